@@ -1,0 +1,164 @@
+/* The unwind step, written once for the sampler and for the daemon, which finishes the samples that
+ * met a file before its rows were loaded.
+ *
+ * The including file first defines UnwindContext and these, then includes this header:
+ *
+ *   bool unwind_read(UnwindContext *, __u64 address, __u64 *word)     a word of the stack
+ *   const __u32 *unwind_pool(UnwindContext *, __u32 index)            16 bytes of tables, or NULL
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "bpf/unwind_cursor.h"
+#include "symbolizer/unwind_row.h"
+
+#define UNWIND_INLINE static inline __attribute__((always_inline))
+
+enum unwind_result {
+    UNWIND_MOVED,
+    UNWIND_AT_ROOT,
+    UNWIND_FAILED,
+};
+
+/* A word that does not exist reads as 0. `table` counts 16-byte units from the pool's start. */
+UNWIND_INLINE __u32 unwind_word(UnwindContext *context, __u32 table, __u32 index)
+{
+    const __u32 *unit = unwind_pool(context, table + index / 4);
+    return unit ? unit[index % 4] : 0;
+}
+
+/* The rule for a file offset, or NULL outside the table. */
+UNWIND_INLINE const struct unwind_rule *unwind_find_rule(UnwindContext *context, __u32 table,
+                                                         __u32 offset)
+{
+    const struct unwind_header *header = (const void *)unwind_pool(context, table);
+    if (!header)
+        return 0;
+    __u32 page = (offset >> UNWIND_PAGE_BITS) - header->first_page;
+    if (page >= header->page_count)
+        return 0;
+
+    /* Count the rows that start at or before the offset. The last may lie in an earlier page. */
+    __u32 low = unwind_word(context, table, sizeof(*header) / 4 + page);
+    __u32 high = unwind_word(context, table, sizeof(*header) / 4 + page + 1);
+    for (int i = 0; i <= UNWIND_PAGE_BITS && low < high; i++) {
+        __u32 middle = low + (high - low) / 2;
+        __u32 row = unwind_word(context, table, header->rows_at + middle);
+        if ((row & UNWIND_PAGE_MASK) <= (offset & UNWIND_PAGE_MASK))
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    if (low == 0)
+        return 0;
+
+    __u32 rule = unwind_word(context, table, header->rows_at + low - 1) >> UNWIND_PAGE_BITS;
+    return (const void *)unwind_pool(context, table + header->rules_at / 4 + rule);
+}
+
+UNWIND_INLINE bool unwind_fetch(UnwindContext *context, struct unwind_saved *saved, __u64 *value)
+{
+    if (saved->where == UNWIND_IN_MEMORY)
+        saved->where =
+            unwind_read(context, saved->word, &saved->word) ? UNWIND_IN_HAND : UNWIND_NOWHERE;
+    *value = saved->word;
+    return saved->where == UNWIND_IN_HAND;
+}
+
+UNWIND_INLINE bool unwind_register(UnwindContext *context, struct unwind_cursor *cursor, __u64 reg,
+                                   __u64 *value)
+{
+    if (reg == ARCH_REG_SP) {
+        *value = cursor->sp;
+        return true;
+    }
+    if (reg == ARCH_REG_FP || reg == ARCH_REG_AUX)
+        return unwind_fetch(context, reg == ARCH_REG_FP ? &cursor->fp : &cursor->aux, value);
+
+    /* The verifier must see the bound on the very register that indexes the array. */
+    __asm__ volatile("" : "+r"(reg));
+    if (!cursor->interrupted || reg >= ARCH_REG_COUNT)
+        return false;
+    *value = cursor->regs[reg];
+    return !cursor->signal_regs ||
+           unwind_read(context, cursor->signal_regs + 8 * arch_signal_slot(reg), value);
+}
+
+UNWIND_INLINE void unwind_restore(struct unwind_saved *saved, __u64 base, __s16 offset)
+{
+    if (offset == UNWIND_SAME)
+        return;
+    saved->word = base + offset;
+    saved->where = offset == UNWIND_LOST ? UNWIND_NOWHERE : UNWIND_IN_MEMORY;
+}
+
+UNWIND_INLINE enum unwind_result unwind_signal(UnwindContext *context, struct unwind_cursor *cursor,
+                                               __u64 regs)
+{
+    if (!unwind_read(context, regs + 8 * arch_signal_slot(ARCH_REG_PC), &cursor->pc) ||
+        !unwind_read(context, regs + 8 * arch_signal_slot(ARCH_REG_SP), &cursor->sp))
+        return UNWIND_FAILED;
+    unwind_restore(&cursor->fp, regs, 8 * arch_signal_slot(ARCH_REG_FP));
+    unwind_restore(&cursor->aux, regs, 8 * arch_signal_slot(ARCH_REG_AUX));
+    cursor->signal_regs = regs;
+    cursor->interrupted = true;
+    return UNWIND_MOVED;
+}
+
+/* For code without a rule. The caller must check that the step lands in executable code. */
+UNWIND_INLINE enum unwind_result unwind_frame_pointer(UnwindContext *context,
+                                                      struct unwind_cursor *cursor)
+{
+    __u64 fp;
+    if (!unwind_fetch(context, &cursor->fp, &fp) || fp % 8 || fp < cursor->sp ||
+        fp - cursor->sp > UNWIND_MAX_FRAME_BYTES || !unwind_read(context, fp + 8, &cursor->pc))
+        return UNWIND_FAILED;
+
+    cursor->pc = arch_code_address(cursor->pc);
+    cursor->sp = fp + 16;
+    unwind_restore(&cursor->fp, fp, 0);
+    cursor->aux.where = UNWIND_NOWHERE;
+    cursor->interrupted = false;
+    return UNWIND_MOVED;
+}
+
+/* Moves the cursor from a frame to its caller. */
+UNWIND_INLINE enum unwind_result unwind_step(UnwindContext *context, struct unwind_cursor *cursor,
+                                             const struct unwind_rule *rule)
+{
+    if (rule->kind == UNWIND_ROOT)
+        return UNWIND_AT_ROOT;
+    if (rule->kind == UNWIND_NONE)
+        return unwind_frame_pointer(context, cursor);
+
+    __u64 cfa, pc;
+    if (rule->kind == UNWIND_UNSUPPORTED || !unwind_register(context, cursor, rule->cfa_reg, &cfa))
+        return UNWIND_FAILED;
+    cfa += rule->cfa_offset;
+    if (rule->kind == UNWIND_SIGNAL)
+        return unwind_signal(context, cursor, cfa);
+    if (rule->kind == UNWIND_PLT && (__s16)(cursor->pc % 16) >= rule->cfa_addend)
+        cfa += 8;
+    if (rule->flags & UNWIND_CFA_DEREF) {
+        if (!unwind_read(context, cfa, &cfa))
+            return UNWIND_FAILED;
+        cfa += rule->cfa_addend;
+    }
+    if (cfa < cursor->sp && !(rule->flags & UNWIND_NEW_STACK))
+        return UNWIND_FAILED;
+
+    if (rule->flags & UNWIND_RA_IN_REG ? !unwind_register(context, cursor, rule->ra_reg, &pc)
+                                       : !unwind_read(context, cfa + rule->ra_offset, &pc))
+        return UNWIND_FAILED;
+
+    __u64 base = cfa;
+    if (rule->flags & UNWIND_SAVED_FROM_FP && !unwind_fetch(context, &cursor->fp, &base))
+        return UNWIND_FAILED;
+    unwind_restore(&cursor->fp, base, rule->fp_offset);
+    unwind_restore(&cursor->aux, base, rule->aux_offset);
+    cursor->pc = arch_code_address(pc);
+    cursor->sp = cfa;
+    cursor->interrupted = false;
+    return UNWIND_MOVED;
+}

@@ -1,0 +1,45 @@
+/* Where a stack walk stands. Compiles for BPF and for user space. */
+#pragma once
+
+#include "bpf/arch.h"
+
+/* A frame-pointer step that jumps further than this is taken for garbage. */
+#define UNWIND_MAX_FRAME_BYTES (1u << 20)
+
+enum unwind_where {
+    UNWIND_NOWHERE,
+    UNWIND_IN_HAND,   /* `word` is the value */
+    UNWIND_IN_MEMORY, /* `word` is its address: most saved registers are never needed */
+};
+
+struct unwind_saved {
+    __u64 word;
+    __u64 where;
+};
+
+struct unwind_cursor {
+    __u64 pc, sp;
+    struct unwind_saved fp, aux;
+    /* The frame was interrupted, not calling: pc is exact, and every register is known, in `regs`
+     * or, past a signal frame, in memory at `signal_regs`. */
+    __u64 interrupted;
+    __u64 signal_regs;
+    __u64 regs[ARCH_REG_COUNT];
+};
+
+/* Starts a walk from the registers in `regs`. */
+static inline void unwind_begin(struct unwind_cursor *cursor)
+{
+    cursor->pc = cursor->regs[ARCH_REG_PC];
+    cursor->sp = cursor->regs[ARCH_REG_SP];
+    cursor->fp = (struct unwind_saved){cursor->regs[ARCH_REG_FP], UNWIND_IN_HAND};
+    cursor->aux = (struct unwind_saved){cursor->regs[ARCH_REG_AUX], UNWIND_IN_HAND};
+    cursor->interrupted = 1;
+    cursor->signal_regs = 0;
+}
+
+/* The address that stands for the frame: for a caller, one inside the call instruction. */
+static inline __u64 unwind_address(const struct unwind_cursor *cursor)
+{
+    return cursor->pc - !cursor->interrupted;
+}

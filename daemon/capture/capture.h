@@ -1,0 +1,101 @@
+/* From timer ticks to named profiles; the daemon's one door to BPF. Thread-safe.
+ *
+ * Two streams share the sampler without affecting each other's totals: the continuous one, cut into
+ * windows, and at most one burst, which has its own rate and targets. */
+#pragma once
+
+#include "base/memory.h"
+#include "capture/targets.h"
+#include "profile/profile.h"
+#include "symbolizer/symbolizer.h"
+
+#define CAPTURE_MAX_HZ 10000
+
+typedef struct Capture Capture;
+
+/* Zero means the default, for a size the one that follows from `memory_bytes`. */
+typedef struct {
+    unsigned frequency;  /* of the continuous stream in Hz; 0 for none */
+    int64_t interval_ns; /* the length of a window, which is how long an unused file stays open */
+    const char *cgroup;  /* a folder of the v2 mount that limits both streams, or NULL */
+    bool off_cpu;
+    unsigned max_depth;
+    unsigned max_series; /* services beyond this many are counted as the service `other` */
+    bool allow_unsafe_kernel;
+    Targets *targets;
+    SymbolizerOptions symbolizer; /* memory_bytes and timeout_ns have defaults */
+    const char *spill_dir;
+
+    size_t memory_bytes;    /* the limit of the whole program */
+    unsigned kernel_counts; /* entries in each of the kernel's count maps */
+    size_t ring_bytes;
+    size_t counter_bytes;
+    size_t store_bytes;
+    size_t row_pool_bytes;
+    unsigned open_files;
+} CaptureOptions;
+
+typedef struct {
+    unsigned frequency;
+    const int *pids; /* with their threads and later children; none means everything */
+    size_t pid_count;
+    bool from_exec; /* the pids count from their next execve */
+    bool off_cpu;
+    int64_t min_wait_ns;
+} BurstOptions;
+
+typedef struct {
+    const char *name; /* static: "row_pool", "stack_store", "open_files", ... */
+    const char *unit; /* static: "bytes" or "entries" */
+    uint64_t used, limit;
+} TableUse;
+
+/* A file that cost names or whole stacks. */
+typedef struct {
+    char *path;
+    char *reason;                 /* with the remedy */
+    uint64_t unnamed, incomplete; /* samples */
+} FileTrouble;
+
+typedef struct {
+    Ledger samples;   /* of the continuous stream, up to the last window closed or looked at */
+    uint64_t spilled; /* counter entries that went to the spill file */
+    uint64_t drains;
+    unsigned frequency, cpus;
+    size_t memory_limit, bpf_map_bytes;
+    SymbolizerStats symbolizers[2]; /* for rows, for names */
+    GArray *tables;                 /* TableUse */
+    GArray *troubles;               /* FileTrouble, the costliest first */
+    GPtrArray *notes;               /* strings: standing warnings, each with its remedy */
+} CaptureStats;
+
+/* Loads the sampler and starts the continuous stream. */
+Capture *capture_new(const CaptureOptions *options, GError **error);
+void capture_free(Capture *capture);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Capture, capture_free)
+
+/* Takes over frequency, interval_ns, off_cpu, max_series and targets; the rest needs a restart. */
+bool capture_reconfigure(Capture *capture, const CaptureOptions *options, GError **error);
+
+/* Closes the open window and returns it. Blocks the caller, never the drain, while it is named. */
+Profile *capture_take_window(Capture *capture);
+/* A copy of the open window so far. */
+Profile *capture_peek_window(Capture *capture);
+
+/* Fails with ERROR_BUSY while another burst runs, and with ERROR_NOT_FOUND for an unknown pid. */
+bool capture_start_burst(Capture *capture, const BurstOptions *options, GError **error);
+/* Ticks counted in the burst so far, by the sampler's own counter. */
+uint64_t capture_burst_progress(Capture *capture);
+/* `ledger` may be NULL. Its `taken` is the sampler's own count, not the profile's total. */
+Profile *capture_finish_burst(Capture *capture, Ledger *ledger);
+
+CaptureStats *capture_stats(Capture *capture);
+void capture_stats_free(CaptureStats *stats);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CaptureStats, capture_stats_free)
+
+/* The rules in force, with a reference. */
+Targets *capture_targets(Capture *capture);
+void capture_report_memory(Capture *capture, MemoryReport *report);
+
+/* The memory limit for this host when none is set. */
+size_t capture_default_memory(void);

@@ -1,0 +1,41 @@
+/* Decides whether a process is profiled, and under which service name and labels. Thread-safe.
+ * A lookup may read the container runtimes' files, so it is never made on the drain's thread. */
+#pragma once
+
+#include "profile/profile.h"
+
+typedef struct Targets Targets;
+
+typedef struct {
+    const Label *labels; /* for every service */
+    size_t label_count;
+} TargetsOptions;
+
+typedef struct {
+    char *service;
+    Label *labels;
+    size_t label_count;
+    char *rule; /* what gave the name, for `smolder targets` */
+    bool excluded;
+    bool off_cpu; /* where off-CPU time is on, whether this service is among the chosen */
+} Target;
+
+/* Reference-counted, because a reload replaces it while a window is being named. */
+Targets *targets_new(const TargetsOptions *options);
+Targets *targets_ref(Targets *targets);
+void targets_unref(Targets *targets);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Targets, targets_unref)
+
+/* `cgroup` is a path from the root of the v2 hierarchy. `executable` is a path inside the process's
+ * root, or NULL for kernel work, which is the service `kernel`. What was learned of a cgroup is
+ * kept for a while after it is gone. */
+Target *targets_resolve(Targets *targets, const char *cgroup, const char *executable);
+void target_free(Target *target);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Target, target_free)
+
+/* Whether `excluded` or `off_cpu` can differ between processes, and whether by executable. */
+bool targets_are_selective(const Targets *targets);
+bool targets_select_by_executable(const Targets *targets);
+
+/* Where the v2 hierarchy is mounted, or NULL on a host with cgroup v1 alone. */
+char *cgroup_mount_point(void);

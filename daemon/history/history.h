@@ -1,0 +1,41 @@
+/* Closed windows on disk, one gzipped pprof file each. Thread-safe. */
+#pragma once
+
+#include "base/memory.h"
+#include "profile/profile.h"
+
+typedef struct History History;
+
+typedef struct {
+    const char *state_dir;
+    size_t max_bytes;    /* on disk */
+    size_t memory_bytes; /* for windows that cannot be written, and for merging */
+    bool read_only;      /* takes no lock and changes nothing, for `dump --state-dir` */
+} HistoryOptions;
+
+typedef struct {
+    uint64_t windows, bytes, max_bytes;
+    int64_t oldest_ns, newest_ns; /* the span covered; 0 when empty */
+    uint64_t in_memory;           /* windows that could not be written yet */
+    uint64_t damaged;             /* files set aside */
+} HistoryStats;
+
+/* Fails if another daemon holds the folder. */
+History *history_open(const HistoryOptions *options, GError **error);
+void history_free(History *history);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(History, history_free)
+
+/* A window that cannot be written stays in memory, with one warning. */
+void history_append(History *history, Profile *window);
+
+/* Merges, prunes and deletes old windows, a bounded amount of work at each call. */
+void history_maintain(History *history, int64_t now_ns);
+
+/* Visits the windows that overlap the span, oldest first, until the visitor returns false.
+ * `index` and `count` tell the progress. The window is freed after the visit. */
+typedef bool (*WindowVisitor)(Profile *window, size_t index, size_t count, void *context);
+void history_visit(History *history, int64_t since_ns, int64_t until_ns, WindowVisitor visit,
+                   void *context);
+
+HistoryStats history_stats(History *history);
+void history_report_memory(History *history, MemoryReport *report);

@@ -1,0 +1,130 @@
+/* A named profile: one call tree for each service, over shared tables of strings and frames.
+ * Every string that goes in is copied and repaired to valid UTF-8. Not thread-safe. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct Profile Profile;
+typedef uint32_t FrameId;
+typedef uint32_t ServiceId;
+
+/* One kind of value. A column with `is_max` combines by maximum, the others by sum. */
+typedef struct {
+    const char *type;
+    const char *unit;
+    bool is_max;
+} Column;
+
+/* What smolder captures: the first two always, the rest where off-CPU time is on. */
+enum {
+    COLUMN_SAMPLES, /* samples, count */
+    COLUMN_CPU,     /* cpu, nanoseconds */
+    COLUMN_WAITS,   /* waits, count */
+    COLUMN_OFFCPU,  /* offcpu, nanoseconds */
+    COLUMN_LONGEST, /* longest_wait, nanoseconds, a maximum */
+    CAPTURE_COLUMN_COUNT,
+    CPU_COLUMN_COUNT = COLUMN_WAITS,
+};
+extern const Column CAPTURE_COLUMNS[CAPTURE_COLUMN_COUNT];
+
+typedef struct {
+    int64_t start_ns; /* wall clock */
+    int64_t duration_ns;
+    int64_t period_ns;
+    char hostname[256];
+} ProfileInfo;
+
+typedef enum {
+    FRAME_NATIVE,
+    FRAME_KERNEL,
+    FRAME_PYTHON,
+    FRAME_JIT,
+    FRAME_MARKER, /* one of MARKER_*, or `other` */
+    FRAME_SCOPE,  /* a service or a label, shown as a node */
+} FrameKind;
+
+#define MARKER_TRUNCATED "[truncated]"
+#define MARKER_INCOMPLETE "[incomplete]"
+#define MARKER_OVERFLOW "[overflow]"
+
+/* NULL strings read back as "". */
+typedef struct {
+    const char *function;    /* as shown: demangled, or "module+0xOFFSET"; never with "_[k]" */
+    const char *system_name; /* the raw symbol, where it differs */
+    const char *file;
+    const char *module; /* the mapped file's path */
+    const char *build_id;
+    uint64_t address; /* ELF virtual address, inside the call instruction for a caller */
+    uint32_t line;
+    FrameKind kind;
+    bool inlined; /* into the frame before it, which has the same module and address */
+    bool unnamed; /* no symbol covers the address */
+} Frame;
+
+typedef struct {
+    const char *key;
+    const char *value;
+} Label;
+
+/* Scope labels, outermost first. A reused id is told apart by a suffix: "1234", "1234#2". */
+#define SCOPE_PROCESS "process"
+#define SCOPE_PID "pid"
+#define SCOPE_THREAD "thread"
+#define SCOPE_TID "tid"
+
+typedef struct {
+    ServiceId service;
+    const Label *scopes;
+    size_t scope_count;
+    const FrameId *frames; /* root first; a marker, if any, is the first */
+    size_t frame_count;
+    const int64_t *values; /* one for each column */
+} Sample;
+
+/* taken = complete + truncated + incomplete + overflow */
+typedef struct {
+    uint64_t taken, complete, truncated, incomplete, overflow;
+} Ledger;
+
+Profile *profile_new(const Column *columns, size_t column_count);
+Profile *profile_copy(const Profile *profile);
+void profile_free(Profile *profile);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Profile, profile_free)
+
+ProfileInfo *profile_info(Profile *profile);
+
+/* Equal frames get equal ids. */
+FrameId profile_intern_frame(Profile *profile, const Frame *frame);
+/* A service is a name and a set of labels (unit, pod, ...): one series on the server. */
+ServiceId profile_intern_service(Profile *profile, const char *name, const Label *labels,
+                                 size_t label_count);
+void profile_add(Profile *profile, const Sample *sample);
+
+/* Adds `from` to `into`. Columns are matched by type and unit; the time span covers both. */
+void profile_merge(Profile *into, const Profile *from);
+
+/* A copy with about `max_nodes` nodes in all, where a node's cut children become one child `other`.
+ * Each service keeps its totals and those of its markers. */
+Profile *profile_pruned(const Profile *profile, size_t max_nodes);
+
+size_t profile_node_count(const Profile *profile);
+size_t profile_bytes(const Profile *profile);
+/* The samples column, split by root marker. */
+Ledger profile_ledger(const Profile *profile);
+
+size_t profile_column_count(const Profile *profile);
+const Column *profile_column(const Profile *profile, size_t index);
+/* The column's index, or -1. */
+int profile_find_column(const Profile *profile, const char *type);
+Frame profile_frame(const Profile *profile, FrameId id);
+size_t profile_service_count(const Profile *profile);
+const char *profile_service_name(const Profile *profile, ServiceId service);
+/* Sorted by key. */
+const Label *profile_service_labels(const Profile *profile, ServiceId service, size_t *count);
+
+/* Visits each stack of the service that has a value of its own, in an order that depends only on
+ * the order of insertion. */
+typedef void (*SampleVisitor)(const Sample *sample, void *context);
+void profile_visit(const Profile *profile, ServiceId service, SampleVisitor visit, void *context);

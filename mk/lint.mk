@@ -1,0 +1,31 @@
+# Formatting, static analysis, and warnings as errors. `make build/lint/PATH.c.ok` checks one file.
+
+C_FILES := $(sort $(shell find bpf daemon symbolizer tests -name '*.[ch]' -o -name '*.cc'))
+SCRIPTS := .ci/run $(shell find scripts tests -name '*.sh')
+
+.PHONY: lint-all lint-format lint-scripts
+lint-all: lint-format lint-scripts $(patsubst %,$(BUILD)/lint/%.ok,$(filter %.c,$(C_FILES)))
+
+lint-format:
+	$(Q)clang-format --dry-run -Werror $(C_FILES)
+
+lint-scripts:
+	$(Q)shellcheck $(SCRIPTS)
+	$(Q)$(PYTHON) -m flake8
+
+# $(call check_c,COMPILER,FLAGS). clang-tidy counts the system headers' warnings aloud, so its
+# output is shown only when it fails.
+define check_c
+	$(call say,LINT,$<)
+	@mkdir -p $(@D)
+	$(Q)$(1) $(2) -Werror -fsyntax-only -MD -MP -MT $@ -MF $(@:.ok=.d) $<
+	$(Q)clang-tidy --quiet $< -- $(2) > $@ 2>&1 || { cat $@; exit 1; }
+endef
+
+$(BUILD)/lint/%.bpf.c.ok: %.bpf.c .clang-tidy
+	$(call check_c,$(CLANG),$(BPF_FLAGS))
+
+$(BUILD)/lint/%.c.ok: %.c .clang-tidy | $(GENERATED)
+	$(call check_c,$(CC),$(C_FLAGS))
+
+-include $(shell find $(BUILD)/lint -name '*.d' 2>/dev/null)

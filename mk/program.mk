@@ -1,0 +1,64 @@
+# The program: generated sources, the BPF object, and build/smolder.
+
+CFLAGS     ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
+CLANG      ?= clang
+LLVM_STRIP ?= llvm-strip
+BPFTOOL    ?= $(shell PATH="$$PATH:/usr/sbin" command -v bpftool)
+PKG_CONFIG ?= pkg-config
+ARCH       ?= $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
+Q          := $(if $(V),,@)
+say         = $(if $(V),,@printf '  %-6s %s\n' '$(1)' '$(2)')
+
+LIBRARIES := glib-2.0 libbpf libelf libdw libcurl libprotobuf-c zlib liblzma libmicrohttpd inih \
+             jansson libsystemd libseccomp ncursesw
+# Quiet, because the packages may be about to be installed.
+LIB_CFLAGS := $(patsubst -I%,-isystem %,$(filter -I%,\
+                  $(shell $(PKG_CONFIG) --cflags $(LIBRARIES) 2>/dev/null)))
+LIB_LDLIBS := -Wl,--as-needed $(shell $(PKG_CONFIG) --libs $(LIBRARIES) 2>/dev/null) \
+              -liberty -lZydis -lm -pthread
+
+GEN       := $(BUILD)/gen
+WARNINGS  := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wvla
+C_FLAGS   := -std=gnu17 -D_GNU_SOURCE -DSMOLDER_VERSION='"$(VERSION)"' -iquote . -iquote daemon \
+             -isystem $(GEN) $(LIB_CFLAGS) $(WARNINGS)
+BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu17 -O2 -g -ffreestanding -iquote . -DTARGET_$(ARCH) \
+             -idirafter /usr/include/$(shell $(CLANG) -print-multiarch 2>/dev/null) -Wall -Wextra
+
+PROTO_SOURCES := $(patsubst proto/%.proto,$(GEN)/%.pb-c.c,$(wildcard proto/*.proto))
+SKELETONS     := $(patsubst bpf/%.bpf.c,$(GEN)/%.skel.h,$(wildcard bpf/*.bpf.c))
+GENERATED     := $(PROTO_SOURCES) $(SKELETONS)
+SOURCES       := $(sort $(shell find daemon symbolizer -name '*.c'))
+LIB_SOURCES   := $(filter-out daemon/main.c,$(SOURCES)) $(PROTO_SOURCES)
+
+# $(call flavour,DIR,COMPILER AND FLAGS) builds objects and libsmolder.a under $(BUILD)/DIR.
+define flavour
+$(BUILD)/$(1)/%.o: %.c | $$(GENERATED)
+	$$(call say,CC,$$@)
+	@mkdir -p $$(@D)
+	$(Q)$(2) $$(C_FLAGS) -MD -MP -c -o $$@ $$<
+
+$(BUILD)/$(1)/libsmolder.a: $$(LIB_SOURCES:%.c=$(BUILD)/$(1)/%.o)
+	$(Q)rm -f $$@ && $$(AR) rcsT $$@ $$^
+endef
+
+$(eval $(call flavour,obj,$$(CC) $$(CPPFLAGS) $$(CFLAGS)))
+
+$(BUILD)/smolder: $(BUILD)/obj/daemon/main.o $(BUILD)/obj/libsmolder.a
+	$(call say,LINK,$@)
+	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIB_LDLIBS)
+
+$(GEN)/%.pb-c.c $(GEN)/%.pb-c.h: proto/%.proto
+	$(call say,PROTO,$<)
+	@mkdir -p $(@D)
+	$(Q)protoc-c --proto_path=proto --c_out=$(GEN) $<
+
+$(GEN)/%.bpf.o: bpf/%.bpf.c
+	$(call say,BPF,$@)
+	@mkdir -p $(@D)
+	$(Q)$(CLANG) $(BPF_FLAGS) -MD -MP -c -o $@ $<
+	$(Q)$(LLVM_STRIP) --strip-debug $@
+
+$(GEN)/%.skel.h: $(GEN)/%.bpf.o
+	$(Q)$(BPFTOOL) gen skeleton $< name $*_bpf > $@
+
+-include $(shell find $(BUILD)/obj $(BUILD)/asan $(BUILD)/fuzz $(GEN) -name '*.d' 2>/dev/null)

@@ -1,0 +1,23 @@
+# Test programs. Each tests/unit/test_NAME.c is a program of its own, built with sanitizers and
+# linked with the other C files of that folder. Each C file in tests/tools/ and tests/bench/ is a
+# program linked with the product's code as released.
+
+SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+$(eval $(call flavour,asan,$$(CC) $$(SANITIZE)))
+
+UNIT_TESTS   := $(wildcard tests/unit/test_*.c)
+UNIT_SUPPORT := $(filter-out $(UNIT_TESTS),$(wildcard tests/unit/*.c))
+
+$(BUILD)/tests/unit/%: $(BUILD)/asan/tests/unit/%.o $(UNIT_SUPPORT:%.c=$(BUILD)/asan/%.o) \
+                       $(BUILD)/asan/libsmolder.a
+	$(call say,LINK,$@)
+	@mkdir -p $(@D)
+	$(Q)$(CC) $(SANITIZE) -o $@ $^ $(LIB_LDLIBS)
+
+$(BUILD)/tests/%: $(BUILD)/obj/tests/%.o $(BUILD)/obj/libsmolder.a
+	$(call say,LINK,$@)
+	@mkdir -p $(@D)
+	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIB_LDLIBS)
+
+.PHONY: test-programs
+test-programs: all $(patsubst %.c,$(BUILD)/%,$(UNIT_TESTS) $(wildcard tests/tools/*.c))

@@ -1,0 +1,90 @@
+/* A file descriptor in; unwind rows or names out.
+ *
+ * The files are untrusted, so a Symbolizer parses them in a sandboxed child process, which it
+ * starts on demand and again after a crash. No call outlasts the time limit by much, even on a
+ * file system that never answers. A Symbolizer serves one thread at a time. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define SYMBOLIZER_ERROR symbolizer_error_quark()
+GQuark symbolizer_error_quark(void);
+
+typedef enum {
+    SYMBOLIZER_ERROR_BAD_FILE, /* not ELF, truncated or corrupt */
+    SYMBOLIZER_ERROR_TOO_BIG,  /* over the memory limit */
+    SYMBOLIZER_ERROR_CRASHED,  /* the child died on this file */
+    SYMBOLIZER_ERROR_TIMEOUT,
+    SYMBOLIZER_ERROR_SYSTEM, /* no fault of the file: try again later */
+} SymbolizerError;
+
+typedef struct Symbolizer Symbolizer;
+
+typedef struct {
+    size_t memory_bytes; /* what the child may allocate */
+    int64_t timeout_ns;  /* for one call */
+    bool symbols_only;   /* no source lines or inlined frames */
+    bool full_names;     /* demangle with parameters and template arguments */
+    /* Space-separated debuginfod servers, or NULL; and the folder that keeps their files. */
+    const char *debuginfod_urls;
+    const char *debuginfod_cache;
+    size_t debuginfod_cache_bytes;
+} SymbolizerOptions;
+
+/* The descriptors stay the caller's, and may be O_PATH. */
+typedef struct {
+    uint64_t id; /* stands for these exact contents; what is cached is cached under it */
+    int fd;
+    int root_fd;      /* the root folder of a process that maps the file, or -1 */
+    const char *path; /* inside that root */
+} SymbolFile;
+
+typedef struct {
+    const char *function;    /* demangled */
+    const char *system_name; /* raw */
+    const char *file;        /* "" if unknown */
+    uint32_t line;
+} SymbolLine;
+
+typedef struct {
+    uint64_t address; /* ELF virtual address of the offset asked for */
+    uint64_t entry;   /* where no symbol covers it: the start of its unwind entry, else `address` */
+    const SymbolLine *lines; /* the physical function first, then what is inlined into it */
+    uint32_t line_count;     /* 0 where no symbol covers the address */
+} SymbolAnswer;
+
+typedef struct {
+    const char *build_id; /* hex, or "" */
+    /* Why names may be missing and what to do, or "": "no symbols: install its -dbgsym package" */
+    const char *advice;
+    const SymbolAnswer *answers; /* one for each offset, in order */
+    size_t count;
+} SymbolBatch;
+
+Symbolizer *symbolizer_new(const SymbolizerOptions *options);
+void symbolizer_free(Symbolizer *symbolizer);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Symbolizer, symbolizer_free)
+
+/* The file's table, laid out as in unwind_row.h. */
+GBytes *symbolizer_rows(Symbolizer *symbolizer, const SymbolFile *file, GError **error);
+
+/* Names the instructions at these file offsets. */
+SymbolBatch *symbolizer_names(Symbolizer *symbolizer, const SymbolFile *file,
+                              const uint64_t *offsets, size_t count, GError **error);
+void symbol_batch_free(SymbolBatch *batch);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(SymbolBatch, symbol_batch_free)
+
+/* Ends the child, and so frees its memory and its caches. The next call starts another. */
+void symbolizer_rest(Symbolizer *symbolizer);
+
+typedef struct {
+    int pid; /* the child's, or 0 */
+    uint64_t restarts;
+} SymbolizerStats;
+/* Any thread may call this. */
+SymbolizerStats symbolizer_stats(Symbolizer *symbolizer);
+
+/* A program that uses a Symbolizer calls this first in main(): in the child it never returns. */
+void symbolizer_enter_if_child(int argc, char **argv);

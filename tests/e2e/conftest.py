@@ -1,0 +1,43 @@
+import signal
+
+import pytest
+
+from harness import WORKLOADS, Cgroup, Daemon, run
+
+
+@pytest.fixture(scope="session")
+def build(tmp_path_factory):
+    """build("chain.c", *flags) compiles a workload, once, without frame pointers."""
+    built = {}
+
+    def compile_workload(source, *flags, name=None, compiler="gcc"):
+        key = (source, flags, name, compiler)
+        if key not in built:
+            program = tmp_path_factory.mktemp("bin") / (name or source.split(".")[0])
+            run(compiler, "-D_GNU_SOURCE", "-O2", "-fomit-frame-pointer", "-pthread",
+                "-fno-optimize-sibling-calls", "-o", program, WORKLOADS / source, *flags)
+            built[key] = program
+        return built[key]
+
+    return compile_workload
+
+
+@pytest.fixture
+def cgroup():
+    group = Cgroup.create()
+    yield group
+    group.close()
+
+
+@pytest.fixture
+def start_daemon(tmp_path, cgroup):
+    """start_daemon(*flags, config=TEXT) watches `cgroup`. A second call finds the first's state."""
+    daemons = []
+
+    def start(*flags, **options):
+        daemons.append(Daemon(tmp_path, cgroup, *flags, **options))
+        return daemons[-1]
+
+    yield start
+    for daemon in daemons:
+        daemon.stop(signal.SIGKILL)

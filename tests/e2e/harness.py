@@ -1,0 +1,147 @@
+"""Runs build/smolder and the programs that it profiles."""
+import json
+import os
+import re
+import signal
+import subprocess
+import time
+from collections import Counter
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+SMOLDER = ROOT / "build/smolder"
+WORKLOADS = ROOT / "tests/workloads"
+MARKERS = ("[truncated]", "[incomplete]", "[overflow]")
+
+
+def run(*command, status=0, timeout=120, **options):
+    """Runs a command to its end, and checks the exit status unless `status` is None."""
+    options.setdefault("errors", "replace")
+    result = subprocess.run([str(word) for word in command], capture_output=True, timeout=timeout,
+                            **options)
+    assert status is None or result.returncode == status, f"{command}\n{result.stderr}"
+    return result
+
+
+def smolder(*arguments, **options):
+    return run(SMOLDER, *arguments, **options)
+
+
+def wait_for(condition, what, timeout=30):
+    """Polls until `condition` returns something true, and returns that."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"timed out waiting for {what}"
+        time.sleep(0.05)
+    return value
+
+
+class Stacks(Counter):
+    """Folded output: the value of each "root;...;leaf"."""
+
+    @classmethod
+    def parse(cls, text):
+        stacks = cls()
+        for line in text.splitlines():
+            stack, value = line.rsplit(" ", 1)
+            stacks[stack] += int(value)
+        return stacks
+
+    def matching(self, pattern):
+        return Stacks({stack: n for stack, n in self.items() if re.search(pattern, stack)})
+
+    def share(self, pattern):
+        return self.matching(pattern).total() / self.total()
+
+    def marked(self):
+        return self.matching("|".join(map(re.escape, MARKERS)))
+
+    def whole_share(self):
+        return 1 - self.marked().total() / self.total()
+
+
+def record(*command, flags=(), **options):
+    """The stacks of a command, without scope nodes. Its own output is in `.result`."""
+    output = Path(f"/tmp/smolder-test-{os.getpid()}-{time.monotonic_ns()}.folded")
+    try:
+        result = smolder("record", "--by", "none", *flags, "-o", output, "--", *command, **options)
+        stacks = Stacks.parse(output.read_text())
+    finally:
+        output.unlink(missing_ok=True)
+    stacks.result = result
+    return stacks
+
+
+class Cgroup:
+    """A cgroup of the test's own. Closing it ends what was started in it."""
+
+    def __init__(self, path):
+        self.path = path
+        self.children = []
+        self.processes = []
+        path.mkdir()
+
+    @classmethod
+    def create(cls):
+        mounts = [line.split() for line in open("/proc/self/mounts")]
+        root = next(Path(fields[1]) for fields in mounts if fields[2] == "cgroup2")
+        return cls(root / f"smolder-test-{os.getpid()}-{time.monotonic_ns()}")
+
+    def child(self, name):
+        self.children.append(Cgroup(self.path / name))
+        return self.children[-1]
+
+    def start(self, *command, **options):
+        def enter():
+            (self.path / "cgroup.procs").write_text("0")
+
+        self.processes.append(
+            subprocess.Popen([str(word) for word in command], preexec_fn=enter, **options))
+        return self.processes[-1]
+
+    def close(self):
+        if not self.path.exists():
+            return
+        (self.path / "cgroup.kill").write_text("1")
+        for child in self.children:
+            child.close()
+        for process in self.processes:
+            process.wait()
+        wait_for(lambda: "populated 0" in (self.path / "cgroup.events").read_text(), "an empty cgroup")
+        self.path.rmdir()
+
+
+class Daemon:
+    """`smolder daemon` on one cgroup, with its files in `folder`."""
+
+    def __init__(self, folder, cgroup, *flags, config="", **options):
+        self.socket = folder / "sock"
+        self.state = folder / "state"
+        self.config = folder / "smolder.conf"
+        self.log_path = folder / "daemon.log"
+        self.config.write_text(config)
+        command = [SMOLDER, "daemon", "-c", self.config, "--socket", self.socket,
+                   "--state-dir", self.state, "--cgroup", cgroup.path, *flags]
+        with open(self.log_path, "ab") as log:
+            self.process = subprocess.Popen([str(word) for word in command], stderr=log, **options)
+        wait_for(self._answers, "the daemon's socket")
+
+    def _answers(self):
+        assert self.process.poll() is None, self.log()
+        return smolder("status", "--socket", self.socket, status=None).returncode == 0
+
+    def log(self):
+        return self.log_path.read_text(errors="replace")
+
+    def status(self):
+        return json.loads(smolder("status", "--socket", self.socket, "--json").stdout)
+
+    def dump(self, *flags):
+        """The stacks of the last minute; none while there is no data."""
+        result = smolder("dump", "--socket", self.socket, "--format", "folded", *flags, status=None)
+        assert result.returncode in (0, 1), result.stderr
+        return Stacks.parse(result.stdout)
+
+    def stop(self, how=signal.SIGTERM):
+        self.process.send_signal(how)
+        return self.process.wait(timeout=60)
