@@ -1,0 +1,64 @@
+/* How each processor's kernel saves registers. With arch.h, all that is particular to one. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "bpf/arch.h"
+
+#if defined(TARGET_x86_64)
+
+/* Part of the ptrace ABI, and the start of a perf event's context. */
+struct saved_registers {
+    __u64 r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di, orig_ax;
+    __u64 pc, cs, flags, sp, ss;
+};
+
+#define USER_32_BIT_CS 0x23
+
+static inline bool arch_in_user_mode(const struct saved_registers *saved)
+{
+    return saved->cs & 3;
+}
+
+static inline bool arch_is_32_bit(const struct saved_registers *saved)
+{
+    return (saved->cs & 0xffff) == USER_32_BIT_CS;
+}
+
+static inline void arch_dwarf_registers(const struct saved_registers *saved, __u64 *regs)
+{
+    regs[0] = saved->ax, regs[1] = saved->dx, regs[2] = saved->cx, regs[3] = saved->bx;
+    regs[4] = saved->si, regs[5] = saved->di, regs[6] = saved->bp, regs[7] = saved->sp;
+    regs[8] = saved->r8, regs[9] = saved->r9, regs[10] = saved->r10, regs[11] = saved->r11;
+    regs[12] = saved->r12, regs[13] = saved->r13, regs[14] = saved->r14, regs[15] = saved->r15;
+    regs[ARCH_REG_PC] = saved->pc;
+}
+
+#elif defined(TARGET_aarch64)
+
+struct saved_registers {
+    __u64 x[31];
+    __u64 sp, pc, pstate;
+};
+
+#define PSTATE_LEVEL 0xf
+#define PSTATE_32_BIT 0x10
+
+static inline bool arch_in_user_mode(const struct saved_registers *saved)
+{
+    return !(saved->pstate & PSTATE_LEVEL);
+}
+
+static inline bool arch_is_32_bit(const struct saved_registers *saved)
+{
+    return saved->pstate & PSTATE_32_BIT;
+}
+
+static inline void arch_dwarf_registers(const struct saved_registers *saved, __u64 *regs)
+{
+    __builtin_memcpy(regs, saved->x, sizeof(saved->x));
+    regs[ARCH_REG_SP] = saved->sp;
+    regs[ARCH_REG_PC] = saved->pc;
+}
+
+#endif

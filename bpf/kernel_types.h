@@ -1,0 +1,157 @@
+/* The fields of the kernel's structures that the sampler reads. libbpf finds their real places when
+ * it loads the program (CO-RE), so the build needs nothing from the kernel. A name with three
+ * underscores is another kernel's form of the same structure. */
+#pragma once
+
+#include <linux/types.h>
+#include <stdbool.h>
+
+#define PF_IO_WORKER 0x00000010
+#define PF_USER_WORKER 0x00004000
+#define PF_KTHREAD 0x00200000
+#define TASK_DEAD 0x80
+#define VM_EXEC 0x4
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+struct qstr {
+    __u64 hash_len;
+    const unsigned char *name;
+};
+
+struct dentry {
+    struct dentry *d_parent;
+    struct qstr d_name;
+};
+
+struct vfsmount {
+    struct dentry *mnt_root;
+};
+
+struct mount {
+    struct mount *mnt_parent;
+    struct dentry *mnt_mountpoint;
+    struct vfsmount mnt;
+};
+
+struct path {
+    struct vfsmount *mnt;
+    struct dentry *dentry;
+};
+
+struct fs_struct {
+    struct path root;
+};
+
+struct timespec64 {
+    __s64 tv_sec;
+    long tv_nsec;
+};
+
+struct inode {
+    struct super_block *i_sb;
+    unsigned long i_ino;
+    __s64 i_size;
+    __u32 i_generation;
+    __s64 i_mtime_sec, i_ctime_sec;
+    __u32 i_mtime_nsec, i_ctime_nsec;
+};
+
+struct inode___plain_times {
+    struct timespec64 i_mtime, i_ctime;
+};
+
+struct inode___private_times {
+    struct timespec64 __i_mtime, __i_ctime;
+};
+
+struct file {
+    struct path f_path;
+    struct inode *f_inode;
+};
+
+struct maple_tree {
+    void *ma_root;
+};
+
+struct maple_range_64 {
+    unsigned long pivot[15];
+    void *slot[16];
+};
+
+struct maple_arange_64 {
+    unsigned long pivot[9];
+    void *slot[10];
+};
+
+typedef struct {
+    void *vdso;
+} mm_context_t;
+
+struct mm_struct {
+    struct maple_tree mm_mt;
+    unsigned long start_code, start_stack;
+    mm_context_t context;
+    struct file *exe_file;
+};
+
+struct vm_area_struct {
+    unsigned long vm_start, vm_end;
+    struct mm_struct *vm_mm;
+    unsigned long vm_flags, vm_pgoff;
+    struct file *vm_file;
+};
+
+struct kernfs_node {
+    const char *name;
+    __u64 id;
+};
+
+struct cgroup_subsys_state {
+    struct cgroup *cgroup;
+    struct cgroup_subsys_state *parent;
+};
+
+struct cgroup {
+    struct cgroup_subsys_state self;
+    struct kernfs_node *kn;
+};
+
+struct css_set {
+    struct cgroup *dfl_cgrp;
+};
+
+struct upid {
+    int nr;
+    struct pid_namespace *ns;
+};
+
+struct pid {
+    unsigned int level;
+    struct upid numbers[1];
+};
+
+struct task_struct {
+    void *stack;
+    unsigned int flags;
+    struct mm_struct *mm;
+    unsigned in_execve : 1;
+    int pid;
+    struct task_struct *real_parent, *group_leader;
+    struct pid *thread_pid;
+    __u64 start_time, self_exec_id;
+    char comm[16];
+    struct fs_struct *fs;
+    struct css_set *cgroups;
+};
+
+struct pt_regs {
+    unsigned long sp;
+};
+
+struct bpf_iter__task {
+    struct bpf_iter_meta *meta;
+    struct task_struct *task;
+};
+
+#pragma clang attribute pop

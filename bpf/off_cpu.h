@@ -1,0 +1,153 @@
+/* Time off the CPU. A wait's stacks are taken as it begins, and it is counted as it ends, or in
+ * parts when the daemon closes a window.
+ *
+ * Taking stacks at every switch would be too dear, so a place where a thread waits often is sampled
+ * one time in N, and counts N times. N depends only on the past, which keeps totals unbiased. A
+ * long wait is never multiplied or left out: it counts once, with only its kernel stack if it was
+ * not among the sampled. */
+#pragma once
+
+#include "bpf/counts.h"
+#include "bpf/sample.h"
+
+#define LONG_WAIT_NS 20000000
+#define SITES 8
+/* Heat is a count of switches that halves every 2^28 ns, about a quarter of a second. */
+#define HEAT_SHIFT 28
+#define SITE_HEAT_PER_WEIGHT 16
+#define CPU_HEAT_PER_WEIGHT 256
+
+struct heat {
+    __u32 count;
+    __u32 period;
+};
+
+struct wait {
+    __u64 began_ns;             /* 0 while the thread runs */
+    __u32 spells[STREAM_COUNT]; /* the serial number of each stream that follows this wait, or 0 */
+    __u32 weight;               /* 0 if it was not sampled */
+    __u16 kind;
+    __u16 site;
+    __u64 counted_ns[STREAM_COUNT]; /* how far it has been counted */
+    struct heat sites[SITES];
+    __u32 has_key;
+    __u32 verdict;
+    struct count_key key;
+};
+
+MAP(waits, TASK_STORAGE, int, struct wait, 0, BPF_F_NO_PREALLOC);
+MAP(cpu_heat, PERCPU_ARRAY, __u32, struct heat, 1, 0);
+
+/* Returns N with probability 1/N, else 0. */
+INLINE __u32 draw_weight(struct heat *heat, __u64 now, __u32 heat_per_weight)
+{
+    __u32 period = now >> HEAT_SHIFT, age = period - heat->period;
+    heat->count = (age < 16 ? heat->count >> age : 0) + 1;
+    heat->period = period;
+    __u32 weight = 1 + heat->count / heat_per_weight;
+    return weight == 1 || bpf_get_prandom_u32() % weight == 0 ? weight : 0;
+}
+
+/* Threads are told apart from each other, and a thread's blocking calls by their stack depth. */
+INLINE __u32 choose_weight(struct wait *wait, struct task_struct *task, __u64 now)
+{
+    __u64 sp = 0;
+    if (wait->kind == SAMPLE_BLOCKED)
+        sp = ((struct pt_regs *)bpf_task_pt_regs(task))->sp;
+    wait->site = hash_add(0, sp) >> 61;
+    __u32 weight = draw_weight(&wait->sites[wait->site % SITES], now, SITE_HEAT_PER_WEIGHT);
+    if (!weight)
+        return 0;
+
+    __u32 zero = 0;
+    struct heat *cpu = bpf_map_lookup_elem(&cpu_heat, &zero);
+    return cpu ? weight * draw_weight(cpu, now, CPU_HEAT_PER_WEIGHT) : 0;
+}
+
+/* Returns whether any stream wants the stacks. */
+INLINE bool identify_waiter(struct scratch *s, struct wait *wait, struct task_struct *task)
+{
+    identify(s, task);
+    s->key.kind = wait->kind;
+    s->key.user_stack = task->flags & PF_KTHREAD ? STACK_EMPTY : STACK_SKIPPED;
+    wait->verdict = find_verdict(s);
+    wait->has_key = true;
+    return !wait->verdict || (wait->verdict == VERDICT_NO_OFF_CPU && wait->spells[STREAM_BURST]);
+}
+
+INLINE void begin_wait(void *context, struct task_struct *task, enum sample_kind kind, __u64 now)
+{
+    if (!current_is_watched())
+        return;
+    __u32 continuous = streams[STREAM_CONTINUOUS].off_cpu, burst = streams[STREAM_BURST].off_cpu;
+    if (burst && !is_marked(task, streams[STREAM_BURST].mark))
+        burst = 0;
+    if (!continuous && !burst)
+        return;
+    struct wait *wait = bpf_task_storage_get(&waits, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
+    if (!wait)
+        return;
+
+    wait->spells[STREAM_CONTINUOUS] = continuous;
+    wait->spells[STREAM_BURST] = burst;
+    wait->counted_ns[STREAM_CONTINUOUS] = wait->counted_ns[STREAM_BURST] = now;
+    wait->kind = kind;
+    wait->has_key = false;
+    wait->weight = choose_weight(wait, task, now);
+    struct scratch *s = wait->weight ? scratch_begin(SCRATCH_SAMPLE) : 0;
+    if (s) {
+        if (identify_waiter(s, wait, task)) {
+            s->key.user_stack = STACK_EMPTY;
+            take_stacks(context, s, true);
+        }
+        wait->key = s->key;
+    }
+    wait->began_ns = now;
+}
+
+INLINE void count_wait_for(struct scratch *s, struct wait *wait, struct task_struct *task,
+                           enum stream stream, __u64 began, __u64 now)
+{
+    __u32 barred = VERDICT_EXCLUDED | (stream == STREAM_CONTINUOUS ? VERDICT_NO_OFF_CPU : 0);
+    if (!wait->spells[stream] || wait->spells[stream] != streams[stream].off_cpu ||
+        wait->verdict & barred || now - began < streams[stream].min_wait_ns)
+        return;
+
+    /* The thread may wake on another CPU while the daemon is counting its wait. */
+    __u64 from = __sync_lock_test_and_set(&wait->counted_ns[stream], now);
+    if (from >= now)
+        return;
+    s->key = wait->key;
+    s->key.stream = stream;
+    if (stream == STREAM_BURST)
+        identify_thread(&s->key, task);
+    __u64 weight = now - began >= LONG_WAIT_NS ? 1 : wait->weight;
+    count_sample(s, from == began ? weight : 0, (now - from) * weight, now - began);
+}
+
+/* Counts the wait of a task that is not running, up to now. */
+INLINE void count_wait(struct task_struct *task, __u32 scratch, __u64 now, bool is_over)
+{
+    struct wait *wait = bpf_task_storage_get(&waits, task, 0, 0);
+    __u64 began = wait ? wait->began_ns : 0;
+    if (!began || began > now)
+        return;
+    if (is_over)
+        wait->began_ns = 0;
+    if (now - began >= LONG_WAIT_NS)
+        wait->sites[wait->site % SITES].count = 0;
+    else if (!wait->weight)
+        return;
+
+    struct scratch *s = scratch_begin(scratch);
+    if (!s)
+        return;
+    if (!wait->has_key) {
+        if (identify_waiter(s, wait, task))
+            take_kernel_stack(s,
+                              bpf_get_task_stack(task, s->kernel_frames, MAX_KERNEL_FRAMES * 8, 0));
+        wait->key = s->key;
+    }
+    count_wait_for(s, wait, task, STREAM_CONTINUOUS, began, now);
+    count_wait_for(s, wait, task, STREAM_BURST, began, now);
+}

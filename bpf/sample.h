@@ -1,0 +1,41 @@
+/* Takes the stacks of the current task. */
+#pragma once
+
+#include "bpf/first_sight.h"
+#include "bpf/kernel_stack.h"
+
+/* In execve the saved registers belong to the old image until the new one has been laid out. */
+INLINE bool has_user_stack(struct task_struct *task)
+{
+    return task->mm && !(task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER)) &&
+           task->mm->start_code;
+}
+
+GLOBAL int take_user_stack(struct scratch *s)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    if (!s || !has_user_stack(task))
+        return 0;
+    s->mm = (__u64)task->mm;
+    s->vdso = (__u64)task->mm->context.vdso;
+    s->needs_process = false;
+    bpf_probe_read_kernel(&s->saved, sizeof(s->saved), (void *)bpf_task_pt_regs(task));
+    walk_user_stack(s);
+
+    if (s->user.ending == ENDING_UNFINISHED && send_unfinished_stack(s)) {
+        s->key.user_stack = s->unfinished.head.id;
+    } else {
+        s->user.ending = MIN(s->user.ending, ENDING_INCOMPLETE);
+        s->key.user_stack = send_stack(s, &s->user, MAX_USER_FRAMES);
+    }
+    if (s->needs_process)
+        identify_process(&s->key, task);
+    return 0;
+}
+
+INLINE void take_stacks(void *context, struct scratch *s, bool in_kernel)
+{
+    if (in_kernel)
+        take_kernel_stack(s, bpf_get_stack(context, s->kernel_frames, MAX_KERNEL_FRAMES * 8, 0));
+    take_user_stack(s);
+}

@@ -1,0 +1,245 @@
+/* The types that the sampler shares with the daemon. */
+#pragma once
+
+#include <linux/types.h>
+
+#include "bpf/unwind_cursor.h"
+
+#define MAX_USER_FRAMES 1024
+#define MAX_KERNEL_FRAMES 127
+#define TASK_NAME_BYTES 16
+
+/* A frame is 64 bits: its kind in the top four, and what the kind says below them. */
+enum frame_tag {
+    TAG_ANONYMOUS = 0,    /* an address in code that has no file */
+    TAG_FILE = 1,         /* a file's id << 32 | an offset in it */
+    TAG_KERNEL_NAME = 14, /* code that can be unloaded: the id of a MESSAGE_KERNEL_NAME */
+    TAG_KERNEL = 15,      /* an address in the kernel's own text, which has these bits set */
+};
+
+#define FRAME_TAG_SHIFT 60
+#define FRAME_TAG(frame) ((frame) >> FRAME_TAG_SHIFT)
+#define MAKE_FRAME(tag, rest) ((__u64)(tag) << FRAME_TAG_SHIFT | (__u64)(rest) << 4 >> 4)
+#define FILE_ID_MASK 0x0fffffff
+#define FRAME_FILE(frame) ((__u32)((frame) >> 32) & FILE_ID_MASK)
+
+enum {
+    FILE_NONE,    /* anonymous memory */
+    FILE_UNKNOWN, /* the table of files was full */
+    FILE_VDSO,
+    FILE_FIRST,
+};
+
+/* A run of addresses in one process. */
+struct mapping {
+    __u64 start, end;
+    __u64 bias; /* address - bias = file offset */
+    __u32 file;
+    __u32 table;
+};
+
+static inline __u64 mapping_frame(const struct mapping *mapping, __u64 address)
+{
+    if (mapping->file == FILE_NONE)
+        return MAKE_FRAME(TAG_ANONYMOUS, address);
+    return MAKE_FRAME(TAG_FILE, (__u64)mapping->file << 32 | (__u32)(address - mapping->bias));
+}
+
+/* Inode numbers are reused, hence size and change time. Only BPF can compute this: on overlayfs and
+ * btrfs, stat() tells of another device and inode than the one that is mapped. */
+struct file_key {
+    __u64 device; /* opaque */
+    __u64 inode, size, ctime_ns;
+};
+
+/* Rename, chmod and unlink move the change time. The rest shows that the contents stayed. */
+struct file_identity {
+    struct file_key key;
+    __u64 mtime_ns, generation;
+};
+
+/* Values of `table` that are no place in the row pool. */
+#define TABLE_NOT_LOADED 0
+#define TABLE_UNUSABLE 0xffffffff
+#define TABLE_JIT 0xfffffffe /* a file that only backs generated code */
+
+#define REPORT_NEVER (~0ULL)
+
+struct file_entry {
+    __u32 id;
+    __u32 table;
+    __u64 report_after_ns; /* REPORT_NEVER while the daemon needs no way to open the file */
+};
+
+enum stream {
+    STREAM_CONTINUOUS,
+    STREAM_BURST,
+    STREAM_COUNT,
+};
+
+enum sample_kind {
+    SAMPLE_CPU,
+    SAMPLE_BLOCKED,
+    SAMPLE_PREEMPTED,
+};
+
+/* Stack ids that stand for no message. */
+enum {
+    STACK_EMPTY,
+    STACK_OVERFLOW, /* the frames could not be sent, or the sample could not be counted */
+    STACK_SKIPPED,  /* not walked */
+    STACK_FIRST,
+};
+
+struct count_key {
+    __u64 cgroup;
+    __u64 executable; /* the id of a MESSAGE_EXECUTABLE; 0 for the kernel's own work */
+    __u64 kernel_stack, user_stack;
+    /* Zero unless the stream or a frame needs them. Ids are those of the daemon's namespace, and
+     * each life tells apart the tasks, and the images of a process, that have had the id. */
+    __u32 pid, process_life;
+    __u32 tid, thread_life;
+    char thread_name[TASK_NAME_BYTES];
+    __u32 stream;
+    __u32 kind;
+};
+
+struct count {
+    __u64 samples;
+    __u64 weight_ns;
+    __u64 longest_ns;
+};
+
+/* Counts go to one of two slots, while the daemon drains the other. An epoch lasts as long as the
+ * daemon's stack store keeps what was sent. One word holds both, so that they change together. */
+#define GENERATION(epoch, slot) ((__u64)(epoch) << 1 | (slot))
+
+/* The count maps of a slot are at `slot` and, for what did not fit there, `SPARE_COUNTS + slot`. */
+#define SPARE_COUNTS 2
+
+/* One for each CPU and slot. */
+struct cpu_totals {
+    __u64 taken[STREAM_COUNT];
+    struct count unplaced[STREAM_COUNT][2]; /* on and off the CPU: what found no room in any map */
+    __u64 new_keys;                         /* since the daemon was last woken */
+};
+
+struct stream_settings {
+    __u64 period_ns;
+    __u64 min_wait_ns;
+    __u32 off_cpu; /* the serial number of this spell of off-CPU profiling, or 0 */
+    __u32 mark;    /* only tasks with this mark count; 0 for all */
+};
+
+/* Whether a cgroup, or an executable in it, is profiled. */
+struct verdict_key {
+    __u64 cgroup, executable;
+};
+
+enum verdict {
+    VERDICT_PENDING = 1 << 0,
+    VERDICT_EXCLUDED = 1 << 1,
+    VERDICT_NO_OFF_CPU = 1 << 2,
+};
+
+enum selection {
+    SELECT_ALL,
+    SELECT_BY_CGROUP,
+    SELECT_BY_EXECUTABLE,
+};
+
+/* What the sampler remembers about a task. */
+struct task_note {
+    __u32 mark;
+    __u32 mark_at_exec;
+    __u64 last_executable; /* once its address space is gone */
+};
+
+enum message_type {
+    MESSAGE_STACK,
+    MESSAGE_STACK_BLOCK,
+    MESSAGE_UNFINISHED_STACK,
+    MESSAGE_FILE,
+    MESSAGE_EXECUTABLE,
+    MESSAGE_CGROUP,
+    MESSAGE_KERNEL_NAME,
+    MESSAGE_VERDICT_WANTED,
+    MESSAGE_COUNTS_FILLING,
+};
+
+struct message {
+    __u16 type;
+    __u16 cpu;
+    __u32 epoch;
+    __u64 id;
+};
+
+enum stack_ending {
+    ENDING_COMPLETE,
+    ENDING_TRUNCATED,
+    ENDING_INCOMPLETE,
+    ENDING_UNFINISHED, /* at a file whose rows are not loaded */
+};
+
+/* The frames of a stack, leaf first, follow this. */
+struct stack_message {
+    struct message head;
+    __u32 ending;
+    __u32 depth;
+};
+
+#define STACK_BLOCK_BYTES 1024
+
+/* Part of the stack of the MESSAGE_UNFINISHED_STACK that this CPU sends next, with the same id. */
+struct block_message {
+    struct message head;
+    __u64 address;
+    __u64 words[STACK_BLOCK_BYTES / 8];
+};
+
+#define MAX_UNFINISHED_MAPPINGS 32
+
+/* What the daemon needs to go on with a walk. A struct stack_message and the frames follow. */
+struct unfinished_message {
+    struct message head;
+    struct unwind_cursor cursor;
+    __u64 mapping_count;
+    struct mapping mappings[MAX_UNFINISHED_MAPPINGS]; /* the code that the stack points into */
+};
+
+#define PATH_BYTES 1024
+#define NAME_BYTES 256
+
+/* A file, an executable or a cgroup. The fields about the mapping are for MESSAGE_FILE alone. */
+struct path_message {
+    struct message head;
+    struct file_identity identity;
+    __u64 start, end;
+    __u32 tid, pid, parent_pid;
+    __u32 length;
+    char names[PATH_BYTES + NAME_BYTES]; /* each ends in NUL; the last of the path comes first */
+};
+
+#define KERNEL_NAME_BYTES 240
+
+struct kernel_name_message {
+    struct message head;
+    char text[KERNEL_NAME_BYTES]; /* "function" or "function [module]" */
+};
+
+struct verdict_message {
+    struct message head;
+    struct verdict_key key;
+};
+
+#define KERNEL_NAME_BATCH 32
+
+/* Questions that the daemon asks by running a program, and their answers. */
+struct query {
+    __u64 address; /* in the caller's address space */
+    struct mapping mapping;
+    struct file_identity identity;
+
+    __u64 kernel_addresses[KERNEL_NAME_BATCH];
+    char kernel_names[KERNEL_NAME_BATCH][KERNEL_NAME_BYTES];
+};

@@ -1,0 +1,152 @@
+/* The sampler's settings, maps and working memory. The daemon sets each map's size. */
+#pragma once
+
+#include <linux/bpf.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#include "bpf/arch_kernel.h"
+#include "bpf/kernel_types.h"
+#include "bpf/shared.h"
+#include "symbolizer/unwind_row.h"
+
+#define INLINE static __always_inline
+/* The verifier checks a global function once, whatever calls it, which keeps loading fast. It
+ * takes a pointer argument for one that may be NULL. */
+#define GLOBAL __attribute__((noinline))
+/* Keeps the compiler from moving a bounds check off the register that the verifier looks at. */
+#define OPAQUE(variable) __asm__ volatile("" : "+r"(variable))
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+
+/* Fixed at load. */
+const volatile __u64 hash_seed;
+const volatile __u64 ring_bytes;
+const volatile __u64 keys_before_waking; /* on one CPU */
+const volatile __u32 max_depth;
+const volatile __u32 page_shift;
+const volatile __u32 sent_mask;
+const volatile bool one_cgroup;
+
+/* Changed by the daemon while the sampler runs. */
+volatile __u64 generation;
+struct stream_settings streams[STREAM_COUNT];
+__u32 selection;
+__u32 vdso_table;
+
+/* Learned at start-up. */
+__u64 kernel_text_start, kernel_text_end; /* zero where the kernel hides its symbols */
+__u64 pid_namespace;
+__u32 pid_level;
+
+__u32 files_seen;
+__u32 modules_loaded;
+struct query query;
+
+#define RECENT_MAPPINGS 4
+#define SCANNED_RANGES 32
+#define MAPLE_NODE_BYTES 256
+
+struct range {
+    __u64 start, end;
+};
+
+/* What every sample touches comes first. */
+struct scratch {
+    __u64 generation;
+    struct count_key key;
+    struct saved_registers saved;
+    struct unwind_cursor cursor;
+    __u64 mm, vdso;
+    __u64 root_mount, root_dentry;
+    __u64 hash;
+    __u64 needs_process;
+    __u64 ruled_frame; /* the frame that `rule` is for */
+    struct unwind_rule rule;
+    __u64 next_recent;
+    struct mapping recent[RECENT_MAPPINGS];
+
+    /* The last lookup of an address. */
+    struct mapping found;
+    __u64 found_file, found_inode;
+    __u64 node, node_is_leaf;
+    struct file_key file_key;
+    __u64 copy[128]; /* of a kernel structure */
+
+    struct block_message block;
+    struct stack_message kernel;
+    __u64 kernel_frames[MAX_KERNEL_FRAMES + 1];
+
+    /* One message, or from `user` on another. */
+    struct unfinished_message unfinished;
+    struct stack_message user;
+    __u64 user_frames[MAX_USER_FRAMES];
+
+    __u64 lookups;
+    struct range scanned[SCANNED_RANGES];
+    struct kernel_name_message kernel_name;
+    struct path_message path;
+};
+
+/* Ticks and context switches run with interrupts off, so they share one scratch. */
+enum {
+    SCRATCH_SAMPLE,
+    SCRATCH_EXIT,
+    SCRATCH_DAEMON,
+    SCRATCH_COUNT,
+};
+
+#define MAP(name, map_type, key_type, value_type, entries, flags)                                  \
+    struct {                                                                                       \
+        __uint(type, BPF_MAP_TYPE_##map_type);                                                     \
+        __uint(max_entries, entries);                                                              \
+        __uint(map_flags, flags);                                                                  \
+        __type(key, key_type);                                                                     \
+        __type(value, value_type);                                                                 \
+    } name SEC(".maps")
+
+struct pool_unit {
+    __u32 words[4];
+};
+
+MAP(scratches, PERCPU_ARRAY, __u32, struct scratch, SCRATCH_COUNT, 0);
+MAP(totals, PERCPU_ARRAY, __u32, struct cpu_totals, 2, 0);
+MAP(files, HASH, struct file_key, struct file_entry, 1, 0);
+MAP(row_pool, ARRAY, __u32, struct pool_unit, 1, BPF_F_MMAPABLE);
+MAP(sent, ARRAY, __u32, __u64, 1, 0);
+MAP(verdicts, LRU_HASH, struct verdict_key, __u32, 1, 0);
+MAP(notes, TASK_STORAGE, int, struct task_note, 0, BPF_F_NO_PREALLOC);
+MAP(watched_cgroup, CGROUP_ARRAY, __u32, __u32, 1, 0);
+
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+    __uint(max_entries, 4096);
+} ring SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+    __uint(max_entries, SPARE_COUNTS + 2);
+    __type(key, __u32);
+    __array(
+        values, struct {
+            __uint(type, BPF_MAP_TYPE_HASH);
+            __uint(max_entries, 1);
+            __uint(key_size, sizeof(struct count_key));
+            __uint(value_size, sizeof(struct count));
+        });
+} count_maps SEC(".maps");
+
+INLINE struct scratch *scratch_begin(__u32 which)
+{
+    struct scratch *s = bpf_map_lookup_elem(&scratches, &which);
+    if (s)
+        s->generation = generation;
+    return s;
+}
+
+INLINE __u64 hash_add(__u64 hash, __u64 word)
+{
+    hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
+    return hash ^ hash >> 29;
+}

@@ -1,0 +1,111 @@
+/* Who a task is, and whether it is profiled. */
+#pragma once
+
+#include "bpf/paths.h"
+
+INLINE struct upid *pid_at_level(struct pid *pid, __u32 level)
+{
+    return (void *)pid + bpf_core_field_offset(struct pid, numbers) +
+           level * bpf_core_type_size(struct upid);
+}
+
+/* The task's id in the daemon's PID namespace, or 0 if it has none there. */
+INLINE __u32 visible_id(struct task_struct *task)
+{
+    struct pid *pid = BPF_CORE_READ(task, thread_pid);
+    struct upid *number = pid_at_level(pid, pid_level);
+    if (BPF_CORE_READ(pid, level) < pid_level || (__u64)BPF_CORE_READ(number, ns) != pid_namespace)
+        return 0;
+    return BPF_CORE_READ(number, nr);
+}
+
+INLINE void identify_process(struct count_key *key, struct task_struct *task)
+{
+    key->pid = visible_id(task->group_leader);
+    key->process_life = hash_add(task->group_leader->start_time, task->self_exec_id);
+}
+
+INLINE void identify_thread(struct count_key *key, struct task_struct *task)
+{
+    identify_process(key, task);
+    key->tid = visible_id(task);
+    key->thread_life = hash_add(0, task->start_time);
+}
+
+/* The id goes with the name, so hard links to one file are different executables. */
+INLINE __u64 announce_executable(struct scratch *s, struct task_struct *task, struct file *file)
+{
+    struct dentry *dentry = file->f_path.dentry;
+    __u64 id = hash_add(hash_add(hash_seed, dentry->d_name.hash_len), file->f_inode->i_ino);
+    if (!was_sent(s, id)) {
+        note_root(s, task);
+        if (send_file_path(s, (__u64)file, MESSAGE_EXECUTABLE, id))
+            mark_sent(s, id);
+    }
+    return id;
+}
+
+/* An exiting task spends much of its time after it has let go of its address space. */
+INLINE __u64 identify_executable(struct scratch *s, struct task_struct *task)
+{
+    if (task->flags & PF_KTHREAD)
+        return 0;
+    struct file *file = task->mm->exe_file;
+    if (!file)
+        file = task->group_leader->mm->exe_file;
+    if (file)
+        return announce_executable(s, task, file);
+
+    struct task_note *note = bpf_task_storage_get(&notes, task, 0, 0);
+    return note ? note->last_executable : 0;
+}
+
+/* Starts s->key afresh, with all but the stacks. */
+INLINE void identify(struct scratch *s, struct task_struct *task)
+{
+    __builtin_memset(&s->key, 0, sizeof(s->key));
+    struct cgroup *cgroup = task->cgroups->dfl_cgrp;
+    s->key.cgroup = cgroup->kn->id;
+    if (!was_sent(s, s->key.cgroup) && send_cgroup_path(s, (__u64)cgroup, s->key.cgroup))
+        mark_sent(s, s->key.cgroup);
+
+    s->key.executable = identify_executable(s, task);
+    bpf_probe_read_kernel_str(s->key.thread_name, TASK_NAME_BYTES, task->comm);
+}
+
+INLINE bool current_is_watched(void)
+{
+    return !one_cgroup || bpf_current_task_under_cgroup(&watched_cgroup, 0) == 1;
+}
+
+INLINE bool has_mark(struct task_struct *task, __u32 mark)
+{
+    struct task_note *note = bpf_task_storage_get(&notes, task, 0, 0);
+    return note && note->mark == mark;
+}
+
+/* The daemon can only mark the first thread of a process that is running already. */
+INLINE bool is_marked(struct task_struct *task, __u32 mark)
+{
+    return !mark || has_mark(task, mark) || has_mark(task->group_leader, mark);
+}
+
+/* The include and exclude rules are globs, so the daemon applies them, once for each key. */
+GLOBAL int find_verdict(struct scratch *s)
+{
+    if (!s || selection == SELECT_ALL)
+        return 0;
+
+    /* The kernel's own work is a service apart, in whichever cgroup. */
+    __u64 executable = s->key.executable;
+    struct verdict_message question = {
+        .head.id = executable,
+        .key = {s->key.cgroup, selection == SELECT_BY_EXECUTABLE ? executable : !!executable},
+    };
+    __u32 *verdict = bpf_map_lookup_elem(&verdicts, &question.key);
+    if (verdict)
+        return *verdict;
+
+    send(s, &question.head, MESSAGE_VERDICT_WANTED, sizeof(question), ROOM_FOR_NAMES, true);
+    return VERDICT_PENDING;
+}

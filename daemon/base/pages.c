@@ -1,0 +1,26 @@
+#include "base/pages.h"
+
+#include <errno.h>
+#include <glib.h>
+#include <sys/mman.h>
+
+void *pages_reserve(size_t bytes)
+{
+    void *pages = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (pages == MAP_FAILED)
+        g_error("cannot reserve %zu bytes: %s", bytes, g_strerror(errno));
+    /* With huge pages the first write would cost two megabytes. */
+    madvise(pages, bytes, MADV_NOHUGEPAGE);
+    return pages;
+}
+
+void pages_release(void *pages, size_t bytes)
+{
+    madvise(pages, bytes, MADV_DONTNEED);
+}
+
+void pages_free(void *pages, size_t bytes)
+{
+    munmap(pages, bytes);
+}

@@ -1,0 +1,62 @@
+#include "capture/budget.h"
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/units.h"
+
+#define BASE_MEMORY (64 * MIB)
+#define BASE_CPUS 16
+#define MEMORY_PER_FURTHER_CPU MIB
+#define MAX_SPILL_BYTES (64 * MIB)
+#define OTHER_DESCRIPTORS 128
+
+size_t capture_default_memory(void)
+{
+    long cpus = sysconf(_SC_NPROCESSORS_ONLN);
+    return BASE_MEMORY + MAX(0, cpus - BASE_CPUS) * MEMORY_PER_FURTHER_CPU;
+}
+
+static size_t power_of_two_below(size_t n)
+{
+    return (size_t)1 << (g_bit_storage(n) - 1);
+}
+
+/* An open file costs two descriptors, its own and its root's, and a CPU two for each stream. */
+static unsigned affordable_files(void)
+{
+    struct rlimit limit;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+    getrlimit(RLIMIT_NOFILE, &limit);
+
+    long spare = (long)MIN(limit.rlim_cur, INT32_MAX) - OTHER_DESCRIPTORS -
+                 4 * sysconf(_SC_NPROCESSORS_ONLN);
+    return MAX(spare / 2, 16);
+}
+
+Budget budget_plan(const CaptureOptions *options)
+{
+    size_t memory = options->memory_bytes ?: capture_default_memory();
+    /* Kernel maps cost their full size from the start, and gain little from growing for ever. */
+    size_t kernel = MIN(memory, 256 * MIB);
+    size_t page = sysconf(_SC_PAGESIZE);
+    unsigned open_files = MIN(options->open_files ?: kernel / (64 * KIB), affordable_files());
+    return (Budget){
+        .memory = memory,
+        .row_pool = MAX(options->row_pool_bytes ?: kernel / 8, page),
+        .ring = power_of_two_below(MAX(options->ring_bytes ?: kernel / 32, page)),
+        .counts = options->kernel_counts ?: kernel / (32 * KIB),
+        .sent_ids = power_of_two_below(kernel / (4 * KIB)),
+        .known_files = MAX(kernel / (16 * KIB), 2 * open_files),
+        .verdicts = kernel / (32 * KIB),
+        .store = options->store_bytes ?: memory / 24,
+        .counter = options->counter_bytes ?: memory / 128,
+        .spill = MAX_SPILL_BYTES,
+        .held_stacks = MIN(memory / 16, 8 * MIB),
+        .profile = memory / 12,
+        .open_files = open_files,
+        .symbolizer = options->symbolizer.memory_bytes ?: memory / 16 * 7,
+    };
+}

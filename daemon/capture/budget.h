@@ -1,0 +1,18 @@
+/* The size of every table of the capture, as it follows from the one memory limit. */
+#pragma once
+
+#include "capture/capture.h"
+
+typedef struct {
+    size_t memory;
+    /* In the kernel. */
+    size_t row_pool, ring;
+    unsigned counts, sent_ids, known_files, verdicts;
+    /* In the daemon. There are two stores and two counters: one fills while one is being named. */
+    size_t store, counter, spill, held_stacks, profile;
+    unsigned open_files;
+    /* In the children. */
+    size_t symbolizer;
+} Budget;
+
+Budget budget_plan(const CaptureOptions *options);

@@ -1,0 +1,22 @@
+/* Opens cpu-clock perf events. Thread-safe.
+ *
+ * At perf_event_paranoid 3, Debian's default, that takes CAP_SYS_ADMIN, and it must stay possible
+ * for captures and for CPUs that come online. There a small child keeps the capability and does
+ * nothing else, so that the daemon can give it up. */
+#pragma once
+
+#include <glib.h>
+#include <stdint.h>
+
+typedef struct Clocks Clocks;
+
+/* May fork, so call it before any thread starts. */
+Clocks *clocks_new(GError **error);
+void clocks_free(Clocks *clocks);
+
+/* A disabled event, or -1 with errno set. */
+int clocks_open(Clocks *clocks, int cpu, uint64_t period_ns);
+
+/* Gives up CAP_SYS_ADMIN, for this thread and those that it starts, unless it has to stand in for a
+ * narrower capability that is missing. */
+void drop_system_admin(void);

@@ -1,0 +1,24 @@
+#include "capture/own_maps.h"
+
+#include <string.h>
+
+GArray *own_maps_read(GError **error)
+{
+    g_autofree char *text = NULL;
+    if (!g_file_get_contents("/proc/self/maps", &text, NULL, error))
+        return NULL;
+
+    GArray *mappings = g_array_new(FALSE, FALSE, sizeof(OwnMapping));
+    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
+    for (char **line = lines; *line && **line; line++) {
+        /* START-END rwxp OFFSET DEVICE INODE PATH */
+        char *at = *line;
+        OwnMapping mapping = {.start = g_ascii_strtoull(at, &at, 16)};
+        mapping.end = g_ascii_strtoull(at + 1, &at, 16);
+        mapping.is_file_code = at[3] == 'x' && strchr(at, '/');
+        mapping.is_vdso = g_str_has_suffix(at, " [vdso]");
+        mapping.offset = g_ascii_strtoull(at + 5, NULL, 16);
+        g_array_append_val(mappings, mapping);
+    }
+    return mappings;
+}

@@ -1,0 +1,57 @@
+/* The loaded BPF program and its maps. Thread-safe, except that one thread does the draining. */
+#pragma once
+
+#include "bpf/shared.h"
+#include "capture/budget.h"
+
+typedef struct Sampler Sampler;
+typedef void (*MessageHandler)(const struct message *message, size_t size, void *context);
+typedef void (*CountHandler)(const struct count_key *key, const struct count *count, void *context);
+
+/* Loads the program, and checks its view of our own mappings. Nothing is sampled yet. */
+Sampler *sampler_new(const CaptureOptions *options, const Budget *budget, GError **error);
+void sampler_free(Sampler *sampler);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sampler, sampler_free)
+
+/* The program for a timer. Its attach cookie is the stream. */
+const struct bpf_program *sampler_tick_program(Sampler *sampler);
+/* Also attaches and detaches the hooks that only some settings need. */
+bool sampler_set_stream(Sampler *sampler, enum stream stream, struct stream_settings settings,
+                        GError **error);
+bool sampler_mark_process(Sampler *sampler, int pid, struct task_note note, GError **error);
+/* Forgets all verdicts. */
+void sampler_set_selection(Sampler *sampler, enum selection selection);
+void sampler_set_verdict(Sampler *sampler, const struct verdict_key *key, uint32_t verdict);
+
+/* Returns once every run of the program that had begun has ended. Takes some milliseconds. */
+void sampler_wait(Sampler *sampler);
+
+/* Draining. */
+int sampler_wake_fd(Sampler *sampler);
+void sampler_read_messages(Sampler *sampler, MessageHandler handle, void *context);
+/* Moves the counting to the other slot and to `epoch`, and waits until the old slot is still. */
+void sampler_swap(Sampler *sampler, uint32_t epoch);
+/* Empties the old slot, and adds the ticks that it took to `taken`. */
+void sampler_drain(Sampler *sampler, CountHandler handle, void *context,
+                   uint64_t taken[STREAM_COUNT]);
+/* Counts each wait that is still going on, up to now. Returns false if off-CPU time is off. */
+bool sampler_count_open_waits(Sampler *sampler);
+/* All the ticks of a stream since the program was loaded. */
+uint64_t sampler_ticks(Sampler *sampler, enum stream stream);
+
+/* Files. */
+void *sampler_row_pool(Sampler *sampler);
+void sampler_set_file(Sampler *sampler, const struct file_key *key, struct file_entry entry);
+void sampler_forget_file(Sampler *sampler, const struct file_key *key);
+/* The file that this process has mapped at `address`. */
+bool sampler_identify(Sampler *sampler, const void *address, struct file_identity *identity);
+
+/* Where the kernel's text starts, or 0 if it hides its symbols from us. */
+uint64_t sampler_kernel_text(Sampler *sampler);
+/* Up to KERNEL_NAME_BATCH addresses, looked up by the kernel in its own symbol table. */
+void sampler_name_kernel(Sampler *sampler, const uint64_t *addresses, size_t count,
+                         char (*names)[KERNEL_NAME_BYTES]);
+bool sampler_in_pid_namespace(Sampler *sampler);
+
+typedef void (*MapVisitor)(const char *name, size_t bytes, void *context);
+void sampler_visit_maps(Sampler *sampler, MapVisitor visit, void *context);

@@ -1,0 +1,164 @@
+#include <bpf/bpf.h>
+#include <bpf/btf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/mman.h>
+#include <sys/vfs.h>
+
+#include "base/error.h"
+#include "base/fd.h"
+#include "capture/own_maps.h"
+#include "capture/sampler_private.h"
+
+#define DEFAULT_DEPTH 512
+#define SPARE_COUNT_ENTRIES 512
+
+static int log_libbpf(enum libbpf_print_level level, const char *format, va_list args)
+{
+    if (level != LIBBPF_WARN)
+        return 0;
+    g_autofree char *text = g_strdup_vprintf(format, args);
+    g_auto(GStrv) lines = g_strsplit(g_strchomp(text), "\n", -1);
+    for (char **line = lines; *line; line++)
+        g_debug("%s", *line);
+    return 0;
+}
+
+static void configure(Sampler *sampler, const CaptureOptions *options, const Budget *budget)
+{
+    struct sampler_bpf *bpf = sampler->bpf;
+    bpf->rodata->hash_seed = (uint64_t)g_random_int() << 32 | g_random_int();
+    bpf->rodata->ring_bytes = budget->ring;
+    bpf->rodata->keys_before_waking = MAX(8, budget->counts / 2 / sysconf(_SC_NPROCESSORS_ONLN));
+    bpf->rodata->max_depth = MIN(options->max_depth ?: DEFAULT_DEPTH, MAX_USER_FRAMES);
+    bpf->rodata->page_shift = g_bit_storage(sysconf(_SC_PAGESIZE)) - 1;
+    bpf->rodata->sent_mask = budget->sent_ids - 1;
+    bpf->rodata->one_cgroup = options->cgroup != NULL;
+
+    sampler->row_pool_bytes = budget->row_pool / 16 * 16;
+    bpf_map__set_max_entries(bpf->maps.row_pool, budget->row_pool / 16);
+    bpf_map__set_max_entries(bpf->maps.ring, budget->ring);
+    bpf_map__set_max_entries(bpf->maps.sent, budget->sent_ids);
+    bpf_map__set_max_entries(bpf->maps.files, budget->known_files);
+    bpf_map__set_max_entries(bpf->maps.verdicts, budget->verdicts);
+
+    /* A kernel built without modules has no such tracepoint. */
+    bpf_program__set_autoload(bpf->progs.on_module_load, access("/proc/modules", F_OK) == 0);
+}
+
+static bool add_count_maps(Sampler *sampler, const Budget *budget, GError **error)
+{
+    /* Each update of the outer map waits for the running programs, but a batch does so once. */
+    uint32_t indexes[COUNT_MAPS], count = COUNT_MAPS;
+    for (uint32_t i = 0; i < COUNT_MAPS; i++) {
+        unsigned entries = i < SPARE_COUNTS ? budget->counts : SPARE_COUNT_ENTRIES;
+        indexes[i] = i;
+        sampler->count_fds[i] =
+            bpf_map_create(BPF_MAP_TYPE_HASH, "counts", sizeof(struct count_key),
+                           sizeof(struct count), entries, NULL);
+        if (sampler->count_fds[i] < 0)
+            return fail_errno(error, "cannot make a BPF map of %u counts", entries);
+    }
+    return bpf_map_update_batch(bpf_map__fd(sampler->bpf->maps.count_maps), indexes,
+                                sampler->count_fds, &count, NULL) == 0 ||
+           fail_errno(error, "cannot install the BPF count maps");
+}
+
+static bool share_memory(Sampler *sampler, GError **error)
+{
+    void *pool = mmap(NULL, sampler->row_pool_bytes, PROT_READ | PROT_WRITE, MAP_SHARED,
+                      bpf_map__fd(sampler->bpf->maps.row_pool), 0);
+    if (pool == MAP_FAILED)
+        return fail_errno(error, "cannot map the pool of unwind rows");
+    sampler->row_pool = pool;
+
+    sampler->ring =
+        ring_buffer__new(bpf_map__fd(sampler->bpf->maps.ring), sampler_take_message, sampler, NULL);
+    return sampler->ring || fail_errno(error, "cannot map the BPF ring buffer");
+}
+
+static bool watch_cgroup(Sampler *sampler, const char *folder, GError **error)
+{
+    g_auto(Fd) fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    struct statfs system;
+    if (fd < 0 || fstatfs(fd, &system) < 0)
+        return fail_errno(error, "cannot open the cgroup %s", folder);
+    if (system.f_type != CGROUP2_SUPER_MAGIC) {
+        g_autofree char *mount = cgroup_mount_point();
+        return fail(error, "%s is not a folder of the cgroup v2 mount, which is %s.", folder,
+                    mount ?: "missing on this host");
+    }
+    uint32_t zero = 0;
+    return bpf_map_update_elem(bpf_map__fd(sampler->bpf->maps.watched_cgroup), &zero, &fd, 0) ==
+               0 ||
+           fail_errno(error, "cannot watch the cgroup %s", folder);
+}
+
+/* The sampler reads a structure that is private to the kernel, and that a new one might change. */
+static bool check_mapping_lookup(Sampler *sampler, GError **error)
+{
+    g_autoptr(GArray) mappings = own_maps_read(error);
+    if (!mappings)
+        return false;
+
+    struct query *query = &sampler->bpf->bss->query;
+    for (guint i = 0; i < mappings->len; i++) {
+        const OwnMapping *own = &g_array_index(mappings, OwnMapping, i);
+        query->address = own->end - 1;
+        if (own->is_file_code &&
+            !(sampler_run(sampler->bpf->progs.describe_own_mapping) &&
+              query->mapping.start == own->start && query->mapping.end == own->end &&
+              query->mapping.bias == own->start - own->offset))
+            return fail(error,
+                        "this kernel keeps a process's mappings in a way that smolder does "
+                        "not know. Look for a newer smolder, or report the kernel's version.");
+    }
+    return true;
+}
+
+Sampler *sampler_new(const CaptureOptions *options, const Budget *budget, GError **error)
+{
+    libbpf_set_print(log_libbpf);
+    g_autoptr(Sampler) sampler = g_new0(Sampler, 1);
+    memset(sampler->count_fds, -1, sizeof(sampler->count_fds));
+    sampler->cpus = libbpf_num_possible_cpus();
+    struct sampler_bpf *bpf = sampler->bpf = sampler_bpf__open();
+    if (bpf)
+        configure(sampler, options, budget);
+    if (!bpf || sampler_bpf__load(bpf) < 0) {
+        fail(error,
+             "cannot load the BPF program: %s. See \"smolder check\", or set SMOLDER_DEBUG=1 for "
+             "the kernel's reasons.",
+             g_strerror(errno));
+        return NULL;
+    }
+
+    if (!sampler_run(bpf->progs.learn_host)) {
+        fail_errno(error, "cannot run a BPF program");
+        return NULL;
+    }
+    if (!add_count_maps(sampler, budget, error) || !share_memory(sampler, error) ||
+        (options->cgroup && !watch_cgroup(sampler, options->cgroup, error)) ||
+        !check_mapping_lookup(sampler, error) ||
+        !sampler_attach(bpf->progs.on_address_space_end, &bpf->links.on_address_space_end, true,
+                        error) ||
+        !sampler_attach(bpf->progs.on_module_load, &bpf->links.on_module_load,
+                        bpf_program__autoload(bpf->progs.on_module_load), error))
+        return NULL;
+    return g_steal_pointer(&sampler);
+}
+
+void sampler_free(Sampler *sampler)
+{
+    if (!sampler)
+        return;
+    ring_buffer__free(sampler->ring);
+    if (sampler->row_pool)
+        munmap(sampler->row_pool, sampler->row_pool_bytes);
+    for (int i = 0; i < COUNT_MAPS; i++)
+        if (sampler->count_fds[i] >= 0)
+            close(sampler->count_fds[i]);
+    sampler_bpf__destroy(sampler->bpf);
+    g_free(sampler);
+}

@@ -1,0 +1,30 @@
+/* Shared by the two halves of the sampler: sampler_load.c, and sampler.c for what follows. */
+#pragma once
+
+#include "capture/sampler.h"
+
+#include "sampler.skel.h"
+
+#define COUNT_MAPS (SPARE_COUNTS + 2)
+
+struct Sampler {
+    struct sampler_bpf *bpf;
+    int cpus; /* possible ones */
+    int count_fds[COUNT_MAPS];
+    void *row_pool;
+    size_t row_pool_bytes;
+
+    struct ring_buffer *ring;
+    MessageHandler handle_message;
+    void *message_context;
+    unsigned messages_left;
+    struct cpu_totals drained[2]; /* each slot's sums at its last drain */
+
+    GMutex lock; /* over the query and the links */
+};
+
+/* Runs a program that is attached to nothing; false if it failed or returned 0. */
+bool sampler_run(const struct bpf_program *program);
+int sampler_take_message(void *context, void *data, size_t size);
+bool sampler_attach(const struct bpf_program *program, struct bpf_link **link, bool wanted,
+                    GError **error);

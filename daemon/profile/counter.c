@@ -1,0 +1,208 @@
+#include "profile/counter.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/pages.h"
+
+#define WAYS 8
+#define BUFFER_ENTRIES 128
+
+typedef struct {
+    Tally tally;
+    uint64_t key[];
+} Entry;
+
+/* The sets only point at entries, which are packed so that a quiet window touches few pages. */
+typedef struct {
+    uint16_t tags[WAYS];
+    uint32_t entries[WAYS]; /* index plus one, or 0 */
+} Set;
+
+struct Counter {
+    size_t key_bytes, entry_bytes;
+    Set *sets;
+    size_t set_count;
+    char *entries;
+    size_t entry_count;
+
+    char *spill_dir;
+    int spill_fd;
+    size_t spill_bytes, max_spill_bytes;
+    char *buffer;
+    size_t buffered;
+};
+
+void tally_add(Tally *tally, Tally more)
+{
+    tally->samples += more.samples;
+    tally->weight += more.weight;
+    tally->longest = MAX(tally->longest, more.longest);
+}
+
+static Entry *entry_at(const Counter *counter, char *array, size_t index)
+{
+    return (Entry *)(array + index * counter->entry_bytes);
+}
+
+static size_t table_bytes(const Counter *counter)
+{
+    return counter->set_count * WAYS * counter->entry_bytes;
+}
+
+Counter *counter_new(const CounterOptions *options)
+{
+    Counter *counter = g_new0(Counter, 1);
+    counter->key_bytes = options->key_bytes;
+    counter->entry_bytes = sizeof(Entry) + options->key_bytes;
+    counter->set_count = MAX(1, options->max_bytes / (sizeof(Set) + WAYS * counter->entry_bytes));
+    counter->sets = g_new0(Set, counter->set_count);
+    counter->entries = pages_reserve(table_bytes(counter));
+    counter->spill_dir = g_strdup(options->spill_dir);
+    counter->spill_fd = -1;
+    counter->max_spill_bytes = options->max_spill_bytes;
+    counter->buffer = g_malloc_n(BUFFER_ENTRIES, counter->entry_bytes);
+    return counter;
+}
+
+void counter_free(Counter *counter)
+{
+    if (!counter)
+        return;
+    if (counter->spill_fd >= 0)
+        close(counter->spill_fd);
+    pages_free(counter->entries, table_bytes(counter));
+    g_free(counter->sets);
+    g_free(counter->spill_dir);
+    g_free(counter->buffer);
+    g_free(counter);
+}
+
+static bool open_spill_file(Counter *counter, GError **error)
+{
+    g_autofree char *path = g_build_filename(counter->spill_dir, ".spill-XXXXXX", NULL);
+    counter->spill_fd = g_mkstemp_full(path, O_RDWR | O_CLOEXEC, 0600);
+    if (counter->spill_fd < 0)
+        return fail_errno(error, "cannot make a spill file in %s", counter->spill_dir);
+    unlink(path);
+    return true;
+}
+
+static bool flush(Counter *counter, GError **error)
+{
+    size_t bytes = counter->buffered * counter->entry_bytes;
+    if (counter->spill_bytes + bytes > counter->max_spill_bytes)
+        return fail(error, "the spill file has reached its limit");
+    if (counter->spill_fd < 0 && !open_spill_file(counter, error))
+        return false;
+
+    errno = ENOSPC; /* what a short write means */
+    if (pwrite(counter->spill_fd, counter->buffer, bytes, counter->spill_bytes) != (ssize_t)bytes)
+        return fail_errno(error, "cannot write the spill file in %s", counter->spill_dir);
+    counter->spill_bytes += bytes;
+    counter->buffered = 0;
+    return true;
+}
+
+static uint64_t hash_key(const Counter *counter, const char *key)
+{
+    uint64_t hash = 0, word;
+    for (size_t at = 0; at < counter->key_bytes; at += sizeof(word)) {
+        memcpy(&word, key + at, sizeof(word));
+        hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
+        hash ^= hash >> 32;
+    }
+    return hash;
+}
+
+static Entry *set_entry(const Counter *counter, const Set *set, int way)
+{
+    return entry_at(counter, counter->entries, set->entries[way] - 1);
+}
+
+/* Returns the way that is free now, or -1. */
+static int evict_smallest(Counter *counter, const Set *set, GError **error)
+{
+    if (counter->buffered == BUFFER_ENTRIES && !flush(counter, error))
+        return -1;
+    int smallest = 0;
+    for (int way = 1; way < WAYS; way++)
+        if (set_entry(counter, set, way)->tally.samples <
+            set_entry(counter, set, smallest)->tally.samples)
+            smallest = way;
+    memcpy(entry_at(counter, counter->buffer, counter->buffered++),
+           set_entry(counter, set, smallest), counter->entry_bytes);
+    return smallest;
+}
+
+bool counter_add(Counter *counter, const void *key, Tally tally, GError **error)
+{
+    uint64_t hash = hash_key(counter, key);
+    uint16_t tag = hash;
+    Set *set = &counter->sets[(hash >> 32) * counter->set_count >> 32];
+
+    int way = 0;
+    for (; way < WAYS && set->entries[way]; way++) {
+        Entry *entry = set_entry(counter, set, way);
+        if (set->tags[way] == tag && memcmp(entry->key, key, counter->key_bytes) == 0) {
+            tally_add(&entry->tally, tally);
+            return true;
+        }
+    }
+    if (way < WAYS)
+        set->entries[way] = ++counter->entry_count;
+    else if ((way = evict_smallest(counter, set, error)) < 0)
+        return false;
+
+    Entry *entry = set_entry(counter, set, way);
+    set->tags[way] = tag;
+    entry->tally = tally;
+    memcpy(entry->key, key, counter->key_bytes);
+    return true;
+}
+
+static void visit_array(const Counter *counter, char *array, size_t count, CounterVisitor visit,
+                        void *context)
+{
+    for (size_t i = 0; i < count; i++)
+        visit(entry_at(counter, array, i)->key, entry_at(counter, array, i)->tally, context);
+}
+
+bool counter_visit(Counter *counter, CounterVisitor visit, void *context, GError **error)
+{
+    visit_array(counter, counter->entries, counter->entry_count, visit, context);
+    visit_array(counter, counter->buffer, counter->buffered, visit, context);
+
+    size_t bytes = BUFFER_ENTRIES * counter->entry_bytes;
+    g_autofree char *block = g_malloc(bytes);
+    for (size_t at = 0; at < counter->spill_bytes; at += bytes) {
+        errno = EIO;
+        if (pread(counter->spill_fd, block, bytes, at) != (ssize_t)bytes)
+            return fail_errno(error, "cannot read the spill file in %s", counter->spill_dir);
+        visit_array(counter, block, BUFFER_ENTRIES, visit, context);
+    }
+    return true;
+}
+
+void counter_clear(Counter *counter)
+{
+    if (counter->entry_count)
+        memset(counter->sets, 0, counter->set_count * sizeof(Set));
+    pages_release(counter->entries, counter->entry_count * counter->entry_bytes);
+    if (counter->spill_fd >= 0)
+        close(g_steal_fd(&counter->spill_fd));
+    counter->entry_count = counter->buffered = counter->spill_bytes = 0;
+}
+
+CounterUse counter_use(const Counter *counter)
+{
+    return (CounterUse){
+        .used_bytes =
+            counter->set_count * sizeof(Set) + counter->entry_count * counter->entry_bytes,
+        .spilled_entries = counter->spill_bytes / counter->entry_bytes + counter->buffered,
+        .spilled_bytes = counter->spill_bytes,
+    };
+}

@@ -1,0 +1,104 @@
+#include "profile/stack_store.h"
+
+#include <string.h>
+
+#include "base/pages.h"
+
+#define FIRST_SLOT_COUNT 256
+
+struct StackStore {
+    size_t max_bytes;
+    uint64_t *arena;
+    size_t used_words;
+    uint32_t *slots; /* open addressing: a stack's place in the arena plus one, or 0 */
+    size_t slot_count, stack_count;
+};
+
+static const Stack OVERFLOW_STACK = {.state = STACK_IS_OVERFLOW};
+
+static size_t stack_words(uint32_t depth)
+{
+    return sizeof(Stack) / 8 + depth;
+}
+
+static uint32_t *find_slot(const StackStore *store, uint64_t id)
+{
+    for (size_t i = id * 0x9e3779b97f4a7c15ULL >> 32;; i++) {
+        uint32_t *slot = &store->slots[i & (store->slot_count - 1)];
+        if (!*slot || store->arena[*slot - 1] == id)
+            return slot;
+    }
+}
+
+static void index_stacks(StackStore *store, size_t slot_count)
+{
+    g_free(store->slots);
+    store->slots = g_new0(uint32_t, slot_count);
+    store->slot_count = slot_count;
+    for (const Stack *stack = NULL; (stack = stack_store_next(store, stack));)
+        *find_slot(store, stack->id) = (const uint64_t *)stack - store->arena + 1;
+}
+
+StackStore *stack_store_new(size_t max_bytes)
+{
+    StackStore *store = g_new0(StackStore, 1);
+    store->max_bytes = MIN(max_bytes, UINT32_MAX);
+    store->arena = pages_reserve(store->max_bytes);
+    index_stacks(store, FIRST_SLOT_COUNT);
+    return store;
+}
+
+void stack_store_free(StackStore *store)
+{
+    if (!store)
+        return;
+    pages_free(store->arena, store->max_bytes);
+    g_free(store->slots);
+    g_free(store);
+}
+
+bool stack_store_add(StackStore *store, uint64_t id, StackState state, const uint64_t *frames,
+                     uint32_t depth)
+{
+    if (*find_slot(store, id))
+        return false;
+    size_t slot_count = store->slot_count << (store->stack_count >= store->slot_count / 2);
+    size_t words = store->used_words + stack_words(depth);
+    if (words * 8 + slot_count * sizeof(*store->slots) > store->max_bytes)
+        return false;
+    if (slot_count != store->slot_count)
+        index_stacks(store, slot_count);
+
+    Stack *stack = (Stack *)(store->arena + store->used_words);
+    *stack = (Stack){id, state, depth};
+    if (depth)
+        memcpy(stack->frames, frames, depth * sizeof(*frames));
+    *find_slot(store, id) = store->used_words + 1;
+    store->used_words = words;
+    store->stack_count++;
+    return true;
+}
+
+const Stack *stack_store_find(const StackStore *store, uint64_t id)
+{
+    uint32_t slot = *find_slot(store, id);
+    return slot ? (const Stack *)(store->arena + slot - 1) : &OVERFLOW_STACK;
+}
+
+const Stack *stack_store_next(const StackStore *store, const Stack *previous)
+{
+    const uint64_t *next = previous ? previous->frames + previous->depth : store->arena;
+    return next < store->arena + store->used_words ? (const Stack *)next : NULL;
+}
+
+size_t stack_store_bytes(const StackStore *store)
+{
+    return store->used_words * 8 + store->slot_count * sizeof(*store->slots);
+}
+
+void stack_store_clear(StackStore *store)
+{
+    pages_release(store->arena, store->used_words * 8);
+    store->used_words = store->stack_count = 0;
+    index_stacks(store, FIRST_SLOT_COUNT);
+}

@@ -1,0 +1,42 @@
+/* Frame arrays by id, in an arena that grows up to a limit. Not thread-safe. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct StackStore StackStore;
+
+typedef enum {
+    STACK_IS_COMPLETE,
+    STACK_IS_TRUNCATED,
+    STACK_IS_INCOMPLETE,
+    STACK_IS_OVERFLOW,
+} StackState;
+
+typedef struct {
+    uint64_t id; /* a hash */
+    uint32_t state;
+    uint32_t depth;
+    uint64_t frames[]; /* leaf first */
+} Stack;
+
+StackStore *stack_store_new(size_t max_bytes);
+void stack_store_free(StackStore *store);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(StackStore, stack_store_free)
+
+/* Returns whether the stack is new and there was room for it. */
+bool stack_store_add(StackStore *store, uint64_t id, StackState state, const uint64_t *frames,
+                     uint32_t depth);
+
+/* For an id that is not stored, the one overflow stack, which has no frames. A stack stays where it
+ * is until the store is cleared. */
+const Stack *stack_store_find(const StackStore *store, uint64_t id);
+
+/* The stack added after `previous`, the first for NULL, or NULL after the last. */
+const Stack *stack_store_next(const StackStore *store, const Stack *previous);
+
+size_t stack_store_bytes(const StackStore *store);
+
+/* Gives the memory back to the system. */
+void stack_store_clear(StackStore *store);
