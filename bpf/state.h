@@ -61,6 +61,7 @@ struct scratch {
     __u64 mm, vdso;
     __u64 root_mount, root_dentry;
     __u64 hash;
+    volatile __u64 laundry;
     __u64 needs_process;
     __u64 ruled_frame; /* the frame that `rule` is for */
     struct unwind_rule rule;
@@ -143,6 +144,14 @@ INLINE struct scratch *scratch_begin(__u32 which)
     if (s)
         s->generation = generation;
     return s;
+}
+
+/* A global function cannot take a pointer into the kernel, but the verifier forgets what a word was
+ * once it has been in a map. */
+INLINE __u64 plain_address(struct scratch *s, const void *pointer)
+{
+    s->laundry = (__u64)pointer;
+    return s->laundry;
 }
 
 INLINE __u64 hash_add(__u64 hash, __u64 word)

@@ -39,7 +39,7 @@ INLINE __u64 announce_executable(struct scratch *s, struct task_struct *task, st
     __u64 id = hash_add(hash_add(hash_seed, dentry->d_name.hash_len), file->f_inode->i_ino);
     if (!was_sent(s, id)) {
         note_root(s, task);
-        if (send_file_path(s, (__u64)file, MESSAGE_EXECUTABLE, id))
+        if (send_file_path(s, plain_address(s, file), MESSAGE_EXECUTABLE, id))
             mark_sent(s, id);
     }
     return id;
@@ -66,7 +66,7 @@ INLINE void identify(struct scratch *s, struct task_struct *task)
     __builtin_memset(&s->key, 0, sizeof(s->key));
     struct cgroup *cgroup = task->cgroups->dfl_cgrp;
     s->key.cgroup = cgroup->kn->id;
-    if (!was_sent(s, s->key.cgroup) && send_cgroup_path(s, (__u64)cgroup, s->key.cgroup))
+    if (!was_sent(s, s->key.cgroup) && send_cgroup_path(s, plain_address(s, cgroup), s->key.cgroup))
         mark_sent(s, s->key.cgroup);
 
     s->key.executable = identify_executable(s, task);
