@@ -1,0 +1,18 @@
+/* The facts that head a report, in text or on a page. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct {
+    const char *title; /* "CPU", "Off-CPU time", or another tool's sample type */
+    const char *unit;  /* of the tree's values: "nanoseconds", "bytes", "count", or any other */
+    /* Ready to show, NULL-terminated: the host, the span with its zone, the rate, the share of
+     * complete stacks. Only what is known is there. */
+    const char *const *facts;
+    /* Whole sentences on what was left out or folded away, NULL-terminated. */
+    const char *const *notes;
+    /* If not 0, a value divided by this is a number of cores. */
+    int64_t duration_ns;
+    bool reversed; /* the tree has the leaves at its root */
+} Report;

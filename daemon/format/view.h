@@ -1,0 +1,48 @@
+/* Takes profiles one at a time, keeps what the options select, and writes it in one format. Memory
+ * is bounded however many are added: past a limit the smallest nodes become `other`. */
+#pragma once
+
+#include <stdio.h>
+
+#include "profile/profile.h"
+
+typedef enum {
+    FORMAT_TOP,
+    FORMAT_TREE,
+    FORMAT_TIMELINE,
+    FORMAT_FOLDED,
+    FORMAT_PPROF,
+    FORMAT_PYROSCOPE_TREE,
+    FORMAT_HTML,
+} ViewFormat;
+
+/* All zero is the default view. Lists are NULL-terminated, or NULL. */
+typedef struct {
+    ViewFormat format;
+    char *type;      /* a column: "cpu", "offcpu", "inuse_space"; NULL for the profile's default */
+    char **services; /* any of these */
+    char **where;    /* "KEY=VALUE": every key must match, with any of its values */
+    char *by;        /* "none", or keys between commas; NULL is "service" if there are several */
+    bool reverse;
+    char *focus, *ignore; /* regular expressions */
+    char **renames;       /* "REGEX=TEXT" */
+    size_t max_nodes;     /* 0 for the format's default */
+    bool show_idle;       /* keep well-known idle waits in an off-CPU report */
+} ViewOptions;
+
+typedef struct View View;
+
+/* An unknown name is an ERROR_USAGE that lists the known ones. */
+bool view_parse_format(const char *name, ViewFormat *format, GError **error);
+
+/* Copies the options. One that is malformed is an ERROR_USAGE. */
+View *view_new(const ViewOptions *options, GError **error);
+void view_free(View *view);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(View, view_free)
+
+/* Each call is one step of the timeline. The profile stays the caller's, unchanged. */
+void view_add(View *view, Profile *profile);
+
+/* Writes nothing and fails with ERROR_NOT_FOUND, listing what there is, if a service, type or label
+ * is unknown, or if nothing is left to show. */
+bool view_write(View *view, FILE *out, GError **error);
