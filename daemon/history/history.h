@@ -2,15 +2,20 @@
 #pragma once
 
 #include "base/memory.h"
+#include "base/units.h"
 #include "profile/profile.h"
 
 typedef struct History History;
 
+#define HISTORY_DEFAULT_MAX_BYTES (256 * MIB)
+#define HISTORY_DEFAULT_MEMORY_BYTES (8 * MIB)
+
+/* Zero means the default. */
 typedef struct {
-    const char *state_dir;
-    size_t max_bytes;    /* on disk */
-    size_t memory_bytes; /* for windows that cannot be written, and for merging */
-    bool read_only;      /* takes no lock and changes nothing, for `dump --state-dir` */
+    const char *state_dir; /* made if missing; the windows go into its folder `history` */
+    size_t max_bytes;      /* on disk */
+    size_t memory_bytes;   /* for windows that cannot be written */
+    bool read_only;        /* changes nothing and may run beside a daemon, for `dump --state-dir` */
 } HistoryOptions;
 
 typedef struct {
@@ -25,11 +30,12 @@ History *history_open(const HistoryOptions *options, GError **error);
 void history_free(History *history);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(History, history_free)
 
-/* A window that cannot be written stays in memory, with one warning. */
+/* A window that cannot be written stays in memory, with one warning. The caller keeps `window`. */
 void history_append(History *history, Profile *window);
 
-/* Merges, prunes and deletes old windows, a bounded amount of work at each call. */
-void history_maintain(History *history, int64_t now_ns);
+/* Merges, prunes and deletes old windows, a bounded amount of work at each call. Call it after each
+ * append, from the same thread. */
+void history_maintain(History *history);
 
 /* Visits the windows that overlap the span, oldest first, until the visitor returns false.
  * `index` and `count` tell the progress. The window is freed after the visit. */
