@@ -1,17 +1,32 @@
 /* The daemon's HTTP side: the unix socket, and the optional read-only TCP listener. */
 #pragma once
 
+#include "base/units.h"
 #include "capture/capture.h"
 #include "history/history.h"
 #include "push/pusher.h"
 
 #define DEFAULT_SOCKET "/run/smolder/smolder.sock"
+#define DEFAULT_SOCKET_GROUP "smolder"
+#define DEFAULT_MAX_CLIENTS 16
+#define DEFAULT_MAX_CAPTURE_NS (300 * NS_PER_S)
 
 typedef struct Control Control;
 
+/* For a limit, zero means the default. Everything is copied. */
 typedef struct {
     const char *socket_path;
-    const char *listen; /* ADDR:PORT, or NULL */
+    const char *socket_group; /* may use the socket, if it exists; NULL means DEFAULT_SOCKET_GROUP */
+
+    const char *listen; /* ADDR:PORT, [ADDR]:PORT, or :PORT or PORT for loopback; or NULL */
+    /* Names that the listener accepts in Host, beside localhost and IP addresses. NULL-terminated,
+     * or NULL. */
+    const char *const *allowed_hosts;
+    bool serve_page;  /* the listener serves the timeline page, and the profiles that it shows */
+    bool serve_pprof; /* the listener serves /debug/pprof/profile */
+
+    unsigned max_clients;   /* at once, on the socket and on the listener each */
+    int64_t max_capture_ns; /* the longest burst that a client may ask for */
 } ControlOptions;
 
 /* What the routes read. All of it outlives the Control. */
@@ -28,3 +43,6 @@ Control *control_new(const ControlOptions *options, const ControlSources *source
 /* Ends running requests, a burst among them, and removes the socket. */
 void control_free(Control *control);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Control, control_free)
+
+/* For the configuration: fails with ERROR_USAGE unless `listen` is an address as above. */
+bool control_check_listen(const char *listen, GError **error);

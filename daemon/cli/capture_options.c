@@ -1,0 +1,49 @@
+#include "cli/capture_options.h"
+
+static gboolean on_flag(const char *flag, const char *value, void *request, GError **error);
+
+static const GOptionEntry ENTRIES[] = {
+    {"duration", 'd', 0, G_OPTION_ARG_CALLBACK, on_flag, "Capture for this long, such as 10s",
+     "DUR"},
+    {"frequency", 'F', 0, G_OPTION_ARG_CALLBACK, on_flag,
+     "Samples a second on each CPU (default " G_STRINGIFY(DEFAULT_BURST_HZ) ")", "HZ"},
+    {"pid", 'p', 0, G_OPTION_ARG_CALLBACK, on_flag,
+     "Only this process, its threads and its new children (repeatable)", "PID"},
+    {"off-cpu", 0, G_OPTION_FLAG_NO_ARG, G_OPTION_ARG_CALLBACK, on_flag,
+     "Show where threads wait, instead of where they run", NULL},
+    {"min-wait", 0, 0, G_OPTION_ARG_CALLBACK, on_flag, "With --off-cpu, leave out shorter waits",
+     "DUR"},
+    G_OPTION_ENTRY_NULL,
+};
+
+/* GLib passes the flag as it was typed: "-d" or "--duration". */
+static const char *long_name(const char *flag)
+{
+    for (const GOptionEntry *entry = ENTRIES; entry->long_name; entry++)
+        if (entry->short_name == flag[1])
+            return entry->long_name;
+    return flag + 2;
+}
+
+static gboolean on_flag(const char *flag, const char *value, void *request, GError **error)
+{
+    if (burst_request_set(request, long_name(flag), value ? value : "yes", error))
+        return true;
+    g_prefix_error(error, "%s: ", flag);
+    return false;
+}
+
+static gboolean after_parsing(G_GNUC_UNUSED GOptionContext *context,
+                              G_GNUC_UNUSED GOptionGroup *group, void *request, GError **error)
+{
+    return burst_request_finish(request, error);
+}
+
+GOptionGroup *capture_option_group(BurstRequest *request)
+{
+    GOptionGroup *group =
+        g_option_group_new("capture", "Capture options:", "Show capture options", request, NULL);
+    g_option_group_add_entries(group, ENTRIES);
+    g_option_group_set_parse_hooks(group, NULL, after_parsing);
+    return group;
+}

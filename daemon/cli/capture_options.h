@@ -1,0 +1,10 @@
+/* The flags that ask for a burst, shared by `record` and `dump`:
+ * [-d DUR] [-F HZ] [-p PID]... [--off-cpu [--min-wait DUR]] */
+#pragma once
+
+#include "control/burst_request.h"
+
+/* Parsing checks the flags and fills `request`, which starts zeroed, defaults included:
+ *     g_auto(BurstRequest) request = {0};
+ *     g_option_context_add_group(context, capture_option_group(&request)); */
+GOptionGroup *capture_option_group(BurstRequest *request);

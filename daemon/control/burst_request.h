@@ -1,0 +1,22 @@
+/* A burst as someone asks for it: by flags, or by the query parameters of the same names. */
+#pragma once
+
+#include "capture/capture.h"
+
+#define DEFAULT_BURST_HZ 997
+#define MAX_BURST_PIDS 256
+
+typedef struct {
+    BurstOptions burst;
+    int64_t duration_ns; /* 0 until it is set */
+    bool given;          /* whether anything was set */
+    GArray *pids;        /* what burst.pids points into */
+} BurstRequest;
+
+/* `name` is duration, frequency, pid (one, or a list with commas), off-cpu or min-wait.
+ * Errors are ERROR_USAGE. */
+bool burst_request_set(BurstRequest *request, const char *name, const char *value, GError **error);
+/* Checks that the settings go together, and fills in the default rate. */
+bool burst_request_finish(BurstRequest *request, GError **error);
+void burst_request_clear(BurstRequest *request);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(BurstRequest, burst_request_clear)
