@@ -79,6 +79,16 @@ bool parse_size(const char *text, size_t *bytes, GError **error)
     return true;
 }
 
+bool parse_switch(const char *text, bool *on, GError **error)
+{
+    g_autofree char *word = g_strstrip(g_ascii_strdown(text, -1));
+    bool yes = g_strv_contains((const char *[]){"yes", "true", "on", "1", NULL}, word);
+    if (!yes && !g_strv_contains((const char *[]){"no", "false", "off", "0", NULL}, word))
+        return fail_as(error, ERROR_USAGE, "\"%s\" is neither yes nor no.", text);
+    *on = yes;
+    return true;
+}
+
 static int64_t clock_ns(clockid_t clock)
 {
     struct timespec now;

@@ -15,6 +15,8 @@
 bool parse_duration(const char *text, int64_t *ns, GError **error);
 /* "64M", "256 MB", "1.5GiB"; a bare number is bytes. Every unit is a power of 1024. */
 bool parse_size(const char *text, size_t *bytes, GError **error);
+/* "yes", "true", "on" or "1", and their opposites, in any case. */
+bool parse_switch(const char *text, bool *on, GError **error);
 
 int64_t monotonic_ns(void);
 int64_t realtime_ns(void);
