@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "capture/host.h"
 
 #define CAPABILITY(name) (UINT64_C(1) << CAP_##name)
 
@@ -32,14 +33,6 @@ typedef struct {
     struct msghdr header;
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
 } Reply;
-
-static uint64_t held_capabilities(void)
-{
-    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
-    struct __user_cap_data_struct data[2] = {0};
-    syscall(SYS_capget, &header, data);
-    return (uint64_t)data[1].effective << 32 | data[0].effective;
-}
 
 static void keep_capabilities(uint64_t kept)
 {
@@ -105,16 +98,10 @@ static G_NORETURN void serve(int socket)
     _exit(0);
 }
 
-static bool clocks_need_system_admin(void)
-{
-    g_autofree char *level = NULL;
-    return g_file_get_contents("/proc/sys/kernel/perf_event_paranoid", &level, NULL, NULL) &&
-           g_ascii_strtoll(level, NULL, 10) >= 3;
-}
-
 Clocks *clocks_new(GError **error)
 {
-    if (!clocks_need_system_admin())
+    Host host = host_inspect();
+    if (!host_timers_need_system_admin(&host))
         return g_new0(Clocks, 1);
 
     int ends[2];

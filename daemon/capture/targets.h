@@ -2,14 +2,24 @@
  * A lookup may read the container runtimes' files, so it is never made on the drain's thread. */
 #pragma once
 
+#include "capture/containers.h"
+#include "capture/target_rules.h"
 #include "profile/profile.h"
 
 typedef struct Targets Targets;
 
+/* All zero means every process, under its default name. The table and the array are shared, not
+ * copied, and must not change afterwards. */
 typedef struct {
-    const Label *labels; /* for every service */
-    size_t label_count;
+    GHashTable *labels; /* key to template, for every service */
+    GPtrArray *rules;   /* Rule; for the name and for each label, the first that gives one wins */
+    Selector include;   /* if not empty, only what matches any of it */
+    Selector exclude;
+    GStrv off_cpu_services; /* globs for the final name; NULL means all */
+    Containers *containers; /* what earlier Targets have learned, or NULL */
 } TargetsOptions;
+
+void targets_options_clear(TargetsOptions *options);
 
 typedef struct {
     char *service;

@@ -1,0 +1,57 @@
+/* The language of the configuration's rules: facts about a process, globs that select by them, and
+ * templates that make text of them. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+typedef enum {
+    FACT_CGROUP,
+    FACT_UNIT,       /* the innermost one: "getty@tty1.service", "session-4.scope" */
+    FACT_INSTANCE,   /* "tty1" */
+    FACT_EXECUTABLE, /* the path */
+    FACT_NAMESPACE,
+    FACT_POD,
+    FACT_CONTAINER,
+    FACT_IMAGE,
+    FACT_SERVICE, /* the name that the process gets without any rule */
+    FACT_COUNT,
+} Fact;
+
+extern const char *const FACT_NAMES[FACT_COUNT];
+
+/* NULL where a fact does not apply. */
+typedef struct {
+    const char *of[FACT_COUNT];
+} Facts;
+
+/* For each fact, a list of globs or NULL. A unit's glob may leave out ".service", an executable's
+ * without a slash is for the base name, and a cgroup's covers the descendants. */
+typedef struct {
+    GStrv globs[FACT_COUNT];
+} Selector;
+
+Selector selector_copy(const Selector *selector);
+void selector_clear(Selector *selector);
+bool selector_is_empty(const Selector *selector);
+/* The first fact that one of its globs matches, or FACT_COUNT. */
+Fact selector_match_any(const Selector *selector, const Facts *facts);
+/* Whether every fact that has globs matches one. */
+bool selector_match_all(const Selector *selector, const Facts *facts);
+
+/* A template is text with {FACT} or {file:PATH} in it. The latter is the first line of a file that
+ * every user may read. */
+bool template_check(const char *template, GError **error);
+/* NULL when a fact that it uses does not apply, or a file gives no text. */
+char *template_expand(const char *template, const Facts *facts);
+
+/* Names and labels the processes that `match` selects. */
+typedef struct {
+    char *title;
+    Selector match;
+    char *name;         /* a template, or NULL */
+    GHashTable *labels; /* key to template */
+} Rule;
+
+Rule *rule_new(const char *title);
+void rule_free(Rule *rule);
