@@ -1,0 +1,204 @@
+/* The history's files: finding them, writing them whole, and setting damaged ones aside. */
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include "base/error.h"
+#include "base/fd.h"
+#include "history/history_private.h"
+
+#define DAMAGED_SUFFIX WINDOW_SUFFIX ".damaged"
+#define MAX_DAMAGED_FILES 8
+
+char *folder_path(const History *history, const WindowName *name, const char *suffix)
+{
+    g_autofree char *file = window_name_format(name, suffix);
+    return g_build_filename(history->folder, file, NULL);
+}
+
+void folder_remove(History *history, const WindowName *name, const char *suffix)
+{
+    if (history->read_only)
+        return;
+    g_autofree char *path = folder_path(history, name, suffix);
+    unlink(path);
+}
+
+bool folder_write(History *history, const WindowName *name, GBytes *contents, GError **error)
+{
+    g_autofree char *path = folder_path(history, name, WINDOW_SUFFIX);
+    return g_file_set_contents_full(
+        path, g_bytes_get_data(contents, NULL), g_bytes_get_size(contents),
+        G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE, 0640, error);
+}
+
+static int hold(const History *history, int how)
+{
+    g_auto(Fd) fd = open(history->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return fd >= 0 && TEMP_FAILURE_RETRY(flock(fd, how)) == 0 ? g_steal_fd(&fd) : -1;
+}
+
+int folder_hold_shared(const History *history)
+{
+    return hold(history, LOCK_SH);
+}
+
+int folder_hold_alone(const History *history)
+{
+    return hold(history, LOCK_EX | LOCK_NB);
+}
+
+/* By number, and a merged file before those that it was made from. */
+static int compare_windows(const void *left, const void *right)
+{
+    const WindowName *a = &(*(Window *const *)left)->name, *b = &(*(Window *const *)right)->name;
+    if (a->first != b->first)
+        return a->first < b->first ? -1 : 1;
+    return (int)b->level - (int)a->level;
+}
+
+/* A merge writes its result before it removes its sources. After a crash between the two, the
+ * result's name says which files it replaces. */
+static void delete_merged_sources(History *history)
+{
+    for (guint i = 1; i < history->windows->len;) {
+        const Window *kept = history->windows->pdata[i - 1], *next = history->windows->pdata[i];
+        if (next->name.last <= kept->name.last && next->name.level < kept->name.level)
+            index_delete(history, i);
+        else
+            i++;
+    }
+}
+
+static void add_window(History *history, const WindowName *name)
+{
+    g_autofree char *path = folder_path(history, name, WINDOW_SUFFIX);
+    struct stat status;
+    if (stat(path, &status) == 0 && S_ISREG(status.st_mode))
+        g_ptr_array_add(history->windows, window_new(name, status.st_size));
+}
+
+static void attach_notes(History *history, GArray *names)
+{
+    for (guint i = 0; i < names->len; i++) {
+        const WindowName *name = &g_array_index(names, WindowName, i);
+        Window *window = index_find(history, name, NULL);
+        if (window)
+            notes_read(history, window);
+        else
+            folder_remove(history, name, NOTES_SUFFIX);
+    }
+}
+
+bool folder_scan(History *history, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(GDir) folder = g_dir_open(history->folder, 0, &cause);
+    if (!folder) {
+        /* The daemon's folder is missing only if it could not be made. */
+        bool missing = g_error_matches(cause, G_FILE_ERROR, G_FILE_ERROR_NOENT);
+        return (missing && !history->read_only) ||
+               fail(error, "cannot read the history: %s", cause->message);
+    }
+
+    g_autoptr(GArray) waiting = g_array_new(false, false, sizeof(WindowName));
+    for (const char *file; (file = g_dir_read_name(folder));) {
+        WindowName name;
+        const char *suffix = window_name_parse(file, &name);
+        if (!suffix)
+            continue;
+        history->next_number = MAX(history->next_number, name.last + 1);
+        if (g_str_equal(suffix, WINDOW_SUFFIX))
+            add_window(history, &name);
+        else if (g_str_equal(suffix, NOTES_SUFFIX))
+            g_array_append_val(waiting, name);
+        else if (g_str_equal(suffix, DAMAGED_SUFFIX))
+            history->damaged++;
+        else if (g_pattern_match_simple(WINDOW_SUFFIX ".??????", suffix))
+            folder_remove(history, &name, suffix); /* a write that a crash cut short */
+    }
+    g_ptr_array_sort(history->windows, compare_windows);
+    delete_merged_sources(history);
+    attach_notes(history, waiting);
+    return true;
+}
+
+static int is_damaged_file(const struct dirent *entry)
+{
+    return g_str_has_suffix(entry->d_name, DAMAGED_SUFFIX);
+}
+
+static void limit_damaged_files(History *history)
+{
+    g_autofree struct dirent **entries = NULL;
+    int count = scandir(history->folder, &entries, is_damaged_file, alphasort);
+    for (int i = 0; i < count; i++) {
+        g_autofree char *path = g_build_filename(history->folder, entries[i]->d_name, NULL);
+        if (i < count - MAX_DAMAGED_FILES)
+            unlink(path);
+        free(entries[i]);
+    }
+}
+
+static void set_aside(History *history, const WindowName *name, const char *cause)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&history->lock);
+    guint position;
+    if (!index_find(history, name, &position))
+        return;
+
+    g_autofree char *path = folder_path(history, name, WINDOW_SUFFIX);
+    g_autofree char *aside = folder_path(history, name, DAMAGED_SUFFIX);
+    history->damaged++;
+    if (history->read_only || rename(path, aside) < 0) {
+        g_warning("%s is damaged, and is left out: %s", path, cause);
+        g_ptr_array_remove_index(history->windows, position);
+        return;
+    }
+    g_warning("%s is damaged, and is set aside as *%s: %s", path, DAMAGED_SUFFIX, cause);
+    index_delete(history, position);
+    limit_damaged_files(history);
+}
+
+static void forget(History *history, const WindowName *name)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&history->lock);
+    guint position;
+    if (index_find(history, name, &position))
+        index_delete(history, position);
+}
+
+static GBytes *read_contents(History *history, const WindowName *name, GError **error)
+{
+    g_mutex_lock(&history->lock);
+    const Window *window = index_find(history, name, NULL);
+    GBytes *unwritten = window && window->unwritten ? g_bytes_ref(window->unwritten) : NULL;
+    g_mutex_unlock(&history->lock);
+    if (unwritten)
+        return unwritten;
+
+    g_autofree char *path = folder_path(history, name, WINDOW_SUFFIX);
+    char *data;
+    size_t size;
+    return g_file_get_contents(path, &data, &size, error) ? g_bytes_new_take(data, size) : NULL;
+}
+
+Profile *folder_load(History *history, const WindowName *name)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GBytes) contents = read_contents(history, name, &error);
+    Profile *window = contents ? window_decode(contents, &error) : NULL;
+    if (window)
+        return window;
+
+    if (contents || g_error_matches(error, G_FILE_ERROR, G_FILE_ERROR_IO))
+        set_aside(history, name, error->message);
+    else if (g_error_matches(error, G_FILE_ERROR, G_FILE_ERROR_NOENT))
+        forget(history, name);
+    else
+        g_warning("a window of the history is left out: %s", error->message);
+    return NULL;
+}
