@@ -1,0 +1,69 @@
+#include "symbolizer/unwind/image.h"
+
+static void add_segment(Image *image, Bytes file, const GElf_Phdr *header)
+{
+    Bytes bytes = bytes_from(file, header->p_offset);
+    image->truncated |= bytes.left < header->p_filesz;
+    bytes.left = MIN(bytes.left, header->p_filesz);
+    if (!bytes.left || image->segment_count == IMAGE_MAX_SEGMENTS || header->p_vaddr > INT64_MAX)
+        return;
+    image->segments[image->segment_count++] = (Segment){
+        .region = {header->p_vaddr, bytes},
+        .offset = header->p_offset,
+        .executable = header->p_flags & PF_X,
+    };
+}
+
+bool image_init(Image *image, Elf *elf)
+{
+    *image = (Image){.elf = elf};
+    Bytes file = {0};
+    file.at = (const uint8_t *)elf_rawfile(elf, &file.left);
+    if (!file.at || !gelf_getehdr(elf, &image->header) ||
+        image->header.e_ident[EI_DATA] != ELFDATA2LSB)
+        return false;
+    image->address_size = gelf_getclass(elf) == ELFCLASS64 ? 8 : 4;
+
+    GElf_Phdr header;
+    for (int i = 0; i < image->header.e_phnum && gelf_getphdr(elf, i, &header); i++) {
+        if (header.p_type == PT_LOAD)
+            add_segment(image, file, &header);
+        else if (header.p_type == PT_GNU_EH_FRAME)
+            image->eh_frame_hdr = header.p_vaddr;
+    }
+    return image->segment_count > 0;
+}
+
+Bytes image_at(const Image *image, uint64_t address)
+{
+    for (size_t i = 0; i < image->segment_count; i++) {
+        const Region *region = &image->segments[i].region;
+        if (address >= region->address && address < region_end(region))
+            return bytes_from(region->bytes, address - region->address);
+    }
+    return BYTES_FAILED;
+}
+
+static Region read_section(Elf_Scn *section, const GElf_Shdr *header)
+{
+    if (header->sh_flags & SHF_COMPRESSED && elf_compress(section, 0, 0) < 0)
+        return (Region){0};
+    const Elf_Data *data = elf_getdata(section, NULL);
+    if (!data || !data->d_buf)
+        return (Region){0};
+    return (Region){header->sh_addr, {data->d_buf, data->d_size, false}};
+}
+
+Region image_section(const Image *image, const char *name)
+{
+    size_t names;
+    if (elf_getshdrstrndx(image->elf, &names) < 0)
+        return (Region){0};
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));) {
+        GElf_Shdr header;
+        if (gelf_getshdr(section, &header) &&
+            g_strcmp0(elf_strptr(image->elf, names, header.sh_name), name) == 0)
+            return read_section(section, &header);
+    }
+    return (Region){0};
+}

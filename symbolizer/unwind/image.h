@@ -1,0 +1,45 @@
+/* An ELF file's bytes by virtual address. Sections are optional: program headers are enough. */
+#pragma once
+
+#include <gelf.h>
+#include <glib.h>
+
+#include "symbolizer/unwind/bytes.h"
+
+/* Linkers write two to six. */
+#define IMAGE_MAX_SEGMENTS 32
+
+typedef struct {
+    uint64_t address;
+    Bytes bytes;
+} Region;
+
+typedef struct {
+    Region region;
+    uint64_t offset;
+    bool executable;
+} Segment;
+
+typedef struct {
+    Elf *elf;
+    GElf_Ehdr header;
+    size_t address_size;
+    Segment segments[IMAGE_MAX_SEGMENTS]; /* in order, and cut to what the file holds */
+    size_t segment_count;
+    uint64_t eh_frame_hdr; /* its address, or 0 */
+    bool truncated;
+} Image;
+
+/* False unless `elf` is a little-endian ELF file with something to load. Allocates nothing. */
+bool image_init(Image *image, Elf *elf);
+
+/* From the address to the end of its segment. */
+Bytes image_at(const Image *image, uint64_t address);
+
+/* A section by name, decompressed; empty if there is none. */
+Region image_section(const Image *image, const char *name);
+
+static inline uint64_t region_end(const Region *region)
+{
+    return region->address + region->bytes.left;
+}
