@@ -1,0 +1,188 @@
+#include "control/http.h"
+
+#include <string.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "control/exchange.h"
+
+/* A request's line and headers must fit in this. */
+#define MAX_REQUEST_BYTES (32 * KIB)
+/* A client that neither sends nor reads for this long is dropped. */
+#define IDLE_SECONDS 30U
+/* Connections may outnumber running requests, so that a client too many is told why. */
+#define CONNECTIONS_PER_CLIENT 4U
+#define THREAD_STACK_BYTES (256 * KIB)
+
+/* The pages carry their script and style inside them, and fetch only from where they came. */
+#define CONTENT_POLICY \
+    "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:; " \
+    "connect-src 'self'; frame-src 'self'; frame-ancestors 'self'"
+
+static const unsigned STATUS_OF[] = {
+    [ERROR_FAILED] = MHD_HTTP_INTERNAL_SERVER_ERROR,
+    [ERROR_USAGE] = MHD_HTTP_BAD_REQUEST,
+    [ERROR_NOT_FOUND] = MHD_HTTP_NOT_FOUND,
+    [ERROR_BUSY] = MHD_HTTP_TOO_MANY_REQUESTS,
+};
+
+struct HttpServer {
+    struct MHD_Daemon *daemon;
+    GPtrArray *routes;
+    void *context;
+    bool checks_host;
+    GStrv allowed_hosts;
+    unsigned max_clients;
+    int active;
+};
+
+int http_status_error_code(long status)
+{
+    for (int code = 0; code < (int)G_N_ELEMENTS(STATUS_OF); code++)
+        if (STATUS_OF[code] == status)
+            return code;
+    return ERROR_FAILED;
+}
+
+static enum MHD_Result respond(struct MHD_Connection *connection, unsigned status,
+                               struct MHD_Response *response)
+{
+    MHD_add_response_header(response, "Cache-Control", "no-store");
+    MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
+    MHD_add_response_header(response, "Content-Security-Policy", CONTENT_POLICY);
+    enum MHD_Result result = MHD_queue_response(connection, status, response);
+    MHD_destroy_response(response);
+    return result;
+}
+
+static enum MHD_Result refuse(struct MHD_Connection *connection, unsigned status,
+                              const char *message)
+{
+    g_autofree char *printable = text_printable(message);
+    g_autofree char *line = g_strconcat(printable, "\n", NULL);
+    struct MHD_Response *response =
+        MHD_create_response_from_buffer(strlen(line), line, MHD_RESPMEM_MUST_COPY);
+    if (!response)
+        return MHD_NO;
+    MHD_add_response_header(response, "Content-Type", HTTP_TEXT);
+    MHD_add_response_header(response, "Allow", "GET");
+    /* With this, `go tool pprof` shows the message. */
+    MHD_add_response_header(response, "X-Go-Pprof", "1");
+    return respond(connection, status, response);
+}
+
+/* A web page can point a name of its own at this host, and then read the answers as its own. It
+ * cannot do that with an address, or with a name that it does not control. */
+static bool host_is_allowed(const HttpServer *server, const char *header)
+{
+    if (!header)
+        return false;
+    g_autofree char *name = *header == '[' ? g_strndup(header + 1, strcspn(header + 1, "]"))
+                                           : g_strndup(header, strcspn(header, ":"));
+    if (g_hostname_is_ip_address(name) || g_ascii_strcasecmp(name, "localhost") == 0)
+        return true;
+    for (char **allowed = server->allowed_hosts; allowed && *allowed; allowed++)
+        if (g_ascii_strcasecmp(name, *allowed) == 0)
+            return true;
+    return false;
+}
+
+static const Route *find_route(const HttpServer *server, const char *path, GError **error)
+{
+    g_autoptr(GString) known = g_string_new(NULL);
+    for (unsigned i = 0; i < server->routes->len; i++) {
+        const Route *route = server->routes->pdata[i];
+        if (g_str_equal(route->path, path))
+            return route;
+        g_string_append_printf(known, " %s", route->path);
+    }
+    fail_as(error, ERROR_NOT_FOUND, "%s is not served here. These are:%s", path, known->str);
+    return NULL;
+}
+
+static struct MHD_Response *start_answer(HttpServer *server, struct MHD_Connection *connection,
+                                         const char *path, GError **error)
+{
+    const Route *route = find_route(server, path, error);
+    if (!route)
+        return NULL;
+    if ((unsigned)g_atomic_int_get(&server->active) >= server->max_clients) {
+        fail_as(error, ERROR_BUSY, "the daemon is answering its limit of %u clients. Try again.",
+                server->max_clients);
+        return NULL;
+    }
+    return exchange_start(connection, route, server->context, &server->active, error);
+}
+
+static enum MHD_Result on_request(void *data, struct MHD_Connection *connection, const char *path,
+                                  const char *method, G_GNUC_UNUSED const char *version,
+                                  G_GNUC_UNUSED const char *upload,
+                                  G_GNUC_UNUSED size_t *upload_size, G_GNUC_UNUSED void **state)
+{
+    /* Answering at this first call leaves any body unread, and closes the connection afterwards. */
+    HttpServer *server = data;
+    if (!g_str_equal(method, "GET"))
+        return refuse(connection, MHD_HTTP_METHOD_NOT_ALLOWED, "only GET is served.");
+    if (server->checks_host &&
+        !host_is_allowed(server, MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Host")))
+        return refuse(connection, MHD_HTTP_FORBIDDEN,
+                      "the Host header must be an IP address, localhost, or one of the allowed "
+                      "hosts in smolder.conf.");
+
+    g_autoptr(GError) error = NULL;
+    struct MHD_Response *response = start_answer(server, connection, path, &error);
+    if (!response)
+        return refuse(connection, STATUS_OF[error->domain == SMOLDER_ERROR ? error->code : 0],
+                      error->message);
+    return respond(connection, MHD_HTTP_OK, response);
+}
+
+static bool is_unix_socket(int fd)
+{
+    int domain = AF_UNSPEC;
+    getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &domain, &(socklen_t){sizeof domain});
+    return domain == AF_UNIX;
+}
+
+HttpServer *http_server_new(int listener, const HttpOptions *options, GError **error)
+{
+    HttpServer *server = g_new(HttpServer, 1);
+    *server = (HttpServer){
+        .routes = g_ptr_array_new(),
+        .context = options->context,
+        .checks_host = !is_unix_socket(listener),
+        .allowed_hosts = g_strdupv((char **)options->allowed_hosts),
+        .max_clients = options->max_clients,
+    };
+    for (const Route *const *route = options->routes; *route; route++)
+        g_ptr_array_add(server->routes, (void *)*route);
+
+    struct MHD_OptionItem settings[] = {
+        {MHD_OPTION_LISTEN_SOCKET, listener, NULL},
+        {MHD_OPTION_CONNECTION_LIMIT, (intptr_t)options->max_clients * CONNECTIONS_PER_CLIENT, NULL},
+        {MHD_OPTION_CONNECTION_MEMORY_LIMIT, MAX_REQUEST_BYTES, NULL},
+        {MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, NULL},
+        {MHD_OPTION_THREAD_STACK_SIZE, THREAD_STACK_BYTES, NULL},
+        {MHD_OPTION_END, 0, NULL},
+    };
+    server->daemon = MHD_start_daemon(
+        MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL,
+        on_request, server, MHD_OPTION_ARRAY, settings, MHD_OPTION_END);
+    if (server->daemon)
+        return server;
+
+    fail_errno(error, "cannot start the HTTP server");
+    http_server_free(server);
+    return NULL;
+}
+
+void http_server_free(HttpServer *server)
+{
+    if (!server)
+        return;
+    g_clear_pointer(&server->daemon, MHD_stop_daemon);
+    g_ptr_array_unref(server->routes);
+    g_strfreev(server->allowed_hosts);
+    g_free(server);
+}

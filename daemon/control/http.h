@@ -1,0 +1,60 @@
+/* A small GET-only HTTP server over libmicrohttpd. Each request's handler runs on a thread of its
+ * own and writes to a stream, so an answer of any length costs one buffer. No thread wakes while
+ * there is no client. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+
+#define HTTP_TEXT "text/plain; charset=utf-8"
+#define HTTP_JSON "application/json"
+#define HTTP_HTML "text/html; charset=utf-8"
+#define HTTP_BINARY "application/octet-stream"
+
+typedef struct HttpServer HttpServer;
+
+typedef struct {
+    char *name;
+    char *value; /* valid UTF-8; "yes" for a parameter without "=" */
+} Parameter;
+
+typedef struct {
+    GArray *parameters;       /* Parameter, in the order sent, each accepted by the route */
+    char *caller;             /* for the log: "UID 1000 (PID 4711)", or an address */
+    FILE *out;                /* the body; writes block on a slow client and fail once it is gone */
+    const char *content_type; /* the route's; a handler may change it before it writes */
+} Request;
+
+typedef struct {
+    const char *path;
+    const char *content_type;
+    const char *parameters; /* the accepted names, with spaces between */
+    /* A failure before anything is written becomes a status with the message as its body. A later
+     * one cuts the answer off, in a way that the client notices. */
+    bool (*handle)(Request *request, void *context, GError **error);
+} Route;
+
+typedef struct {
+    const Route *const *routes; /* NULL-terminated; the routes themselves outlive the server */
+    void *context;
+    unsigned max_clients;
+    /* For TCP: Host must be an IP address, localhost or one of these. NULL-terminated, or NULL. */
+    const char *const *allowed_hosts;
+} HttpOptions;
+
+/* Takes over `listener`, a listening unix or TCP socket. */
+HttpServer *http_server_new(int listener, const HttpOptions *options, GError **error);
+/* Sends the clients away, and waits for their handlers. */
+void http_server_free(HttpServer *server);
+
+/* The last value given, or NULL. */
+const char *request_get(const Request *request, const char *name);
+/* Every value given, or NULL for none. */
+GStrv request_get_all(const Request *request, const char *name);
+/* Returns false as soon as the client is gone. With 0 it only checks. */
+bool request_sleep(const Request *request, int64_t ns);
+
+/* The error that an answer's status stands for. */
+int http_status_error_code(long status);
