@@ -80,7 +80,7 @@ bool parse_listen_address(const char *text, ListenAddress *address, GError **err
                                    .ai_socktype = SOCK_STREAM};
     /* getaddrinfo alone would also take "0", and mean every address by it. */
     if (!(loopback || g_hostname_is_ip_address(host)) ||
-        !g_ascii_string_to_unsigned(port, 10, 0, UINT16_MAX, NULL, NULL) ||
+        !g_ascii_string_to_unsigned(port, 10, 0, G_MAXUINT16, NULL, NULL) ||
         getaddrinfo(loopback ? "127.0.0.1" : host, port, &hints, &found) != 0)
         return fail_as(error, ERROR_USAGE,
                        "\"%s\" is not an address to listen on. Write one like :9464 (loopback), "
