@@ -34,20 +34,39 @@ typedef struct {
     int64_t duration_ns;
     int64_t period_ns;
     char hostname[256];
+    bool foreign;          /* another tool made it, so it tells nothing of complete stacks */
+    char default_type[64]; /* the column that it asks to be shown by, or "" */
 } ProfileInfo;
+
+/* The span comes to cover both. */
+void profile_info_merge(ProfileInfo *into, const ProfileInfo *from);
+
+/* Values stop at the ends of their range instead of wrapping. */
+static inline int64_t value_sum(int64_t a, int64_t b)
+{
+    int64_t sum;
+    if (__builtin_add_overflow(a, b, &sum))
+        return a < 0 ? INT64_MIN : INT64_MAX;
+    return sum;
+}
 
 typedef enum {
     FRAME_NATIVE,
     FRAME_KERNEL,
     FRAME_PYTHON,
     FRAME_JIT,
-    FRAME_MARKER, /* one of MARKER_*, or `other` */
+    FRAME_MARKER, /* one of MARKER_* */
     FRAME_SCOPE,  /* a service or a label, shown as a node */
 } FrameKind;
 
 #define MARKER_TRUNCATED "[truncated]"
 #define MARKER_INCOMPLETE "[incomplete]"
 #define MARKER_OVERFLOW "[overflow]"
+/* Those three stand at a stack's root, and these two at its leaf. */
+#define MARKER_PREEMPTED "[preempted]"
+#define MARKER_OTHER "other"
+
+bool name_is_root_marker(const char *name);
 
 /* NULL strings read back as "". */
 typedef struct {
@@ -94,6 +113,7 @@ void profile_free(Profile *profile);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Profile, profile_free)
 
 ProfileInfo *profile_info(Profile *profile);
+const ProfileInfo *profile_read_info(const Profile *profile);
 
 /* Equal frames get equal ids. */
 FrameId profile_intern_frame(Profile *profile, const Frame *frame);
@@ -101,6 +121,8 @@ FrameId profile_intern_frame(Profile *profile, const Frame *frame);
 ServiceId profile_intern_service(Profile *profile, const char *name, const Label *labels,
                                  size_t label_count);
 void profile_add(Profile *profile, const Sample *sample);
+/* Changes a column to a smaller unit. The caller knows that the values will fit. */
+void profile_rescale(Profile *profile, size_t column, int64_t factor, const char *unit);
 
 /* Adds `from` to `into`. Columns are matched by type and unit; the time span covers both. */
 void profile_merge(Profile *into, const Profile *from);
@@ -113,11 +135,14 @@ size_t profile_node_count(const Profile *profile);
 size_t profile_bytes(const Profile *profile);
 /* The samples column, split by root marker. */
 Ledger profile_ledger(const Profile *profile);
+void ledger_add(Ledger *ledger, const Profile *profile, const Sample *sample, uint64_t samples);
 
 size_t profile_column_count(const Profile *profile);
 const Column *profile_column(const Profile *profile, size_t index);
 /* The column's index, or -1. */
 int profile_find_column(const Profile *profile, const char *type);
+/* Every FrameId is below this. */
+size_t profile_frame_count(const Profile *profile);
 Frame profile_frame(const Profile *profile, FrameId id);
 size_t profile_service_count(const Profile *profile);
 const char *profile_service_name(const Profile *profile, ServiceId service);
@@ -128,3 +153,4 @@ const Label *profile_service_labels(const Profile *profile, ServiceId service, s
  * the order of insertion. */
 typedef void (*SampleVisitor)(const Sample *sample, void *context);
 void profile_visit(const Profile *profile, ServiceId service, SampleVisitor visit, void *context);
+void profile_visit_all(const Profile *profile, SampleVisitor visit, void *context);

@@ -1,0 +1,365 @@
+#include "profile/profile_private.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+const Column CAPTURE_COLUMNS[CAPTURE_COLUMN_COUNT] = {
+    [COLUMN_SAMPLES] = {"samples", "count", false},
+    [COLUMN_CPU] = {"cpu", "nanoseconds", false},
+    [COLUMN_WAITS] = {"waits", "count", false},
+    [COLUMN_OFFCPU] = {"offcpu", "nanoseconds", false},
+    [COLUMN_LONGEST] = {"longest_wait", "nanoseconds", true},
+};
+
+static void service_clear(void *data)
+{
+    Service *service = data;
+    g_free(service->labels);
+    g_array_unref(service->stacks);
+}
+
+static Service *service_at(const Profile *profile, ServiceId id)
+{
+    return &g_array_index(profile->services, Service, id);
+}
+
+size_t profile_add_column(Profile *profile, const Column *column)
+{
+    Column copy = {string_table_keep(&profile->strings, column->type),
+                   string_table_keep(&profile->strings, column->unit), column->is_max};
+    g_array_append_val(profile->columns, copy);
+    GArray *values = g_array_new(false, true, sizeof(int64_t));
+    g_ptr_array_add(profile->values, g_array_set_size(values, profile->stack_nodes->len));
+    return profile->columns->len - 1;
+}
+
+Profile *profile_new(const Column *columns, size_t column_count)
+{
+    Profile *profile = g_new0(Profile, 1);
+    profile->strings = string_table_make();
+    profile->frames = table_make(sizeof(FrameRecord), sizeof(FrameRecord));
+    profile->services = g_array_new(false, false, sizeof(Service));
+    g_array_set_clear_func(profile->services, service_clear);
+    profile->service_keys = trie_make();
+    profile->tree = trie_make();
+    profile->stack_nodes = g_array_new(false, false, sizeof(uint32_t));
+    profile->columns = g_array_new(false, false, sizeof(Column));
+    profile->values = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+    for (size_t i = 0; i < column_count; i++)
+        profile_add_column(profile, &columns[i]);
+    return profile;
+}
+
+void profile_free(Profile *profile)
+{
+    if (!profile)
+        return;
+    string_table_clear(&profile->strings);
+    table_clear(&profile->frames);
+    g_array_unref(profile->services);
+    trie_clear(&profile->service_keys);
+    trie_clear(&profile->tree);
+    g_array_unref(profile->stack_nodes);
+    g_array_unref(profile->columns);
+    g_ptr_array_unref(profile->values);
+    g_free(profile);
+}
+
+ProfileInfo *profile_info(Profile *profile)
+{
+    return &profile->info;
+}
+
+const ProfileInfo *profile_read_info(const Profile *profile)
+{
+    return &profile->info;
+}
+
+FrameId profile_intern_frame(Profile *profile, const Frame *frame)
+{
+    StringTable *strings = &profile->strings;
+    FrameRecord record = {
+        .address = frame->address,
+        .line = frame->line,
+        .kind = frame->kind,
+        .inlined = frame->inlined,
+        .unnamed = frame->unnamed,
+    };
+    record.function = string_table_intern(strings, frame->function);
+    record.system_name = string_table_intern(strings, frame->system_name);
+    record.file = string_table_intern(strings, frame->file);
+    record.module = string_table_intern(strings, frame->module);
+    record.build_id = string_table_intern(strings, frame->build_id);
+    return table_intern(&profile->frames, &record);
+}
+
+FrameId profile_intern_label(Profile *profile, Label label)
+{
+    FrameRecord record = {.kind = FRAME_SCOPE, .is_label = true};
+    record.file = string_table_intern(&profile->strings, label.key);
+    record.function = string_table_intern(&profile->strings, label.value);
+    return table_intern(&profile->frames, &record);
+}
+
+static int compare_labels(const void *a, const void *b)
+{
+    const Label *left = a, *right = b;
+    int order = strcmp(left->key, right->key);
+    return order ? order : strcmp(left->value, right->value);
+}
+
+static uint32_t descend_by_string(Profile *profile, uint32_t node, const char *text)
+{
+    return trie_child(&profile->service_keys, node, string_table_intern(&profile->strings, text));
+}
+
+ServiceId profile_intern_service(Profile *profile, const char *name, const Label *labels,
+                                 size_t label_count)
+{
+    g_autofree Label *sorted = g_new(Label, label_count + 1);
+    for (size_t i = 0; i < label_count; i++) {
+        sorted[i].key = string_table_keep(&profile->strings, labels[i].key);
+        sorted[i].value = string_table_keep(&profile->strings, labels[i].value);
+    }
+    qsort(sorted, label_count, sizeof(Label), compare_labels);
+
+    uint32_t node = descend_by_string(profile, 0, name);
+    for (size_t i = 0; i < label_count; i++) {
+        node = descend_by_string(profile, node, sorted[i].key);
+        node = descend_by_string(profile, node, sorted[i].value);
+    }
+    uint32_t *known = &profile->service_keys.nodes[node].data;
+    if (!*known) {
+        Service service = {
+            .name = string_table_keep(&profile->strings, name),
+            .labels = g_steal_pointer(&sorted),
+            .label_count = label_count,
+            .root = trie_child(&profile->tree, 0, profile->services->len),
+            .stacks = g_array_new(false, false, sizeof(uint32_t)),
+        };
+        *known = g_array_append_val(profile->services, service)->len;
+    }
+    return *known - 1;
+}
+
+void profile_add_at(Profile *profile, ServiceId service, uint32_t node, const int64_t *values)
+{
+    uint32_t *known = &profile->tree.nodes[node].data;
+    if (!*known) {
+        uint32_t stack = profile->stack_nodes->len;
+        *known = stack + 1;
+        g_array_append_val(profile->stack_nodes, node);
+        g_array_append_val(service_at(profile, service)->stacks, stack);
+        for (size_t i = 0; i < profile->columns->len; i++)
+            g_array_append_val(profile->values->pdata[i], values[i]);
+        return;
+    }
+    for (size_t i = 0; i < profile->columns->len; i++) {
+        int64_t *value = stack_value(profile, i, *known - 1);
+        *value = profile_column(profile, i)->is_max ? MAX(*value, values[i])
+                                                    : value_sum(*value, values[i]);
+    }
+}
+
+void profile_add(Profile *profile, const Sample *sample)
+{
+    bool has_value = false;
+    for (size_t i = 0; i < profile->columns->len; i++)
+        has_value |= sample->values[i] != 0;
+    if (!has_value)
+        return;
+
+    uint32_t node = service_at(profile, sample->service)->root;
+    for (size_t i = 0; i < sample->scope_count; i++)
+        node = trie_child(&profile->tree, node, profile_intern_label(profile, sample->scopes[i]));
+    for (size_t i = 0; i < sample->frame_count; i++)
+        node = trie_child(&profile->tree, node, sample->frames[i]);
+    profile_add_at(profile, sample->service, node, sample->values);
+}
+
+void profile_rescale(Profile *profile, size_t column, int64_t factor, const char *unit)
+{
+    for (uint32_t stack = 0; stack < profile->stack_nodes->len; stack++)
+        *stack_value(profile, column, stack) *= factor;
+    g_array_index(profile->columns, Column, column).unit =
+        string_table_keep(&profile->strings, unit);
+}
+
+size_t profile_node_count(const Profile *profile)
+{
+    return profile->tree.count - 1;
+}
+
+size_t profile_bytes(const Profile *profile)
+{
+    size_t stack_bytes = 2 * sizeof(uint32_t) + profile->columns->len * sizeof(int64_t);
+    return sizeof(Profile) + string_table_bytes(&profile->strings) + table_bytes(&profile->frames) +
+           trie_bytes(&profile->service_keys) + profile->services->len * sizeof(Service) +
+           trie_bytes(&profile->tree) + profile->stack_nodes->len * stack_bytes;
+}
+
+bool frame_is_root_marker(const Profile *profile, FrameId id)
+{
+    const FrameRecord *record = frame_record(profile, id);
+    return record->kind == FRAME_MARKER &&
+           name_is_root_marker(string_table_at(&profile->strings, record->function));
+}
+
+bool name_is_root_marker(const char *name)
+{
+    return g_str_equal(name, MARKER_TRUNCATED) || g_str_equal(name, MARKER_INCOMPLETE) ||
+           g_str_equal(name, MARKER_OVERFLOW);
+}
+
+void ledger_add(Ledger *ledger, const Profile *profile, const Sample *sample, uint64_t samples)
+{
+    const char *root = "";
+    if (sample->frame_count > 0)
+        root =
+            string_table_at(&profile->strings, frame_record(profile, sample->frames[0])->function);
+    ledger->taken += samples;
+    if (g_str_equal(root, MARKER_TRUNCATED))
+        ledger->truncated += samples;
+    else if (g_str_equal(root, MARKER_INCOMPLETE))
+        ledger->incomplete += samples;
+    else if (g_str_equal(root, MARKER_OVERFLOW))
+        ledger->overflow += samples;
+    else
+        ledger->complete += samples;
+}
+
+typedef struct {
+    const Profile *profile;
+    int column;
+    Ledger ledger;
+} LedgerCount;
+
+static void count_sample(const Sample *sample, void *context)
+{
+    LedgerCount *count = context;
+    ledger_add(&count->ledger, count->profile, sample, sample->values[count->column]);
+}
+
+Ledger profile_ledger(const Profile *profile)
+{
+    LedgerCount count = {
+        .profile = profile,
+        .column = profile_find_column(profile, CAPTURE_COLUMNS[COLUMN_SAMPLES].type),
+    };
+    if (count.column >= 0)
+        profile_visit_all(profile, count_sample, &count);
+    return count.ledger;
+}
+
+size_t profile_column_count(const Profile *profile)
+{
+    return profile->columns->len;
+}
+
+const Column *profile_column(const Profile *profile, size_t index)
+{
+    return &g_array_index(profile->columns, Column, index);
+}
+
+int profile_find_column(const Profile *profile, const char *type)
+{
+    for (size_t i = 0; i < profile->columns->len; i++)
+        if (g_str_equal(profile_column(profile, i)->type, type))
+            return (int)i;
+    return -1;
+}
+
+size_t profile_frame_count(const Profile *profile)
+{
+    return profile->frames.count;
+}
+
+Frame profile_frame(const Profile *profile, FrameId id)
+{
+    const FrameRecord *record = frame_record(profile, id);
+    const StringTable *strings = &profile->strings;
+    return (Frame){
+        .function = string_table_at(strings, record->function),
+        .system_name = string_table_at(strings, record->system_name),
+        .file = string_table_at(strings, record->file),
+        .module = string_table_at(strings, record->module),
+        .build_id = string_table_at(strings, record->build_id),
+        .address = record->address,
+        .line = record->line,
+        .kind = record->kind,
+        .inlined = record->inlined,
+        .unnamed = record->unnamed,
+    };
+}
+
+size_t profile_service_count(const Profile *profile)
+{
+    return profile->services->len;
+}
+
+const char *profile_service_name(const Profile *profile, ServiceId service)
+{
+    return service_at(profile, service)->name;
+}
+
+const Label *profile_service_labels(const Profile *profile, ServiceId service, size_t *count)
+{
+    *count = service_at(profile, service)->label_count;
+    return service_at(profile, service)->labels;
+}
+
+/* Room for one stack at a time. */
+typedef struct {
+    FrameId *ids;
+    size_t capacity;
+    GArray *scopes;
+} Path;
+
+static void read_path(const Profile *profile, uint32_t node, Path *path, Sample *sample)
+{
+    const TrieNode *nodes = profile->tree.nodes;
+    size_t depth = 0;
+    for (uint32_t at = node; nodes[at].parent; at = nodes[at].parent)
+        depth++;
+    if (depth >= path->capacity) {
+        path->capacity = 2 * depth + 1;
+        path->ids = g_renew(FrameId, path->ids, path->capacity);
+    }
+    for (size_t i = depth; i-- > 0; node = nodes[node].parent)
+        path->ids[i] = nodes[node].key;
+
+    size_t scopes = 0;
+    g_array_set_size(path->scopes, 0);
+    for (; scopes < depth && frame_record(profile, path->ids[scopes])->is_label; scopes++) {
+        Frame frame = profile_frame(profile, path->ids[scopes]);
+        Label label = {frame.file, frame.function};
+        g_array_append_val(path->scopes, label);
+    }
+    sample->scopes = (const Label *)path->scopes->data;
+    sample->scope_count = scopes;
+    sample->frames = path->ids + scopes;
+    sample->frame_count = depth - scopes;
+}
+
+void profile_visit(const Profile *profile, ServiceId service, SampleVisitor visit, void *context)
+{
+    Path path = {.scopes = g_array_new(false, false, sizeof(Label))};
+    g_autofree int64_t *values = g_new(int64_t, profile->columns->len);
+    const GArray *stacks = service_at(profile, service)->stacks;
+    for (size_t i = 0; i < stacks->len; i++) {
+        uint32_t stack = g_array_index(stacks, uint32_t, i);
+        for (size_t column = 0; column < profile->columns->len; column++)
+            values[column] = *stack_value(profile, column, stack);
+        Sample sample = {.service = service, .values = values};
+        read_path(profile, g_array_index(profile->stack_nodes, uint32_t, stack), &path, &sample);
+        visit(&sample, context);
+    }
+    g_free(path.ids);
+    g_array_unref(path.scopes);
+}
+
+void profile_visit_all(const Profile *profile, SampleVisitor visit, void *context)
+{
+    for (ServiceId service = 0; service < profile->services->len; service++)
+        profile_visit(profile, service, visit, context);
+}

@@ -1,0 +1,59 @@
+/* The layout of a Profile, for the operations that work node by node. */
+#pragma once
+
+#include "profile/profile.h"
+#include "profile/string_table.h"
+#include "profile/trie.h"
+
+/* A scope label is kept as a frame too, with its value in `function` and its key in `file`. */
+typedef struct {
+    uint64_t address;
+    StringId function, system_name, file, module, build_id;
+    uint32_t line;
+    uint32_t kind;
+    uint8_t inlined, unnamed;
+    uint16_t is_label;
+} FrameRecord;
+
+typedef struct {
+    const char *name;
+    Label *labels;
+    size_t label_count;
+    uint32_t root;
+    GArray *stacks; /* indexes into the profile's `stack_nodes` and `values` */
+} Service;
+
+struct Profile {
+    ProfileInfo info;
+    StringTable strings;
+    Table frames;
+    GArray *services;
+    Trie service_keys; /* name, key, value, ...; data is the ServiceId plus one */
+
+    /* Under the root, keys are ServiceIds; below that, FrameIds. A node's data is the index of the
+     * stack that ends there, plus one. */
+    Trie tree;
+    GArray *stack_nodes;
+    GArray *columns;
+    GPtrArray *values; /* for each column, an array with a value for each stack */
+};
+
+static inline const FrameRecord *frame_record(const Profile *profile, FrameId id)
+{
+    return table_at(&profile->frames, id);
+}
+
+static inline int64_t *stack_value(const Profile *profile, size_t column, uint32_t stack)
+{
+    return &g_array_index((GArray *)profile->values->pdata[column], int64_t, stack);
+}
+
+/* MARKER_TRUNCATED, MARKER_INCOMPLETE or MARKER_OVERFLOW. */
+bool frame_is_root_marker(const Profile *profile, FrameId id);
+
+/* Adds `from` to `into`. Where `kept` is given, it says which nodes of `from` stay: the others go
+ * to `other`. */
+void profile_merge_nodes(Profile *into, const Profile *from, const bool *kept);
+void profile_add_at(Profile *profile, ServiceId service, uint32_t node, const int64_t *values);
+FrameId profile_intern_label(Profile *profile, Label label);
+size_t profile_add_column(Profile *profile, const Column *column);

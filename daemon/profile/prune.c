@@ -1,0 +1,77 @@
+/* Chooses the nodes that a smaller profile keeps. */
+#include "profile/profile_private.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+typedef struct {
+    float weight;
+    uint32_t node;
+} Ranked;
+
+/* A node weighs as much as its largest share of any column, so that hours of waiting do not push
+ * out seconds of CPU time. No node outweighs its parent. */
+static Ranked *weigh_nodes(const Profile *profile)
+{
+    const Trie *tree = &profile->tree;
+    Ranked *ranked = g_new0(Ranked, tree->count);
+    for (size_t column = 0; column < profile->columns->len; column++) {
+        if (profile_column(profile, column)->is_max)
+            continue;
+        g_autofree double *totals = g_new0(double, tree->count);
+        for (uint32_t i = tree->count - 1; i > 0; i--) {
+            if (tree->nodes[i].data)
+                totals[i] += fabs((double)*stack_value(profile, column, tree->nodes[i].data - 1));
+            totals[tree->nodes[i].parent] += totals[i];
+        }
+        for (uint32_t i = 0; i < tree->count && totals[0] > 0; i++)
+            ranked[i].weight = fmaxf(ranked[i].weight, (float)(totals[i] / totals[0]));
+    }
+    for (uint32_t i = 0; i < tree->count; i++)
+        ranked[i].node = i;
+    return ranked;
+}
+
+/* Ties go to the earlier node, so a parent always comes before its children. */
+static int heaviest_first(const void *a, const void *b)
+{
+    const Ranked *left = a, *right = b;
+    if (left->weight != right->weight)
+        return left->weight > right->weight ? -1 : 1;
+    return left->node < right->node ? -1 : 1;
+}
+
+/* The most nodes, from the start of the ranking, that fit together with their `other`s. */
+static size_t count_fitting(const Trie *tree, const Ranked *ranked, size_t max_nodes)
+{
+    g_autofree uint32_t *cut_children = g_new0(uint32_t, tree->count);
+    for (uint32_t i = 1; i < tree->count; i++)
+        cut_children[tree->nodes[i].parent]++;
+
+    size_t fitting = 1, others = 1;
+    for (size_t i = 1; i < tree->count && i <= max_nodes; i++) {
+        uint32_t node = ranked[i].node;
+        others += cut_children[node] > 0;
+        others -= --cut_children[tree->nodes[node].parent] == 0;
+        if (i + others <= max_nodes)
+            fitting = i + 1;
+    }
+    return fitting;
+}
+
+Profile *profile_pruned(const Profile *profile, size_t max_nodes)
+{
+    if (profile_node_count(profile) <= max_nodes)
+        return profile_copy(profile);
+
+    const Trie *tree = &profile->tree;
+    g_autofree Ranked *ranked = weigh_nodes(profile);
+    qsort(ranked, tree->count, sizeof(Ranked), heaviest_first);
+    g_autofree bool *kept = g_new0(bool, tree->count);
+    for (size_t i = count_fitting(tree, ranked, max_nodes); i-- > 0;)
+        kept[ranked[i].node] = true;
+
+    Profile *pruned = profile_new(NULL, 0);
+    profile_merge_nodes(pruned, profile, kept);
+    return pruned;
+}

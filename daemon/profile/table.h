@@ -1,0 +1,26 @@
+/* Gives each distinct record of a fixed size a number, from 0, in order of first appearance. */
+#pragma once
+
+#include <glib.h>
+#include <stdint.h>
+
+typedef struct {
+    char *records;
+    uint32_t *slots; /* a record's number plus one, or 0; twice the capacity */
+    uint32_t count, capacity;
+    uint32_t key_bytes, record_bytes;
+} Table;
+
+/* A record is its key, a multiple of 8 bytes with no padding, and then data that starts as zero. */
+Table table_make(size_t key_bytes, size_t record_bytes);
+void table_clear(Table *table);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Table, table_clear)
+
+uint32_t table_intern(Table *table, const void *key);
+size_t table_bytes(const Table *table);
+
+/* Valid until the next table_intern. */
+static inline void *table_at(const Table *table, uint32_t id)
+{
+    return table->records + (size_t)id * table->record_bytes;
+}
