@@ -1,0 +1,119 @@
+// Values as words, and kinds and changes as colours.
+"use strict";
+
+/** @type {Map<string, [number, string][]>} For each unit, its multiples from the largest down. */
+const MULTIPLES = new Map([
+    ["nanoseconds", [[3.6e12, "h"], [6e10, "min"], [1e9, "s"], [1e6, "ms"], [1e3, "µs"], [1, "ns"]]],
+    ["bytes", [[2 ** 40, "TiB"], [2 ** 30, "GiB"], [2 ** 20, "MiB"], [2 ** 10, "KiB"], [1, "B"]]],
+]);
+const THREE_DIGITS = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
+const GROUPED = new Intl.NumberFormat("en");
+
+/** @param {number} value @param {string} unit */
+function formatValue(value, unit) {
+    const multiples = MULTIPLES.get(unit);
+    if (!multiples)
+        return `${GROUPED.format(value)} ${unit === "count" ? "" : unit}`.trim();
+    const [size, name] = multiples.find(([least]) => Math.abs(value) >= least) || [1, ""];
+    return `${THREE_DIGITS.format(value / size)} ${name}`.trim();
+}
+
+/** @param {number} part @param {number} whole */
+function formatShare(part, whole) {
+    const percent = whole && 100 * part / whole;
+    return `${percent.toFixed(percent && Math.abs(percent) < 1 ? 2 : 1)}%`;
+}
+
+/** @param {Model} model @param {Tally} tally @param {"before" | "after"} name */
+function describeValue(model, tally, name) {
+    const { unit, durationNs } = model.page;
+    const parts = [formatShare(tally[name], model.whole[name]), formatValue(tally[name], unit)];
+    if (durationNs)
+        parts.push(`${THREE_DIGITS.format(tally[name] / durationNs)} cores`);
+    return parts.join(" · ");
+}
+
+/** @param {Model} model @param {Tally} tally */
+function formatGrowth(model, tally) {
+    const { unit, durationNs } = model.page;
+    const size = Math.abs(tally.growth);
+    const text = durationNs ? `${(size / durationNs).toFixed(3)} cores` : formatValue(size, unit);
+    return `${["−", "", "+"][Math.sign(tally.growth) + 1]}${text}`;
+}
+
+/** @type {Record<string, {label: string, hue: number, spread: number, chroma: number}>} */
+const KINDS = {
+    native: { label: "Native", hue: 29, spread: 30, chroma: 1 },
+    inlined: { label: "Inlined", hue: 50, spread: 8, chroma: 0.85 },
+    unnamed: { label: "No symbol", hue: 24, spread: 14, chroma: 0.36 },
+    kernel: { label: "Kernel", hue: 205, spread: 24, chroma: 0.75 },
+    python: { label: "Python", hue: 135, spread: 36, chroma: 0.52 },
+    jit: { label: "JIT", hue: 268, spread: 28, chroma: 0.7 },
+    marker: { label: "Marker", hue: 340, spread: 0, chroma: 0.55 },
+    scope: { label: "Scope", hue: 30, spread: 0, chroma: 0.1 },
+};
+const GREW_HUE = 8;
+const SHRANK_HUE = 208;
+
+/** A number from -0.5 to 0.5 that depends on the name alone. @param {string} name */
+function scatter(name) {
+    let hash = 0;
+    for (let i = 0; i < name.length; i++)
+        hash = Math.imul(hash ^ name.charCodeAt(i), 0x9e3779b1);
+    return (hash >>> 24) / 255 - 0.5;
+}
+
+/** The colours of one theme. Every fill is close enough to the paper for the ink to read on it. */
+class Palette {
+    /** @param {Model} model */
+    constructor(model) {
+        this.model = model;
+        this.dark = isDark();
+        this.ink = themeValue("--ink");
+        this.muted = themeValue("--muted");
+        this.rule = themeValue("--rule");
+        this.font = `11.5px ${themeValue("--mono")}`;
+        /** @type {Map<Fn, string>} */
+        this.cache = new Map();
+    }
+
+    /** @param {string} kind @param {number} shade from -0.5 to 0.5 */
+    ofKind(kind, shade = 0) {
+        const { hue, spread, chroma } = KINDS[kind];
+        const [saturation, lightness] = this.dark ? [68, 36 - 7 * shade] : [96, 73 + 3 * shade];
+        return `hsl(${hue + spread * shade} ${saturation * chroma}% ${lightness}%)`;
+    }
+
+    /** @param {number} change from -1, gone, to 1, new */
+    ofChange(change) {
+        const strength = Math.sqrt(Math.abs(change));
+        const lightness = this.dark ? 22 + 20 * strength : 90 - 22 * strength;
+        const saturation = change ? (this.dark ? 20 : 45) + 45 * strength : 0;
+        return `hsl(${change > 0 ? GREW_HUE : SHRANK_HUE} ${saturation}% ${lightness}%)`;
+    }
+
+    /** @param {Fn} fn @param {Tally} tally */
+    fill(fn, tally, inlined = false) {
+        if (this.model.page.before) {
+            const change = tally.growth / Math.max(Math.abs(tally.after), Math.abs(tally.before));
+            return this.ofChange(this.model.isNoise(tally) ? 0 : clamp(change, -1, 1));
+        }
+        if (inlined && fn.kind === "native")
+            return this.ofKind("inlined", scatter(fn.name));
+        const colour = this.cache.get(fn) || this.ofKind(fn.kind, scatter(fn.name));
+        this.cache.set(fn, colour);
+        return colour;
+    }
+
+    /** @returns {string[][]} the colour and the meaning of each entry */
+    legend() {
+        if (this.model.page.before)
+            return [[this.ofChange(0.8), "Grew"], [this.ofChange(-0.8), "Shrank"],
+                [this.ofChange(0), "Same, or within sampling noise"]];
+        const present = new Set(this.model.functions.slice(1).map((fn) => fn.kind));
+        if (this.model.page.inlined.includes(1))
+            present.add("inlined");
+        return Object.keys(KINDS).filter((kind) => present.has(kind))
+            .map((kind) => [this.ofKind(kind), KINDS[kind].label]);
+    }
+}

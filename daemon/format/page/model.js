@@ -1,0 +1,159 @@
+// The profile that html.c puts in the page, and the sums over it. Knows nothing of the document.
+"use strict";
+
+/**
+ * @typedef {object} Page
+ * @property {string} title
+ * @property {string[]} facts
+ * @property {string[]} notes
+ * @property {number} durationNs if not 0, a value divided by this is a number of cores
+ * @property {string} unit of the values: "nanoseconds", "bytes" or anything else
+ * @property {boolean} reversed whether the tree's roots are already the leaves of the stacks
+ * @property {number} sampleValue what one sample adds to `self`, or 0 if that is unknown
+ * @property {number} beforeSampleValue and to `before`
+ * @property {string[]} strings
+ * @property {number[][]} functions for each, its name and its kind as indexes of `strings`
+ * @property {number[]} parent by node; node 0 is the root, and a parent precedes its children
+ * @property {number[]} fn by node, an index of `functions`
+ * @property {number[]} file by node, an index of `strings`
+ * @property {number[]} line by node
+ * @property {number[]} inlined by node, 1 or 0
+ * @property {number[]} self by node
+ * @property {number[]} [before] by node in a diff: the earlier value, scaled to compare with `self`
+ */
+
+/** A value in the profile, and its counterpart in the earlier profile of a diff. */
+class Tally {
+    constructor(after = 0, before = 0) {
+        this.after = after;
+        this.before = before;
+        /** The width in the graph. In a diff both sides count, so that what went shows. */
+        this.width = Math.abs(after) + Math.abs(before);
+    }
+
+    get growth() {
+        return this.after - this.before;
+    }
+
+    /** @param {Tally} other */
+    add(other) {
+        this.after += other.after;
+        this.before += other.before;
+        this.width += other.width;
+    }
+}
+
+/** @typedef {{id: number, name: string, kind: string, self: Tally, total: Tally}} Fn */
+
+class Model {
+    /** @param {Page} page */
+    constructor(page) {
+        this.page = page;
+        /** @type {Fn[]} */
+        this.functions = page.functions.map((strings, id) => {
+            const [name, kind] = strings.map((index) => page.strings[index]);
+            return { id, name, kind, self: new Tally(), total: new Tally() };
+        });
+        this.self = page.self.map((value, node) =>
+            new Tally(value, page.before ? page.before[node] : 0));
+        this.total = page.parent.map(() => new Tally());
+        /** The root is nobody's child or sibling, so 0 ends these lists. */
+        this.firstChild = new Int32Array(page.parent.length);
+        this.nextSibling = new Int32Array(page.parent.length);
+        this.link();
+        this.whole = this.total[0];
+        this.sumFunctions();
+    }
+
+    link() {
+        const { parent } = this.page;
+        for (let node = parent.length - 1; node > 0; node--) {
+            this.total[node].add(this.self[node]);
+            this.total[parent[node]].add(this.total[node]);
+            this.nextSibling[node] = this.firstChild[parent[node]];
+            this.firstChild[parent[node]] = node;
+        }
+        this.total[0].add(this.self[0]);
+    }
+
+    /** A recursive function's total counts each stack once: only at its outermost call. */
+    sumFunctions() {
+        const open = new Int32Array(this.functions.length);
+        const pending = [0];
+        for (let node = pending.pop(); node !== undefined; node = pending.pop()) {
+            if (node < 0) {
+                open[this.page.fn[~node]]--;
+                continue;
+            }
+            const fn = this.functionOf(node);
+            if (open[fn.id]++ === 0)
+                fn.total.add(this.total[node]);
+            if (!this.page.reversed)
+                fn.self.add(this.self[node]);
+            else if (this.isLeafOfStack(node))
+                fn.self.add(this.total[node]);
+            pending.push(~node);
+            for (let child = this.firstChild[node]; child; child = this.nextSibling[child])
+                pending.push(child);
+        }
+    }
+
+    /** In a reversed tree, the first frame below the scopes. @param {number} node */
+    isLeafOfStack(node) {
+        return this.functionOf(node).kind !== "scope" &&
+            this.functionOf(this.page.parent[node]).kind === "scope";
+    }
+
+    /** @param {number} node */
+    functionOf(node) {
+        return this.functions[this.page.fn[node]];
+    }
+
+    /** "file:line", as far as it is known. @param {number} node */
+    source(node) {
+        const file = this.page.strings[this.page.file[node]];
+        return file && this.page.line[node] ? `${file}:${this.page.line[node]}` : file;
+    }
+
+    /**
+     * Marks each function whose name holds the text, or matches it as a regular expression: C++
+     * names are full of brackets and stars, and a pasted one must find itself.
+     * @param {string} text
+     */
+    search(text) {
+        const exactCase = text !== text.toLowerCase();
+        /** @type {RegExp | null} */
+        let pattern = null;
+        try {
+            // "[incomplete]" is a marker's name; as a class of letters it would match everything.
+            pattern = /^\[[^\]]*\]$/.test(text) ? null : new RegExp(text, exactCase ? "" : "i");
+        } catch (error) {
+            // Then it is only text.
+        }
+        return this.functions.map(({ id, name }) => id !== 0 &&
+            ((exactCase ? name : name.toLowerCase()).includes(text) ||
+                Boolean(pattern && pattern.test(name))));
+    }
+
+    /** The stacks that hold a marked function, each once. @param {boolean[]} marked */
+    matched(marked) {
+        const { parent, fn } = this.page;
+        const inside = new Uint8Array(parent.length);
+        const sum = new Tally();
+        for (let node = 1; node < parent.length; node++) {
+            inside[node] = inside[parent[node]] || Number(marked[fn[node]]);
+            if (inside[node])
+                sum.add(this.self[node]);
+        }
+        return sum;
+    }
+
+    /**
+     * Whether the growth is within two standard errors, taking sample counts to be Poisson.
+     * @param {Tally} tally
+     */
+    isNoise({ after, before, growth }) {
+        const { sampleValue, beforeSampleValue } = this.page;
+        return growth ** 2 <= 4 * (after * sampleValue + before * beforeSampleValue);
+    }
+}
