@@ -12,13 +12,13 @@
 /* Nanoseconds since 1970 fit 64 bits until 2262. */
 #define LAST_YEAR 2261
 
-#define DAY_PATTERN \
+#define DAY_PATTERN                                                                                \
     "(?<year>\\d{4})[-/](?<month>\\d\\d?)[-/](?<day>\\d\\d?)|(?<word>today|yesterday)"
-#define CLOCK_PATTERN \
-    "(?<hour>\\d\\d?)(?=:| *[ap]m)(?::(?<minute>\\d\\d)(?::(?<second>\\d\\d(?:[.,]\\d+)?))?)?" \
+#define CLOCK_PATTERN                                                                              \
+    "(?<hour>\\d\\d?)(?=:| *[ap]m)(?::(?<minute>\\d\\d)(?::(?<second>\\d\\d(?:[.,]\\d+)?))?)?"     \
     " *(?<half>[ap]m)?"
 #define ZONE_PATTERN "(?<offset>[-+]\\d\\d(?::?\\d\\d)?)|(?<zone>[a-z]{1,5})"
-#define MOMENT_PATTERN \
+#define MOMENT_PATTERN                                                                             \
     "^(?:" DAY_PATTERN ")?(?:(?:^|t|_|,? +)" CLOCK_PATTERN ")?(?<!^) *(?:" ZONE_PATTERN ")?$"
 
 /* Seconds, milliseconds, microseconds or nanoseconds, told apart by their size. */

@@ -16,7 +16,8 @@ typedef struct Control Control;
 /* For a limit, zero means the default. Everything is copied. */
 typedef struct {
     const char *socket_path;
-    const char *socket_group; /* may use the socket, if it exists; NULL means DEFAULT_SOCKET_GROUP */
+    const char
+        *socket_group; /* may use the socket, if it exists; NULL means DEFAULT_SOCKET_GROUP */
 
     const char *listen; /* ADDR:PORT, [ADDR]:PORT, or :PORT or PORT for loopback; or NULL */
     /* Names that the listener accepts in Host, beside localhost and IP addresses. NULL-terminated,

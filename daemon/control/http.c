@@ -16,8 +16,8 @@
 #define THREAD_STACK_BYTES (256 * KIB)
 
 /* The pages carry their script and style inside them, and fetch only from where they came. */
-#define CONTENT_POLICY \
-    "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:; " \
+#define CONTENT_POLICY                                                                             \
+    "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:; "   \
     "connect-src 'self'; frame-src 'self'; frame-ancestors 'self'"
 
 static const unsigned STATUS_OF[] = {
@@ -155,12 +155,14 @@ HttpServer *http_server_new(int listener, const HttpOptions *options, GError **e
         .allowed_hosts = g_strdupv((char **)options->allowed_hosts),
         .max_clients = options->max_clients,
     };
-    for (const Route *const *route = options->routes; *route; route++)
-        g_ptr_array_add(server->routes, (void *)*route);
+    for (size_t i = 0; i < options->route_count; i++)
+        if (options->routes[i])
+            g_ptr_array_add(server->routes, (void *)options->routes[i]);
 
     struct MHD_OptionItem settings[] = {
         {MHD_OPTION_LISTEN_SOCKET, listener, NULL},
-        {MHD_OPTION_CONNECTION_LIMIT, (intptr_t)options->max_clients * CONNECTIONS_PER_CLIENT, NULL},
+        {MHD_OPTION_CONNECTION_LIMIT, (intptr_t)options->max_clients * CONNECTIONS_PER_CLIENT,
+         NULL},
         {MHD_OPTION_CONNECTION_MEMORY_LIMIT, MAX_REQUEST_BYTES, NULL},
         {MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, NULL},
         {MHD_OPTION_THREAD_STACK_SIZE, THREAD_STACK_BYTES, NULL},

@@ -37,7 +37,8 @@ typedef struct {
 } Route;
 
 typedef struct {
-    const Route *const *routes; /* NULL-terminated; the routes themselves outlive the server */
+    const Route *const *routes; /* NULL ones are skipped; the rest outlive the server */
+    size_t route_count;
     void *context;
     unsigned max_clients;
     /* For TCP: Host must be an IP address, localhost or one of these. NULL-terminated, or NULL. */

@@ -25,8 +25,8 @@ static bool remove_stale_socket(const struct sockaddr_un *address, GError **erro
 
     g_auto(Fd) probe = socket(AF_UNIX, SOCKET_FLAGS, 0);
     if (connect(probe, (const struct sockaddr *)address, sizeof *address) == 0 || errno == EAGAIN)
-        return fail(error, "another daemon listens on %s. Stop it, or choose another with --socket.",
-                    path);
+        return fail(
+            error, "another daemon listens on %s. Stop it, or choose another with --socket.", path);
     return (errno == ECONNREFUSED && unlink(path) == 0) ||
            fail_errno(error, "cannot replace the socket %s", path);
 }

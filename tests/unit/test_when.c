@@ -63,9 +63,9 @@ static void test_accepted(void)
 static void test_refused(void)
 {
     static const char *const CASES[] = {
-        "",           "ago",        "utc",        "soon",      "25:00",       "10:61",
-        "13pm",       "2026-02-30", "2026-13-01", "9999-01-01", "1969-12-31", "10:00 EST",
-        "10:00 +99",  "2h later",   "1.2.3",      "@",          "\xff:00",    "99999999999999999999",
+        "",          "ago",        "utc",        "soon",       "25:00",      "10:61",
+        "13pm",      "2026-02-30", "2026-13-01", "9999-01-01", "1969-12-31", "10:00 EST",
+        "10:00 +99", "2h later",   "1.2.3",      "@",          "\xff:00",    "99999999999999999999",
     };
     for (size_t i = 0; i < G_N_ELEMENTS(CASES); i++) {
         g_autoptr(GError) error = NULL;

@@ -1,0 +1,40 @@
+/* The routes, and the state that they share. docs/api.md describes each. */
+#pragma once
+
+#include <jansson.h>
+
+#include "control/control.h"
+#include "control/http.h"
+#include "format/view.h"
+
+/* Every route's context. */
+typedef struct {
+    ControlSources sources;
+    int64_t max_capture_ns;
+    int64_t started_ns; /* monotonic */
+
+    /* Requests that hold profiles in memory take turns, which bounds their sum. */
+    GMutex turn_lock;
+    GCond turn_free;
+    unsigned turns_taken;
+} Backend;
+
+extern const Route STATUS_ROUTE, METRICS_ROUTE, TARGETS_ROUTE, SELF_MEMORY_ROUTE;
+extern const Route WINDOWS_ROUTE, PROFILE_ROUTE, TIMELINE_ROUTE, PAGE_ROUTE;
+extern const Route CAPTURE_ROUTE, GO_PPROF_ROUTE;
+
+json_t *status_collect(Backend *backend);
+
+/* answer.c: what the routes' answers have in common. */
+#define VIEW_PARAMETERS                                                                            \
+    "format type service where by reverse focus ignore rename max-nodes show-idle"
+
+/* Takes the reference to `value`. */
+void answer_json(Request *request, json_t *value);
+/* The view that the parameters ask for, pprof by default. Sets the content type to match. */
+View *answer_open_view(Request *request, const char *default_type, GError **error);
+
+/* For a route that answers with one profile. With format=raw it goes out whole, as pprof. */
+typedef Profile *(*ProfileMaker)(Request *request, void *context, GError **error);
+bool answer_profile(Request *request, const char *default_type, ProfileMaker make, void *context,
+                    GError **error);
