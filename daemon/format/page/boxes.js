@@ -36,7 +36,10 @@ class BoxTree {
         this.root.total = model.whole;
     }
 
-    /** Sorted by name, so that two profiles of one program look alike. @param {Box} box */
+    /**
+     * Sorted by name, so that two profiles of one program look alike.
+     * @param {Box} box
+     */
     children(box) {
         if (box.children)
             return box.children;
@@ -87,7 +90,11 @@ class BoxTree {
         return [...boxes.values()];
     }
 
-    /** The child of `box` that covers a position. @param {Box} box @param {number} position */
+    /**
+     * The child of `box` that covers a position.
+     * @param {Box} box
+     * @param {number} position
+     */
     childAt(box, position) {
         return this.children(box)
             .find((child) => position >= child.left && position < child.left + child.total.width);
@@ -99,7 +106,11 @@ class BoxTree {
         return children.reduce((a, b) => (b.total.width > a.total.width ? b : a), children[0]);
     }
 
-    /** The box that many places to the right among its siblings. @param {Box} box @param {number} step */
+    /**
+     * The box that many places to the right among its siblings.
+     * @param {Box} box
+     * @param {number} step
+     */
     sibling(box, step) {
         const row = box.parent ? this.children(box.parent) : [box];
         return row[row.indexOf(box) + step];

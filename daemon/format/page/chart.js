@@ -76,7 +76,10 @@ class Chart {
         this.drawSelection(context, floor);
     }
 
-    /** Round numbers from 0 to the first that is not under the peak. @param {number} peak */
+    /**
+     * Round numbers from 0 to the first that is not under the peak.
+     * @param {number} peak
+     */
     static coreTicks(peak) {
         const top = Math.max(peak, 0.01);
         const power = 10 ** Math.floor(Math.log10(top / 4));

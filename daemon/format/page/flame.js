@@ -70,7 +70,10 @@ class FlamePage {
         return Boolean(button);
     }
 
-    /** Moves through the boxes with the arrows. @param {KeyboardEvent} event */
+    /**
+     * Moves through the boxes with the arrows.
+     * @param {KeyboardEvent} event
+     */
     walk({ key, target }) {
         const { graph } = this;
         const box = graph.current || graph.zoomed;

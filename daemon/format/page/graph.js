@@ -210,7 +210,10 @@ class Graph {
         return box;
     }
 
-    /** Scrolls to the box, and returns a point of the window on it. @param {Box} box */
+    /**
+     * Scrolls to the box, and returns a point of the window on it.
+     * @param {Box} box
+     */
     reveal(box) {
         const { pane } = this;
         const { x, y } = this.place(box, pane.clientWidth);

@@ -55,7 +55,10 @@ const KINDS = {
 const GREW_HUE = 8;
 const SHRANK_HUE = 208;
 
-/** A number from -0.5 to 0.5 that depends on the name alone. @param {string} name */
+/**
+ * A number from -0.5 to 0.5 that depends on the name alone.
+ * @param {string} name
+ */
 function scatter(name) {
     let hash = 0;
     for (let i = 0; i < name.length; i++)

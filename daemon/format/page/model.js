@@ -98,7 +98,10 @@ class Model {
         }
     }
 
-    /** In a reversed tree, the first frame below the scopes. @param {number} node */
+    /**
+     * In a reversed tree, the first frame below the scopes.
+     * @param {number} node
+     */
     isLeafOfStack(node) {
         return this.functionOf(node).kind !== "scope" &&
             this.functionOf(this.page.parent[node]).kind === "scope";
@@ -109,7 +112,10 @@ class Model {
         return this.functions[this.page.fn[node]];
     }
 
-    /** "file:line", as far as it is known. @param {number} node */
+    /**
+     * "file:line", as far as it is known.
+     * @param {number} node
+     */
     source(node) {
         const file = this.page.strings[this.page.file[node]];
         return file && this.page.line[node] ? `${file}:${this.page.line[node]}` : file;
@@ -135,7 +141,10 @@ class Model {
                 Boolean(pattern && pattern.test(name))));
     }
 
-    /** The stacks that hold a marked function, each once. @param {boolean[]} marked */
+    /**
+     * The stacks that hold a marked function, each once.
+     * @param {boolean[]} marked
+     */
     matched(marked) {
         const { parent, fn } = this.page;
         const inside = new Uint8Array(parent.length);

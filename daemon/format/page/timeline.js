@@ -188,7 +188,10 @@ class TimelinePage {
         }
     }
 
-    /** Shows a message in place of the flame graph, or with "" the graph. @param {string} text */
+    /**
+     * Shows a message in place of the flame graph, or with "" the graph.
+     * @param {string} text
+     */
     tell(text) {
         const notice = byId("notice", HTMLElement);
         notice.textContent = text;
