@@ -33,8 +33,9 @@ class Chart {
         this.span = span;
         // A service keeps its colour while it is among the busiest, however their order changes.
         const busiest = usage.services.slice(0, COLOURED_SERVICES).map(([name]) => name);
-        this.colours = new Map([...this.colours].filter(([name]) => busiest.some((kept) => kept === name)));
-        const free = SERVICE_COLOURS.filter((colour) => ![...this.colours.values()].includes(colour));
+        const kept = [...this.colours].filter(([name]) => busiest.some((other) => other === name));
+        const free = SERVICE_COLOURS.filter((colour) => kept.every(([, used]) => used !== colour));
+        this.colours = new Map(kept);
         busiest.filter((name) => !this.colours.has(name))
             .forEach((name, index) => this.colours.set(name, free[index]));
         this.draw();
@@ -52,7 +53,8 @@ class Chart {
     /** @param {number} time */
     xOf(time) {
         const { since, until } = this.span;
-        return MARGIN.left + this.plotWidth * clamp((time - since) / (until - since), 0, 1);
+        const share = clamp((time - since) / (until - since), 0, 1);
+        return Math.round(MARGIN.left + this.plotWidth * share);
     }
 
     /** @param {MouseEvent} event */
@@ -112,10 +114,12 @@ class Chart {
         const zone = new Date(until).getTimezoneOffset() * MINUTE_MS;
         context.fillStyle = themeValue("--muted");
         context.textAlign = "center";
-        for (let time = Math.ceil((since - zone) / step) * step + zone; time <= until; time += step) {
-            const x = Math.round(this.xOf(time));
+        const lastLabel = this.pane.clientWidth - 18;
+        const first = Math.ceil((since - zone) / step) * step + zone;
+        for (let time = first; time <= until; time += step) {
+            const x = this.xOf(time);
             context.fillRect(x, floor, 1, 4);
-            context.fillText(clockTime(time, false), Math.min(x, this.pane.clientWidth - 18), floor + 17);
+            context.fillText(clockTime(time, false), Math.min(x, lastLabel), floor + 17);
         }
     }
 
@@ -129,7 +133,7 @@ class Chart {
         for (let band = bands.length - 1; band >= 0; band--) {
             context.fillStyle = this.colourOf(bands[band]);
             for (const step of steps) {
-                const [left, right] = [step.since, step.until].map((time) => Math.round(this.xOf(time)));
+                const [left, right] = [this.xOf(step.since), this.xOf(step.until)];
                 const top = yOf(sum(step.cores.slice(0, band + 1)));
                 context.fillRect(left, top, Math.max(1, right - left), yOf(0) - top);
             }
@@ -141,7 +145,7 @@ class Chart {
         if (!this.selection)
             return;
         const { since, until } = this.selection;
-        const [left, right] = [since, until].map((time) => Math.round(this.xOf(time)));
+        const [left, right] = [this.xOf(since), this.xOf(until)];
         const height = floor - MARGIN.top;
         context.fillStyle = `${themeValue("--paper")}90`;
         context.fillRect(MARGIN.left, MARGIN.top, left - MARGIN.left, height);

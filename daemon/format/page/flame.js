@@ -48,11 +48,13 @@ class FlamePage {
     /** @param {KeyboardEvent} event @returns {boolean} whether the key did something */
     press(event) {
         const { key } = event;
+        // The browser's own search cannot see into a canvas.
+        const isFind = key === "f" && (event.ctrlKey || event.metaKey);
         if (key === "Escape") {
             this.back();
         } else if (key === "Enter" && event.target === this.search) {
             this.graph.pane.focus();
-        } else if (key === "/" && isPageKey(event) || key === "f" && (event.ctrlKey || event.metaKey)) {
+        } else if (key === "/" && isPageKey(event) || isFind) {
             this.search.focus();
             this.search.select();
         } else {
@@ -84,7 +86,7 @@ class FlamePage {
             return true;
         }
         const move = new Map([
-            ["ArrowUp", () => box.parent],
+            ["ArrowUp", () => box.parent || box],
             ["ArrowDown", () => (box.depth < graph.zoomed.depth ?
                 graph.tree.childAt(box, graph.zoomed.left) : graph.tree.widestChild(box))],
             ["ArrowLeft", () => graph.tree.sibling(box, -1)],
@@ -165,7 +167,8 @@ class FlamePage {
         let text = "";
         if (marked) {
             const share = describeValue(model, model.matched(marked), "after");
-            text = marked.includes(true) ? `${this.picked ? this.picked.name : "Matched"}: ${share}` : "No match";
+            const what = this.picked ? this.picked.name : "Matched";
+            text = marked.includes(true) ? `${what}: ${share}` : "No match";
         }
         byId("matched", HTMLElement).textContent = text;
     }

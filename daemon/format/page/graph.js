@@ -3,7 +3,7 @@
 "use strict";
 
 const ROW = 20;
-/** Narrower boxes are drawn as one grey run with their neighbours, and their children not at all. */
+/** Narrower boxes join their neighbours in one grey run, and their children are not drawn. */
 const MIN_BOX = 1.5;
 const LABEL_PADDING = 4;
 const ZOOM_MS = 180;
@@ -85,15 +85,13 @@ class Graph {
         this.characterWidth = context.measureText("m").width;
 
         const scale = width / this.view.width;
-        /** @param {Box} box */
-        const inView = (box) => (box.depth + 1) * ROW > scrollTop && box.depth * ROW < scrollTop + height;
         // Looking a pane ahead keeps the scroll bar moving without unfolding the whole depth.
         const lastRow = (scrollTop + 2 * height) / ROW;
         let rows = 0;
         const pending = [this.tree.root];
         for (let box = pending.pop(); box; box = pending.pop()) {
             rows = Math.max(rows, box.depth + 2);
-            if (inView(box))
+            if ((box.depth + 1) * ROW > scrollTop && box.depth * ROW < scrollTop + height)
                 this.drawBox(context, box, width);
             if (box.depth < lastRow)
                 this.sortOutChildren(context, box, scale, pending);
@@ -199,7 +197,8 @@ class Graph {
     boxAt(event) {
         const bounds = this.canvas.getBoundingClientRect();
         const depth = Math.floor((event.clientY - bounds.top + this.pane.scrollTop) / ROW);
-        const position = this.view.left + this.view.width * (event.clientX - bounds.left) / bounds.width;
+        const across = (event.clientX - bounds.left) / bounds.width;
+        const position = this.view.left + this.view.width * across;
         /** @type {Box | undefined} */
         let box = this.tree.root;
         while (box && box.depth < depth) {

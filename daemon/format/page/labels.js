@@ -3,7 +3,8 @@
 
 /** @type {Map<string, [number, string][]>} For each unit, its multiples from the largest down. */
 const MULTIPLES = new Map([
-    ["nanoseconds", [[3.6e12, "h"], [6e10, "min"], [1e9, "s"], [1e6, "ms"], [1e3, "µs"], [1, "ns"]]],
+    ["nanoseconds",
+        [[3.6e12, "h"], [6e10, "min"], [1e9, "s"], [1e6, "ms"], [1e3, "µs"], [1, "ns"]]],
     ["bytes", [[2 ** 40, "TiB"], [2 ** 30, "GiB"], [2 ** 20, "MiB"], [2 ** 10, "KiB"], [1, "B"]]],
 ]);
 const THREE_DIGITS = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });

@@ -47,7 +47,8 @@ class FunctionTable {
         return {
             title: "Self change",
             key: (fn) => fn.self.growth,
-            cell: (fn) => element("td", model.isNoise(fn.self) ? "muted" : "", formatGrowth(model, fn.self)),
+            cell: (fn) =>
+                element("td", model.isNoise(fn.self) ? "muted" : "", formatGrowth(model, fn.self)),
         };
     }
 
@@ -65,10 +66,12 @@ class FunctionTable {
             this.table.querySelectorAll("button")[this.columns.indexOf(column)].focus();
         }));
         const rest = listed.length - TABLE_ROWS;
+        const caption = rest > 0 ? `${GROUPED.format(rest)} more; search to find them` : "";
+        const rows = listed.slice(0, TABLE_ROWS).map((fn) => this.row(fn, palette));
         this.table.replaceChildren(
-            element("caption", "muted", rest > 0 ? `${GROUPED.format(rest)} more; search to find them` : ""),
+            element("caption", "muted", caption),
             element("thead", "", element("tr", "", ...headings, element("th", "name", "Function"))),
-            element("tbody", "", ...listed.slice(0, TABLE_ROWS).map((fn) => this.row(fn, palette))));
+            element("tbody", "", ...rows));
     }
 
     /** @param {Column} column @param {() => void} reordered */

@@ -36,7 +36,7 @@ class TimelinePage {
         this.service = null;
         /** @type {number | null} Where the drag began. */
         this.dragStart = null;
-        /** The keys' selection: a time in the window where it began, and in the one it has reached. */
+        /** For the keys: where the selection began, and where it has got to. */
         this.keys = { anchor: 0, end: 0 };
         this.timelineRequest = new AbortController();
         this.flameRequest = new AbortController();
@@ -78,11 +78,12 @@ class TimelinePage {
         const state = byId("state", HTMLElement);
         try {
             // The span is named by its length, because the host's clock may differ from this one.
-            const answer = JSON.parse(await ask("v1/timeline", { since: `${length / 1000}s` }, signal));
+            const since = `${length / 1000}s`;
+            const answer = JSON.parse(await ask("v1/timeline", { since }, signal));
             this.windows = answer.windows;
             document.title = `${answer.host} · smolder`;
             byId("host", HTMLElement).textContent = answer.host;
-            state.textContent = this.windows.length ? "CPU by service" : "No samples in this span yet.";
+            state.textContent = this.windows.length ? "CPU by service" : "No samples in this span.";
             const ends = this.windows.map((each) => each.start_ms + each.duration_ms);
             const until = ends.length ? Math.max(...ends) : Date.now();
             this.show({ since: until - length, until });
@@ -100,10 +101,10 @@ class TimelinePage {
         this.chart.show(usage, span);
 
         const legend = byId("services", HTMLElement);
-        const focused = [...legend.children].findIndex((button) => button === document.activeElement);
-        legend.replaceChildren(this.serviceButton(null, "All services"),
-            ...usage.services.map(([name, cores]) => this.serviceButton(
-                name, swatch(this.chart.colourOf(name)), name, element("span", "muted", cores.toFixed(2)))));
+        const focused = [...legend.children].findIndex((button) => button.matches(":focus"));
+        const buttons = usage.services.map(([name, cores]) => this.serviceButton(name,
+            swatch(this.chart.colourOf(name)), name, element("span", "muted", cores.toFixed(2))));
+        legend.replaceChildren(this.serviceButton(null, "All services"), ...buttons);
         const again = legend.children[focused];
         if (again instanceof HTMLElement)
             again.focus();
@@ -133,7 +134,7 @@ class TimelinePage {
         } else if (step) {
             /** @type {Fact[]} */
             const facts = chart.usage.bands.map((name, band) => [
-                element("span", "", swatch(chart.colourOf(name)), name === null ? "Other services" : name),
+                element("span", "", swatch(chart.colourOf(name)), name || "Other services"),
                 step.cores[band] ? step.cores[band].toFixed(2) : ""]);
             showTooltip(`${clockTime(step.since)} · ${sum(step.cores).toFixed(2)} cores`, facts,
                 event.clientX, event.clientY);
@@ -144,7 +145,8 @@ class TimelinePage {
     select(anchor, end) {
         const { chart } = this;
         this.keys = { anchor, end };
-        chart.selection = chart.usage.snap({ since: Math.min(anchor, end), until: Math.max(anchor, end) });
+        chart.selection =
+            chart.usage.snap({ since: Math.min(anchor, end), until: Math.max(anchor, end) });
         chart.draw();
     }
 

@@ -17,12 +17,12 @@ class Usage {
         /** Each service's mean cores, the busiest first. */
         this.services = Usage.rank(windows);
         const names = only === null ? this.services.map(([name]) => name) : [only];
-        /** A service's name for each band, and null for the band of the rest. */
-        this.bands = [...names.slice(0, COLOURED_SERVICES)].map((name) => /** @type {string | null} */ (name));
+        /** @type {(string | null)[]} The service of each band; null is the band of the rest. */
+        this.bands = names.slice(0, COLOURED_SERVICES);
         if (names.length > COLOURED_SERVICES)
             this.bands.push(null);
 
-        const bandOf = new Map(names.map((name, rank) => [name, Math.min(rank, COLOURED_SERVICES)]));
+        const bandOf = new Map(names.map((name, i) => [name, Math.min(i, COLOURED_SERVICES)]));
         /** @type {Step[]} */
         this.steps = windows.map((each) => {
             const cores = this.bands.map(() => 0);
