@@ -4,6 +4,9 @@
 
 #include "profile/profile.h"
 
+/* The sample label that names the service. */
+#define PPROF_SERVICE_LABEL "service_name"
+
 typedef struct {
     /* Lines for pprof's comment field, NULL-terminated; or NULL. */
     const char *const *comments;
