@@ -9,11 +9,23 @@ static const char *content_type_of(ViewFormat format)
     return format == FORMAT_PPROF || format == FORMAT_PYROSCOPE_TREE ? HTTP_BINARY : HTTP_TEXT;
 }
 
+void answer_bytes(Request *request, GBytes *bytes)
+{
+    fwrite(g_bytes_get_data(bytes, NULL), 1, g_bytes_get_size(bytes), request->out);
+    g_bytes_unref(bytes);
+}
+
 void answer_json(Request *request, json_t *value)
 {
     json_dumpf(value, request->out, JSON_COMPACT | JSON_REAL_PRECISION(10));
     fputc('\n', request->out);
     json_decref(value);
+}
+
+json_t *json_text(const char *text)
+{
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+    return json_string(valid);
 }
 
 static bool read_switch(const Request *request, const char *name, bool *on, GError **error)
@@ -69,7 +81,6 @@ bool answer_profile(Request *request, const char *default_type, ProfileMaker mak
         view_add(view, profile);
         return view_write(view, request->out, error);
     }
-    g_autoptr(GBytes) bytes = pprof_encode(profile, NULL);
-    fwrite(g_bytes_get_data(bytes, NULL), 1, g_bytes_get_size(bytes), request->out);
+    answer_bytes(request, pprof_encode(profile, NULL));
     return true;
 }

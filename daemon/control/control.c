@@ -63,6 +63,7 @@ Control *control_new(const ControlOptions *options, const ControlSources *source
     g_autoptr(Control) control = g_new0(Control, 1);
     control->backend = (Backend){
         .sources = *sources,
+        .cgroup = g_strdup(options->cgroup),
         .max_capture_ns = options->max_capture_ns ?: DEFAULT_MAX_CAPTURE_NS,
         .started_ns = monotonic_ns(),
     };
@@ -86,6 +87,7 @@ void control_free(Control *control)
     http_server_free(control->listener);
     g_mutex_clear(&control->backend.turn_lock);
     g_cond_clear(&control->backend.turn_free);
+    g_free(control->backend.cgroup);
     g_free(control->socket_path);
     g_free(control);
 }

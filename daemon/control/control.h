@@ -15,6 +15,8 @@ typedef struct Control Control;
 
 /* For a limit, zero means the default. Everything is copied. */
 typedef struct {
+    const char *cgroup; /* the folder that the capture is limited to, or NULL */
+
     const char *socket_path;
     const char
         *socket_group; /* may use the socket, if it exists; NULL means DEFAULT_SOCKET_GROUP */

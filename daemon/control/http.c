@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "control/exchange.h"
+#include "format/timeline_page.h"
 
 /* A request's line and headers must fit in this. */
 #define MAX_REQUEST_BYTES (32 * KIB)
@@ -14,11 +15,6 @@
 /* Connections may outnumber running requests, so that a client too many is told why. */
 #define CONNECTIONS_PER_CLIENT 4U
 #define THREAD_STACK_BYTES (256 * KIB)
-
-/* The pages carry their script and style inside them, and fetch only from where they came. */
-#define CONTENT_POLICY                                                                             \
-    "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:; "   \
-    "connect-src 'self'; frame-src 'self'; frame-ancestors 'self'"
 
 static const unsigned STATUS_OF[] = {
     [ERROR_FAILED] = MHD_HTTP_INTERNAL_SERVER_ERROR,
@@ -50,7 +46,7 @@ static enum MHD_Result respond(struct MHD_Connection *connection, unsigned statu
 {
     MHD_add_response_header(response, "Cache-Control", "no-store");
     MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
-    MHD_add_response_header(response, "Content-Security-Policy", CONTENT_POLICY);
+    MHD_add_response_header(response, "Content-Security-Policy", TIMELINE_PAGE_POLICY);
     enum MHD_Result result = MHD_queue_response(connection, status, response);
     MHD_destroy_response(response);
     return result;

@@ -10,6 +10,7 @@
 /* Every route's context. */
 typedef struct {
     ControlSources sources;
+    char *cgroup;
     int64_t max_capture_ns;
     int64_t started_ns; /* monotonic */
 
@@ -29,8 +30,11 @@ json_t *status_collect(Backend *backend);
 #define VIEW_PARAMETERS                                                                            \
     "format type service where by reverse focus ignore rename max-nodes show-idle"
 
-/* Takes the reference to `value`. */
+/* These two take over the reference. */
+void answer_bytes(Request *request, GBytes *bytes);
 void answer_json(Request *request, json_t *value);
+/* Unlike json_string, takes any bytes. */
+json_t *json_text(const char *text);
 /* The view that the parameters ask for, pprof by default. Sets the content type to match. */
 View *answer_open_view(Request *request, const char *default_type, GError **error);
 

@@ -7,6 +7,7 @@
 #include "control/routes.h"
 #include "control/span.h"
 #include "format/pprof.h"
+#include "format/timeline_page.h"
 
 #define MAX_TURNS 2
 #define TURN_WAIT_US (20 * G_TIME_SPAN_SECOND)
@@ -62,12 +63,10 @@ static bool visit_asked_span(Request *request, Backend *backend, WindowVisitor v
 static bool send_window(Profile *window, size_t index, size_t count, void *context)
 {
     Request *request = context;
-    g_autoptr(GBytes) bytes = pprof_encode(window, NULL);
-    size_t size;
-    const void *data = g_bytes_get_data(bytes, &size);
-    WindowHeader header = {htonl(index), htonl(count), htonl(size)};
+    GBytes *bytes = pprof_encode(window, NULL);
+    WindowHeader header = {htonl(index), htonl(count), htonl(g_bytes_get_size(bytes))};
     fwrite(&header, sizeof header, 1, request->out);
-    fwrite(data, 1, size, request->out);
+    answer_bytes(request, bytes);
     return !ferror(request->out);
 }
 
@@ -127,8 +126,7 @@ typedef struct {
 
 static void begin_timeline(Timeline *timeline)
 {
-    g_autofree char *name = g_utf8_make_valid(g_get_host_name(), -1);
-    json_auto_t *host = json_string(name);
+    json_auto_t *host = json_text(g_get_host_name());
     fputs("{\"host\":", timeline->out);
     json_dumpf(host, timeline->out, JSON_ENCODE_ANY);
     fputs(",\"windows\":[", timeline->out);
@@ -163,6 +161,13 @@ static bool answer_timeline(Request *request, void *backend, GError **error)
     return true;
 }
 
+static bool answer_page(Request *request, G_GNUC_UNUSED void *backend, G_GNUC_UNUSED GError **error)
+{
+    answer_bytes(request, timeline_page());
+    return true;
+}
+
+const Route PAGE_ROUTE = {"/", HTTP_HTML, "", answer_page};
 const Route WINDOWS_ROUTE = {"/v1/windows", HTTP_BINARY, "since until", answer_windows};
 const Route PROFILE_ROUTE = {"/v1/profile", HTTP_BINARY, "since until " VIEW_PARAMETERS,
                              answer_merged};

@@ -1,0 +1,14 @@
+/* What one of the daemon's processes has used, as /proc tells it. */
+#pragma once
+
+#include <stddef.h>
+
+typedef struct {
+    double cpu_seconds; /* with the children that it has waited for */
+    size_t resident_bytes;
+    size_t anonymous_bytes; /* the part of the above that no file backs */
+    size_t descriptors;
+} ProcessCost;
+
+/* All zero for a process that is gone. */
+ProcessCost process_cost(const char *pid_or_self);

@@ -1,0 +1,106 @@
+/* What the rules in force make of each running program: a row for each cgroup and executable. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "control/routes.h"
+
+#define DELETED_SUFFIX " (deleted)"
+
+/* NULL for a kernel thread, and for a process that is gone. */
+static char *executable_of(const char *pid)
+{
+    g_autofree char *link = g_build_filename("/proc", pid, "exe", NULL);
+    char *path = g_file_read_link(link, NULL);
+    if (path && g_str_has_suffix(path, DELETED_SUFFIX))
+        path[strlen(path) - strlen(DELETED_SUFFIX)] = '\0';
+    return path;
+}
+
+static int compare_paths(const void *a, const void *b, G_GNUC_UNUSED void *context)
+{
+    return strcmp(a, b);
+}
+
+/* How many processes of the cgroup run each executable. */
+static GTree *count_executables(const char *folder)
+{
+    GTree *counts = g_tree_new_full(compare_paths, NULL, g_free, NULL);
+    g_autofree char *path = g_build_filename(folder, "cgroup.procs", NULL);
+    g_autofree char *text = NULL;
+    if (!g_file_get_contents(path, &text, NULL, NULL))
+        return counts;
+
+    g_auto(GStrv) pids = g_strsplit(g_strchomp(text), "\n", -1);
+    for (char **pid = pids; *pid; pid++) {
+        char *executable = executable_of(*pid);
+        if (executable)
+            g_tree_insert(counts, executable,
+                          GUINT_TO_POINTER(GPOINTER_TO_UINT(g_tree_lookup(counts, executable)) + 1));
+    }
+    return counts;
+}
+
+static json_t *describe_target(Targets *targets, const char *cgroup, const char *executable,
+                               unsigned processes)
+{
+    g_autoptr(Target) target = targets_resolve(targets, cgroup, executable);
+    json_t *labels = json_object();
+    for (size_t i = 0; i < target->label_count; i++)
+        json_object_set_new(labels, target->labels[i].key, json_text(target->labels[i].value));
+    return json_pack("{so so si so so so sb}", "cgroup", json_text(cgroup), "executable",
+                     json_text(executable), "processes", (int)processes, "service",
+                     json_text(target->service), "labels", labels, "rule", json_text(target->rule),
+                     "excluded", target->excluded);
+}
+
+/* Written a row at a time, and without recursion: a delegated cgroup's user chooses its depth. */
+static void write_targets(FILE *out, Targets *targets, const char *mount, const char *top)
+{
+    const char *separator = "";
+    g_autoptr(GPtrArray) waiting = g_ptr_array_new_with_free_func(g_free);
+    g_ptr_array_add(waiting, g_strdup(top));
+    while (waiting->len && !ferror(out)) {
+        g_autofree char *cgroup = g_ptr_array_steal_index(waiting, waiting->len - 1);
+        g_autofree char *folder = g_build_filename(mount, cgroup, NULL);
+
+        g_autoptr(GTree) counts = count_executables(folder);
+        for (GTreeNode *node = g_tree_node_first(counts); node; node = g_tree_node_next(node)) {
+            json_auto_t *row = describe_target(targets, cgroup, g_tree_node_key(node),
+                                               GPOINTER_TO_UINT(g_tree_node_value(node)));
+            fputs(separator, out);
+            json_dumpf(row, out, JSON_COMPACT);
+            separator = ",";
+        }
+
+        g_auto(GStrv) names = folder_list(folder, "*", NULL);
+        for (unsigned i = names ? g_strv_length(names) : 0; i-- > 0;) {
+            g_autofree char *child = g_build_filename(folder, names[i], NULL);
+            if (g_file_test(child, G_FILE_TEST_IS_DIR))
+                g_ptr_array_add(waiting, g_build_filename(cgroup, names[i], NULL));
+        }
+    }
+}
+
+static bool answer_targets(Request *request, void *context, GError **error)
+{
+    const Backend *backend = context;
+    g_autofree char *mount = cgroup_mount_point();
+    if (!mount)
+        return fail_as(error, ERROR_NOT_FOUND,
+                       "this host has no cgroup v2 mount, so services are named by executable.");
+    g_autofree char *folder = realpath(backend->cgroup ?: mount, NULL);
+    if (!folder || !g_str_has_prefix(folder, mount))
+        return fail_as(error, ERROR_NOT_FOUND, "the cgroup %s is not under %s.",
+                       backend->cgroup ?: "/", mount);
+
+    g_autofree char *top = g_build_filename("/", folder + strlen(mount), NULL);
+    g_autoptr(Targets) targets = capture_targets(backend->sources.capture);
+    fputs("{\"targets\":[", request->out);
+    write_targets(request->out, targets, mount, top);
+    fputs("]}\n", request->out);
+    return true;
+}
+
+const Route TARGETS_ROUTE = {"/v1/targets", HTTP_JSON, "", answer_targets};
