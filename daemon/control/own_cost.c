@@ -9,7 +9,11 @@
 #define FIRST_TIME_FIELD 11
 #define TIME_FIELDS 4
 
-enum { STATM_SIZE, STATM_RESIDENT, STATM_SHARED };
+enum {
+    STATM_SIZE,
+    STATM_RESIDENT,
+    STATM_SHARED
+};
 
 /* The words of a file in /proc/PID, after the process's name where it has one. */
 static GStrv read_fields(const char *pid, const char *file)

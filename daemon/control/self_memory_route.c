@@ -36,7 +36,8 @@ static void add_path(MemoryReport *report, const char *path, size_t bytes)
 static int add_library(struct dl_phdr_info *library, G_GNUC_UNUSED size_t size, void *report)
 {
     size_t page = sysconf(_SC_PAGESIZE);
-    g_autofree char *name = g_path_get_basename(*library->dlpi_name ? library->dlpi_name : "smolder");
+    g_autofree char *name =
+        g_path_get_basename(*library->dlpi_name ? library->dlpi_name : "smolder");
     g_autofree char *path = g_strconcat("static data;", name, NULL);
     for (unsigned i = 0; i < library->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &library->dlpi_phdr[i];

@@ -36,8 +36,9 @@ static GTree *count_executables(const char *folder)
     for (char **pid = pids; *pid; pid++) {
         char *executable = executable_of(*pid);
         if (executable)
-            g_tree_insert(counts, executable,
-                          GUINT_TO_POINTER(GPOINTER_TO_UINT(g_tree_lookup(counts, executable)) + 1));
+            g_tree_insert(
+                counts, executable,
+                GUINT_TO_POINTER(GPOINTER_TO_UINT(g_tree_lookup(counts, executable)) + 1));
     }
     return counts;
 }

@@ -1,0 +1,195 @@
+#include "control/client.h"
+
+#include <arpa/inet.h>
+#include <curl/curl.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "control/control.h"
+#include "control/http.h"
+#include "control/span.h"
+#include "format/pprof.h"
+
+#define HTTP_OK 200
+/* How long the daemon may be silent, beyond the length of a capture. */
+#define PATIENCE_SECONDS 60L
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CURL, curl_easy_cleanup)
+
+typedef struct Transfer Transfer;
+struct Transfer {
+    const char *socket_path;
+    int64_t duration_ns; /* how long the answer is meant to take */
+    GByteArray *body;    /* what has arrived and is not consumed */
+    /* Called as a successful answer arrives, or NULL. Returns false to end the transfer. */
+    bool (*consume)(Transfer *transfer);
+    void *context;
+
+    CURL *curl;
+    bool stopped;
+};
+
+static long status_of(CURL *curl)
+{
+    long status = 0;
+    curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
+    return status;
+}
+
+static size_t on_data(char *data, G_GNUC_UNUSED size_t one, size_t size, void *context)
+{
+    Transfer *transfer = context;
+    g_byte_array_append(transfer->body, (const guint8 *)data, size);
+    if (transfer->consume && status_of(transfer->curl) == HTTP_OK)
+        transfer->stopped = !transfer->consume(transfer);
+    return transfer->stopped ? 0 : size;
+}
+
+static bool fail_transfer(CURL *curl, CURLcode code, const char *path, GError **error)
+{
+    long cause = 0;
+    curl_easy_getinfo(curl, CURLINFO_OS_ERRNO, &cause);
+    if (code == CURLE_OPERATION_TIMEDOUT)
+        return fail(error, "the daemon on %s does not answer.", path);
+    if (code != CURLE_COULDNT_CONNECT)
+        return fail(error, "the daemon on %s broke off its answer: %s.", path,
+                    curl_easy_strerror(code));
+    if (cause == EACCES)
+        return fail(error, "cannot use %s: permission denied. Run as root, or join the group %s.",
+                    path, DEFAULT_SOCKET_GROUP);
+    return fail(error,
+                "no daemon listens on %s: %s. Start one with \"systemctl start smolder\", or name "
+                "another with --socket.",
+                path, g_strerror((int)cause));
+}
+
+static bool perform(Transfer *transfer, const char *route, GError **error)
+{
+    const char *path = transfer->socket_path ?: DEFAULT_SOCKET;
+    g_autofree char *url = g_strconcat("http://localhost", route, NULL);
+    g_autoptr(CURL) curl = transfer->curl = curl_easy_init();
+    curl_easy_setopt(curl, CURLOPT_URL, url);
+    curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, path);
+    curl_easy_setopt(curl, CURLOPT_PROXY, "");
+    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
+    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME,
+                     PATIENCE_SECONDS + (long)(transfer->duration_ns / NS_PER_S));
+    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_data);
+    curl_easy_setopt(curl, CURLOPT_WRITEDATA, transfer);
+
+    CURLcode code = curl_easy_perform(curl);
+    if (code != CURLE_OK && !transfer->stopped)
+        return fail_transfer(curl, code, path, error);
+    if (status_of(curl) == HTTP_OK)
+        return true;
+
+    g_byte_array_append(transfer->body, (const guint8 *)"", 1);
+    return fail_as(error, http_status_error_code(status_of(curl)), "%s",
+                   g_strchomp((char *)transfer->body->data));
+}
+
+static GBytes *fetch(const char *socket_path, const char *route, int64_t duration_ns,
+                     GError **error)
+{
+    g_autoptr(GByteArray) body = g_byte_array_new();
+    Transfer transfer = {.socket_path = socket_path, .duration_ns = duration_ns, .body = body};
+    if (!perform(&transfer, route, error))
+        return NULL;
+    return g_byte_array_free_to_bytes(g_steal_pointer(&body));
+}
+
+GBytes *client_get(const char *socket_path, const char *route, GError **error)
+{
+    return fetch(socket_path, route, 0, error);
+}
+
+json_t *client_get_json(const char *socket_path, const char *route, GError **error)
+{
+    g_autoptr(GBytes) body = client_get(socket_path, route, error);
+    if (!body)
+        return NULL;
+    json_error_t cause;
+    json_t *value = json_loadb(g_bytes_get_data(body, NULL), g_bytes_get_size(body), 0, &cause);
+    if (!value)
+        fail(error, "the daemon's answer to %s is not JSON: %s.", route, cause.text);
+    return value;
+}
+
+Profile *client_get_profile(const char *socket_path, const char *route, GError **error)
+{
+    g_autoptr(GBytes) body = client_get(socket_path, route, error);
+    return body ? pprof_decode(body, NULL, error) : NULL;
+}
+
+Profile *client_capture(const char *socket_path, const BurstOptions *burst, int64_t duration_ns,
+                        GError **error)
+{
+    g_autoptr(GString) route = g_string_new("/v1/capture?format=raw");
+    g_string_append_printf(route, "&duration=%" PRId64 "ns&frequency=%u", duration_ns,
+                           burst->frequency);
+    if (burst->off_cpu)
+        g_string_append_printf(route, "&off-cpu&min-wait=%" PRId64 "ns", burst->min_wait_ns);
+    for (size_t i = 0; i < burst->pid_count; i++)
+        g_string_append_printf(route, i ? ",%d" : "&pid=%d", burst->pids[i]);
+
+    g_autoptr(GBytes) body = fetch(socket_path, route->str, duration_ns, error);
+    return body ? pprof_decode(body, NULL, error) : NULL;
+}
+
+typedef struct {
+    WindowVisitor visit;
+    void *context;
+    GError *error;
+} WindowReader;
+
+static bool consume_windows(Transfer *transfer)
+{
+    WindowReader *reader = transfer->context;
+    GByteArray *body = transfer->body;
+    WindowHeader header;
+    while (body->len >= sizeof header) {
+        memcpy(&header, body->data, sizeof header);
+        size_t size = ntohl(header.size);
+        if (body->len - sizeof header < size)
+            break;
+
+        g_autoptr(GBytes) bytes = g_bytes_new_static(body->data + sizeof header, size);
+        g_autoptr(Profile) window = pprof_decode(bytes, NULL, &reader->error);
+        if (!window ||
+            !reader->visit(window, ntohl(header.index), ntohl(header.count), reader->context))
+            return false;
+        g_byte_array_remove_range(body, 0, sizeof header + size);
+    }
+    return true;
+}
+
+static bool visit_daemon(const char *socket_path, int64_t since_ns, int64_t until_ns,
+                         WindowReader reader, GError **error)
+{
+    g_autofree char *route = g_strdup_printf("/v1/windows?since=@%.6Lf&until=@%.6Lf",
+                                             (long double)MAX(since_ns, 0) / NS_PER_S,
+                                             (long double)until_ns / NS_PER_S);
+    g_autoptr(GByteArray) body = g_byte_array_new();
+    Transfer transfer = {
+        .socket_path = socket_path, .body = body, .consume = consume_windows, .context = &reader};
+    if (!perform(&transfer, route, error))
+        return false;
+    if (!reader.error)
+        return true;
+    g_propagate_prefixed_error(error, reader.error, "cannot read a window from the daemon: ");
+    return false;
+}
+
+bool client_visit_span(const SpanSource *source, int64_t since_ns, int64_t until_ns,
+                       WindowVisitor visit, void *context, GError **error)
+{
+    if (!source->state_dir)
+        return visit_daemon(source->socket_path, since_ns, until_ns,
+                            (WindowReader){.visit = visit, .context = context}, error);
+
+    g_autoptr(History) history =
+        history_open(&(HistoryOptions){.state_dir = source->state_dir, .read_only = true}, error);
+    return history && span_visit(history, NULL, since_ns, until_ns, visit, context, error);
+}
