@@ -9,7 +9,7 @@ ARCH       ?= $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
 Q          := $(if $(V),,@)
 say         = $(if $(V),,@printf '  %-6s %s\n' '$(1)' '$(2)')
 
-LIBRARIES := glib-2.0 libbpf libelf libdw libcurl libprotobuf-c zlib liblzma libmicrohttpd inih \
+LIBRARIES := glib-2.0 libbpf libelf libdw libcurl libprotobuf-c zlib liblzma libmicrohttpd \
              jansson libsystemd libseccomp ncursesw
 # Quiet, because the packages may be about to be installed.
 LIB_CFLAGS := $(patsubst -I%,-isystem %,$(filter -I%,\

@@ -1,0 +1,222 @@
+/* `smolder daemon`: owns the stages, and moves each window from the capture to the history. */
+#include <malloc.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <systemd/sd-daemon.h>
+
+#include "capture/host.h"
+#include "cli/command.h"
+#include "cli/config.h"
+
+#define FLUSH_TIMEOUT_NS (5 * NS_PER_S)
+
+typedef struct {
+    const ConfigSource *source;
+    Config *config; /* as loaded at start */
+    Containers *containers;
+    Capture *capture;
+    History *history;
+    Pusher *pusher;
+    Control *control;
+    GMutex window_lock;
+
+    int64_t interval_ns;
+    int64_t window_start_ns; /* monotonic */
+    int64_t watchdog_ns;     /* how often systemd wants to hear of progress, or 0 */
+    uint64_t drains;         /* when the last window closed */
+    bool stalled;
+} Daemon;
+
+static void daemon_clear(Daemon *daemon)
+{
+    g_clear_pointer(&daemon->control, control_free);
+    g_clear_pointer(&daemon->pusher, pusher_free);
+    g_clear_pointer(&daemon->capture, capture_free);
+    g_clear_pointer(&daemon->history, history_free);
+    containers_unref(daemon->containers);
+    config_free(daemon->config);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Daemon, daemon_clear)
+
+static Targets *make_targets(const Daemon *daemon, const Config *config)
+{
+    TargetsOptions options = config->targets;
+    options.containers = daemon->containers;
+    return targets_new(&options);
+}
+
+static void announce(Daemon *daemon, const char *event, const Config *config)
+{
+    PushStats push = pusher_stats(daemon->pusher);
+    g_autofree char *status =
+        g_strdup_printf("sampling at %u Hz, %s %s", config->capture.frequency,
+                        *push.url ? "pushing to" : "keeping the history in",
+                        *push.url ? push.url : daemon->config->history.state_dir);
+    g_message("%s: %s", event, status);
+    sd_notifyf(0, "STATUS=%s", status);
+}
+
+/* The capture starts before any thread does, because it gives up capabilities, which each thread
+ * holds for itself. */
+static bool start(Daemon *daemon, GError **error)
+{
+    Config *config = daemon->config = config_load(daemon->source, error);
+    if (!config || !push_options_check(&config->push, error) ||
+        !host_require(config->capture.allow_unsafe_kernel, error) ||
+        !(daemon->history = history_open(&config->history, error)))
+        return false;
+
+    daemon->containers = containers_new(config->host_root);
+    g_autoptr(Targets) targets = make_targets(daemon, config);
+    CaptureOptions capture = config->capture;
+    capture.targets = targets;
+    if (!(daemon->capture = capture_new(&capture, error)) ||
+        !(daemon->pusher = pusher_new(&config->push, daemon->history, error)))
+        return false;
+    daemon->interval_ns = capture.interval_ns;
+    daemon->window_start_ns = monotonic_ns();
+
+    ControlSources sources = {daemon->capture, daemon->history, daemon->pusher,
+                              &daemon->window_lock};
+    if (!(daemon->control = control_new(&config->control, &sources, error)))
+        return false;
+
+    uint64_t watchdog_us = 0;
+    if (sd_watchdog_enabled(0, &watchdog_us) > 0)
+        daemon->watchdog_ns = (int64_t)watchdog_us * NS_PER_US / 4;
+    announce(daemon, "started", config);
+    sd_notify(0, "READY=1");
+    return true;
+}
+
+static bool apply_new_config(Daemon *daemon, GError **error)
+{
+    g_autoptr(Config) config = config_load(daemon->source, error);
+    if (!config || !push_options_check(&config->push, error))
+        return false;
+
+    g_autoptr(Targets) targets = make_targets(daemon, config);
+    config->capture.targets = targets;
+    if (!capture_reconfigure(daemon->capture, &config->capture, error))
+        return false;
+    daemon->interval_ns = config->capture.interval_ns;
+    if (!pusher_reconfigure(daemon->pusher, &config->push, error))
+        return false;
+
+    g_autofree char *waiting = config_changes_needing_restart(daemon->config, config);
+    if (waiting)
+        g_warning("restart the daemon to apply: %s", waiting);
+    announce(daemon, "reloaded", config);
+    return true;
+}
+
+static void reload(Daemon *daemon)
+{
+    sd_notifyf(0, "RELOADING=1\nMONOTONIC_USEC=%" G_GINT64_FORMAT, g_get_monotonic_time());
+    g_autoptr(GError) error = NULL;
+    if (!apply_new_config(daemon, &error))
+        g_warning("not reloaded, the old settings stay in force: %s", error->message);
+    sd_notify(0, "READY=1");
+}
+
+static void close_window(Daemon *daemon)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&daemon->window_lock);
+    g_autoptr(Profile) window = capture_take_window(daemon->capture);
+    history_append(daemon->history, window);
+    pusher_wake(daemon->pusher);
+}
+
+/* Windows keep to their grid. After a stall, the next starts now, so that none is empty. */
+static void turn_window(Daemon *daemon, int64_t now_ns)
+{
+    daemon->window_start_ns += daemon->interval_ns;
+    if (now_ns - daemon->window_start_ns > daemon->interval_ns / 2)
+        daemon->window_start_ns = now_ns;
+    close_window(daemon);
+    history_maintain(daemon->history);
+    malloc_trim(0);
+}
+
+/* Silence lets systemd restart the daemon. This loop is silent while naming or the disk blocks it,
+ * and when a window's time has passed without a drain. */
+static void report_progress(Daemon *daemon, bool window_turned)
+{
+    g_autoptr(CaptureStats) stats = window_turned ? capture_stats(daemon->capture) : NULL;
+    if (stats) {
+        daemon->stalled = stats->drains == daemon->drains;
+        daemon->drains = stats->drains;
+    }
+    if (!daemon->stalled)
+        sd_notify(0, "WATCHDOG=1");
+}
+
+/* The next signal, or 0 once `timeout_ns` has passed. */
+static int wait_for_signal(const sigset_t *signals, int64_t timeout_ns)
+{
+    timeout_ns = MAX(timeout_ns, 0);
+    struct timespec timeout = {timeout_ns / NS_PER_S, timeout_ns % NS_PER_S};
+    return MAX(sigtimedwait(signals, NULL, &timeout), 0);
+}
+
+static void run(Daemon *daemon, const sigset_t *signals)
+{
+    for (;;) {
+        int64_t left_ns = daemon->window_start_ns + daemon->interval_ns - monotonic_ns();
+        int signal = wait_for_signal(signals, MIN(left_ns, daemon->watchdog_ns ?: left_ns));
+        if (signal == SIGHUP)
+            reload(daemon);
+        else if (signal)
+            return;
+
+        int64_t now_ns = monotonic_ns();
+        bool due = now_ns >= daemon->window_start_ns + daemon->interval_ns;
+        if (due)
+            turn_window(daemon, now_ns);
+        if (daemon->watchdog_ns)
+            report_progress(daemon, due);
+    }
+}
+
+static void stop(Daemon *daemon)
+{
+    sd_notify(0, "STOPPING=1");
+    g_clear_pointer(&daemon->control, control_free);
+    close_window(daemon);
+    pusher_flush(daemon->pusher, FLUSH_TIMEOUT_NS);
+}
+
+/* Before any thread starts, so that all inherit the mask and the loop alone takes the signals. */
+static sigset_t block_signals(void)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGHUP);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    /* A closed connection and a file size limit are errors of one call. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    return signals;
+}
+
+int command_daemon(int argc, char **argv)
+{
+    g_auto(ConfigSource) source = {0};
+    g_autoptr(GOptionContext) context = g_option_context_new(NULL);
+    g_option_context_set_summary(context,
+                                 "Profile the host, keep a history and push it to Pyroscope.");
+    config_add_flags(context, &source);
+    g_autoptr(GError) error = NULL;
+    if (!command_parse(context, &argc, &argv, false, &error))
+        return command_fail(error);
+
+    sigset_t signals = block_signals();
+    g_auto(Daemon) daemon = {.source = &source};
+    if (!start(&daemon, &error))
+        return command_fail(error);
+    run(&daemon, &signals);
+    stop(&daemon);
+    return EXIT_SUCCESS;
+}
