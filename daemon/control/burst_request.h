@@ -1,9 +1,12 @@
 /* A burst as someone asks for it: by flags, or by the query parameters of the same names. */
 #pragma once
 
+#include "base/units.h"
 #include "capture/capture.h"
 
 #define DEFAULT_BURST_HZ 997
+/* For a client of the daemon; `record` goes on until it is interrupted. */
+#define DEFAULT_BURST_NS (10 * NS_PER_S)
 #define MAX_BURST_PIDS 256
 
 typedef struct {

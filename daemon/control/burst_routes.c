@@ -4,7 +4,6 @@
 #include "control/routes.h"
 
 #define BURST_PARAMETERS "duration frequency pid off-cpu min-wait"
-#define DEFAULT_DURATION "10s"
 /* What `go tool pprof` expects of this route: 30 seconds at about 100 Hz. */
 #define GO_DURATION "30s"
 #define GO_HZ 99
@@ -55,9 +54,7 @@ static bool answer_burst(Request *request, Backend *backend, BurstRequest *wante
 
 static bool answer_capture(Request *request, void *backend, GError **error)
 {
-    g_auto(BurstRequest) wanted = {0};
-    burst_request_set(&wanted, "duration", DEFAULT_DURATION, NULL);
-
+    g_auto(BurstRequest) wanted = {.duration_ns = DEFAULT_BURST_NS};
     g_auto(GStrv) names = g_strsplit(BURST_PARAMETERS, " ", -1);
     for (unsigned i = 0; i < request->parameters->len; i++) {
         const Parameter *parameter = &g_array_index(request->parameters, Parameter, i);

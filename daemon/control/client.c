@@ -168,9 +168,9 @@ static bool consume_windows(Transfer *transfer)
 static bool visit_daemon(const char *socket_path, int64_t since_ns, int64_t until_ns,
                          WindowReader reader, GError **error)
 {
-    g_autofree char *route = g_strdup_printf("/v1/windows?since=@%.6Lf&until=@%.6Lf",
-                                             (long double)MAX(since_ns, 0) / NS_PER_S,
-                                             (long double)until_ns / NS_PER_S);
+    g_autofree char *route =
+        g_strdup_printf("/v1/windows?since=@%.6Lf&until=@%.6Lf",
+                        (long double)MAX(since_ns, 0) / NS_PER_S, (long double)until_ns / NS_PER_S);
     g_autoptr(GByteArray) body = g_byte_array_new();
     Transfer transfer = {
         .socket_path = socket_path, .body = body, .consume = consume_windows, .context = &reader};

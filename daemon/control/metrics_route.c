@@ -95,7 +95,7 @@ static void write_tables(FILE *out, json_t *tables, const char *key, const char 
     write_heading(out, metric, help);
     const char *name;
     json_t *table;
-    json_object_foreach(tables, name, table)
+    json_object_foreach (tables, name, table)
         fprintf(out, "smolder_%s{table=\"%s\",unit=\"%s\"} %" JSON_INTEGER_FORMAT "\n", metric,
                 name, json_string_value(json_object_get(table, "unit")),
                 json_integer_value(json_object_get(table, key)));

@@ -1,0 +1,148 @@
+/* smolder dump: a span of the history, a capture now, or the daemon's own memory. The daemon sends
+ * windows one at a time and they are merged here, so a long span costs it no memory. */
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/when.h"
+#include "cli/capture_options.h"
+#include "cli/command.h"
+#include "cli/progress.h"
+#include "cli/query.h"
+#include "cli/view_options.h"
+#include "control/client.h"
+
+#define DESCRIPTION                                                                                \
+    "TIME is 2h (ago), 02:55 (its latest past occurrence), \"yesterday 21:30\",\n"                 \
+    "\"2026-03-01 02:55\", RFC 3339 or a Unix time.\n\n"                                           \
+    "Examples:\n"                                                                                  \
+    "  smolder dump                                   the last minute's busiest functions\n"       \
+    "  smolder dump --since 2h --until 90m -o f.html  a flame graph of a past spike\n"             \
+    "  smolder dump --since 1d --format timeline      when each service was busy\n"                \
+    "  smolder dump -d 10s -p 4711 --off-cpu          where one process waits, now\n"              \
+    "  smolder dump --type self-memory --format tree  the daemon's own memory\n"
+
+typedef struct {
+    char *socket_path, *state_dir, *since, *until;
+    BurstRequest capture;
+    ViewFlags view;
+} Dump;
+
+static void dump_clear(Dump *dump)
+{
+    g_free(dump->socket_path);
+    g_free(dump->state_dir);
+    g_free(dump->since);
+    g_free(dump->until);
+    burst_request_clear(&dump->capture);
+    view_flags_clear(&dump->view);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Dump, dump_clear)
+
+static bool wants_self_memory(const Dump *dump)
+{
+    return g_strcmp0(dump->view.options.type, "self-memory") == 0;
+}
+
+static bool check_combination(const Dump *dump, GError **error)
+{
+    bool of_the_past = dump->since || dump->until || dump->state_dir;
+    if (dump->socket_path && dump->state_dir)
+        return fail_as(error, ERROR_USAGE, "give --socket or --state-dir, not both.");
+    if (dump->capture.given && of_the_past)
+        return fail_as(error, ERROR_USAGE,
+                       "-d, -F, -p and --off-cpu take a capture now, so they do not go with "
+                       "--since, --until or --state-dir. For past waits, use --type offcpu.");
+    if (wants_self_memory(dump) && (of_the_past || dump->capture.given))
+        return fail_as(error, ERROR_USAGE,
+                       "--type self-memory shows the running daemon as it is now, so it goes with "
+                       "neither a span, --state-dir nor a capture.");
+    return true;
+}
+
+static bool parse_flags(Dump *dump, int argc, char **argv, GError **error)
+{
+    const GOptionEntry entries[] = {
+        {"socket", 0, 0, G_OPTION_ARG_FILENAME, &dump->socket_path, SOCKET_FLAG_HELP, "PATH"},
+        {"state-dir", 0, 0, G_OPTION_ARG_FILENAME, &dump->state_dir,
+         "Read the history's files, with no daemon", "DIR"},
+        {"since", 0, 0, G_OPTION_ARG_STRING, &dump->since,
+         "The start of the span (default: a minute before its end)", "TIME"},
+        {"until", 0, 0, G_OPTION_ARG_STRING, &dump->until, "The end of the span (default: now)",
+         "TIME"},
+        G_OPTION_ENTRY_NULL,
+    };
+    g_autoptr(GOptionContext) context = g_option_context_new(NULL);
+    g_option_context_set_summary(context, "Ask the daemon or its history for a profile.");
+    g_option_context_set_description(context, DESCRIPTION);
+    g_option_context_add_main_entries(context, entries, NULL);
+    g_option_context_add_group(context, capture_option_group(&dump->capture));
+    g_option_context_add_group(context, view_flags_group(&dump->view));
+    if (!command_parse(context, &argc, &argv, false, error) || !check_combination(dump, error))
+        return false;
+
+    if (dump->capture.burst.off_cpu && !dump->view.options.type)
+        dump->view.options.type = g_strdup("offcpu");
+    return true;
+}
+
+typedef struct {
+    View *view;
+    Progress progress;
+} Reading;
+
+static bool add_window(Profile *window, size_t index, size_t count, void *context)
+{
+    Reading *reading = context;
+    view_add(reading->view, window);
+    progress_update(&reading->progress, index + 1, count);
+    return true;
+}
+
+static bool add_span(const Dump *dump, View *view, GError **error)
+{
+    int64_t since_ns, until_ns;
+    if (!parse_span(dump->since, dump->until, realtime_ns(), &since_ns, &until_ns, error))
+        return false;
+
+    SpanSource source = {.socket_path = dump->socket_path, .state_dir = dump->state_dir};
+    Reading reading = {view, progress_start("Reading windows")};
+    bool read = client_visit_span(&source, since_ns, until_ns, add_window, &reading, error);
+    progress_end(&reading.progress);
+    return read;
+}
+
+static Profile *ask_now(const Dump *dump, GError **error)
+{
+    if (wants_self_memory(dump))
+        return client_get_profile(dump->socket_path, "/v1/self-memory?format=raw", error);
+
+    int64_t duration_ns = dump->capture.duration_ns ?: DEFAULT_BURST_NS;
+    if (isatty(STDERR_FILENO))
+        g_message("capturing for %g s...", (double)duration_ns / NS_PER_S);
+    return client_capture(dump->socket_path, &dump->capture.burst, duration_ns, error);
+}
+
+static bool add_profiles(const Dump *dump, View *view, GError **error)
+{
+    if (!dump->capture.given && !wants_self_memory(dump))
+        return add_span(dump, view, error);
+
+    g_autoptr(Profile) profile = ask_now(dump, error);
+    if (profile)
+        view_add(view, profile);
+    return profile != NULL;
+}
+
+int command_dump(int argc, char **argv)
+{
+    g_autoptr(GError) error = NULL;
+    g_auto(Dump) dump = {0};
+    if (!parse_flags(&dump, argc, argv, &error))
+        return command_fail(error);
+
+    g_autoptr(View) view = view_flags_open(&dump.view, &error);
+    if (!view || !add_profiles(&dump, view, &error) || !view_flags_write(&dump.view, view, &error))
+        return command_fail(error);
+    return EXIT_SUCCESS;
+}
