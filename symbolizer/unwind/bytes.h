@@ -91,6 +91,13 @@ static inline const char *bytes_string(Bytes *bytes, size_t max_length)
     return taken.at ? (const char *)taken.at : "";
 }
 
+/* What lies from the first match on. */
+static inline Bytes bytes_find(Bytes bytes, const void *needle, size_t size)
+{
+    const uint8_t *match = bytes.at ? memmem(bytes.at, bytes.left, needle, size) : NULL;
+    return match ? bytes_from(bytes, match - bytes.at) : BYTES_FAILED;
+}
+
 static inline bool bytes_start_with(Bytes bytes, const void *prefix, size_t size)
 {
     return bytes.at && bytes.left >= size && memcmp(bytes.at, prefix, size) == 0;

@@ -11,6 +11,7 @@ static void add_segment(Image *image, Bytes file, const GElf_Phdr *header)
         .region = {header->p_vaddr, bytes},
         .offset = header->p_offset,
         .executable = header->p_flags & PF_X,
+        .writable = header->p_flags & PF_W,
     };
 }
 

@@ -17,7 +17,7 @@ typedef struct {
 typedef struct {
     Region region;
     uint64_t offset;
-    bool executable;
+    bool executable, writable;
 } Segment;
 
 typedef struct {
@@ -38,6 +38,12 @@ Bytes image_at(const Image *image, uint64_t address);
 
 /* A section by name, decompressed; empty if there is none. */
 Region image_section(const Image *image, const char *name);
+
+/* The address of bytes that lie inside the region. */
+static inline uint64_t region_address(const Region *region, Bytes inside)
+{
+    return region->address + ((uintptr_t)inside.at - (uintptr_t)region->bytes.at);
+}
 
 static inline uint64_t region_end(const Region *region)
 {
