@@ -154,11 +154,11 @@ static void set_aside(History *history, const WindowName *name, const char *caus
     g_autofree char *aside = folder_path(history, name, DAMAGED_SUFFIX);
     history->damaged++;
     if (history->read_only || rename(path, aside) < 0) {
-        g_warning("%s is damaged, and is left out: %s", path, cause);
+        g_warning("%s cannot be loaded, and is left out: %s", path, cause);
         g_ptr_array_remove_index(history->windows, position);
         return;
     }
-    g_warning("%s is damaged, and is set aside as *%s: %s", path, DAMAGED_SUFFIX, cause);
+    g_warning("%s cannot be loaded, and is set aside as *%s: %s", path, DAMAGED_SUFFIX, cause);
     index_delete(history, position);
     limit_damaged_files(history);
 }
@@ -186,6 +186,12 @@ static GBytes *read_contents(History *history, const WindowName *name, GError **
     return g_file_get_contents(path, &data, &size, error) ? g_bytes_new_take(data, size) : NULL;
 }
 
+static bool is_shortage(const GError *error)
+{
+    return error->code == G_FILE_ERROR_MFILE || error->code == G_FILE_ERROR_NFILE ||
+           error->code == G_FILE_ERROR_NOMEM;
+}
+
 Profile *folder_load(History *history, const WindowName *name)
 {
     g_autoptr(GError) error = NULL;
@@ -194,11 +200,11 @@ Profile *folder_load(History *history, const WindowName *name)
     if (window)
         return window;
 
-    if (contents || g_error_matches(error, G_FILE_ERROR, G_FILE_ERROR_IO))
-        set_aside(history, name, error->message);
-    else if (g_error_matches(error, G_FILE_ERROR, G_FILE_ERROR_NOENT))
+    if (!contents && g_error_matches(error, G_FILE_ERROR, G_FILE_ERROR_NOENT))
         forget(history, name);
-    else
+    else if (!contents && is_shortage(error))
         g_warning("a window of the history is left out: %s", error->message);
+    else
+        set_aside(history, name, error->message);
     return NULL;
 }

@@ -140,11 +140,12 @@ static void add_window(History *history, Profile *profile)
     GBytes *contents = window_encode(profile);
     Window *window = window_new(&name, g_bytes_get_size(contents));
     window->unwritten = contents;
+
+    /* Under the lock, so that whoever the greeter tells finds the window in the list. */
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&history->lock);
     g_autofree char *notes =
         history->greet ? history->greet(&name, profile, history->greet_context) : NULL;
     window->notes = notes ? g_string_new(notes) : NULL;
-
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&history->lock);
     g_ptr_array_add(history->windows, window);
 }
 

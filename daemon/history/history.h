@@ -23,6 +23,7 @@ typedef struct {
     uint64_t windows, bytes, max_bytes;
     int64_t oldest_ns, newest_ns; /* the span covered; 0 when empty */
     uint64_t in_memory;           /* windows that could not be written yet */
+    uint64_t dropped;             /* such windows that the memory limit pushed out */
     uint64_t damaged;             /* files set aside */
 } HistoryStats;
 

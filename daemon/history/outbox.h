@@ -6,7 +6,8 @@
 #include "history/history.h"
 #include "history/window_file.h"
 
-/* Called within history_append. Returns the window's first notes, or NULL if it need not wait. */
+/* Called within history_append, and must not call the history. Returns the first notes of the
+ * window, or NULL if it need not wait. */
 typedef char *(*OutboxGreeter)(const WindowName *name, const Profile *window, void *context);
 /* With NULL, no new window waits. Returns once the earlier greeter is no longer running. */
 void outbox_set_greeter(History *history, OutboxGreeter greet, void *context);

@@ -1,0 +1,86 @@
+#include "push/batch.h"
+
+typedef struct {
+    const Series *series;
+    unsigned number;
+} Entry;
+
+struct Batch {
+    Profile *window;
+    GArray *series;  /* Series */
+    GArray *entries; /* Entry; the next is the last */
+    const Series *sorted_series;
+    SortedSeries *sorted;
+};
+
+static void push_entry(Batch *batch, const Series *series, unsigned number)
+{
+    Entry entry = {series, number};
+    g_array_append_val(batch->entries, entry);
+}
+
+static void push_open_parts(Batch *batch, const Receipts *receipts, const Series *series,
+                            unsigned number)
+{
+    PartState state = receipts_state(receipts, series->key, number);
+    if (state == PART_OPEN)
+        push_entry(batch, series, number);
+    if (state == PART_SPLIT) {
+        push_open_parts(batch, receipts, series, 2 * number + 1);
+        push_open_parts(batch, receipts, series, 2 * number);
+    }
+}
+
+static int latest_failure_first(const void *left, const void *right, void *last_failures)
+{
+    const Series *a = left, *b = right;
+    size_t failed_a = GPOINTER_TO_SIZE(g_hash_table_lookup(last_failures, &a->key));
+    size_t failed_b = GPOINTER_TO_SIZE(g_hash_table_lookup(last_failures, &b->key));
+    return (failed_a < failed_b) - (failed_a > failed_b);
+}
+
+Batch *batch_new(Profile *window, const Receipts *receipts, GHashTable *last_failures)
+{
+    Batch *batch = g_new(Batch, 1);
+    *batch = (Batch){.window = window,
+                     .series = series_list(window),
+                     .entries = g_array_new(false, false, sizeof(Entry))};
+    g_array_sort_with_data(batch->series, latest_failure_first, last_failures);
+    for (guint i = 0; i < batch->series->len; i++)
+        push_open_parts(batch, receipts, &g_array_index(batch->series, Series, i), WHOLE_SERIES);
+    return batch;
+}
+
+void batch_free(Batch *batch)
+{
+    if (!batch)
+        return;
+    sorted_series_free(batch->sorted);
+    g_array_unref(batch->entries);
+    g_array_unref(batch->series);
+    profile_free(batch->window);
+    g_free(batch);
+}
+
+unsigned batch_remaining(const Batch *batch)
+{
+    return batch->entries->len;
+}
+
+Part batch_take(Batch *batch)
+{
+    Entry entry = g_array_index(batch->entries, Entry, batch->entries->len - 1);
+    g_array_set_size(batch->entries, batch->entries->len - 1);
+    if (batch->sorted_series != entry.series) {
+        sorted_series_free(batch->sorted);
+        batch->sorted = series_sort(entry.series);
+        batch->sorted_series = entry.series;
+    }
+    return (Part){entry.series, batch->sorted, entry.number};
+}
+
+void batch_split(Batch *batch, const Part *part)
+{
+    push_entry(batch, part->series, 2 * part->number + 1);
+    push_entry(batch, part->series, 2 * part->number);
+}

@@ -1,0 +1,24 @@
+/* One round through a window: its open parts, each taken once. Not thread-safe. */
+#pragma once
+
+#include "push/receipts.h"
+#include "push/series.h"
+
+typedef struct Batch Batch;
+
+typedef struct {
+    const Series *series;
+    const SortedSeries *sorted;
+    unsigned number;
+} Part;
+
+/* Takes `window`. Series go in the order of `last_failures`, from a series' key to a rising number,
+ * so that one that always fails comes last. */
+Batch *batch_new(Profile *window, const Receipts *receipts, GHashTable *last_failures);
+void batch_free(Batch *batch);
+
+unsigned batch_remaining(const Batch *batch);
+/* The part is valid until the next call. The batch must not be empty. */
+Part batch_take(Batch *batch);
+/* Puts the halves of the part just taken at the front. */
+void batch_split(Batch *batch, const Part *part);

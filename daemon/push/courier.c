@@ -1,0 +1,311 @@
+#include "push/courier.h"
+
+#include "base/error.h"
+#include "history/outbox.h"
+#include "push/batch.h"
+#include "push/client.h"
+
+#define MAX_FAILED_SERIES 4096
+#define WARNING_GAP_NS (60 * NS_PER_S)
+/* The end of the interval is left free, so that a window is gone before the next one comes. */
+#define SPREAD 0.8
+
+struct Courier {
+    History *history;
+    const atomic_bool *cancelled;
+    Settings *settings;
+    Client *client; /* made at the first request */
+    double phase;   /* this host's moment within the interval, from 0 to 1 */
+    Schedule schedule;
+
+    Delivery *newest; /* the window of `newest_copy` */
+    Profile *newest_copy;
+    Delivery *current; /* the window of `batch` */
+    Batch *batch;
+    size_t batch_bytes;
+
+    GHashTable *last_failures;  /* a series' key to stats.failures as it was then */
+    int64_t next_warning_ns[2]; /* for failures, and for profiles that are given up */
+    PushStats stats;
+};
+
+enum {
+    WARNING_FAILURE,
+    WARNING_LOSS
+};
+
+/* The counters have the rest. */
+static bool may_warn(Courier *courier, int kind)
+{
+    int64_t now_ns = monotonic_ns();
+    if (now_ns < courier->next_warning_ns[kind])
+        return false;
+    courier->next_warning_ns[kind] = now_ns + WARNING_GAP_NS;
+    return true;
+}
+
+static void add_backlog(Courier *courier)
+{
+    WindowName name = {0};
+    for (uint64_t number = 0;; number = name.last + 1) {
+        g_autofree char *notes = outbox_next(courier->history, number, &name);
+        if (!notes)
+            return;
+        Receipts *receipts = receipts_parse(notes);
+        if (receipts) {
+            schedule_add(&courier->schedule, &name, receipts);
+            continue;
+        }
+        if (may_warn(courier, WARNING_LOSS))
+            g_warning("a later release left windows undelivered; they stay in the history only");
+        outbox_settle(courier->history, &name);
+    }
+}
+
+Courier *courier_new(Settings *settings, History *history, const atomic_bool *cancelled)
+{
+    Courier *courier = g_new(Courier, 1);
+    *courier = (Courier){
+        .history = history,
+        .cancelled = cancelled,
+        .settings = settings,
+        .phase = g_random_double(),
+        .last_failures = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
+    };
+    schedule_init(&courier->schedule);
+    add_backlog(courier);
+    return courier;
+}
+
+void courier_free(Courier *courier)
+{
+    if (!courier)
+        return;
+    batch_free(courier->batch);
+    profile_free(courier->newest_copy);
+    schedule_clear(&courier->schedule);
+    g_hash_table_unref(courier->last_failures);
+    client_free(courier->client);
+    settings_free(courier->settings);
+    g_free(courier);
+}
+
+void courier_hurry(Courier *courier)
+{
+    courier->schedule.paused_until_ns = courier->schedule.paced_until_ns = 0;
+    for (guint i = 0; i < courier->schedule.deliveries->len; i++)
+        ((Delivery *)courier->schedule.deliveries->pdata[i])->due_ns = 0;
+}
+
+void courier_reconfigure(Courier *courier, Settings *settings)
+{
+    g_clear_pointer(&courier->client, client_free);
+    settings_free(courier->settings);
+    courier->settings = settings;
+    courier->schedule.failures = 0;
+    courier->next_warning_ns[WARNING_FAILURE] = 0;
+    if (!settings->options.url)
+        *courier->stats.last_error = '\0';
+    courier_hurry(courier);
+}
+
+void courier_add_fresh(Courier *courier, const WindowName *name, const char *notes, Profile *copy)
+{
+    int64_t now_ns = monotonic_ns(), interval_ns = courier->settings->options.interval_ns;
+    Delivery *delivery = schedule_add(&courier->schedule, name, receipts_parse(notes));
+    delivery->due_ns = now_ns + (int64_t)(courier->phase * SPREAD * interval_ns);
+    delivery->fresh_until_ns = now_ns + 2 * interval_ns;
+
+    profile_free(courier->newest_copy);
+    courier->newest_copy = copy;
+    courier->newest = delivery;
+}
+
+static void end_batch(Courier *courier)
+{
+    g_clear_pointer(&courier->batch, batch_free);
+    courier->current = NULL;
+    courier->batch_bytes = 0;
+}
+
+static void settle(Courier *courier, Delivery *delivery)
+{
+    if (delivery == courier->current)
+        end_batch(courier);
+    if (delivery == courier->newest) {
+        g_clear_pointer(&courier->newest_copy, profile_free);
+        courier->newest = NULL;
+    }
+    outbox_settle(courier->history, &delivery->name);
+    schedule_remove(&courier->schedule, delivery);
+}
+
+static void expire(Courier *courier, Delivery *delivery, const char *reason)
+{
+    if (may_warn(courier, WARNING_LOSS))
+        g_warning("profiles expire without being delivered: %s", reason);
+    courier->stats.expired += delivery->open_parts;
+    settle(courier, delivery);
+}
+
+static void expire_old(Courier *courier)
+{
+    const PushOptions *options = &courier->settings->options;
+    int64_t limit_ns = realtime_ns() - options->max_age_ns;
+    for (guint i = courier->schedule.deliveries->len; i-- > 0;) {
+        Delivery *delivery = courier->schedule.deliveries->pdata[i];
+        if (!options->url)
+            expire(courier, delivery, "no server's URL is set any more. They stay in the history.");
+        else if (delivery->name.start_ns < limit_ns)
+            expire(courier, delivery,
+                   "they are past the server's age limit. They stay in the history.");
+    }
+}
+
+static bool begin_batch(Courier *courier, Delivery *delivery)
+{
+    end_batch(courier);
+    g_autoptr(GError) error = NULL;
+    Profile *window = delivery == courier->newest && courier->newest_copy
+                          ? g_steal_pointer(&courier->newest_copy)
+                          : outbox_load(courier->history, &delivery->name, &error);
+    if (g_error_matches(error, SMOLDER_ERROR, ERROR_NOT_FOUND))
+        expire(courier, delivery, "their window is no longer in the history");
+    else if (error)
+        schedule_defer(delivery, monotonic_ns(), courier->settings->options.max_backoff_ns);
+    if (!window)
+        return false;
+
+    courier->current = delivery;
+    courier->batch_bytes = profile_bytes(window);
+    courier->batch = batch_new(window, delivery->receipts, courier->last_failures);
+    delivery->open_parts = batch_remaining(courier->batch);
+    return true;
+}
+
+static void record(Courier *courier, const Part *part, PartState state)
+{
+    Delivery *delivery = courier->current;
+    g_autofree char *line =
+        receipts_record(delivery->receipts, part->series->key, part->number, state);
+    outbox_note(courier->history, &delivery->name, line);
+    delivery->open_parts += state == PART_SPLIT ? 1 : -1;
+}
+
+static void give_up(Courier *courier, const Part *part, PartState state, const char *reason)
+{
+    ++*(state == PART_EXPIRED ? &courier->stats.expired : &courier->stats.rejected);
+    g_strlcpy(courier->stats.last_error, reason, sizeof courier->stats.last_error);
+    if (may_warn(courier, WARNING_LOSS))
+        g_warning("the server does not take a profile of %s, which stays in the history: %s",
+                  profile_service_name(part->series->window, part->series->service), reason);
+    record(courier, part, state);
+}
+
+static void split(Courier *courier, const Part *part, const char *reason)
+{
+    if (!part_can_split(part->sorted, part->number)) {
+        give_up(courier, part, PART_REJECTED, reason);
+        return;
+    }
+    record(courier, part, PART_SPLIT);
+    batch_split(courier->batch, part);
+}
+
+static void count_success(Courier *courier, const Part *part, const Request *request)
+{
+    if (courier->next_warning_ns[WARNING_FAILURE] && courier->schedule.failures > 1)
+        g_message("%s answers again", courier->settings->options.url);
+    courier->stats.sent++;
+    courier->stats.bytes_sent += g_bytes_get_size(request->body);
+    courier->stats.last_success_ns = realtime_ns();
+    *courier->stats.last_error = '\0';
+    g_hash_table_remove(courier->last_failures, &part->series->key);
+    record(courier, part, PART_SENT);
+}
+
+static void count_failure(Courier *courier, const Part *part, const Answer *answer)
+{
+    const PushOptions *options = &courier->settings->options;
+    const uint64_t *key = &part->series->key;
+    if (g_hash_table_size(courier->last_failures) >= MAX_FAILED_SERIES)
+        g_hash_table_remove_all(courier->last_failures);
+    g_hash_table_insert(courier->last_failures, g_memdup2(key, sizeof *key),
+                        GSIZE_TO_POINTER(++courier->stats.failures));
+    schedule_failed(&courier->schedule, courier->current, monotonic_ns(), answer->retry_after_ns,
+                    options->max_backoff_ns);
+
+    g_strlcpy(courier->stats.last_error, answer->message, sizeof courier->stats.last_error);
+    if (!*courier->cancelled && may_warn(courier, WARNING_FAILURE))
+        g_warning("cannot push to %s, and will try again: %s", options->url, answer->message);
+}
+
+static void send_part(Courier *courier, const Part *part)
+{
+    const PushOptions *options = &courier->settings->options;
+    g_autoptr(GBytes) pprof =
+        part_encode(part->sorted, part->number, options->keep_scopes, options->max_samples);
+    if (!pprof || g_bytes_get_size(pprof) > options->max_profile_bytes) {
+        split(courier, part, "it cannot be split to fit the limits that are set");
+        return;
+    }
+
+    if (!courier->client)
+        courier->client = client_new(options, courier->cancelled);
+    g_autoptr(Request) request = request_new(options, part->series, part->number, pprof);
+    Answer answer = client_send(courier->client, request);
+    bool failed = answer.verdict == VERDICT_RETRY;
+    if (failed)
+        count_failure(courier, part, &answer);
+    else if (answer.verdict == VERDICT_STORED)
+        count_success(courier, part, request);
+    else if (answer.verdict == VERDICT_TOO_LARGE)
+        split(courier, part, answer.message);
+    else
+        give_up(courier, part, answer.verdict == VERDICT_TOO_OLD ? PART_EXPIRED : PART_REJECTED,
+                answer.message);
+
+    if (!failed)
+        schedule_answered(&courier->schedule, monotonic_ns(),
+                          g_bytes_get_size(pprof) * NS_PER_S / options->rate);
+}
+
+static void advance(Courier *courier, Delivery *delivery)
+{
+    if (delivery != courier->current && !begin_batch(courier, delivery))
+        return;
+    if (batch_remaining(courier->batch)) {
+        Part part = batch_take(courier->batch);
+        send_part(courier, &part);
+    }
+
+    if (!delivery->open_parts) {
+        settle(courier, delivery);
+    } else if (!batch_remaining(courier->batch)) {
+        schedule_defer(delivery, monotonic_ns(), courier->settings->options.max_backoff_ns);
+        end_batch(courier);
+    }
+}
+
+int64_t courier_step(Courier *courier)
+{
+    expire_old(courier);
+    int64_t wake_ns;
+    Delivery *delivery = schedule_next(&courier->schedule, monotonic_ns(), &wake_ns);
+    if (delivery)
+        advance(courier, delivery);
+    return wake_ns;
+}
+
+PushStats courier_stats(const Courier *courier)
+{
+    PushStats stats = courier->stats;
+    for (guint i = 0; i < courier->schedule.deliveries->len; i++)
+        stats.pending += ((Delivery *)courier->schedule.deliveries->pdata[i])->open_parts;
+    return stats;
+}
+
+size_t courier_bytes(const Courier *courier)
+{
+    return courier->batch_bytes + (courier->newest_copy ? profile_bytes(courier->newest_copy) : 0);
+}

@@ -1,0 +1,182 @@
+/* The thread that drives the courier, and what other threads hand to it and read from it. */
+#include "push/pusher.h"
+
+#include "history/outbox.h"
+#include "push/courier.h"
+#include "push/series.h"
+
+/* A larger window is read back from the history when its turn comes. */
+#define MAX_COPY_BYTES (4 * MIB)
+
+typedef struct {
+    WindowName name;
+    unsigned series_count;
+} Arrival;
+
+struct Pusher {
+    History *history;
+    Courier *courier; /* the thread's alone */
+    GThread *thread;
+    atomic_bool stopping;
+
+    GMutex lock; /* guards the rest; never held while the history or the server is called */
+    GCond changed, progressed;
+    char *url;
+    Settings *new_settings;
+    GArray *arrivals; /* Arrival */
+    Profile *copy;    /* of the last arrival */
+    bool hurry;
+    PushStats stats;
+    size_t courier_bytes;
+};
+
+static char *greet_window(const WindowName *name, const Profile *window, void *context)
+{
+    Pusher *pusher = context;
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&pusher->lock);
+    g_autoptr(GArray) series = pusher->url ? series_list(window) : NULL;
+    if (!series || !series->len)
+        return NULL;
+
+    Arrival arrival = {*name, series->len};
+    g_array_append_val(pusher->arrivals, arrival);
+    pusher->stats.pending += arrival.series_count;
+    profile_free(pusher->copy);
+    pusher->copy = profile_bytes(window) <= MAX_COPY_BYTES ? profile_copy(window) : NULL;
+    return receipts_first_notes(arrival.series_count);
+}
+
+static bool has_news(const Pusher *pusher)
+{
+    return pusher->stopping || pusher->new_settings || pusher->arrivals->len || pusher->hurry;
+}
+
+/* Hands over to the courier what came during its last step, and takes its figures. */
+static void exchange(Pusher *pusher)
+{
+    if (pusher->new_settings)
+        courier_reconfigure(pusher->courier, g_steal_pointer(&pusher->new_settings));
+    for (guint i = 0; i < pusher->arrivals->len; i++) {
+        const Arrival *arrival = &g_array_index(pusher->arrivals, Arrival, i);
+        g_autofree char *notes = receipts_first_notes(arrival->series_count);
+        bool is_last = i + 1 == pusher->arrivals->len;
+        courier_add_fresh(pusher->courier, &arrival->name, notes,
+                          is_last ? g_steal_pointer(&pusher->copy) : NULL);
+    }
+    g_array_set_size(pusher->arrivals, 0);
+    if (pusher->hurry)
+        courier_hurry(pusher->courier);
+    pusher->hurry = false;
+
+    pusher->stats = courier_stats(pusher->courier);
+    pusher->courier_bytes = courier_bytes(pusher->courier);
+    g_cond_broadcast(&pusher->progressed);
+}
+
+static void wait_for_work(Pusher *pusher, int64_t wake_ns)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&pusher->lock);
+    if (!has_news(pusher)) {
+        exchange(pusher);
+        while (!has_news(pusher) && monotonic_ns() < wake_ns)
+            g_cond_wait_until(&pusher->changed, &pusher->lock, wake_ns / NS_PER_US + 1);
+    }
+    exchange(pusher);
+}
+
+static void *run(void *context)
+{
+    Pusher *pusher = context;
+    while (!pusher->stopping)
+        wait_for_work(pusher, courier_step(pusher->courier));
+    return NULL;
+}
+
+Pusher *pusher_new(const PushOptions *options, History *history, GError **error)
+{
+    Settings *settings = settings_new(options, error);
+    if (!settings)
+        return NULL;
+
+    Pusher *pusher = g_new0(Pusher, 1);
+    pusher->history = history;
+    pusher->url = g_strdup(settings->options.url);
+    pusher->arrivals = g_array_new(false, false, sizeof(Arrival));
+    pusher->courier = courier_new(settings, history, &pusher->stopping);
+    pusher->stats = courier_stats(pusher->courier);
+    g_mutex_init(&pusher->lock);
+    g_cond_init(&pusher->changed);
+    g_cond_init(&pusher->progressed);
+    outbox_set_greeter(history, greet_window, pusher);
+    pusher->thread = g_thread_new("push", run, pusher);
+    return pusher;
+}
+
+void pusher_free(Pusher *pusher)
+{
+    if (!pusher)
+        return;
+    outbox_set_greeter(pusher->history, NULL, NULL);
+    pusher->stopping = true;
+    pusher_wake(pusher);
+    g_thread_join(pusher->thread);
+
+    courier_free(pusher->courier);
+    settings_free(pusher->new_settings);
+    profile_free(pusher->copy);
+    g_array_unref(pusher->arrivals);
+    g_free(pusher->url);
+    g_cond_clear(&pusher->changed);
+    g_cond_clear(&pusher->progressed);
+    g_mutex_clear(&pusher->lock);
+    g_free(pusher);
+}
+
+bool pusher_reconfigure(Pusher *pusher, const PushOptions *options, GError **error)
+{
+    Settings *settings = settings_new(options, error);
+    if (!settings)
+        return false;
+
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&pusher->lock);
+    settings_free(pusher->new_settings);
+    pusher->new_settings = settings;
+    g_free(pusher->url);
+    pusher->url = g_strdup(settings->options.url);
+    g_cond_signal(&pusher->changed);
+    return true;
+}
+
+void pusher_wake(Pusher *pusher)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&pusher->lock);
+    g_cond_signal(&pusher->changed);
+}
+
+void pusher_flush(Pusher *pusher, int64_t timeout_ns)
+{
+    int64_t deadline_us = (monotonic_ns() + timeout_ns) / NS_PER_US;
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&pusher->lock);
+    pusher->hurry = true;
+    g_cond_signal(&pusher->changed);
+
+    uint64_t failures = pusher->stats.failures;
+    while (pusher->stats.pending && pusher->stats.failures == failures)
+        if (!g_cond_wait_until(&pusher->progressed, &pusher->lock, deadline_us))
+            return;
+}
+
+PushStats pusher_stats(Pusher *pusher)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&pusher->lock);
+    PushStats stats = pusher->stats;
+    g_strlcpy(stats.url, pusher->url ?: "", sizeof stats.url);
+    return stats;
+}
+
+void pusher_report_memory(Pusher *pusher, MemoryReport *report)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&pusher->lock);
+    report->add(report, "push;windows in hand",
+                pusher->courier_bytes + (pusher->copy ? profile_bytes(pusher->copy) : 0));
+}

@@ -1,0 +1,31 @@
+/* What has become of each part of one window: the notes that the history keeps for it, read and
+ * written. docs/delivery.md describes the format. Not thread-safe. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef enum {
+    PART_OPEN,
+    PART_SENT,
+    PART_REJECTED,
+    PART_EXPIRED,
+    PART_SPLIT, /* its two halves take its place */
+} PartState;
+
+typedef struct Receipts Receipts;
+
+/* The notes of a window of which nothing has been sent. */
+char *receipts_first_notes(unsigned series_count);
+
+/* A damaged line is skipped, which at worst repeats a part. NULL for a later format. */
+Receipts *receipts_parse(const char *notes);
+void receipts_free(Receipts *receipts);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Receipts, receipts_free)
+
+PartState receipts_state(const Receipts *receipts, uint64_t series_key, unsigned part);
+/* Returns the line to add to the notes. */
+char *receipts_record(Receipts *receipts, uint64_t series_key, unsigned part, PartState state);
+/* By the notes alone, without the window. */
+unsigned receipts_open_count(const Receipts *receipts);
