@@ -24,10 +24,20 @@ typedef struct {
     CallNode *nodes;
     size_t count;
     bool has_baseline;
+    bool pruned; /* some nodes went into `other` */
     GStringChunk *strings;
 } CallTree;
 
-/* The services' names are not nodes; scope labels are left out too. */
+typedef struct {
+    size_t column;
+    bool has_baseline;
+    size_t baseline_column;
+    size_t max_nodes; /* besides the root; 0 for no limit */
+} CallTreeOptions;
+
+/* Services are nodes where there are several; scope labels are left out. Where frames of one name
+ * differ in file or line, the node has those of the heaviest. */
+CallTree *call_tree_build(const Profile *profile, const CallTreeOptions *options);
 CallTree *call_tree_new(const Profile *profile, size_t column);
 void call_tree_free(CallTree *tree);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CallTree, call_tree_free)

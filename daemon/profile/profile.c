@@ -297,6 +297,14 @@ size_t profile_service_count(const Profile *profile)
     return profile->services->len;
 }
 
+bool profile_has_several_services(const Profile *profile)
+{
+    for (ServiceId id = 1; id < profile->services->len; id++)
+        if (service_at(profile, id)->name != service_at(profile, 0)->name)
+            return true;
+    return false;
+}
+
 const char *profile_service_name(const Profile *profile, ServiceId service)
 {
     return service_at(profile, service)->name;

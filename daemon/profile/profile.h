@@ -65,6 +65,9 @@ typedef enum {
 /* Those three stand at a stack's root, and these two at its leaf. */
 #define MARKER_PREEMPTED "[preempted]"
 #define MARKER_OTHER "other"
+/* What views show for a sample that lacks one. */
+#define MARKER_NO_STACK "[no stack]"
+#define MARKER_NO_SERVICE "[no service]"
 
 bool name_is_root_marker(const char *name);
 
@@ -145,6 +148,8 @@ int profile_find_column(const Profile *profile, const char *type);
 size_t profile_frame_count(const Profile *profile);
 Frame profile_frame(const Profile *profile, FrameId id);
 size_t profile_service_count(const Profile *profile);
+/* Whether more than one name is among them. */
+bool profile_has_several_services(const Profile *profile);
 const char *profile_service_name(const Profile *profile, ServiceId service);
 /* Sorted by key. */
 const Label *profile_service_labels(const Profile *profile, ServiceId service, size_t *count);

@@ -1,36 +1,14 @@
-/* Chooses the nodes that a smaller profile keeps. */
-#include "profile/profile_private.h"
+#include "profile/prune.h"
 
 #include <math.h>
 #include <stdlib.h>
+
+#include "profile/profile_private.h"
 
 typedef struct {
     float weight;
     uint32_t node;
 } Ranked;
-
-/* A node weighs as much as its largest share of any column, so that hours of waiting do not push
- * out seconds of CPU time. No node outweighs its parent. */
-static Ranked *weigh_nodes(const Profile *profile)
-{
-    const Trie *tree = &profile->tree;
-    Ranked *ranked = g_new0(Ranked, tree->count);
-    for (size_t column = 0; column < profile->columns->len; column++) {
-        if (profile_column(profile, column)->is_max)
-            continue;
-        g_autofree double *totals = g_new0(double, tree->count);
-        for (uint32_t i = tree->count - 1; i > 0; i--) {
-            if (tree->nodes[i].data)
-                totals[i] += fabs((double)*stack_value(profile, column, tree->nodes[i].data - 1));
-            totals[tree->nodes[i].parent] += totals[i];
-        }
-        for (uint32_t i = 0; i < tree->count && totals[0] > 0; i++)
-            ranked[i].weight = fmaxf(ranked[i].weight, (float)(totals[i] / totals[0]));
-    }
-    for (uint32_t i = 0; i < tree->count; i++)
-        ranked[i].node = i;
-    return ranked;
-}
 
 /* Ties go to the earlier node, so a parent always comes before its children. */
 static int heaviest_first(const void *a, const void *b)
@@ -59,18 +37,47 @@ static size_t count_fitting(const Trie *tree, const Ranked *ranked, size_t max_n
     return fitting;
 }
 
+bool *prune_choose(const Trie *tree, const float *weights, size_t max_nodes)
+{
+    g_autofree Ranked *ranked = g_new(Ranked, tree->count);
+    for (uint32_t i = 0; i < tree->count; i++)
+        ranked[i] = (Ranked){weights[i], i};
+    qsort(ranked, tree->count, sizeof(Ranked), heaviest_first);
+
+    bool *kept = g_new0(bool, tree->count);
+    for (size_t i = count_fitting(tree, ranked, max_nodes); i-- > 0;)
+        kept[ranked[i].node] = true;
+    return kept;
+}
+
+/* A node weighs as much as its largest share of any column, so that hours of waiting do not push
+ * out seconds of CPU time. No node outweighs its parent. */
+static float *weigh_nodes(const Profile *profile)
+{
+    const Trie *tree = &profile->tree;
+    float *weights = g_new0(float, tree->count);
+    for (size_t column = 0; column < profile->columns->len; column++) {
+        if (profile_column(profile, column)->is_max)
+            continue;
+        g_autofree double *totals = g_new0(double, tree->count);
+        for (uint32_t i = tree->count - 1; i > 0; i--) {
+            if (tree->nodes[i].data)
+                totals[i] += fabs((double)*stack_value(profile, column, tree->nodes[i].data - 1));
+            totals[tree->nodes[i].parent] += totals[i];
+        }
+        for (uint32_t i = 0; i < tree->count && totals[0] > 0; i++)
+            weights[i] = fmaxf(weights[i], (float)(totals[i] / totals[0]));
+    }
+    return weights;
+}
+
 Profile *profile_pruned(const Profile *profile, size_t max_nodes)
 {
     if (profile_node_count(profile) <= max_nodes)
         return profile_copy(profile);
 
-    const Trie *tree = &profile->tree;
-    g_autofree Ranked *ranked = weigh_nodes(profile);
-    qsort(ranked, tree->count, sizeof(Ranked), heaviest_first);
-    g_autofree bool *kept = g_new0(bool, tree->count);
-    for (size_t i = count_fitting(tree, ranked, max_nodes); i-- > 0;)
-        kept[ranked[i].node] = true;
-
+    g_autofree float *weights = weigh_nodes(profile);
+    g_autofree bool *kept = prune_choose(&profile->tree, weights, max_nodes);
     Profile *pruned = profile_new(NULL, 0);
     profile_merge_nodes(pruned, profile, kept);
     return pruned;

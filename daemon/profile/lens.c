@@ -1,0 +1,229 @@
+#include "profile/lens.h"
+
+#include <string.h>
+
+#include "base/error.h"
+#include "profile/waits.h"
+
+typedef struct {
+    GRegex *pattern;
+    char *replacement;
+} Rename;
+
+/* What is known of one frame of the source; worked out when it is first met. */
+typedef struct {
+    FrameId id;
+    uint8_t role;
+    bool known, focused, ignored;
+    bool erased; /* renamed to nothing */
+} Mapped;
+
+struct Lens {
+    GRegex *focus, *ignore;
+    GArray *renames;
+    bool reverse;
+    Detail detail;
+
+    const Profile *from;
+    Profile *into;
+    WaitOptions waits;
+    Mapped *frames;
+    GArray *roles;
+};
+
+static GRegex *compile(const char *flag, const char *pattern, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    GRegex *regex = NULL;
+    if (!g_utf8_validate(pattern, -1, NULL))
+        fail_as(error, ERROR_USAGE, "%s: the expression is not valid UTF-8", flag);
+    else if (!(regex = g_regex_new(pattern, 0, 0, &cause)))
+        fail_as(error, ERROR_USAGE, "%s: %s", flag, cause->message);
+    return regex;
+}
+
+static void rename_clear(void *data)
+{
+    Rename *rename = data;
+    g_regex_unref(rename->pattern);
+    g_free(rename->replacement);
+}
+
+/* Splits at the last "=", since expressions have more use for one than names do. */
+static bool add_rename(Lens *lens, const char *text, GError **error)
+{
+    const char *equals = strrchr(text, '=');
+    if (!equals || equals == text || !g_utf8_validate(text, -1, NULL))
+        return fail_as(error, ERROR_USAGE, "--rename: \"%s\" is not REGEX=TEXT", text);
+    g_autoptr(GError) cause = NULL;
+    if (!g_regex_check_replacement(equals + 1, NULL, &cause))
+        return fail_as(error, ERROR_USAGE, "--rename: %s", cause->message);
+
+    g_autofree char *pattern = g_strndup(text, equals - text);
+    Rename rename = {.pattern = compile("--rename", pattern, error)};
+    if (!rename.pattern)
+        return false;
+    rename.replacement = g_strdup(equals + 1);
+    g_array_append_val(lens->renames, rename);
+    return true;
+}
+
+Lens *lens_new(const LensOptions *options, GError **error)
+{
+    g_autoptr(Lens) lens = g_new0(Lens, 1);
+    lens->reverse = options->reverse;
+    lens->detail = options->detail;
+    lens->roles = g_array_new(false, false, sizeof(WaitRole));
+    lens->renames = g_array_new(false, false, sizeof(Rename));
+    g_array_set_clear_func(lens->renames, rename_clear);
+
+    if (options->focus && !(lens->focus = compile("--focus", options->focus, error)))
+        return NULL;
+    if (options->ignore && !(lens->ignore = compile("--ignore", options->ignore, error)))
+        return NULL;
+    for (char **text = options->renames; text && *text; text++)
+        if (!add_rename(lens, *text, error))
+            return NULL;
+    return g_steal_pointer(&lens);
+}
+
+void lens_free(Lens *lens)
+{
+    if (!lens)
+        return;
+    g_clear_pointer(&lens->focus, g_regex_unref);
+    g_clear_pointer(&lens->ignore, g_regex_unref);
+    g_array_unref(lens->renames);
+    g_array_unref(lens->roles);
+    g_free(lens->frames);
+    g_free(lens);
+}
+
+void lens_aim(Lens *lens, const Profile *from, Profile *into, WaitOptions waits)
+{
+    lens->from = from;
+    lens->into = into;
+    lens->waits = waits;
+    g_free(lens->frames);
+    lens->frames = g_new0(Mapped, profile_frame_count(from));
+}
+
+/* NULL where no rule applies. Empty matches do not count, or ".*" would match twice. */
+static char *renamed(const Lens *lens, const char *name)
+{
+    char *result = NULL;
+    for (size_t i = 0; i < lens->renames->len; i++) {
+        const Rename *rename = &g_array_index(lens->renames, Rename, i);
+        if (!g_regex_match(rename->pattern, name, G_REGEX_MATCH_NOTEMPTY, NULL))
+            continue;
+        char *next = g_regex_replace(rename->pattern, name, -1, 0, rename->replacement,
+                                     G_REGEX_MATCH_NOTEMPTY, NULL);
+        if (!next)
+            continue;
+        g_free(result);
+        name = result = next;
+    }
+    return result;
+}
+
+static bool matches(const GRegex *regex, const char *name, const char *new_name)
+{
+    return regex && (g_regex_match(regex, name, 0, NULL) ||
+                     (new_name && g_regex_match(regex, new_name, 0, NULL)));
+}
+
+static Frame with_detail(Frame frame, Detail detail)
+{
+    if (detail == DETAIL_ALL)
+        return frame;
+    Frame less = {.function = frame.function, .kind = frame.kind, .unnamed = frame.unnamed};
+    /* An offset means something only within one build. */
+    if (frame.unnamed) {
+        less.module = frame.module;
+        less.build_id = frame.build_id;
+    }
+    if (detail == DETAIL_LINES) {
+        less.file = frame.file;
+        less.line = frame.line;
+        less.inlined = frame.inlined;
+    }
+    return less;
+}
+
+static void learn_frame(Lens *lens, FrameId id)
+{
+    Frame frame = profile_frame(lens->from, id);
+    g_autofree char *name = renamed(lens, frame.function);
+    Mapped *mapped = &lens->frames[id];
+    mapped->known = true;
+    mapped->focused = matches(lens->focus, frame.function, name);
+    mapped->ignored = matches(lens->ignore, frame.function, name);
+    mapped->erased = name && !*name;
+    if (lens->waits.drop_idle || lens->waits.sites_only)
+        mapped->role = wait_role(&frame);
+
+    if (name) {
+        frame.function = name;
+        frame.system_name = NULL;
+        frame.unnamed = false;
+    }
+    /* pprof joins an inlined frame to the one before it, which may now be any. */
+    if (lens->detail == DETAIL_ALL && (lens->reverse || lens->renames->len))
+        frame.inlined = false;
+    frame = with_detail(frame, lens->detail);
+    mapped->id = profile_intern_frame(lens->into, &frame);
+}
+
+static bool passes_filters(Lens *lens, const Sample *sample)
+{
+    bool focused = !lens->focus, ignored = false;
+    for (size_t i = 0; i < sample->frame_count; i++) {
+        const Mapped *mapped = &lens->frames[sample->frames[i]];
+        if (!mapped->known)
+            learn_frame(lens, sample->frames[i]);
+        focused |= mapped->focused;
+        ignored |= mapped->ignored;
+    }
+    return focused && !ignored;
+}
+
+static const WaitRole *read_roles(Lens *lens, const Sample *sample)
+{
+    WaitRole *roles = (WaitRole *)g_array_set_size(lens->roles, sample->frame_count)->data;
+    for (size_t i = 0; i < sample->frame_count; i++)
+        roles[i] = lens->frames[sample->frames[i]].role;
+    return roles;
+}
+
+StackFate lens_map(Lens *lens, const Sample *sample, GArray *stack)
+{
+    if (!passes_filters(lens, sample))
+        return STACK_FILTERED;
+    size_t count = sample->frame_count, site[WAIT_SITE_FRAMES];
+    if (lens->waits.drop_idle && wait_is_idle(read_roles(lens, sample), count))
+        return STACK_IDLE;
+    if (lens->waits.sites_only)
+        count = wait_site(read_roles(lens, sample), count, site);
+
+    size_t start = stack->len, end = start;
+    FrameId *ids = (FrameId *)g_array_set_size(stack, start + count + 1)->data;
+    for (size_t i = 0; i < count; i++) {
+        size_t position = lens->waits.sites_only ? site[i] : lens->reverse ? count - 1 - i : i;
+        const Mapped *mapped = &lens->frames[sample->frames[position]];
+        if (!mapped->erased)
+            ids[end++] = mapped->id;
+    }
+    if (end == start && lens->detail != DETAIL_ALL)
+        ids[end++] = profile_intern_frame(
+            lens->into, &(Frame){.function = MARKER_NO_STACK, .kind = FRAME_MARKER});
+    g_array_set_size(stack, end);
+    return STACK_KEPT;
+}
+
+FrameId lens_scope(Lens *lens, const char *name)
+{
+    g_autofree char *valid = lens->renames->len ? g_utf8_make_valid(name, -1) : NULL;
+    g_autofree char *new_name = valid ? renamed(lens, valid) : NULL;
+    Frame frame = {.function = new_name && *new_name ? new_name : name, .kind = FRAME_SCOPE};
+    return profile_intern_frame(lens->into, &frame);
+}

@@ -1,0 +1,10 @@
+/* Chooses the nodes that a smaller tree keeps, for profiles and call trees alike. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "profile/trie.h"
+
+/* For each node, whether it stays. The heaviest do, as many as fit in `max_nodes` (the root aside)
+ * together with one `other` for each node that loses children. No node may outweigh its parent. */
+bool *prune_choose(const Trie *tree, const float *weights, size_t max_nodes);
