@@ -83,8 +83,8 @@ bool parse_listen_address(const char *text, ListenAddress *address, GError **err
         !g_ascii_string_to_unsigned(port, 10, 0, G_MAXUINT16, NULL, NULL) ||
         getaddrinfo(loopback ? "127.0.0.1" : host, port, &hints, &found) != 0)
         return fail_as(error, ERROR_USAGE,
-                       "\"%s\" is not an address to listen on. Write one like :9464 (loopback), "
-                       "0.0.0.0:9464 or [::1]:9464.",
+                       "\"%s\" is not an address to listen on. Write one like :9460 (loopback), "
+                       "0.0.0.0:9460 or [::1]:9460.",
                        text);
 
     memcpy(&address->address, found->ai_addr, found->ai_addrlen);
