@@ -29,7 +29,9 @@ static Verdict judge_refusal(long status, const char *text, bool from_pyroscope)
         return VERDICT_TOO_LARGE;
     /* /ingest answers 422 in a storage outage too. Only the text holds the code of the cause. */
     if (status == 422)
-        return strstr(text, "invalid_argument") ? VERDICT_REFUSED : VERDICT_RETRY;
+        return strstr(text, "invalid_argument") || strstr(text, "parsing IngestInput")
+                   ? VERDICT_REFUSED
+                   : VERDICT_RETRY;
     /* This is how Go and nginx answer plain HTTP, or a missing certificate, on a TLS port. */
     if (!from_pyroscope && (strstr(text, "HTTPS") || strstr(text, "SSL")))
         return VERDICT_RETRY;

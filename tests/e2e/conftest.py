@@ -3,6 +3,7 @@ import signal
 import pytest
 
 from harness import WORKLOADS, Cgroup, Daemon, run
+from pyroscope import Pyroscope
 
 
 @pytest.fixture(scope="session")
@@ -41,3 +42,10 @@ def start_daemon(tmp_path, cgroup):
     yield start
     for daemon in daemons:
         daemon.stop(signal.SIGKILL)
+
+
+@pytest.fixture
+def pyroscope():
+    """The stand-in server, with default limits, at `pyroscope.url`."""
+    with Pyroscope() as server:
+        yield server
