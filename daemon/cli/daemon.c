@@ -76,6 +76,7 @@ static bool start(Daemon *daemon, GError **error)
     daemon->interval_ns = capture.interval_ns;
     daemon->window_start_ns = monotonic_ns();
 
+    config->control.cgroup = capture.cgroup;
     ControlSources sources = {daemon->capture, daemon->history, daemon->pusher,
                               &daemon->window_lock};
     if (!(daemon->control = control_new(&config->control, &sources, error)))

@@ -1,4 +1,4 @@
-/* The routes that take a burst now. The sampler runs one at a time, and refuses a second. */
+/* The routes that take a burst now. One runs at a time, and a second is refused. */
 #include "base/error.h"
 #include "control/burst_request.h"
 #include "control/routes.h"
@@ -48,8 +48,13 @@ static bool answer_burst(Request *request, Backend *backend, BurstRequest *wante
         return fail_as(error, ERROR_USAGE,
                        "this daemon limits a capture to %g s. \"smolder record\" has no limit.",
                        (double)backend->max_capture_ns / NS_PER_S);
-    return answer_profile(request, wanted->burst.off_cpu ? "offcpu" : NULL, take_burst,
-                          &(Burst){backend, wanted}, error);
+    if (!g_mutex_trylock(&backend->burst_lock))
+        return fail_as(error, ERROR_BUSY, "another capture is running. Try again when it ends.");
+
+    bool answered = answer_profile(request, wanted->burst.off_cpu ? "offcpu" : NULL, take_burst,
+                                   &(Burst){backend, wanted}, error);
+    g_mutex_unlock(&backend->burst_lock);
+    return answered;
 }
 
 static bool answer_capture(Request *request, void *backend, GError **error)

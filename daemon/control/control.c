@@ -68,6 +68,7 @@ Control *control_new(const ControlOptions *options, const ControlSources *source
         .started_ns = monotonic_ns(),
     };
     g_mutex_init(&control->backend.turn_lock);
+    g_mutex_init(&control->backend.burst_lock);
     g_cond_init(&control->backend.turn_free);
 
     /* The socket is last: once it answers, everything does. */
@@ -86,6 +87,7 @@ void control_free(Control *control)
     http_server_free(control->socket);
     http_server_free(control->listener);
     g_mutex_clear(&control->backend.turn_lock);
+    g_mutex_clear(&control->backend.burst_lock);
     g_cond_clear(&control->backend.turn_free);
     g_free(control->backend.cgroup);
     g_free(control->socket_path);

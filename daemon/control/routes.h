@@ -18,6 +18,8 @@ typedef struct {
     GMutex turn_lock;
     GCond turn_free;
     unsigned turns_taken;
+    /* Held from a burst's start until its client has the profile. */
+    GMutex burst_lock;
 } Backend;
 
 extern const Route STATUS_ROUTE, METRICS_ROUTE, TARGETS_ROUTE, SELF_MEMORY_ROUTE;

@@ -67,6 +67,7 @@ static void describe_history(json_t *section, HistoryStats stats)
     put_moment(section, "oldest_ms", stats.oldest_ns);
     put_moment(section, "newest_ms", stats.newest_ns);
     put_count(section, "in_memory", stats.in_memory);
+    put_count(section, "dropped", stats.dropped);
     put_count(section, "damaged", stats.damaged);
 }
 

@@ -42,7 +42,7 @@ groups:
       - alert: SmolderStacksBroken
         expr: >
           rate(smolder_samples_total{stack=~"incomplete|overflow"}[15m])
-          / ignoring (stack) group_left (rate(smolder_samples_taken_total[15m]) > 1) > 0.1
+          / ignoring (stack) group_left () (rate(smolder_samples_taken_total[15m]) > 1) > 0.1
         for: 15m
         labels: {severity: info}
         annotations:
