@@ -56,12 +56,14 @@ static void test_spellings(void)
     const char *spellings[] = {
         "\ufeff[sampling]\r\noff-cpu = yes\r\n[labels]\r\nenv = a b\r\n[rule web]\r\nunit = x, y",
         "[sampling]\roff-cpu=yes\r[labels]\renv=a b\r[rule web]\runit=x,y\r",
-        "[ Sampling ]\n\tOFF_CPU\t=\tTRUE \n\n  [LABELS]\n  env: a b\n[Rule \"web\"]\n Unit = x y\n",
+        "[ Sampling ]\n\tOFF_CPU\t=\tTRUE \n\n  [LABELS]\n  env: a b\n[Rule \"web\"]\n Unit = x "
+        "y\n",
         "; a\n[sampling] # b\noff-cpu = \"1\" ; c\n[labels]\nenv = 'a b' # it's\n"
         "[rule:web]\nunit = \"x\", \"y\"\n",
         "# caf\xe9\n[sampling]\noff cpu\u00a0=\u00a0yes\n[labels]\nenv = \u201ca b\u201d\n"
         "[rule.web]\nunit = \"x, y\"\n",
-        "[sampling]\noff-cpu = no\nfrequency = 7\n[labels]\nenv = z\ngone = 1\n[rule web]\nunit = q\n"
+        "[sampling]\noff-cpu = no\nfrequency = 7\n[labels]\nenv = z\ngone = 1\n[rule web]\nunit = "
+        "q\n"
         "[sampling]\noff-cpu = yes\nfrequency =\n[labels]\nenv = a b\ngone =\n"
         "[rule web]\nunit =\nunit = x\nunit = y\n",
     };

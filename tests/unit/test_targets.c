@@ -1,0 +1,208 @@
+#include <glib/gstdio.h>
+#include <string.h>
+
+#include "cli/config.h"
+
+#define ID                                                                                         \
+    "0123456789ab"                                                                                 \
+    "cdef0123456789abcdef0123456789abcdef0123456789abcdef"
+#define POD_SLICES "/kubepods.slice/kubepods-burstable.slice/kubepods-burstable-pod12_34.slice/"
+#define POD_ANSWER "shop/api container=api namespace=shop pod=api-7d9f-x2x (pod)"
+#define KUBELET_KEYS                                                                               \
+    "'io.kubernetes.pod.namespace': 'shop', 'io.kubernetes.pod.name': 'api-7d9f-x2x',"             \
+    "'io.kubernetes.container.name': 'api'"
+#define CONTAINERD_SPEC "run/containerd/io.containerd.runtime.v2.task/k8s.io/" ID "/config.json"
+#define DOCKER_RECORD "var/lib/docker/containers/" ID "/config.v2.json"
+
+/* Each test has a folder of its own, which GLib removes. */
+static const char *root(void)
+{
+    return g_get_user_data_dir();
+}
+
+/* Single quotes stand for double ones. */
+static void put(const char *name, const char *text, int mode)
+{
+    g_autofree char *path = g_build_filename(root(), name, NULL);
+    g_autofree char *folder = g_path_get_dirname(path);
+    g_autofree char *content = g_strdelimit(g_strdup(text), "'", '"');
+    g_mkdir_with_parents(folder, 0755);
+    g_assert_true(g_file_set_contents(path, content, -1, NULL));
+    g_chmod(path, mode);
+}
+
+static void discard(const char *name)
+{
+    g_autofree char *path = g_build_filename(root(), name, NULL);
+    g_assert_no_errno(g_unlink(path));
+}
+
+static Targets *targets_from(const char *text)
+{
+    g_autoptr(Config) config = config_new();
+    g_autoptr(GError) error = NULL;
+    config_read_text(config, "x.conf", text, strlen(text), &error);
+    g_assert_no_error(error);
+    config->targets.containers = containers_new(root());
+    return targets_new(&config->targets);
+}
+
+/* "SERVICE KEY=VALUE... (RULE)", or "excluded (RULE)". */
+static void assert_target(Targets *targets, const char *cgroup, const char *executable,
+                          const char *expected)
+{
+    g_autoptr(Target) target = targets_resolve(targets, cgroup, executable);
+    g_autoptr(GString) text = g_string_new(target->excluded ? "excluded" : target->service);
+    for (size_t i = 0; i < target->label_count && !target->excluded; i++)
+        g_string_append_printf(text, " %s=%s", target->labels[i].key, target->labels[i].value);
+    g_string_append_printf(text, " (%s)", target->rule);
+    g_assert_cmpstr(text->str, ==, expected);
+}
+
+static void test_default_names(void)
+{
+    const char *cases[][3] = {
+        {"/system.slice/nginx.service", "/bin/x", "nginx unit=nginx.service (unit)"},
+        {"/system.slice/a.b.service/workers", "/bin/x", "a.b unit=a.b.service (unit)"},
+        {"/system.slice/system-getty.slice/getty@tty1.service", "/bin/x",
+         "getty unit=getty@tty1.service (unit)"},
+        {"/system.slice/_cpu.service", "/bin/x", "cpu unit=cpu.service (unit)"},
+        {"/user.slice/user@1.service/app.slice/b.service", "/bin/x", "b unit=b.service (unit)"},
+        {"/user.slice/user@1.service/app.slice/tab.scope", "/bin/vim", "vim (executable)"},
+        {"/machine.slice/libpod-conmon-" ID ".scope", "/bin/conmon", "conmon (executable)"},
+        {"/.service", "/bin/x", "x (executable)"},
+        {"/", "/bin/a\x1b[2J\xff", "a?[2J\ufffd (executable)"},
+        {"/", "", "unknown (executable)"},
+        {"/system.slice/nginx.service", NULL, "kernel (kernel)"},
+    };
+    g_autoptr(Targets) targets = targets_new(&(TargetsOptions){0});
+    g_assert_false(targets_are_selective(targets));
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
+        assert_target(targets, cases[i][0], cases[i][1], cases[i][2]);
+}
+
+static void test_runtimes(void)
+{
+    const char *cases[][4] = {
+        {"/system.slice/docker-" ID ".scope", DOCKER_RECORD, "{'Name': '/web'}",
+         "web container=web (container)"},
+        {"/docker/" ID "/system.slice/inner.service", DOCKER_RECORD, "{'Name': '/web'}",
+         "web container=web (container)"},
+        {POD_SLICES "docker-" ID ".scope", DOCKER_RECORD,
+         "{'Name': '/k8s_x', 'Config': {'Labels': {" KUBELET_KEYS "}}}", POD_ANSWER},
+        {POD_SLICES "cri-containerd-" ID ".scope", CONTAINERD_SPEC,
+         "{'annotations': {'io.kubernetes.cri.sandbox-namespace': 'shop',"
+         "'io.kubernetes.cri.sandbox-name': 'api-7d9f-x2x',"
+         "'io.kubernetes.cri.container-name': 'api'}}",
+         POD_ANSWER},
+        {"/system.slice/containerd.service/kubepods-pod1.slice:cri-containerd:" ID, CONTAINERD_SPEC,
+         "{'annotations': {'io.kubernetes.cri.sandbox-namespace': 'a',"
+         "'io.kubernetes.cri.sandbox-name': 'b'}}",
+         "a/POD container=POD namespace=a pod=b (pod)"},
+        {"/system.slice/nerdctl-" ID ".scope", CONTAINERD_SPEC,
+         "{'annotations': {'nerdctl/name': 'db'}}", "db container=db (container)"},
+        {POD_SLICES "crio-" ID ".scope/container",
+         "run/containers/storage/overlay-containers/" ID "/userdata/config.json",
+         "{'annotations': {" KUBELET_KEYS "}}", POD_ANSWER},
+        {"/kubepods/burstable/pod12-34/" ID, "var/log/containers/api-7d9f-x2x_shop_api-" ID ".log",
+         "", POD_ANSWER},
+        {"/machine.slice/libpod-" ID ".scope/container",
+         "var/lib/containers/storage/overlay-containers/containers.json",
+         "[{'id': 'f', 'names': ['no']}, {'id': '" ID "', 'names': ['db']}]",
+         "db container=db (container)"},
+        {"/system.slice/db.service/libpod-payload-" ID,
+         "var/lib/containers/storage/overlay-containers/volatile-containers.json",
+         "[{'id': '" ID "', 'names': ['db']}]", "db container=db (container)"},
+        {"/box", "run/crun/box/status", "", "box container=box (container)"},
+        {"/lxc.payload.old/init.scope", "nothing", "", "old container=old (container)"},
+        {"/docker/" ID, DOCKER_RECORD,
+         "{'Name': ", "0123456789ab container=0123456789ab (container)"},
+        {"/docker/" ID, DOCKER_RECORD, "{'Name': 7, 'Config': []}",
+         "0123456789ab container=0123456789ab (container)"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(Targets) targets = targets_from("");
+        put(cases[i][1], cases[i][2], 0600);
+        assert_target(targets, cases[i][0], "/bin/x", cases[i][3]);
+        discard(cases[i][1]);
+        assert_target(targets, cases[i][0], "/bin/x", cases[i][3]);
+    }
+}
+
+static void test_name_written_late(void)
+{
+    g_autoptr(Targets) targets = targets_from("[labels]\nimage = {image}");
+    assert_target(targets, "/docker/" ID, "/x", "0123456789ab container=0123456789ab (container)");
+    put(DOCKER_RECORD, "{'Name': '/web', 'Config': {'Image': 'nginx:1'}}", 0600);
+    assert_target(targets, "/docker/" ID, "/x", "web container=web image=nginx:1 (container)");
+}
+
+static void test_rules(void)
+{
+    g_autoptr(Targets) targets =
+        targets_from("[labels]\nteam = none\n"
+                     "[rule alloy]\nname = ebpf/{namespace}/{container}\n"
+                     "[rule db]\nunit = pg@*\nexecutable = postgres\nname = db-{instance}\n"
+                     "label.team = data\n"
+                     "[rule rest]\ncgroup = /s\nname = {service}.{executable}\nlabel.team = ops\n");
+    put("var/log/containers/p_shop_api-" ID ".log", "", 0600);
+    assert_target(targets, "/kubepods/" ID, "/x",
+                  "ebpf/shop/api container=api namespace=shop pod=p team=none (rule alloy)");
+    assert_target(targets, "/s/pg@15.service", "/bin/postgres",
+                  "db-15 team=data unit=pg@15.service (rule db)");
+    assert_target(targets, "/s/pg@15.service", "/bin/gzip",
+                  "pg.gzip team=ops unit=pg@15.service (rule rest)");
+    assert_target(targets, "/sx", "/bin/gzip", "gzip team=none (executable)");
+}
+
+static void test_label_from_file(void)
+{
+    g_autofree char *text = g_strdup_printf("[labels]\nversion = v{file:%s/VERSION}", root());
+    g_autoptr(Targets) targets = targets_from(text);
+    assert_target(targets, "/", "/x", "x (executable)");
+    put("VERSION", "\ufeff 1.2 \r\nmore\n", 0644);
+    assert_target(targets, "/", "/x", "x version=v1.2 (executable)");
+    put("VERSION", "1.3", 0644);
+    assert_target(targets, "/", "/x", "x version=v1.3 (executable)");
+    put("VERSION", "private", 0640);
+    assert_target(targets, "/", "/x", "x (executable)");
+}
+
+static void test_selection(void)
+{
+    g_autoptr(Targets) targets = targets_from("[targets]\ninclude-cgroup = system.slice/\n"
+                                              "include-executable = /opt/*\n"
+                                              "exclude-unit = backup, a\\x2d*\n"
+                                              "exclude-executable = gpg*\n");
+    g_assert_true(targets_select_by_executable(targets));
+    assert_target(targets, "/system.slice/a.service", "/x", "a unit=a.service (unit)");
+    assert_target(targets, "/user.slice", "/opt/a/b", "b (executable)");
+    assert_target(targets, "/user.slice", "/bin/b", "excluded (not included)");
+    assert_target(targets, "/system.slice/backup.service", "/opt/b", "excluded (exclude-unit)");
+    assert_target(targets, "/system.slice/a\\x2db.service", "/x", "excluded (exclude-unit)");
+    assert_target(targets, "/system.slice/a.service", "/bin/gpgv", "excluded (exclude-executable)");
+}
+
+static void test_off_cpu_services(void)
+{
+    g_autoptr(Targets) targets =
+        targets_from("[targets]\noff-cpu-services = db-*\n[rule r]\nunit = pg\nname = db-main");
+    g_autoptr(Target) chosen = targets_resolve(targets, "/pg.service", "/x");
+    g_autoptr(Target) other = targets_resolve(targets, "/web.service", "/x");
+    g_assert_true(targets_are_selective(targets));
+    g_assert_true(chosen->off_cpu);
+    g_assert_false(other->off_cpu || other->excluded);
+}
+
+int main(int argc, char **argv)
+{
+    g_test_init(&argc, &argv, G_TEST_OPTION_ISOLATE_DIRS, NULL);
+    g_test_add_func("/targets/default-names", test_default_names);
+    g_test_add_func("/targets/runtimes", test_runtimes);
+    g_test_add_func("/targets/name-written-late", test_name_written_late);
+    g_test_add_func("/targets/rules", test_rules);
+    g_test_add_func("/targets/label-from-file", test_label_from_file);
+    g_test_add_func("/targets/selection", test_selection);
+    g_test_add_func("/targets/off-cpu-services", test_off_cpu_services);
+    return g_test_run();
+}
