@@ -1,0 +1,184 @@
+#include "symbolizer/batch.h"
+
+#include <string.h>
+
+/* The layout is Head, answers, lines, strings. A string is named by its offset. */
+typedef struct {
+    uint32_t line_count;
+    uint32_t string_bytes;
+    uint32_t build_id;
+    uint32_t advice;
+} Head;
+
+typedef struct {
+    uint64_t address;
+    uint64_t entry;
+    uint64_t line_count;
+} FlatAnswer;
+
+typedef struct {
+    uint32_t function;
+    uint32_t system_name;
+    uint32_t file;
+    uint32_t line;
+} FlatLine;
+
+struct BatchWriter {
+    GByteArray *answers; /* after room for the Head */
+    GByteArray *lines;
+    GByteArray *strings;
+    GHashTable *offsets;
+};
+
+BatchWriter *batch_writer_new(void)
+{
+    BatchWriter *writer = g_new(BatchWriter, 1);
+    *writer = (BatchWriter){g_byte_array_new(), g_byte_array_new(), g_byte_array_new(),
+                            g_hash_table_new(NULL, NULL)};
+    g_byte_array_set_size(writer->answers, sizeof(Head));
+    return writer;
+}
+
+void batch_writer_free(BatchWriter *writer)
+{
+    if (!writer)
+        return;
+    g_byte_array_unref(writer->answers);
+    g_byte_array_unref(writer->lines);
+    g_byte_array_unref(writer->strings);
+    g_hash_table_unref(writer->offsets);
+    g_free(writer);
+}
+
+static uint32_t write_string(BatchWriter *writer, const char *text)
+{
+    void *known;
+    if (g_hash_table_lookup_extended(writer->offsets, text, NULL, &known))
+        return GPOINTER_TO_UINT(known);
+
+    uint32_t offset = writer->strings->len;
+    g_byte_array_append(writer->strings, (const guint8 *)text, strnlen(text, BATCH_MAX_STRING));
+    g_byte_array_append(writer->strings, (const guint8 *)"", 1);
+    g_hash_table_insert(writer->offsets, (void *)text, GUINT_TO_POINTER(offset));
+    return offset;
+}
+
+void batch_writer_add(BatchWriter *writer, const SymbolAnswer *answer)
+{
+    FlatAnswer flat = {answer->address, answer->entry, MIN(answer->line_count, BATCH_MAX_LINES)};
+    g_byte_array_append(writer->answers, (const guint8 *)&flat, sizeof flat);
+    for (size_t i = 0; i < flat.line_count; i++) {
+        const SymbolLine *line = &answer->lines[i];
+        FlatLine flat_line = {write_string(writer, line->function),
+                              write_string(writer, line->system_name),
+                              write_string(writer, line->file), line->line};
+        g_byte_array_append(writer->lines, (const guint8 *)&flat_line, sizeof flat_line);
+    }
+}
+
+GBytes *batch_writer_finish(BatchWriter *writer, const char *build_id, const char *advice)
+{
+    Head head = {.build_id = write_string(writer, build_id),
+                 .advice = write_string(writer, advice)};
+    head.line_count = writer->lines->len / sizeof(FlatLine);
+    head.string_bytes = writer->strings->len;
+
+    GByteArray *all = g_byte_array_ref(writer->answers);
+    memcpy(all->data, &head, sizeof head);
+    g_byte_array_append(all, writer->lines->data, writer->lines->len);
+    g_byte_array_append(all, writer->strings->data, writer->strings->len);
+    return g_byte_array_free_to_bytes(all);
+}
+
+void batch_repair_text(char *text)
+{
+    for (const char *bad = text; !g_utf8_validate(bad, -1, &bad);)
+        *(char *)bad = '?';
+    for (; *text; text++)
+        if (g_ascii_iscntrl(*text))
+            *text = '?';
+}
+
+typedef struct {
+    char *bytes;
+    size_t size;
+} Strings;
+
+static bool repair_strings(Strings strings)
+{
+    if (strings.size == 0 || strings.bytes[strings.size - 1] != '\0')
+        return false;
+    for (size_t at = 0, length; at < strings.size; at += length + 1) {
+        length = strlen(strings.bytes + at);
+        if (length > BATCH_MAX_STRING)
+            return false;
+        batch_repair_text(strings.bytes + at);
+    }
+    return true;
+}
+
+static bool read_string(Strings strings, uint32_t offset, const char **text)
+{
+    if (offset >= strings.size || (offset > 0 && strings.bytes[offset - 1] != '\0'))
+        return false;
+    *text = strings.bytes + offset;
+    return true;
+}
+
+static bool read_lines(const FlatLine *flat, size_t count, Strings strings, SymbolLine *lines)
+{
+    for (size_t i = 0; i < count; i++) {
+        lines[i].line = flat[i].line;
+        if (!read_string(strings, flat[i].function, &lines[i].function) ||
+            !read_string(strings, flat[i].system_name, &lines[i].system_name) ||
+            !read_string(strings, flat[i].file, &lines[i].file))
+            return false;
+    }
+    return true;
+}
+
+static bool read_answers(const FlatAnswer *flat, size_t count, const SymbolLine *lines,
+                         size_t lines_left, SymbolAnswer *answers)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (flat[i].line_count > MIN(lines_left, BATCH_MAX_LINES))
+            return false;
+        answers[i] = (SymbolAnswer){flat[i].address, flat[i].entry, lines, flat[i].line_count};
+        lines += flat[i].line_count;
+        lines_left -= flat[i].line_count;
+    }
+    return lines_left == 0;
+}
+
+SymbolBatch *batch_read(const void *data, size_t size, size_t count)
+{
+    const Head *head = data;
+    if (size < sizeof *head || size != sizeof *head + count * sizeof(FlatAnswer) +
+                                           head->line_count * sizeof(FlatLine) + head->string_bytes)
+        return NULL;
+    const FlatAnswer *flat_answers = (const void *)(head + 1);
+    const FlatLine *flat_lines = (const void *)(flat_answers + count);
+
+    g_autoptr(SymbolBatch) batch =
+        g_malloc(sizeof *batch + count * sizeof(SymbolAnswer) +
+                 head->line_count * sizeof(SymbolLine) + head->string_bytes);
+    SymbolAnswer *answers = (void *)(batch + 1);
+    SymbolLine *lines = (void *)(answers + count);
+    Strings strings = {(char *)(lines + head->line_count), head->string_bytes};
+    memcpy(strings.bytes, flat_lines + head->line_count, strings.size);
+    batch->answers = answers;
+    batch->count = count;
+
+    if (!repair_strings(strings) || !read_string(strings, head->build_id, &batch->build_id) ||
+        !read_string(strings, head->advice, &batch->advice) ||
+        batch->build_id[strspn(batch->build_id, "0123456789abcdef")] != '\0' ||
+        !read_lines(flat_lines, head->line_count, strings, lines) ||
+        !read_answers(flat_answers, count, lines, head->line_count, answers))
+        return NULL;
+    return g_steal_pointer(&batch);
+}
+
+void symbol_batch_free(SymbolBatch *batch)
+{
+    g_free(batch);
+}

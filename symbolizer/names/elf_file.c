@@ -1,0 +1,140 @@
+#include "symbolizer/names/elf_file.h"
+
+#include <elfutils/libdwelf.h>
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "symbolizer/symbolizer.h"
+
+#define MAX_BUILD_ID_BYTES 64
+
+static bool refuse(GError **error, const char *reason)
+{
+    g_set_error_literal(error, SYMBOLIZER_ERROR, SYMBOLIZER_ERROR_BAD_FILE, reason);
+    return false;
+}
+
+/* The pages that hold the section headers, as [*start, *end). */
+static void find_header_pages(const ElfFile *file, size_t *start, size_t *end)
+{
+    size_t page_mask = getpagesize() - 1;
+    size_t count = 0;
+    elf_getshdrnum(file->elf, &count);
+    size_t offset = MIN(file->header.e_shoff, file->size);
+    *start = offset & ~page_mask;
+    *end = (MIN(offset + count * sizeof(Elf64_Shdr), file->size) + page_mask) & ~page_mask;
+}
+
+static bool holds_its_segments(const ElfFile *file)
+{
+    GElf_Phdr segment;
+    for (int i = 0; i < file->header.e_phnum; i++) {
+        if (!gelf_getphdr(file->elf, i, &segment))
+            return false;
+        if (segment.p_type == PT_LOAD && (segment.p_flags & PF_X) && segment.p_filesz > 0 &&
+            (segment.p_offset > file->size || segment.p_filesz > file->size - segment.p_offset))
+            return false;
+    }
+    return true;
+}
+
+static char *read_build_id(Elf *elf)
+{
+    const void *bytes;
+    ssize_t length = dwelf_elf_gnu_build_id(elf, &bytes);
+    GString *hex = g_string_new("");
+    for (ssize_t i = 0; i < MIN(length, MAX_BUILD_ID_BYTES); i++)
+        g_string_append_printf(hex, "%02x", ((const uint8_t *)bytes)[i]);
+    return g_string_free(hex, false);
+}
+
+static bool parse(ElfFile *file, GError **error)
+{
+    if (file->size < SELFMAG || memcmp(file->image, ELFMAG, SELFMAG) != 0)
+        return refuse(error, "it is not an ELF file");
+
+    elf_version(EV_CURRENT);
+    file->elf = elf_memory(file->image, file->size);
+    if (!file->elf || !gelf_getehdr(file->elf, &file->header))
+        return refuse(error, "its ELF header is corrupt");
+    if (!holds_its_segments(file))
+        return refuse(error, "it is truncated, or its program headers are corrupt");
+
+    if (file->mapped) {
+        /* libelf rewrites the header of a section that it decompresses. */
+        size_t start, end;
+        find_header_pages(file, &start, &end);
+        mprotect(file->image + start, end - start, PROT_READ | PROT_WRITE);
+    }
+    file->build_id = read_build_id(file->elf);
+    return true;
+}
+
+static ElfFile *take_image(void *image, size_t size, bool mapped, GError **error)
+{
+    g_autoptr(ElfFile) file = g_new(ElfFile, 1);
+    *file = (ElfFile){.image = image, .size = size, .mapped = mapped};
+    return parse(file, error) ? g_steal_pointer(&file) : NULL;
+}
+
+ElfFile *elf_file_take_memory(void *image, size_t size, GError **error)
+{
+    return take_image(image, size, false, error);
+}
+
+ElfFile *elf_file_take(int fd, GError **error)
+{
+    int code = -fd;
+    if (fd >= 0) {
+        off_t size = lseek(fd, 0, SEEK_END);
+        void *image = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
+        code = size > 0 ? errno : ENOEXEC;
+        close(fd);
+        if (image != MAP_FAILED)
+            return take_image(image, size, true, error);
+    }
+
+    if (code == ENOEXEC)
+        refuse(error, "it is not an ELF file");
+    else
+        g_set_error(error, SYMBOLIZER_ERROR, SYMBOLIZER_ERROR_SYSTEM, "cannot read it: %s",
+                    strerror(code));
+    return NULL;
+}
+
+void elf_file_free(ElfFile *file)
+{
+    if (!file)
+        return;
+    elf_end(file->elf);
+    if (file->mapped)
+        munmap(file->image, file->size);
+    else
+        g_free(file->image);
+    g_free(file->build_id);
+    g_free(file);
+}
+
+void elf_file_release_pages(ElfFile *file)
+{
+    if (!file || !file->mapped)
+        return;
+    size_t start, end;
+    find_header_pages(file, &start, &end);
+    madvise(file->image, start, MADV_DONTNEED);
+    if (end < file->size)
+        madvise(file->image + end, file->size - end, MADV_DONTNEED);
+}
+
+Elf_Scn *elf_file_next_section(ElfFile *file, Elf_Scn *section, GElf_Shdr *header,
+                               const char **name)
+{
+    size_t names;
+    section = elf_nextscn(file->elf, section);
+    if (!section || !gelf_getshdr(section, header) || elf_getshdrstrndx(file->elf, &names) != 0)
+        return NULL;
+    *name = elf_strptr(file->elf, names, header->sh_name) ?: "";
+    return section;
+}

@@ -1,0 +1,30 @@
+/* An ELF file, mapped so that it takes memory only where it is being read. */
+#pragma once
+
+#include <gelf.h>
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct {
+    Elf *elf;
+    GElf_Ehdr header;
+    char *build_id; /* hex, or "" */
+    char *image;
+    size_t size;
+    bool mapped;
+} ElfFile;
+
+/* Closes `fd`, which may instead be a negated errno. Errors are SYMBOLIZER_ERROR. */
+ElfFile *elf_file_take(int fd, GError **error);
+/* Takes `image`, which came from g_malloc. */
+ElfFile *elf_file_take_memory(void *image, size_t size, GError **error);
+void elf_file_free(ElfFile *file);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ElfFile, elf_file_free)
+
+/* Gives back the pages read so far. Pointers into the file stay valid. */
+void elf_file_release_pages(ElfFile *file);
+
+/* The section after `section`, or the first one after NULL; with its header and name. */
+Elf_Scn *elf_file_next_section(ElfFile *file, Elf_Scn *section, GElf_Shdr *header,
+                               const char **name);

@@ -1,0 +1,235 @@
+#include "symbolizer/names/namer.h"
+
+#include <stdlib.h>
+
+#include "symbolizer/names/resolve.h"
+#include "symbolizer/unwind/image.h"
+
+#define MAX_CACHE_BYTES ((size_t)4 << 20)
+#define FILE_OVERHEAD 1024
+
+/* Somebody may follow the advice, so what lacked something is looked at again after a while. */
+static const struct {
+    const char *advice;
+    int64_t lifetime;
+} LACKS[] = {
+    [LACK_NONE] = {"", G_TIME_SPAN_DAY},
+    [LACK_SYMBOLS] = {"no symbols: install its -dbgsym package", 5 * G_TIME_SPAN_MINUTE},
+    [LACK_WRONG_BUILD] = {"its debug file is from another build: install the one that matches",
+                          5 * G_TIME_SPAN_MINUTE},
+    [LACK_DOWNLOADING] = {"no symbols yet: debuginfod is being asked for them", 0},
+    [LACK_UNREADABLE] = {"its debug file could not be opened: check its permissions",
+                         G_TIME_SPAN_MINUTE},
+    [LACK_LINES] = {"no source lines: its DWARF is corrupt or needs a higher memory limit",
+                    G_TIME_SPAN_DAY},
+};
+
+typedef struct {
+    uint64_t offset, size, address;
+} Extent;
+
+typedef struct {
+    uint64_t id;
+    GList link; /* in Namer.by_age */
+    char *build_id;
+    GArray *extents;
+    KnownNames *known;
+    size_t bytes; /* as counted in Namer.bytes */
+    Lack lack;
+    int64_t created;
+} File;
+
+struct Namer {
+    NamerOptions options;
+    GHashTable *files;
+    GQueue by_age; /* most recently used first */
+    size_t bytes;
+    size_t max_bytes;
+};
+
+static void file_free(void *data)
+{
+    File *file = data;
+    g_free(file->build_id);
+    g_array_unref(file->extents);
+    known_names_free(file->known);
+    g_free(file);
+}
+
+Namer *namer_new(const NamerOptions *options)
+{
+    Namer *namer = g_new(Namer, 1);
+    *namer = (Namer){
+        .options = *options,
+        .files = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, file_free),
+        .max_bytes = MIN(options->memory_bytes / 6, MAX_CACHE_BYTES),
+    };
+    return namer;
+}
+
+void namer_free(Namer *namer)
+{
+    if (!namer)
+        return;
+    g_hash_table_unref(namer->files);
+    g_free(namer);
+}
+
+static void forget(Namer *namer, File *file)
+{
+    namer->bytes -= file->bytes;
+    g_queue_unlink(&namer->by_age, &file->link);
+    g_hash_table_remove(namer->files, &file->id);
+}
+
+static File *recall(Namer *namer, uint64_t id)
+{
+    File *file = g_hash_table_lookup(namer->files, &id);
+    if (file && g_get_monotonic_time() - file->created >= LACKS[file->lack].lifetime) {
+        forget(namer, file);
+        return NULL;
+    }
+    return file;
+}
+
+static GArray *read_extents(ElfFile *subject)
+{
+    GArray *extents = g_array_new(false, false, sizeof(Extent));
+    Image image;
+    image_init(&image, subject->elf);
+    for (const Segment *segment = image.segments; segment < image.segments + image.segment_count;
+         segment++) {
+        Extent extent = {segment->offset, segment->region.bytes.left, segment->region.address};
+        /* Segments may share bytes of the file, and a sample was in the executable one. */
+        g_array_insert_val(extents, segment->executable ? 0 : extents->len, extent);
+    }
+    return extents;
+}
+
+static File *remember(Namer *namer, uint64_t id, ElfFile *subject)
+{
+    File *file = g_new(File, 1);
+    *file = (File){
+        .id = id,
+        .link = {.data = file},
+        .build_id = g_strdup(subject->build_id),
+        .extents = read_extents(subject),
+        .known = known_names_new(namer->options.full_names),
+        .created = g_get_monotonic_time(),
+    };
+    g_hash_table_insert(namer->files, &file->id, file);
+    g_queue_push_head_link(&namer->by_age, &file->link);
+    return file;
+}
+
+/* May forget `file` too. */
+static void note_use(Namer *namer, File *file)
+{
+    g_queue_unlink(&namer->by_age, &file->link);
+    g_queue_push_head_link(&namer->by_age, &file->link);
+    namer->bytes -= file->bytes;
+    file->bytes = FILE_OVERHEAD + known_names_bytes(file->known);
+    namer->bytes += file->bytes;
+
+    if (file->bytes > namer->max_bytes)
+        forget(namer, file);
+    while (namer->bytes > namer->max_bytes)
+        forget(namer, namer->by_age.tail->data);
+}
+
+static bool find_address(const File *file, uint64_t offset, uint64_t *address)
+{
+    for (size_t i = 0; i < file->extents->len; i++) {
+        const Extent *extent = &g_array_index(file->extents, Extent, i);
+        if (offset - extent->offset < extent->size) {
+            *address = offset - extent->offset + extent->address;
+            return true;
+        }
+    }
+    return false;
+}
+
+static int compare_addresses(const void *a, const void *b)
+{
+    uint64_t left = *(const uint64_t *)a, right = *(const uint64_t *)b;
+    return (left > right) - (left < right);
+}
+
+/* Sorted and distinct. */
+static GArray *unknown_addresses(const File *file, const uint64_t *offsets, size_t count)
+{
+    GArray *unknown = g_array_new(false, false, sizeof(uint64_t));
+    for (size_t i = 0; i < count; i++) {
+        uint64_t address, low = 0, high = 0;
+        if (find_address(file, offsets[i], &address) &&
+            known_names_find_gap(file->known, address, &low, &high))
+            g_array_append_val(unknown, address);
+    }
+    g_array_sort(unknown, compare_addresses);
+
+    uint64_t *addresses = (uint64_t *)unknown->data;
+    size_t kept = 0;
+    for (size_t i = 0; i < unknown->len; i++)
+        if (kept == 0 || addresses[i] != addresses[kept - 1])
+            addresses[kept++] = addresses[i];
+    return g_array_set_size(unknown, kept);
+}
+
+static void learn(const Namer *namer, File *file, ElfFile *subject, Lines lines,
+                  const GArray *addresses)
+{
+    ResolveOptions options = {
+        .open_file = namer->options.open_file,
+        .lines = lines,
+        .dwarf_bytes = (namer->options.memory_bytes - namer->bytes) / 4 * 3,
+        .deadline = g_get_monotonic_time() + namer->options.timeout_us / 2,
+        .known_bytes = namer->max_bytes / 3,
+    };
+    Lack lack =
+        resolve(subject, (const uint64_t *)addresses->data, addresses->len, &options, file->known);
+    if (lack != LACK_NONE)
+        file->lack = lack;
+}
+
+static GBytes *write_answers(const File *file, const uint64_t *offsets, size_t count)
+{
+    g_autoptr(BatchWriter) writer = batch_writer_new();
+    for (size_t i = 0; i < count; i++) {
+        SymbolLine room[BATCH_MAX_LINES];
+        SymbolAnswer answer = {.address = offsets[i], .entry = offsets[i]};
+        uint64_t address;
+        if (find_address(file, offsets[i], &address))
+            known_names_find(file->known, address, &answer, room);
+        batch_writer_add(writer, &answer);
+    }
+    return batch_writer_finish(writer, file->build_id, LACKS[file->lack].advice);
+}
+
+static bool open_subject(const Namer *namer, ElfFile **subject, GError **error)
+{
+    if (!*subject)
+        *subject = elf_file_take(namer->options.open_file(PLACE_SUBJECT, ""), error);
+    return *subject != NULL;
+}
+
+GBytes *namer_answer(Namer *namer, uint64_t file_id, Lines lines, const uint64_t *offsets,
+                     size_t count, GError **error)
+{
+    g_autoptr(ElfFile) subject = NULL;
+    File *file = recall(namer, file_id);
+    if (!file) {
+        if (!open_subject(namer, &subject, error))
+            return NULL;
+        file = remember(namer, file_id, subject);
+    }
+
+    g_autoptr(GArray) unknown = unknown_addresses(file, offsets, count);
+    if (unknown->len > 0) {
+        if (!open_subject(namer, &subject, error))
+            return NULL;
+        learn(namer, file, subject, lines, unknown);
+    }
+    GBytes *batch = write_answers(file, offsets, count);
+    note_use(namer, file);
+    return batch;
+}

@@ -1,0 +1,190 @@
+#include "symbolizer/names/symbols.h"
+
+#include <string.h>
+
+/* The pages read are given back after this many symbols, or names, which are a page apart. */
+#define SYMBOLS_PER_RELEASE 65536
+#define NAMES_PER_RELEASE 64
+/* Only a hostile file stacks many symbols on many addresses, which would take quadratic time. */
+#define MAX_OFFERS (64 * 1024 * 1024)
+
+static bool finish_table(ElfFile *file, Elf_Data *symbols, const Elf_Data *strings,
+                         SymbolTable *table)
+{
+    if (!symbols || !symbols->d_buf || !strings || !strings->d_buf)
+        return false;
+    const char *last_nul = memrchr(strings->d_buf, '\0', strings->d_size);
+    *table = (SymbolTable){
+        .symbols = symbols,
+        .count = symbols->d_size / gelf_fsize(file->elf, ELF_T_SYM, 1, EV_CURRENT),
+        .strings = strings->d_buf,
+        .string_bytes = last_nul ? last_nul - (const char *)strings->d_buf : 0,
+    };
+    return true;
+}
+
+static Elf_Data *read_loaded(ElfFile *file, uint64_t address, uint64_t size, Elf_Type type)
+{
+    GElf_Phdr segment;
+    for (int i = 0; gelf_getphdr(file->elf, i, &segment); i++)
+        if (segment.p_type == PT_LOAD && address - segment.p_vaddr < segment.p_filesz)
+            return elf_getdata_rawchunk(file->elf, address - segment.p_vaddr + segment.p_offset,
+                                        size, type);
+    return NULL;
+}
+
+/* Nothing states the table's size, so it is taken to end where the next dynamic table starts. */
+static bool open_from_segment(ElfFile *file, SymbolTable *table)
+{
+    Elf_Data *dynamic = NULL;
+    GElf_Phdr segment;
+    for (int i = 0; !dynamic && gelf_getphdr(file->elf, i, &segment); i++)
+        if (segment.p_type == PT_DYNAMIC)
+            dynamic = read_loaded(file, segment.p_vaddr, segment.p_filesz, ELF_T_DYN);
+
+    uint64_t values[DT_SYMENT] = {0};
+    GElf_Dyn entry;
+    for (int i = 0; gelf_getdyn(dynamic, i, &entry) && entry.d_tag != DT_NULL; i++)
+        if ((uint64_t)entry.d_tag < G_N_ELEMENTS(values))
+            values[entry.d_tag] = entry.d_un.d_val;
+
+    uint64_t start = values[DT_SYMTAB], end = UINT64_MAX;
+    for (int i = 0; gelf_getdyn(dynamic, i, &entry) && entry.d_tag != DT_NULL; i++) {
+        int64_t tag = entry.d_tag;
+        if ((tag == DT_STRTAB || tag == DT_HASH || tag == DT_GNU_HASH || tag == DT_VERSYM) &&
+            entry.d_un.d_ptr > start)
+            end = MIN(end, entry.d_un.d_ptr);
+    }
+    return start != 0 &&
+           finish_table(file, read_loaded(file, start, end - start, ELF_T_SYM),
+                        read_loaded(file, values[DT_STRTAB], values[DT_STRSZ], ELF_T_BYTE), table);
+}
+
+bool symbol_table_open(ElfFile *file, unsigned type, SymbolTable *table)
+{
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));)
+        if (gelf_getshdr(section, &header) && header.sh_type == type)
+            return finish_table(file, elf_getdata(section, NULL),
+                                elf_getdata(elf_getscn(file->elf, header.sh_link), NULL), table);
+    return type == SHT_DYNSYM && open_from_segment(file, table);
+}
+
+const char *symbol_table_name(const SymbolTable *table, const GElf_Sym *symbol)
+{
+    bool named = symbol->st_name < table->string_bytes && table->strings[symbol->st_name];
+    return named ? table->strings + symbol->st_name : NULL;
+}
+
+static bool is_code(const GElf_Sym *symbol)
+{
+    int type = GELF_ST_TYPE(symbol->st_info);
+    /* Assembly often leaves the type out. Without a size such a symbol is only a label. */
+    return symbol->st_shndx != SHN_UNDEF && symbol->st_shndx != SHN_ABS &&
+           (type == STT_FUNC || type == STT_GNU_IFUNC || (type == STT_NOTYPE && symbol->st_size));
+}
+
+/* Of a function's aliases, the one that a programmer would have written: malloc, rather than
+ * __libc_malloc or a name kept for old programs. Negative if that is `a`. */
+static int compare_aliases(const SymbolQuery *a, const SymbolQuery *b)
+{
+    int order = (int)strspn(a->name, "_") - (int)strspn(b->name, "_");
+    if (order == 0)
+        order = (a->binding == STB_LOCAL) - (b->binding == STB_LOCAL);
+    if (order == 0)
+        order = (int)strcspn(a->name, "@") - (int)strcspn(b->name, "@");
+    return order ?: strcmp(a->name, b->name);
+}
+
+/* Where symbols nest, the innermost wins. */
+static bool is_better(const SymbolQuery *offer, const SymbolQuery *held)
+{
+    if (!held->name)
+        return true;
+    if (!offer->size != !held->size)
+        return offer->size != 0;
+    if (offer->start != held->start)
+        return offer->start > held->start;
+    if (offer->size != held->size)
+        return offer->size < held->size;
+    return compare_aliases(offer, held) < 0;
+}
+
+static size_t first_at_or_after(const SymbolQuery *queries, size_t count, uint64_t address)
+{
+    size_t low = 0;
+    while (low < count) {
+        size_t middle = low + (count - low) / 2;
+        if (queries[middle].address < address)
+            low = middle + 1;
+        else
+            count = middle;
+    }
+    return low;
+}
+
+/* Tells the queries on either side of a symbol's edge. `next` is the first at or after it. */
+static void note_edge(SymbolQuery *queries, size_t count, size_t next, uint64_t edge)
+{
+    if (next > 0)
+        queries[next - 1].high = MIN(queries[next - 1].high, edge);
+    if (next < count)
+        queries[next].low = MAX(queries[next].low, edge);
+}
+
+static void spread_edges(SymbolQuery *queries, size_t count)
+{
+    for (size_t i = 1; i < count; i++) {
+        queries[i].low = MAX(queries[i].low, queries[i - 1].low);
+        queries[count - 1 - i].high = MIN(queries[count - 1 - i].high, queries[count - i].high);
+    }
+}
+
+/* Returns the number of queries that the symbol covers. */
+static size_t offer_symbol(const SymbolTable *table, const GElf_Sym *symbol, SymbolQuery *queries,
+                           size_t count)
+{
+    uint64_t start = symbol->st_value, end = start + MAX(symbol->st_size, 1);
+    if (end < start)
+        return 0;
+
+    size_t first = first_at_or_after(queries, count, start), next = first;
+    for (; next < count && queries[next].address < end; next++) {
+        SymbolQuery offer = queries[next];
+        if (offer.settled)
+            continue;
+        offer.name = symbol_table_name(table, symbol);
+        offer.start = start;
+        offer.size = symbol->st_size;
+        offer.binding = GELF_ST_BIND(symbol->st_info);
+        if (offer.name && is_better(&offer, &queries[next]))
+            queries[next] = offer;
+    }
+    note_edge(queries, count, first, start);
+    note_edge(queries, count, next, end);
+    return next - first;
+}
+
+bool symbols_find(ElfFile *file, unsigned type, SymbolQuery *queries, size_t count)
+{
+    SymbolTable table;
+    if (!file || !symbol_table_open(file, type, &table))
+        return false;
+
+    size_t offers = 0, names_read = 0;
+    GElf_Sym symbol;
+    for (size_t i = 1; i < table.count && offers < MAX_OFFERS; i++) {
+        if (i % SYMBOLS_PER_RELEASE == 0)
+            elf_file_release_pages(file);
+        if (!gelf_getsym(table.symbols, i, &symbol) || !is_code(&symbol))
+            continue;
+        size_t covered = offer_symbol(&table, &symbol, queries, count);
+        offers += covered;
+        if (covered && table.count > SYMBOLS_PER_RELEASE && ++names_read % NAMES_PER_RELEASE == 0)
+            elf_file_release_pages(file);
+    }
+    spread_edges(queries, count);
+    for (size_t i = 0; i < count; i++)
+        queries[i].settled = queries[i].name != NULL;
+    return true;
+}

@@ -1,0 +1,21 @@
+/* The words in which the parent and the child ask things of each other. */
+#pragma once
+
+/* Whether names are to come with source lines and inlined frames. */
+typedef enum {
+    LINES_WANTED,
+    LINES_UNWANTED,
+    LINES_TOO_COSTLY, /* reading this file's DWARF has ended a child */
+} Lines;
+
+/* Where the child wants a file from. */
+typedef enum {
+    PLACE_SUBJECT,    /* the file that the call is about */
+    PLACE_ROOT,       /* a path in the process's root; a relative one starts beside the subject */
+    PLACE_ROOT_DEBUG, /* a name in the subject's folder as mirrored under /usr/lib/debug */
+    PLACE_HOST,       /* a build ID under the host's /usr/lib/debug */
+    PLACE_DEBUGINFOD, /* a build ID; EINPROGRESS while it downloads */
+} Place;
+
+/* Returns a descriptor that the caller closes, or -errno. */
+typedef int (*FileOpener)(Place place, const char *name);

@@ -1,0 +1,308 @@
+/* The parent's side. It parses no file, and believes nothing that the child says. */
+#include "symbolizer/symbolizer.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+
+#include "symbolizer/batch.h"
+#include "symbolizer/courier.h"
+#include "symbolizer/process.h"
+#include "symbolizer/table_check.h"
+#include "symbolizer/wire.h"
+
+#define DEBUG_FOLDER "/usr/lib/debug"
+#define MAX_WANTS 32 /* in one call */
+#define MAX_TROUBLES 1024
+#define SET_ASIDE_US (G_TIME_SPAN_MINUTE * 5)
+
+G_DEFINE_QUARK(symbolizer_error, symbolizer_error)
+
+/* What the child is asked to do. A file that ends the child in one job may still do for another. */
+typedef enum {
+    JOB_ROWS,
+    JOB_SYMBOLS,
+    JOB_LINES,
+    JOB_COUNT
+} Job;
+
+typedef struct {
+    uint64_t file_id;
+    int64_t until;
+    GError *errors[JOB_COUNT];
+} Trouble;
+
+struct Symbolizer {
+    SymbolizerOptions options;
+    Process child;
+    GHashTable *troubles; /* by file ID */
+    unsigned restarts;    /* atomic */
+};
+
+typedef struct {
+    Symbolizer *symbolizer;
+    const SymbolFile *file;
+    int64_t deadline;
+} Call;
+
+static void trouble_free(void *data)
+{
+    Trouble *trouble = data;
+    for (Job job = 0; job < JOB_COUNT; job++)
+        g_clear_error(&trouble->errors[job]);
+    g_free(trouble);
+}
+
+Symbolizer *symbolizer_new(const SymbolizerOptions *options)
+{
+    Symbolizer *symbolizer = g_new0(Symbolizer, 1);
+    symbolizer->options = *options;
+    symbolizer->troubles = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, trouble_free);
+    return symbolizer;
+}
+
+void symbolizer_free(Symbolizer *symbolizer)
+{
+    if (!symbolizer)
+        return;
+    process_clear(&symbolizer->child);
+    g_hash_table_unref(symbolizer->troubles);
+    g_free(symbolizer);
+}
+
+void symbolizer_rest(Symbolizer *symbolizer)
+{
+    process_stop(&symbolizer->child);
+}
+
+SymbolizerStats symbolizer_stats(Symbolizer *symbolizer)
+{
+    return (SymbolizerStats){g_atomic_int_get(&symbolizer->child.pid),
+                             g_atomic_int_get(&symbolizer->restarts)};
+}
+
+static const GError *known_trouble(const Call *call, Job job)
+{
+    const Trouble *trouble = g_hash_table_lookup(call->symbolizer->troubles, &call->file->id);
+    /* DWARF that was too much once always will be, and symbols are there to fall back on. */
+    if (!trouble || (job != JOB_LINES && g_get_monotonic_time() > trouble->until))
+        return NULL;
+    return trouble->errors[job];
+}
+
+static void set_aside(const Call *call, Job job, const GError *error)
+{
+    GHashTable *troubles = call->symbolizer->troubles;
+    Trouble *trouble = g_hash_table_lookup(troubles, &call->file->id);
+    if (!trouble) {
+        if (g_hash_table_size(troubles) == MAX_TROUBLES)
+            g_hash_table_remove_all(troubles);
+        trouble = g_new0(Trouble, 1);
+        trouble->file_id = call->file->id;
+        g_hash_table_insert(troubles, &trouble->file_id, trouble);
+    }
+    trouble->until = g_get_monotonic_time() + SET_ASIDE_US;
+    g_clear_error(&trouble->errors[job]);
+    trouble->errors[job] = g_error_copy(error);
+}
+
+static void discard_child(Symbolizer *symbolizer)
+{
+    process_stop(&symbolizer->child);
+    g_atomic_int_inc(&symbolizer->restarts);
+}
+
+/* Ends a child that cannot be trusted to go on. `code` is an errno as wire.h has them. */
+static bool give_up(const Call *call, int code, GError **error)
+{
+    discard_child(call->symbolizer);
+    if (code == ETIMEDOUT)
+        g_set_error(error, SYMBOLIZER_ERROR, SYMBOLIZER_ERROR_TIMEOUT,
+                    "reading it took more than %g s", call->symbolizer->options.timeout_ns / 1e9);
+    else
+        g_set_error(error, SYMBOLIZER_ERROR, SYMBOLIZER_ERROR_CRASHED, "the symbolizer %s on it",
+                    code == EPIPE ? "crashed" : "gave a malformed answer");
+    return false;
+}
+
+static bool send_to_child(const Call *call, const WireMessage *message, GError **error)
+{
+    return wire_send(call->symbolizer->child.socket, message, call->deadline) ||
+           give_up(call, errno, error);
+}
+
+static bool ensure_child(const Call *call, GError **error)
+{
+    Symbolizer *symbolizer = call->symbolizer;
+    if (process_is_alive(&symbolizer->child))
+        return true;
+    /* Dead between two calls, so through no fault of this file. */
+    if (symbolizer->child.pid != 0)
+        discard_child(symbolizer);
+
+    const SymbolizerOptions *options = &symbolizer->options;
+    WireSetup setup = {options->memory_bytes, options->timeout_ns, options->full_names};
+    WireMessage message = {WIRE_SETUP, .size = sizeof setup, .data = (char *)&setup};
+    return process_start(&symbolizer->child, error) && send_to_child(call, &message, error);
+}
+
+static bool is_build_id(const char *text)
+{
+    size_t length = strspn(text, "0123456789abcdef");
+    return text[length] == '\0' && length > 2 && length <= 128;
+}
+
+/* The path that `name` stands for, and the folder that it is inside; or NULL and errno. */
+static char *locate(const Call *call, Place place, const char *name, int *root_fd)
+{
+    const SymbolFile *file = call->file;
+    errno = ENOENT;
+    *root_fd = AT_FDCWD;
+    if (place == PLACE_HOST && is_build_id(name))
+        return g_strdup_printf(DEBUG_FOLDER "/.build-id/%.2s/%s.debug", name, name + 2);
+    if ((place != PLACE_ROOT && place != PLACE_ROOT_DEBUG) || file->root_fd < 0)
+        return NULL;
+
+    *root_fd = file->root_fd;
+    if (g_path_is_absolute(name))
+        return g_strdup(name);
+    if (!file->path)
+        return NULL;
+    g_autofree char *folder = g_path_get_dirname(file->path);
+    return g_build_filename(place == PLACE_ROOT_DEBUG ? DEBUG_FOLDER : "/", folder, name, NULL);
+}
+
+/* Sees to it that the child gets one WIRE_FILE. `refusal` keeps why the subject was not sent. */
+static bool serve_want(const Call *call, const WireMessage *want, GError **refusal, GError **error)
+{
+    int socket = call->symbolizer->child.socket;
+    WireMessage answer = {WIRE_FILE, .detail = EAGAIN};
+    if (want->detail == PLACE_SUBJECT) {
+        g_clear_error(refusal);
+        return courier_send_subject(socket, call->file, refusal) ||
+               send_to_child(call, &answer, error);
+    }
+
+    int root_fd;
+    g_autofree char *path = locate(call, want->detail, want->data, &root_fd);
+    if (!path)
+        answer.detail = errno;
+    return (path && courier_send_path(socket, root_fd, path, NULL)) ||
+           send_to_child(call, &answer, error);
+}
+
+static void read_failure(WireMessage *failure, GError **error)
+{
+    failure->data[MIN(failure->size, BATCH_MAX_STRING)] = '\0';
+    batch_repair_text(failure->data);
+    g_set_error_literal(error, SYMBOLIZER_ERROR, MIN(failure->detail, SYMBOLIZER_ERROR_SYSTEM),
+                        failure->data);
+}
+
+static GBytes *await_result(const Call *call, GError **error)
+{
+    Symbolizer *symbolizer = call->symbolizer;
+    g_autoptr(GError) refusal = NULL;
+    for (int wants = 0;; wants++) {
+        g_auto(WireMessage) message = {0};
+        if (!wire_receive(symbolizer->child.socket, symbolizer->options.memory_bytes, false,
+                          call->deadline, &message)) {
+            give_up(call, errno, error);
+            return NULL;
+        }
+        if (message.type == WIRE_RESULT)
+            return g_bytes_new_take(g_steal_pointer(&message.data), message.size);
+        if (message.type == WIRE_WANT && wants < MAX_WANTS) {
+            if (!serve_want(call, &message, &refusal, error))
+                return NULL;
+            continue;
+        }
+
+        if (message.type == WIRE_LAST_WORDS)
+            discard_child(symbolizer);
+        if (message.type != WIRE_LAST_WORDS && message.type != WIRE_FAILURE)
+            give_up(call, EPROTO, error);
+        else if (refusal)
+            g_propagate_error(error, g_steal_pointer(&refusal));
+        else
+            read_failure(&message, error);
+        return NULL;
+    }
+}
+
+/* A file that costs us the child is set aside, so that it does not cost one at every call. */
+static GBytes *run_job(const Call *call, Job job, const WireMessage *request, GError **error)
+{
+    const GError *known = known_trouble(call, job);
+    if (known) {
+        g_propagate_error(error, g_error_copy(known));
+        return NULL;
+    }
+    if (!ensure_child(call, error))
+        return NULL;
+
+    GError *cause = NULL;
+    GBytes *result = send_to_child(call, request, &cause) ? await_result(call, &cause) : NULL;
+    if (result)
+        return result;
+    if (call->symbolizer->child.pid == 0 && cause->code != SYMBOLIZER_ERROR_SYSTEM)
+        set_aside(call, job, cause);
+    g_propagate_error(error, cause);
+    return NULL;
+}
+
+static Call begin_call(Symbolizer *symbolizer, const SymbolFile *file)
+{
+    return (Call){symbolizer, file, g_get_monotonic_time() + symbolizer->options.timeout_ns / 1000};
+}
+
+GBytes *symbolizer_rows(Symbolizer *symbolizer, const SymbolFile *file, GError **error)
+{
+    Call call = begin_call(symbolizer, file);
+    g_autoptr(GBytes) table = run_job(&call, JOB_ROWS, &(WireMessage){.type = WIRE_ROWS}, error);
+    if (table && !table_is_sound(g_bytes_get_data(table, NULL), g_bytes_get_size(table))) {
+        give_up(&call, EPROTO, error);
+        return NULL;
+    }
+    return g_steal_pointer(&table);
+}
+
+static SymbolBatch *ask_names(const Call *call, Job job, const uint64_t *offsets, size_t count,
+                              GError **error)
+{
+    size_t size = sizeof(WireNames) + count * sizeof *offsets;
+    g_autofree WireNames *names = g_malloc(size);
+    names->file_id = call->file->id;
+    names->lines = job == JOB_LINES                         ? LINES_WANTED
+                   : call->symbolizer->options.symbols_only ? LINES_UNWANTED
+                                                            : LINES_TOO_COSTLY;
+    if (count > 0)
+        memcpy(names + 1, offsets, count * sizeof *offsets);
+
+    WireMessage request = {WIRE_NAMES, .size = size, .data = (char *)names};
+    g_autoptr(GBytes) result = run_job(call, job, &request, error);
+    if (!result)
+        return NULL;
+    SymbolBatch *batch =
+        batch_read(g_bytes_get_data(result, NULL), g_bytes_get_size(result), count);
+    if (!batch)
+        give_up(call, EPROTO, error);
+    return batch;
+}
+
+SymbolBatch *symbolizer_names(Symbolizer *symbolizer, const SymbolFile *file,
+                              const uint64_t *offsets, size_t count, GError **error)
+{
+    Call call = begin_call(symbolizer, file);
+    if (!symbolizer->options.symbols_only && !known_trouble(&call, JOB_LINES)) {
+        g_autoptr(GError) cause = NULL;
+        SymbolBatch *batch = ask_names(&call, JOB_LINES, offsets, count, &cause);
+        if (batch)
+            return batch;
+        if (!known_trouble(&call, JOB_LINES) || cause->code == SYMBOLIZER_ERROR_TIMEOUT) {
+            g_propagate_error(error, g_steal_pointer(&cause));
+            return NULL;
+        }
+    }
+    return ask_names(&call, JOB_SYMBOLS, offsets, count, error);
+}

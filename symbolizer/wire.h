@@ -1,0 +1,60 @@
+/* The messages between a Symbolizer and its child, on a stream socket.
+ *
+ * The parent sends ROWS or NAMES. The child asks for each file that it needs with WANT, and gets a
+ * FILE for each. It ends with RESULT, FAILURE or LAST_WORDS. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "symbolizer/request.h"
+
+/* The child's argv[0], and its end of the socket. */
+#define WIRE_CHILD_NAME "smolder-symbolizer"
+#define WIRE_CHILD_SOCKET 3
+
+#define WIRE_NO_DEADLINE INT64_MAX
+
+typedef enum {
+    WIRE_SETUP,      /* WireSetup; the first message */
+    WIRE_ROWS,       /* empty */
+    WIRE_NAMES,      /* WireNames, then the offsets */
+    WIRE_WANT,       /* detail: a Place; text: what to look for there */
+    WIRE_FILE,       /* detail: 0 with a descriptor, else errno */
+    WIRE_RESULT,     /* a table, or a batch as in batch.h */
+    WIRE_FAILURE,    /* detail: a SymbolizerError; text: its message */
+    WIRE_LAST_WORDS, /* as WIRE_FAILURE, from a child that cannot go on */
+} WireType;
+
+typedef struct {
+    uint64_t memory_bytes;
+    int64_t timeout_ns;
+    uint64_t full_names;
+} WireSetup;
+
+typedef struct {
+    uint64_t file_id;
+    uint64_t lines; /* a Lines */
+} WireNames;
+
+typedef struct {
+    uint32_t type;
+    uint32_t detail;
+    size_t size;
+    char *data; /* a received one has a NUL after its last byte */
+    int fd;
+    bool has_fd;
+} WireMessage;
+
+/* Deadlines count as g_get_monotonic_time() does. A failure sets errno: ETIMEDOUT, EPIPE when the
+ * peer is gone, EMSGSIZE for a message over `max_size`. Sending allocates nothing. */
+bool wire_send(int socket, const WireMessage *message, int64_t deadline);
+bool wire_send_text(int socket, WireType type, uint32_t detail, const char *text);
+/* Without `accept_fd` the kernel discards a descriptor that the peer attached. */
+bool wire_receive(int socket, size_t max_size, bool accept_fd, int64_t deadline,
+                  WireMessage *message);
+
+/* For received messages. */
+void wire_message_clear(WireMessage *message);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(WireMessage, wire_message_clear)
