@@ -73,7 +73,8 @@ static long copy_block(__u32 index, struct stack_copy *copy)
 
 INLINE __u64 bytes_to_copy(struct scratch *s, __u64 from)
 {
-    __u64 to_main_top = BPF_CORE_READ((struct mm_struct *)s->mm, start_stack) - from;
+    struct mm_struct *mm = (void *)s->mm;
+    __u64 to_main_top = BPF_CORE_READ(mm, start_stack) - from;
     find_region(s, s->cursor.sp);
     __u64 to_top = MIN(to_main_top, s->found.end - from);
     if (to_top <= MAX_COPY_BYTES)

@@ -62,7 +62,8 @@ GLOBAL int find_region(struct scratch *s, __u64 address)
     if (!s)
         return false;
     s->found = (struct mapping){.end = ~0ULL};
-    s->node = (__u64)BPF_CORE_READ((struct mm_struct *)s->mm, mm_mt.ma_root);
+    struct mm_struct *mm = (void *)s->mm;
+    s->node = (__u64)BPF_CORE_READ(mm, mm_mt.ma_root);
     s->node_is_leaf = false;
     for (int level = 0; level < MAX_TREE_HEIGHT && !s->node_is_leaf; level++)
         if (!descend_tree(s, address))
@@ -115,7 +116,8 @@ INLINE __u64 inode_key_bytes(void)
 INLINE bool read_file_key(struct scratch *s)
 {
     struct inode *inode = (void *)s->copy;
-    s->found_inode = (__u64)BPF_CORE_READ((struct file *)s->found_file, f_inode);
+    struct file *file = (void *)s->found_file;
+    s->found_inode = (__u64)BPF_CORE_READ(file, f_inode);
     if (bpf_probe_read_kernel(inode, inode_key_bytes(), (void *)s->found_inode))
         return false;
     s->file_key = (struct file_key){

@@ -119,9 +119,11 @@ int on_module_load(void)
 SEC("syscall")
 int learn_host(void)
 {
-    struct pid *pid = BPF_CORE_READ(bpf_get_current_task_btf(), thread_pid);
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct pid *pid = BPF_CORE_READ(task, thread_pid);
     pid_level = BPF_CORE_READ(pid, level);
-    pid_namespace = (__u64)BPF_CORE_READ(pid_at_level(pid, pid_level), ns);
+    struct upid *number = pid_at_level(pid, pid_level);
+    pid_namespace = (__u64)BPF_CORE_READ(number, ns);
 
     /* The kernel answers only a caller that may see addresses in /proc/kallsyms. */
     char start[] = "_stext", end[] = "_etext";

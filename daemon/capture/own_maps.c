@@ -22,3 +22,17 @@ GArray *own_maps_read(GError **error)
     }
     return mappings;
 }
+
+int own_maps_copy_vdso(void)
+{
+    g_autoptr(GArray) mappings = own_maps_read(NULL);
+    for (guint i = 0; mappings && i < mappings->len; i++) {
+        const OwnMapping *own = &g_array_index(mappings, OwnMapping, i);
+        if (!own->is_vdso)
+            continue;
+        g_auto(Fd) fd = memfd_create("vdso", MFD_CLOEXEC);
+        if (write(fd, (const void *)own->start, own->end - own->start) > 0)
+            return g_steal_fd(&fd);
+    }
+    return -1;
+}

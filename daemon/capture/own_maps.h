@@ -11,3 +11,6 @@ typedef struct {
 
 /* Of OwnMapping. */
 GArray *own_maps_read(GError **error);
+
+/* A file in memory that holds the vDSO, which is the same in every 64-bit process; or -1. */
+int own_maps_copy_vdso(void);
