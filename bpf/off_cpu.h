@@ -110,15 +110,21 @@ INLINE void count_wait_for(struct scratch *s, struct wait *wait, struct task_str
 {
     __u32 barred = VERDICT_EXCLUDED | (stream == STREAM_CONTINUOUS ? VERDICT_NO_OFF_CPU : 0);
     if (!wait->spells[stream] || wait->spells[stream] != streams[stream].off_cpu ||
-        wait->verdict & barred || now - began < streams[stream].min_wait_ns)
+        wait->verdict & barred)
         return;
+    s->key = wait->key;
+    s->key.stream = stream;
+    if (now - began < streams[stream].min_wait_ns) {
+        /* It may yet grow long enough. An empty count makes the daemon keep its stacks. */
+        if (wait->began_ns)
+            count_sample(s, 0, 0, 0);
+        return;
+    }
 
     /* The thread may wake on another CPU while the daemon is counting its wait. */
     __u64 from = __sync_lock_test_and_set(&wait->counted_ns[stream], now);
     if (from >= now)
         return;
-    s->key = wait->key;
-    s->key.stream = stream;
     if (stream == STREAM_BURST)
         identify_thread(&s->key, task);
     __u64 weight = now - began >= LONG_WAIT_NS ? 1 : wait->weight;

@@ -91,6 +91,9 @@ enum {
     STACK_FIRST,
 };
 
+/* The low bits of a process's life count its execve calls. */
+#define IMAGE_BITS 8
+
 struct count_key {
     __u64 cgroup;
     __u64 executable; /* the id of a MESSAGE_EXECUTABLE; 0 for the kernel's own work */
@@ -113,6 +116,7 @@ struct count {
 /* Counts go to one of two slots, while the daemon drains the other. An epoch lasts as long as the
  * daemon's stack store keeps what was sent. One word holds both, so that they change together. */
 #define GENERATION(epoch, slot) ((__u64)(epoch) << 1 | (slot))
+#define FIRST_EPOCH 1
 
 /* The count maps of a slot are at `slot` and, for what did not fit there, `SPARE_COUNTS + slot`. */
 #define SPARE_COUNTS 2

@@ -22,14 +22,15 @@ INLINE __u32 visible_id(struct task_struct *task)
 INLINE void identify_process(struct count_key *key, struct task_struct *task)
 {
     key->pid = visible_id(task->group_leader);
-    key->process_life = hash_add(task->group_leader->start_time, task->self_exec_id);
+    key->process_life =
+        hash_add(0, task->group_leader->start_time) << IMAGE_BITS | (__u8)task->self_exec_id;
 }
 
 INLINE void identify_thread(struct count_key *key, struct task_struct *task)
 {
     identify_process(key, task);
     key->tid = visible_id(task);
-    key->thread_life = hash_add(0, task->start_time);
+    key->thread_life = hash_add(0, task->start_time) << IMAGE_BITS;
 }
 
 /* The id goes with the name, so hard links to one file are different executables. */

@@ -4,10 +4,12 @@
 #include <unistd.h>
 
 #include "base/units.h"
+#include "bpf/shared.h"
 
 #define BASE_MEMORY (64 * MIB)
 #define BASE_CPUS 16
 #define MEMORY_PER_FURTHER_CPU MIB
+#define DEFAULT_DEPTH 512
 #define MAX_SPILL_BYTES (64 * MIB)
 #define OTHER_DESCRIPTORS 128
 
@@ -47,6 +49,7 @@ Budget budget_plan(const CaptureOptions *options)
         .memory = memory,
         .row_pool = MAX(options->row_pool_bytes ?: kernel / 8, page),
         .ring = power_of_two_below(MAX(options->ring_bytes ?: kernel / 32, page)),
+        .depth = MIN(options->max_depth ?: DEFAULT_DEPTH, MAX_USER_FRAMES),
         .counts = options->kernel_counts ?: kernel / (32 * KIB),
         .sent_ids = power_of_two_below(kernel / (4 * KIB)),
         .known_files = MAX(kernel / (16 * KIB), 2 * open_files),
@@ -55,6 +58,7 @@ Budget budget_plan(const CaptureOptions *options)
         .counter = options->counter_bytes ?: memory / 128,
         .spill = MAX_SPILL_BYTES,
         .held_stacks = MIN(memory / 16, 8 * MIB),
+        .dictionary = memory / 32,
         .profile = memory / 12,
         .open_files = open_files,
         .symbolizer = options->symbolizer.memory_bytes ?: memory / 16 * 7,

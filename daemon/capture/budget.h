@@ -7,9 +7,9 @@ typedef struct {
     size_t memory;
     /* In the kernel. */
     size_t row_pool, ring;
-    unsigned counts, sent_ids, known_files, verdicts;
+    unsigned depth, counts, sent_ids, known_files, verdicts;
     /* In the daemon. There are two stores and two counters: one fills while one is being named. */
-    size_t store, counter, spill, held_stacks, profile;
+    size_t store, counter, spill, held_stacks, dictionary, profile;
     unsigned open_files;
     /* In the children. */
     size_t symbolizer;

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/eventfd.h>
 
 #include "base/fd.h"
 #include "base/units.h"
@@ -37,8 +38,7 @@ struct Files {
     Sampler *sampler;
     Budget budget;
     Opener *opener;
-    void (*on_change)(void *context);
-    void *context;
+    int change_fd;
 
     GMutex lock;
     GHashTable *by_id;
@@ -189,7 +189,7 @@ static void take_opened(uint32_t id, const OpenResult *result, void *context)
         bool denied = result->error == EACCES || result->error == EPERM;
         fail_to_open(file, denied ? "permission denied: see \"smolder check\" for capabilities"
                                   : "gone before it could be opened");
-        files->on_change(files->context);
+        eventfd_write(files->change_fd, 1);
     } else {
         files->open++;
         file->fd = result->fd;
@@ -243,7 +243,7 @@ void files_report(Files *files, const struct path_message *message, const char *
         return;
     } else if (now - file->opening_since_ns > STUCK_OPENING_NS) {
         fail_to_open(file, "its file system does not answer");
-        files->on_change(files->context);
+        eventfd_write(files->change_fd, 1);
     } else {
         return;
     }
@@ -361,7 +361,7 @@ void files_set_table(Files *files, uint32_t id, uint32_t table)
     file->table = table;
     file->wanted = false;
     publish(files, file);
-    files->on_change(files->context);
+    eventfd_write(files->change_fd, 1);
 }
 
 int64_t files_last_use(Files *files, uint32_t id)
@@ -390,7 +390,7 @@ void files_set_problem(Files *files, uint32_t id, Problem problem, const char *r
                         : problem == PROBLEM_SLOW  ? file->unread_until_ns
                                                    : 0);
     publish(files, file);
-    files->on_change(files->context);
+    eventfd_write(files->change_fd, 1);
 }
 
 FileLoan *files_lend(Files *files, uint32_t id)
@@ -438,11 +438,10 @@ FilesUse files_use_now(Files *files)
     return use;
 }
 
-Files *files_new(Sampler *sampler, const Budget *budget, void (*on_change)(void *context),
-                 void *context)
+Files *files_new(Sampler *sampler, const Budget *budget)
 {
     Files *files = g_new0(Files, 1);
-    *files = (Files){sampler, *budget, .on_change = on_change, .context = context};
+    *files = (Files){sampler, *budget, .change_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
     files->by_id = g_hash_table_new(NULL, NULL);
     files->opener = opener_new(sampler, take_opened, files);
 
@@ -463,5 +462,11 @@ void files_free(Files *files)
         forget(files, files->by_use.head->data);
     g_hash_table_unref(files->by_id);
     g_queue_clear(&files->wanted);
+    close(files->change_fd);
     g_free(files);
+}
+
+int files_change_fd(const Files *files)
+{
+    return files->change_fd;
 }

@@ -9,10 +9,11 @@
 
 typedef struct Files Files;
 
-/* `on_change` tells that a table that was waited for is there, or will not come. */
-Files *files_new(Sampler *sampler, const Budget *budget, void (*on_change)(void *context),
-                 void *context);
+Files *files_new(Sampler *sampler, const Budget *budget);
 void files_free(Files *files);
+
+/* An eventfd that tells when a table that was waited for is there, or will not come. */
+int files_change_fd(const Files *files);
 
 /* From the sampler's messages. */
 void files_report(Files *files, const struct path_message *message, const char *path);

@@ -1,6 +1,9 @@
 #include "capture/own_maps.h"
 
 #include <string.h>
+#include <sys/mman.h>
+
+#include "base/fd.h"
 
 GArray *own_maps_read(GError **error)
 {

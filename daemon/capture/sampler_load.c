@@ -11,7 +11,6 @@
 #include "capture/own_maps.h"
 #include "capture/sampler_private.h"
 
-#define DEFAULT_DEPTH 512
 #define SPARE_COUNT_ENTRIES 512
 
 static int log_libbpf(enum libbpf_print_level level, const char *format, va_list args)
@@ -31,10 +30,11 @@ static void configure(Sampler *sampler, const CaptureOptions *options, const Bud
     bpf->rodata->hash_seed = (uint64_t)g_random_int() << 32 | g_random_int();
     bpf->rodata->ring_bytes = budget->ring;
     bpf->rodata->keys_before_waking = MAX(8, budget->counts / 2 / sysconf(_SC_NPROCESSORS_ONLN));
-    bpf->rodata->max_depth = MIN(options->max_depth ?: DEFAULT_DEPTH, MAX_USER_FRAMES);
+    bpf->rodata->max_depth = budget->depth;
     bpf->rodata->page_shift = g_bit_storage(sysconf(_SC_PAGESIZE)) - 1;
     bpf->rodata->sent_mask = budget->sent_ids - 1;
     bpf->rodata->one_cgroup = options->cgroup != NULL;
+    bpf->bss->generation = GENERATION(FIRST_EPOCH, 0);
 
     sampler->row_pool_bytes = budget->row_pool / 16 * 16;
     bpf_map__set_max_entries(bpf->maps.row_pool, budget->row_pool / 16);

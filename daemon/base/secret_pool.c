@@ -1,0 +1,61 @@
+#include "base/secret_pool.h"
+
+#include <glib.h>
+#include <sys/mman.h>
+
+#include "base/pages.h"
+
+struct SecretPool {
+    char *memory;
+    size_t slot_bytes, reserved_bytes, locked_bytes, touched_bytes;
+    void *free_slots; /* each holds the address of the next */
+    size_t taken;
+};
+
+SecretPool *secret_pool_new(size_t slot_bytes, size_t max_bytes)
+{
+    SecretPool *pool = g_new0(SecretPool, 1);
+    *pool = (SecretPool){pages_reserve(max_bytes), slot_bytes, max_bytes, .locked_bytes = max_bytes};
+    madvise(pool->memory, max_bytes, MADV_DONTDUMP);
+    madvise(pool->memory, max_bytes, MADV_WIPEONFORK);
+    while (pool->locked_bytes && mlock2(pool->memory, pool->locked_bytes, MLOCK_ONFAULT) < 0)
+        pool->locked_bytes /= 2;
+    return pool;
+}
+
+void secret_pool_free(SecretPool *pool)
+{
+    if (!pool)
+        return;
+    pages_free(pool->memory, pool->reserved_bytes);
+    g_free(pool);
+}
+
+void *secret_pool_take(SecretPool *pool)
+{
+    void *slot = pool->free_slots;
+    if (slot) {
+        pool->free_slots = *(void **)slot;
+    } else if (pool->touched_bytes + pool->slot_bytes <= pool->locked_bytes) {
+        slot = pool->memory + pool->touched_bytes;
+        pool->touched_bytes += pool->slot_bytes;
+    }
+    pool->taken += slot != NULL;
+    return slot;
+}
+
+void secret_pool_give(SecretPool *pool, void *slot)
+{
+    *(void **)slot = pool->free_slots;
+    pool->free_slots = slot;
+    if (--pool->taken)
+        return;
+    madvise(pool->memory, pool->touched_bytes, MADV_DONTNEED_LOCKED);
+    pool->free_slots = NULL;
+    pool->touched_bytes = 0;
+}
+
+size_t secret_pool_bytes(const SecretPool *pool)
+{
+    return pool->touched_bytes;
+}

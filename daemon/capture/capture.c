@@ -1,0 +1,246 @@
+#include <malloc.h>
+
+#include "base/error.h"
+#include "base/units.h"
+#include "capture/capture_private.h"
+#include "capture/host.h"
+
+#define SYMBOLIZER_TIMEOUT_NS (5 * NS_PER_S)
+
+#define NAMING(capture) g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&(capture)->naming)
+
+static void update_summary(Capture *capture)
+{
+    const Stream *continuous = &capture->streams[STREAM_CONTINUOUS];
+    Summary summary = {continuous->ledger,
+                       .kernel_name_bytes = kernel_names_bytes(capture->sources.kernel)};
+    if (continuous->ticker) {
+        summary.frequency = NS_PER_S / continuous->settings.period_ns;
+        summary.cpus = ticker_cpus(continuous->ticker);
+    }
+    for (int i = 0; i < STREAM_COUNT; i++)
+        if (capture->streams[i].harvest)
+            summary.profile_bytes += harvest_bytes(capture->streams[i].harvest);
+
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&capture->summary_lock);
+    capture->summary = summary;
+}
+
+/* Names all that has been sampled, and returns when that was, on the monotonic clock. */
+static int64_t end_epoch(Capture *capture)
+{
+    int64_t end_ns = monotonic_ns();
+    Segment *segment = drain_end_epoch(capture->drain);
+    for (Stream *stream = capture->streams; stream < capture->streams + STREAM_COUNT; stream++) {
+        g_autoptr(GError) error = NULL;
+        if (stream->harvest)
+            harvest_add(stream->harvest, segment, &capture->sources, &stream->ledger);
+        if (stream->ticker && !ticker_refresh(stream->ticker, &error))
+            g_warning("%s", error->message);
+    }
+    drain_recycle(capture->drain, segment);
+    update_summary(capture);
+
+    keeper_note_epoch_ended(capture->keeper);
+    if (drain_use(capture->drain).is_crowded)
+        keeper_note_crowded(capture->keeper);
+    return end_ns;
+}
+
+static void end_epoch_early(void *context)
+{
+    Capture *capture = context;
+    NAMING(capture);
+    end_epoch(capture);
+}
+
+static void close_files(void *context)
+{
+    drain_close_unused_files(((Capture *)context)->drain);
+    /* The last window has been stored and pushed by now. */
+    malloc_trim(0);
+}
+
+static void note_crowded(void *context)
+{
+    keeper_note_crowded(((Capture *)context)->keeper);
+}
+
+static bool start_stream(Capture *capture, enum stream which, struct stream_settings settings,
+                         GError **error)
+{
+    Stream *stream = &capture->streams[which];
+    if (stream->harvest)
+        harvest_configure(stream->harvest, settings.period_ns, settings.off_cpu);
+    else
+        stream->harvest = harvest_new(which, settings.period_ns, settings.off_cpu);
+    if (settings.period_ns != stream->settings.period_ns)
+        g_clear_pointer(&stream->ticker, ticker_free);
+    stream->settings = settings;
+
+    Sampler *sampler = capture->tables.sampler;
+    return sampler_set_stream(sampler, which, settings, error) &&
+           (stream->ticker ||
+            (stream->ticker = ticker_new(capture->clocks, sampler, which, settings.period_ns, error)));
+}
+
+bool capture_reconfigure(Capture *capture, const CaptureOptions *options, GError **error)
+{
+    NAMING(capture);
+    const Stream *continuous = &capture->streams[STREAM_CONTINUOUS];
+    /* What was sampled under the old rules is named by them. */
+    if (continuous->harvest)
+        end_epoch(capture);
+    services_configure(capture->tables.services, options->targets, options->max_series);
+    keeper_set_interval(capture->keeper, options->interval_ns);
+    if (!options->frequency)
+        return true;
+
+    struct stream_settings settings = {.period_ns = NS_PER_S / options->frequency};
+    if (options->off_cpu)
+        settings.off_cpu = continuous->settings.off_cpu ?: ++capture->serial;
+    bool started = start_stream(capture, STREAM_CONTINUOUS, settings, error);
+    update_summary(capture);
+    return started;
+}
+
+static void start_parts(Capture *capture, const CaptureOptions *options)
+{
+    Tables *tables = &capture->tables;
+    tables->files = files_new(tables->sampler, &tables->budget);
+    tables->rows = row_pool_new(sampler_row_pool(tables->sampler), tables->budget.row_pool);
+    tables->dictionary = dictionary_new(tables->budget.dictionary);
+    tables->services = services_new(tables->sampler, tables->dictionary);
+
+    SymbolizerOptions symbolizer = options->symbolizer;
+    symbolizer.memory_bytes = tables->budget.symbolizer;
+    symbolizer.timeout_ns = symbolizer.timeout_ns ?: SYMBOLIZER_TIMEOUT_NS;
+    capture->sources = (NameSources){tables, symbolizer_new(&symbolizer),
+                                     kernel_names_new(tables->sampler), troubles_new()};
+    symbolizer.debuginfod_urls = NULL;
+    capture->row_loader = row_loader_new(tables->sampler, tables->files, tables->rows, &symbolizer);
+
+    capture->keeper = keeper_new(&(Chores){end_epoch_early, close_files, capture});
+    capture->drain = drain_new(tables, options->spill_dir ?: g_get_tmp_dir(), note_crowded, capture);
+}
+
+Capture *capture_new(const CaptureOptions *options, GError **error)
+{
+    g_autoptr(Capture) capture = g_new0(Capture, 1);
+    capture->tables.budget = budget_plan(options);
+    if (!host_require(options->allow_unsafe_kernel, error) ||
+        !(capture->clocks = clocks_new(error)) ||
+        !(capture->tables.sampler = sampler_new(options, &capture->tables.budget, error)))
+        return NULL;
+    drop_system_admin();
+
+    start_parts(capture, options);
+    g_autoptr(GPtrArray) notes = capture_notes(capture);
+    for (guint i = 0; i < notes->len; i++)
+        g_warning("%s", (char *)notes->pdata[i]);
+    return capture_reconfigure(capture, options, error) ? g_steal_pointer(&capture) : NULL;
+}
+
+void capture_free(Capture *capture)
+{
+    if (!capture)
+        return;
+    if (capture->keeper)
+        keeper_stop(capture->keeper);
+    for (int i = 0; i < STREAM_COUNT; i++) {
+        ticker_free(capture->streams[i].ticker);
+        harvest_free(capture->streams[i].harvest);
+    }
+    drain_free(capture->drain);
+    keeper_free(capture->keeper);
+    row_loader_free(capture->row_loader);
+
+    symbolizer_free(capture->sources.symbolizer);
+    kernel_names_free(capture->sources.kernel);
+    troubles_free(capture->sources.troubles);
+    services_free(capture->tables.services);
+    dictionary_free(capture->tables.dictionary);
+    row_pool_free(capture->tables.rows);
+    files_free(capture->tables.files);
+    sampler_free(capture->tables.sampler);
+    clocks_free(capture->clocks);
+    g_free(capture);
+}
+
+Profile *capture_take_window(Capture *capture)
+{
+    NAMING(capture);
+    Profile *window = harvest_take(capture->streams[STREAM_CONTINUOUS].harvest, end_epoch(capture));
+    update_summary(capture);
+    return window;
+}
+
+Profile *capture_peek_window(Capture *capture)
+{
+    NAMING(capture);
+    return harvest_copy(capture->streams[STREAM_CONTINUOUS].harvest, end_epoch(capture));
+}
+
+static bool mark_processes(Capture *capture, const BurstOptions *options, uint32_t mark,
+                           GError **error)
+{
+    struct task_note note = {.mark = options->from_exec ? 0 : mark,
+                             .mark_at_exec = options->from_exec ? mark : 0};
+    for (size_t i = 0; i < options->pid_count; i++)
+        if (!sampler_mark_process(capture->tables.sampler, options->pids[i], note, error))
+            return false;
+    return true;
+}
+
+static Profile *end_burst(Capture *capture, Ledger *ledger)
+{
+    Stream *burst = &capture->streams[STREAM_BURST];
+    g_clear_pointer(&burst->ticker, ticker_free);
+    Profile *profile = harvest_take(burst->harvest, end_epoch(capture));
+    if (ledger)
+        *ledger = burst->ledger;
+    harvest_free(burst->harvest);
+    *burst = (Stream){0};
+    sampler_set_stream(capture->tables.sampler, STREAM_BURST, burst->settings, NULL);
+    return profile;
+}
+
+bool capture_start_burst(Capture *capture, const BurstOptions *options, GError **error)
+{
+    NAMING(capture);
+    if (capture->streams[STREAM_BURST].harvest)
+        return fail_as(error, ERROR_BUSY, "another capture is running. Try again when it ends.");
+    uint32_t serial = ++capture->serial;
+    if (!mark_processes(capture, options, serial, error))
+        return false;
+
+    /* The waits of an earlier burst went on being counted while it was named. */
+    if (capture->has_stale_waits)
+        end_epoch(capture);
+    capture->has_stale_waits = options->off_cpu;
+
+    capture->ticks_before_burst = sampler_ticks(capture->tables.sampler, STREAM_BURST);
+    struct stream_settings settings = {NS_PER_S / options->frequency, options->min_wait_ns,
+                                       options->off_cpu ? serial : 0,
+                                       options->pid_count ? serial : 0};
+    if (start_stream(capture, STREAM_BURST, settings, error))
+        return true;
+    profile_free(end_burst(capture, NULL));
+    return false;
+}
+
+uint64_t capture_burst_progress(Capture *capture)
+{
+    return sampler_ticks(capture->tables.sampler, STREAM_BURST) - capture->ticks_before_burst;
+}
+
+Profile *capture_finish_burst(Capture *capture, Ledger *ledger)
+{
+    NAMING(capture);
+    return end_burst(capture, ledger);
+}
+
+Targets *capture_targets(Capture *capture)
+{
+    return services_targets(capture->tables.services);
+}

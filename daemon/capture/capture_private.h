@@ -1,0 +1,43 @@
+/* Shared by capture.c, which runs the capture, and capture_stats.c, which tells of it. */
+#pragma once
+
+#include "capture/drain.h"
+#include "capture/harvest.h"
+#include "capture/keeper.h"
+#include "capture/row_loader.h"
+#include "capture/ticker.h"
+
+typedef struct {
+    Ticker *ticker;
+    Harvest *harvest; /* NULL while the stream is off */
+    struct stream_settings settings;
+    Ledger ledger;
+} Stream;
+
+/* What can be told without waiting for names. */
+typedef struct {
+    Ledger samples;
+    unsigned frequency, cpus;
+    size_t profile_bytes, kernel_name_bytes;
+} Summary;
+
+struct Capture {
+    Clocks *clocks;
+    Tables tables;
+    NameSources sources;
+    RowLoader *row_loader;
+    Drain *drain;
+    Keeper *keeper;
+
+    GMutex naming; /* over the streams and the name sources; held while an epoch ends */
+    Stream streams[STREAM_COUNT];
+    uint32_t serial; /* for marks and spells of off-CPU time */
+    bool has_stale_waits;
+    _Atomic uint64_t ticks_before_burst;
+
+    GMutex summary_lock;
+    Summary summary;
+};
+
+/* The standing warnings. */
+GPtrArray *capture_notes(Capture *capture);

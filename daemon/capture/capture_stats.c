@@ -1,0 +1,106 @@
+#include "capture/capture_private.h"
+
+GPtrArray *capture_notes(Capture *capture)
+{
+    g_autofree char *cgroups = cgroup_mount_point();
+    const struct {
+        bool applies;
+        const char *text;
+    } notes[] = {
+        {!sampler_kernel_text(capture->tables.sampler),
+         "the kernel hides its symbols, so its time is one frame, [kernel]. Naming it takes "
+         "CAP_SYSLOG, and kernel.kptr_restrict at 0 or 1."},
+        {!cgroups, "cgroup v2 is not mounted, so services are named after their executables. Boot "
+                   "with systemd.unified_cgroup_hierarchy=1 for the names of units."},
+        {sampler_in_pid_namespace(capture->tables.sampler),
+         "smolder runs in a PID namespace, so the files of processes outside it cannot be opened. "
+         "Use the host's PID namespace to profile them."},
+        {services_are_capped(capture->tables.services),
+         "there are more series than max-series allows, so the rest are the service \"other\"."},
+    };
+    GPtrArray *list = g_ptr_array_new_with_free_func(g_free);
+    for (size_t i = 0; i < G_N_ELEMENTS(notes); i++)
+        if (notes[i].applies)
+            g_ptr_array_add(list, g_strdup(notes[i].text));
+    return list;
+}
+
+static Summary read_summary(Capture *capture)
+{
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&capture->summary_lock);
+    return capture->summary;
+}
+
+static void add_map_bytes(const char *name G_GNUC_UNUSED, size_t bytes, void *sum)
+{
+    *(size_t *)sum += bytes;
+}
+
+CaptureStats *capture_stats(Capture *capture)
+{
+    const Tables *tables = &capture->tables;
+    const Budget *budget = &tables->budget;
+    Summary summary = read_summary(capture);
+    DrainUse drain = drain_use(capture->drain);
+    FilesUse files = files_use_now(tables->files);
+    const TableUse uses[] = {
+        {"row_pool", "bytes", row_pool_used_bytes(tables->rows), budget->row_pool},
+        {"stack_store", "bytes", drain.store_bytes, budget->store},
+        {"counter", "bytes", drain.counter_bytes, budget->counter},
+        {"spill_file", "bytes", drain.spill_bytes, budget->spill},
+        {"held_stacks", "bytes", drain.held_bytes, budget->held_stacks},
+        {"paths", "bytes", dictionary_bytes(tables->dictionary), budget->dictionary},
+        {"known_files", "entries", files.known, budget->known_files},
+        {"open_files", "entries", files.open, budget->open_files},
+    };
+
+    CaptureStats *stats = g_new(CaptureStats, 1);
+    *stats = (CaptureStats){
+        .samples = summary.samples,
+        .spilled = drain.spilled_entries,
+        .drains = drain.drains,
+        .frequency = summary.frequency,
+        .cpus = summary.cpus,
+        .memory_limit = budget->memory,
+        .symbolizers = {row_loader_stats(capture->row_loader),
+                        symbolizer_stats(capture->sources.symbolizer)},
+        .tables = g_array_append_vals(g_array_new(false, false, sizeof(TableUse)), uses,
+                                      G_N_ELEMENTS(uses)),
+        .troubles = troubles_list(capture->sources.troubles),
+        .notes = capture_notes(capture),
+    };
+    sampler_visit_maps(tables->sampler, add_map_bytes, &stats->bpf_map_bytes);
+    return stats;
+}
+
+void capture_stats_free(CaptureStats *stats)
+{
+    if (!stats)
+        return;
+    g_array_unref(stats->tables);
+    g_array_unref(stats->troubles);
+    g_ptr_array_unref(stats->notes);
+    g_free(stats);
+}
+
+static void report_map(const char *name, size_t bytes, void *context)
+{
+    MemoryReport *report = context;
+    g_autofree char *path = g_strconcat("capture;BPF maps;", name, NULL);
+    report->add(report, path, bytes);
+}
+
+void capture_report_memory(Capture *capture, MemoryReport *report)
+{
+    Summary summary = read_summary(capture);
+    DrainUse drain = drain_use(capture->drain);
+    sampler_visit_maps(capture->tables.sampler, report_map, report);
+    report->add(report, "capture", sizeof(*capture));
+    report->add(report, "capture;open epoch;stack store", drain.store_bytes);
+    report->add(report, "capture;open epoch;counter", drain.counter_bytes);
+    report->add(report, "capture;held stacks", drain.held_bytes);
+    report->add(report, "capture;open window", summary.profile_bytes);
+    report->add(report, "capture;kernel names", summary.kernel_name_bytes);
+    report->add(report, "capture;paths", dictionary_bytes(capture->tables.dictionary));
+    report->add(report, "capture;files", files_use_now(capture->tables.files).bytes);
+}

@@ -1,0 +1,23 @@
+/* The texts that the sampler sends once and then refers to by id: paths of cgroups and executables,
+ * and names of loadable kernel code. Each lasts until two epochs after its last use. Thread-safe. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct Dictionary Dictionary;
+
+Dictionary *dictionary_new(size_t max_bytes);
+void dictionary_free(Dictionary *dictionary);
+
+/* Returns whether the id is new. At the limit a new text is left out. */
+bool dictionary_put(Dictionary *dictionary, uint64_t id, const char *text, uint32_t epoch);
+void dictionary_touch(Dictionary *dictionary, uint64_t id, uint32_t epoch);
+/* A copy, or NULL. */
+char *dictionary_get(Dictionary *dictionary, uint64_t id);
+void dictionary_finish_epoch(Dictionary *dictionary, uint32_t epoch);
+
+size_t dictionary_bytes(Dictionary *dictionary);
+/* Whether this epoch has added so much that it should end early. */
+bool dictionary_is_crowded(Dictionary *dictionary);

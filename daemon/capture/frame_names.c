@@ -1,0 +1,285 @@
+#include "capture/frame_names.h"
+
+#include <inttypes.h>
+
+#include "capture/row_loader.h"
+
+#define KERNEL_MODULE "[kernel]"
+#define ANONYMOUS_MODULE "[anon]"
+/* After this many files of one file system have timed out, the rest are not tried this time. */
+#define TIMEOUTS_PER_DEVICE 2
+
+/* A file, or all anonymous code, and the samples that it has cost. */
+typedef struct {
+    char *path, *unnamed_reason, *incomplete_reason;
+    uint64_t unnamed, incomplete;
+    uint64_t charged_for; /* the last stack */
+} Culprit;
+
+typedef struct {
+    uint64_t frame;
+    Culprit *culprit;      /* NULL for the kernel */
+    uint32_t first, count; /* in FrameNames.ids */
+    bool unnamed;
+} Entry;
+
+struct FrameNames {
+    const NameSources *sources;
+    Profile *profile;
+    GHashTable *entry_of; /* from a frame to its entry; NULL until they are resolved */
+    Entry *entries;
+    GArray *ids;
+    GPtrArray *culprits;
+    GHashTable *timeouts; /* by device */
+    uint64_t stacks_appended;
+};
+
+static guint hash_frame(const void *frame)
+{
+    return (uintptr_t)frame * 0x9e3779b97f4a7c15ULL >> 32;
+}
+
+static void free_culprit(void *data)
+{
+    Culprit *culprit = data;
+    g_free(culprit->path);
+    g_free(culprit->unnamed_reason);
+    g_free(culprit->incomplete_reason);
+    g_free(culprit);
+}
+
+FrameNames *frame_names_new(const NameSources *sources)
+{
+    FrameNames *names = g_new0(FrameNames, 1);
+    names->sources = sources;
+    names->entry_of = g_hash_table_new(hash_frame, NULL);
+    names->ids = g_array_new(false, false, sizeof(FrameId));
+    names->culprits = g_ptr_array_new_with_free_func(free_culprit);
+    names->timeouts = g_hash_table_new(hash_frame, NULL);
+    return names;
+}
+
+void frame_names_free(FrameNames *names)
+{
+    if (!names)
+        return;
+    for (guint i = 0; i < names->culprits->len; i++) {
+        const Culprit *culprit = names->culprits->pdata[i];
+        if (culprit->unnamed || culprit->incomplete)
+            troubles_add(names->sources->troubles, culprit->path,
+                         culprit->unnamed >= culprit->incomplete ? culprit->unnamed_reason
+                                                                 : culprit->incomplete_reason,
+                         culprit->unnamed, culprit->incomplete);
+    }
+    g_hash_table_unref(names->entry_of);
+    g_free(names->entries);
+    g_array_unref(names->ids);
+    g_ptr_array_unref(names->culprits);
+    g_hash_table_unref(names->timeouts);
+    g_free(names);
+}
+
+void frame_names_want(FrameNames *names, const Stack *stack)
+{
+    for (uint32_t i = 0; i < stack->depth; i++)
+        g_hash_table_add(names->entry_of, GSIZE_TO_POINTER(stack->frames[i]));
+}
+
+static Culprit *add_culprit(FrameNames *names, const char *path, const char *unnamed_reason,
+                            const char *incomplete_reason)
+{
+    Culprit *culprit = g_new0(Culprit, 1);
+    culprit->path = g_strdup(path);
+    culprit->unnamed_reason = g_strdup(unnamed_reason);
+    culprit->incomplete_reason = g_strdup(incomplete_reason);
+    g_ptr_array_add(names->culprits, culprit);
+    return culprit;
+}
+
+static void add_frame(FrameNames *names, Entry *entry, Frame frame)
+{
+    if (!entry->count++)
+        entry->first = names->ids->len;
+    entry->unnamed = frame.unnamed;
+    FrameId id = profile_intern_frame(names->profile, &frame);
+    g_array_append_val(names->ids, id);
+}
+
+static void add_answer(FrameNames *names, Entry *entry, Frame frame, const SymbolAnswer *answer)
+{
+    frame.address = answer->address;
+    for (uint32_t i = 0; i < answer->line_count; i++) {
+        const SymbolLine *line = &answer->lines[i];
+        frame.function = line->function;
+        frame.system_name = line->system_name;
+        frame.file = line->file;
+        frame.line = line->line;
+        frame.inlined = i > 0;
+        add_frame(names, entry, frame);
+    }
+    if (answer->line_count)
+        return;
+
+    g_autofree char *module = g_path_get_basename(frame.module);
+    g_autofree char *function = g_strdup_printf("%s+0x%" PRIx64, module, answer->entry);
+    frame.function = function;
+    frame.unnamed = true;
+    add_frame(names, entry, frame);
+}
+
+/* On failure, leaves the reason in the loan. */
+static SymbolBatch *ask_symbolizer(FrameNames *names, FileLoan *loan, const Entry *entries,
+                                   size_t count)
+{
+    void *device = GSIZE_TO_POINTER(loan->device);
+    size_t timeouts = GPOINTER_TO_SIZE(g_hash_table_lookup(names->timeouts, device));
+    if (loan->file.fd < 0 || timeouts >= TIMEOUTS_PER_DEVICE)
+        return NULL;
+
+    g_autofree uint64_t *offsets = g_new(uint64_t, count);
+    for (size_t i = 0; i < count; i++)
+        offsets[i] = (uint32_t)entries[i].frame;
+    g_autoptr(GError) error = NULL;
+    g_autoptr(SymbolBatch) batch =
+        symbolizer_names(names->sources->symbolizer, &loan->file, offsets, count, &error);
+    bool is_intact = file_loan_is_intact(loan);
+    if (batch && is_intact)
+        return g_steal_pointer(&batch);
+
+    Problem problem = is_intact ? problem_of(error) : PROBLEM_BAD_FILE;
+    if (problem == PROBLEM_SLOW)
+        g_hash_table_insert(names->timeouts, device, GSIZE_TO_POINTER(timeouts + 1));
+    g_free(loan->problem);
+    loan->problem = g_strdup(is_intact ? error->message : OVERWRITTEN);
+    files_set_problem(names->sources->tables->files, loan->file.id, problem, loan->problem);
+    return NULL;
+}
+
+static void name_file_frames(FrameNames *names, Entry *entries, size_t count)
+{
+    g_autoptr(FileLoan) loan = files_lend(names->sources->tables->files, FRAME_FILE(entries->frame));
+    g_autoptr(SymbolBatch) batch = ask_symbolizer(names, loan, entries, count);
+    const char *unnamed_reason =
+        !batch           ? loan->problem ?: "its file system does not answer"
+        : *batch->advice ? batch->advice
+                         : "some of its code has no symbol: install its debug symbols";
+    Culprit *culprit = add_culprit(
+        names, loan->file.path, unnamed_reason,
+        loan->problem ?: "no usable unwind information: build it with -fasynchronous-unwind-tables");
+
+    Frame frame = {.module = loan->file.path, .build_id = batch ? batch->build_id : NULL};
+    for (size_t i = 0; i < count; i++) {
+        uint32_t offset = entries[i].frame;
+        entries[i].culprit = culprit;
+        add_answer(names, &entries[i], frame,
+                   batch ? &batch->answers[i] : &(SymbolAnswer){offset, offset, NULL, 0});
+    }
+}
+
+static void name_anonymous_frames(FrameNames *names, Entry *entries, size_t count)
+{
+    Culprit *culprit =
+        add_culprit(names, ANONYMOUS_MODULE, "generated code: have its runtime write a perf map",
+                    "generated code without frame pointers: have its runtime keep them");
+    for (size_t i = 0; i < count; i++) {
+        entries[i].culprit = culprit;
+        add_frame(names, &entries[i],
+                  (Frame){ANONYMOUS_MODULE, .module = ANONYMOUS_MODULE, .kind = FRAME_JIT,
+                          .unnamed = true});
+    }
+}
+
+static Frame kernel_frame(const char *function, const char *module, uint64_t address)
+{
+    return (Frame){function ?: module, .module = module, .address = address, .kind = FRAME_KERNEL,
+                   .unnamed = !function};
+}
+
+/* Addresses count from the start of the text, so that no profile tells where the kernel lies. */
+static void name_kernel_frames(FrameNames *names, Entry *entries, size_t count)
+{
+    uint64_t text = sampler_kernel_text(names->sources->tables->sampler);
+    g_autofree uint64_t *addresses = g_new(uint64_t, count);
+    g_autofree const char **functions = g_new0(const char *, count);
+    for (size_t i = 0; i < count; i++)
+        addresses[i] = entries[i].frame;
+    if (text)
+        kernel_names_find(names->sources->kernel, addresses, count, functions);
+    for (size_t i = 0; i < count; i++)
+        add_frame(names, &entries[i],
+                  kernel_frame(functions[i], KERNEL_MODULE, text ? addresses[i] - text : 0));
+}
+
+static void name_loadable_frames(FrameNames *names, Entry *entries, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        g_autofree char *text = dictionary_get(names->sources->tables->dictionary, entries[i].frame);
+        char *module = text ? strchr(text, ' ') : NULL;
+        if (module)
+            *module++ = '\0';
+        add_frame(names, &entries[i],
+                  kernel_frame(kernel_function(text ?: ""), module ?: KERNEL_MODULE, 0));
+    }
+}
+
+static int compare_entries(const void *a, const void *b)
+{
+    uint64_t x = ((const Entry *)a)->frame, y = ((const Entry *)b)->frame;
+    return (x > y) - (x < y);
+}
+
+static size_t sort_entries(FrameNames *names)
+{
+    size_t count = 0;
+    names->entries = g_new0(Entry, g_hash_table_size(names->entry_of) + 1);
+    GHashTableIter iter;
+    g_hash_table_iter_init(&iter, names->entry_of);
+    for (void *frame; g_hash_table_iter_next(&iter, &frame, NULL);)
+        names->entries[count++].frame = GPOINTER_TO_SIZE(frame);
+    qsort(names->entries, count, sizeof(Entry), compare_entries);
+    for (size_t i = 0; i < count; i++)
+        g_hash_table_insert(names->entry_of, GSIZE_TO_POINTER(names->entries[i].frame),
+                            &names->entries[i]);
+    return count;
+}
+
+/* Frames of one group are named together. */
+static uint64_t group_of(uint64_t frame)
+{
+    return FRAME_TAG(frame) == TAG_FILE ? frame >> 32 : FRAME_TAG(frame);
+}
+
+void frame_names_resolve(FrameNames *names, Profile *profile)
+{
+    static void (*const NAMERS[])(FrameNames *, Entry *, size_t) = {
+        [TAG_ANONYMOUS] = name_anonymous_frames,
+        [TAG_FILE] = name_file_frames,
+        [TAG_KERNEL_NAME] = name_loadable_frames,
+        [TAG_KERNEL] = name_kernel_frames,
+    };
+    names->profile = profile;
+    size_t count = sort_entries(names);
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        uint64_t frame = names->entries[first].frame;
+        while (end < count && group_of(names->entries[end].frame) == group_of(frame))
+            end++;
+        NAMERS[FRAME_TAG(frame)](names, names->entries + first, end - first);
+    }
+}
+
+void frame_names_append(FrameNames *names, const Stack *stack, uint64_t samples, GArray *path)
+{
+    names->stacks_appended++;
+    for (uint32_t i = stack->depth; i--;) {
+        const Entry *entry = g_hash_table_lookup(names->entry_of, GSIZE_TO_POINTER(stack->frames[i]));
+        g_array_append_vals(path, &g_array_index(names->ids, FrameId, entry->first), entry->count);
+
+        Culprit *culprit = entry->culprit;
+        if (culprit && i + 1 == stack->depth && stack->state == STACK_IS_INCOMPLETE)
+            culprit->incomplete += samples;
+        if (culprit && entry->unnamed && culprit->charged_for != names->stacks_appended) {
+            culprit->unnamed += samples;
+            culprit->charged_for = names->stacks_appended;
+        }
+    }
+}

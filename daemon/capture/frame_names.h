@@ -1,0 +1,28 @@
+/* Turns the sampler's frames into a profile's, asking about each file once. Not thread-safe. */
+#pragma once
+
+#include "capture/intake.h"
+#include "capture/kernel_names.h"
+#include "capture/troubles.h"
+
+/* What outlasts one profile. */
+typedef struct {
+    const Tables *tables;
+    Symbolizer *symbolizer;
+    KernelNames *kernel;
+    Troubles *troubles;
+} NameSources;
+
+typedef struct FrameNames FrameNames;
+
+FrameNames *frame_names_new(const NameSources *sources);
+/* Passes on to the troubles what the files have cost. */
+void frame_names_free(FrameNames *names);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FrameNames, frame_names_free)
+
+/* First every stack is wanted, then all are resolved, then each can be appended. */
+void frame_names_want(FrameNames *names, const Stack *stack);
+void frame_names_resolve(FrameNames *names, Profile *profile);
+/* Appends FrameIds to `path`, root first. The files that left the stack unnamed or incomplete are
+ * charged `samples`. */
+void frame_names_append(FrameNames *names, const Stack *stack, uint64_t samples, GArray *path);

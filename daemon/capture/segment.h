@@ -1,0 +1,34 @@
+/* What the sampler sent in one epoch, not yet named: stacks by id, and counts by key. Whatever
+ * happens to the counter's spill file, a visit adds up to what was counted. Not thread-safe. */
+#pragma once
+
+#include "bpf/shared.h"
+#include "capture/budget.h"
+#include "profile/counter.h"
+#include "profile/stack_store.h"
+
+typedef struct {
+    uint32_t epoch;
+    StackStore *stacks;
+    uint64_t taken[STREAM_COUNT]; /* by the sampler's own count */
+
+    Counter *counts;
+    GHashTable *overflow;         /* by service, what the counter had no room for */
+    Tally totals[STREAM_COUNT][2]; /* on and off the CPU */
+    size_t store_limit, spill_limit;
+    bool has_warned;
+} Segment;
+
+Segment *segment_new(const Budget *budget, const char *spill_dir);
+void segment_free(Segment *segment);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Segment, segment_free)
+
+void segment_count(Segment *segment, const struct count_key *key, Tally tally);
+/* Whether it is so full that the epoch should end early. */
+bool segment_is_crowded(const Segment *segment);
+bool segment_has_counts(const Segment *segment, enum stream stream);
+
+typedef void (*SegmentVisitor)(const struct count_key *key, Tally tally, void *context);
+void segment_visit(Segment *segment, enum stream stream, SegmentVisitor visit, void *context);
+
+void segment_clear(Segment *segment);
