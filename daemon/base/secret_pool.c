@@ -15,7 +15,8 @@ struct SecretPool {
 SecretPool *secret_pool_new(size_t slot_bytes, size_t max_bytes)
 {
     SecretPool *pool = g_new0(SecretPool, 1);
-    *pool = (SecretPool){pages_reserve(max_bytes), slot_bytes, max_bytes, .locked_bytes = max_bytes};
+    *pool =
+        (SecretPool){pages_reserve(max_bytes), slot_bytes, max_bytes, .locked_bytes = max_bytes};
     madvise(pool->memory, max_bytes, MADV_DONTDUMP);
     madvise(pool->memory, max_bytes, MADV_WIPEONFORK);
     while (pool->locked_bytes && mlock2(pool->memory, pool->locked_bytes, MLOCK_ONFAULT) < 0)

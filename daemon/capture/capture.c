@@ -80,8 +80,8 @@ static bool start_stream(Capture *capture, enum stream which, struct stream_sett
 
     Sampler *sampler = capture->tables.sampler;
     return sampler_set_stream(sampler, which, settings, error) &&
-           (stream->ticker ||
-            (stream->ticker = ticker_new(capture->clocks, sampler, which, settings.period_ns, error)));
+           (stream->ticker || (stream->ticker = ticker_new(capture->clocks, sampler, which,
+                                                           settings.period_ns, error)));
 }
 
 bool capture_reconfigure(Capture *capture, const CaptureOptions *options, GError **error)
@@ -121,7 +121,8 @@ static void start_parts(Capture *capture, const CaptureOptions *options)
     capture->row_loader = row_loader_new(tables->sampler, tables->files, tables->rows, &symbolizer);
 
     capture->keeper = keeper_new(&(Chores){end_epoch_early, close_files, capture});
-    capture->drain = drain_new(tables, options->spill_dir ?: g_get_tmp_dir(), note_crowded, capture);
+    capture->drain =
+        drain_new(tables, options->spill_dir ?: g_get_tmp_dir(), note_crowded, capture);
 }
 
 Capture *capture_new(const CaptureOptions *options, GError **error)
@@ -184,12 +185,14 @@ Profile *capture_peek_window(Capture *capture)
 static bool mark_processes(Capture *capture, const BurstOptions *options, uint32_t mark,
                            GError **error)
 {
-    struct task_note note = {.mark = options->from_exec ? 0 : mark,
-                             .mark_at_exec = options->from_exec ? mark : 0};
+    Sampler *sampler = capture->tables.sampler;
     for (size_t i = 0; i < options->pid_count; i++)
-        if (!sampler_mark_process(capture->tables.sampler, options->pids[i], note, error))
+        if (!sampler_mark_process(sampler, options->pids[i], (struct task_note){.mark = mark},
+                                  error))
             return false;
-    return true;
+    return !options->command_pid ||
+           sampler_mark_process(sampler, options->command_pid,
+                                (struct task_note){.mark_at_exec = mark}, error);
 }
 
 static Profile *end_burst(Capture *capture, Ledger *ledger)
@@ -222,7 +225,7 @@ bool capture_start_burst(Capture *capture, const BurstOptions *options, GError *
     capture->ticks_before_burst = sampler_ticks(capture->tables.sampler, STREAM_BURST);
     struct stream_settings settings = {NS_PER_S / options->frequency, options->min_wait_ns,
                                        options->off_cpu ? serial : 0,
-                                       options->pid_count ? serial : 0};
+                                       options->pid_count || options->command_pid ? serial : 0};
     if (start_stream(capture, STREAM_BURST, settings, error))
         return true;
     profile_free(end_burst(capture, NULL));

@@ -39,7 +39,7 @@ typedef struct {
     unsigned frequency;
     const int *pids; /* with their threads and later children; none means everything */
     size_t pid_count;
-    bool from_exec; /* the pids count from their next execve */
+    int command_pid; /* one more, which counts from its next execve; or 0 */
     bool off_cpu;
     int64_t min_wait_ns;
 } BurstOptions;

@@ -1,5 +1,6 @@
 /* The texts that the sampler sends once and then refers to by id: paths of cgroups and executables,
- * and names of loadable kernel code. Each lasts until two epochs after its last use. Thread-safe. */
+ * and names of loadable kernel code. Each lasts until two epochs after its last use. Thread-safe.
+ */
 #pragma once
 
 #include <glib.h>

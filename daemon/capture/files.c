@@ -123,8 +123,8 @@ static File *least_used(Files *files, bool must_be_open)
 /* The sampler adds entries before we hear of them, so its table needs some slack. */
 static void keep_table_in_bounds(Files *files)
 {
-    for (File *file;
-         files->by_use.length > files->budget.known_files / 4 * 3 && (file = least_used(files, false));)
+    for (File *file; files->by_use.length > files->budget.known_files / 4 * 3 &&
+                     (file = least_used(files, false));)
         forget(files, file);
 }
 
@@ -399,7 +399,8 @@ FileLoan *files_lend(Files *files, uint32_t id)
     const File *file = find(files, id);
     FileLoan *loan = g_new0(FileLoan, 1);
     loan->file = (SymbolFile){id, -1, -1, g_strdup(file ? file->path : "[unknown]")};
-    loan->problem = g_strdup(file ? file->problem : "too many files at once: raise the memory limit");
+    loan->problem =
+        g_strdup(file ? file->problem : "too many files at once: raise the memory limit");
     if (!file)
         return loan;
 

@@ -157,15 +157,17 @@ static SymbolBatch *ask_symbolizer(FrameNames *names, FileLoan *loan, const Entr
 
 static void name_file_frames(FrameNames *names, Entry *entries, size_t count)
 {
-    g_autoptr(FileLoan) loan = files_lend(names->sources->tables->files, FRAME_FILE(entries->frame));
+    g_autoptr(FileLoan) loan =
+        files_lend(names->sources->tables->files, FRAME_FILE(entries->frame));
     g_autoptr(SymbolBatch) batch = ask_symbolizer(names, loan, entries, count);
-    const char *unnamed_reason =
-        !batch           ? loan->problem ?: "its file system does not answer"
-        : *batch->advice ? batch->advice
-                         : "some of its code has no symbol: install its debug symbols";
+    const char *unnamed_reason = !batch ? loan->problem ?: "its file system does not answer"
+                                 : *batch->advice
+                                     ? batch->advice
+                                     : "some of its code has no symbol: install its debug symbols";
     Culprit *culprit = add_culprit(
         names, loan->file.path, unnamed_reason,
-        loan->problem ?: "no usable unwind information: build it with -fasynchronous-unwind-tables");
+        loan->problem
+            ?: "no usable unwind information: build it with -fasynchronous-unwind-tables");
 
     Frame frame = {.module = loan->file.path, .build_id = batch ? batch->build_id : NULL};
     for (size_t i = 0; i < count; i++) {
@@ -213,7 +215,8 @@ static void name_kernel_frames(FrameNames *names, Entry *entries, size_t count)
 static void name_loadable_frames(FrameNames *names, Entry *entries, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        g_autofree char *text = dictionary_get(names->sources->tables->dictionary, entries[i].frame);
+        g_autofree char *text =
+            dictionary_get(names->sources->tables->dictionary, entries[i].frame);
         char *module = text ? strchr(text, ' ') : NULL;
         if (module)
             *module++ = '\0';
@@ -271,7 +274,8 @@ void frame_names_append(FrameNames *names, const Stack *stack, uint64_t samples,
 {
     names->stacks_appended++;
     for (uint32_t i = stack->depth; i--;) {
-        const Entry *entry = g_hash_table_lookup(names->entry_of, GSIZE_TO_POINTER(stack->frames[i]));
+        const Entry *entry =
+            g_hash_table_lookup(names->entry_of, GSIZE_TO_POINTER(stack->frames[i]));
         g_array_append_vals(path, &g_array_index(names->ids, FrameId, entry->first), entry->count);
 
         Culprit *culprit = entry->culprit;

@@ -1,5 +1,7 @@
 #include "capture/harvest.h"
 
+#include <unistd.h>
+
 #include "base/units.h"
 
 #define ID_LABEL_BYTES 24
@@ -39,7 +41,11 @@ static Profile *new_profile(bool off_cpu)
 Harvest *harvest_new(enum stream stream, uint64_t period_ns, bool off_cpu)
 {
     Harvest *harvest = g_new0(Harvest, 1);
-    *harvest = (Harvest){stream, period_ns, off_cpu, monotonic_ns(), new_profile(off_cpu),
+    *harvest = (Harvest){stream,
+                         period_ns,
+                         off_cpu,
+                         monotonic_ns(),
+                         new_profile(off_cpu),
                          g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref)};
     return harvest;
 }
@@ -122,7 +128,8 @@ static const char *label_id(Harvest *harvest, uint32_t id, uint32_t life, char *
 
 static const Stack *find_stack(const Pass *pass, uint64_t id)
 {
-    static const Stack EMPTY = {.state = STACK_IS_COMPLETE}, SKIPPED = {.state = STACK_IS_INCOMPLETE};
+    static const Stack EMPTY = {.state = STACK_IS_COMPLETE},
+                       SKIPPED = {.state = STACK_IS_INCOMPLETE};
     return id == STACK_EMPTY     ? &EMPTY
            : id == STACK_SKIPPED ? &SKIPPED
                                  : stack_store_find(pass->segment->stacks, id);
@@ -246,7 +253,7 @@ static Profile *stamp(const Harvest *harvest, Profile *profile, int64_t end_ns)
     info->start_ns = realtime_ns() - (monotonic_ns() - harvest->began_ns);
     info->duration_ns = end_ns - harvest->began_ns;
     info->period_ns = harvest->period_ns;
-    g_strlcpy(info->hostname, g_get_host_name(), sizeof(info->hostname));
+    gethostname(info->hostname, sizeof(info->hostname) - 1);
     return profile;
 }
 

@@ -120,7 +120,8 @@ void intake_take_count(const struct count_key *key, const struct count *count, v
     count_in(((Intake *)context)->open, key, count);
 }
 
-void intake_take_closing_count(const struct count_key *key, const struct count *count, void *context)
+void intake_take_closing_count(const struct count_key *key, const struct count *count,
+                               void *context)
 {
     count_in(((Intake *)context)->closing, key, count);
 }

@@ -33,7 +33,8 @@ void intake_take_message(const struct message *message, size_t size, void *intak
 /* CountHandlers, for a slot that was counted in during the open epoch, during the closing one, and
  * just after it, while the waits that it left open were being counted. */
 void intake_take_count(const struct count_key *key, const struct count *count, void *intake);
-void intake_take_closing_count(const struct count_key *key, const struct count *count, void *intake);
+void intake_take_closing_count(const struct count_key *key, const struct count *count,
+                               void *intake);
 void intake_take_late_count(const struct count_key *key, const struct count *count, void *intake);
 
 bool intake_is_crowded(const Intake *intake);

@@ -13,7 +13,7 @@ typedef struct {
     uint64_t taken[STREAM_COUNT]; /* by the sampler's own count */
 
     Counter *counts;
-    GHashTable *overflow;         /* by service, what the counter had no room for */
+    GHashTable *overflow;          /* by service, what the counter had no room for */
     Tally totals[STREAM_COUNT][2]; /* on and off the CPU */
     size_t store_limit, spill_limit;
     bool has_warned;

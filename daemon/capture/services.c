@@ -113,10 +113,10 @@ void services_configure(Services *services, Targets *targets, unsigned max_serie
     services->targets = targets ? targets_ref(targets) : targets_new(&(TargetsOptions){0});
     services->max_series = max_series ?: DEFAULT_MAX_SERIES;
     g_hash_table_remove_all(services->series);
-    sampler_set_selection(services->sampler,
-                          !targets_are_selective(services->targets)         ? SELECT_ALL
-                          : targets_select_by_executable(services->targets) ? SELECT_BY_EXECUTABLE
-                                                                            : SELECT_BY_CGROUP);
+    sampler_set_selection(services->sampler, !targets_are_selective(services->targets) ? SELECT_ALL
+                                             : targets_select_by_executable(services->targets)
+                                                 ? SELECT_BY_EXECUTABLE
+                                                 : SELECT_BY_CGROUP);
 }
 
 static gboolean is_silent(void *series G_GNUC_UNUSED, void *used_s, void *now_s)

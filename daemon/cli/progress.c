@@ -17,15 +17,21 @@ Progress progress_start(const char *title)
     };
 }
 
-void progress_update(Progress *progress, size_t done, size_t total)
+void progress_tell(Progress *progress, const char *text)
 {
     if (monotonic_ns() < progress->next_draw_ns)
         return;
-    size_t width = sizeof BAR - 1;
-    fprintf(stderr, ERASE_LINE "%s [%-*.*s] %zu/%zu", progress->title, (int)width,
-            (int)(width * done / MAX(total, 1)), BAR, done, total);
+    fprintf(stderr, ERASE_LINE "%s %s", progress->title, text);
     progress->next_draw_ns = monotonic_ns() + REDRAW_NS;
     progress->drawn = true;
+}
+
+void progress_update(Progress *progress, size_t done, size_t total)
+{
+    size_t width = sizeof BAR - 1;
+    g_autofree char *bar = g_strdup_printf("[%-*.*s] %zu/%zu", (int)width,
+                                           (int)(width * done / MAX(total, 1)), BAR, done, total);
+    progress_tell(progress, bar);
 }
 
 void progress_end(Progress *progress)

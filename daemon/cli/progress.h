@@ -14,5 +14,7 @@ typedef struct {
 
 Progress progress_start(const char *title);
 void progress_update(Progress *progress, size_t done, size_t total);
+/* For work without a known end: a line of text in place of the bar. */
+void progress_tell(Progress *progress, const char *text);
 /* Erases the bar. */
 void progress_end(Progress *progress);

@@ -1,0 +1,185 @@
+#include <inttypes.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/pidfd.h>
+#include <sys/signalfd.h>
+
+#include "base/error.h"
+#include "base/fd.h"
+#include "cli/capture_options.h"
+#include "cli/child.h"
+#include "cli/command.h"
+#include "cli/progress.h"
+#include "cli/view_options.h"
+
+/* A recording is short and fast, and should keep its detail. */
+#define MEMORY_FACTOR 4
+#define PROGRESS_EVERY_MS 200
+#define TROUBLES_SHOWN 3
+#define TROUBLE_SHOWN_FROM_PERCENT 5
+
+typedef struct {
+    BurstRequest request;
+    ViewFlags view_flags;
+    char *cgroup;
+    gboolean allow_unsafe_kernel;
+    char **command; /* or NULL */
+
+    View *view;
+    Child child;
+    Capture *capture;
+    sigset_t stop_signals;
+    Progress progress;
+} Recording;
+
+static void recording_clear(Recording *recording)
+{
+    capture_free(recording->capture);
+    child_clear(&recording->child);
+    view_free(recording->view);
+    g_free(recording->cgroup);
+    view_flags_clear(&recording->view_flags);
+    burst_request_clear(&recording->request);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Recording, recording_clear)
+
+static bool parse_flags(Recording *recording, int argc, char **argv, GError **error)
+{
+    const GOptionEntry entries[] = {
+        {"cgroup", 0, 0, G_OPTION_ARG_FILENAME, &recording->cgroup,
+         "Only this cgroup and those below it; a COMMAND then only sets the length", "DIR"},
+        {"allow-unsafe-kernel", 0, 0, G_OPTION_ARG_NONE, &recording->allow_unsafe_kernel,
+         "Run on a kernel that BPF can deadlock", NULL},
+        G_OPTION_ENTRY_NULL,
+    };
+    g_autoptr(GOptionContext) context = g_option_context_new("[-- COMMAND...]");
+    g_option_context_set_summary(context,
+                                 "Profile a command, some processes, a cgroup or the whole "
+                                 "host, until it ends or Ctrl-C.");
+    g_option_context_set_strict_posix(context, true);
+    g_option_context_add_main_entries(context, entries, NULL);
+    g_option_context_add_group(context, capture_option_group(&recording->request));
+    g_option_context_add_group(context, view_flags_group(&recording->view_flags));
+    if (!command_parse(context, &argc, &argv, true, error))
+        return false;
+
+    argv[argc] = NULL;
+    char **command = argv + 1 + (argc > 1 && g_str_equal(argv[1], "--"));
+    recording->command = *command ? command : NULL;
+    if (recording->request.burst.off_cpu && !recording->view_flags.options.type)
+        recording->view_flags.options.type = g_strdup(CAPTURE_COLUMNS[COLUMN_OFFCPU].type);
+    return true;
+}
+
+static bool start(Recording *recording, GError **error)
+{
+    if (recording->command && !child_prepare(&recording->child, recording->command, error))
+        return false;
+    sigemptyset(&recording->stop_signals);
+    sigaddset(&recording->stop_signals, SIGINT);
+    sigaddset(&recording->stop_signals, SIGTERM);
+    sigaddset(&recording->stop_signals, SIGHUP);
+    sigprocmask(SIG_BLOCK, &recording->stop_signals, NULL);
+
+    CaptureOptions options = {.cgroup = recording->cgroup,
+                              .allow_unsafe_kernel = recording->allow_unsafe_kernel,
+                              .memory_bytes = MEMORY_FACTOR * capture_default_memory()};
+    BurstOptions burst = recording->request.burst;
+    burst.command_pid = recording->cgroup ? 0 : recording->child.pid;
+    return (recording->capture = capture_new(&options, error)) &&
+           capture_start_burst(recording->capture, &burst, error) &&
+           (!recording->command || child_start(&recording->child, error));
+}
+
+/* The terminal sends its signals to the command too. Those sent to us alone are passed on. */
+static bool take_stop_signal(Recording *recording, int signals)
+{
+    struct signalfd_siginfo info;
+    if (read(signals, &info, sizeof(info)) != sizeof(info))
+        return false;
+    if (recording->child.pid && info.ssi_code != SI_KERNEL)
+        kill(recording->child.pid, info.ssi_signo);
+    return true;
+}
+
+static void show_progress(Recording *recording, int64_t elapsed_ns)
+{
+    g_autofree char *text =
+        g_strdup_printf("%" PRId64 " s, %" PRIu64 " samples. Ctrl-C ends it. ",
+                        elapsed_ns / NS_PER_S, capture_burst_progress(recording->capture));
+    progress_tell(&recording->progress, text);
+}
+
+/* Returns false if the time is up, or a signal came, before the process ended. */
+static bool wait_for_process(Recording *recording, int pid, int64_t began_ns)
+{
+    g_auto(Fd) signals = signalfd(-1, &recording->stop_signals, SFD_CLOEXEC | SFD_NONBLOCK);
+    g_auto(Fd) process = pid ? pidfd_open(pid, 0) : -1;
+    struct pollfd events[] = {{process, POLLIN, 0}, {signals, POLLIN, 0}};
+    int64_t duration_ns = recording->request.duration_ns ?: INT64_MAX;
+    for (int64_t elapsed_ns; (!pid || process >= 0) && !events[0].revents;) {
+        elapsed_ns = monotonic_ns() - began_ns;
+        if (elapsed_ns >= duration_ns || take_stop_signal(recording, signals))
+            return false;
+        show_progress(recording, elapsed_ns);
+        poll(events, G_N_ELEMENTS(events),
+             MIN(PROGRESS_EVERY_MS, (duration_ns - elapsed_ns) / NS_PER_MS + 1));
+    }
+    return true;
+}
+
+static void wait_for_end(Recording *recording)
+{
+    const BurstOptions *burst = &recording->request.burst;
+    int64_t began_ns = monotonic_ns();
+    recording->progress = progress_start("Recording:");
+    if (recording->command || !burst->pid_count)
+        wait_for_process(recording, recording->child.pid, began_ns);
+    else
+        for (size_t i = 0;
+             i < burst->pid_count && wait_for_process(recording, burst->pids[i], began_ns);)
+            i++;
+    progress_end(&recording->progress);
+}
+
+static void tell_outcome(Recording *recording, Ledger ledger)
+{
+    g_message("%" PRIu64 " samples: %" PRIu64 " complete, %" PRIu64 " truncated, %" PRIu64
+              " incomplete, %" PRIu64 " overflow",
+              ledger.taken, ledger.complete, ledger.truncated, ledger.incomplete, ledger.overflow);
+    g_autoptr(CaptureStats) stats = capture_stats(recording->capture);
+    for (guint i = 0; i < MIN(stats->troubles->len, TROUBLES_SHOWN); i++) {
+        const FileTrouble *trouble = &g_array_index(stats->troubles, FileTrouble, i);
+        uint64_t cost = MAX(trouble->unnamed, trouble->incomplete);
+        if (cost * 100 >= ledger.taken * TROUBLE_SHOWN_FROM_PERCENT)
+            g_message("%" PRIu64 " %s in %s: %s", cost,
+                      cost == trouble->unnamed ? "with unnamed frames" : "incomplete",
+                      trouble->path, trouble->reason);
+    }
+}
+
+static bool finish(Recording *recording, GError **error)
+{
+    Ledger ledger;
+    g_autoptr(Profile) profile = capture_finish_burst(recording->capture, &ledger);
+    tell_outcome(recording, ledger);
+    g_clear_pointer(&recording->capture, capture_free);
+    view_add(recording->view, profile);
+    return view_flags_write(&recording->view_flags, recording->view, error);
+}
+
+int command_record(int argc, char **argv)
+{
+    g_auto(Recording) recording = {0};
+    g_autoptr(GError) error = NULL;
+    if (!parse_flags(&recording, argc, argv, &error) ||
+        !(recording.view = view_flags_open(&recording.view_flags, &error)) ||
+        !start(&recording, &error))
+        return command_fail(error);
+
+    wait_for_end(&recording);
+    if (!finish(&recording, &error))
+        return command_fail(error);
+    sigprocmask(SIG_UNBLOCK, &recording.stop_signals, NULL);
+    return recording.command ? child_wait(&recording.child) : EXIT_SUCCESS;
+}
