@@ -3,7 +3,8 @@
 
 #include <linux/types.h>
 
-#if defined(TARGET_x86_64) || defined(__x86_64__)
+/* TARGET_ names the processor where the compiler's own is another: in BPF, and in tests. */
+#if defined(TARGET_x86_64) || (defined(__x86_64__) && !defined(TARGET_aarch64))
 
 /* DWARF register numbers. */
 #define ARCH_REG_AUX 3
@@ -11,9 +12,6 @@
 #define ARCH_REG_SP 7
 #define ARCH_REG_PC 16
 #define ARCH_REG_COUNT 17
-
-/* A signal handler returns with SP at a ucontext, whose registers start at this byte. */
-#define ARCH_SIGNAL_REGS_AT 40
 
 /* The place of a DWARF register among those of a signal frame. */
 static inline __u32 arch_signal_slot(__u32 reg)
@@ -26,6 +24,27 @@ static inline __u32 arch_signal_slot(__u32 reg)
 static inline __u64 arch_code_address(__u64 word)
 {
     return word;
+}
+
+#elif defined(TARGET_aarch64) || defined(__aarch64__)
+
+/* DWARF has no number for the PC; 32 is free. The link register is 30. */
+#define ARCH_REG_AUX 19
+#define ARCH_REG_FP 29
+#define ARCH_REG_SP 31
+#define ARCH_REG_PC 32
+#define ARCH_REG_COUNT 33
+
+static inline __u32 arch_signal_slot(__u32 reg)
+{
+    return reg;
+}
+
+/* Pointer authentication signs the bits above the address, which has 48 unless a program asks
+ * the kernel for more. */
+static inline __u64 arch_code_address(__u64 word)
+{
+    return word & ((1ULL << 48) - 1);
 }
 
 #else

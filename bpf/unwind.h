@@ -123,6 +123,38 @@ UNWIND_INLINE enum unwind_result unwind_frame_pointer(UnwindContext *context,
     return UNWIND_MOVED;
 }
 
+/* Offsets in the structures of Go's runtime. The last is needed only up to Go 1.20. */
+#define GO_G_STACK_TOP 8
+#define GO_G_THREAD 48
+#define GO_G_SAVED_SP 56
+#define GO_G_SELF 72
+#define GO_THREAD_GOROUTINE 192
+
+/* Go keeps the running `g` in a register that its code leaves alone, so the leaf's value serves.
+ * Other code may not have: what the chain leads to must point at itself, as a goroutine does. */
+UNWIND_INLINE bool unwind_go_system_stack(UnwindContext *context, struct unwind_cursor *cursor,
+                                          const struct unwind_rule *rule, __u64 *sp)
+{
+    __u64 g, self;
+    cursor->interrupted = true;
+    return unwind_register(context, cursor, rule->cfa_reg, &g) &&
+           unwind_read(context, g + GO_G_THREAD, &g) &&
+           unwind_read(context, g + GO_THREAD_GOROUTINE, &g) &&
+           unwind_read(context, g + GO_G_SELF, &self) && self == g &&
+           unwind_read(context, g + GO_G_SAVED_SP, sp);
+}
+
+/* A callback may move the goroutine's stack, so Go saves a depth in it, not an address. */
+UNWIND_INLINE bool unwind_go_c_call(UnwindContext *context, __u64 saved, __u64 *sp)
+{
+    __u64 depth, g;
+    if (!unwind_read(context, saved, &depth) || !unwind_read(context, saved + 8, &g) ||
+        !unwind_read(context, g + GO_G_STACK_TOP, sp))
+        return false;
+    *sp -= depth;
+    return true;
+}
+
 /* Moves the cursor from a frame to its caller. */
 UNWIND_INLINE enum unwind_result unwind_step(UnwindContext *context, struct unwind_cursor *cursor,
                                              const struct unwind_rule *rule)
@@ -133,7 +165,10 @@ UNWIND_INLINE enum unwind_result unwind_step(UnwindContext *context, struct unwi
         return unwind_frame_pointer(context, cursor);
 
     __u64 cfa, pc;
-    if (rule->kind == UNWIND_UNSUPPORTED || !unwind_register(context, cursor, rule->cfa_reg, &cfa))
+    if (rule->kind == UNWIND_UNSUPPORTED ||
+        !(rule->kind == UNWIND_GO_SYSTEM_STACK
+              ? unwind_go_system_stack(context, cursor, rule, &cfa)
+              : unwind_register(context, cursor, rule->cfa_reg, &cfa)))
         return UNWIND_FAILED;
     cfa += rule->cfa_offset;
     if (rule->kind == UNWIND_SIGNAL)
@@ -141,7 +176,8 @@ UNWIND_INLINE enum unwind_result unwind_step(UnwindContext *context, struct unwi
     if (rule->kind == UNWIND_PLT && (__s16)(cursor->pc % 16) >= rule->cfa_addend)
         cfa += 8;
     if (rule->flags & UNWIND_CFA_DEREF) {
-        if (!unwind_read(context, cfa, &cfa))
+        if (!(rule->kind == UNWIND_GO_C_CALL ? unwind_go_c_call(context, cfa, &cfa)
+                                             : unwind_read(context, cfa, &cfa)))
             return UNWIND_FAILED;
         cfa += rule->cfa_addend;
     }

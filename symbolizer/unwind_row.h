@@ -29,6 +29,9 @@ enum unwind_kind {
     UNWIND_UNSUPPORTED, /* described in a way that a rule cannot hold */
     UNWIND_SIGNAL,      /* the interrupted registers are saved at cfa_reg + cfa_offset */
     UNWIND_PLT, /* as UNWIND_CALL, with one word more from byte cfa_addend of each 16-byte stub */
+    /* Go's runtime has moved from a goroutine's stack to the thread's: */
+    UNWIND_GO_SYSTEM_STACK, /* CFA = the SP that the goroutine saved + cfa_offset */
+    UNWIND_GO_C_CALL,       /* its stack's depth, then its address, are at cfa_reg + cfa_offset */
 };
 
 enum unwind_flag {

@@ -31,6 +31,7 @@ bool image_init(Image *image, Elf *elf)
             add_segment(image, file, &header);
         else if (header.p_type == PT_GNU_EH_FRAME)
             image->eh_frame_hdr = header.p_vaddr;
+        image->is_program |= header.p_type == PT_INTERP || image->header.e_type == ET_EXEC;
     }
     return image->segment_count > 0;
 }
@@ -43,6 +44,23 @@ Bytes image_at(const Image *image, uint64_t address)
             return bytes_from(region->bytes, address - region->address);
     }
     return BYTES_FAILED;
+}
+
+Region image_code(const Image *image, const Segment *segment)
+{
+    const Region *whole = &segment->region;
+    uint64_t start = UINT64_MAX, end = 0;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));) {
+        GElf_Shdr header;
+        if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_EXECINSTR) ||
+            bytes_slice(whole->bytes, header.sh_addr - whole->address, header.sh_size).failed)
+            continue;
+        start = MIN(start, header.sh_addr);
+        end = MAX(end, header.sh_addr + header.sh_size);
+    }
+    if (start >= end)
+        return *whole;
+    return (Region){start, bytes_slice(whole->bytes, start - whole->address, end - start)};
 }
 
 static Region read_section(Elf_Scn *section, const GElf_Shdr *header)

@@ -27,6 +27,7 @@ typedef struct {
     Segment segments[IMAGE_MAX_SEGMENTS]; /* in order, and cut to what the file holds */
     size_t segment_count;
     uint64_t eh_frame_hdr; /* its address, or 0 */
+    bool is_program;       /* and not just a library */
     bool truncated;
 } Image;
 
@@ -35,6 +36,9 @@ bool image_init(Image *image, Elf *elf);
 
 /* From the address to the end of its segment. */
 Bytes image_at(const Image *image, uint64_t address);
+
+/* The part of an executable segment that sections mark as code; all of it if there are none. */
+Region image_code(const Image *image, const Segment *segment);
 
 /* A section by name, decompressed; empty if there is none. */
 Region image_section(const Image *image, const char *name);

@@ -4,6 +4,7 @@
 #include <glib.h>
 
 static const Machine machines[] = {
+    /* A signal frame starts with the head of a ucontext. */
     {EM_X86_64, .sp = 7, .fp = 6, .aux = 3, .pc = 16, .link = 16, .call_pushes = true,
      .signal_regs_at = 40},
     /* A siginfo (128 bytes), the head of a ucontext (176), and the fault address. */

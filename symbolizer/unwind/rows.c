@@ -2,159 +2,134 @@
 
 #include "symbolizer/symbolizer.h"
 #include "symbolizer/unwind/cfi_rows.h"
+#include "symbolizer/unwind/gaps.h"
+#include "symbolizer/unwind/go_rows.h"
+#include "symbolizer/unwind/spans.h"
 
-/* Where two describe the same code, the first wins. */
-typedef enum {
-    SOURCE_EH_FRAME,
-    SOURCE_DEBUG_FRAME,
-} Source;
+/* Instruction analysis costs far more time and memory for each byte than unwind entries do. */
+#define MAX_GAP_BYTES (2u << 20)
+#define MAX_ANALYSED_BYTES (4u << 20)
 
-/* A stretch of code that one unwind entry describes. */
-typedef struct {
-    uint64_t start, end;
-    uint32_t key; /* finds the entry in its source */
-    Source source;
-} Span;
+/* Above this size, what looks like padding between functions is not read: that alone would bring
+ * every page of the code into memory. */
+#define LARGE_SEGMENT_BYTES (4u << 20)
+#define FUNCTION_ALIGNMENT 16
 
 typedef struct {
     Image image;
-    CfiSection cfi[SOURCE_DEBUG_FRAME + 1];
-    GArray *spans; /* sorted, and no two overlap */
-} Sources;
+    const Machine *machine;
+    Spans spans;
+    Table *table;
+    size_t analysed_bytes;
+} Builder;
 
-static void sources_clear(Sources *sources)
+static void add_gap(Builder *builder, const Region *code, uint64_t start, uint64_t end)
 {
-    g_clear_pointer(&sources->spans, g_array_unref);
-}
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Sources, sources_clear)
-
-static void list_fdes(Sources *sources, Source source)
-{
-    CfiSection *section = &sources->cfi[source];
-    Fde fde;
-    for (uint64_t at = 0; cfi_find_fde(section, &at, &fde) && at <= UINT32_MAX;
-         at = cfi_offset_after(section, &fde)) {
-        Span span = {fde.start, fde.end, at, source};
-        g_array_append_val(sources->spans, span);
+    if (start >= end || (code->bytes.left > LARGE_SEGMENT_BYTES &&
+                         end - start < FUNCTION_ALIGNMENT && end % FUNCTION_ALIGNMENT == 0))
+        return;
+    Region gap = {start, bytes_slice(code->bytes, start - code->address, end - start)};
+    if (gap.bytes.left > MIN(MAX_GAP_BYTES, MAX_ANALYSED_BYTES - builder->analysed_bytes)) {
+        table_add(builder->table, start, RULE_OF_KIND(UNWIND_NONE));
+        return;
     }
+    builder->analysed_bytes += gap.bytes.left;
+    uint64_t entry = builder->image.header.e_entry;
+    if (builder->machine->elf_machine == EM_X86_64)
+        x86_add_gap_rows(builder->table, builder->machine, &gap, entry);
+    else
+        arm64_add_gap_rows(builder->table, builder->machine, &gap, entry);
 }
 
-static int compare_spans(const void *left, const void *right)
+static void add_go_function(Builder *builder, const Span *span)
 {
-    const Span *a = left, *b = right;
-    return a->start != b->start ? (a->start > b->start) - (a->start < b->start)
-                                : (int)a->source - (int)b->source;
+    GoFunction function;
+    go_table_function(&builder->spans.go, span->key, &function);
+    function.end = span->end;
+    Bytes code = bytes_slice(image_at(&builder->image, span->start), 0, span->end - span->start);
+    go_add_rows(builder->table, builder->machine, &builder->spans.go, &function, code);
 }
 
-static void order_spans(GArray *array)
+static void add_fde(Builder *builder, CfiSection *section, const Span *span)
 {
-    g_array_sort(array, compare_spans);
-    Span *spans = (Span *)array->data;
-    size_t kept = 0;
-    for (size_t i = 0; i < array->len; i++) {
-        if (kept && spans[i].start == spans[kept - 1].start)
-            continue;
-        if (kept)
-            spans[kept - 1].end = MIN(spans[kept - 1].end, spans[i].start);
-        spans[kept++] = spans[i];
-    }
-    g_array_set_size(array, kept);
-}
-
-static void list_spans(Sources *sources)
-{
-    sources->spans = g_array_new(false, false, sizeof(Span));
-    sources->cfi[SOURCE_EH_FRAME] = cfi_eh_frame(&sources->image);
-    sources->cfi[SOURCE_DEBUG_FRAME] = cfi_debug_frame(&sources->image);
-    list_fdes(sources, SOURCE_EH_FRAME);
-    list_fdes(sources, SOURCE_DEBUG_FRAME);
-    order_spans(sources->spans);
-}
-
-/* The index of the first span that ends after the address. */
-static size_t find_span(const GArray *spans, uint64_t address)
-{
-    size_t low = 0, high = spans->len;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (g_array_index(spans, Span, middle).end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
-static void add_span(Table *table, const Machine *machine, Sources *sources, const Span *span)
-{
-    CfiSection *section = &sources->cfi[span->source];
     uint64_t offset = span->key;
     Fde fde;
     if (!cfi_find_fde(section, &offset, &fde))
         return;
     if (fde.cie.is_signal_frame)
-        table_add(table, span->start, machine_signal_rule(machine));
+        table_add(builder->table, span->start, machine_signal_rule(builder->machine));
     else
-        cfi_add_rows(table, machine, section, &fde);
-    table_add(table, span->end, RULE_OF_KIND(UNWIND_NONE));
-    uint64_t entry = sources->image.header.e_entry;
-    if (entry == span->end)
-        table_add(table, entry, RULE_OF_KIND(UNWIND_ROOT));
+        cfi_add_rows(builder->table, builder->machine, section, &fde);
 }
 
-static bool refuse(GError **error, const char *why)
+static void add_span(Builder *builder, const Span *span)
 {
-    g_set_error_literal(error, SYMBOLIZER_ERROR, SYMBOLIZER_ERROR_BAD_FILE, why);
-    return false;
+    /* An entry point that is written in C has the unwind entry of an ordinary function. */
+    if (span->start == builder->image.header.e_entry && builder->image.is_program)
+        table_add(builder->table, span->start, RULE_OF_KIND(UNWIND_ROOT));
+    else if (span->source == SOURCE_GO)
+        add_go_function(builder, span);
+    else if (span->source == SOURCE_EH_FRAME)
+        add_fde(builder, &builder->spans.eh_frame, span);
+    else
+        add_fde(builder, &builder->spans.debug_frame, span);
 }
 
-static bool open_image(Image *image, Elf *elf, GError **error)
+static void add_segment(Builder *builder, const Segment *segment)
+{
+    Region code = image_code(&builder->image, segment);
+    uint64_t done = code.address, end = region_end(&code);
+    const Spans *spans = &builder->spans;
+    table_enter(builder->table, segment);
+    for (size_t i = spans_find(spans, done); i < spans->count && spans->spans[i].start < end; i++) {
+        add_gap(builder, &code, done, spans->spans[i].start);
+        add_span(builder, &spans->spans[i]);
+        done = spans->spans[i].end;
+    }
+    add_gap(builder, &code, done, end);
+    table_add(builder->table, end, RULE_OF_KIND(UNWIND_NONE));
+}
+
+static const char *find_fault(Image *image, Elf *elf)
 {
     if (!image_init(image, elf))
-        return refuse(error, "not an ELF program or library");
+        return "not an ELF program or library";
     if (image->truncated)
-        return refuse(error, "the file is truncated");
+        return "the file is truncated";
     if (image->address_size != 8)
-        return refuse(error, "32-bit code is not unwound");
+        return "32-bit code is not unwound";
     if (!machine_find(image->header.e_machine))
-        return refuse(error, "the code is for neither x86-64 nor arm64");
-    return true;
+        return "the code is for neither x86-64 nor arm64";
+    return NULL;
 }
 
 GBytes *rows_build(Elf *elf, GError **error)
 {
-    g_auto(Sources) sources = {0};
-    if (!open_image(&sources.image, elf, error))
+    Builder builder = {0};
+    const char *fault = find_fault(&builder.image, elf);
+    if (fault) {
+        g_set_error_literal(error, SYMBOLIZER_ERROR, SYMBOLIZER_ERROR_BAD_FILE, fault);
         return NULL;
-    list_spans(&sources);
-
-    const Machine *machine = machine_find(sources.image.header.e_machine);
-    g_autoptr(Table) table = table_new();
-    for (size_t i = 0; i < sources.image.segment_count; i++) {
-        const Segment *segment = &sources.image.segments[i];
-        if (!segment->executable)
-            continue;
-        table_enter(table, segment);
-        uint64_t entry = sources.image.header.e_entry, done = segment->region.address;
-        for (size_t at = find_span(sources.spans, done); at < sources.spans->len; at++) {
-            const Span *span = &g_array_index(sources.spans, Span, at);
-            if (entry >= done && entry < span->start)
-                table_add(table, entry, RULE_OF_KIND(UNWIND_ROOT));
-            add_span(table, machine, &sources, span);
-            done = span->end;
-        }
     }
+
+    g_autoptr(Table) table = builder.table = table_new();
+    builder.machine = machine_find(builder.image.header.e_machine);
+    spans_init(&builder.spans, &builder.image);
+    for (size_t i = 0; i < builder.image.segment_count; i++)
+        if (builder.image.segments[i].executable)
+            add_segment(&builder, &builder.image.segments[i]);
+    spans_clear(&builder.spans);
     return table_pack(table);
 }
 
 void rows_find_entries(Elf *elf, const uint64_t *addresses, size_t count, uint64_t *entries)
 {
-    g_auto(Sources) sources = {0};
-    image_init(&sources.image, elf);
-    list_spans(&sources);
-    const Span *spans = (const Span *)sources.spans->data;
+    Image image;
+    g_auto(Spans) spans = {0};
+    if (image_init(&image, elf))
+        spans_init(&spans, &image);
     for (size_t i = 0; i < count; i++) {
-        size_t at = find_span(sources.spans, addresses[i]);
-        entries[i] = at < sources.spans->len ? MIN(spans[at].start, addresses[i]) : addresses[i];
+        size_t at = spans_find(&spans, addresses[i]);
+        entries[i] = at < spans.count ? MIN(spans.spans[at].start, addresses[i]) : addresses[i];
     }
 }

@@ -90,11 +90,6 @@ void table_add(Table *table, uint64_t address, struct unwind_rule rule)
         g_array_append_val(table->rows, row);
 }
 
-struct unwind_rule table_last_rule(const Table *table)
-{
-    return table->rules[last_row(table).rule];
-}
-
 GBytes *table_pack(const Table *table)
 {
     const Row *rows = (const Row *)table->rows->data;

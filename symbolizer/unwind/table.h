@@ -16,7 +16,4 @@ void table_enter(Table *table, const Segment *segment);
 /* The rule holds from this address on, in place of any rows at or after it. */
 void table_add(Table *table, uint64_t address, struct unwind_rule rule);
 
-/* The rule that holds after the last row. */
-struct unwind_rule table_last_rule(const Table *table);
-
 GBytes *table_pack(const Table *table);
