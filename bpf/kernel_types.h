@@ -88,7 +88,12 @@ typedef struct {
     void *vdso;
 } mm_context_t;
 
+typedef struct {
+    int counter;
+} atomic_t;
+
 struct mm_struct {
+    atomic_t mm_users;
     struct maple_tree mm_mt;
     unsigned long start_code, start_stack;
     mm_context_t context;
@@ -134,7 +139,7 @@ struct pid {
 struct task_struct {
     void *stack;
     unsigned int flags;
-    struct mm_struct *mm;
+    struct mm_struct *mm, *active_mm;
     unsigned in_execve : 1;
     int pid;
     struct task_struct *real_parent, *group_leader;

@@ -21,6 +21,10 @@ GLOBAL int take_user_stack(struct scratch *s)
     s->needs_process = false;
     bpf_probe_read_kernel(&s->saved, sizeof(s->saved), (void *)bpf_task_pt_regs(task));
     walk_user_stack(s);
+    /* The new image is laid out a moment before it gets its registers. */
+    if (s->user.ending == ENDING_INCOMPLETE && !s->user.depth &&
+        BPF_CORE_READ_BITFIELD_PROBED(task, in_execve))
+        return 0;
 
     if (s->user.ending == ENDING_UNFINISHED && send_unfinished_stack(s)) {
         s->key.user_stack = s->unfinished.head.id;

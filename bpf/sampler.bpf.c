@@ -92,18 +92,29 @@ int on_exec(void)
     return 0;
 }
 
-/* The last moment at which an exiting task's executable is known. */
+INLINE void note_exit(struct task_struct *task, struct file *executable)
+{
+    struct scratch *s = executable && current_is_watched() ? scratch_begin(SCRATCH_EXIT) : 0;
+    if (s && !(task->flags & PF_KTHREAD))
+        remember_executable(s, task, executable);
+}
+
+/* The last moments at which an exiting task's executable is known. Since Linux 6.16 the first comes
+ * before the address space is let go. The second comes when that has been taken apart. */
+SEC("tp_btf/sched_process_exit")
+int on_task_exit(void)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    note_exit(task, task->mm->exe_file);
+    return 0;
+}
+
 SEC("tp_btf/exit_mmap")
 int on_address_space_end(__u64 *arguments)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    struct file *file = ((struct mm_struct *)arguments[0])->exe_file;
-    if (task->mm || task->flags & PF_KTHREAD || !file || !current_is_watched())
-        return 0;
-    struct scratch *s = scratch_begin(SCRATCH_EXIT);
-    struct task_note *note = bpf_task_storage_get(&notes, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
-    if (s && note)
-        note->last_executable = announce_executable(s, task, file);
+    if (!task->mm)
+        note_exit(task, ((struct mm_struct *)arguments[0])->exe_file);
     return 0;
 }
 

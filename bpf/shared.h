@@ -91,12 +91,16 @@ enum {
     STACK_FIRST,
 };
 
+/* Executable ids that stand for no message. */
+#define EXECUTABLE_KERNEL 0
+#define EXECUTABLE_UNKNOWN (~0ULL)
+
 /* The low bits of a process's life count its execve calls. */
 #define IMAGE_BITS 8
 
 struct count_key {
     __u64 cgroup;
-    __u64 executable; /* the id of a MESSAGE_EXECUTABLE; 0 for the kernel's own work */
+    __u64 executable; /* the id of a MESSAGE_EXECUTABLE */
     __u64 kernel_stack, user_stack;
     /* Zero unless the stream or a frame needs them. Ids are those of the daemon's namespace, and
      * each life tells apart the tasks, and the images of a process, that have had the id. */

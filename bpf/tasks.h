@@ -46,11 +46,21 @@ INLINE __u64 announce_executable(struct scratch *s, struct task_struct *task, st
     return id;
 }
 
-/* An exiting task spends much of its time after it has let go of its address space. */
+INLINE __u64 remember_executable(struct scratch *s, struct task_struct *task, struct file *file)
+{
+    __u64 id = announce_executable(s, task, file);
+    struct task_note *note = bpf_task_storage_get(&notes, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
+    if (note)
+        note->last_executable = id;
+    return id;
+}
+
+/* An exiting task spends much of its time after it has let go of its address space. Until it is
+ * switched out, the CPU still runs on that address space, which has no users left. */
 INLINE __u64 identify_executable(struct scratch *s, struct task_struct *task)
 {
     if (task->flags & PF_KTHREAD)
-        return 0;
+        return EXECUTABLE_KERNEL;
     struct file *file = task->mm->exe_file;
     if (!file)
         file = task->group_leader->mm->exe_file;
@@ -58,7 +68,12 @@ INLINE __u64 identify_executable(struct scratch *s, struct task_struct *task)
         return announce_executable(s, task, file);
 
     struct task_note *note = bpf_task_storage_get(&notes, task, 0, 0);
-    return note ? note->last_executable : 0;
+    if (note && note->last_executable)
+        return note->last_executable;
+    file = task->active_mm->exe_file;
+    if (file && !task->active_mm->mm_users.counter)
+        return remember_executable(s, task, file);
+    return EXECUTABLE_UNKNOWN;
 }
 
 /* Starts s->key afresh, with all but the stacks. */

@@ -141,6 +141,7 @@ Sampler *sampler_new(const CaptureOptions *options, const Budget *budget, GError
     if (!add_count_maps(sampler, budget, error) || !share_memory(sampler, error) ||
         (options->cgroup && !watch_cgroup(sampler, options->cgroup, error)) ||
         !check_mapping_lookup(sampler, error) ||
+        !sampler_attach(bpf->progs.on_task_exit, &bpf->links.on_task_exit, true, error) ||
         !sampler_attach(bpf->progs.on_address_space_end, &bpf->links.on_address_space_end, true,
                         error) ||
         !sampler_attach(bpf->progs.on_module_load, &bpf->links.on_module_load,

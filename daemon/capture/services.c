@@ -38,7 +38,7 @@ static Target *resolve(Services *services, Targets *targets, uint64_t cgroup, ui
 {
     g_autofree char *cgroup_path = dictionary_get(services->dictionary, cgroup);
     g_autofree char *path = dictionary_get(services->dictionary, executable);
-    bool is_kernel = cgroup && !executable;
+    bool is_kernel = cgroup && executable == EXECUTABLE_KERNEL;
     return targets_resolve(targets, cgroup_path ?: "/", is_kernel ? NULL : path ?: UNKNOWN_EXECUTABLE);
 }
 
@@ -76,7 +76,7 @@ static void ask(Services *services, Question question)
 
 void services_notice_cgroup(Services *services, uint64_t cgroup)
 {
-    ask(services, (Question){.key.cgroup = cgroup, .executable = UINT64_MAX});
+    ask(services, (Question){.key.cgroup = cgroup, .executable = EXECUTABLE_UNKNOWN});
 }
 
 void services_judge(Services *services, const struct verdict_message *question)
