@@ -15,4 +15,4 @@ $(GEN)/%.html.inc: $(GEN)/%.html
 lint-all: lint-pages
 lint-pages:
 	$(Q)tsc --project $(PAGE_DIR)
-	$(Q)NODE_PATH=/usr/share/nodejs eslint $(PAGE_DIR)
+	$(Q)NODE_PATH=/usr/share/nodejs eslint --format unix $(PAGE_DIR)
