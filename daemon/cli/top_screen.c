@@ -18,8 +18,7 @@
 enum {
     PAIR_WARM = 1,
     PAIR_KERNEL,
-    PAIR_SCRIPT,
-    PAIR_MARKER
+    PAIR_PROBLEM
 };
 
 bool top_screen_open(GError **error)
@@ -47,8 +46,7 @@ bool top_screen_open(GError **error)
     use_default_colors();
     init_pair(PAIR_WARM, COLOR_YELLOW, -1);
     init_pair(PAIR_KERNEL, COLOR_CYAN, -1);
-    init_pair(PAIR_SCRIPT, COLOR_GREEN, -1);
-    init_pair(PAIR_MARKER, COLOR_MAGENTA, -1);
+    init_pair(PAIR_PROBLEM, COLOR_RED, -1);
     return true;
 }
 
@@ -154,17 +152,11 @@ static void draw_services(const TopState *state, int y)
 
 static void draw_function(const TopState *state, const TopRow *row, int64_t whole_ns)
 {
-    static const short PAIRS[] = {
-        [FRAME_KERNEL] = PAIR_KERNEL,
-        [FRAME_PYTHON] = PAIR_SCRIPT,
-        [FRAME_JIT] = PAIR_SCRIPT,
-        [FRAME_MARKER] = PAIR_MARKER,
-        [FRAME_SCOPE] = 0,
-    };
     int64_t sorted_ns = state->order == TOP_BY_SELF ? row->self_ns : row->total_ns;
     put(A_NORMAL, "%8.2f  %5.1f%%  %5.1f%%  ", cores(state, sorted_ns),
         percent(row->self_ns, whole_ns), percent(row->total_ns, whole_ns));
-    put(COLOR_PAIR(PAIRS[row->kind]), "%s%s", row->name, row->kind == FRAME_KERNEL ? " [k]" : "");
+    put(row->is_kernel ? COLOR_PAIR(PAIR_KERNEL) : A_NORMAL, "%s%s", row->name,
+        row->is_kernel ? " [k]" : "");
 }
 
 static void draw_functions(const TopState *state, int y)
@@ -208,7 +200,7 @@ void top_screen_draw(const TopState *state)
     erase();
     draw_heading(state);
     if (state->problem && move(1, 0) == OK)
-        put(A_BOLD | COLOR_PAIR(PAIR_MARKER), "%s", state->problem);
+        put(A_BOLD | COLOR_PAIR(PAIR_PROBLEM), "%s", state->problem);
     if (state->profile && LINES > FIXED_ROWS) {
         draw_services(state, 2);
         draw_functions(state, 4 + (int)service_rows(state));

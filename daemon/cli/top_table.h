@@ -5,7 +5,7 @@
 
 typedef struct {
     char *name; /* as the profile has it, so not yet fit to print; NULL for all services */
-    FrameKind kind;
+    bool is_kernel;
     int64_t self_ns, total_ns;
 } TopRow;
 

@@ -2,6 +2,7 @@ import signal
 
 import pytest
 
+from browser import Browser
 from harness import WORKLOADS, Cgroup, Daemon, run
 from pyroscope import Pyroscope
 
@@ -49,3 +50,19 @@ def pyroscope():
     """The stand-in server, with default limits, at `pyroscope.url`."""
     with Pyroscope() as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def chromium(tmp_path_factory):
+    started = Browser(tmp_path_factory.mktemp("chromium"))
+    yield started
+    started.close()
+
+
+@pytest.fixture
+def browser(chromium):
+    """A tab of headless Chromium. The test fails if a script throws."""
+    chromium.errors.clear()
+    yield chromium
+    chromium.open("about:blank")
+    assert not chromium.errors

@@ -92,7 +92,9 @@ class TimelinePage {
                 return;
             state.textContent = messageOf(error);
         }
-        this.timer = setTimeout(() => this.refresh(), length * REFRESH_SHARE);
+        // A hidden tab gets no animation frames, so a forgotten one asks the host for nothing.
+        this.timer = setTimeout(() => requestAnimationFrame(() => this.refresh()),
+            length * REFRESH_SHARE);
     }
 
     /** @param {Span} span */

@@ -1,0 +1,96 @@
+#!/usr/bin/python3
+"""Frame times of the flame graph page at 1,000 and 100,000 nodes, in headless Chromium.
+
+Each action is timed up to the end of its drawing, with the canvas forced to finish painting. The
+peer is the same page at the smaller size: a frame's cost should follow the window, not the profile.
+"""
+import random
+import statistics
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
+from browser import Browser  # noqa: E402
+from harness import smolder  # noqa: E402
+
+ROUNDS = 30
+# Scripts that may use `i`, the round, and `somewhere()`, a box a few rows down.
+ACTIONS = {
+    "hover": "page.point(somewhere(), {x: 500, y: 300})",
+    "scroll": "graph.pane.scrollTop = i * 7",
+    "zoom": "page.zoom(i % 2 ? graph.tree.root : somewhere()); graph.zoomStart = -Infinity",
+    "search": "page.search.value = `function_${i}`; page.find()",
+    "reverse": "page.setReversed(i % 2 === 0)",
+    "table": "page.showTable(i % 2 === 0)",
+}
+MEASURE = """(async () => {
+    const page = flamePage, {graph} = page, times = [];
+    for (let i = 0; i < %d; i++) {
+        const somewhere = () => [0, 1, 2].reduce((box) => graph.tree.childAt(
+            box, box.left + box.total.width * (i * 0.37 %% 1)) || box, graph.tree.root);
+        await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+        const start = performance.now();
+        %s;
+        graph.advanceZoom();
+        graph.draw();
+        graph.canvas.getContext("2d").getImageData(0, 0, 1, 1);
+        times.push(performance.now() - start);
+    }
+    page.back();
+    return times;
+})()"""
+
+
+def bushy_stacks(nodes: int) -> list[str]:
+    """A tree some 30 deep, where each node hangs under an earlier one and has a sample."""
+    chance = random.Random(1)
+    paths = {"main": None}
+    listed = ["main"]
+    while len(listed) < nodes:
+        parent = listed[int(len(listed) * chance.random() ** 0.5)]
+        path = f"{parent};function_{chance.randrange(nodes // 10)}"
+        if path not in paths:
+            paths[path] = None
+            listed.append(path)
+    return listed
+
+
+def flat_stacks(nodes: int) -> list[str]:
+    """The worst case for a row: every node is a child of one, and a function of its own."""
+    return [f"main;function_{index}" for index in range(nodes)]
+
+
+def measure(browser: Browser, folder: Path, title: str, stacks: list[str]) -> None:
+    folded, page = folder / "stacks.folded", folder / "page.html"
+    folded.write_text("".join(f"{stack} {1 + i % 5}\n" for i, stack in enumerate(stacks)))
+    smolder("view", folded, "--max-nodes", 2 * len(stacks), "-o", page)
+    start = time.monotonic()
+    browser.open(page.as_uri())
+    load_ms = 1000 * (time.monotonic() - start)
+    nodes = browser.evaluate("flamePage.model.total.length")
+
+    times = [browser.evaluate(MEASURE % (ROUNDS, action)) for action in ACTIONS.values()]
+    cells = [f"{statistics.median(each):.1f} ({max(each):.0f})" for each in times]
+    print(f"{title:6}{nodes:8}{page.stat().st_size // 1024:7}{load_ms:7.0f}",
+          *(f"{cell:>12}" for cell in cells))
+    assert not browser.errors, browser.errors
+
+
+def main() -> None:
+    print(f"Milliseconds: the median (and the worst) of {ROUNDS} rounds, 1920x1080, no GPU")
+    print(f"{'tree':6}{'nodes':>8}{'KiB':>7}{'load':>7}", *(f"{name:>12}" for name in ACTIONS))
+    with tempfile.TemporaryDirectory() as name:
+        browser = Browser(Path(name) / "chromium", 1920, 1080)
+        try:
+            browser.open("about:blank")
+            measure(browser, Path(name), "bushy", bushy_stacks(1_000))
+            measure(browser, Path(name), "bushy", bushy_stacks(100_000))
+            measure(browser, Path(name), "flat", flat_stacks(100_000))
+        finally:
+            browser.close()
+
+
+if __name__ == "__main__":
+    main()

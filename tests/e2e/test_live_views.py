@@ -1,0 +1,197 @@
+"""The two live views of a running daemon: the timeline page, and `smolder top`."""
+import fcntl
+import os
+import re
+import select
+import shutil
+import signal
+import socket
+import struct
+import subprocess
+import termios
+
+import pyte
+import pytest
+
+from browser import SHIFT
+from harness import SMOLDER, smolder, wait_for
+
+ODD_NAME = "<b>&\x1b[2J"
+ODD_SHOWN = "<b>&?[2J"
+PAGE_DOWN = "\x1b[6~"
+
+
+class Top:
+    """`smolder top` on a pseudo-terminal, and the screen that it draws there."""
+
+    def __init__(self, daemon, term="linux"):
+        self.master, self.slave = os.openpty()
+        self.screen = pyte.Screen(100, 30)
+        self.stream = pyte.ByteStream(self.screen)
+        self.resize(100, 30)
+        self.process = subprocess.Popen(
+            [SMOLDER, "top", "--socket", daemon.socket], env={"TERM": term, "LANG": "C.UTF-8"},
+            stdin=self.slave, stdout=self.slave, stderr=self.slave, start_new_session=True,
+            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY))
+
+    def resize(self, columns, lines):
+        self.screen.resize(lines, columns)
+        fcntl.ioctl(self.master, termios.TIOCSWINSZ, struct.pack("4H", lines, columns, 0, 0))
+
+    def send(self, keys):
+        os.write(self.master, keys.encode())
+
+    def text(self):
+        while select.select([self.master], [], [], 0)[0]:
+            self.stream.feed(os.read(self.master, 65536))
+        return "\n".join(line.rstrip() for line in self.screen.display)
+
+    def expect(self, pattern):
+        try:
+            return wait_for(lambda: re.search(pattern, self.text()), pattern)
+        except AssertionError:
+            print(self.text())
+            raise
+
+    def close(self):
+        self.process.kill()
+        self.process.wait()
+        os.close(self.master)
+        os.close(self.slave)
+
+
+@pytest.fixture
+def start_top():
+    started = []
+
+    def start(*arguments):
+        started.append(Top(*arguments))
+        return started[-1]
+
+    yield start
+    for top in started:
+        top.close()
+
+
+@pytest.fixture
+def spin(build, cgroup, tmp_path):
+    """spin(NAME, SECONDS) starts a spinner whose service is NAME."""
+    def start(name, seconds):
+        return cgroup.start(shutil.copy(build("chain.c"), tmp_path / name), seconds)
+
+    return start
+
+
+def test_top_shows_services_and_answers_its_keys(start_daemon, start_top, spin):
+    top = start_top(start_daemon("-F", "199"))
+    top.expect("Nothing has run lately")
+    spin(ODD_NAME, 0.3).wait()
+    spin("steady", 600)
+    top.expect(rf"(?s)>.*All services.*steady.*{re.escape(ODD_SHOWN)}")
+
+    top.send("j")
+    assert float(top.expect(r"FUNCTION in steady\n +[\d.]+ +([\d.]+)% +[\d.]+%  c\n")[1]) > 80
+    top.send("s")
+    top.expect(r"(?s)\*TOTAL.* 0\.0% +[\d.]+%  main\n")
+    top.send("/MAINq\x7f\n")
+    top.expect(r"FUNCTION in steady\n(.*main.*\n)+\n+/MAIN  q quit")
+    top.send("\x1b")
+    top.expect(r"%  c\n")
+    top.send("j")
+    top.expect(f"FUNCTION in {re.escape(ODD_SHOWN)}")
+    top.send("p")
+    top.expect("paused")
+
+    top.resize(3, 2)
+    top.expect(r"\Asm\nq\Z")
+    top.resize(60, 9)
+    first_row = top.expect(r"FUNCTION in .*\n(.*%.*)\n.*%.*\nq quit.*\Z")[1]
+    top.send(PAGE_DOWN)
+    wait_for(lambda: first_row not in top.text(), "the next page")
+    top.send("q")
+    assert top.process.wait(timeout=30) == 0
+    assert termios.tcgetattr(top.slave)[3] & termios.ECHO
+
+
+def test_top_outlives_the_daemon_and_ctrl_c_restores_the_terminal(start_daemon, start_top, spin):
+    daemon = start_daemon()
+    spin("steady", 600)
+    top = start_top(daemon)
+    top.expect("steady")
+    daemon.stop(signal.SIGKILL)
+    top.expect(r"(?s)daemon.*steady")
+    top.send("\x03")
+    top.process.wait(timeout=30)
+    assert termios.tcgetattr(top.slave)[3] & termios.ECHO
+
+
+def test_top_says_what_it_lacks(start_daemon, start_top, tmp_path):
+    assert "nowhere" in smolder("top", "--socket", tmp_path / "nowhere", status=1).stderr
+    daemon = start_daemon()
+    assert "needs a terminal" in smolder("top", "--socket", daemon.socket, status=1).stderr
+    for term, message in [("no-such", "is unknown here"), ("dumb", "cannot move its cursor")]:
+        top = start_top(daemon, term)
+        top.expect(message)
+        assert top.process.wait(timeout=30) == 1
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def point_at(browser, time_ms):
+    left, middle = browser.point_in("#plot", 0)
+    return left + browser.evaluate(f"timelinePage.chart.xOf({time_ms})"), middle
+
+
+def flame_graph(browser):
+    """The names in the framed page, once it is there. The next call waits for another."""
+    return set(wait_for(lambda: browser.evaluate("""(() => {
+        const inner = flame.contentWindow;
+        if (flame.hidden || inner.read || !inner.document.querySelector("#legend span"))
+            return null;
+        inner.read = true;
+        return JSON.parse(inner.profile.text).strings;
+    })()"""), "the flame graph"))
+
+
+def test_dragging_over_a_spike_opens_its_flame_graph(start_daemon, spin, browser):
+    address = f"127.0.0.1:{free_port()}"
+    daemon = start_daemon("--interval", "1s", "--listen", address,
+                          config="[control]\nserve-page = yes\n")
+    for process in [spin("early", 0.5), spin(ODD_NAME, 0.5)]:
+        process.wait()
+    spin("late", 600)
+    browser.open(f"http://{address}/")
+    browser.evaluate("span.value = 5")
+
+    def windows_of(service):
+        return [window for window in browser.evaluate("timelinePage.windows")
+                if service in window["cores"]]
+
+    wait_for(lambda: browser.evaluate("timelinePage.refresh()") or len(windows_of("late")) > 3,
+             "four windows of the late service")
+    browser.evaluate("clearTimeout(timelinePage.timer)")
+    assert {"early", "late"} < set(re.findall("[a-z]+", browser.text("#services")))
+    assert "<b>&" in browser.text("#services")
+
+    spike = windows_of("early")
+    start, end = (point_at(browser, each["start_ms"] + 500) for each in (spike[0], spike[-1]))
+    browser.drag((end[0] + 2, end[1]), (start[0] - 30, start[1]))
+    assert {"early", ODD_SHOWN, "main", "c"} <= flame_graph(browser)
+
+    browser.press(*["ArrowRight"] * 20)
+    browser.press("ArrowLeft", modifiers=SHIFT)
+    browser.press("Enter")
+    late = flame_graph(browser)
+    assert "c" in late and "early" not in late
+
+    browser.evaluate("""[...services.children].find((b) => b.innerText.includes("early")).click()""")
+    wait_for(lambda: "late" in browser.text("#notice"), "the services that there are")
+    browser.click(browser.point_in("#plot", 0.2))
+    assert "No samples there" in browser.text("#notice")
+
+    daemon.stop(signal.SIGKILL)
+    browser.evaluate("timelinePage.refresh()")
+    assert browser.text("#state") == "The daemon does not answer."
