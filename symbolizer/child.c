@@ -124,6 +124,7 @@ void symbolizer_enter_if_child(int argc, char **argv)
         .memory_bytes = setup->memory_bytes,
         .timeout_us = setup->timeout_ns / 1000,
         .full_names = setup->full_names,
+        .thrifty = setup->thrifty,
         .open_file = ask_parent,
     });
     for (;;) {

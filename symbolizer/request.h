@@ -1,6 +1,8 @@
 /* The words in which the parent and the child ask things of each other. */
 #pragma once
 
+#define DEBUG_FOLDER "/usr/lib/debug"
+
 /* Whether names are to come with source lines and inlined frames. */
 typedef enum {
     LINES_WANTED,
@@ -12,8 +14,8 @@ typedef enum {
 typedef enum {
     PLACE_SUBJECT,    /* the file that the call is about */
     PLACE_ROOT,       /* a path in the process's root; a relative one starts beside the subject */
-    PLACE_ROOT_DEBUG, /* a name in the subject's folder as mirrored under /usr/lib/debug */
-    PLACE_HOST,       /* a build ID under the host's /usr/lib/debug */
+    PLACE_ROOT_DEBUG, /* a name in the subject's folder as mirrored under DEBUG_FOLDER */
+    PLACE_HOST,       /* a path under the host's DEBUG_FOLDER */
     PLACE_DEBUGINFOD, /* a build ID; EINPROGRESS while it downloads */
 } Place;
 

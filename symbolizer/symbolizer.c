@@ -7,11 +7,11 @@
 
 #include "symbolizer/batch.h"
 #include "symbolizer/courier.h"
+#include "symbolizer/debuginfod.h"
 #include "symbolizer/process.h"
 #include "symbolizer/table_check.h"
 #include "symbolizer/wire.h"
 
-#define DEBUG_FOLDER "/usr/lib/debug"
 #define MAX_WANTS 32 /* in one call */
 #define MAX_TROUBLES 1024
 #define SET_ASIDE_US (G_TIME_SPAN_MINUTE * 5)
@@ -35,8 +35,9 @@ typedef struct {
 struct Symbolizer {
     SymbolizerOptions options;
     Process child;
-    GHashTable *troubles; /* by file ID */
-    unsigned restarts;    /* atomic */
+    Debuginfod *debuginfod; /* or NULL */
+    GHashTable *troubles;   /* by file ID */
+    unsigned restarts;      /* atomic */
 };
 
 typedef struct {
@@ -57,6 +58,8 @@ Symbolizer *symbolizer_new(const SymbolizerOptions *options)
 {
     Symbolizer *symbolizer = g_new0(Symbolizer, 1);
     symbolizer->options = *options;
+    symbolizer->debuginfod = debuginfod_new(options->debuginfod_urls, options->debuginfod_cache,
+                                            options->debuginfod_cache_bytes);
     symbolizer->troubles = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, trouble_free);
     return symbolizer;
 }
@@ -66,6 +69,7 @@ void symbolizer_free(Symbolizer *symbolizer)
     if (!symbolizer)
         return;
     process_clear(&symbolizer->child);
+    debuginfod_free(symbolizer->debuginfod);
     g_hash_table_unref(symbolizer->troubles);
     g_free(symbolizer);
 }
@@ -141,15 +145,10 @@ static bool ensure_child(const Call *call, GError **error)
         discard_child(symbolizer);
 
     const SymbolizerOptions *options = &symbolizer->options;
-    WireSetup setup = {options->memory_bytes, options->timeout_ns, options->full_names};
+    WireSetup setup = {options->memory_bytes, options->timeout_ns, options->full_names,
+                       options->thrifty};
     WireMessage message = {WIRE_SETUP, .size = sizeof setup, .data = (char *)&setup};
     return process_start(&symbolizer->child, error) && send_to_child(call, &message, error);
-}
-
-static bool is_build_id(const char *text)
-{
-    size_t length = strspn(text, "0123456789abcdef");
-    return text[length] == '\0' && length > 2 && length <= 128;
 }
 
 /* The path that `name` stands for, and the folder that it is inside; or NULL and errno. */
@@ -158,8 +157,10 @@ static char *locate(const Call *call, Place place, const char *name, int *root_f
     const SymbolFile *file = call->file;
     errno = ENOENT;
     *root_fd = AT_FDCWD;
-    if (place == PLACE_HOST && is_build_id(name))
-        return g_strdup_printf(DEBUG_FOLDER "/.build-id/%.2s/%s.debug", name, name + 2);
+    if (place == PLACE_HOST && !strstr(name, ".."))
+        return g_build_filename(DEBUG_FOLDER, name, NULL);
+    if (place == PLACE_DEBUGINFOD && call->symbolizer->debuginfod)
+        return debuginfod_find(call->symbolizer->debuginfod, name);
     if ((place != PLACE_ROOT && place != PLACE_ROOT_DEBUG) || file->root_fd < 0)
         return NULL;
 

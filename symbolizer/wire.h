@@ -30,7 +30,8 @@ typedef enum {
 typedef struct {
     uint64_t memory_bytes;
     int64_t timeout_ns;
-    uint64_t full_names;
+    uint32_t full_names;
+    uint32_t thrifty;
 } WireSetup;
 
 typedef struct {

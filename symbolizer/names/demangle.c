@@ -124,19 +124,27 @@ static char *shorten(const char *text, bool rust)
     return g_string_free(out, false);
 }
 
-char *demangle(const char *name, bool full)
+static char *demangle_stem(const char *stem, bool full)
 {
-    g_autofree char *stem = g_strndup(name, full ? strlen(name) : length_before_suffixes(name));
-    if (name[0] != '_')
-        return g_steal_pointer(&stem);
+    if (stem[0] != '_')
+        return g_strdup(stem);
 
     /* Rust first: its older mangling is valid C++ too. */
     g_autoptr(GString) text = g_string_new("");
     bool rust = try_demangler(rust_demangle_callback, stem, 0, text);
     if (!rust && !try_demangler(cplus_demangle_v3_callback, stem,
                                 full ? DMGL_PARAMS | DMGL_ANSI : DMGL_RET_DROP, text))
-        return g_steal_pointer(&stem);
+        return g_strdup(stem);
+    return full ? g_strdup(text->str) : shorten(text->str, rust);
+}
 
-    g_autofree char *result = full ? g_strdup(text->str) : shorten(text->str, rust);
-    return g_strndup(result, MIN(strlen(result), BATCH_MAX_STRING));
+char *demangle(const char *name, bool full)
+{
+    /* What follows an '@' is a symbol's version, or our mark on a stub. */
+    g_autofree char *stem = g_strndup(name, strcspn(name, "@"));
+    if (!full)
+        stem[length_before_suffixes(stem)] = '\0';
+    g_autofree char *text = demangle_stem(stem, full);
+    return g_strdup_printf("%.*s%s", BATCH_MAX_STRING, text,
+                           g_str_has_suffix(name, "@plt") ? "@plt" : "");
 }

@@ -9,6 +9,7 @@
 #include "symbolizer/symbolizer.h"
 
 #define MAX_BUILD_ID_BYTES 64
+#define RELEASE_BYTES ((size_t)2 << 20)
 
 static bool refuse(GError **error, const char *reason)
 {
@@ -40,13 +41,11 @@ static bool holds_its_segments(const ElfFile *file)
     return true;
 }
 
-static char *read_build_id(Elf *elf)
+char *elf_file_format_build_id(const uint8_t *bytes, size_t length)
 {
-    const void *bytes;
-    ssize_t length = dwelf_elf_gnu_build_id(elf, &bytes);
     GString *hex = g_string_new("");
-    for (ssize_t i = 0; i < MIN(length, MAX_BUILD_ID_BYTES); i++)
-        g_string_append_printf(hex, "%02x", ((const uint8_t *)bytes)[i]);
+    for (size_t i = 0; i < MIN(length, MAX_BUILD_ID_BYTES); i++)
+        g_string_append_printf(hex, "%02x", bytes[i]);
     return g_string_free(hex, false);
 }
 
@@ -68,7 +67,9 @@ static bool parse(ElfFile *file, GError **error)
         find_header_pages(file, &start, &end);
         mprotect(file->image + start, end - start, PROT_READ | PROT_WRITE);
     }
-    file->build_id = read_build_id(file->elf);
+    const void *build_id = NULL;
+    ssize_t length = dwelf_elf_gnu_build_id(file->elf, &build_id);
+    file->build_id = elf_file_format_build_id(build_id, MAX(length, 0));
     return true;
 }
 
@@ -119,13 +120,21 @@ void elf_file_free(ElfFile *file)
 
 void elf_file_release_pages(ElfFile *file)
 {
-    if (!file || !file->mapped)
+    if (!file || !file->mapped || file->size < RELEASE_BYTES)
         return;
+    file->unreleased_bytes = 0;
     size_t start, end;
     find_header_pages(file, &start, &end);
     madvise(file->image, start, MADV_DONTNEED);
     if (end < file->size)
         madvise(file->image + end, file->size - end, MADV_DONTNEED);
+}
+
+void elf_file_note_read(ElfFile *file, size_t bytes)
+{
+    file->unreleased_bytes += bytes;
+    if (file->unreleased_bytes >= RELEASE_BYTES)
+        elf_file_release_pages(file);
 }
 
 Elf_Scn *elf_file_next_section(ElfFile *file, Elf_Scn *section, GElf_Shdr *header,
@@ -137,4 +146,20 @@ Elf_Scn *elf_file_next_section(ElfFile *file, Elf_Scn *section, GElf_Shdr *heade
         return NULL;
     *name = elf_strptr(file->elf, names, header->sh_name) ?: "";
     return section;
+}
+
+bool elf_file_has_section(ElfFile *file, const char *name)
+{
+    GElf_Shdr header;
+    const char *found;
+    for (Elf_Scn *section = NULL;
+         (section = elf_file_next_section(file, section, &header, &found));)
+        if (g_str_equal(found, name) && header.sh_type != SHT_NOBITS)
+            return true;
+    return false;
+}
+
+bool elf_file_has_dwarf(ElfFile *file)
+{
+    return elf_file_has_section(file, ".debug_info") || elf_file_has_section(file, ".zdebug_info");
 }

@@ -13,6 +13,7 @@ typedef struct {
     char *image;
     size_t size;
     bool mapped;
+    size_t unreleased_bytes;
 } ElfFile;
 
 /* Closes `fd`, which may instead be a negated errno. Errors are SYMBOLIZER_ERROR. */
@@ -24,6 +25,17 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(ElfFile, elf_file_free)
 
 /* Gives back the pages read so far. Pointers into the file stay valid. */
 void elf_file_release_pages(ElfFile *file);
+/* Does that whenever the bytes noted add up to a megabyte or two. */
+void elf_file_note_read(ElfFile *file, size_t bytes);
+/* What reading one byte counts as: the kernel maps this much around it. */
+#define ELF_FILE_TOUCH 65536
+
+/* In hex. */
+char *elf_file_format_build_id(const uint8_t *bytes, size_t length);
+
+/* Whether there is such a section, with contents. */
+bool elf_file_has_section(ElfFile *file, const char *name);
+bool elf_file_has_dwarf(ElfFile *file);
 
 /* The section after `section`, or the first one after NULL; with its header and name. */
 Elf_Scn *elf_file_next_section(ElfFile *file, Elf_Scn *section, GElf_Shdr *header,

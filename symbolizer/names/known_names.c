@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "symbolizer/names/bisect.h"
 #include "symbolizer/names/demangle.h"
 
 #define NO_FRAME UINT32_MAX
@@ -146,15 +147,7 @@ void known_names_commit(KnownNames *known)
 
 static size_t spans_up_to(const KnownNames *known, uint64_t address)
 {
-    size_t low = 0, high = known->sorted_count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (g_array_index(known->spans, Span, middle).low <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return COUNT_WHILE(i, known->sorted_count, g_array_index(known->spans, Span, i).low <= address);
 }
 
 bool known_names_find_gap(const KnownNames *known, uint64_t address, uint64_t *low, uint64_t *high)

@@ -8,6 +8,11 @@
 #define MAX_CACHE_BYTES ((size_t)4 << 20)
 #define FILE_OVERHEAD 1024
 
+/* See can_wait_for_lines(). */
+#define CHEAP_DWARF_US 5000
+#define DWARF_REST_FACTOR 5000
+#define FEW_ADDRESSES 32
+
 /* Somebody may follow the advice, so what lacked something is looked at again after a while. */
 static const struct {
     const char *advice;
@@ -35,7 +40,7 @@ typedef struct {
     GArray *extents;
     KnownNames *known;
     size_t bytes; /* as counted in Namer.bytes */
-    Lack lack;
+    Findings findings;
     int64_t created;
 } File;
 
@@ -85,7 +90,7 @@ static void forget(Namer *namer, File *file)
 static File *recall(Namer *namer, uint64_t id)
 {
     File *file = g_hash_table_lookup(namer->files, &id);
-    if (file && g_get_monotonic_time() - file->created >= LACKS[file->lack].lifetime) {
+    if (file && g_get_monotonic_time() - file->created >= LACKS[file->findings.lack].lifetime) {
         forget(namer, file);
         return NULL;
     }
@@ -175,34 +180,46 @@ static GArray *unknown_addresses(const File *file, const uint64_t *offsets, size
     return g_array_set_size(unknown, kept);
 }
 
+/* Nearly every window has a few addresses in functions never sampled before, and reading a large
+ * file's DWARF again for them would cost more than all the rest of the profiler. They get symbols
+ * only, until the last reading has shrunk to a tiny share of the time since. */
+static bool can_wait_for_lines(const Namer *namer, const File *file, size_t unknown, size_t count)
+{
+    const Findings *findings = &file->findings;
+    int64_t rested = g_get_monotonic_time() - findings->dwarf_read_at;
+    return namer->options.thrifty && findings->dwarf_cpu_us > CHEAP_DWARF_US &&
+           rested < findings->dwarf_cpu_us * DWARF_REST_FACTOR &&
+           (unknown < FEW_ADDRESSES || unknown < count / 2);
+}
+
 static void learn(const Namer *namer, File *file, ElfFile *subject, Lines lines,
-                  const GArray *addresses)
+                  const GArray *addresses, KnownNames *known)
 {
     ResolveOptions options = {
         .open_file = namer->options.open_file,
         .lines = lines,
-        .dwarf_bytes = (namer->options.memory_bytes - namer->bytes) / 4 * 3,
-        .deadline = g_get_monotonic_time() + namer->options.timeout_us / 2,
-        .known_bytes = namer->max_bytes / 3,
+        .limits.memory_bytes = (namer->options.memory_bytes - namer->bytes) / 4 * 3,
+        .limits.deadline = g_get_monotonic_time() + namer->options.timeout_us / 2,
+        .limits.known_bytes = namer->max_bytes / 3,
     };
-    Lack lack =
-        resolve(subject, (const uint64_t *)addresses->data, addresses->len, &options, file->known);
-    if (lack != LACK_NONE)
-        file->lack = lack;
+    resolve(subject, (const uint64_t *)addresses->data, addresses->len, &options, &file->findings,
+            known);
 }
 
-static GBytes *write_answers(const File *file, const uint64_t *offsets, size_t count)
+static GBytes *write_answers(const File *file, const KnownNames *makeshift, const uint64_t *offsets,
+                             size_t count)
 {
     g_autoptr(BatchWriter) writer = batch_writer_new();
     for (size_t i = 0; i < count; i++) {
         SymbolLine room[BATCH_MAX_LINES];
         SymbolAnswer answer = {.address = offsets[i], .entry = offsets[i]};
         uint64_t address;
-        if (find_address(file, offsets[i], &address))
-            known_names_find(file->known, address, &answer, room);
+        if (find_address(file, offsets[i], &address) &&
+            !known_names_find(file->known, address, &answer, room) && makeshift)
+            known_names_find(makeshift, address, &answer, room);
         batch_writer_add(writer, &answer);
     }
-    return batch_writer_finish(writer, file->build_id, LACKS[file->lack].advice);
+    return batch_writer_finish(writer, file->build_id, LACKS[file->findings.lack].advice);
 }
 
 static bool open_subject(const Namer *namer, ElfFile **subject, GError **error)
@@ -224,12 +241,16 @@ GBytes *namer_answer(Namer *namer, uint64_t file_id, Lines lines, const uint64_t
     }
 
     g_autoptr(GArray) unknown = unknown_addresses(file, offsets, count);
+    g_autoptr(KnownNames) makeshift = NULL;
     if (unknown->len > 0) {
         if (!open_subject(namer, &subject, error))
             return NULL;
-        learn(namer, file, subject, lines, unknown);
+        if (can_wait_for_lines(namer, file, unknown->len, count))
+            makeshift = known_names_new(namer->options.full_names);
+        learn(namer, file, subject, makeshift ? LINES_UNWANTED : lines, unknown,
+              makeshift ?: file->known);
     }
-    GBytes *batch = write_answers(file, offsets, count);
+    GBytes *batch = write_answers(file, makeshift, offsets, count);
     note_use(namer, file);
     return batch;
 }

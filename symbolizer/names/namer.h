@@ -14,6 +14,7 @@ typedef struct {
     size_t memory_bytes;
     int64_t timeout_us;
     bool full_names;
+    bool thrifty;
     FileOpener open_file;
 } NamerOptions;
 

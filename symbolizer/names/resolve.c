@@ -1,28 +1,252 @@
 #include "symbolizer/names/resolve.h"
 
-#include <string.h>
+#include <time.h>
 
+#include "symbolizer/names/debug_file.h"
+#include "symbolizer/names/plt.h"
 #include "symbolizer/names/symbols.h"
+#include "symbolizer/unwind/go_table.h"
 #include "symbolizer/unwind/rows.h"
 
-Lack resolve(ElfFile *subject, const uint64_t *addresses, size_t count,
-             G_GNUC_UNUSED const ResolveOptions *options, KnownNames *known)
+/* A function is learnt whole, since its other addresses will be sampled too; a huge one in blocks.
+ */
+#define BLOCK_BYTES UINT64_C(16384)
+
+typedef struct {
+    const ResolveOptions *options;
+    Findings *findings;
+    KnownNames *known;
+    ElfFile *subject, *debug, *mini;
+    GArray *queries; /* SymbolQuery, for the addresses that are still to be added to `known` */
+} Job;
+
+static void job_clear(Job *job)
 {
-    g_autofree SymbolQuery *queries = g_new(SymbolQuery, count);
-    g_autofree uint64_t *entries = g_new(uint64_t, count);
+    elf_file_free(job->debug);
+    elf_file_free(job->mini);
+    g_array_unref(job->queries);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Job, job_clear)
+
+static SymbolQuery *query_at(const GArray *queries, size_t index)
+{
+    return &g_array_index(queries, SymbolQuery, index);
+}
+
+static void drop_known_queries(Job *job)
+{
+    known_names_commit(job->known);
+    size_t kept = 0;
+    for (size_t i = 0; i < job->queries->len; i++) {
+        SymbolQuery *query = query_at(job->queries, i);
+        if (known_names_find_gap(job->known, query->address, &query->low, &query->high))
+            *query_at(job->queries, kept++) = *query;
+    }
+    g_array_set_size(job->queries, kept);
+}
+
+/* Go's table has the same names as its symbols, and its lines cost far less than its DWARF's. */
+static bool add_go_code(Job *job)
+{
+    Image image;
+    GoTable table;
+    if (!image_init(&image, job->subject->elf) || !go_table_init(&table, &image))
+        return false;
+
+    bool with_lines = job->options->lines != LINES_UNWANTED;
+    for (size_t i = 0; i < job->queries->len; i++) {
+        uint64_t address = query_at(job->queries, i)->address;
+        GoLine found[GO_MAX_LINES];
+        SymbolLine lines[GO_MAX_LINES];
+        size_t count = go_table_lines(&table, address, found);
+        for (size_t k = 0; k < count; k++)
+            lines[k] =
+                (SymbolLine){found[k].function, found[k].function, with_lines ? found[k].file : "",
+                             with_lines ? found[k].line : 0};
+        if (count > 0)
+            known_names_add(job->known, address, address + 1, lines, with_lines ? count : 1);
+        elf_file_note_read(job->subject, ELF_FILE_TOUCH);
+    }
+    drop_known_queries(job);
+    return true;
+}
+
+static void open_companions(Job *job, bool is_go)
+{
+    bool stripped = !elf_file_has_section(job->subject, ".symtab");
+    bool wants_dwarf = job->options->lines != LINES_UNWANTED && !elf_file_has_dwarf(job->subject);
+    Lack lack = LACK_NONE;
+    if ((stripped || wants_dwarf) && !job->findings->no_debug_file) {
+        job->debug = debug_file_find(job->subject, job->options->open_file, &lack);
+        job->findings->no_debug_file = !job->debug;
+    }
+    if (stripped && !job->debug)
+        job->mini = debug_file_unpack(job->subject, job->options->limits.memory_bytes / 2);
+
+    bool has_names = !stripped || job->mini || is_go;
+    if (lack != LACK_NONE && !(lack == LACK_SYMBOLS && has_names))
+        job->findings->lack = lack;
+}
+
+static bool all_named(const SymbolQuery *queries, size_t count)
+{
     for (size_t i = 0; i < count; i++)
-        queries[i] = symbol_query(addresses[i]);
-    bool has_symbols = symbols_find(subject, SHT_SYMTAB, queries, count);
-    symbols_find(subject, SHT_DYNSYM, queries, count);
-    rows_find_entries(subject->elf, addresses, count, entries);
+        if (!queries[i].name)
+            return false;
+    return true;
+}
+
+static void find_symbols(const Job *job, SymbolQuery *queries, size_t count)
+{
+    ElfFile *files[] = {job->subject, job->debug, job->mini, job->subject};
+    unsigned tables[] = {SHT_SYMTAB, SHT_SYMTAB, SHT_SYMTAB, SHT_DYNSYM};
+    for (size_t i = 0; i < G_N_ELEMENTS(files) && !all_named(queries, count); i++)
+        if (files[i])
+            symbols_find(files[i], tables[i], queries, count);
+}
+
+static void add_symbol(const Job *job, uint64_t low, uint64_t high, const char *name)
+{
+    known_names_add(job->known, low, high, &(SymbolLine){.system_name = name, .file = ""}, 1);
+    elf_file_note_read(job->debug ?: job->subject, ELF_FILE_TOUCH);
+}
+
+static void add_stubs(Job *job)
+{
+    g_autoptr(Plt) plt = plt_new(job->subject);
+    PltTarget target;
+    SymbolQuery indirect = {0};
+    for (size_t i = 0; i < job->queries->len; i++) {
+        uint64_t address = query_at(job->queries, i)->address;
+        if (!plt_find(plt, address, &target))
+            continue;
+        if (!target.name && indirect.address != target.resolver) {
+            indirect = symbol_query(target.resolver);
+            find_symbols(job, &indirect, 1);
+        }
+        if (!target.name && indirect.start == target.resolver)
+            target.name = indirect.name;
+        if (!target.name)
+            continue;
+        g_autofree char *name =
+            g_strdup_printf("%.*s@plt", (int)strcspn(target.name, "@"), target.name);
+        add_symbol(job, address, address + 1, name);
+    }
+    drop_known_queries(job);
+}
+
+static Stretch stretch_of(const SymbolQuery *query)
+{
+    uint64_t block = query->address & ~(BLOCK_BYTES - 1);
+    return (Stretch){query->address, MAX(query->low, block),
+                     block + MIN(query->high - block, BLOCK_BYTES), query->name};
+}
+
+/* Assembly may give a symbol no size. It then names the unwind entry that starts with it. */
+static void name_by_entries(Job *job, const uint64_t *entries, SymbolQuery **unnamed, size_t count)
+{
+    g_autofree SymbolQuery *starts = g_new(SymbolQuery, count);
+    for (size_t i = 0; i < count; i++)
+        starts[i] = symbol_query(entries[i]);
+    find_symbols(job, starts, count);
 
     for (size_t i = 0; i < count; i++) {
-        SymbolLine line = {.system_name = queries[i].name, .file = ""};
-        if (line.system_name)
-            known_names_add(known, addresses[i], addresses[i] + 1, &line, 1);
-        else
-            known_names_add_unnamed(known, addresses[i], entries[i]);
+        SymbolQuery *query = unnamed[i];
+        if (starts[i].name && starts[i].size == 0 && query->low == entries[i] + 1) {
+            query->name = starts[i].name;
+            query->low = query->address;
+            query->high = query->address + 1;
+        } else {
+            known_names_add_unnamed(job->known, query->address, entries[i]);
+        }
     }
-    known_names_commit(known);
-    return has_symbols ? LACK_NONE : LACK_SYMBOLS;
+}
+
+static void add_unnamed(Job *job)
+{
+    g_autofree SymbolQuery **unnamed = g_new(SymbolQuery *, job->queries->len);
+    g_autofree uint64_t *addresses = g_new(uint64_t, job->queries->len);
+    size_t count = 0;
+    for (size_t i = 0; i < job->queries->len; i++) {
+        SymbolQuery *query = query_at(job->queries, i);
+        if (query->name)
+            continue;
+        unnamed[count] = query;
+        addresses[count++] = query->address;
+    }
+    if (count == 0)
+        return;
+
+    g_autofree uint64_t *entries = g_new(uint64_t, count);
+    rows_find_entries(job->subject->elf, addresses, count, entries);
+    elf_file_release_pages(job->subject);
+    name_by_entries(job, entries, unnamed, count);
+    drop_known_queries(job);
+}
+
+static int64_t cpu_time_us(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return now.tv_sec * G_USEC_PER_SEC + now.tv_nsec / 1000;
+}
+
+static void add_lines(Job *job)
+{
+    ElfFile *file = elf_file_has_dwarf(job->subject) ? job->subject : job->debug;
+    if (job->options->lines == LINES_UNWANTED || job->queries->len == 0 || !file ||
+        !elf_file_has_dwarf(file))
+        return;
+    if (job->options->lines == LINES_TOO_COSTLY || job->findings->lack == LACK_LINES) {
+        job->findings->lack = LACK_LINES;
+        return;
+    }
+
+    g_autofree Stretch *stretches = g_new(Stretch, job->queries->len);
+    for (size_t i = 0; i < job->queries->len; i++)
+        stretches[i] = stretch_of(query_at(job->queries, i));
+
+    int64_t started = cpu_time_us();
+    g_autoptr(ElfFile) shared = debug_file_find_shared(file, job->options->open_file);
+    if (!dwarf_file_describe(file, shared, stretches, job->queries->len, &job->options->limits,
+                             job->known))
+        job->findings->lack = LACK_LINES;
+    job->findings->dwarf_cpu_us = cpu_time_us() - started;
+    job->findings->dwarf_read_at = g_get_monotonic_time();
+    drop_known_queries(job);
+}
+
+static void add_symbols(Job *job)
+{
+    uint64_t done = 0;
+    for (size_t i = 0; i < job->queries->len; i++) {
+        Stretch stretch = stretch_of(query_at(job->queries, i));
+        if (stretch.address < done)
+            continue;
+        add_symbol(job, MAX(stretch.low, done), stretch.high, stretch.symbol);
+        done = stretch.high;
+    }
+    known_names_commit(job->known);
+}
+
+void resolve(ElfFile *subject, const uint64_t *addresses, size_t count,
+             const ResolveOptions *options, Findings *findings, KnownNames *known)
+{
+    g_auto(Job) job = {options, findings, known, subject,
+                       .queries = g_array_sized_new(false, false, sizeof(SymbolQuery), count)};
+    for (size_t i = 0; i < count; i++) {
+        SymbolQuery query = symbol_query(addresses[i]);
+        g_array_append_val(job.queries, query);
+    }
+
+    /* Each step takes the addresses that it can answer for. */
+    bool is_go = add_go_code(&job);
+    if (job.queries->len == 0)
+        return;
+    open_companions(&job, is_go);
+    add_stubs(&job);
+    find_symbols(&job, (SymbolQuery *)job.queries->data, job.queries->len);
+    add_unnamed(&job);
+    add_lines(&job);
+    add_symbols(&job);
 }

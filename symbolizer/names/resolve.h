@@ -2,28 +2,24 @@
  * opens for this is closed again when it returns. */
 #pragma once
 
-#include "symbolizer/names/elf_file.h"
-#include "symbolizer/names/known_names.h"
+#include "symbolizer/names/dwarf_file.h"
+#include "symbolizer/names/lack.h"
 #include "symbolizer/request.h"
-
-/* Why names or lines are missing. */
-typedef enum {
-    LACK_NONE,
-    LACK_SYMBOLS,
-    LACK_WRONG_BUILD,
-    LACK_DOWNLOADING,
-    LACK_UNREADABLE,
-    LACK_LINES,
-} Lack;
 
 typedef struct {
     FileOpener open_file;
     Lines lines;
-    size_t dwarf_bytes; /* the most that its sections may take, decompressed */
-    int64_t deadline;   /* addresses left by then get symbols only */
-    size_t known_bytes; /* until `known` is this large, whole functions are added to it */
+    DwarfLimits limits;
 } ResolveOptions;
 
-/* Afterwards `known` covers all of `addresses`, which are sorted and distinct. */
-Lack resolve(ElfFile *subject, const uint64_t *addresses, size_t count,
-             const ResolveOptions *options, KnownNames *known);
+/* What is kept about a file from one call to the next. Starts out as zeros. */
+typedef struct {
+    Lack lack;
+    bool no_debug_file;   /* so none is looked for again */
+    int64_t dwarf_cpu_us; /* what the last reading of its DWARF cost */
+    int64_t dwarf_read_at;
+} Findings;
+
+/* Afterwards `known` covers all of `addresses`, which are sorted, distinct and new to it. */
+void resolve(ElfFile *subject, const uint64_t *addresses, size_t count,
+             const ResolveOptions *options, Findings *findings, KnownNames *known);

@@ -2,9 +2,8 @@
 
 #include <string.h>
 
-/* The pages read are given back after this many symbols, or names, which are a page apart. */
-#define SYMBOLS_PER_RELEASE 65536
-#define NAMES_PER_RELEASE 64
+#include "symbolizer/names/bisect.h"
+
 /* Only a hostile file stacks many symbols on many addresses, which would take quadratic time. */
 #define MAX_OFFERS (64 * 1024 * 1024)
 
@@ -110,19 +109,6 @@ static bool is_better(const SymbolQuery *offer, const SymbolQuery *held)
     return compare_aliases(offer, held) < 0;
 }
 
-static size_t first_at_or_after(const SymbolQuery *queries, size_t count, uint64_t address)
-{
-    size_t low = 0;
-    while (low < count) {
-        size_t middle = low + (count - low) / 2;
-        if (queries[middle].address < address)
-            low = middle + 1;
-        else
-            count = middle;
-    }
-    return low;
-}
-
 /* Tells the queries on either side of a symbol's edge. `next` is the first at or after it. */
 static void note_edge(SymbolQuery *queries, size_t count, size_t next, uint64_t edge)
 {
@@ -148,7 +134,7 @@ static size_t offer_symbol(const SymbolTable *table, const GElf_Sym *symbol, Sym
     if (end < start)
         return 0;
 
-    size_t first = first_at_or_after(queries, count, start), next = first;
+    size_t first = COUNT_WHILE(i, count, queries[i].address < start), next = first;
     for (; next < count && queries[next].address < end; next++) {
         SymbolQuery offer = queries[next];
         if (offer.settled)
@@ -165,26 +151,22 @@ static size_t offer_symbol(const SymbolTable *table, const GElf_Sym *symbol, Sym
     return next - first;
 }
 
-bool symbols_find(ElfFile *file, unsigned type, SymbolQuery *queries, size_t count)
+void symbols_find(ElfFile *file, unsigned type, SymbolQuery *queries, size_t count)
 {
     SymbolTable table;
-    if (!file || !symbol_table_open(file, type, &table))
-        return false;
+    if (!symbol_table_open(file, type, &table))
+        return;
 
-    size_t offers = 0, names_read = 0;
+    size_t offers = 0;
     GElf_Sym symbol;
     for (size_t i = 1; i < table.count && offers < MAX_OFFERS; i++) {
-        if (i % SYMBOLS_PER_RELEASE == 0)
-            elf_file_release_pages(file);
-        if (!gelf_getsym(table.symbols, i, &symbol) || !is_code(&symbol))
-            continue;
-        size_t covered = offer_symbol(&table, &symbol, queries, count);
+        if (!gelf_getsym(table.symbols, i, &symbol))
+            break;
+        size_t covered = is_code(&symbol) ? offer_symbol(&table, &symbol, queries, count) : 0;
         offers += covered;
-        if (covered && table.count > SYMBOLS_PER_RELEASE && ++names_read % NAMES_PER_RELEASE == 0)
-            elf_file_release_pages(file);
+        elf_file_note_read(file, covered ? ELF_FILE_TOUCH : sizeof symbol);
     }
     spread_edges(queries, count);
     for (size_t i = 0; i < count; i++)
         queries[i].settled = queries[i].name != NULL;
-    return true;
 }

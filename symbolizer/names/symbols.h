@@ -20,8 +20,8 @@ static inline SymbolQuery symbol_query(uint64_t address)
 }
 
 /* `type` is SHT_SYMTAB or SHT_DYNSYM, and `queries` are sorted by address. A symbol without a size
- * names only its first byte. Returns whether the file has such a table. */
-bool symbols_find(ElfFile *file, unsigned type, SymbolQuery *queries, size_t count);
+ * names only its first byte. */
+void symbols_find(ElfFile *file, unsigned type, SymbolQuery *queries, size_t count);
 
 typedef struct {
     Elf_Data *symbols;

@@ -1,0 +1,196 @@
+#include "symbolizer/names/dwarf_file.h"
+
+#include <malloc.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "symbolizer/names/bisect.h"
+
+/* libdw frees nothing until its handle closes, so the handle is renewed when it has grown by this.
+ */
+#define HANDLE_GROWTH ((size_t)2 << 20)
+
+typedef struct {
+    Stretch stretch;
+    Dwarf_Off unit; /* the offset of its root, or 0 */
+} Task;
+
+typedef struct {
+    ElfFile *file, *shared_file;
+    Dwarf *dwarf, *shared;
+    size_t heap_limit;
+} Reader;
+
+static bool is_needed(const char *kind)
+{
+    static const char *const KINDS[] = {"abbrev", "addr",        "aranges", "info",
+                                        "line",   "line_str",    "ranges",  "rnglists",
+                                        "str",    "str_offsets", NULL};
+    return g_strv_contains(KINDS, kind);
+}
+
+static uint64_t unpacked_size(ElfFile *file, Elf_Scn *section, const GElf_Shdr *header,
+                              const char *name)
+{
+    GElf_Chdr compression;
+    if (header->sh_flags & SHF_COMPRESSED)
+        return gelf_getchdr(section, &compression) ? compression.ch_size : 0;
+
+    /* The older way: "ZLIB", then the size. */
+    uint64_t size = 0;
+    if (name[1] == 'z' && header->sh_offset < file->size - 12)
+        memcpy(&size, file->image + header->sh_offset + 4, sizeof size);
+    return GUINT64_FROM_BE(size);
+}
+
+/* libdw decompresses every section that it knows, so those that we do not need are hidden from it.
+ * Takes what the others will need from `budget`, if that is enough. */
+static bool choose_sections(ElfFile *file, size_t *budget)
+{
+    GElf_Shdr header;
+    const char *name;
+    for (Elf_Scn *section = NULL;
+         file && (section = elf_file_next_section(file, section, &header, &name));) {
+        if (!g_str_has_prefix(name, ".debug_") && !g_str_has_prefix(name, ".zdebug_"))
+            continue;
+        uint64_t size = unpacked_size(file, section, &header, name);
+        if (is_needed(strchr(name, '_') + 1)) {
+            if (size > *budget)
+                return false;
+            *budget -= size;
+        } else if (size > 0) {
+            header.sh_type = SHT_NOBITS;
+            gelf_update_shdr(section, &header);
+        }
+    }
+    return true;
+}
+
+static size_t heap_in_use(void)
+{
+    struct mallinfo2 heap = mallinfo2();
+    return heap.uordblks + heap.hblkhd;
+}
+
+G_NORETURN static void out_of_memory(void)
+{
+    g_error("libdw ran out of memory");
+}
+
+static Dwarf *begin(ElfFile *file)
+{
+    Dwarf *dwarf = file ? dwarf_begin_elf(file->elf, DWARF_C_READ, NULL) : NULL;
+    if (dwarf)
+        dwarf_new_oom_handler(dwarf, out_of_memory);
+    elf_file_release_pages(file);
+    return dwarf;
+}
+
+static void reader_close(Reader *reader)
+{
+    g_clear_pointer(&reader->dwarf, dwarf_end);
+    g_clear_pointer(&reader->shared, dwarf_end);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Reader, reader_close)
+
+/* Decompressed sections belong to the ELF handle, so only the first opening is slow. */
+static bool reader_open(Reader *reader)
+{
+    reader_close(reader);
+    reader->dwarf = begin(reader->file);
+    reader->shared = begin(reader->shared_file);
+    if (reader->dwarf && reader->shared)
+        dwarf_setalt(reader->dwarf, reader->shared);
+    reader->heap_limit = 0;
+    return reader->dwarf != NULL;
+}
+
+static void claim_range(Task *tasks, size_t count, uint64_t low, uint64_t high, Dwarf_Off unit)
+{
+    /* The linker moves the code that it discards to address 0. */
+    if (low == 0)
+        return;
+    for (size_t i = COUNT_WHILE(k, count, tasks[k].stretch.address < low);
+         i < count && tasks[i].stretch.address < high; i++) {
+        if (tasks[i].unit != 0)
+            continue;
+        tasks[i].unit = unit;
+        tasks[i].stretch.low = MAX(tasks[i].stretch.low, low);
+        tasks[i].stretch.high = MIN(tasks[i].stretch.high, high);
+    }
+}
+
+/* Asks each unit for its ranges: clang leaves out .debug_aranges, the index of them. */
+static void find_units(Reader *reader, Task *tasks, size_t count)
+{
+    Dwarf_Die root;
+    for (Dwarf_CU *unit = NULL;
+         dwarf_get_units(reader->dwarf, unit, &unit, NULL, NULL, &root, NULL) == 0;) {
+        Dwarf_Addr base, low, high;
+        for (ptrdiff_t at = 0; root.addr && (at = dwarf_ranges(&root, at, &base, &low, &high)) > 0;)
+            claim_range(tasks, count, low, high, dwarf_dieoffset(&root));
+        elf_file_note_read(reader->file, ELF_FILE_TOUCH);
+    }
+}
+
+static int compare_tasks(const void *a, const void *b)
+{
+    const Task *left = a, *right = b;
+    if (left->unit != right->unit)
+        return left->unit < right->unit ? -1 : 1;
+    return (left->stretch.address > right->stretch.address) -
+           (left->stretch.address < right->stretch.address);
+}
+
+static void describe_unit(Reader *reader, const Task *tasks, size_t count,
+                          const DwarfLimits *limits, KnownNames *known)
+{
+    Dwarf_Die root;
+    if (tasks->unit == 0 || !dwarf_offdie(reader->dwarf, tasks->unit, &root))
+        return;
+    if (reader->heap_limit == 0)
+        reader->heap_limit = heap_in_use() + HANDLE_GROWTH;
+
+    g_autoptr(DwarfUnit) unit = dwarf_unit_new(&root);
+    uint64_t done = 0;
+    for (size_t i = 0; i < count; i++) {
+        Stretch stretch = tasks[i].stretch;
+        if (stretch.address < done)
+            continue;
+        stretch.low = MAX(stretch.low, done);
+        if (known_names_bytes(known) > limits->known_bytes) {
+            stretch.low = stretch.address;
+            stretch.high = stretch.address + 1;
+        }
+        dwarf_unit_describe(unit, &stretch, known);
+        done = stretch.high;
+    }
+    elf_file_release_pages(reader->file);
+    elf_file_release_pages(reader->shared_file);
+}
+
+bool dwarf_file_describe(ElfFile *file, ElfFile *shared, const Stretch *stretches, size_t count,
+                         const DwarfLimits *limits, KnownNames *known)
+{
+    size_t budget = limits->memory_bytes;
+    g_auto(Reader) reader = {.file = file, .shared_file = shared};
+    if (!choose_sections(file, &budget) || !choose_sections(shared, &budget) ||
+        !reader_open(&reader))
+        return false;
+
+    g_autofree Task *tasks = g_new(Task, count);
+    for (size_t i = 0; i < count; i++)
+        tasks[i] = (Task){.stretch = stretches[i]};
+    find_units(&reader, tasks, count);
+    qsort(tasks, count, sizeof *tasks, compare_tasks);
+
+    for (size_t first = 0, next = 0; first < count; first = next) {
+        while (next < count && tasks[next].unit == tasks[first].unit)
+            next++;
+        bool grown = reader.heap_limit != 0 && heap_in_use() > reader.heap_limit;
+        if (g_get_monotonic_time() > limits->deadline || (grown && !reader_open(&reader)))
+            return false;
+        describe_unit(&reader, tasks + first, next - first, limits, known);
+    }
+    return true;
+}

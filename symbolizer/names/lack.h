@@ -1,0 +1,11 @@
+/* Why a file's names or lines are missing. */
+#pragma once
+
+typedef enum {
+    LACK_NONE,
+    LACK_SYMBOLS,
+    LACK_WRONG_BUILD,
+    LACK_UNREADABLE,
+    LACK_DOWNLOADING,
+    LACK_LINES,
+} Lack;
