@@ -8,7 +8,6 @@
 #define MINUTE (60 * NS_PER_S)
 #define DAY (24 * 60 * MINUTE)
 #define MASK "***"
-#define MAX_DEPTH 1024
 
 /* The pusher's own rules, applied to one value so that the error can name its line. */
 static bool check_push(PushOptions options, GError **error)
@@ -54,7 +53,7 @@ static char *mask_header(const char *header)
 
 static const char *const ENDPOINTS[] = {
     [ENDPOINT_PUSH] = "push", [ENDPOINT_INGEST] = "ingest", NULL};
-static const char *const SCOPES[] = {SCOPE_PROCESS, SCOPE_PID, SCOPE_THREAD, SCOPE_TID, NULL};
+static const char *const SCOPES[] = {SCOPE_PROCESS, SCOPE_THREAD, NULL};
 
 #define AS(type, field) SETTING_##type, offsetof(Config, field)
 #define RANGE(low, high) .min = (low), .max = (high)
@@ -76,7 +75,7 @@ const Setting SETTINGS[] = {
     {"sampling", "off-cpu", AS(BOOL, capture.off_cpu), "Also record where threads wait",
      .placeholder = "", .live = true},
     {"sampling", "max-depth", AS(NUMBER, capture.max_depth), "User frames in a stack",
-     RANGE(1, MAX_DEPTH), .number = 512},
+     RANGE(1, CAPTURE_MAX_DEPTH), .number = CAPTURE_DEFAULT_DEPTH},
     {"sampling", "allow-unsafe-kernel", AS(BOOL, capture.allow_unsafe_kernel),
      .help = "Start on a kernel whose version is too old or can deadlock"},
 
@@ -89,17 +88,17 @@ const Setting SETTINGS[] = {
     {"targets", "off-cpu-services", AS(LIST, targets.off_cpu_services),
      "With off-cpu, record waits only for services that match these globs", .live = true},
     {"targets", "max-series", AS(NUMBER, capture.max_series),
-     "Services in a window; the rest count as the service \"other\"",
-     RANGE(1, 100000), .number = 500, .live = true},
+     "Series in use within an hour; the rest count as the service \"other\"",
+     RANGE(1, 100000), .number = CAPTURE_DEFAULT_MAX_SERIES, .live = true},
     {"targets", "host-root", AS(PATH, host_root),
      "Where the host's /run and /var are seen, for the names of containers", .text = "/"},
 
     {"push", "url", AS(TEXT, push.url), "The Pyroscope server; without one, nothing is pushed",
-     .check = check_url, .mask = mask_url, .placeholder = "URL", .live = true},
+     .check = check_url, .placeholder = "URL", .live = true},
     {"push", "endpoint", AS(CHOICE, push.endpoint), "The server's API: push or ingest",
      .choices = ENDPOINTS, .live = true},
     {"push", "scope-labels", AS(LIST, push.keep_scopes),
-     "Also push these labels: process, pid, thread, tid", .choices = SCOPES, .live = true},
+     "Also push these labels: process, thread", .choices = SCOPES, .live = true},
     {"push", "username", AS(TEXT, push.username), "The user for basic authentication", .live = true},
     {"push", "password-file", AS(SECRET, push.password_file), "The file with that user's password",
      .live = true},
@@ -161,7 +160,8 @@ const Setting SETTINGS[] = {
     {"symbols", "symbol-memory", AS(SIZE, capture.symbolizer.memory_bytes),
      "Memory for reading symbols", RANGE(MIB, 64 * GIB)},
     {"symbols", "symbol-timeout", AS(DURATION, capture.symbolizer.timeout_ns),
-     "The time allowed for one file", RANGE(10 * NS_PER_MS, MINUTE)},
+     "The time allowed for one file", RANGE(10 * NS_PER_MS, MINUTE),
+     .number = CAPTURE_DEFAULT_SYMBOL_TIMEOUT_NS},
     {"symbols", "debuginfod", AS(TEXT, capture.symbolizer.debuginfod_urls),
      "URLs of debuginfod servers, separated by spaces", .mask = mask_url},
     {"symbols", "debuginfod-cache-size", AS(SIZE, capture.symbolizer.debuginfod_cache_bytes),

@@ -23,8 +23,6 @@ typedef struct {
     int64_t interval_ns;
     int64_t window_start_ns; /* monotonic */
     int64_t watchdog_ns;     /* how often systemd wants to hear of progress, or 0 */
-    uint64_t drains;         /* when the last window closed */
-    bool stalled;
 } Daemon;
 
 static void daemon_clear(Daemon *daemon)
@@ -139,19 +137,6 @@ static void turn_window(Daemon *daemon, int64_t now_ns)
     malloc_trim(0);
 }
 
-/* Silence lets systemd restart the daemon. This loop is silent while naming or the disk blocks it,
- * and when a window's time has passed without a drain. */
-static void report_progress(Daemon *daemon, bool window_turned)
-{
-    g_autoptr(CaptureStats) stats = window_turned ? capture_stats(daemon->capture) : NULL;
-    if (stats) {
-        daemon->stalled = stats->drains == daemon->drains;
-        daemon->drains = stats->drains;
-    }
-    if (!daemon->stalled)
-        sd_notify(0, "WATCHDOG=1");
-}
-
 /* The next signal, or 0 once `timeout_ns` has passed. */
 static int wait_for_signal(const sigset_t *signals, int64_t timeout_ns)
 {
@@ -160,6 +145,8 @@ static int wait_for_signal(const sigset_t *signals, int64_t timeout_ns)
     return MAX(sigtimedwait(signals, NULL, &timeout), 0);
 }
 
+/* The thread that feeds the watchdog is the one that drains, names and writes each window, so a
+ * hang in any of those steps silences it. */
 static void run(Daemon *daemon, const sigset_t *signals)
 {
     for (;;) {
@@ -171,11 +158,10 @@ static void run(Daemon *daemon, const sigset_t *signals)
             return;
 
         int64_t now_ns = monotonic_ns();
-        bool due = now_ns >= daemon->window_start_ns + daemon->interval_ns;
-        if (due)
+        if (now_ns >= daemon->window_start_ns + daemon->interval_ns)
             turn_window(daemon, now_ns);
         if (daemon->watchdog_ns)
-            report_progress(daemon, due);
+            sd_notify(0, "WATCHDOG=1");
     }
 }
 

@@ -32,7 +32,7 @@ static void test_every_type(void)
 {
     g_autoptr(Config) config = parse("[sampling]\nfrequency = 99\ninterval = 1m30s\noff-cpu = on\n"
                                      "[history]\nmax-size = 1.5G\nstate-dir = data/\n"
-                                     "[push]\nendpoint = Ingest\nscope-labels = PID thread\n"
+                                     "[push]\nendpoint = Ingest\nscope-labels = Process thread\n"
                                      "header = A: b, c\nheader = \"D: e ; f\"\nusername = a#b\n"
                                      "[targets]\nexclude-executable = \"/My App/*\", b\n"
                                      "exclude-executable = c\n");
@@ -43,7 +43,7 @@ static void test_every_type(void)
     g_assert_cmpstr(config->history.state_dir, ==, "/etc/data");
     g_assert_cmpint(config->push.endpoint, ==, ENDPOINT_INGEST);
     g_assert_cmpstr(config->push.username, ==, "a#b");
-    g_assert_cmpstrv(config->push.keep_scopes, ((const char *[]){"pid", "thread", NULL}));
+    g_assert_cmpstrv(config->push.keep_scopes, ((const char *[]){"process", "thread", NULL}));
     g_assert_cmpstrv(config->push.headers, ((const char *[]){"A: b, c", "D: e ; f", NULL}));
     g_assert_cmpstrv(config->targets.exclude.globs[FACT_EXECUTABLE],
                      ((const char *[]){"/My App/*", "b", "c", NULL}));
@@ -105,7 +105,7 @@ static void test_errors(void)
         {"[push]\nusername = \"hunter2", "x.conf:2: *no closing one."},
         {"[push]\nurl = ftp://me:hunter2@a", "x.conf:2: url: *http*"},
         {"[push]\nendpoint = otlp", "x.conf:2: endpoint: *push, ingest."},
-        {"[push]\nscope-labels = pid, user", "x.conf:2: *\"user\" is not one of: process, *"},
+        {"[push]\nscope-labels = thread, user", "x.conf:2: *\"user\" is not one of: process, *"},
         {"[sampling]\nfrequency = 0", "x.conf:2: *a whole number from 1 to 10000."},
         {"[sampling]\nfrequency = 49.5", "x.conf:2: *a whole number from 1 to 10000."},
         {"[sampling]\nfrequency = 4294967345", "x.conf:2: *from 1 to 10000."},
@@ -129,7 +129,7 @@ static void test_errors(void)
 static void test_secrets_are_masked(void)
 {
     const char *cases[][2] = {
-        {"[push]\nurl = https://me:hunter2@a/b", "https://***@a/b"},
+        {"[push]\nproxy = https://me:hunter2@a/b", "https://***@a/b"},
         {"[push]\nproxy = me:hun/ter@hunter2@a:1", "***@a:1"},
         {"[push]\nproxy = http://a/?key=hunter2", "http://a/?***"},
         {"[push]\nproxy = http://a/?key=x@hunter2", "http://***"},

@@ -1,3 +1,4 @@
+#include <ftw.h>
 #include <glib/gstdio.h>
 #include <string.h>
 
@@ -14,16 +15,12 @@
 #define CONTAINERD_SPEC "run/containerd/io.containerd.runtime.v2.task/k8s.io/" ID "/config.json"
 #define DOCKER_RECORD "var/lib/docker/containers/" ID "/config.v2.json"
 
-/* Each test has a folder of its own, which GLib removes. */
-static const char *root(void)
-{
-    return g_get_user_data_dir();
-}
+static char *root; /* stands for the host's "/" */
 
 /* Single quotes stand for double ones. */
 static void put(const char *name, const char *text, int mode)
 {
-    g_autofree char *path = g_build_filename(root(), name, NULL);
+    g_autofree char *path = g_build_filename(root, name, NULL);
     g_autofree char *folder = g_path_get_dirname(path);
     g_autofree char *content = g_strdelimit(g_strdup(text), "'", '"');
     g_mkdir_with_parents(folder, 0755);
@@ -33,7 +30,7 @@ static void put(const char *name, const char *text, int mode)
 
 static void discard(const char *name)
 {
-    g_autofree char *path = g_build_filename(root(), name, NULL);
+    g_autofree char *path = g_build_filename(root, name, NULL);
     g_assert_no_errno(g_unlink(path));
 }
 
@@ -43,7 +40,7 @@ static Targets *targets_from(const char *text)
     g_autoptr(GError) error = NULL;
     config_read_text(config, "x.conf", text, strlen(text), &error);
     g_assert_no_error(error);
-    config->targets.containers = containers_new(root());
+    config->targets.containers = containers_new(root);
     return targets_new(&config->targets);
 }
 
@@ -157,7 +154,7 @@ static void test_rules(void)
 
 static void test_label_from_file(void)
 {
-    g_autofree char *text = g_strdup_printf("[labels]\nversion = v{file:%s/VERSION}", root());
+    g_autofree char *text = g_strdup_printf("[labels]\nversion = v{file:%s/VERSION}", root);
     g_autoptr(Targets) targets = targets_from(text);
     assert_target(targets, "/", "/x", "x (executable)");
     put("VERSION", "\ufeff 1.2 \r\nmore\n", 0644);
@@ -194,9 +191,15 @@ static void test_off_cpu_services(void)
     g_assert_false(other->off_cpu || other->excluded);
 }
 
+static int remove_entry(const char *path, G_GNUC_UNUSED const struct stat *info,
+                        G_GNUC_UNUSED int type, G_GNUC_UNUSED struct FTW *walk)
+{
+    return g_remove(path);
+}
+
 int main(int argc, char **argv)
 {
-    g_test_init(&argc, &argv, G_TEST_OPTION_ISOLATE_DIRS, NULL);
+    g_test_init(&argc, &argv, NULL);
     g_test_add_func("/targets/default-names", test_default_names);
     g_test_add_func("/targets/runtimes", test_runtimes);
     g_test_add_func("/targets/name-written-late", test_name_written_late);
@@ -204,5 +207,8 @@ int main(int argc, char **argv)
     g_test_add_func("/targets/label-from-file", test_label_from_file);
     g_test_add_func("/targets/selection", test_selection);
     g_test_add_func("/targets/off-cpu-services", test_off_cpu_services);
-    return g_test_run();
+    root = g_dir_make_tmp("smolder-test-XXXXXX", NULL);
+    int status = g_test_run();
+    nftw(root, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+    return status;
 }

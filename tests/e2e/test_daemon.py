@@ -1,0 +1,206 @@
+"""The daemon's life: privileges, signals, systemd's protocol and `smolder check`."""
+import json
+import os
+import shutil
+import signal
+import socket
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+
+from harness import SMOLDER, run, smolder, wait_for
+from pyroscope import Pyroscope
+
+CAPABILITIES = ["bpf", "perfmon", "sys_ptrace", "dac_read_search", "checkpoint_restore"]
+NOBODY = 65534
+SPINNER = "main;a;b;c"
+
+
+@pytest.fixture
+def server():
+    with Pyroscope() as pyroscope:
+        yield pyroscope
+
+
+@pytest.fixture
+def spinner(build, cgroup):
+    return cgroup.child("web.service").start(build("chain.c"), 600)
+
+
+@pytest.fixture
+def home():
+    """A folder of the user nobody, with a copy of the program."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.chown(folder, NOBODY, NOBODY)
+        shutil.copy(SMOLDER, folder)
+        yield Path(folder)
+
+
+def as_nobody(home, capabilities, command, *flags):
+    granted = ",".join(["-all", *(f"+{name}" for name in capabilities)])
+    return ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups", "--no-new-privs",
+            f"--inh-caps={granted}", f"--ambient-caps={granted}", f"--bounding-set={granted}",
+            home / "smolder", command, "-c", "/dev/null", "--state-dir", home / "state",
+            "--socket", home / "sock", *flags]
+
+
+def reload(daemon, config):
+    """Returns once the daemon has taken or refused the file."""
+    before = daemon.log().count("reloaded")
+    daemon.config.write_text(config)
+    daemon.process.send_signal(signal.SIGHUP)
+    wait_for(lambda: daemon.log().count("reloaded") > before, "the reload")
+
+
+def spun(daemon):
+    return daemon.dump().matching(SPINNER).total()
+
+
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGINT])
+def test_a_signal_pushes_the_open_window(start_daemon, server, spinner, how):
+    daemon = start_daemon("--url", server.url, "--interval", "10m", "--label", "env=test")
+    wait_for(lambda: spun(daemon), "samples")
+    assert not server.profiles
+    assert daemon.stop(how) == 0
+
+    [profile] = server.stored("web")
+    assert any(SPINNER in stack for stack in profile.pprof.stacks())
+    assert profile.labels.items() >= {"env": "test", "unit": "web.service", "profiler": "smolder",
+                                      "hostname": socket.gethostname()}.items()
+    assert not daemon.socket.exists()
+
+
+def test_with_the_server_down_dumps_go_on_and_the_daemon_stops(start_daemon, server, spinner):
+    server.stop()
+    daemon = start_daemon("--url", server.url, "--interval", "200ms")
+    wait_for(lambda: daemon.status()["push"]["pending"] >= 2, "a backlog")
+    so_far = spun(daemon)
+    wait_for(lambda: spun(daemon) > so_far, "more samples")
+    assert daemon.stop() == 0
+
+
+def test_a_reload_keeps_the_open_window(start_daemon, server, spinner):
+    daemon = start_daemon("--label", "from=flag", config="[sampling]\ninterval = 10m\n")
+    wait_for(lambda: spun(daemon) >= 10, "samples")
+    spinner.kill()
+    spinner.wait()
+    samples = spun(daemon)
+
+    reload(daemon, f"[sampling]\ninterval = 200ms\n[push]\nurl = {server.url}\n"
+                   "[labels]\nfrom = file\nnew = yes\n[limits]\nring = 1M\n")
+    [profile] = wait_for(lambda: server.stored("web"), "the push")
+    assert (profile.labels["from"], profile.labels["new"]) == ("flag", "yes")
+    pushed = sum(ns for stack, ns in profile.pprof.stacks().items() if SPINNER in stack)
+    assert pushed == pytest.approx(samples * 1e9 / 49, rel=0.001)
+    assert "restart the daemon to apply: ring" in daemon.log()
+
+
+def test_a_bad_file_leaves_the_old_settings(start_daemon, server, spinner):
+    good = f"[sampling]\ninterval = 200ms\n[push]\nurl = {server.url}\n"
+    daemon = start_daemon(config=good + "[labels]\nv = old\n")
+    reload(daemon, good + "[labels]\nv = new\na-b = c\n")
+    assert f"{daemon.config}:7:" in daemon.log()
+    reload(daemon, good + "token-file = missing\n[labels]\nv = new\n")
+    assert daemon.log().count("the old settings stay") == 2
+
+    now = time.time_ns()
+    wait_for(lambda: any(p.pprof.time_ns > now for p in server.stored("web")), "a later push")
+    assert {profile.labels["v"] for profile in server.stored("web")} == {"old"}
+
+
+def test_systemd_hears_of_each_stage(start_daemon, tmp_path):
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+        manager.bind(str(tmp_path / "notify"))
+        manager.settimeout(30)
+
+        def expect(message):
+            deadline = time.monotonic() + 30
+            while message not in manager.recv(4096).decode().split("\n"):
+                assert time.monotonic() < deadline, message
+
+        daemon = start_daemon("--interval", "200ms", env={
+            **os.environ, "NOTIFY_SOCKET": str(tmp_path / "notify"), "WATCHDOG_USEC": "800000"})
+        expect("READY=1")
+        for _ in range(4):
+            expect("WATCHDOG=1")
+        daemon.process.send_signal(signal.SIGHUP)
+        expect("RELOADING=1")
+        expect("READY=1")
+        daemon.process.terminate()
+        expect("STOPPING=1")
+        assert daemon.process.wait(timeout=30) == 0
+
+
+def test_without_privilege_one_line_names_the_remedy(home):
+    [line] = run(*as_nobody(home, [], "daemon"), status=1).stderr.splitlines()
+    assert "CAP_BPF" in line and "Run as root" in line
+
+
+@pytest.mark.parametrize("dropped", CAPABILITIES)
+def test_a_missing_capability_is_named(home, dropped):
+    kept = [name for name in CAPABILITIES if name != dropped]
+    [line] = run(*as_nobody(home, kept, "daemon"), status=1).stderr.splitlines()
+    assert f": CAP_{dropped.upper()} is missing" in line
+
+
+def test_an_old_kernel_is_refused(tmp_path):
+    result = run("setarch", "--uname-2.6", SMOLDER, "daemon", "-c", "/dev/null",
+                 "--state-dir", tmp_path, status=1)
+    [line] = result.stderr.splitlines()
+    assert "too old" in line and "6.1 or later" in line
+
+
+def test_missing_btf_is_named(tmp_path):
+    hide = 'mount -t tmpfs none /sys/kernel/btf && exec "$@"'
+    result = run("unshare", "--mount", "sh", "-c", hide, "sh", SMOLDER, "daemon", "-c", "/dev/null",
+                 "--state-dir", tmp_path, status=1)
+    [line] = result.stderr.splitlines()
+    assert "CONFIG_DEBUG_INFO_BTF" in line
+
+
+def test_the_units_capabilities_name_another_users_private_program(home, cgroup, build, tmp_path):
+    program = Path(shutil.copy(build("chain.c"), tmp_path))
+    program.chmod(0o700)
+    cgroup.child("web.service").start(program, 600)
+    daemon = cgroup.child("smolder.service").start(
+        *as_nobody(home, [*CAPABILITIES, "sys_admin"], "daemon", "--cgroup", cgroup.path))
+
+    def dump():
+        assert daemon.poll() is None
+        return smolder("dump", "--socket", home / "sock", "--format", "folded", status=None).stdout
+
+    wait_for(lambda: any("_start;" in line and SPINNER in line for line in dump().splitlines()),
+             "a whole, named stack")
+    for thread in Path(f"/proc/{daemon.pid}/task").iterdir():
+        permitted = (thread / "status").read_text().split("CapPrm:")[1].split()[0]
+        assert not int(permitted, 16) >> 21 & 1, "CAP_SYS_ADMIN is still held"
+    daemon.terminate()
+    assert daemon.wait(timeout=60) == 0
+
+
+def failures(result):
+    report = json.loads(result.stdout)
+    found = {item["name"]: item["detail"] for item in report["checks"] if item["status"] == "failed"}
+    assert report["ok"] == (not found) == (result.returncode == 0)
+    return found
+
+
+def test_check_passes_here_and_leaves_no_trace(tmp_path, server):
+    result = smolder("check", "-c", "/dev/null", "--url", server.url,
+                     "--state-dir", tmp_path / "a/b", "--socket", tmp_path / "sock")
+    passed = [line.split()[1] for line in result.stdout.splitlines() if line.startswith("ok ")]
+    assert passed == ["configuration", "kernel", "btf", "lockdown", "capabilities", "cgroups",
+                      "sampler", "state", "socket", "server"]
+    assert server.requests and not server.profiles
+    assert not list(tmp_path.iterdir())
+
+
+def test_check_reports_every_failure(home):
+    with Pyroscope(authorization="Bearer x") as guarded:
+        found = failures(run(*as_nobody(home, [], "check", "--json", "--url", guarded.url,
+                                        "--state-dir", "/usr/smolder"), status=1))
+    assert found.keys() == {"capabilities", "state folder", "server"}
+    assert "--state-dir" in found["state folder"]
+    assert "401" in found["server"]

@@ -1,0 +1,101 @@
+"""Which processes the daemon profiles, and under which names."""
+import json
+import os
+import shutil
+import signal
+import subprocess
+
+import pytest
+
+from harness import Stacks, run, smolder, wait_for
+from pyroscope import Pyroscope
+
+FAST = ("-F", "199", "--interval", "300ms")
+
+
+@pytest.fixture
+def server():
+    with Pyroscope() as pyroscope:
+        yield pyroscope
+
+
+def services(daemon):
+    totals = Stacks()
+    for stack, samples in daemon.dump("--by", "service").items():
+        totals[stack.split(";")[0]] += samples
+    return totals
+
+
+def test_rules_name_and_label_services(start_daemon, cgroup, build, server, tmp_path):
+    version = tmp_path / "VERSION"
+    version.write_text("1.0\n")
+    version.chmod(0o644)
+    cgroup.child("pg@main.service").start(build("chain.c"), 600)
+    cgroup.child("session-1.scope").start(build("chain.c"), 600)
+    start_daemon(*FAST, "--url", server.url, config=(
+        f"[rule db]\nunit = pg@*\nname = db/{{instance}}\nlabel.version = {{file:{version}}}\n"))
+
+    def versions():
+        return {profile.labels["version"] for profile in server.stored("db/main")}
+
+    wait_for(lambda: versions() == {"1.0"} and server.stored("chain"), "both services")
+    assert not server.stored("chain")[0].labels.keys() & {"version", "unit"}
+    version.write_text("2.0\n")
+    wait_for(lambda: "2.0" in versions(), "the new version")
+
+
+@pytest.mark.parametrize("setting", ["exclude-unit = back*", "exclude-executable = tar",
+                                     "exclude-cgroup = */backup.service", "include-unit = web"])
+def test_what_is_left_out_is_not_sampled(start_daemon, cgroup, build, setting):
+    cgroup.child("web.service").start(build("chain.c"), 600)
+    cgroup.child("backup.service").start(build("chain.c", name="tar"), 600)
+    daemon = start_daemon(*FAST, config=f"[targets]\n{setting}\n")
+    wait_for(lambda: services(daemon)["web"] >= 30, "samples")
+    assert services(daemon).keys() - {"kernel"} == {"web"}
+
+    daemon.config.write_text("")
+    daemon.process.send_signal(signal.SIGHUP)
+    wait_for(lambda: services(daemon)["backup"], "the service that is no longer left out")
+
+
+def test_services_past_the_cap_count_as_other(start_daemon, cgroup, build, server):
+    for number in range(5):
+        cgroup.child(f"s{number}.service").start(build("chain.c"), 600)
+    daemon = start_daemon(*FAST, "--url", server.url, "--max-series", "2")
+    wait_for(lambda: len(server.stored("other")) >= 3, "the service other")
+    assert daemon.stop() == 0
+
+    windows = {}
+    for profile in server.stored():
+        windows.setdefault(profile.pprof.time_ns, set()).add(profile.service)
+    assert max(len(names - {"other"}) for names in windows.values()) == 2
+
+
+def test_a_container_is_named_from_its_own_image(start_daemon, cgroup, build, tmp_path):
+    """The host has another program at the same path, and the container ends before the dump."""
+    image = tmp_path / "rootfs"
+    (image / "bin").mkdir(parents=True)
+    shutil.copy(build("chain.c", "-static", "-Dc=only_in_the_image"), image / "bin/sleep")
+    name = f"smolder-test-{os.getpid()}-box"
+    (tmp_path / "config.json").write_text(json.dumps({
+        "ociVersion": "1.0.2", "root": {"path": "rootfs"},
+        "process": {"args": ["/bin/sleep", "600"], "cwd": "/", "user": {"uid": 1234, "gid": 1234}},
+        "mounts": [{"destination": "/proc", "type": "proc", "source": "proc"}],
+        "linux": {"cgroupsPath": f"/{cgroup.path.name}/{name}",
+                  "namespaces": [{"type": kind} for kind in ("pid", "mount", "network", "ipc")]},
+    }))
+    daemon = start_daemon(*FAST)
+    subprocess.run(["runc", "run", "--detach", "--bundle", tmp_path, name], check=True,
+                   stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
+    try:
+        wait_for(lambda: daemon.dump("--service", name).matching("only_in_the_image"), "samples")
+        listed = smolder("targets", "--socket", daemon.socket).stdout
+    finally:
+        run("runc", "delete", "--force", name)
+        # On a hybrid host, runc also makes the parent in each v1 hierarchy.
+        for parent in set(cgroup.path.parents[1].glob(f"*/{cgroup.path.name}")) - {cgroup.path}:
+            if parent.exists():
+                parent.rmdir()
+
+    assert f"container={name}" in listed
+    assert daemon.dump("--where", f"container={name}").matching("_start;.*main;a;b;only_in_the_image")
