@@ -5,7 +5,6 @@
 #include "capture/capture_private.h"
 #include "capture/host.h"
 
-#define SYMBOLIZER_TIMEOUT_NS (5 * NS_PER_S)
 
 #define NAMING(capture) g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&(capture)->naming)
 
@@ -114,7 +113,7 @@ static void start_parts(Capture *capture, const CaptureOptions *options)
 
     SymbolizerOptions symbolizer = options->symbolizer;
     symbolizer.memory_bytes = tables->budget.symbolizer;
-    symbolizer.timeout_ns = symbolizer.timeout_ns ?: SYMBOLIZER_TIMEOUT_NS;
+    symbolizer.timeout_ns = symbolizer.timeout_ns ?: CAPTURE_DEFAULT_SYMBOL_TIMEOUT_NS;
     capture->sources = (NameSources){tables, symbolizer_new(&symbolizer),
                                      kernel_names_new(tables->sampler), troubles_new()};
     symbolizer.debuginfod_urls = NULL;

@@ -5,11 +5,16 @@
 #pragma once
 
 #include "base/memory.h"
+#include "base/units.h"
 #include "capture/targets.h"
 #include "profile/profile.h"
 #include "symbolizer/symbolizer.h"
 
 #define CAPTURE_MAX_HZ 10000
+#define CAPTURE_MAX_DEPTH 1024
+#define CAPTURE_DEFAULT_DEPTH 512
+#define CAPTURE_DEFAULT_MAX_SERIES 256
+#define CAPTURE_DEFAULT_SYMBOL_TIMEOUT_NS (5 * NS_PER_S)
 
 typedef struct Capture Capture;
 

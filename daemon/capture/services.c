@@ -2,7 +2,6 @@
 
 #include "base/units.h"
 
-#define DEFAULT_MAX_SERIES 256
 #define SERIES_MEMORY_S 3600
 #define MAX_QUESTIONS 4096
 #define UNKNOWN_EXECUTABLE "unknown"
@@ -111,7 +110,7 @@ void services_configure(Services *services, Targets *targets, unsigned max_serie
     LOCK(services);
     g_autoptr(Targets) old = services->targets;
     services->targets = targets ? targets_ref(targets) : targets_new(&(TargetsOptions){0});
-    services->max_series = max_series ?: DEFAULT_MAX_SERIES;
+    services->max_series = max_series ?: CAPTURE_DEFAULT_MAX_SERIES;
     g_hash_table_remove_all(services->series);
     sampler_set_selection(services->sampler, !targets_are_selective(services->targets) ? SELECT_ALL
                                              : targets_select_by_executable(services->targets)
