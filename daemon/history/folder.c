@@ -57,7 +57,16 @@ static int compare_windows(const void *left, const void *right)
     const WindowName *a = &(*(Window *const *)left)->name, *b = &(*(Window *const *)right)->name;
     if (a->first != b->first)
         return a->first < b->first ? -1 : 1;
+    if (a->last != b->last)
+        return a->last > b->last ? -1 : 1;
     return (int)b->level - (int)a->level;
+}
+
+static bool replaces(const WindowName *merged, const WindowName *other)
+{
+    bool same_numbers = other->first == merged->first && other->last == merged->last;
+    return other->first >= merged->first && other->last <= merged->last &&
+           (!same_numbers || other->level < merged->level);
 }
 
 /* A merge writes its result before it removes its sources. After a crash between the two, the
@@ -66,7 +75,7 @@ static void delete_merged_sources(History *history)
 {
     for (guint i = 1; i < history->windows->len;) {
         const Window *kept = history->windows->pdata[i - 1], *next = history->windows->pdata[i];
-        if (next->name.last <= kept->name.last && next->name.level < kept->name.level)
+        if (replaces(&kept->name, &next->name))
             index_delete(history, i);
         else
             i++;

@@ -55,42 +55,39 @@ static int64_t recorded_ns(History *history, guint position, guint count)
     return total;
 }
 
+/* The newest window is never merged. */
+static bool may_merge(History *history, guint position, unsigned level)
+{
+    const Window *window = window_at(history, position);
+    bool settled = !window->unwritten && !window->notes && !window->has_notes_file;
+    return settled && window->name.level <= level && position + 1 < history->windows->len;
+}
+
 /* The numbers must leave no gap, because the merged file's name claims all between its ends. */
 static Group group_from(History *history, guint position, unsigned level)
 {
     Group group = {position, 1, level};
     int64_t span = LEVELS[level].span_ns;
-    for (guint i = position + 1; i < history->windows->len; i++, group.count++) {
+    for (guint i = position + 1; may_merge(history, i, level); i++, group.count++) {
         const WindowName *before = &window_at(history, i - 1)->name;
         const WindowName *next = &window_at(history, i)->name;
-        if (next->level >= level || next->first != before->last + 1 ||
-            next->start_ns / span != before->start_ns / span)
+        if (next->first != before->last + 1 || next->start_ns / span != before->start_ns / span)
             break;
     }
     return group;
 }
 
-static bool is_settled(History *history, Group group)
-{
-    for (guint i = group.position; i < group.position + group.count; i++) {
-        const Window *window = window_at(history, i);
-        if (window->unwritten || window->notes || window->has_notes_file)
-            return false;
-    }
-    return true;
-}
-
-/* The oldest settled group for `level` that has at least `age_ns` recorded after it. */
+/* The oldest group for `level` that has at least `age_ns` recorded after it. */
 static bool find_group(History *history, unsigned level, int64_t age_ns, Group *found)
 {
     int64_t after_ns = recorded_ns(history, 0, history->windows->len);
     for (guint i = 0; i < history->windows->len;) {
-        bool is_finer = window_at(history, i)->name.level < level;
-        Group group = is_finer ? group_from(history, i, level) : (Group){i, 1, level};
+        bool fits = may_merge(history, i, level);
+        Group group = fits ? group_from(history, i, level) : (Group){i, 1, level};
         after_ns -= recorded_ns(history, i, group.count);
         if (after_ns < age_ns)
             return false;
-        if (is_finer && is_settled(history, group)) {
+        if (fits && (group.count > 1 || window_at(history, i)->name.level < level)) {
             *found = group;
             return true;
         }
@@ -123,7 +120,7 @@ static bool choose_group(History *history, Group *group)
     if (!is_over_cap(history))
         return false;
     for (unsigned level = 1; level <= TOP_LEVEL; level++)
-        if (find_group(history, level, 1, group))
+        if (find_group(history, level, 0, group))
             return true;
     return false;
 }

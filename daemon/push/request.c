@@ -59,7 +59,7 @@ static void set_labels(GTree *labels, PushEndpoint endpoint, const Label *list, 
 static GTree *series_labels(const PushOptions *options, const Series *series)
 {
     GTree *labels = g_tree_new_full(compare_keys, NULL, NULL, g_free);
-    const Label defaults[] = {{"hostname", profile_info((Profile *)series->window)->hostname},
+    const Label defaults[] = {{"hostname", profile_read_info(series->window)->hostname},
                               {"profiler", "smolder"}};
     set_labels(labels, options->endpoint, defaults, G_N_ELEMENTS(defaults));
     set_labels(labels, options->endpoint, options->labels, options->label_count);
@@ -138,7 +138,7 @@ Request *request_new(const PushOptions *options, const Series *series, unsigned 
     if (options->endpoint == ENDPOINT_PUSH)
         return assemble(options, NULL, push_body(labels, series->type, packed));
 
-    const ProfileInfo *info = profile_info((Profile *)series->window);
+    const ProfileInfo *info = profile_read_info(series->window);
     g_autofree char *query = ingest_query(labels, part_time_ns(info, part), info->duration_ns);
     return assemble(options, query, g_steal_pointer(&packed));
 }

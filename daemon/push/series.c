@@ -266,10 +266,12 @@ static void count_sample(G_GNUC_UNUSED const Sample *sample, void *count)
 GBytes *part_encode(const SortedSeries *sorted, unsigned part, const char *const *keep_scopes,
                     size_t max_samples)
 {
-    Profile *window = (Profile *)sorted->series.window;
+    const Profile *window = sorted->series.window;
     g_autoptr(Profile) profile = profile_new(profile_column(window, sorted->column), 1);
-    *profile_info(profile) = *profile_info(window);
-    profile_info(profile)->start_ns = part_time_ns(profile_info(window), part);
+    const ProfileInfo *whole = profile_read_info(window);
+    *profile_info(profile) = (ProfileInfo){.start_ns = part_time_ns(whole, part),
+                                           .duration_ns = whole->duration_ns,
+                                           .period_ns = whole->period_ns};
 
     g_autofree FrameId *ids = g_new0(FrameId, sorted->frames->len);
     g_autoptr(GArray) path = g_array_new(false, false, sizeof(FrameId));

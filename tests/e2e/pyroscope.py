@@ -125,7 +125,8 @@ class Pyroscope:
     """Tests set `before_store` and `after_store` to functions of the Request that may raise Refusal
     or Silence. `tls` is an ssl.SSLContext; `authorization` is the header that a proxy demands."""
 
-    def __init__(self, port=0, prefix="", tls=None, authorization=None, multitenant=False, **limits):
+    def __init__(self, port=0, prefix="", tls=None, authorization=None, multitenant=False,
+                 **limits):
         self.port, self.prefix, self.tls = port, prefix, tls
         self.authorization, self.multitenant = authorization, multitenant
         self.limits = Limits(**limits)
@@ -270,7 +271,7 @@ class Pyroscope:
         if len(labels.keys() | scoped) > self.limits.labels:
             raise Refusal(400, "profile series has too many label names")
         for name, value in labels.items():
-            if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]{0,1023}", name) or len(value.encode()) > 2048:
+            if not re.fullmatch(r"[A-Za-z_]\w{0,1023}", name, re.A) or len(value.encode()) > 2048:
                 raise Refusal(400, f"invalid label {name!r}")
         return {name: value for name, value in labels.items() if value and name != "__delta__"}
 

@@ -1,0 +1,433 @@
+"""The pusher against the stand-in, with made-up windows, so that every total is known."""
+import base64
+import email.utils
+import gzip
+import json
+import os
+import shutil
+import socket
+import ssl
+import subprocess
+import time
+
+import pytest
+
+from harness import ROOT, run, wait_for
+from pprof_reader import Pprof
+from pyroscope import CPU_TYPE, OFFCPU_TYPE, Pyroscope, Refusal, Silence
+
+PERIOD = 10**9 // 49
+ENDPOINTS = pytest.mark.parametrize("endpoint", ["push", "ingest"])
+WITHOUT_PROXIES = {k: v for k, v in os.environ.items() if not k.lower().endswith("_proxy")}
+
+
+class MadeUpDaemon:
+    def __init__(self, folder, url, flags):
+        self.folder = folder
+        self.cpu = 0
+        (folder / "smolder.conf").write_text("[push]\nmax-backoff = 20ms\n")
+        command = [ROOT / "build/tests/tools/made_up_daemon", "-c", folder / "smolder.conf",
+                   "--state-dir", folder / "state", "--interval", "100ms",
+                   *(["--url", url] if url else []), *flags]
+        with open(folder / "log", "ab") as log:
+            self.process = subprocess.Popen(list(map(str, command)), stdin=subprocess.PIPE,
+                                            stdout=subprocess.PIPE, stderr=log, env=WITHOUT_PROXIES)
+
+    def ask(self, line=b"status"):
+        self.process.stdin.write(line + b"\n")
+        self.process.stdin.flush()
+        reply = self.process.stdout.readline()
+        assert reply, self.log()
+        return json.loads(reply)
+
+    def window(self, services=2, samples=20, age=0, prefix=b"service"):
+        self.cpu += services * samples * PERIOD
+        return self.ask(b"window %d %d %d %s" % (time.time_ns() - age * 10**9, services, samples, prefix))
+
+    def until(self, condition):
+        return wait_for(lambda: condition(status := self.ask()) and status, "the pusher")
+
+    def settled(self):
+        return self.until(lambda status: not status["pending"])
+
+    def failed(self, times=1):
+        return self.until(lambda status: status["failures"] >= times)
+
+    def log(self):
+        return (self.folder / "log").read_text()
+
+    def kill(self):
+        self.process.kill()
+        self.process.communicate()
+
+
+@pytest.fixture
+def start(tmp_path):
+    started = []
+
+    def start_daemon(url, *flags):
+        started.append(MadeUpDaemon(tmp_path, url, flags))
+        return started[-1]
+
+    yield start_daemon
+    for daemon in started:
+        if daemon.process.returncode is None:
+            daemon.kill()
+
+
+def refuse(refusal, when=lambda request: True):
+    def hook(request):
+        if when(request):
+            raise refusal
+    return hook
+
+
+def accept(request):
+    pass
+
+
+@ENDPOINTS
+def test_each_service_is_one_series(start, pyroscope, endpoint):
+    daemon = start(pyroscope.url, "--endpoint", endpoint)
+    daemon.window()
+    assert daemon.settled()["sent"] == 2
+    profile, = pyroscope.stored("service1")
+    profile.labels.pop("pyroscope_spy", None)
+    assert profile.labels == {"__name__": "process_cpu", "service_name": "service1",
+                              "hostname": "testhost", "profiler": "smolder",
+                              "unit": "service1.service"}
+    assert (profile.pprof.types, profile.pprof.period) == ([("cpu", "nanoseconds")], PERIOD)
+    assert ("/usr/bin/service1", "5eedc0de" * 5) in profile.pprof.mappings.values()
+    assert not any(sample.labels for sample in profile.pprof.samples)
+    assert pyroscope.stacks().total() == daemon.cpu
+
+
+def test_scope_labels_are_pushed_on_request(start, pyroscope):
+    daemon = start(pyroscope.url, "--scope-labels", "thread")
+    daemon.window(services=1)
+    daemon.settled()
+    labels = {tuple(sample.labels.items()) for sample in pyroscope.profiles[0].pprof.samples}
+    assert labels == {(("thread", "odd"),), (("thread", "even"),)}
+
+
+def test_off_cpu_time_is_a_type_of_its_own(start, pyroscope):
+    daemon = start(pyroscope.url, "--off-cpu")
+    daemon.window(services=1, samples=20)
+    daemon.settled()
+    assert {profile.type_id for profile in pyroscope.profiles} == {CPU_TYPE, OFFCPU_TYPE}
+    assert pyroscope.stacks().total() == daemon.cpu
+    assert pyroscope.stacks(type_id=OFFCPU_TYPE).total() == 5 * 10**6
+    assert all(sample.values[0] for profile in pyroscope.profiles for sample in profile.pprof.samples)
+
+
+@ENDPOINTS
+@pytest.mark.parametrize("prefix", [b"cut\xe2\x82", b"\xff", b" a,b=c}{&#%", b"\x1b[2J", "é".encode() * 1500],
+                         ids=["cut", "0xff", "punctuation", "escape", "long"])
+def test_any_name_arrives_as_a_series_of_its_own(start, pyroscope, endpoint, prefix):
+    daemon = start(pyroscope.url, "--endpoint", endpoint)
+    daemon.window(prefix=prefix)
+    assert daemon.settled()["sent"] == 2
+    assert pyroscope.stacks().total() == daemon.cpu
+    assert all(profile.labels["profiler"] == "smolder" and profile.service.isprintable()
+               for profile in pyroscope.profiles)
+
+
+@pytest.mark.parametrize("flags, message", [
+    (["--label", "a-b=c"], '"a-b"'),
+    (["--url", "localhost:4040"], "http://HOST:4040"),
+    (["--url", "http://me:hunter2@127.0.0.1"], "password file"),
+    (["--tenant", "a b"], "not a tenant"),
+    (["--header", "X-Key hunter2"], "Name: value"),
+])
+def test_a_bad_setting_is_refused_at_start(start, flags, message):
+    daemon = start(None, *flags)
+    assert daemon.process.wait(30) == 2
+    assert message in daemon.log() and "hunter2" not in daemon.log()
+
+
+@ENDPOINTS
+def test_an_outage_with_a_kill_loses_nothing(start, pyroscope, endpoint):
+    pyroscope.before_store = refuse(Refusal(503, "the storage is down"))
+    first = start(pyroscope.url, "--endpoint", endpoint)
+    for _ in range(50):
+        first.window()
+    first.failed(3)
+    first.kill()
+    second = start(pyroscope.url, "--endpoint", endpoint)
+    for _ in range(50):
+        second.window()
+    assert second.failed()["pending"] == 200
+    assert {request.status for request in pyroscope.requests} - {None} == {503 if endpoint == "push" else 422}
+
+    pyroscope.before_store = accept
+    status = second.settled()
+    assert (status["sent"], status["rejected"], status["expired"]) == (200, 0, 0)
+    assert len(pyroscope.profiles) == 200
+    assert pyroscope.stacks().total() == first.cpu + second.cpu
+    assert second.log().count("cannot push") == 2
+
+
+@ENDPOINTS
+def test_after_a_kill_only_the_part_in_flight_is_repeated(start, pyroscope, endpoint):
+    """The first copy comes from the window in memory, and the second from its file."""
+    flags = ["--endpoint", endpoint, "--max-samples", 100, "--scope-labels", "thread"]
+    pyroscope.after_store = refuse(Silence(), lambda _: len(pyroscope.profiles) == 6)
+    first = start(pyroscope.url, *flags)
+    first.window(services=3, samples=400)
+    wait_for(lambda: len(pyroscope.profiles) == 6, "the request that hangs")
+    first.kill()
+    start(pyroscope.url, *flags).settled()
+
+    lost, = (request for request in pyroscope.requests if request.status is None)
+    again = [r for r in pyroscope.requests if (r.path, r.body) == (lost.path, lost.body)]
+    assert len(again) == 2 and len(pyroscope.repeats()) == 1
+    assert pyroscope.stacks().total() == first.cpu
+
+
+def test_a_server_that_never_answers_gets_the_same_bytes_again(start, pyroscope):
+    pyroscope.after_store = refuse(Silence())
+    daemon = start(pyroscope.url, "--timeout", "200ms")
+    daemon.window(services=1)
+    assert "no answer in time" in daemon.failed(2)["last_error"]
+    pyroscope.after_store = accept
+    assert daemon.settled()["sent"] == 1
+    assert len({request.body for request in pyroscope.requests}) == 1
+
+
+def test_exit_does_not_wait_for_a_silent_server(start, pyroscope):
+    pyroscope.before_store = refuse(Silence())
+    daemon = start(pyroscope.url, "--timeout", "10m")
+    daemon.window()
+    wait_for(lambda: pyroscope.requests, "a request")
+    daemon.process.communicate(timeout=60)
+    assert daemon.process.returncode == 0
+
+
+@pytest.mark.parametrize("as_date", [False, True])
+def test_retry_after_is_obeyed(start, pyroscope, as_date):
+    def slow_down(request):
+        if len(pyroscope.requests) == 1:
+            when = email.utils.formatdate(time.time() + 3, usegmt=True) if as_date else "1"
+            raise Refusal(429, "slow down", {"Retry-After": when})
+
+    pyroscope.before_store = slow_down
+    daemon = start(pyroscope.url)
+    daemon.window()
+    assert daemon.settled()["sent"] == 2
+    assert pyroscope.requests[1].time - pyroscope.requests[0].time >= 1
+
+
+@pytest.mark.parametrize("fault", [Refusal(429, "never"), Refusal(500, "never"), Silence()],
+                         ids=["429", "500", "silence"])
+def test_one_profile_never_blocks_the_rest(start, pyroscope, fault):
+    pyroscope.before_store = refuse(fault, lambda request: request.profiles[0].service == "service1")
+    daemon = start(pyroscope.url, "--timeout", "200ms")
+    for _ in range(4):
+        daemon.window(services=3)
+    status = daemon.until(lambda status: status["sent"] == 8)
+    assert (status["pending"], status["rejected"]) == (4, 0)
+
+
+def test_fresh_windows_go_ahead_of_a_paced_backlog(start):
+    with Pyroscope() as server:
+        server.stop()
+        first = start(server.url)
+        for _ in range(20):
+            first.window(services=1, samples=200)
+        first.kill()
+        server.start()
+        second = start(server.url, "--rate", "1K", "--interval", "1m")
+        second.until(lambda status: status["sent"])
+        second.window(services=1, prefix=b"fresh")
+        second.process.stdin.write(b"flush\n")
+        second.process.stdin.flush()
+        wait_for(lambda: server.stored("fresh0"), "the fresh window")
+        assert len(server.stored("service0")) < 10
+
+
+def test_a_replay_stays_under_the_rate(start):
+    with Pyroscope(rate=400_000, burst=60_000) as server:
+        server.stop()
+        first = start(server.url)
+        for _ in range(12):
+            first.window(services=1, samples=100)
+        first.kill()
+        server.start()
+        assert start(server.url, "--rate", "256K").settled()["sent"] == 12
+        assert sum(profile.pprof.size for profile in server.profiles) > 3 * server.limits.burst
+        assert {request.status for request in server.requests} == {200}
+
+
+@ENDPOINTS
+def test_413_splits_and_is_never_resent_unchanged(start, pyroscope, endpoint):
+    limit = 256 << 10
+    pyroscope.before_store = refuse(Refusal(413, "Request Entity Too Large", raw=True),
+                                    lambda request: request.profiles[0].pprof.size > limit)
+    daemon = start(pyroscope.url, "--endpoint", endpoint)
+    daemon.window(services=1, samples=6000)
+    assert daemon.settled()["rejected"] == 0
+    assert pyroscope.requests[0].status == 413
+    assert len({request.body for request in pyroscope.requests}) == len(pyroscope.requests)
+    times = sorted(profile.pprof.time_ns for profile in pyroscope.profiles)
+    assert min(later - earlier for earlier, later in zip(times, times[1:])) >= 10**6
+    assert pyroscope.stacks().total() == daemon.cpu
+
+
+@ENDPOINTS
+@pytest.mark.parametrize("limits", [{"samples": 50}, {"profile_bytes": 20_000}], ids=str)
+def test_a_server_with_lower_limits_gets_smaller_parts(start, endpoint, limits):
+    with Pyroscope(**limits) as server:
+        daemon = start(server.url, "--endpoint", endpoint)
+        daemon.window(services=1, samples=200)
+        assert daemon.settled()["sent"] > 1
+        assert server.stacks().total() == daemon.cpu
+
+
+def test_413_for_everything_ends(start, pyroscope):
+    pyroscope.before_store = refuse(Refusal(413, raw=True))
+    daemon = start(pyroscope.url)
+    daemon.window(services=1, samples=4)
+    assert daemon.settled()["rejected"] == 4
+
+
+@ENDPOINTS
+def test_a_refusal_is_counted_logged_and_kept(start, pyroscope, endpoint):
+    pyroscope.before_store = refuse(Refusal(400, "not \x1b[2Jthis one"),
+                                    lambda request: request.profiles[0].service == "service1")
+    daemon = start(pyroscope.url, "--endpoint", endpoint)
+    daemon.window()
+    status = daemon.settled()
+    assert (status["sent"], status["rejected"], len(pyroscope.requests)) == (1, 1, 2)
+    assert "service1" in daemon.log() and "not ?[2Jthis one" in daemon.log()
+    assert history_cpu(daemon) == daemon.cpu
+
+
+def history_cpu(daemon):
+    return sum(Pprof(gzip.decompress(path.read_bytes())).stacks(column=1).total()
+               for path in (daemon.folder / "state/history").glob("*.pb.gz"))
+
+
+@ENDPOINTS
+@pytest.mark.parametrize("max_age, requests", [("1h", 2), ("3h", 4)])
+def test_what_is_too_old_expires_and_is_kept(start, pyroscope, endpoint, max_age, requests):
+    """Also a clock that steps by two hours. With a limit above the server's, the server decides."""
+    daemon = start(pyroscope.url, "--endpoint", endpoint, "--max-age", max_age)
+    daemon.window(age=7200)
+    daemon.window()
+    status = daemon.settled()
+    assert (status["sent"], status["expired"], status["rejected"]) == (2, 2, 0)
+    assert len(pyroscope.requests) == requests
+    assert history_cpu(daemon) == daemon.cpu
+
+
+@ENDPOINTS
+@pytest.mark.parametrize("ending", ["", "/"])
+def test_prefix_tenant_and_headers(start, endpoint, ending):
+    with Pyroscope(prefix="/team/pyroscope", multitenant=True) as server:
+        daemon = start(server.url + ending, "--endpoint", endpoint, "--tenant", "team-a",
+                       "--header", "X-Zone: north")
+        assert daemon.ask(b"probe")["probe_error"] is None and not server.profiles
+        daemon.window()
+        assert daemon.settled()["sent"] == 2
+        headers = server.requests[-1].headers
+        assert (headers["X-Scope-OrgID"], headers["X-Zone"]) == ("team-a", "north")
+
+
+def test_a_wrong_path_keeps_the_profiles(start, pyroscope):
+    daemon = start(pyroscope.url + "/wrong")
+    daemon.window()
+    assert daemon.failed(3)["pending"] == 2
+    assert "404 (check the URL's path" in daemon.ask(b"probe")["probe_error"]
+
+
+@pytest.mark.parametrize("flags, header", [
+    (["--token-file"], "Bearer hunter2"),
+    (["--username", "me", "--password-file"], "Basic " + base64.b64encode(b"me:hunter2").decode()),
+], ids=["bearer", "basic"])
+def test_a_rotated_secret_is_picked_up(start, tmp_path, flags, header):
+    secret = tmp_path / "secret"
+    secret.write_text("stale\n")
+    with Pyroscope(authorization=header) as server:
+        daemon = start(server.url, *flags, secret)
+        daemon.window()
+        assert "401" in daemon.failed()["last_error"]
+        secret.write_bytes(b"\xef\xbb\xbfhunter2 \r\n")
+        assert daemon.settled()["sent"] == 2
+
+
+def test_secrets_reach_no_log_and_no_redirect(start, pyroscope, tmp_path):
+    def redirect(request):
+        echo = f"{request.headers['Authorization']} {request.headers['X-Key']} hunter2"
+        raise Refusal(307, echo, {"Location": elsewhere.url + request.path}, raw=True)
+
+    (tmp_path / "secret").write_text("hunter2")
+    pyroscope.before_store = redirect
+    with Pyroscope() as elsewhere:
+        daemon = start(pyroscope.url, "--username", "me", "--password-file", tmp_path / "secret",
+                       "--header", "X-Key: sesame")
+        daemon.window()
+        message = daemon.failed()["last_error"]
+        assert message.endswith("not followed: set the URL to the target): Basic *** *** ***")
+        assert message in daemon.log() and not elsewhere.requests
+
+
+@pytest.fixture(scope="module")
+def keys(tmp_path_factory):
+    """A private authority, and a certificate from it for the server and for the client."""
+    folder = tmp_path_factory.mktemp("keys")
+    for name in ("ca", "server", "client"):
+        signed = ["-CA", "ca.pem", "-CAkey", "ca.key", "-addext", "subjectAltName=IP:127.0.0.1"]
+        run("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
+            "-nodes", "-subj", f"/CN={name}", "-keyout", f"{name}.key", "-out", f"{name}.pem",
+            *(signed if name != "ca" else []), cwd=folder)
+    return folder
+
+
+@pytest.mark.parametrize("files, error", [
+    ({}, "cannot verify the server's TLS certificate"),
+    ({"ca": "ca.pem"}, "the request failed"),
+    ({"ca": "ca.key"}, "cannot load the TLS authorities"),
+    ({"ca": "ca.pem", "cert": "client.pem", "key": "server.key"}, "cannot load the TLS client"),
+    ({"ca": "ca.pem", "cert": "client.pem", "key": "client.key"}, None),
+])
+def test_tls_with_a_private_authority(start, keys, files, error):
+    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=keys / "ca.pem")
+    tls.load_cert_chain(keys / "server.pem", keys / "server.key")
+    tls.verify_mode = ssl.CERT_REQUIRED
+    with Pyroscope(tls=tls) as server:
+        daemon = start(server.url, *(f"--{kind}-file={keys / name}" for kind, name in files.items()))
+        daemon.window()
+        if error:
+            assert error in daemon.failed()["last_error"] and not server.requests
+        else:
+            assert daemon.settled()["sent"] == 2
+
+
+def test_a_proxy_carries_the_requests(start, pyroscope):
+    """The stand-in is the proxy as well: it serves a request for a whole URL like any other."""
+    with socket.socket() as unreachable:
+        unreachable.bind(("127.0.0.1", 0))
+        url = "http://127.0.0.1:%d" % unreachable.getsockname()[1]
+        daemon = start(url, "--proxy", pyroscope.url.replace("//", "//me:hunter2@"))
+        daemon.window()
+        assert daemon.settled()["sent"] == 2
+        assert pyroscope.requests[0].path.startswith(url)
+        assert pyroscope.requests[0].headers["Proxy-Authorization"]
+
+        pyroscope.stop()
+        daemon.window()
+        daemon.until(lambda status: "cannot connect to the proxy" in status["last_error"])
+        assert "hunter2" not in daemon.log()
+
+
+def test_format_1_of_the_delivery_notes_is_read(start, tmp_path):
+    """The fixture's last window was half delivered. The rest must come as it would have then."""
+    fixture = ROOT / "tests/fixtures/state-1"
+    shutil.copytree(fixture, tmp_path / "state")
+    with Pyroscope(older_than=float("inf"), newer_than=float("inf")) as server:
+        daemon = start(server.url, "--max-age", "365d")
+        assert daemon.settled()["sent"] == len(server.profiles)
+    sent = sorted([profile.service, profile.pprof.time_ns, profile.pprof.stacks().total(),
+                   sorted(stack.rsplit(";", 1)[-1] for stack in profile.pprof.stacks())]
+                  for profile in server.profiles)
+    assert sent == json.loads((fixture / "undelivered.json").read_text())

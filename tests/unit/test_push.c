@@ -1,0 +1,191 @@
+/* The pusher's parts that need no server. tests/e2e/test_delivery.py has the rest. */
+#include <glib/gstdio.h>
+
+#include "format/pprof.h"
+#include "push/answer.h"
+#include "push/schedule.h"
+#include "push/series.h"
+#include "push/settings.h"
+#include "tests/unit/made_up_window.h"
+
+static void add_value(const Sample *sample, void *total)
+{
+    *(int64_t *)total += sample->values[0];
+}
+
+static int64_t part_total(const SortedSeries *sorted, unsigned part)
+{
+    g_autoptr(GBytes) bytes = part_encode(sorted, part, NULL, SIZE_MAX);
+    g_autoptr(Profile) profile = pprof_decode(bytes, NULL, NULL);
+    int64_t total = 0;
+    profile_visit(profile, 0, add_value, &total);
+    return total;
+}
+
+static void test_halves_add_up(void)
+{
+    g_autoptr(Profile) window = made_up_window((WindowSpec){.services = 1, .samples = 101});
+    g_autoptr(GArray) series = series_list(window);
+    g_autoptr(SortedSeries) sorted = series_sort(&g_array_index(series, Series, 0));
+    g_assert_cmpint(part_total(sorted, WHOLE_SERIES), ==, 101 * MADE_UP_PERIOD_NS);
+    for (unsigned part = WHOLE_SERIES; part < 32; part++)
+        g_assert_cmpint(part_total(sorted, part), ==,
+                        part_total(sorted, 2 * part) + part_total(sorted, 2 * part + 1));
+}
+
+/* Every kind of frame and field, which the history's file must give back for the bytes to match. */
+static void add_odd_stacks(Profile *window)
+{
+    const Frame frames[] = {
+        {.function = MARKER_INCOMPLETE, .kind = FRAME_MARKER},
+        {.function = "a.out+0x1200", .module = "/a.out", .address = 0x1200, .unnamed = true},
+        {.function = "run",
+         .system_name = "_Z3runv",
+         .module = "/a.out",
+         .address = 0x40,
+         .line = 3},
+        {.function = "step",
+         .file = "\xff.h",
+         .module = "/a.out",
+         .address = 0x40,
+         .inlined = true},
+        {.function = "main", .file = "app.py", .line = 7, .kind = FRAME_PYTHON},
+        {.function = "JS:*fib", .address = 0x7f0000001000, .kind = FRAME_JIT},
+        {.function = "schedule",
+         .module = "[kernel]",
+         .address = 0xffffffff81000000,
+         .kind = FRAME_KERNEL},
+    };
+    FrameId ids[G_N_ELEMENTS(frames)];
+    for (size_t i = G_N_ELEMENTS(frames); i-- > 0;)
+        ids[i] = profile_intern_frame(window, &frames[i]);
+    for (size_t depth = G_N_ELEMENTS(frames); depth > 0; depth--)
+        profile_add(
+            window,
+            &(Sample){.frames = ids, .frame_count = depth, .values = (int64_t[]){1, 2, 3, 4, 4}});
+}
+
+static void test_same_bytes_from_disk(void)
+{
+    static const char *const scopes[] = {SCOPE_THREAD, NULL};
+    g_autoptr(Profile) fresh = made_up_window(
+        (WindowSpec){.start_ns = NS_PER_S, .services = 3, .samples = 200, .off_cpu = true});
+    add_odd_stacks(fresh);
+    g_autoptr(GBytes) file = window_encode(fresh);
+    g_autoptr(Profile) reread = window_decode(file, NULL);
+
+    g_autoptr(GArray) before = series_list(fresh), after = series_list(reread);
+    g_assert_cmpuint(after->len, ==, 6);
+    for (guint i = 0; i < after->len; i++) {
+        const Series *a = &g_array_index(before, Series, i), *b = &g_array_index(after, Series, i);
+        g_assert_cmpuint(a->key, ==, b->key);
+        g_autoptr(SortedSeries) sorted_a = series_sort(a), sorted_b = series_sort(b);
+        for (unsigned part = WHOLE_SERIES; part < 8; part++) {
+            g_autoptr(GBytes) first = part_encode(sorted_a, part, scopes, SIZE_MAX);
+            g_autoptr(GBytes) again = part_encode(sorted_b, part, scopes, SIZE_MAX);
+            g_assert_true(g_bytes_equal(first, again));
+        }
+    }
+}
+
+static void test_receipts(void)
+{
+    g_autoptr(Receipts) receipts =
+        receipts_parse("smolder-delivery 1\nprofiles 3\nsplit 0a 1\nsent 0a 2\n\x01\nsent 0a "
+                       "2\nrejected 0b 1\nsent 0c 1");
+    g_assert_cmpint(receipts_state(receipts, 0xa, 2), ==, PART_SENT);
+    g_assert_cmpint(receipts_state(receipts, 0xb, 1), ==, PART_REJECTED);
+    g_assert_cmpint(receipts_state(receipts, 0xc, 1), ==, PART_OPEN);
+    g_assert_cmpuint(receipts_open_count(receipts), ==, 2);
+    g_assert_null(receipts_parse("smolder-delivery 2\n"));
+}
+
+static Delivery *add(Schedule *schedule)
+{
+    return schedule_add(schedule, &(WindowName){0}, receipts_parse(""));
+}
+
+static void test_order(void)
+{
+    Schedule schedule;
+    schedule_init(&schedule);
+    Delivery *oldest = add(&schedule), *old = add(&schedule), *fresh = add(&schedule);
+    fresh->due_ns = 5;
+    fresh->fresh_until_ns = 100;
+    int64_t wake_ns;
+    g_assert_true(schedule_next(&schedule, 0, &wake_ns) == oldest);
+    g_assert_true(schedule_next(&schedule, 5, &wake_ns) == fresh);
+
+    schedule_failed(&schedule, oldest, 5, 0, NS_PER_S);
+    schedule_defer(oldest, 5, NS_PER_S);
+    g_assert_true(schedule_next(&schedule, 6, &wake_ns) == fresh);
+    g_assert_null(schedule_next(&schedule, 100, &wake_ns));
+    g_assert_true(schedule_next(&schedule, 60 * NS_PER_S, &wake_ns) == old);
+    schedule_clear(&schedule);
+}
+
+static void test_backoff(void)
+{
+    Schedule schedule;
+    schedule_init(&schedule);
+    Delivery *delivery = add(&schedule);
+    int64_t max_ns = 60 * NS_PER_S, previous_ns = 0;
+    for (unsigned i = 0; i < 100; i++) {
+        int64_t ceiling_ns = i < 7 ? NS_PER_S / 2 << i : max_ns, wake_ns;
+        schedule_failed(&schedule, delivery, 0, 0, max_ns);
+        g_assert_null(schedule_next(&schedule, 0, &wake_ns));
+        g_assert_cmpint(wake_ns, >=, ceiling_ns / 2);
+        g_assert_cmpint(wake_ns, <=, ceiling_ns);
+        g_assert_cmpint(wake_ns, !=, previous_ns);
+        previous_ns = wake_ns;
+    }
+    schedule_clear(&schedule);
+}
+
+static void test_verdicts(void)
+{
+    static const struct {
+        long status;
+        const char *body;
+        Verdict verdict;
+    } cases[] = {
+        {204, "", VERDICT_STORED},
+        {400, "bad", VERDICT_REFUSED},
+        {400, "Client sent an HTTP request to an HTTPS server.", VERDICT_RETRY},
+        {400, "{\"message\": \"invalid label SSL-mode\"}", VERDICT_REFUSED},
+        {403, "", VERDICT_RETRY},
+        {408, "", VERDICT_RETRY},
+        {422, "{\"message\": \"unknown: rpc error: code = Unavailable\"}", VERDICT_RETRY},
+        {422, "{\"message\": \"parsing IngestInput-pprof failed\"}", VERDICT_REFUSED},
+        {502, "\xff[1, 2", VERDICT_RETRY},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        Answer answer = answer_from_reply(cases[i].status, cases[i].body, (const char *[]){NULL});
+        g_assert_cmpint(answer.verdict, ==, cases[i].verdict);
+        g_assert_true(g_utf8_validate(answer.message, -1, NULL));
+    }
+}
+
+static void test_secret_of_two_lines(void)
+{
+    g_autofree char *path = NULL;
+    g_close(g_file_open_tmp(NULL, &path, NULL), NULL);
+    g_assert_true(g_file_set_contents(path, "hunter2\r\nX-Injected: 1\n", -1, NULL));
+    g_autoptr(GError) error = NULL;
+    g_assert_null(read_secret(path, &error));
+    g_assert_nonnull(strstr(error->message, "one line"));
+    g_unlink(path);
+}
+
+int main(int argc, char **argv)
+{
+    g_test_init(&argc, &argv, NULL);
+    g_test_add_func("/push/halves_add_up", test_halves_add_up);
+    g_test_add_func("/push/same_bytes_from_disk", test_same_bytes_from_disk);
+    g_test_add_func("/push/receipts", test_receipts);
+    g_test_add_func("/push/order", test_order);
+    g_test_add_func("/push/backoff", test_backoff);
+    g_test_add_func("/push/verdicts", test_verdicts);
+    g_test_add_func("/push/secret_of_two_lines", test_secret_of_two_lines);
+    return g_test_run();
+}
