@@ -63,7 +63,7 @@ def test_the_package_declares_what_the_build_needs():
 
 @pytest.mark.parametrize("words, offered", [
     ("d", {"daemon", "dump", "diff"}),
-    ("daemon --sta", {"--state-dir"}),
+    ("daemon --stat", {"--state-dir"}),
     ("check --conf", {"--config", "--config-only"}),
     ("view --format t", {"tree", "top", "timeline"}),
 ])

@@ -14,6 +14,7 @@
     "'io.kubernetes.container.name': 'api'"
 #define CONTAINERD_SPEC "run/containerd/io.containerd.runtime.v2.task/k8s.io/" ID "/config.json"
 #define DOCKER_RECORD "var/lib/docker/containers/" ID "/config.v2.json"
+#define KUBELET_LINK "var/log/containers/p_shop_api-" ID ".log"
 
 static char *root; /* stands for the host's "/" */
 
@@ -132,6 +133,7 @@ static void test_name_written_late(void)
     assert_target(targets, "/docker/" ID, "/x", "0123456789ab container=0123456789ab (container)");
     put(DOCKER_RECORD, "{'Name': '/web', 'Config': {'Image': 'nginx:1'}}", 0600);
     assert_target(targets, "/docker/" ID, "/x", "web container=web image=nginx:1 (container)");
+    discard(DOCKER_RECORD);
 }
 
 static void test_rules(void)
@@ -142,7 +144,7 @@ static void test_rules(void)
                      "[rule db]\nunit = pg@*\nexecutable = postgres\nname = db-{instance}\n"
                      "label.team = data\n"
                      "[rule rest]\ncgroup = /s\nname = {service}.{executable}\nlabel.team = ops\n");
-    put("var/log/containers/p_shop_api-" ID ".log", "", 0600);
+    put(KUBELET_LINK, "", 0600);
     assert_target(targets, "/kubepods/" ID, "/x",
                   "ebpf/shop/api container=api namespace=shop pod=p team=none (rule alloy)");
     assert_target(targets, "/s/pg@15.service", "/bin/postgres",
@@ -150,6 +152,7 @@ static void test_rules(void)
     assert_target(targets, "/s/pg@15.service", "/bin/gzip",
                   "pg.gzip team=ops unit=pg@15.service (rule rest)");
     assert_target(targets, "/sx", "/bin/gzip", "gzip team=none (executable)");
+    discard(KUBELET_LINK);
 }
 
 static void test_label_from_file(void)
