@@ -14,15 +14,15 @@
 #define VERSION(major, minor, patch) ((major)*1000000 + (minor)*1000 + (patch))
 
 static const struct {
-    int number;
     const char *name;
+    int number;
     bool implied; /* by CAP_SYS_ADMIN */
 } NEEDED[] = {
-    {CAP_BPF, "CAP_BPF", true},
-    {CAP_PERFMON, "CAP_PERFMON", true},
-    {CAP_SYS_PTRACE, "CAP_SYS_PTRACE", false},
-    {CAP_DAC_READ_SEARCH, "CAP_DAC_READ_SEARCH", false},
-    {CAP_CHECKPOINT_RESTORE, "CAP_CHECKPOINT_RESTORE", true},
+    {"CAP_BPF", CAP_BPF, true},
+    {"CAP_PERFMON", CAP_PERFMON, true},
+    {"CAP_SYS_PTRACE", CAP_SYS_PTRACE, false},
+    {"CAP_DAC_READ_SEARCH", CAP_DAC_READ_SEARCH, false},
+    {"CAP_CHECKPOINT_RESTORE", CAP_CHECKPOINT_RESTORE, true},
 };
 
 uint64_t held_capabilities(void)

@@ -21,7 +21,7 @@ typedef enum {
 typedef struct {
     const char *section, *key;
     SettingType type;
-    size_t offset; /* in Config */
+    unsigned offset; /* in Config */
     const char *help;
 
     int64_t min, max;

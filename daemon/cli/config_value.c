@@ -131,7 +131,7 @@ static char *find_credential(const char *name)
     const char *folders[] = {g_getenv("CREDENTIALS_DIRECTORY"), CREDENTIAL_STORE};
     for (size_t i = 0; i < G_N_ELEMENTS(folders) && !strchr(name, '/'); i++) {
         g_autofree char *path = folders[i] ? g_build_filename(folders[i], name, NULL) : NULL;
-        if (path && g_file_test(path, G_FILE_TEST_EXISTS))
+        if (path && g_file_test(path, G_FILE_TEST_IS_REGULAR))
             return g_steal_pointer(&path);
     }
     return NULL;

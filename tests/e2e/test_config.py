@@ -31,8 +31,8 @@ def test_flags_override_conf_d_which_overrides_the_file(conf):
         (folder / ignored).write_text("nonsense")
 
     config = effective(conf, "-F", "4", "--label", "b=x=y", "--off-cpu=no", "--include-unit", "z")
-    sampling = [config["sampling"][key] for key in ("frequency", "interval", "max-depth", "off-cpu")]
-    assert sampling == [4, "3s", 1, False]
+    expected = {"frequency": 4, "interval": "3s", "max-depth": 1, "off-cpu": False}
+    assert config["sampling"].items() >= expected.items()
     assert config["labels"] == {"a": "file", "b": "x=y"}
     assert config["targets"]["exclude-unit"] == ["x", "y"]
     assert config["targets"]["include-unit"] == ["z"]

@@ -182,7 +182,8 @@ def test_the_units_capabilities_name_another_users_private_program(home, cgroup,
 
 def failures(result):
     report = json.loads(result.stdout)
-    found = {item["name"]: item["detail"] for item in report["checks"] if item["status"] == "failed"}
+    found = {item["name"]: item["detail"] for item in report["checks"]
+             if item["status"] == "failed"}
     assert report["ok"] == (not found) == (result.returncode == 0)
     return found
 

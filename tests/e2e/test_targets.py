@@ -98,4 +98,5 @@ def test_a_container_is_named_from_its_own_image(start_daemon, cgroup, build, tm
                 parent.rmdir()
 
     assert f"container={name}" in listed
-    assert daemon.dump("--where", f"container={name}").matching("_start;.*main;a;b;only_in_the_image")
+    stacks = daemon.dump("--where", f"container={name}")
+    assert stacks.matching("_start;.*main;a;b;only_in_the_image")
