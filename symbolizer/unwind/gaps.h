@@ -1,5 +1,4 @@
-/* Rules for code that no unwind entry describes, derived from its instructions. What cannot be
- * shown stays UNWIND_NONE. */
+/* Rules for code that no unwind entry describes, derived from its instructions. */
 #pragma once
 
 #include "symbolizer/unwind/machine.h"

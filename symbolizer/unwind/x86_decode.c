@@ -71,8 +71,6 @@ static Operation classify(const Decoded *decoded, int32_t *value)
     case ZYDIS_MNEMONIC_NOP:
     case ZYDIS_MNEMONIC_INT3:
         return OP_PADDING;
-    case ZYDIS_MNEMONIC_ENDBR64:
-        return OP_LANDING;
     case ZYDIS_MNEMONIC_PUSH:
     case ZYDIS_MNEMONIC_PUSHFQ:
         return global ? OP_PUSH_GLOBAL : OP_PUSH;
@@ -105,12 +103,18 @@ static Operation classify(const Decoded *decoded, int32_t *value)
     return OP_OTHER;
 }
 
+static bool opens_function(const Decoded *decoded)
+{
+    const ZydisDecodedOperand *first = &decoded->operands[0];
+    if (decoded->head.mnemonic != ZYDIS_MNEMONIC_PUSH || first->type != ZYDIS_OPERAND_TYPE_REGISTER)
+        return decoded->head.mnemonic == ZYDIS_MNEMONIC_ENDBR64;
+    ZydisRegister reg = first->reg.value;
+    return reg == ZYDIS_REGISTER_RBX || reg == ZYDIS_REGISTER_RBP ||
+           (reg >= ZYDIS_REGISTER_R12 && reg <= ZYDIS_REGISTER_R15);
+}
+
 Instruction x86_decode(Bytes code)
 {
-    /* Linkers fill with zeros, which would otherwise swallow the first byte of what follows. */
-    if (bytes_start_with(code, "\0", 2) || bytes_start_with(code, "\0\xf3", 2))
-        return (Instruction){.operation = OP_PADDING, .length = 1};
-
     ZydisDecoder decoder;
     Decoded decoded;
     ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
@@ -118,7 +122,8 @@ Instruction x86_decode(Bytes code)
             ZydisDecoderDecodeFull(&decoder, code.at, code.left, &decoded.head, decoded.operands)))
         return (Instruction){.operation = OP_INVALID, .length = 1};
 
-    Instruction instruction = {.length = decoded.head.length};
+    Instruction instruction = {.length = decoded.head.length,
+                               .opens_function = opens_function(&decoded)};
     instruction.operation = classify(&decoded, &instruction.value);
     static const ZydisRegister followed[] = {ZYDIS_REGISTER_RBP, ZYDIS_REGISTER_RBX};
     for (int i = 0; i < FOLLOWED_COUNT; i++)

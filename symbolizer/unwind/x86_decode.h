@@ -6,7 +6,6 @@
 typedef enum {
     OP_OTHER,
     OP_PADDING,
-    OP_LANDING, /* endbr64 */
     OP_PUSH,
     OP_PUSH_GLOBAL, /* push [rip + n], with which a PLT enters the loader */
     OP_POP,
@@ -17,9 +16,10 @@ typedef enum {
     OP_LOSE_SP, /* any other write to SP */
     OP_CLEAR_FP,
     OP_CALL,
+    OP_LAST_CALL, /* a call that is known not to return: not from the decoder */
     OP_CALL_INDIRECT,
     OP_BRANCH,
-    OP_JUMP,
+    OP_JUMP,        /* from here on, the next instruction does not follow */
     OP_JUMP_GLOBAL, /* jmp [rip + n] */
     OP_JUMP_INDIRECT,
     OP_RETURN,
@@ -38,7 +38,8 @@ typedef struct {
     int32_t value; /* for a direct call, branch or jump: its target, from the next instruction */
     uint8_t operation;
     uint8_t length;
-    uint8_t registers; /* a bit for each Followed that it pushes or writes */
+    uint8_t registers;   /* a bit for each Followed that it pushes or writes */
+    bool opens_function; /* it is typical of a prologue */
 } Instruction;
 
 /* Bytes that are no instruction come back one at a time, as OP_INVALID. */

@@ -12,14 +12,18 @@ typedef struct {
     uint32_t offset;
     Instruction instruction;
     Frame frame; /* before the instruction, once it is reached */
+    uint32_t last_call;
     bool reached;
     bool kept;
-    bool starts_function;
+    bool is_called;
+    bool starts_function; /* so it seems: no call returns to it */
 } Node;
 
 typedef struct {
     uint32_t node;
     Frame frame;
+    uint32_t last_call; /* the latest one that the path came through, or NO_NODE */
+    bool has_grown;
 } Path;
 
 typedef struct {
@@ -27,11 +31,11 @@ typedef struct {
     uint32_t count;
     int64_t visits_left;
     /* The trial under way. */
+    Path path;
     GArray *reached;     /* node numbers */
     GArray *jumps;       /* paths to follow */
     GArray *after_calls; /* likewise, but later: the call may never return */
     bool confirmed;
-    Frame failed_with;
 } Analysis;
 
 static Operation operation_at(const Analysis *analysis, uint32_t index)
@@ -53,10 +57,9 @@ static uint32_t find_node(const Analysis *analysis, int64_t offset)
     return offset < 0 || low == analysis->count ? NO_NODE : low;
 }
 
-static uint32_t find_target(const Analysis *analysis, const Node *node)
+static int64_t target_of(const Node *node)
 {
-    const Instruction *instruction = &node->instruction;
-    return find_node(analysis, (int64_t)node->offset + instruction->length + instruction->value);
+    return (int64_t)node->offset + node->instruction.length + node->instruction.value;
 }
 
 static uint32_t skip_padding(Analysis *analysis, uint32_t index)
@@ -66,64 +69,67 @@ static uint32_t skip_padding(Analysis *analysis, uint32_t index)
     return index;
 }
 
-static void add_path(GArray *paths, uint32_t node, Frame frame)
+static void add_path(GArray *paths, Path path, uint32_t node)
 {
-    Path path = {node, frame};
+    path.node = node;
     g_array_append_val(paths, path);
 }
 
-/* Notes where control goes from an instruction. Returns whether it goes on to the next one. */
-static bool follow_flow(Analysis *analysis, uint32_t index, Frame frame)
+/* Notes where the path goes from its instruction. Returns whether it goes on to the next one. */
+static bool follow_flow(Analysis *analysis, Path path)
 {
-    const Node *node = &analysis->nodes[index];
-    bool leaves_cleanly = frame.height == HEIGHT_AT_ENTRY;
+    const Node *node = &analysis->nodes[path.node];
+    Operation previous = operation_at(analysis, path.node - 1);
+    bool leaves_cleanly = path.frame.height == HEIGHT_AT_ENTRY;
     switch (node->instruction.operation) {
     case OP_CALL:
+    case OP_LAST_CALL:
     case OP_CALL_INDIRECT:
         /* The ABI aligns SP at a call. A wrong guess of an entry is off by one word. */
-        analysis->confirmed |= frame.height != HEIGHT_UNKNOWN && frame.height % 16 == 0;
-        add_path(analysis->after_calls, index + 1, frame);
+        analysis->confirmed |= path.frame.height != HEIGHT_UNKNOWN && path.frame.height % 16 == 0;
+        path.last_call = path.node;
+        if (node->instruction.operation != OP_LAST_CALL)
+            add_path(analysis->after_calls, path, path.node + 1);
         return false;
     case OP_BRANCH:
     case OP_JUMP: {
-        uint32_t target = find_target(analysis, node);
+        uint32_t target = find_node(analysis, target_of(node));
         if (target == NO_NODE)
             analysis->confirmed |= leaves_cleanly;
-        else if (!frame.is_root || !analysis->nodes[target].starts_function)
-            add_path(analysis->jumps, target, frame);
+        else if (!path.frame.is_root || !analysis->nodes[target].starts_function)
+            add_path(analysis->jumps, path, target);
         return node->instruction.operation == OP_BRANCH;
     }
     case OP_JUMP_GLOBAL:
-        analysis->confirmed |=
-            leaves_cleanly || operation_at(analysis, index - 1) == OP_PUSH_GLOBAL;
+        analysis->confirmed |= leaves_cleanly || previous == OP_PUSH_GLOBAL;
         return false;
     case OP_RETURN:
         analysis->confirmed |= leaves_cleanly;
         return false;
     case OP_JUMP_INDIRECT:
-        analysis->confirmed |= leaves_cleanly && operation_at(analysis, index - 1) == OP_POP;
+        analysis->confirmed |= leaves_cleanly && path.has_grown;
         return false;
     default:
         return node->instruction.operation != OP_TRAP;
     }
 }
 
-static bool follow_path(Analysis *analysis, Path path)
+static bool follow_path(Analysis *analysis)
 {
-    Frame *frame = &analysis->failed_with;
-    *frame = path.frame;
-    for (uint32_t index = path.node; index < analysis->count; index++) {
-        Node *node = &analysis->nodes[index];
+    for (Path *path = &analysis->path; path->node < analysis->count; path->node++) {
+        Node *node = &analysis->nodes[path->node];
         if (node->reached) {
             analysis->confirmed |= node->kept;
-            return frames_agree(&node->frame, frame);
+            return frames_agree(&node->frame, &path->frame);
         }
-        node->frame = *frame;
+        node->frame = path->frame;
+        node->last_call = path->last_call;
         node->reached = true;
-        g_array_append_val(analysis->reached, index);
-        if (--analysis->visits_left < 0 || !frame_apply(frame, &node->instruction))
+        g_array_append_val(analysis->reached, path->node);
+        if (--analysis->visits_left < 0 || !frame_apply(&path->frame, &node->instruction))
             return false;
-        if (!follow_flow(analysis, index, *frame))
+        path->has_grown |= path->frame.height > HEIGHT_AT_ENTRY;
+        if (!follow_flow(analysis, *path))
             break;
     }
     return true;
@@ -148,8 +154,8 @@ static bool follow_all_paths(Analysis *analysis)
 {
     while (analysis->jumps->len || analysis->after_calls->len) {
         bool is_jump = analysis->jumps->len;
-        Path path = take_path(is_jump ? analysis->jumps : analysis->after_calls);
-        if ((is_jump || may_return_to(analysis, path.node)) && !follow_path(analysis, path))
+        analysis->path = take_path(is_jump ? analysis->jumps : analysis->after_calls);
+        if ((is_jump || may_return_to(analysis, analysis->path.node)) && !follow_path(analysis))
             return false;
     }
     return true;
@@ -160,21 +166,14 @@ static Node *reached_node(const Analysis *analysis, uint32_t number)
     return &analysis->nodes[g_array_index(analysis->reached, uint32_t, number)];
 }
 
-/* A trial that runs through a call into the next function is too high by the height at that call.
- * Looks for such a call, and marks the function. */
+/* A path that runs through a call into the next function fails with the height of that call.
+ * Looks for such a call on the last path, and marks the function. */
 static bool blame_a_call(Analysis *analysis)
 {
-    const Frame *failed = &analysis->failed_with;
-    for (uint32_t i = analysis->reached->len; i-- > 0;) {
-        const Node *call = reached_node(analysis, i);
-        uint32_t index = call - analysis->nodes;
-        if (operation_at(analysis, index) != OP_CALL || call->frame.height != failed->height)
-            continue;
-        uint32_t next = skip_padding(analysis, index + 1);
-        if (next < analysis->count && analysis->nodes[next].reached &&
-            !analysis->nodes[next].starts_function)
-            return analysis->nodes[next].starts_function = true;
-    }
+    const Path *failed = &analysis->path;
+    for (uint32_t call = failed->last_call; call != NO_NODE; call = analysis->nodes[call].last_call)
+        if (analysis->nodes[call].frame.height == failed->frame.height)
+            return analysis->nodes[skip_padding(analysis, call + 1)].starts_function = true;
     return false;
 }
 
@@ -185,8 +184,8 @@ static bool try_frame(Analysis *analysis, uint32_t start, Frame frame)
         g_array_set_size(analysis->reached, 0);
         g_array_set_size(analysis->jumps, 0);
         g_array_set_size(analysis->after_calls, 0);
-        analysis->confirmed = frame.is_root;
-        add_path(analysis->jumps, start, frame);
+        analysis->confirmed = frame.is_root || analysis->nodes[start].is_called;
+        add_path(analysis->jumps, (Path){.frame = frame, .last_call = NO_NODE}, start);
 
         bool consistent = follow_all_paths(analysis);
         kept = consistent && analysis->confirmed;
@@ -204,7 +203,9 @@ static void try_all(Analysis *analysis)
     for (uint32_t i = 0; i < analysis->count && analysis->visits_left > 0; i++) {
         Node *node = &analysis->nodes[i];
         Operation operation = node->instruction.operation;
-        bool may_start = !node->reached && operation != OP_PADDING && operation != OP_PUSH_GLOBAL;
+        /* The head of a PLT is reached from its stubs, which have pushed a word. */
+        bool may_start = !node->reached && operation != OP_PADDING && operation != OP_PUSH_GLOBAL &&
+                         operation_at(analysis, i - 1) != OP_PUSH_GLOBAL;
         if (may_start && try_frame(analysis, i, FRAME_AT_ENTRY))
             at_switch = NULL;
         else if (may_start && at_switch && !node->starts_function)
@@ -218,24 +219,57 @@ static void try_all(Analysis *analysis)
 static GArray *decode_all(Bytes code)
 {
     GArray *nodes = g_array_new(false, false, sizeof(Node));
+    bool flows_on = false;
     for (uint32_t offset = 0; offset < code.left;) {
-        Node node = {.offset = offset, .instruction = x86_decode(bytes_from(code, offset))};
+        /* Linkers fill with zeros. As an instruction, one would swallow what follows it. */
+        Node node = {.offset = offset, .instruction = {.operation = OP_PADDING, .length = 1}};
+        if (flows_on || code.at[offset])
+            node.instruction = x86_decode(bytes_from(code, offset));
+        if (node.instruction.operation != OP_PADDING)
+            flows_on = node.instruction.operation < OP_JUMP;
         g_array_append_val(nodes, node);
         offset += node.instruction.length;
     }
     return nodes;
 }
 
+static bool is_call(const Node *node)
+{
+    return node->instruction.operation == OP_CALL;
+}
+
+/* What is called is a function. A call that is followed by a function does not return, and then no
+ * call of the same target does. */
 static void mark_functions(Analysis *analysis)
 {
-    for (Node *node = analysis->nodes; node < analysis->nodes + analysis->count; node++) {
-        uint32_t target =
-            node->instruction.operation == OP_CALL ? find_target(analysis, node) : NO_NODE;
+    Node *nodes = analysis->nodes;
+    for (uint32_t i = 0; i < analysis->count; i++) {
+        uint32_t target = is_call(&nodes[i]) ? find_node(analysis, target_of(&nodes[i])) : NO_NODE;
         if (target != NO_NODE)
-            analysis->nodes[target].starts_function = true;
-        if (node->instruction.operation == OP_LANDING)
-            node->starts_function = true;
+            nodes[target].is_called = true;
     }
+    g_autoptr(GHashTable) never_return = g_hash_table_new(NULL, NULL);
+    for (uint32_t i = 0; i < analysis->count; i++) {
+        uint32_t next = is_call(&nodes[i]) ? skip_padding(analysis, i + 1) : NO_NODE;
+        if (next < analysis->count && nodes[next].is_called)
+            g_hash_table_add(never_return, GSIZE_TO_POINTER(target_of(&nodes[i])));
+    }
+    for (Node *node = nodes; node < nodes + analysis->count; node++) {
+        if (is_call(node) && g_hash_table_contains(never_return, GSIZE_TO_POINTER(target_of(node))))
+            node->instruction.operation = OP_LAST_CALL;
+        node->starts_function = node->is_called || node->instruction.opens_function;
+    }
+}
+
+/* Where no rule is known, the step follows the frame pointer. Unless the code around keeps one,
+ * that would skip frames. */
+static struct unwind_rule rule_for_the_rest(const Analysis *analysis)
+{
+    int64_t lead = 0;
+    for (const Node *node = analysis->nodes; node < analysis->nodes + analysis->count; node++)
+        if (node->kept && is_call(node))
+            lead += node->frame.fp_height ? 1 : -1;
+    return RULE_OF_KIND(lead > 0 ? UNWIND_NONE : UNWIND_UNSUPPORTED);
 }
 
 static void add_rows(Table *table, const Machine *machine, const Region *gap,
@@ -243,6 +277,7 @@ static void add_rows(Table *table, const Machine *machine, const Region *gap,
 {
     /* mov $SYS_rt_sigreturn, %rax; syscall */
     static const char sigreturn[] = "\x48\xc7\xc0\x0f\0\0\0\x0f\x05";
+    struct unwind_rule unknown = rule_for_the_rest(analysis);
     for (uint32_t i = 0; i < analysis->count; i++) {
         const Node *node = &analysis->nodes[i];
         uint64_t address = gap->address + node->offset;
@@ -254,7 +289,7 @@ static void add_rows(Table *table, const Machine *machine, const Region *gap,
         } else if (node->kept) {
             table_add(table, address, frame_rule(machine, &node->frame));
         } else if (node->instruction.operation != OP_PADDING) {
-            table_add(table, address, RULE_OF_KIND(UNWIND_NONE));
+            table_add(table, address, unknown);
         }
     }
 }
@@ -275,8 +310,9 @@ void x86_add_gap_rows(Table *table, const Machine *machine, const Region *gap, u
     };
     mark_functions(&analysis);
     /* Libraries name an entry too, for no reason. Theirs returns, and so fails the trial. */
-    if (entry >= gap->address && entry < region_end(gap))
-        try_frame(&analysis, find_node(&analysis, entry - gap->address), FRAME_OF_ROOT);
+    uint32_t root = find_node(&analysis, (int64_t)(entry - gap->address));
+    if (root != NO_NODE)
+        try_frame(&analysis, root, FRAME_OF_ROOT);
     try_all(&analysis);
     add_rows(table, machine, gap, &analysis);
 }
