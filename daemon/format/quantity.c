@@ -12,7 +12,8 @@ typedef struct {
     double size;
 } Step;
 
-static const Step TIME_STEPS[] = {{"ns", 1}, {"us", 1e3}, {"ms", 1e6}, {"s", 1e9}, {NULL, 0}};
+static const Step TIME_STEPS[] = {{"ns", 1},  {"us", 1e3},   {"ms", 1e6},
+                                  {"s", 1e9}, {"h", 3600e9}, {NULL, 0}};
 static const Step BYTE_STEPS[] = {{"B", 1},        {"KiB", 0x1p10}, {"MiB", 0x1p20},
                                   {"GiB", 0x1p30}, {"TiB", 0x1p40}, {NULL, 0}};
 

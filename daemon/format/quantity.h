@@ -20,3 +20,13 @@ Quantity quantity_exact(int64_t value, const char *unit);
 
 /* Nanoseconds in one of the unit, or 0 if it is not a unit of time. */
 int64_t unit_nanoseconds(const char *unit);
+
+static inline Quantity quantity_of_ns(int64_t ns)
+{
+    return quantity_rounded((double)ns, "nanoseconds");
+}
+
+static inline double percent(double part, double whole)
+{
+    return whole != 0 ? 100 * part / whole : 0;
+}

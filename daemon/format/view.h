@@ -43,6 +43,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(View, view_free)
 /* Each call is one step of the timeline. The profile stays the caller's, unchanged. */
 void view_add(View *view, Profile *profile);
 
-/* Writes nothing and fails with ERROR_NOT_FOUND, listing what there is, if a service, type or label
- * is unknown, or if nothing is left to show. */
+/* Fails with ERROR_NOT_FOUND, listing what there is, if a service, type or label is unknown, or if
+ * nothing is left to show. */
+bool view_check(const View *view, GError **error);
+/* Writes nothing where view_check fails. */
 bool view_write(View *view, FILE *out, GError **error);

@@ -21,7 +21,7 @@ struct ScopeFilter {
     GHashTable *seen_keys;
 };
 
-static GHashTable *name_set_new(void)
+GHashTable *name_set_new(void)
 {
     return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 }

@@ -23,5 +23,7 @@ void scope_filter_learn(ScopeFilter *filter, const ScopeFilter *other);
  */
 const char *sample_label(const Profile *profile, const Sample *sample, const char *key);
 
-/* "a, b, c and 12 more", for an error: the sorted, printable keys of a table. */
+/* A set that owns its strings. */
+GHashTable *name_set_new(void);
+/* "a, b, c and 12 more": the set, sorted and printable. */
 char *list_names(GHashTable *names);

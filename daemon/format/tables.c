@@ -1,0 +1,219 @@
+#include "format/tables.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "format/quantity.h"
+#include "profile/function_index.h"
+
+#define MAX_SCOPE_WIDTH 32
+#define SCOPE_TITLE "SCOPE"
+
+void write_name(const char *name, bool is_kernel, FILE *out)
+{
+    g_autofree char *printable = text_printable(name);
+    fprintf(out, "%s%s", printable, is_kernel ? KERNEL_SUFFIX : "");
+}
+
+int scope_column_width(int width, const char *scope)
+{
+    if (!*scope)
+        return width;
+    int length = CLAMP(g_utf8_strlen(scope, -1), (int)strlen(SCOPE_TITLE), MAX_SCOPE_WIDTH);
+    return MAX(width, length);
+}
+
+void write_scope(const char *scope, int width, FILE *out)
+{
+    if (width == 0)
+        return;
+    write_name(scope ? scope : SCOPE_TITLE, false, out);
+    long length = g_utf8_strlen(scope ? scope : SCOPE_TITLE, -1);
+    fprintf(out, "%*s", (int)MAX(0, width - length) + 2, "");
+}
+
+void write_rows_left(size_t count, size_t shown, const char *what, FILE *out)
+{
+    if (count > shown)
+        fprintf(out, "... and %zu more %s. --max-nodes sets the number of rows.\n", count - shown,
+                what);
+}
+
+static void write_value(int64_t value, double whole, const char *unit, FILE *out)
+{
+    fprintf(out, "%11s %6.2f%%", quantity_rounded((double)value, unit).text,
+            percent((double)value, whole));
+}
+
+static int larger_first(int64_t left, int64_t right)
+{
+    double difference = fabs((double)right) - fabs((double)left);
+    return (difference > 0) - (difference < 0);
+}
+
+static int compare_scopes(const void *a, const void *b)
+{
+    const ScopeRow *left = a, *right = b;
+    int order = larger_first(left->total[0], right->total[0]);
+    return order ? order : strcmp(left->name, right->name);
+}
+
+static void write_scopes(const FunctionIndex *index, double whole, const char *unit,
+                         size_t max_rows, FILE *out)
+{
+    g_autofree ScopeRow *rows = g_memdup2(index->scopes, index->scope_count * sizeof(ScopeRow));
+    qsort(rows, index->scope_count, sizeof(ScopeRow), compare_scopes);
+    fprintf(out, "%11s %7s  %s\n", "TOTAL", "TOTAL%", SCOPE_TITLE);
+    for (size_t i = 0; i < MIN(index->scope_count, max_rows); i++) {
+        write_value(rows[i].total[0], whole, unit, out);
+        fputs("  ", out);
+        write_name(rows[i].name, false, out);
+        fputc('\n', out);
+    }
+    write_rows_left(index->scope_count, max_rows, "scopes", out);
+    fputc('\n', out);
+}
+
+static int compare_functions(const void *a, const void *b)
+{
+    const FunctionRow *left = *(FunctionRow *const *)a, *right = *(FunctionRow *const *)b;
+    int order = larger_first(left->self[0], right->self[0]);
+    if (!order)
+        order = larger_first(left->total[0], right->total[0]);
+    if (!order)
+        order = strcmp(left->name, right->name);
+    return order ? order : (left > right) - (left < right);
+}
+
+void function_table_write(const Profile *profile, const char *unit, size_t max_rows, FILE *out)
+{
+    g_auto(FunctionIndex) index = function_index_make(profile);
+    double whole = 0;
+    for (size_t i = 0; i < index.scope_count; i++)
+        whole += (double)index.scopes[i].total[0];
+
+    g_autoptr(GPtrArray) rows = g_ptr_array_sized_new(index.function_count);
+    for (size_t i = 0; i < index.function_count; i++)
+        g_ptr_array_add(rows, &index.functions[i]);
+    g_ptr_array_sort(rows, compare_functions);
+    size_t shown = MIN(rows->len, max_rows);
+    int width = 0;
+    for (size_t i = 0; i < shown; i++)
+        width =
+            scope_column_width(width, index.scopes[((FunctionRow *)rows->pdata[i])->scope].name);
+
+    if (width)
+        write_scopes(&index, whole, unit, max_rows / 3 + 1, out);
+    fprintf(out, "%11s %7s%11s %7s  ", "SELF", "SELF%", "TOTAL", "TOTAL%");
+    write_scope(NULL, width, out);
+    fputs("FUNCTION\n", out);
+    for (size_t i = 0; i < shown; i++) {
+        const FunctionRow *row = rows->pdata[i];
+        write_value(row->self[0], whole, unit, out);
+        write_value(row->total[0], whole, unit, out);
+        fputs("  ", out);
+        write_scope(index.scopes[row->scope].name, width, out);
+        write_name(row->name, row->is_kernel, out);
+        fputc('\n', out);
+    }
+    write_rows_left(rows->len, shown, "functions", out);
+}
+
+typedef struct {
+    int64_t total, count, longest;
+    char *scope, *site;
+} WaitRow;
+
+typedef struct {
+    const Profile *profile;
+    bool by_service;
+    GArray *rows;
+    double whole;
+} WaitRows;
+
+static void wait_row_clear(void *data)
+{
+    WaitRow *row = data;
+    g_free(row->scope);
+    g_free(row->site);
+}
+
+static void add_wait_row(const Sample *sample, void *context)
+{
+    WaitRows *waits = context;
+    GString *scope = g_string_new(NULL), *site = g_string_new(NULL);
+    size_t first = sample_scope_name(waits->profile, sample, waits->by_service, scope);
+    for (size_t i = first; i < sample->frame_count; i++) {
+        Frame frame = profile_frame(waits->profile, sample->frames[i]);
+        g_string_append_printf(site, "%s%s%s", i > first ? " < " : "", frame.function,
+                               frame.kind == FRAME_KERNEL ? KERNEL_SUFFIX : "");
+    }
+    WaitRow row = {sample->values[0], sample->values[1], sample->values[2],
+                   g_string_free(scope, false), g_string_free(site, false)};
+    g_array_append_val(waits->rows, row);
+    waits->whole += (double)row.total;
+}
+
+static int compare_waits(const void *a, const void *b)
+{
+    const WaitRow *left = a, *right = b;
+    int order = larger_first(left->total, right->total);
+    return order ? order : strcmp(left->site, right->site);
+}
+
+/* Another tool's profile may hold only totals. */
+static Quantity if_known(int64_t value, const char *unit)
+{
+    return value ? quantity_rounded((double)value, unit) : (Quantity){"-"};
+}
+
+void wait_table_write(const Profile *profile, const char *unit, size_t max_rows, FILE *out)
+{
+    g_autoptr(GArray) rows = g_array_new(false, false, sizeof(WaitRow));
+    g_array_set_clear_func(rows, wait_row_clear);
+    WaitRows waits = {profile, profile_has_several_services(profile), rows, 0};
+    profile_visit_all(profile, add_wait_row, &waits);
+    if (rows->len == 0) {
+        fputs("There were no other waits.\n", out);
+        return;
+    }
+    g_array_sort(rows, compare_waits);
+    size_t shown = MIN(rows->len, max_rows);
+    int width = 0;
+    for (size_t i = 0; i < shown; i++)
+        width = scope_column_width(width, g_array_index(rows, WaitRow, i).scope);
+
+    fprintf(out, "%9s%11s %7s%11s  ", "COUNT", "TOTAL", "TOTAL%", "LONGEST");
+    write_scope(NULL, width, out);
+    fputs("WAIT < CALLERS\n", out);
+    for (size_t i = 0; i < shown; i++) {
+        const WaitRow *row = &g_array_index(rows, WaitRow, i);
+        fprintf(out, "%9s", if_known(row->count, "count").text);
+        write_value(row->total, waits.whole, unit, out);
+        fprintf(out, "%11s  ", if_known(row->longest, unit).text);
+        write_scope(row->scope, width, out);
+        write_name(row->site, false, out);
+        fputc('\n', out);
+    }
+    write_rows_left(rows->len, shown, "places", out);
+}
+
+void tree_table_write(const CallTree *tree, const char *unit, FILE *out)
+{
+    if (tree->has_baseline)
+        fprintf(out, "%11s %7s", "BEFORE", "BEFORE%");
+    fprintf(out, "%11s %7s%11s %7s  %s\n", "TOTAL", "TOTAL%", "SELF", "SELF%", "FUNCTION");
+    const CallNode *root = &tree->nodes[0];
+    for (const CallNode *node = root; node < root + tree->count; node++) {
+        if (tree->has_baseline)
+            write_value(node->baseline_total, (double)root->baseline_total, unit, out);
+        write_value(node->total, (double)root->total, unit, out);
+        write_value(node->self, (double)root->total, unit, out);
+        fprintf(out, "  %*s", (int)node->depth, "");
+        write_name(node->name, node->kind == FRAME_KERNEL, out);
+        fputc('\n', out);
+    }
+}

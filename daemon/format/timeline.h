@@ -1,0 +1,21 @@
+/* Time spent by each group, step by step, and its table. */
+#pragma once
+
+#include <glib.h>
+#include <stdint.h>
+#include <stdio.h>
+
+typedef struct Timeline Timeline;
+
+Timeline *timeline_new(void);
+void timeline_free(Timeline *timeline);
+
+/* Steps may come in any order, and overlap. A start of 0 is unknown. */
+void timeline_begin_step(Timeline *timeline, int64_t start_ns, int64_t duration_ns);
+void timeline_add(Timeline *timeline, const char *group, int64_t value);
+
+/* The time that at least one step covers. */
+int64_t timeline_covered_ns(const Timeline *timeline);
+
+/* Cores, by group. Neighbouring steps share a row to stay within `max_rows`. */
+void timeline_write(const Timeline *timeline, const char *unit, size_t max_rows, FILE *out);

@@ -1,0 +1,273 @@
+/* Gathers profiles into a View. view_write.c writes it. */
+#include "format/view_private.h"
+
+#include "base/error.h"
+#include "base/units.h"
+#include "profile/function_index.h"
+
+/* Checked between profiles, so that a single one is always shown whole. */
+#define MAX_KEPT_BYTES (192 * MIB)
+#define THINNED_NODES 500000
+
+static const char *const FORMAT_NAMES[] = {
+    [FORMAT_TOP] = "top",           [FORMAT_TREE] = "tree",
+    [FORMAT_TIMELINE] = "timeline", [FORMAT_FOLDED] = "folded",
+    [FORMAT_PPROF] = "pprof",       [FORMAT_PYROSCOPE_TREE] = "pyroscope-tree",
+    [FORMAT_HTML] = "html",         NULL,
+};
+
+static const Column KEPT_COLUMNS[KEPT_COLUMN_COUNT] = {
+    [KEPT_VALUE] = {"value", "", false},
+    [KEPT_COUNT] = {"count", "", false},
+    [KEPT_LONGEST] = {"longest", "", true},
+};
+
+bool view_parse_format(const char *name, ViewFormat *format, GError **error)
+{
+    for (ViewFormat each = 0; FORMAT_NAMES[each]; each++) {
+        if (g_ascii_strcasecmp(name, FORMAT_NAMES[each]) == 0) {
+            *format = each;
+            return true;
+        }
+    }
+    g_autofree char *names = g_strjoinv(", ", (char **)FORMAT_NAMES);
+    return fail_as(error, ERROR_USAGE, "--format: \"%s\" is none of %s", name, names);
+}
+
+View *view_new(const ViewOptions *options, GError **error)
+{
+    ViewFormat format = options->format;
+    bool is_table = format == FORMAT_TOP || format == FORMAT_TIMELINE;
+    bool is_report = is_table || format == FORMAT_TREE || format == FORMAT_HTML;
+
+    g_autoptr(View) view = g_new0(View, 1);
+    view->format = format;
+    view->max_nodes = options->max_nodes;
+    view->reverse = options->reverse && !is_table;
+    view->drop_idle = is_report && !options->show_idle && !options->focus;
+    view->type = g_strdup(options->type);
+    view->seen_types = name_set_new();
+    view->hosts = name_set_new();
+    view->kept = profile_new(KEPT_COLUMNS, format == FORMAT_PPROF ? 0 : KEPT_COLUMN_COUNT);
+    view->timeline = timeline_new();
+
+    LensOptions lens = {
+        .focus = options->focus,
+        .ignore = options->ignore,
+        .renames = options->renames,
+        .reverse = view->reverse,
+        .detail = format == FORMAT_PPROF  ? DETAIL_ALL
+                  : format == FORMAT_HTML ? DETAIL_LINES
+                                          : DETAIL_NAMES,
+    };
+    view->filter = scope_filter_new(options->services, options->where, options->by, error);
+    if (!view->filter || !(view->lens = lens_new(&lens, error)))
+        return NULL;
+    return g_steal_pointer(&view);
+}
+
+void view_free(View *view)
+{
+    if (!view)
+        return;
+    scope_filter_free(view->filter);
+    lens_free(view->lens);
+    g_free(view->type);
+    g_free(view->unit);
+    g_hash_table_unref(view->seen_types);
+    g_hash_table_unref(view->hosts);
+    g_clear_error(&view->mismatch);
+    profile_free(view->kept);
+    timeline_free(view->timeline);
+    g_free(view);
+}
+
+static const char *default_type(const Profile *profile)
+{
+    const ProfileInfo *info = profile_read_info(profile);
+    if (*info->default_type && profile_find_column(profile, info->default_type) >= 0)
+        return info->default_type;
+    const char *cpu = CAPTURE_COLUMNS[COLUMN_CPU].type;
+    if (!info->foreign && profile_find_column(profile, cpu) >= 0)
+        return cpu;
+    size_t last = profile_column_count(profile) - 1;
+    while (last > 0 && profile_column(profile, last)->is_max)
+        last--;
+    return profile_column(profile, last)->type;
+}
+
+/* The profile's column for the view's type, or -1. A window of the history may lack a type that
+ * its neighbours have; for another tool's file, that is a mistake worth telling. */
+static int choose_column(View *view, const Profile *profile)
+{
+    for (size_t i = 0; i < profile_column_count(profile); i++)
+        if (!profile_column(profile, i)->is_max)
+            g_hash_table_add(view->seen_types, g_strdup(profile_column(profile, i)->type));
+    if (!view->type)
+        view->type = g_strdup(default_type(profile));
+
+    int column = profile_find_column(profile, view->type);
+    if (column < 0 || profile_column(profile, column)->is_max) {
+        if (!view->mismatch && (profile_read_info(profile)->foreign || view->info.foreign))
+            fail(&view->mismatch, "not every profile has the sample type \"%s\"", view->type);
+        return -1;
+    }
+    const char *unit = profile_column(profile, column)->unit;
+    if (!view->unit)
+        view->unit = g_strdup(unit);
+    if (!view->mismatch && !g_str_equal(unit, view->unit))
+        fail(&view->mismatch, "the profiles give \"%s\" in both %s and %s", view->type, view->unit,
+             unit);
+    return column;
+}
+
+static void note_origin(View *view, const ProfileInfo *info)
+{
+    profile_info_merge(&view->info, info);
+    timeline_begin_step(view->timeline, info->start_ns, info->duration_ns);
+    if (*info->hostname)
+        g_hash_table_add(view->hosts, g_strdup(info->hostname));
+    if (info->period_ns > 0) {
+        view->longest_period_ns = MAX(view->longest_period_ns, info->period_ns);
+        if (!view->shortest_period_ns || info->period_ns < view->shortest_period_ns)
+            view->shortest_period_ns = info->period_ns;
+    }
+}
+
+/* One profile on its way in. */
+typedef struct {
+    View *view;
+    const Profile *from;
+    Profile *into;
+    int columns[KEPT_COLUMN_COUNT]; /* of `from`, or -1 */
+    ServiceId service;              /* of `into` */
+    GArray *stack;
+    GString *group;
+} Intake;
+
+static void find_companion_columns(Intake *intake)
+{
+    int count = -1, longest = -1;
+    if (view_is_off_cpu(intake->view)) {
+        count = profile_find_column(intake->from, CAPTURE_COLUMNS[COLUMN_WAITS].type);
+        longest = profile_find_column(intake->from, CAPTURE_COLUMNS[COLUMN_LONGEST].type);
+    } else {
+        count = profile_find_column(intake->from, CAPTURE_COLUMNS[COLUMN_SAMPLES].type);
+    }
+    if (count >= 0 && !g_str_equal(profile_column(intake->from, count)->unit, "count"))
+        count = -1;
+    intake->columns[KEPT_COUNT] = count;
+    intake->columns[KEPT_LONGEST] = longest;
+}
+
+static void push_scopes(Intake *intake, const Sample *sample)
+{
+    const char *const *keys = scope_filter_keys(intake->view->filter);
+    for (; keys && *keys; keys++) {
+        const char *value = sample_label(intake->from, sample, *keys);
+        g_autofree char *missing = value ? NULL : g_strdup_printf("[no %s]", *keys);
+        FrameId id = lens_scope(intake->view->lens, value ? value : missing);
+        g_array_append_val(intake->stack, id);
+    }
+}
+
+static void keep_sample(Intake *intake, const Sample *sample, const int64_t *values)
+{
+    View *view = intake->view;
+    Sample kept = view->format == FORMAT_PPROF ? *sample : (Sample){.values = values};
+    kept.service = intake->service;
+    kept.frames = (const FrameId *)intake->stack->data;
+    kept.frame_count = intake->stack->len;
+    if (view->format == FORMAT_TIMELINE) {
+        sample_scope_name(intake->into, &kept, !scope_filter_keys(view->filter), intake->group);
+        timeline_add(view->timeline, intake->group->str, values[KEPT_VALUE]);
+    } else {
+        profile_add(intake->into, &kept);
+    }
+    view->total = value_sum(view->total, values[KEPT_VALUE]);
+    ledger_add(&view->ledger, intake->from, sample, values[KEPT_COUNT]);
+}
+
+static ServiceId target_service(const Intake *intake, ServiceId source)
+{
+    const char *name = profile_service_name(intake->from, source);
+    size_t count;
+    const Label *labels = profile_service_labels(intake->from, source, &count);
+    if (intake->view->format == FORMAT_PPROF)
+        return profile_intern_service(intake->into, name, labels, count);
+    bool by_default = !scope_filter_keys(intake->view->filter);
+    return profile_intern_service(intake->into, by_default ? name : "", NULL, 0);
+}
+
+#define NO_SERVICE_YET UINT32_MAX
+
+static void take_sample(const Sample *sample, void *context)
+{
+    Intake *intake = context;
+    View *view = intake->view;
+    int64_t values[KEPT_COLUMN_COUNT];
+    for (size_t i = 0; i < KEPT_COLUMN_COUNT; i++)
+        values[i] = intake->columns[i] < 0 ? 0 : sample->values[intake->columns[i]];
+    if (!scope_filter_accepts(view->filter, intake->from, sample))
+        return;
+    if (view->format != FORMAT_PPROF && values[KEPT_VALUE] == 0)
+        return;
+
+    g_array_set_size(intake->stack, 0);
+    if (view->format != FORMAT_PPROF)
+        push_scopes(intake, sample);
+    StackFate fate = lens_map(view->lens, sample, intake->stack);
+    view->stack_count += fate != STACK_FILTERED;
+    if (fate != STACK_KEPT) {
+        int64_t *sum = fate == STACK_IDLE ? &view->idle : &view->filtered;
+        *sum = value_sum(*sum, values[KEPT_VALUE]);
+        return;
+    }
+    /* Only now, so that a service with nothing to show does not count as one of several. */
+    if (intake->service == NO_SERVICE_YET)
+        intake->service = target_service(intake, sample->service);
+    keep_sample(intake, sample, values);
+}
+
+static void take_profile(View *view, const Profile *from, int column, Profile *into)
+{
+    g_autoptr(GArray) stack = g_array_new(false, false, sizeof(FrameId));
+    g_autoptr(GString) group = g_string_new(NULL);
+    Intake intake = {view, from, into, {[KEPT_VALUE] = column}, 0, stack, group};
+    find_companion_columns(&intake);
+
+    WaitOptions waits = {0};
+    if (view_is_off_cpu(view))
+        waits = (WaitOptions){view->drop_idle, view->format == FORMAT_TOP};
+    lens_aim(view->lens, from, into, waits);
+    for (ServiceId service = 0; service < profile_service_count(from); service++) {
+        intake.service = NO_SERVICE_YET;
+        profile_visit(from, service, take_sample, &intake);
+    }
+}
+
+static void stay_within_memory(View *view)
+{
+    if (profile_bytes(view->kept) <= MAX_KEPT_BYTES)
+        return;
+    g_autoptr(Profile) whole = view->kept;
+    view->kept = profile_pruned(whole, THINNED_NODES);
+    view->thinned = true;
+}
+
+void view_add(View *view, Profile *profile)
+{
+    int column = choose_column(view, profile);
+    if (column < 0)
+        return;
+    note_origin(view, profile_info(profile));
+    stay_within_memory(view);
+    if (view->format != FORMAT_PPROF) {
+        take_profile(view, profile, column, view->kept);
+        return;
+    }
+    g_autoptr(Profile) part =
+        profile_new(profile_column(profile, 0), profile_column_count(profile));
+    take_profile(view, profile, column, part);
+    profile_merge(view->kept, part);
+}

@@ -1,0 +1,79 @@
+/* What a View has gathered, for the files that write it. */
+#pragma once
+
+#include "format/report.h"
+#include "format/timeline.h"
+#include "format/view.h"
+#include "profile/call_tree.h"
+#include "profile/lens.h"
+#include "profile/scope_filter.h"
+
+/* The columns of what is kept, in every format but pprof, which keeps the source's own. */
+enum {
+    KEPT_VALUE,
+    KEPT_COUNT, /* the samples or waits behind the value, where the source tells */
+    KEPT_LONGEST,
+    KEPT_COLUMN_COUNT,
+};
+
+struct View {
+    ViewFormat format;
+    size_t max_nodes;
+    bool reverse, drop_idle;
+    ScopeFilter *filter;
+    Lens *lens;
+
+    char *type, *unit; /* `unit` is NULL until a profile has the type */
+    GHashTable *seen_types, *hosts;
+    GError *mismatch;
+
+    Profile *kept;
+    Timeline *timeline;
+    ProfileInfo info;
+    int64_t shortest_period_ns, longest_period_ns;
+    Ledger ledger;
+    size_t stack_count; /* kept or idle */
+    int64_t total, filtered, idle;
+    bool thinned; /* pruned to stay within memory */
+};
+
+static inline bool view_is_off_cpu(const View *view)
+{
+    return g_str_equal(view->type, CAPTURE_COLUMNS[COLUMN_OFFCPU].type);
+}
+
+/* CPU time that smolder sampled. */
+static inline bool view_is_own_cpu(const View *view)
+{
+    return !view->info.foreign && g_str_equal(view->type, CAPTURE_COLUMNS[COLUMN_CPU].type);
+}
+
+/* What a value must be divided by to give cores, or threads that wait; 0 if there is no such. */
+double view_value_per_core(const View *view);
+
+/* The lines of a Report, while they are put together. */
+typedef struct {
+    GPtrArray *facts, *notes;
+} Heading;
+
+Heading heading_make(void);
+void heading_clear(Heading *heading);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Heading, heading_clear)
+
+void heading_add(GPtrArray *lines, const char *format, ...) G_GNUC_PRINTF(2, 3);
+void heading_describe(Heading *heading, const View *view);
+/* Adds a note if the tree was cut down. */
+void heading_note_pruning(Heading *heading, const CallTree *tree);
+/* Valid until the heading changes. */
+Report heading_report(const Heading *heading, const View *view);
+void report_write_text(const Report *report, FILE *out);
+
+/* The formats' default sizes. */
+#define DEFAULT_ROWS 40
+#define DEFAULT_TREE_NODES 400
+#define DEFAULT_PAGE_NODES 150000
+
+static inline size_t view_limit(const View *view, size_t fallback)
+{
+    return view->max_nodes ? view->max_nodes : fallback;
+}
