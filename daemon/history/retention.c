@@ -15,12 +15,15 @@ typedef struct {
 } Level;
 
 static const Level LEVELS[] = {
-    [1] = {5 * MINUTE_NS, MINUTE_NS},
+    [1] = {HOUR_NS, MINUTE_NS},
     [2] = {DAY_NS, 15 * MINUTE_NS},
     [3] = {7 * DAY_NS, 4 * HOUR_NS},
 };
 #define TOP_LEVEL (G_N_ELEMENTS(LEVELS) - 1)
 
+/* Windows as captured are merged sooner when there are more of them than this, though not in their
+ * first minute. It sets how long a dump of an hour takes. */
+#define MAX_CAPTURED_BYTES (4 * MIB)
 /* A week is 2,016 merged files. The rest of the cap is for windows as captured, and older ones. */
 #define FILES_IN_CAP 2560
 #define MIN_FILE_BYTES (16 * KIB)
@@ -110,8 +113,18 @@ static void delete_beyond_a_week(History *history)
         index_delete(history, 0);
 }
 
+static bool has_too_much_captured(History *history)
+{
+    size_t bytes = 0;
+    for (guint i = 0; i < history->windows->len; i++)
+        bytes += window_at(history, i)->name.level == 0 ? window_at(history, i)->size : 0;
+    return bytes > MAX_CAPTURED_BYTES;
+}
+
 static bool choose_group(History *history, Group *group)
 {
+    if (has_too_much_captured(history) && find_group(history, 1, MINUTE_NS, group))
+        return true;
     for (unsigned level = 1; level <= TOP_LEVEL; level++)
         if (find_group(history, level, LEVELS[level].age_ns, group))
             return true;

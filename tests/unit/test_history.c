@@ -79,6 +79,12 @@ static void live(Host *host, unsigned count, WindowSpec spec)
 
 static const WindowSpec SMALL = {.duration_ns = 15 * NS_PER_S, .services = 2, .samples = 5};
 
+/* Makes the windows so far old enough to be merged. */
+static void let_an_hour_pass(Host *host)
+{
+    append(host, 1, (WindowSpec){.duration_ns = HOUR});
+}
+
 typedef struct {
     uint64_t taken, windows;
     int64_t longest_ns, last_start_ns;
@@ -146,12 +152,22 @@ static void test_full_size(Host *host, G_GNUC_UNUSED const void *data)
 {
     live(host, 4, (WindowSpec){.duration_ns = 15 * NS_PER_S, .services = 16, .samples = 735});
     uint64_t captured_bytes = history_stats(host->history).bytes;
-    live(host, 1, (WindowSpec){.duration_ns = 5 * MINUTE});
+    let_an_hour_pass(host);
+    history_maintain(host->history);
     HistoryStats stats = history_stats(host->history);
 
     g_assert_cmpuint(stats.windows, ==, 2);
-    g_assert_cmpuint((1440 + 6 * 96) * stats.bytes + 6 * captured_bytes, <, stats.max_bytes);
+    g_assert_cmpuint((1440 + 6 * 96) * stats.bytes + 3 * captured_bytes, <, stats.max_bytes);
     assert_whole(host);
+}
+
+static void test_busy_host_merges_sooner(Host *host, G_GNUC_UNUSED const void *data)
+{
+    live(host, 2, (WindowSpec){.duration_ns = 30 * NS_PER_S, .services = 16, .samples = 2500});
+    live(host, 3, SMALL);
+    g_assert_cmpuint(history_stats(host->history).windows, ==, 5);
+    live(host, 1, SMALL);
+    g_assert_cmpuint(history_stats(host->history).windows, ==, 5);
 }
 
 static void test_cap(Host *host, G_GNUC_UNUSED const void *data)
@@ -178,10 +194,11 @@ static void test_cap(Host *host, G_GNUC_UNUSED const void *data)
 /* Each state that a crash can leave: the result half written, then each number of sources gone. */
 static void test_crash_in_merge(Host *host, G_GNUC_UNUSED const void *data)
 {
-    append(host, 24, SMALL);
+    append(host, 4, SMALL);
+    let_an_hour_pass(host);
     shell(host, "cp -r history before");
     history_maintain(host->history);
-    g_assert_cmpuint(history_stats(host->history).windows, ==, 21);
+    g_assert_cmpuint(history_stats(host->history).windows, ==, 2);
     shell(host, "cp history/*1-0000000004-1-* .; rm -r history; cp -r before history;"
                 "head -c 99 *.pb.gz > history/$(ls *.pb.gz).AbCdEf");
     restart(host);
@@ -196,7 +213,7 @@ static void test_crash_in_merge(Host *host, G_GNUC_UNUSED const void *data)
         g_assert_cmpuint(look(reader, 0, INT64_MAX).taken, ==, host->taken);
         restart(host);
         assert_whole(host);
-        shell(host, "test $(ls history | wc -l) = 21");
+        shell(host, "test $(ls history | wc -l) = 2");
     }
 }
 
@@ -212,7 +229,9 @@ static void test_waiting_window(Host *host, G_GNUC_UNUSED const void *data)
     outbox_set_greeter(host->history, always_wait, NULL);
     append(host, 1, SMALL);
     outbox_set_greeter(host->history, NULL, NULL);
-    live(host, 26, SMALL);
+    append(host, 6, SMALL);
+    let_an_hour_pass(host);
+    history_maintain(host->history);
     g_assert_cmpuint(look(host->history, EPOCH, EPOCH + MINUTE).windows, ==, 3);
     g_assert_cmpuint(look(host->history, EPOCH + MINUTE, EPOCH + 2 * MINUTE).windows, ==, 1);
 
@@ -234,33 +253,37 @@ static void test_waiting_window(Host *host, G_GNUC_UNUSED const void *data)
 
 static void test_reader_beside_merges(Host *host, G_GNUC_UNUSED const void *data)
 {
-    append(host, 28, SMALL);
+    append(host, 8, SMALL);
+    let_an_hour_pass(host);
     History *reader = open_state(host->state, (HistoryOptions){.read_only = true});
     history_maintain(host->history);
     g_assert_cmpuint(look(reader, 0, INT64_MAX).taken, ==, host->taken);
     history_free(reader);
     history_maintain(host->history);
-    g_assert_cmpuint(history_stats(host->history).windows, ==, 22);
+    g_assert_cmpuint(history_stats(host->history).windows, ==, 3);
 }
 
 static void test_clock_step(Host *host, G_GNUC_UNUSED const void *data)
 {
     for (int step = 0; step < 3; step++) {
         host->now_ns = EPOCH + (step == 1 ? 2 * HOUR : 0);
-        live(host, 26, SMALL);
+        live(host, 6, SMALL);
         restart(host);
     }
-    assert_whole(host);
-    g_assert_cmpint(look(host->history, 0, INT64_MAX).longest_ns, ==, MINUTE);
-
     host->now_ns += 3650 * DAY;
-    live(host, 4, SMALL);
-    g_assert_cmpint(look(host->history, 0, INT64_MAX).longest_ns, ==, MINUTE);
+    live(host, 1, SMALL);
+    g_assert_cmpuint(history_stats(host->history).windows, ==, 19);
+
+    let_an_hour_pass(host);
+    history_maintain(host->history);
+    assert_whole(host);
+    g_assert_cmpint(look(host->history, 0, EPOCH + DAY).longest_ns, ==, MINUTE);
 }
 
 static void test_damage(Host *host, G_GNUC_UNUSED const void *data)
 {
-    append(host, 28, SMALL);
+    append(host, 8, SMALL);
+    let_an_hour_pass(host);
     shell(host, "truncate -s 100 history/0000000002-*; truncate -s 0 history/0000000006-*; touch "
                 "history/notes.txt");
     restart(host);
@@ -333,6 +356,7 @@ int main(int argc, char **argv)
     ADD(lock);
     ADD(week);
     ADD(full_size);
+    ADD(busy_host_merges_sooner);
     ADD(cap);
     ADD(crash_in_merge);
     ADD(waiting_window);

@@ -1,0 +1,128 @@
+"""The real daemon from tick to server: through outages, kills and a state folder that fails."""
+import gzip
+import signal
+from collections import Counter
+
+import pytest
+
+from harness import Stacks, run, smolder, wait_for
+from pprof_reader import Pprof
+from pyroscope import CPU_TYPE, OFFCPU_TYPE, Pyroscope, Refusal
+
+FAST = ("--interval", "100ms", "-F", "499", "--max-backoff", "100ms")
+
+
+@pytest.fixture
+def busy(cgroup, build):
+    """Two services that spin for as long as the test runs."""
+    for name in ("alpha", "beta"):
+        cgroup.child(f"{name}.service").start(build("chain.c"), 600)
+
+
+def windows_on_disk(daemon):
+    return sorted((daemon.state / "history").glob("*.pb.gz"))
+
+
+def history_cpu(daemon):
+    """CPU time by (service, start), read from the files without smolder."""
+    cpu = Counter()
+    for path in windows_on_disk(daemon):
+        window = Pprof(gzip.decompress(path.read_bytes()))
+        for sample in window.samples:
+            cpu[sample.labels["service_name"], window.time_ns] += sample.values[1]
+    return +cpu
+
+
+def server_cpu(server):
+    return Counter({(p.service, p.pprof.time_ns): p.pprof.stacks().total() for p in server.stored()})
+
+
+def wait_for_windows(daemon, count):
+    wait_for(lambda: len(windows_on_disk(daemon)) >= count, f"{count} windows", timeout=120)
+
+
+def without_marks(stacks):
+    plain = Stacks()
+    for stack, value in stacks.items():
+        plain[stack.replace("_[k]", "")] += value
+    return plain
+
+
+def test_two_services_reach_the_server(busy, start_daemon, pyroscope, tmp_path):
+    daemon = start_daemon("--url", pyroscope.url, "--interval", "500ms", "-F", "500", "--label", "zone=north")
+    wait_for(lambda: min(len(pyroscope.stored(name)) for name in ("alpha", "beta")) >= 3, "pushes")
+    pushed = pyroscope.stacks("alpha")
+    dumped = without_marks(daemon.dump("--service", "alpha", "--by", "none"))
+    assert all(dumped[stack] * 2 * 10**6 >= cpu for stack, cpu in pushed.items())
+
+    assert daemon.stop() == 0
+    assert server_cpu(pyroscope) == history_cpu(daemon)
+    assert len(pyroscope.stored("beta")) >= len(windows_on_disk(daemon)) - 1
+    assert {request.status for request in pyroscope.requests} == {200}
+    assert not pyroscope.repeats()
+
+    profile = pyroscope.stored("alpha")[2]
+    assert profile.type_id == CPU_TYPE
+    assert profile.labels.items() >= {("unit", "alpha.service"), ("profiler", "smolder"), ("zone", "north")}
+    assert any(m.file.endswith("/chain") and len(m.build_id) == 40 for m in profile.pprof.mappings.values())
+    (tmp_path / "pushed.pb.gz").write_bytes(profile.raw)
+    top = run("go", "tool", "pprof", "-symbolize=none", "-top", tmp_path / "pushed.pb.gz").stdout
+    assert "Type: cpu" in top and " main" in top
+
+
+def test_sigterm_pushes_the_open_window(busy, start_daemon, pyroscope):
+    daemon = start_daemon("--url", pyroscope.url, "--interval", "10m", "-F", "499")
+    wait_for(lambda: daemon.dump("--service", "alpha") and daemon.dump("--service", "beta"), "samples")
+    assert not pyroscope.requests
+    assert daemon.stop() == 0
+    assert sorted(profile.service for profile in pyroscope.profiles) == ["alpha", "beta"]
+
+
+def test_waits_reach_the_server(cgroup, start_daemon, pyroscope):
+    start_daemon("--url", pyroscope.url, "--off-cpu", *FAST)
+    cgroup.child("sleepy.service").start("sh", "-c", "while sleep 0.05; do :; done")
+    wait_for(lambda: Stacks(pyroscope.stacks("sleepy", OFFCPU_TYPE)).matching("nanosleep"), "a wait")
+
+
+@pytest.mark.parametrize("endpoint", ["push", "ingest"])
+def test_100_windows_of_outage_and_a_kill(busy, start_daemon, pyroscope, endpoint):
+    """First nothing listens, and then the server's storage is down."""
+    def storage_is_down(request):
+        raise Refusal(503, "service is unavailable")
+
+    flags = ("--url", pyroscope.url, "--endpoint", endpoint, *FAST, "--interval", "20ms")
+    pyroscope.stop()
+    daemon = start_daemon(*flags)
+    wait_for_windows(daemon, 50)
+    taken = daemon.status()["samples"]["taken"]
+    wait_for(lambda: daemon.dump().total() > taken, "sampling to go on")
+    daemon.stop(signal.SIGKILL)
+
+    pyroscope.before_store = storage_is_down
+    pyroscope.start()
+    daemon = start_daemon(*flags)
+    wait_for_windows(daemon, 100)
+    assert daemon.status()["push"]["sent"] == 0
+
+    pyroscope.before_store = lambda request: None
+    wait_for(lambda: len(pyroscope.profiles) >= 20, "the replay")
+    daemon.stop(signal.SIGKILL)
+    daemon = start_daemon(*flags)
+    wait_for(lambda: daemon.status()["push"]["pending"] <= 2, "the backlog to go")
+    assert daemon.stop() == 0
+
+    assert server_cpu(pyroscope) == history_cpu(daemon)
+    assert len(pyroscope.repeats()) <= 1
+    assert all(len({copy.raw for copy in copies}) == 1 for copies in pyroscope.repeats())
+
+
+def test_an_outage_past_the_age_limit(busy, start_daemon):
+    with Pyroscope(older_than=1) as server:
+        server.stop()
+        daemon = start_daemon("--url", server.url, "--max-age", "1s", *FAST)
+        wait_for(lambda: daemon.status()["push"]["expired"], "profiles to expire")
+        server.start()
+        wait_for(lambda: server.profiles, "a push")
+        assert daemon.stop() == 0
+        assert server_cpu(server).items() < history_cpu(daemon).items()
+        assert "past the server's age limit" in daemon.log()
