@@ -22,11 +22,6 @@ static char *moment(const json_t *object, const char *key)
     return format_moment(json_integer_value(json_object_get(object, key)) * NS_PER_MS);
 }
 
-static double percent(double part, double whole)
-{
-    return whole > 0 ? 100 * part / whole : 0;
-}
-
 G_GNUC_PRINTF(2, 3) static void print_line(const char *title, const char *format, ...)
 {
     va_list arguments;
