@@ -19,6 +19,7 @@ typedef struct {
 typedef struct {
     const CallTree *tree;
     GHashTable *names[2]; /* as written, for user and for kernel frames */
+    GStringChunk *text;
     GArray *pending;
 } Writer;
 
@@ -28,8 +29,15 @@ static const char *written_name(Writer *writer, const CallNode *node)
     char *name = g_hash_table_lookup(writer->names[is_kernel], node->name);
     if (!name) {
         g_autofree char *printable = g_strdelimit(text_printable(node->name), ";", ':');
-        name = g_strconcat(printable, is_kernel ? KERNEL_SUFFIX : "", NULL);
+        g_autofree char *whole = g_strconcat(printable, is_kernel ? KERNEL_SUFFIX : "", NULL);
+        name = g_string_chunk_insert(writer->text, whole);
         g_hash_table_insert(writer->names[is_kernel], (void *)node->name, name);
+    }
+    /* Or the line would read as a comment. */
+    char *first = name + strspn(name, " ");
+    if (node->depth == 1 && *first == '#') {
+        name = g_string_chunk_insert(writer->text, first);
+        *name = '?';
     }
     return name;
 }
@@ -64,11 +72,12 @@ static void push_children(Writer *writer, uint32_t parent, size_t prefix_bytes)
 
 void folded_write(const CallTree *tree, const char *unit, FILE *out)
 {
-    g_autoptr(GHashTable) user = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    g_autoptr(GHashTable) kernel = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    g_autoptr(GHashTable) user = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) kernel = g_hash_table_new(NULL, NULL);
     g_autoptr(GArray) pending = g_array_new(false, false, sizeof(Part));
     g_autoptr(GString) line = g_string_new(NULL);
-    Writer writer = {tree, {user, kernel}, pending};
+    g_autoptr(GStringChunk) text = g_string_chunk_new(4096);
+    Writer writer = {tree, {user, kernel}, text, pending};
 
     push_children(&writer, 0, 0);
     while (pending->len > 0) {

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/error.h"
+#include "format/input_limits.h"
 #include "format/quantity.h"
 #include "format/tables.h"
 
@@ -32,4 +34,59 @@ void pyroscope_tree_write(const CallTree *tree, const char *unit, FILE *out)
             children++;
         write_number(children, out);
     }
+}
+
+typedef struct {
+    const uint8_t *at, *end;
+} Cursor;
+
+static bool read_number(Cursor *cursor, int64_t *number)
+{
+    *number = 0;
+    for (int shift = 0; shift < 63 && cursor->at < cursor->end; shift += BITS_PER_BYTE) {
+        uint8_t byte = *cursor->at++;
+        *number |= (int64_t)(byte % MORE_BYTES) << shift;
+        if (byte < MORE_BYTES)
+            return true;
+    }
+    return false;
+}
+
+static bool damaged(GError **error)
+{
+    return fail(error, "it starts like a Pyroscope tree, but is cut short or damaged");
+}
+
+static bool read_node(BareProfile *bare, Cursor *cursor, size_t depth, int64_t *children,
+                      GError **error)
+{
+    int64_t length, self;
+    if (!read_number(cursor, &length) || length > cursor->end - cursor->at)
+        return damaged(error);
+    const char *name = (const char *)cursor->at;
+    cursor->at += length;
+    if (!read_number(cursor, &self) || !read_number(cursor, children))
+        return damaged(error);
+    if (depth > 0 && !bare_profile_set_frame(bare, depth - 1, name, length, error))
+        return false;
+    return self == 0 || bare_profile_add(bare, depth, self, 0, error);
+}
+
+bool pyroscope_tree_read(BareProfile *bare, const uint8_t *data, size_t size, GError **error)
+{
+    Cursor cursor = {data, data + size};
+    /* For each depth, the nodes still to come under the one above. */
+    g_autofree int64_t *awaited = g_new0(int64_t, MAX_INPUT_DEPTH + 2);
+    awaited[0] = 1;
+    for (ssize_t depth = 0; depth >= 0;) {
+        if (awaited[depth]-- == 0) {
+            depth--;
+            continue;
+        }
+        int64_t children = 0;
+        if (!read_node(bare, &cursor, depth, &children, error))
+            return false;
+        awaited[++depth] = children;
+    }
+    return cursor.at == cursor.end || damaged(error);
 }
