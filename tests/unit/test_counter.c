@@ -1,0 +1,87 @@
+#include <string.h>
+
+#include "profile/counter.h"
+
+#define KEYS 5000
+
+typedef struct {
+    uint64_t number, padding;
+} Key;
+
+static void add_to_model(const void *key, Tally tally, void *model)
+{
+    tally_add((Tally *)model + ((const Key *)key)->number, tally);
+}
+
+static void assert_equals_model(Counter *counter, const Tally *model)
+{
+    g_autofree Tally *seen = g_new0(Tally, KEYS);
+    g_assert_true(counter_visit(counter, add_to_model, seen, NULL));
+    g_assert_cmpmem(seen, KEYS * sizeof(Tally), model, KEYS * sizeof(Tally));
+}
+
+/* Returns how many additions the counter refused. */
+static unsigned add_randomly(Counter *counter, GRand *random, Tally *model, unsigned count)
+{
+    unsigned refused = 0;
+    while (count--) {
+        Key key = {g_rand_int_range(random, 0, g_rand_int_range(random, 1, KEYS)), 0};
+        Tally tally = {g_rand_int_range(random, 1, 9), g_rand_int(random), g_rand_int(random)};
+        if (counter_add(counter, &key, tally, NULL))
+            add_to_model(&key, tally, model);
+        else
+            refused++;
+    }
+    return refused;
+}
+
+static void test_is_exact_at_every_size(void)
+{
+    for (unsigned seed = 0; seed < 12; seed++) {
+        g_autoptr(GRand) random = g_rand_new_with_seed(seed);
+        size_t bytes = (size_t)256 << seed;
+        g_autoptr(Counter) counter =
+            counter_new(&(CounterOptions){sizeof(Key), bytes, SIZE_MAX, g_get_tmp_dir()});
+        for (int round = 0; round < 3; round++) {
+            g_autofree Tally *model = g_new0(Tally, KEYS);
+            g_assert_cmpuint(add_randomly(counter, random, model, 20000), ==, 0);
+            assert_equals_model(counter, model);
+            g_assert_cmpuint(add_randomly(counter, random, model, 500), ==, 0);
+            assert_equals_model(counter, model);
+            g_assert_cmpuint(counter_use(counter).used_bytes, <=, MAX(bytes, 512));
+            if (bytes < KEYS * sizeof(Key))
+                g_assert_cmpuint(counter_use(counter).spilled_bytes, >, 0);
+            counter_clear(counter);
+            g_assert_cmpuint(counter_use(counter).spilled_entries, ==, 0);
+        }
+    }
+}
+
+static void test_refuses_without_losing(const void *spill_dir)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    g_autoptr(Counter) counter = counter_new(&(CounterOptions){sizeof(Key), 4096, 20000, spill_dir});
+    g_autofree Tally *model = g_new0(Tally, KEYS);
+    g_assert_cmpuint(add_randomly(counter, random, model, 20000), >, 0);
+    assert_equals_model(counter, model);
+    g_assert_cmpuint(counter_use(counter).spilled_bytes, <=, 20000);
+}
+
+static void test_keeps_a_hot_key_in_memory(void)
+{
+    g_autoptr(Counter) counter = counter_new(&(CounterOptions){sizeof(Key), 1, 0, "/nonexistent"});
+    g_assert_true(counter_add(counter, &(Key){0, 0}, (Tally){100, 0, 0}, NULL));
+    for (Key key = {1, 0}; counter_add(counter, &key, (Tally){1, 0, 0}, NULL);)
+        key.number++;
+    g_assert_true(counter_add(counter, &(Key){0, 0}, (Tally){1, 0, 0}, NULL));
+}
+
+int main(int argc, char **argv)
+{
+    g_test_init(&argc, &argv, NULL);
+    g_test_add_func("/counter/exact", test_is_exact_at_every_size);
+    g_test_add_data_func("/counter/spill-limit", g_get_tmp_dir(), test_refuses_without_losing);
+    g_test_add_data_func("/counter/no-folder", "/nonexistent", test_refuses_without_losing);
+    g_test_add_func("/counter/hot-key", test_keeps_a_hot_key_in_memory);
+    return g_test_run();
+}
