@@ -1,0 +1,76 @@
+"""Time off the CPU: its amounts, its kinds, and its way through windows."""
+import os
+import re
+
+import pytest
+
+from harness import Stacks, free_port, record, run, smolder, wait_for
+
+SECOND = 1e9
+
+
+def waited(output):
+    """What the workload measured itself."""
+    return {name: int(ns) for name, ns in map(str.split, output.splitlines())}
+
+
+def test_a_sleep_and_a_lock_get_their_time(build):
+    stacks = record(build("waits.c"), "lock", flags=["--off-cpu"])
+    measured = waited(stacks.result.stdout)
+    assert stacks.matching(r";nap;.*nanosleep.*;__schedule_\[k\]$").total() == pytest.approx(
+        measured["nap"], rel=0.05)
+    assert stacks.matching(r";queue;.*futex").total() == pytest.approx(measured["queue"], rel=0.05)
+    assert measured["nap"] + measured["queue"] > 0.99 * SECOND
+
+
+def test_frequent_waits_are_sampled_without_bias_and_a_stall_among_them_is_exact(build):
+    stacks = record(build("waits.c"), "often", 15000, flags=["--off-cpu"])
+    measured = waited(stacks.result.stdout)
+    assert stacks.matching(";doze;").total() == pytest.approx(measured["doze"], rel=0.35)
+    assert stacks.matching(";nap;").total() == pytest.approx(measured["nap"], rel=0.05)
+
+
+def test_min_wait_leaves_out_short_waits(build):
+    stacks = record(build("waits.c"), "often", 200, flags=["--off-cpu", "--min-wait", "250ms"])
+    assert stacks.share(";nap;") == 1
+
+
+def test_preemption_is_told_from_blocking(build):
+    cpu = min(os.sched_getaffinity(0))
+    stacks = record("taskset", "-c", cpu, build("crowd.c"), "threads", 2, 0.2, flags=["--off-cpu"])
+    assert stacks.matching(r";work;.*\[preempted\]$").total() > 0.2 * SECOND
+    assert stacks.matching(r"pthread_(clock)?join.*;__schedule_\[k\]$").total() > 0.3 * SECOND
+
+
+def test_a_long_wait_is_shared_among_windows_and_pushed(build, cgroup, start_daemon, pyroscope):
+    daemon = start_daemon("--off-cpu", "--interval", "300ms", "--url", pyroscope.url)
+    sleeper = cgroup.child("sleeper.service").start(build("waits.c"), "long", 2.5, stdout=-1,
+                                                    text=True)
+    wait_for(lambda: daemon.dump("--type", "offcpu").matching(";nap;"), "a part of the wait")
+    assert sleeper.poll() is None
+    measured = waited(sleeper.communicate()[0])
+    stacks = daemon.dump("--type", "offcpu")
+    assert stacks.matching("^_start;.*;nap;").total() == pytest.approx(measured["nap"], rel=0.02)
+
+    daemon.stop()
+    pushed = [p for p in pyroscope.profiles if p.type_id == "offcpu:offcpu:nanoseconds::"]
+    assert len(pushed) >= 4
+    assert sum(p.total for p in pushed) == pytest.approx(stacks.total(), rel=0.02)
+
+
+def test_one_stall_stands_out_in_an_idle_redis(cgroup, start_daemon):
+    daemon = start_daemon()
+    port = free_port()
+    redis = cgroup.start("redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "",
+                         "--enable-debug-command", "local", stdout=-3)
+    wait_for(lambda: run("redis-cli", "-p", port, "ping", status=None).returncode == 0, "redis")
+    cgroup.start("sh", "-c", f"until grep -q capture {daemon.log_path}; do sleep 0.05; done; "
+                 f"sleep 0.5; redis-cli -p {port} debug sleep 0.3", stdout=-3)
+    report = smolder("dump", "--socket", daemon.socket, "-d", "2s", "-p", redis.pid, "--off-cpu").stdout
+
+    rows = [line for line in report.splitlines() if re.match(r"\s*[\d.]+ ?m?s\b", line)]
+    assert re.search(r"3\d\d(\.\d+)? ?ms", rows[0]), report
+    assert "debugCommand" in report and "idle" in report
+    assert "epoll" not in "".join(rows)
+    assert Stacks.parse(smolder("dump", "--socket", daemon.socket, "-d", "300ms", "-p", redis.pid,
+                                "--off-cpu", "--format", "folded").stdout).matching("epoll")
