@@ -3,6 +3,7 @@ import json
 import os
 import re
 import signal
+import socket
 import subprocess
 import time
 from collections import Counter
@@ -145,3 +146,23 @@ class Daemon:
     def stop(self, how=signal.SIGTERM):
         self.process.send_signal(how)
         return self.process.wait(timeout=60)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def stolen_seconds():
+    with open("/proc/stat") as stat:
+        return int(stat.readline().split()[8]) / os.sysconf("SC_CLK_TCK")
+
+
+def assert_agrees_with_getrusage(command):
+    """The profile holds 95% to 105% of the command's CPU time, plus the steal time meanwhile."""
+    stolen = -stolen_seconds()
+    stacks = record("bash", "-c", f"{command}; times")
+    stolen += stolen_seconds()
+    used = sum(map(float, re.findall(r"0m([\d.]+)s", stacks.result.stdout)))
+    assert 0.95 * used <= stacks.total() / 997 <= 1.05 * used + stolen
+    return stacks

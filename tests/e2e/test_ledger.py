@@ -1,7 +1,7 @@
 """Every sample is accounted for, however small the tables are."""
 import pytest
 
-from harness import Stacks, cpu_bounds, record, smolder
+from harness import Stacks, assert_agrees_with_getrusage, smolder
 
 KINDS = ("complete", "truncated", "incomplete", "overflow")
 
@@ -51,7 +51,5 @@ def test_at_the_memory_limit_the_profile_is_coarser_and_still_exact(start_daemon
 
 
 def test_the_total_of_a_random_call_tree_agrees_with_getrusage(build):
-    with cpu_bounds() as bounds:
-        stacks = record("bash", "-c", f"{build('random_tree.c')} 16 1.5; times")
-    bounds.check(stacks.total() / 997, stacks.result.stdout)
+    stacks = assert_agrees_with_getrusage(f"{build('random_tree.c')} 16 1.5")
     assert stacks.share("main(;left|;right){17}") > 0.95

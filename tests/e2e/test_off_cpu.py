@@ -5,6 +5,7 @@ import re
 import pytest
 
 from harness import Stacks, free_port, record, run, smolder, wait_for
+from pyroscope import OFFCPU_TYPE
 
 SECOND = 1e9
 
@@ -53,9 +54,9 @@ def test_a_long_wait_is_shared_among_windows_and_pushed(build, cgroup, start_dae
     assert stacks.matching("^_start;.*;nap;").total() == pytest.approx(measured["nap"], rel=0.02)
 
     daemon.stop()
-    pushed = [p for p in pyroscope.profiles if p.type_id == "offcpu:offcpu:nanoseconds::"]
+    pushed = [p for p in pyroscope.profiles if p.type_id == OFFCPU_TYPE]
     assert len(pushed) >= 4
-    assert sum(p.total for p in pushed) == pytest.approx(stacks.total(), rel=0.02)
+    assert sum(sum(p.pprof.stacks().values()) for p in pushed) == pytest.approx(stacks.total(), rel=0.02)
 
 
 def test_one_stall_stands_out_in_an_idle_redis(cgroup, start_daemon):

@@ -141,7 +141,7 @@ def test_a_paused_file_system_holds_up_no_other_service(build, cgroup, start_dae
 
         assert daemon.dump("--service", "fine").share("_start;.*;main;(most|rest)") > 0.9
         assert daemon.dump("--service", "stuck").share(r"chain\+0x") > 0.9
-        assert "does not answer" in str(daemon.status()["troubles"])
+        assert "does not answer" in str(daemon.status()["files"])
     finally:
         server.send_signal(signal.SIGCONT)
         server.terminate()

@@ -7,7 +7,8 @@ import subprocess
 
 import pytest
 
-from harness import SMOLDER, Stacks, cpu_bounds, free_port, record, smolder, wait_for
+from harness import (SMOLDER, Stacks, assert_agrees_with_getrusage, free_port, record, smolder,
+                     wait_for)
 
 
 def ledger(result):
@@ -39,11 +40,9 @@ def test_redis_is_whole_from_its_start():
 
 
 def test_shares_and_total_are_true(build):
-    with cpu_bounds() as bounds:
-        stacks = record("bash", "-c", f"{build('split.c')} 2; times")
+    stacks = assert_agrees_with_getrusage(f"{build('split.c')} 2")
     assert stacks.share(";most") == pytest.approx(0.7, abs=0.03)
     assert stacks.share(";rest") == pytest.approx(0.3, abs=0.03)
-    bounds.check(stacks.total() / 997, stacks.result.stdout)
 
 
 @pytest.mark.parametrize("ending, status", [("exit 7", 7), ("kill -TERM $$", 143)])

@@ -1,0 +1,98 @@
+"""A QEMU guest under software emulation, with no network, driven through a serial port."""
+import base64
+import gzip
+import socket
+import subprocess
+import tarfile
+from dataclasses import dataclass
+
+from harness import ROOT, WORKLOADS, Stacks, run
+
+BUILD = ROOT / "build"
+TIMEOUT = 240
+PROGRAMS = ("chain", "waits", "callback", "bpf_burner", "udp_flood")
+
+
+@dataclass
+class Machine:
+    arch: str
+    qemu: tuple
+    console: str
+    port: str
+    system: object  # the folder with the kernels
+    smolder: object
+    compiler: tuple
+
+
+AMD64 = Machine("amd64", ("qemu-system-x86_64", "-device", "isa-serial,chardev=port,index=1"),
+                "ttyS0", "ttyS1", BUILD / "vm/kernels", BUILD / "smolder", ("gcc",))
+# Its programs sign their return addresses.
+ARM64 = Machine("arm64", ("qemu-system-aarch64", "-machine", "virt", "-cpu", "max,pauth-impdef=on,sve=off",
+                          "-device", "pci-serial,chardev=port"),
+                "ttyAMA0", "ttyS0", BUILD / "arm64-root", BUILD / "arm64/smolder",
+                ("clang", "--target=aarch64-linux-gnu", f"--sysroot={BUILD}/arm64-root", "-fuse-ld=lld",
+                 "-mbranch-protection=standard"))
+
+
+def pack_files(machine, version, folder, more):
+    with tarfile.open(folder / "files.tar", "w") as archive:
+        for name in PROGRAMS:
+            run(*machine.compiler, "-D_GNU_SOURCE", "-O2", "-fomit-frame-pointer", "-pthread",
+                "-fno-optimize-sibling-calls", "-o", folder / name, WORKLOADS / f"{name}.c")
+            archive.add(folder / name, name)
+        for path in [*machine.system.glob(f"**/modules/{version}.*/**/brd.ko*"), *more]:
+            archive.add(path, path.name)
+    return folder / "files.tar"
+
+
+class Guest:
+    def __init__(self, machine, version, folder, files=(), cpus=2, systemd=False):
+        self.console = folder / "console.log"
+        ours, theirs = socket.socketpair()
+        ours.settimeout(TIMEOUT)
+        self.port = ours.makefile("rw")
+        arguments = (f"root=/dev/nvme0n1 rw rootwait init=/init console={machine.console} quiet "
+                     f"panic=-1 mitigations=off cryptomgr.notests PORT={machine.port}")
+        self.process = subprocess.Popen([str(word) for word in (
+            *machine.qemu, "-accel", "tcg", "-m", 1024, "-smp", cpus, "-nodefaults", "-nic", "none",
+            "-display", "none", "-no-reboot", "-serial", f"file:{self.console}",
+            "-chardev", f"socket,id=port,fd={theirs.fileno()}",
+            "-kernel", next(machine.system.glob(f"boot/vmlinuz-{version}.*")),
+            "-append", arguments + (" SYSTEMD=1" if systemd else ""),
+            "-drive", f"id=root,if=none,format=raw,snapshot=on,file={BUILD}/vm/{machine.arch}.ext4",
+            "-drive", f"id=files,if=none,format=raw,file={pack_files(machine, version, folder, files)}",
+            "-device", "nvme,serial=1", "-device", "nvme-ns,drive=root",
+            "-device", "nvme-ns,drive=files")], pass_fds=[theirs.fileno()])
+        theirs.close()
+
+    def __enter__(self):
+        try:
+            assert "ready" in self._answer()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        self.process.kill()
+        self.process.wait()
+
+    def _answer(self):
+        line = self.port.readline()
+        assert line, self.console.read_text(errors="replace")
+        return line
+
+    def run(self, script, status=0):
+        """Runs a shell script with -e, and returns both of its output streams."""
+        print(base64.b64encode(script.encode()).decode(), file=self.port, flush=True)
+        code, packed = self._answer().split()
+        output = gzip.decompress(base64.b64decode(packed)).decode(errors="replace")
+        assert status is None or int(code) == status, f"{script}\n{output}"
+        return output
+
+    def record(self, arguments):
+        """The stacks of `smolder record`, with its messages in `.log`."""
+        log = self.run(f"smolder record -o /tmp/out.folded {arguments}")
+        stacks = Stacks.parse(self.run("cat /tmp/out.folded"))
+        stacks.log = log
+        return stacks
