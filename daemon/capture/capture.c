@@ -69,18 +69,20 @@ static bool start_stream(Capture *capture, enum stream which, struct stream_sett
                          GError **error)
 {
     Stream *stream = &capture->streams[which];
+    if (settings.period_ns != stream->settings.period_ns)
+        g_clear_pointer(&stream->ticker, ticker_free);
+    stream->settings = settings;
+    Sampler *sampler = capture->tables.sampler;
+    bool is_set = sampler_set_stream(sampler, which, settings, error);
+    if (is_set && !stream->ticker)
+        stream->ticker = ticker_new(capture->clocks, sampler, which, settings.period_ns, error);
+
+    /* Last, because the profile's span starts here. */
     if (stream->harvest)
         harvest_configure(stream->harvest, settings.period_ns, settings.off_cpu);
     else
         stream->harvest = harvest_new(which, settings.period_ns, settings.off_cpu);
-    if (settings.period_ns != stream->settings.period_ns)
-        g_clear_pointer(&stream->ticker, ticker_free);
-    stream->settings = settings;
-
-    Sampler *sampler = capture->tables.sampler;
-    return sampler_set_stream(sampler, which, settings, error) &&
-           (stream->ticker || (stream->ticker = ticker_new(capture->clocks, sampler, which,
-                                                           settings.period_ns, error)));
+    return is_set && stream->ticker;
 }
 
 bool capture_reconfigure(Capture *capture, const CaptureOptions *options, GError **error)
@@ -197,8 +199,10 @@ static bool mark_processes(Capture *capture, const BurstOptions *options, uint32
 static Profile *end_burst(Capture *capture, Ledger *ledger)
 {
     Stream *burst = &capture->streams[STREAM_BURST];
+    int64_t end_ns = monotonic_ns();
     g_clear_pointer(&burst->ticker, ticker_free);
-    Profile *profile = harvest_take(burst->harvest, end_epoch(capture));
+    end_epoch(capture);
+    Profile *profile = harvest_take(burst->harvest, end_ns);
     if (ledger)
         *ledger = burst->ledger;
     harvest_free(burst->harvest);
