@@ -187,7 +187,7 @@ def test_dragging_over_a_spike_opens_its_flame_graph(start_daemon, spin, browser
     late = flame_graph(browser)
     assert "c" in late and "early" not in late
 
-    browser.evaluate("""[...services.children].find((b) => b.innerText.includes("early")).click()""")
+    browser.evaluate("[...services.children].find((b) => b.innerText.includes('early')).click()")
     wait_for(lambda: "late" in browser.text("#notice"), "the services that there are")
     browser.click(browser.point_in("#plot", 0.2))
     assert "No samples there" in browser.text("#notice")
