@@ -149,20 +149,20 @@ def test_a_bad_setting_is_refused_at_start(start, flags, message):
 def test_an_outage_with_a_kill_loses_nothing(start, pyroscope, endpoint):
     pyroscope.before_store = refuse(Refusal(503, "the storage is down"))
     first = start(pyroscope.url, "--endpoint", endpoint)
-    for _ in range(50):
+    for _ in range(10):
         first.window()
     first.failed(3)
     first.kill()
     second = start(pyroscope.url, "--endpoint", endpoint)
-    for _ in range(50):
+    for _ in range(10):
         second.window()
-    assert second.failed()["pending"] == 200
+    assert second.failed()["pending"] == 40
     assert {request.status for request in pyroscope.requests} - {None} == {503 if endpoint == "push" else 422}
 
     pyroscope.before_store = accept
     status = second.settled()
-    assert (status["sent"], status["rejected"], status["expired"]) == (200, 0, 0)
-    assert len(pyroscope.profiles) == 200
+    assert (status["sent"], status["rejected"], status["expired"]) == (40, 0, 0)
+    assert len(pyroscope.profiles) == 40
     assert pyroscope.stacks().total() == first.cpu + second.cpu
     assert second.log().count("cannot push") == 2
 

@@ -1,7 +1,10 @@
 """The real daemon from tick to server: through outages, kills and a state folder that fails."""
+import ctypes
 import gzip
+import os
 import signal
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -9,6 +12,7 @@ from harness import Stacks, run, smolder, wait_for
 from pprof_reader import Pprof
 from pyroscope import CPU_TYPE, OFFCPU_TYPE, Pyroscope, Refusal
 
+CLONE_NEWNS = 0x20000
 FAST = ("--interval", "100ms", "-F", "499", "--max-backoff", "100ms")
 
 
@@ -90,7 +94,7 @@ def test_100_windows_of_outage_and_a_kill(busy, start_daemon, pyroscope, endpoin
     def storage_is_down(request):
         raise Refusal(503, "service is unavailable")
 
-    flags = ("--url", pyroscope.url, "--endpoint", endpoint, *FAST, "--interval", "20ms")
+    flags = ("--url", pyroscope.url, "--endpoint", endpoint, *FAST)
     pyroscope.stop()
     daemon = start_daemon(*flags)
     wait_for_windows(daemon, 50)
@@ -126,3 +130,50 @@ def test_an_outage_past_the_age_limit(busy, start_daemon):
         assert daemon.stop() == 0
         assert server_cpu(server).items() < history_cpu(daemon).items()
         assert "past the server's age limit" in daemon.log()
+
+
+@pytest.mark.parametrize("broken, mended", [("size=4k,nr_inodes=2", "size=64m,nr_inodes=9999"), ("ro", "rw")],
+                         ids=["full", "read-only"])
+def test_a_state_folder_that_cannot_be_written(busy, start_daemon, pyroscope, tmp_path, broken, mended):
+    def mount_privately():
+        assert ctypes.CDLL(None).unshare(CLONE_NEWNS) == 0
+        run("mount", "--make-rprivate", "/")
+        run("mount", "-t", "tmpfs", "-o", broken, "state", tmp_path / "state")
+
+    (tmp_path / "state").mkdir()
+    daemon = start_daemon("--url", pyroscope.url, *FAST, preexec_fn=mount_privately)
+    namespace = ("nsenter", "--mount", "--target", daemon.process.pid)
+    mounted = os.open(f"/proc/{daemon.process.pid}/root{daemon.state}", os.O_RDONLY)
+    daemon.state = Path(f"/proc/self/fd/{mounted}")
+
+    wait_for(lambda: len(pyroscope.stored("alpha")) >= 5, "pushes from memory")
+    assert daemon.dump("--service", "alpha").matching("main;a;b;c") and not windows_on_disk(daemon)
+    run(*namespace, "mount", "-o", f"remount,{mended}", tmp_path / "state")
+    wait_for_windows(daemon, 6)
+    assert daemon.stop() == 0
+    assert server_cpu(pyroscope) == history_cpu(daemon) and not pyroscope.repeats()
+    assert not list(daemon.state.glob("history/*.pending"))
+    assert daemon.log().count("cannot write the history") == 1
+    os.close(mounted)
+
+
+def test_a_damaged_file_is_set_aside_and_a_second_daemon_kept_out(busy, start_daemon):
+    daemon = start_daemon(*FAST)
+    wait_for_windows(daemon, 4)
+    second = smolder("daemon", "-c", daemon.config, "--state-dir", daemon.state,
+                     "--socket", f"{daemon.socket}2", "--cgroup", daemon.state, status=1)
+    assert "another daemon is using" in second.stderr
+    assert daemon.stop() == 0
+
+    damaged = windows_on_disk(daemon)[1]
+    damaged.write_bytes(damaged.read_bytes()[:-9])
+    daemon = start_daemon(*FAST)
+    assert daemon.dump().matching("main;a;b;c")
+    assert daemon.stop() == 0
+    assert daemon.log().count(damaged.name) == 1 and Path(f"{damaged}.damaged").exists()
+    offline = Stacks.parse(smolder("dump", "--state-dir", daemon.state, "--format", "folded").stdout)
+    assert offline.total() == history_samples(daemon)
+
+
+def history_samples(daemon):
+    return sum(Pprof(gzip.decompress(path.read_bytes())).stacks().total() for path in windows_on_disk(daemon))
