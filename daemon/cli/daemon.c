@@ -142,7 +142,8 @@ static int wait_for_signal(const sigset_t *signals, int64_t timeout_ns)
 {
     timeout_ns = MAX(timeout_ns, 0);
     struct timespec timeout = {timeout_ns / NS_PER_S, timeout_ns % NS_PER_S};
-    return MAX(sigtimedwait(signals, NULL, &timeout), 0);
+    int number = sigtimedwait(signals, NULL, &timeout);
+    return MAX(number, 0);
 }
 
 /* The thread that feeds the watchdog is the one that drains, names and writes each window, so a
