@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/fd.h"
+#include "format/diff.h"
 
 #define MAX_NODES_LIMIT 1000000000
 
@@ -143,41 +144,68 @@ View *view_flags_open(ViewFlags *flags, GError **error)
     return view && check_output(flags, error) ? g_steal_pointer(&view) : NULL;
 }
 
-static bool write_and_close(View *view, int fd, const char *path, GError **error)
+/* A view, or its difference from `baseline`. */
+typedef struct {
+    View *view, *baseline;
+} Subject;
+
+static bool check_subject(Subject subject, GError **error)
+{
+    return subject.baseline ? diff_check(subject.baseline, subject.view, error)
+                            : view_check(subject.view, error);
+}
+
+static bool write_subject(Subject subject, FILE *out, GError **error)
+{
+    return subject.baseline ? diff_write(subject.baseline, subject.view, out, error)
+                            : view_write(subject.view, out, error);
+}
+
+static bool write_and_close(Subject subject, int fd, const char *path, GError **error)
 {
     FILE *out = fd < 0 ? NULL : fdopen(fd, "w");
     if (!out)
         return fail_errno(error, "cannot write \"%s\"", path);
-    if (!view_write(view, out, error)) {
+    if (!write_subject(subject, out, error)) {
         fclose(out);
         return false;
     }
     return fclose(out) == 0 || fail_errno(error, "cannot write \"%s\"", path);
 }
 
-static bool replace_file(View *view, const char *path, GError **error)
+static bool replace_file(Subject subject, const char *path, GError **error)
 {
     g_autofree char *neighbour = NULL;
     int fd = open_neighbour(path, &neighbour);
     struct stat old;
     if (fd >= 0 && stat(path, &old) == 0)
         fchmod(fd, old.st_mode & ACCESSPERMS);
-    bool written = write_and_close(view, fd, path, error) &&
+    bool written = write_and_close(subject, fd, path, error) &&
                    (rename(neighbour, path) == 0 || fail_errno(error, "cannot write \"%s\"", path));
     if (!written && fd >= 0)
         unlink(neighbour);
     return written;
 }
 
-bool view_flags_write(const ViewFlags *flags, View *view, GError **error)
+static bool deliver(const ViewFlags *flags, Subject subject, GError **error)
 {
     if (to_standard_output(flags))
-        return view_write(view, stdout, error);
+        return write_subject(subject, stdout, error);
     const char *path = flags->output;
     if (is_replaceable(path))
-        return replace_file(view, path, error);
+        return replace_file(subject, path, error);
     /* Opening empties the file, so first see that there is something to put in it. */
-    return view_check(view, error) &&
-           write_and_close(view, open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666), path,
-                           error);
+    return check_subject(subject, error) &&
+           write_and_close(subject, open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666),
+                           path, error);
+}
+
+bool view_flags_write(const ViewFlags *flags, View *view, GError **error)
+{
+    return deliver(flags, (Subject){.view = view}, error);
+}
+
+bool view_flags_write_diff(const ViewFlags *flags, View *before, View *after, GError **error)
+{
+    return deliver(flags, (Subject){after, before}, error);
 }

@@ -28,3 +28,4 @@ View *view_flags_open(ViewFlags *flags, GError **error);
 
 /* A regular file is replaced in one step, and only on success. */
 bool view_flags_write(const ViewFlags *flags, View *view, GError **error);
+bool view_flags_write_diff(const ViewFlags *flags, View *before, View *after, GError **error);

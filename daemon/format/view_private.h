@@ -68,12 +68,15 @@ void heading_note_pruning(Heading *heading, const CallTree *tree);
 Report heading_report(const Heading *heading, const View *view);
 void report_write_text(const Report *report, FILE *out);
 
-/* The formats' default sizes. */
 #define DEFAULT_ROWS 40
-#define DEFAULT_TREE_NODES 400
-#define DEFAULT_PAGE_NODES 150000
 
 static inline size_t view_limit(const View *view, size_t fallback)
 {
     return view->max_nodes ? view->max_nodes : fallback;
 }
+
+/* The most nodes for the view's format, or 0. */
+size_t view_tree_limit(const View *view);
+/* view_check, but content with a selection that holds no samples. */
+bool view_check_selection(const View *view, GError **error);
+bool view_flush(FILE *out, GError **error);

@@ -10,8 +10,10 @@
 #include "format/tables.h"
 
 #define GZIP_LEVEL 6
+#define DEFAULT_TREE_NODES 400
+#define DEFAULT_PAGE_NODES 150000
 
-static bool check_selection(const View *view, GError **error)
+bool view_check_selection(const View *view, GError **error)
 {
     if (g_hash_table_size(view->seen_types) == 0)
         return fail_as(error, ERROR_NOT_FOUND, "there is no profile to show");
@@ -23,12 +25,19 @@ static bool check_selection(const View *view, GError **error)
     if (view->mismatch)
         return fail(error, "%s. Choose one with --type, or view them apart. Types: %s.",
                     view->mismatch->message, types);
-    if (!scope_filter_check(view->filter, error))
-        return false;
-    if (view->stack_count == 0 && view->filtered)
-        return fail_as(error, ERROR_NOT_FOUND, "--focus and --ignore leave none of the stacks (%s)",
-                       quantity_rounded((double)view->filtered, view->unit).text);
-    return true;
+    return scope_filter_check(view->filter, error);
+}
+
+size_t view_tree_limit(const View *view)
+{
+    if (view->format == FORMAT_HTML)
+        return view_limit(view, DEFAULT_PAGE_NODES);
+    return view_limit(view, view->format == FORMAT_TREE ? DEFAULT_TREE_NODES : 0);
+}
+
+bool view_flush(FILE *out, GError **error)
+{
+    return (fflush(out) == 0 && !ferror(out)) || fail_errno(error, "cannot write the output");
 }
 
 static void write_pprof(View *view, FILE *out)
@@ -49,7 +58,7 @@ static void write_bare_tree(const View *view, FILE *out)
     bool as_samples = view_is_own_cpu(view) && view->ledger.taken;
     CallTreeOptions options = {
         .column = as_samples ? KEPT_COUNT : KEPT_VALUE,
-        .max_nodes = view->max_nodes,
+        .max_nodes = view_tree_limit(view),
     };
     g_autoptr(CallTree) tree = call_tree_build(view->kept, &options);
     if (view->format == FORMAT_FOLDED)
@@ -60,15 +69,14 @@ static void write_bare_tree(const View *view, FILE *out)
 
 static void write_tree_report(const View *view, Heading *heading, FILE *out)
 {
-    bool as_page = view->format == FORMAT_HTML;
     CallTreeOptions options = {
         .column = KEPT_VALUE,
-        .max_nodes = view_limit(view, as_page ? DEFAULT_PAGE_NODES : DEFAULT_TREE_NODES),
+        .max_nodes = view_tree_limit(view),
     };
     g_autoptr(CallTree) tree = call_tree_build(view->kept, &options);
     heading_note_pruning(heading, tree);
     Report report = heading_report(heading, view);
-    if (as_page) {
+    if (view->format == FORMAT_HTML) {
         html_write(tree, &report, out);
         return;
     }
@@ -91,8 +99,11 @@ static void write_table_report(const View *view, const Heading *heading, FILE *o
 
 bool view_check(const View *view, GError **error)
 {
-    if (!check_selection(view, error))
+    if (!view_check_selection(view, error))
         return false;
+    if (view->stack_count == 0 && view->filtered)
+        return fail_as(error, ERROR_NOT_FOUND, "--focus and --ignore leave none of the stacks (%s)",
+                       quantity_rounded((double)view->filtered, view->unit).text);
     if (view->stack_count == 0)
         return fail_as(error, ERROR_NOT_FOUND, "there are no samples of the type \"%s\" to show",
                        view->type);
@@ -125,5 +136,5 @@ bool view_write(View *view, FILE *out, GError **error)
         write_table_report(view, &heading, out);
         break;
     }
-    return (fflush(out) == 0 && !ferror(out)) || fail_errno(error, "cannot write the output");
+    return view_flush(out, error);
 }

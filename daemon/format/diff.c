@@ -1,0 +1,293 @@
+#include "format/diff.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "format/folded.h"
+#include "format/html.h"
+#include "format/quantity.h"
+#include "format/tables.h"
+#include "format/view_private.h"
+#include "profile/difference.h"
+#include "profile/function_index.h"
+
+typedef struct {
+    const View *before, *after;
+    const char *unit; /* the finer of the two sides' */
+    /* Where both sides tell their length, rates are compared, and the earlier values are scaled to
+     * the later side's length. Else values are compared as they are. */
+    double per_core;
+    double odds; /* as difference_is_noise has them; 0 if the samples are not known */
+    Profile *both;
+} Diff;
+
+bool diff_check_format(ViewFormat format, GError **error)
+{
+    return format == FORMAT_TOP || format == FORMAT_TREE || format == FORMAT_HTML ||
+           format == FORMAT_FOLDED ||
+           fail_as(error, ERROR_USAGE, "a difference can be shown as top, tree, html or folded");
+}
+
+/* A unit's size among those that it converts to, or 0. Times are positive and counts negative. */
+static double unit_size(const char *unit)
+{
+    if (g_str_equal(unit, "count"))
+        return -MILLION;
+    return g_str_equal(unit, UNIT_MILLIONTHS) ? -1 : (double)unit_nanoseconds(unit);
+}
+
+static double unit_ratio(const char *from, const char *to)
+{
+    if (g_str_equal(from, to))
+        return 1;
+    return unit_size(from) * unit_size(to) > 0 ? unit_size(from) / unit_size(to) : 0;
+}
+
+static bool check_side(const View *view, const char *side, GError **error)
+{
+    if (view_check_selection(view, error))
+        return true;
+    g_prefix_error(error, "%s: ", side);
+    return false;
+}
+
+bool diff_check(View *before, View *after, GError **error)
+{
+    scope_filter_learn(before->filter, after->filter);
+    scope_filter_learn(after->filter, before->filter);
+    if (!check_side(before, "before", error) || !check_side(after, "after", error))
+        return false;
+    if (!g_str_equal(before->type, after->type) || !unit_ratio(before->unit, after->unit))
+        return fail(error, "cannot compare %s (%s) with %s (%s). Choose one type with --type.",
+                    before->type, before->unit, after->type, after->unit);
+    return after->stack_count > 0 || view_check(before, error);
+}
+
+/* Waits come in bursts and differ in length, and bytes are not samples: neither has a known noise.
+ */
+static double expected_odds(const View *before, const View *after, bool as_rates)
+{
+    if (view_is_off_cpu(after) || !before->ledger.taken || !after->ledger.taken || !before->total ||
+        !after->total)
+        return 0;
+    double odds = ((double)after->ledger.taken / (double)after->total) /
+                  ((double)before->ledger.taken / (double)before->total);
+    odds *= as_rates ? view_value_per_core(after) / view_value_per_core(before)
+                     : unit_ratio(before->unit, after->unit);
+    return odds > 0 ? odds : 0;
+}
+
+static Diff diff_make(const View *before, const View *after, Heading *heading)
+{
+    Diff diff = {.before = before, .after = after};
+    diff.unit = unit_ratio(before->unit, after->unit) < 1 ? before->unit : after->unit;
+    DifferenceSide earlier = {before->kept, unit_ratio(before->unit, diff.unit)};
+    DifferenceSide later = {after->kept, unit_ratio(after->unit, diff.unit)};
+    if (view_value_per_core(before) && view_value_per_core(after)) {
+        diff.per_core = view_value_per_core(after) * later.scale;
+        earlier.scale = diff.per_core / view_value_per_core(before);
+    }
+    diff.odds = expected_odds(before, after, diff.per_core != 0);
+
+    g_autoptr(GHashTable) rebuilt = name_set_new();
+    diff.both = difference_new(earlier, later, rebuilt);
+    if (g_hash_table_size(rebuilt)) {
+        g_autofree char *names = list_names(rebuilt);
+        heading_add(heading->notes, "The builds differ, so unnamed frames count as one for: %s.",
+                    names);
+    }
+    return diff;
+}
+
+static void describe_side(Heading *heading, const char *side, const View *view)
+{
+    g_auto(Heading) own = heading_make();
+    heading_describe(&own, view);
+    g_autofree char *facts = g_strjoinv(", ", (char **)own.facts->pdata);
+    heading_add(heading->facts, "%s: %s", side, facts);
+    for (size_t i = 0; i < own.notes->len; i++)
+        heading_add(heading->notes, "%s: %s", side, (char *)own.notes->pdata[i]);
+}
+
+static double growth(const int64_t *values)
+{
+    return (double)values[DIFFERENCE_AFTER] - (double)values[DIFFERENCE_BEFORE];
+}
+
+/* A scope's or a function's line of the table. */
+typedef struct {
+    const char *scope, *name;
+    bool is_kernel;
+    const int64_t *self, *total;
+} Change;
+
+static int compare_changes(double left_self, double right_self, const Change *left,
+                           const Change *right)
+{
+    double order = right_self - left_self;
+    if (order == 0)
+        order = growth(right->total) - growth(left->total);
+    return order != 0 ? (order > 0 ? 1 : -1) : strcmp(left->name, right->name);
+}
+
+static int by_size_of_change(const void *a, const void *b)
+{
+    const Change *left = a, *right = b;
+    return compare_changes(fabs(growth(left->self)), fabs(growth(right->self)), left, right);
+}
+
+static int by_growth(const void *a, const void *b)
+{
+    const Change *left = a, *right = b;
+    return compare_changes(growth(left->self), growth(right->self), left, right);
+}
+
+static Quantity amount(const Diff *diff, double value)
+{
+    if (!diff->per_core)
+        return quantity_rounded(value, diff->unit);
+    Quantity cores;
+    snprintf(cores.text, sizeof(cores.text), "%.3f", value / diff->per_core);
+    return cores;
+}
+
+static void write_growth(const Diff *diff, const int64_t *values, FILE *out)
+{
+    double change = growth(values);
+    g_autofree char *text = g_strconcat(change > 0 ? "+" : "", amount(diff, change).text, NULL);
+    bool is_noise = diff->odds && change != 0 &&
+                    difference_is_noise((double)values[DIFFERENCE_BEFORE_SAMPLES],
+                                        (double)values[DIFFERENCE_AFTER_SAMPLES], diff->odds);
+    fprintf(out, "%11s%c", text, is_noise ? '~' : ' ');
+}
+
+static void write_change(const Diff *diff, const Change *change, const int64_t *whole, FILE *out)
+{
+    write_growth(diff, change->self, out);
+    for (int side = DIFFERENCE_BEFORE; side >= DIFFERENCE_AFTER; side--)
+        fprintf(out, "%11s %6.2f%%", amount(diff, (double)change->self[side]).text,
+                percent((double)change->self[side], (double)whole[side]));
+}
+
+/* The largest changes either way, and then the most growth first. */
+static void write_changes(const Diff *diff, GArray *changes, const int64_t *whole, bool of_scopes,
+                          FILE *out)
+{
+    size_t count = changes->len, limit = view_limit(diff->after, DEFAULT_ROWS);
+    g_array_sort(changes, by_size_of_change);
+    g_array_set_size(changes, MIN(count, of_scopes ? limit / 3 + 1 : limit));
+    g_array_sort(changes, by_growth);
+    int width = 0;
+    for (size_t i = 0; i < changes->len; i++)
+        width = scope_column_width(width, g_array_index(changes, Change, i).scope);
+
+    fprintf(out, "%11s %11s %7s%11s %7s", "CHANGE", "BEFORE", "SHARE", "AFTER", "SHARE");
+    fputs(of_scopes ? "  " : " W/ CALLEES   ", out);
+    write_scope(NULL, width, out);
+    fputs(of_scopes ? "SCOPE\n" : "FUNCTION\n", out);
+    for (size_t i = 0; i < changes->len; i++) {
+        const Change *change = &g_array_index(changes, Change, i);
+        write_change(diff, change, whole, out);
+        if (!of_scopes)
+            write_growth(diff, change->total, out);
+        fputs("  ", out);
+        write_scope(change->scope, width, out);
+        write_name(change->name, change->is_kernel, out);
+        fputc('\n', out);
+    }
+    write_rows_left(count, changes->len, of_scopes ? "scopes" : "functions", out);
+}
+
+static void write_tables(const Diff *diff, FILE *out)
+{
+    g_auto(FunctionIndex) index = function_index_make(diff->both);
+    g_autoptr(GArray) changes = g_array_new(false, false, sizeof(Change));
+    int64_t whole[DIFFERENCE_COLUMN_COUNT] = {0};
+    for (const ScopeRow *row = index.scopes; row < index.scopes + index.scope_count; row++) {
+        for (size_t column = 0; column < DIFFERENCE_COLUMN_COUNT; column++)
+            whole[column] = value_sum(whole[column], row->total[column]);
+        Change change = {"", *row->name ? row->name : "all", false, row->total, row->total};
+        g_array_append_val(changes, change);
+    }
+    write_changes(diff, changes, whole, true, out);
+    fputc('\n', out);
+
+    g_array_set_size(changes, 0);
+    for (size_t i = 0; i < index.function_count; i++) {
+        const FunctionRow *row = &index.functions[i];
+        Change change = {index.scopes[row->scope].name, row->name, row->is_kernel, row->self,
+                         row->total};
+        g_array_append_val(changes, change);
+    }
+    write_changes(diff, changes, whole, false, out);
+}
+
+static void explain(const Diff *diff, Heading *heading)
+{
+    if (diff->after->format != FORMAT_TOP) {
+        if (diff->per_core)
+            heading_add(heading->notes, "Earlier values are scaled to the later span's length.");
+        return;
+    }
+    if (diff->per_core)
+        heading_add(heading->notes, "Values are %s.",
+                    view_is_off_cpu(diff->after) ? "threads waiting, on average" : "cores");
+    if (diff->odds)
+        heading_add(heading->notes, "~ marks a change that is within the noise of sampling.");
+}
+
+static void write_text_heading(const Report *report, FILE *out)
+{
+    write_name(report->title, false, out);
+    fputs(", what changed\n", out);
+    for (const char *const *fact = report->facts; *fact; fact++)
+        fprintf(out, "%s\n", *fact);
+    for (const char *const *note = report->notes; *note; note++)
+        fprintf(out, "%s\n", *note);
+    fputc('\n', out);
+}
+
+static CallTree *build_tree(const Diff *diff)
+{
+    const View *view = diff->after;
+    CallTreeOptions options = {
+        .column = DIFFERENCE_AFTER,
+        .has_baseline = true,
+        .baseline_column = DIFFERENCE_BEFORE,
+        .max_nodes = view_tree_limit(view),
+    };
+    return call_tree_build(diff->both, &options);
+}
+
+bool diff_write(View *before, View *after, FILE *out, GError **error)
+{
+    if (!diff_check_format(after->format, error) || !diff_check(before, after, error))
+        return false;
+
+    g_auto(Heading) heading = heading_make();
+    describe_side(&heading, "Before", before);
+    describe_side(&heading, "After", after);
+    Diff diff = diff_make(before, after, &heading);
+    g_autoptr(Profile) both = diff.both;
+    explain(&diff, &heading);
+    g_autoptr(CallTree) tree = after->format == FORMAT_TOP ? NULL : build_tree(&diff);
+    if (tree)
+        heading_note_pruning(&heading, tree);
+    Report report = heading_report(&heading, after);
+    report.unit = diff.unit;
+    report.duration_ns = diff.per_core ? report.duration_ns : 0;
+
+    if (after->format == FORMAT_HTML) {
+        html_write(tree, &report, out);
+    } else if (after->format == FORMAT_FOLDED) {
+        folded_write(tree, diff.unit, out);
+    } else {
+        write_text_heading(&report, out);
+        if (tree)
+            tree_table_write(tree, diff.unit, out);
+        else
+            write_tables(&diff, out);
+    }
+    return view_flush(out, error);
+}
