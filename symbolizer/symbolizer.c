@@ -252,6 +252,14 @@ static GBytes *run_job(const Call *call, Job job, const WireMessage *request, GE
     return NULL;
 }
 
+static void reject_result(const Call *call, Job job, GError **error)
+{
+    GError *cause = NULL;
+    give_up(call, EPROTO, &cause);
+    set_aside(call, job, cause);
+    g_propagate_error(error, cause);
+}
+
 static Call begin_call(Symbolizer *symbolizer, const SymbolFile *file)
 {
     return (Call){symbolizer, file, g_get_monotonic_time() + symbolizer->options.timeout_ns / 1000};
@@ -262,7 +270,7 @@ GBytes *symbolizer_rows(Symbolizer *symbolizer, const SymbolFile *file, GError *
     Call call = begin_call(symbolizer, file);
     g_autoptr(GBytes) table = run_job(&call, JOB_ROWS, &(WireMessage){.type = WIRE_ROWS}, error);
     if (table && !table_is_sound(g_bytes_get_data(table, NULL), g_bytes_get_size(table))) {
-        give_up(&call, EPROTO, error);
+        reject_result(&call, JOB_ROWS, error);
         return NULL;
     }
     return g_steal_pointer(&table);
@@ -287,7 +295,7 @@ static SymbolBatch *ask_names(const Call *call, Job job, const uint64_t *offsets
     SymbolBatch *batch =
         batch_read(g_bytes_get_data(result, NULL), g_bytes_get_size(result), count);
     if (!batch)
-        give_up(call, EPROTO, error);
+        reject_result(call, job, error);
     return batch;
 }
 

@@ -24,6 +24,21 @@ def build(tmp_path_factory):
     return compile_workload
 
 
+@pytest.fixture(scope="session")
+def build_rust(tmp_path_factory):
+    """build_rust("v0") compiles tally.rs, once, with that mangling or the "legacy" one."""
+    folder = tmp_path_factory.mktemp("rust")
+
+    def compile_tally(mangling):
+        program = folder / mangling
+        flags = ["-Csymbol-mangling-version=v0"] if mangling == "v0" else []
+        if not program.exists():
+            run("/usr/bin/rustc", "-O", "-g", *flags, "-o", program, WORKLOADS / "tally.rs")
+        return program
+
+    return compile_tally
+
+
 @pytest.fixture
 def cgroup():
     group = Cgroup.create()

@@ -1,20 +1,24 @@
 """Drives the symbolizer without the sampler, through build/tests/tools/symbolize."""
 import json
+import os
 import random
 import re
+import signal
+import struct
 import subprocess
 from collections import namedtuple
+from contextlib import contextmanager
 from pathlib import Path
 
-from harness import ROOT, run
+from harness import ROOT, run, wait_for
 
 LIBC = Path(run("gcc", "-print-file-name=libc.so.6").stdout.strip()).resolve()
 Symbol = namedtuple("Symbol", "name address size")
 
 
 class Symbolizer:
-    def __init__(self, *flags):
-        command = [ROOT / "build/tests/tools/symbolize", *flags]
+    def __init__(self, *flags, wrapper=()):
+        command = [*wrapper, ROOT / "build/tests/tools/symbolize", *flags]
         self.process = subprocess.Popen([str(word) for word in command], text=True,
                                         stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
@@ -52,6 +56,53 @@ class Symbolizer:
         return int(self.child_status()[field].split()[0]) * 1024
 
 
+class FuseMount:
+    """Shows `folder` at `path` through FUSE, in a mount namespace that the `enter` prefix joins."""
+
+    def __init__(self, folder):
+        self.path = folder.with_name(f"{folder.name}-fuse")
+        self.path.mkdir()
+        self.server = subprocess.Popen(["unshare", "--mount", "bindfs", "-f", "-o",
+                                        "entry_timeout=600,attr_timeout=600", folder, self.path])
+        self.enter = ("nsenter", f"--target={self.server.pid}", "--mount")
+        mounts = Path(f"/proc/{self.server.pid}/mounts")
+        wait_for(lambda: str(self.path) in mounts.read_text(), "the FUSE mount")
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.server.kill()
+        self.server.wait()
+
+    @contextmanager
+    def paused(self):
+        self.server.send_signal(signal.SIGSTOP)
+        os.waitpid(self.server.pid, os.WUNTRACED)
+        try:
+            yield
+        finally:
+            self.server.send_signal(signal.SIGCONT)
+
+
+def many_functions(path, count):
+    """Writes an ELF file whose function number N is the byte at offset 4096 + N. Quicker than a linker."""
+    name_size = len("function_0000000\0")
+    names = b"\0" + b"".join(b"function_%07d\0" % n for n in range(count))
+    symbol = struct.Struct("<IBBHQQ").pack
+    symbols = bytes(24) + b"".join(symbol(1 + n * name_size, 0x12, 0, 1, 4096 + n, 1) for n in range(count))
+    symbols_at = 4096 + count + -count % 8
+    sections_at = symbols_at + len(symbols)
+    section = struct.Struct("<IIQQQQIIQQ").pack
+    sections = (bytes(64) + section(0, 1, 6, 4096, 4096, count, 0, 0, 1, 0)
+                + section(0, 2, 0, 0, symbols_at, len(symbols), 3, 1, 8, 24)
+                + section(0, 3, 0, 0, sections_at + 4 * 64, len(names), 0, 0, 1, 0))
+    header = b"\x7fELF\2\1\1" + struct.pack("<9xHHIQQQIHHHHHH", 3, 62, 1, 0, 64, sections_at, 0, 64, 56, 1, 64, 4, 3)
+    segment = struct.pack("<IIQQQQQQ", 1, 5, 4096, 4096, 4096, count, count, 4096)
+    path.write_bytes((header + segment).ljust(symbols_at, b"\0") + symbols + sections + names)
+    return path
+
+
 def offsets_of(path, addresses):
     """File offsets for virtual addresses."""
     loads = [[int(field, 16) for field in match]
@@ -67,9 +118,20 @@ def functions_of(path):
             for row in rows if len(row) == 4 and row[2] in ("t", "T", "W", "i") and int(row[1], 16)]
 
 
+def address_of(path, name):
+    return next(symbol.address for symbol in functions_of(path) if symbol.name == name)
+
+
 def offset_of(path, name, plus=0):
-    address = next(symbol.address for symbol in functions_of(path) if symbol.name == name)
-    return offsets_of(path, [address + plus])[0]
+    return offsets_of(path, [address_of(path, name) + plus])[0]
+
+
+def split_debug(program, folder):
+    """Leaves a stripped copy in `folder`, and returns it with its debug file, which lies beside."""
+    stripped, debug = folder / program.name, folder / f"{program.name}.debug"
+    run("objcopy", "--only-keep-debug", program, debug)
+    run("objcopy", "--strip-all", f"--add-gnu-debuglink={debug}", program, stripped)
+    return stripped, debug
 
 
 def seeded_addresses(path, count):

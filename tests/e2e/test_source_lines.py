@@ -7,7 +7,8 @@ from collections import defaultdict
 import pytest
 
 from harness import run
-from symbolize import (LIBC, Symbolizer, debug_path_of, functions_of, offsets_of, seeded_addresses)
+from symbolize import (LIBC, Symbolizer, address_of, debug_path_of, functions_of, offset_of,
+                       offsets_of, seeded_addresses)
 
 
 def addr2line(tool, path, addresses):
@@ -20,14 +21,15 @@ def addr2line(tool, path, addresses):
     return stacks
 
 
-def comparable(frames):
-    return [(name, os.path.basename(file) if line else "", line) for name, file, line in frames]
+def disagreements(program, unstripped, count, tool="llvm-addr2line", flags=()):
+    def comparable(frames):
+        # With DWARF 5, binutils 2.40 gives a unit's main file for the first file that it includes.
+        return [(name, os.path.basename(file) if line and tool != "addr2line" else "", line)
+                for name, file, line in frames]
 
-
-def disagreements(program, unstripped, count, tool="addr2line"):
     addresses = seeded_addresses(unstripped, count)
-    with Symbolizer() as symbolizer:
-        batch = symbolizer.ask("names", program, *offsets_of(program, addresses))
+    with Symbolizer(*flags) as symbolizer:
+        batch = symbolizer.ask("names", program, *offsets_of(unstripped if flags else program, addresses))
     assert batch["advice"] == ""
     assert [answer["address"] for answer in batch["answers"]] == addresses
     assert any(len(answer["lines"]) > 2 for answer in batch["answers"])
@@ -47,9 +49,10 @@ def disagreements(program, unstripped, count, tool="addr2line"):
     return wrong
 
 
-def test_libc_agrees_on_10000_addresses():
+@pytest.mark.parametrize("tool", ["addr2line", "llvm-addr2line"])
+def test_libc_agrees_on_10000_addresses(tool):
     """Debian's own: stripped, with a debug file by build ID whose sections are compressed."""
-    assert disagreements(LIBC, debug_path_of(LIBC), 10000, "llvm-addr2line") == []
+    assert disagreements(LIBC, debug_path_of(LIBC), 10000, tool) == []
 
 
 @pytest.mark.parametrize("compiler, flags", [
@@ -59,4 +62,64 @@ def test_libc_agrees_on_10000_addresses():
 ])
 def test_cxx_agrees(build, compiler, flags):
     program = build("templates.cc", *flags, compiler=compiler)
-    assert disagreements(program, program, 2000, "llvm-addr2line") == []
+    assert disagreements(program, program, 2000) == []
+
+
+def test_rust_agrees(build_rust):
+    program = build_rust("legacy")
+    assert disagreements(program, program, 5000) == []
+
+
+def test_dwz_file_is_found_inside_the_root(build, tmp_path):
+    original = build("templates.cc", "-g", compiler="g++")
+    copies = [shutil.copy(original, tmp_path / name) for name in ("one", "two")]
+    shared = tmp_path / "usr/lib/debug/.dwz/shop.debug"
+    shared.parent.mkdir(parents=True)
+    run("dwz", "-m", shared, "-M", "/usr/lib/debug/.dwz/shop.debug", *copies)
+    assert disagreements("/one", original, 2000, flags=("--root", tmp_path)) == []
+
+    shared.unlink()
+    with Symbolizer("--root", tmp_path) as symbolizer:
+        assert symbolizer.functions("/one", offset_of(original, "main", plus=40)) == ["main"]
+
+
+def test_cached_answers_equal_fresh_ones():
+    offsets = offsets_of(LIBC, seeded_addresses(debug_path_of(LIBC), 3000))
+    with Symbolizer() as fresh, Symbolizer() as used:
+        for start in range(3):
+            used.ask("names", LIBC, *offsets[start:300:3])
+        assert used.ask("names", LIBC, *offsets)["answers"] == fresh.ask("names", LIBC, *offsets)["answers"]
+
+
+def first_line(batch):
+    line = batch["answers"][0]["lines"][0]
+    return line["function"], line["line"] > 0
+
+
+def test_a_sampled_function_is_not_read_again(build, tmp_path):
+    program = shutil.copy(build("chain.c", "-g"), tmp_path)
+    first, second = offset_of(program, "c"), offset_of(program, "c", plus=20)
+    with Symbolizer() as symbolizer:
+        symbolizer.ask("names", program, first)
+        os.truncate(program, 0)
+        assert first_line(symbolizer.ask("names", program, second)) == ("c", True)
+
+
+def test_a_daemon_puts_lines_off_for_a_few_new_addresses_only():
+    debug = debug_path_of(LIBC)
+    malloc, qsort = offsets_of(LIBC, [address_of(debug, "malloc"), address_of(debug, "qsort_r")])
+    many = offsets_of(LIBC, seeded_addresses(debug, 100))
+    with Symbolizer("--thrifty") as symbolizer:
+        assert first_line(symbolizer.ask("names", LIBC, malloc)) == ("malloc", True)
+        assert first_line(symbolizer.ask("names", LIBC, qsort, malloc)) == ("qsort_r", False)
+        assert first_line(symbolizer.ask("names", LIBC, qsort, *many)) == ("qsort_r", True)
+
+
+@pytest.mark.parametrize("flag, advice", [("--memory-mb=4", "no source lines"), ("--symbols-only", "")])
+def test_symbols_only(flag, advice):
+    malloc = offsets_of(LIBC, [address_of(debug_path_of(LIBC), "_int_malloc")])
+    with Symbolizer(flag) as symbolizer:
+        batch = symbolizer.ask("names", LIBC, *malloc)
+        assert first_line(batch) == ("_int_malloc", False)
+        assert batch["advice"].split(":")[0] == advice
+        assert symbolizer.ask("stats")["restarts"] == 0
