@@ -126,14 +126,15 @@ static char *shorten(const char *text, bool rust)
 
 static char *demangle_stem(const char *stem, bool full)
 {
-    if (stem[0] != '_')
+    if (stem[0] != '_' || strlen(stem) >= DEMANGLE_MAX_NAME)
         return g_strdup(stem);
 
     /* Rust first: its older mangling is valid C++ too. */
     g_autoptr(GString) text = g_string_new("");
     bool rust = try_demangler(rust_demangle_callback, stem, 0, text);
-    if (!rust && !try_demangler(cplus_demangle_v3_callback, stem,
-                                full ? DMGL_PARAMS | DMGL_ANSI : DMGL_RET_DROP, text))
+    /* Its own limit refuses every name over 1024 bytes, which templates often exceed. */
+    int flags = DMGL_NO_RECURSE_LIMIT | (full ? DMGL_PARAMS | DMGL_ANSI : DMGL_RET_DROP);
+    if (!rust && !try_demangler(cplus_demangle_v3_callback, stem, flags, text))
         return g_strdup(stem);
     return full ? g_strdup(text->str) : shorten(text->str, rust);
 }

@@ -142,16 +142,18 @@ static int compare_tasks(const void *a, const void *b)
            (left->stretch.address < right->stretch.address);
 }
 
-static void describe_unit(Reader *reader, const Task *tasks, size_t count,
+static bool describe_unit(Reader *reader, const Task *tasks, size_t count,
                           const DwarfLimits *limits, KnownNames *known)
 {
     Dwarf_Die root;
-    if (tasks->unit == 0 || !dwarf_offdie(reader->dwarf, tasks->unit, &root))
-        return;
+    if (!dwarf_offdie(reader->dwarf, tasks->unit, &root))
+        return false;
     if (reader->heap_limit == 0)
         reader->heap_limit = heap_in_use() + HANDLE_GROWTH;
 
     g_autoptr(DwarfUnit) unit = dwarf_unit_new(&root);
+    if (!unit)
+        return false;
     uint64_t done = 0;
     for (size_t i = 0; i < count; i++) {
         Stretch stretch = tasks[i].stretch;
@@ -167,6 +169,7 @@ static void describe_unit(Reader *reader, const Task *tasks, size_t count,
     }
     elf_file_release_pages(reader->file);
     elf_file_release_pages(reader->shared_file);
+    return true;
 }
 
 bool dwarf_file_describe(ElfFile *file, ElfFile *shared, const Stretch *stretches, size_t count,
@@ -184,13 +187,15 @@ bool dwarf_file_describe(ElfFile *file, ElfFile *shared, const Stretch *stretche
     find_units(&reader, tasks, count);
     qsort(tasks, count, sizeof *tasks, compare_tasks);
 
-    for (size_t first = 0, next = 0; first < count; first = next) {
+    bool whole = true;
+    for (size_t first = COUNT_WHILE(i, count, tasks[i].unit == 0), next = first; first < count;
+         first = next) {
         while (next < count && tasks[next].unit == tasks[first].unit)
             next++;
         bool grown = reader.heap_limit != 0 && heap_in_use() > reader.heap_limit;
         if (g_get_monotonic_time() > limits->deadline || (grown && !reader_open(&reader)))
             return false;
-        describe_unit(&reader, tasks + first, next - first, limits, known);
+        whole &= describe_unit(&reader, tasks + first, next - first, limits, known);
     }
-    return true;
+    return whole;
 }

@@ -71,18 +71,19 @@ static int compare_functions(const void *a, const void *b)
 DwarfUnit *dwarf_unit_new(Dwarf_Die *root)
 {
     Dwarf_Attribute attribute;
-    DwarfUnit *unit = g_new(DwarfUnit, 1);
+    g_autoptr(DwarfUnit) unit = g_new(DwarfUnit, 1);
     *unit = (DwarfUnit){
         .folder = dwarf_formstring(dwarf_attr(root, DW_AT_comp_dir, &attribute)) ?: "",
         .paths = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .functions = g_array_new(false, false, sizeof(Function)),
     };
-    if (dwarf_getsrclines(root, &unit->rows, &unit->row_count) != 0)
-        unit->row_count = 0;
+    if (dwarf_hasattr(root, DW_AT_stmt_list) &&
+        dwarf_getsrclines(root, &unit->rows, &unit->row_count) != 0)
+        return NULL;
     dwarf_getsrcfiles(root, &unit->files, NULL);
     list_functions(unit, root, 0);
     g_array_sort(unit->functions, compare_functions);
-    return unit;
+    return g_steal_pointer(&unit);
 }
 
 void dwarf_unit_free(DwarfUnit *unit)

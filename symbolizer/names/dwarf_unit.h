@@ -14,6 +14,7 @@ typedef struct {
 
 typedef struct DwarfUnit DwarfUnit;
 
+/* NULL if its line table is corrupt, or too large to read. */
 DwarfUnit *dwarf_unit_new(Dwarf_Die *root);
 void dwarf_unit_free(DwarfUnit *unit);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DwarfUnit, dwarf_unit_free)

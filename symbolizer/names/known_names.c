@@ -76,8 +76,8 @@ void known_names_free(KnownNames *known)
 static uint32_t intern(KnownNames *known, const char *raw, bool mangled)
 {
     g_autofree char *cut = NULL;
-    if (strnlen(raw, BATCH_MAX_STRING + 1) > BATCH_MAX_STRING)
-        raw = cut = g_strndup(raw, BATCH_MAX_STRING);
+    if (strnlen(raw, DEMANGLE_MAX_NAME) == DEMANGLE_MAX_NAME)
+        raw = cut = g_strndup(raw, DEMANGLE_MAX_NAME);
     void *number;
     if (g_hash_table_lookup_extended(known->text_numbers, raw, NULL, &number))
         return GPOINTER_TO_UINT(number);

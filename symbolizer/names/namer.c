@@ -25,8 +25,9 @@ static const struct {
     [LACK_DOWNLOADING] = {"no symbols yet: debuginfod is being asked for them", 0},
     [LACK_UNREADABLE] = {"its debug file could not be opened: check its permissions",
                          G_TIME_SPAN_MINUTE},
-    [LACK_LINES] = {"no source lines: its DWARF is corrupt or needs a higher memory limit",
-                    G_TIME_SPAN_DAY},
+    [LACK_LINES] =
+        {"no source lines: its DWARF is corrupt, or over symbol-memory or symbol-timeout",
+         G_TIME_SPAN_HOUR},
 };
 
 typedef struct {

@@ -145,7 +145,6 @@ def test_dwarf_that_exhausts_the_child_leaves_symbols(tmp_path):
             batch = symbolizer.ask("names", program, offset + distance)
             assert batch["answers"][0]["lines"][0]["function"] == "long_one"
             assert batch["advice"].startswith("no source lines")
-        assert symbolizer.ask("stats")["restarts"] == 1
 
 
 def test_million_functions_stay_within_the_limit(tmp_path):

@@ -1,7 +1,5 @@
 #include <glib.h>
-#include <string.h>
 
-#include "symbolizer/batch.h"
 #include "symbolizer/names/demangle.h"
 
 static void check(const char *name, bool full, const char *expected)
@@ -66,8 +64,8 @@ static void test_full_forms(void)
 static void test_long_name(void)
 {
     g_autoptr(GString) name = g_string_new("_ZN5Table3getI");
-    while (name->len < 3000)
-        g_string_append(name, "6Column");
+    while (name->len < 10000)
+        g_string_append(name, "26ColumnWithARatherLongTitle");
     check(g_string_append(name, "EEvv")->str, false, "Table::get");
 }
 

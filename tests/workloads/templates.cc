@@ -5,7 +5,8 @@
 #include <utility>
 #include <vector>
 
-namespace shop {
+namespace shop
+{
 
 template <typename Key, typename Value> struct Shelf {
     std::vector<std::pair<Key, std::vector<Value>>> items;

@@ -1,0 +1,41 @@
+// Covers: symbolizer/names/*.c symbolizer/batch.c
+/* The input is an ELF file, and its own debug and dwz file too. Whatever the child makes of it, the
+ * parent must accept. */
+#include <errno.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "symbolizer/batch.h"
+#include "symbolizer/names/namer.h"
+
+#define OFFSET_COUNT 64
+
+static int input;
+
+static int open_input(Place place, G_GNUC_UNUSED const char *name)
+{
+    return place == PLACE_SUBJECT || place == PLACE_ROOT_DEBUG ? dup(input) : -ENOENT;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    input = memfd_create("input", 0);
+    g_assert_cmpint(write(input, data, size), ==, size);
+    g_autoptr(Namer) namer = namer_new(&(NamerOptions){
+        .memory_bytes = 8 << 20, .timeout_us = G_USEC_PER_SEC, .open_file = open_input});
+
+    /* The second round finds the first one's answers in the cache. */
+    for (uint64_t round = 0; round < 2; round++) {
+        uint64_t offsets[OFFSET_COUNT];
+        for (size_t i = 0; i < OFFSET_COUNT; i++)
+            offsets[i] = size / 2 * i / OFFSET_COUNT + 7 * round;
+        g_autoptr(GBytes) flat = namer_answer(namer, 1, LINES_WANTED, offsets, OFFSET_COUNT, NULL);
+        if (!flat)
+            break;
+        g_autoptr(SymbolBatch) batch =
+            batch_read(g_bytes_get_data(flat, NULL), g_bytes_get_size(flat), OFFSET_COUNT);
+        g_assert_nonnull(batch);
+    }
+    close(input);
+    return 0;
+}
