@@ -65,7 +65,8 @@ static void describe_span(Heading *heading, const View *view)
 
 static void describe_rate(Heading *heading, const View *view)
 {
-    if (!view->longest_period_ns || view_is_off_cpu(view))
+    /* Other tools put all sorts of things in the period. */
+    if (!view->longest_period_ns || view->info.foreign || view_is_off_cpu(view))
         return;
     double lowest = (double)NS_PER_S / (double)view->longest_period_ns;
     double highest = (double)NS_PER_S / (double)view->shortest_period_ns;
