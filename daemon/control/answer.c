@@ -2,6 +2,9 @@
 #include "control/routes.h"
 #include "format/pprof.h"
 
+/* Writing a view takes a few times this again, and it all counts towards the daemon's limit. */
+#define VIEW_BYTES (2 * MIB)
+
 static const char *content_type_of(ViewFormat format)
 {
     if (format == FORMAT_HTML)
@@ -56,6 +59,7 @@ View *answer_open_view(Request *request, const char *default_type, GError **erro
         .focus = (char *)request_get(request, "focus"),
         .ignore = (char *)request_get(request, "ignore"),
         .renames = renames,
+        .max_bytes = VIEW_BYTES,
     };
     if (!view_parse_format(request_get(request, "format") ?: "pprof", &options.format, error) ||
         !read_switch(request, "reverse", &options.reverse, error) ||

@@ -114,10 +114,13 @@ static struct MHD_Response *start_answer(HttpServer *server, struct MHD_Connecti
 static enum MHD_Result on_request(void *data, struct MHD_Connection *connection, const char *path,
                                   const char *method, G_GNUC_UNUSED const char *version,
                                   G_GNUC_UNUSED const char *upload,
-                                  G_GNUC_UNUSED size_t *upload_size, G_GNUC_UNUSED void **state)
+                                  G_GNUC_UNUSED size_t *upload_size, void **state)
 {
-    /* Answering at this first call leaves any body unread, and closes the connection afterwards. */
-    HttpServer *server = data;
+    /* Answering at the first call leaves any body unread. A second call comes only from a server
+     * that is stopping and has dropped the answer, and must not run the handler again. */
+    if (*state)
+        return MHD_NO;
+    HttpServer *server = *state = data;
     if (!g_str_equal(method, "GET"))
         return refuse(connection, MHD_HTTP_METHOD_NOT_ALLOWED, "only GET is served.");
     if (server->checks_host &&

@@ -7,7 +7,7 @@
 
 /* Checked between profiles, so that a single one is always shown whole. */
 #define MAX_KEPT_BYTES (192 * MIB)
-#define THINNED_NODES 500000
+#define BYTES_FOR_A_THINNED_NODE 400
 
 static const char *const FORMAT_NAMES[] = {
     [FORMAT_TOP] = "top",           [FORMAT_TREE] = "tree",
@@ -43,6 +43,7 @@ View *view_new(const ViewOptions *options, GError **error)
     g_autoptr(View) view = g_new0(View, 1);
     view->format = format;
     view->max_nodes = options->max_nodes;
+    view->max_bytes = options->max_bytes ?: MAX_KEPT_BYTES;
     view->reverse = options->reverse && !is_table;
     view->drop_idle = is_report && !options->show_idle && !options->focus;
     view->type = g_strdup(options->type);
@@ -248,10 +249,10 @@ static void take_profile(View *view, const Profile *from, int column, Profile *i
 
 static void stay_within_memory(View *view)
 {
-    if (profile_bytes(view->kept) <= MAX_KEPT_BYTES)
+    if (profile_bytes(view->kept) <= view->max_bytes)
         return;
     g_autoptr(Profile) whole = view->kept;
-    view->kept = profile_pruned(whole, THINNED_NODES);
+    view->kept = profile_pruned(whole, view->max_bytes / BYTES_FOR_A_THINNED_NODE);
     view->thinned = true;
 }
 

@@ -28,6 +28,7 @@ typedef struct {
     char **renames;       /* "REGEX=TEXT" */
     size_t max_nodes;     /* 0 for the format's default */
     bool show_idle;       /* keep well-known idle waits in an off-CPU report */
+    size_t max_bytes;     /* for what is kept between profiles; 0 for a command's default */
 } ViewOptions;
 
 typedef struct View View;

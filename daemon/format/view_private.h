@@ -18,7 +18,7 @@ enum {
 
 struct View {
     ViewFormat format;
-    size_t max_nodes;
+    size_t max_nodes, max_bytes;
     bool reverse, drop_idle;
     ScopeFilter *filter;
     Lens *lens;
