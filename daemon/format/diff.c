@@ -277,6 +277,11 @@ bool diff_write(View *before, View *after, FILE *out, GError **error)
     Report report = heading_report(&heading, after);
     report.unit = diff.unit;
     report.duration_ns = diff.per_core ? report.duration_ns : 0;
+    if (diff.odds) {
+        report.sample_value =
+            (double)after->total * unit_ratio(after->unit, diff.unit) / (double)after->ledger.taken;
+        report.baseline_sample_value = report.sample_value * diff.odds;
+    }
 
     if (after->format == FORMAT_HTML) {
         html_write(tree, &report, out);

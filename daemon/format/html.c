@@ -102,6 +102,8 @@ static void write_report(const Report *report, FILE *out)
     write_string(report->unit, out);
     fprintf(out, ",\"durationNs\":%" PRId64 ",\"reversed\":%s", report->duration_ns,
             report->reversed ? "true" : "false");
+    fprintf(out, ",\"sampleValue\":%g,\"beforeSampleValue\":%g", report->sample_value,
+            report->baseline_sample_value);
     write_strings("facts", report->facts, out);
     write_strings("notes", report->notes, out);
 }

@@ -14,5 +14,7 @@ typedef struct {
     const char *const *notes;
     /* If not 0, a value divided by this is a number of cores. */
     int64_t duration_ns;
+    /* In a difference whose samples are known, what one adds to a value on each side; else 0. */
+    double sample_value, baseline_sample_value;
     bool reversed; /* the tree has the leaves at its root */
 } Report;

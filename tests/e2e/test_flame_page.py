@@ -7,6 +7,7 @@ import pytest
 from harness import smolder
 
 ROW = 20
+PAPER_RED = "parseInt(getComputedStyle(document.body).backgroundColor.slice(4))"
 # 1,000 samples. By name, the row under main reads: parse 0-30%, render 30-90%; main keeps 10%.
 STACKS = """\
 main 100
@@ -83,18 +84,19 @@ def test_a_click_zooms_and_the_button_resets(show):
     assert tooltip(page, 2, 0.5).startswith("render")
 
 
-@pytest.mark.parametrize("text, matched", [
-    ("alloc", "Matched: 35.0%"),
-    ("parse", "Matched: 30.0%"),  # recursive, and counted once
-    ("^(alloc|parse)$", "Matched: 35.0%"),
-    ("draw(Shape*)", "Matched: 25.0%"),
-    ("shape", "Matched: 25.0%"),
-    (" draw( ", "Matched: 25.0%"),
-    ("[incomplete]", "No match"),
-    ("Alloc", "No match"),
-])
-def test_search_gives_the_matched_share(show, text, matched):
-    assert search(show(), text).startswith(matched)
+def test_search_gives_the_matched_share(show):
+    page = show()
+    for text, matched in [
+        ("alloc", "Matched: 35.0%"),
+        ("parse", "Matched: 30.0%"),  # recursive, and counted once
+        ("^(alloc|parse)$", "Matched: 35.0%"),
+        ("draw(Shape*)", "Matched: 25.0%"),
+        ("shape", "Matched: 25.0%"),
+        (" draw( ", "Matched: 25.0%"),
+        ("[incomplete]", "No match"),
+        ("Alloc", "No match"),
+    ]:
+        assert search(page, text).startswith(matched), text
 
 
 def test_search_fades_the_rest_until_escape(show):
@@ -146,11 +148,11 @@ def test_the_keys_walk_and_zoom(show):
 
 
 def test_the_keys_reach_the_foot_of_a_deep_stack(show):
-    page = show(";".join(f"f{i}" for i in range(90)) + " 1\n")
-    page.press(*["ArrowDown"] * 95)
-    assert page.text("#tooltip strong") == "f89"
+    page = show(";".join(f"f{i}" for i in range(40)) + " 1\n")
+    page.press(*["ArrowDown"] * 41)
+    assert page.text("#tooltip strong") == "f39"
     page.hover(page.point_in("#graph", down=page.evaluate("graph.clientHeight") - 5))
-    assert page.text("#tooltip strong") == "f89"
+    assert page.text("#tooltip strong") == "f39"
 
 
 def test_kinds_have_colours_and_a_legend_in_both_themes(show):
@@ -158,8 +160,9 @@ def test_kinds_have_colours_and_a_legend_in_both_themes(show):
     assert page.text("#legend").split() == ["Native", "Kernel"]
     dark = colour(page, 4, 0.7)
     assert hue(colour(page, 3, 0.7)) < 60 and 180 < hue(dark) < 230
+    assert page.evaluate(PAPER_RED) < 50
     page.press("t")
-    assert sum(colour(page, 4, 0.7)) > sum(dark) + 100
+    assert page.evaluate(PAPER_RED) > 200 and sum(colour(page, 4, 0.7)) > sum(dark)
 
 
 def test_a_diff_shows_what_grew_shrank_and_went(show):

@@ -190,7 +190,7 @@ class FlamePage {
     values({ total, node }) {
         const { model } = this;
         if (model.page.before) {
-            const noise = model.isNoise(total) ? ", within sampling noise" : "";
+            const noise = total.growth && model.isNoise(total) ? ", within sampling noise" : "";
             return [["Before", describeValue(model, total, "before")],
                 ["After", describeValue(model, total, "after")],
                 ["Change", formatGrowth(model, total) + noise]];

@@ -161,7 +161,7 @@ class Graph {
     drawBox(context, box, canvasWidth) {
         const { x, y, width } = this.place(box, canvasWidth);
         const faded = this.marked ? !this.marked[box.fn.id] : box.depth < this.zoomed.depth;
-        context.globalAlpha = faded ? 0.25 : 1;
+        context.globalAlpha = faded ? 0.2 : 1;
         const inlined = Boolean(this.tree.model.page.inlined[box.node]);
         context.fillStyle = this.palette.fill(box.fn, box.total, inlined);
         if (width < 12) {
@@ -177,7 +177,7 @@ class Graph {
         if (room < 3)
             return;
         const { name } = box.fn;
-        context.fillStyle = faded ? this.palette.muted : this.palette.ink;
+        context.fillStyle = faded ? this.palette.muted : this.palette.label;
         // The last argument squeezes a label whose characters are wider than the font's own.
         context.fillText(name.length > room ? `${name.slice(0, room - 1)}…` : name,
             x + LABEL_PADDING, y + ROW / 2, width - LABEL_PADDING);

@@ -44,12 +44,12 @@ function formatGrowth(model, tally) {
 
 /** @type {Record<string, {label: string, hue: number, spread: number, chroma: number}>} */
 const KINDS = {
-    native: { label: "Native", hue: 29, spread: 30, chroma: 1 },
-    inlined: { label: "Inlined", hue: 50, spread: 8, chroma: 0.85 },
+    native: { label: "Native", hue: 25, spread: 22, chroma: 1 },
+    inlined: { label: "Inlined", hue: 49, spread: 6, chroma: 0.9 },
     unnamed: { label: "No symbol", hue: 24, spread: 14, chroma: 0.36 },
-    kernel: { label: "Kernel", hue: 205, spread: 24, chroma: 0.75 },
+    kernel: { label: "Kernel", hue: 205, spread: 16, chroma: 0.75 },
     python: { label: "Python", hue: 135, spread: 36, chroma: 0.52 },
-    jit: { label: "JIT", hue: 268, spread: 28, chroma: 0.7 },
+    jit: { label: "JIT", hue: 262, spread: 20, chroma: 0.66 },
     marker: { label: "Marker", hue: 340, spread: 0, chroma: 0.55 },
     scope: { label: "Scope", hue: 30, spread: 0, chroma: 0.1 },
 };
@@ -67,13 +67,14 @@ function scatter(name) {
     return (hash >>> 24) / 255 - 0.5;
 }
 
-/** The colours of one theme. Every fill is close enough to the paper for the ink to read on it. */
+/** The colours of one theme. Fills are light in both, under dark labels. */
 class Palette {
     /** @param {Model} model */
     constructor(model) {
         this.model = model;
         this.dark = isDark();
         this.ink = themeValue("--ink");
+        this.label = "#211d1a";
         this.muted = themeValue("--muted");
         this.rule = themeValue("--rule");
         this.font = `11.5px ${themeValue("--mono")}`;
@@ -84,15 +85,15 @@ class Palette {
     /** @param {string} kind @param {number} shade from -0.5 to 0.5 */
     ofKind(kind, shade = 0) {
         const { hue, spread, chroma } = KINDS[kind];
-        const [saturation, lightness] = this.dark ? [68, 36 - 7 * shade] : [96, 73 + 3 * shade];
+        const [saturation, lightness] = this.dark ? [84, 64 + 5 * shade] : [98, 75 + 4 * shade];
         return `hsl(${hue + spread * shade} ${saturation * chroma}% ${lightness}%)`;
     }
 
     /** @param {number} change from -1, gone, to 1, new */
     ofChange(change) {
         const strength = Math.sqrt(Math.abs(change));
-        const lightness = this.dark ? 22 + 20 * strength : 90 - 22 * strength;
-        const saturation = change ? (this.dark ? 20 : 45) + 45 * strength : 0;
+        const lightness = this.dark ? 74 - 12 * strength : 88 - 20 * strength;
+        const saturation = change ? 40 + 50 * strength : 0;
         return `hsl(${change > 0 ? GREW_HUE : SHRANK_HUE} ${saturation}% ${lightness}%)`;
     }
 
@@ -113,7 +114,7 @@ class Palette {
     legend() {
         if (this.model.page.before)
             return [[this.ofChange(0.8), "Grew"], [this.ofChange(-0.8), "Shrank"],
-                [this.ofChange(0), "Same, or within sampling noise"]];
+                [this.ofChange(0), this.model.page.sampleValue ? "Within sampling noise" : "Same"]];
         const present = new Set(this.model.functions.slice(1).map((fn) => fn.kind));
         if (this.model.page.inlined.includes(1))
             present.add("inlined");

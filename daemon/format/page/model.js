@@ -22,6 +22,8 @@
  * @property {number[]} [before] by node in a diff: the earlier value, scaled to compare with `self`
  */
 
+const STANDARD_ERRORS = 3;
+
 /** A value in the profile, and its counterpart in the earlier profile of a diff. */
 class Tally {
     constructor(after = 0, before = 0) {
@@ -158,11 +160,16 @@ class Model {
     }
 
     /**
-     * Whether the growth is within two standard errors, taking sample counts to be Poisson.
+     * The test of difference_is_noise() in C, so that the page and the text report agree.
      * @param {Tally} tally
      */
     isNoise({ after, before, growth }) {
         const { sampleValue, beforeSampleValue } = this.page;
-        return growth ** 2 <= 4 * (after * sampleValue + before * beforeSampleValue);
+        if (!sampleValue)
+            return growth === 0;
+        const samples = after / sampleValue + before / beforeSampleValue;
+        const chance = beforeSampleValue / (sampleValue + beforeSampleValue);
+        return Math.abs(after / sampleValue - samples * chance) - 0.5 <=
+            STANDARD_ERRORS * Math.sqrt(samples * chance * (1 - chance));
     }
 }
