@@ -83,11 +83,17 @@ static bool is_code(const GElf_Sym *symbol)
            (type == STT_FUNC || type == STT_GNU_IFUNC || (type == STT_NOTYPE && symbol->st_size));
 }
 
+/* The vDSO's plain names are also libc's, so a call from one to the other would look recursive. */
+static int obscurity(const char *name)
+{
+    return g_str_has_prefix(name, "__vdso_") ? -1 : (int)strspn(name, "_");
+}
+
 /* Of a function's aliases, the one that a programmer would have written: malloc, rather than
  * __libc_malloc or a name kept for old programs. Negative if that is `a`. */
 static int compare_aliases(const SymbolQuery *a, const SymbolQuery *b)
 {
-    int order = (int)strspn(a->name, "_") - (int)strspn(b->name, "_");
+    int order = obscurity(a->name) - obscurity(b->name);
     if (order == 0)
         order = (a->binding == STB_LOCAL) - (b->binding == STB_LOCAL);
     if (order == 0)

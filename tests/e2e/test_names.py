@@ -153,18 +153,20 @@ def test_damaged_program_loses_only_its_own_names(build, tmp_path, how):
     assert stacks.matching(r"__libc_start_call_main(;damaged\+0x\w+){3}").total() > 20
 
 
-@pytest.mark.parametrize("head", [b"", b"\x7fELF\2\1\1"], ids=["not ELF", "corrupt ELF"])
-def test_unreadable_mapping_is_logged_once(build, cgroup, start_daemon, tmp_path, head):
-    blob = tmp_path / "blob"
-    blob.write_bytes(head.ljust(4096, b"\xff"))
-    daemon = start_daemon("-F", "499", "--interval", "1s")
-    cgroup.start(build("mapped_code.c"), blob)
-    cgroup.start(spinner(build), 60)
+def test_unreadable_mappings_are_logged_once(build, cgroup, start_daemon, tmp_path):
+    programs = build("mapped_code.c"), spinner(build)
+    blobs = {tmp_path / "not-elf": b"", tmp_path / "corrupt": b"\x7fELF\2\1\1"}
+    daemon = start_daemon("-F", "199", "--interval", "1s")
+    for blob, head in blobs.items():
+        blob.write_bytes(head.ljust(4096, b"\xff"))
+        cgroup.start(programs[0], blob)
+    cgroup.start(programs[1], 60)
 
-    # Enough samples for at least three windows.
-    wait_for(lambda: daemon.dump().matching(r"blob\+0x").total() > 1100, "samples in the blob", 90)
-    assert spun(daemon.dump()) == {"hot"}
-    assert daemon.log().count(str(blob)) == 1, daemon.log()
+    wait_for(lambda: len(list(daemon.state.rglob("*.pb.gz"))) >= 3, "three windows")
+    wait_for(lambda: spun(daemon.dump()) == {"hot"}, "the healthy program's names")
+    for blob in blobs:
+        assert daemon.dump().matching(rf"{blob.name}\+0x1000")
+        assert daemon.log().count(str(blob)) == 1, daemon.log()
 
 
 def test_paused_fuse_server_holds_up_no_other_service(build, cgroup, start_daemon, tmp_path):
@@ -175,7 +177,7 @@ def test_paused_fuse_server_holds_up_no_other_service(build, cgroup, start_daemo
         remote = cgroup.start(*mount.enter, mount.path / "app", 60)
         wait_for(lambda: int(open(f"/proc/{remote.pid}/stat").read().split()[13]) > 5, "the spinner")
         with mount.paused():
-            daemon = start_daemon("--interval", "1s", config="[symbols]\nsymbol-timeout = 1s\n")
+            daemon = start_daemon("-F", "199", "--interval", "1s", config="[symbols]\nsymbol-timeout = 1s\n")
             for name in "first", "second":
                 local = cgroup.start(spinner(build, name), 60)
                 wait_for(lambda: name in spun(daemon.dump()), f"samples in {name}")
