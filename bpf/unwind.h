@@ -184,11 +184,11 @@ UNWIND_INLINE enum unwind_result unwind_step(UnwindContext *context, struct unwi
     if (cfa < cursor->sp && !(rule->flags & UNWIND_NEW_STACK))
         return UNWIND_FAILED;
 
+    __u64 base = rule->flags & UNWIND_LARGE_FRAME ? cfa - rule->cfa_offset : cfa;
     if (rule->flags & UNWIND_RA_IN_REG ? !unwind_register(context, cursor, rule->ra_reg, &pc)
-                                       : !unwind_read(context, cfa + rule->ra_offset, &pc))
+                                       : !unwind_read(context, base + rule->ra_offset, &pc))
         return UNWIND_FAILED;
 
-    __u64 base = cfa;
     if (rule->flags & UNWIND_SAVED_FROM_FP && !unwind_fetch(context, &cursor->fp, &base))
         return UNWIND_FAILED;
     unwind_restore(&cursor->fp, base, rule->fp_offset);

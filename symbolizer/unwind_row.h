@@ -39,6 +39,7 @@ enum unwind_flag {
     UNWIND_RA_IN_REG = 1 << 1,     /* the return address is in ra_reg, not at ra_offset */
     UNWIND_SAVED_FROM_FP = 1 << 2, /* fp_offset and aux_offset count from FP, not from the CFA */
     UNWIND_NEW_STACK = 1 << 3,     /* the caller's frame may be on another stack */
+    UNWIND_LARGE_FRAME = 1 << 4,   /* the three offsets count from cfa_reg, not from the CFA */
 };
 
 /* Values of fp_offset and aux_offset that are no offsets. */

@@ -24,7 +24,7 @@ typedef struct {
 /* NULL for a register that the walk does not follow. */
 static Place *find_place(const Run *run, CfiRow *row, uint64_t reg)
 {
-    if (reg == run->fde->cie.return_column)
+    if (reg == row->return_column)
         return &row->ra;
     if (reg == run->machine->fp)
         return &row->fp;
@@ -189,7 +189,7 @@ void cfi_add_rows(Table *table, const Machine *machine, const CfiSection *sectio
         .section = section,
         .fde = fde,
         .address = fde->start,
-        .row.cfa_reg = UINT64_MAX,
+        .row = {.cfa_reg = UINT64_MAX, .return_column = fde->cie.return_column},
         .remembered = remembered,
     };
     bool understood = execute_all(&run, fde->cie.instructions);

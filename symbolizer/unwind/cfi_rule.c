@@ -69,24 +69,34 @@ static bool set_cfa(const Machine *machine, const CfiRow *row, struct unwind_rul
     return reg < machine->pc && offset == rule->cfa_offset;
 }
 
-static bool set_return_address(const Machine *machine, Place place, struct unwind_rule *rule)
+/* arm64 saves registers at the bottom of a frame, which may be far from the CFA. */
+static int64_t choose_origin(const CfiRow *row, struct unwind_rule *rule)
 {
-    if (place.kind == PLACE_FROM_CFA) {
-        rule->ra_offset = place.value;
-        return fits_offset(place.value);
-    }
-    if (place.kind == PLACE_SAME)
-        place = (Place){PLACE_REGISTER, machine->link};
-    rule->flags |= UNWIND_RA_IN_REG;
-    rule->ra_reg = place.value;
-    return place.kind == PLACE_REGISTER && (uint64_t)place.value < machine->pc;
+    if (row->ra.kind != PLACE_FROM_CFA || fits_offset(row->ra.value) || row->cfa_expression.at)
+        return 0;
+    rule->flags |= UNWIND_LARGE_FRAME;
+    return -(int64_t)rule->cfa_offset;
 }
 
-static int16_t saved_offset(Place place, PlaceKind base)
+static int16_t saved_offset(Place place, PlaceKind base, int64_t origin)
 {
+    int64_t offset = (int64_t)((uint64_t)place.value - (base == PLACE_FROM_CFA ? origin : 0));
     if (place.kind == PLACE_SAME)
         return UNWIND_SAME;
-    return place.kind == base && fits_offset(place.value) ? place.value : UNWIND_LOST;
+    return place.kind == base && fits_offset(offset) ? offset : UNWIND_LOST;
+}
+
+static bool set_return_address(const Machine *machine, const CfiRow *row, int64_t origin,
+                               struct unwind_rule *rule)
+{
+    if (row->ra.kind != PLACE_SAME && row->ra.kind != PLACE_REGISTER) {
+        rule->ra_offset = saved_offset(row->ra, PLACE_FROM_CFA, origin);
+        return rule->ra_offset != UNWIND_LOST;
+    }
+    uint64_t reg = row->ra.kind == PLACE_SAME ? row->return_column : (uint64_t)row->ra.value;
+    rule->flags |= UNWIND_RA_IN_REG;
+    rule->ra_reg = reg;
+    return reg < machine->pc;
 }
 
 struct unwind_rule cfi_rule(const Machine *machine, const CfiRow *row)
@@ -97,13 +107,16 @@ struct unwind_rule cfi_rule(const Machine *machine, const CfiRow *row)
     /* The step takes the CFA for the caller's SP. That is untrue in longjmp and its like. */
     struct unwind_rule rule = {.kind = UNWIND_CALL};
     if ((row->sp.kind != PLACE_SAME && row->sp.kind != PLACE_IS_CFA) ||
-        !set_cfa(machine, row, &rule) || !set_return_address(machine, row->ra, &rule))
+        !set_cfa(machine, row, &rule))
+        return RULE_OF_KIND(UNWIND_UNSUPPORTED);
+    int64_t origin = choose_origin(row, &rule);
+    if (!set_return_address(machine, row, origin, &rule))
         return RULE_OF_KIND(UNWIND_UNSUPPORTED);
 
     PlaceKind base = row->fp.kind == PLACE_FROM_FP ? PLACE_FROM_FP : PLACE_FROM_CFA;
     if (base == PLACE_FROM_FP)
         rule.flags |= UNWIND_SAVED_FROM_FP;
-    rule.fp_offset = saved_offset(row->fp, base);
-    rule.aux_offset = saved_offset(row->aux, base);
+    rule.fp_offset = saved_offset(row->fp, base, origin);
+    rule.aux_offset = saved_offset(row->aux, base, origin);
     return rule;
 }

@@ -25,6 +25,7 @@ typedef struct {
     uint64_t cfa_reg;
     int64_t cfa_offset;
     Bytes cfa_expression; /* takes the place of the two above, unless `at` is NULL */
+    uint64_t return_column;
     Place ra, sp, fp, aux;
 } CfiRow;
 

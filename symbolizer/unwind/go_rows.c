@@ -1,6 +1,7 @@
 #include "symbolizer/unwind/go_rows.h"
 
 #define MAX_MARKS 6
+#define MAX_FRAME_BYTES (1 << 30)
 #define X86_REG_G 14
 /* On both processors, the instruction that gives a small frame back. */
 #define RELEASE_BYTES 4
@@ -132,11 +133,11 @@ static struct unwind_rule rule_by_size(const Machine *machine, int32_t size, boo
         rule.fp_offset = framed ? -16 : UNWIND_SAME;
     } else if (size) {
         /* The return address is at SP, and the caller's FP just below it. */
-        if (size + 8 > -INT16_MIN)
-            return RULE_OF_KIND(UNWIND_UNSUPPORTED);
-        rule.flags = rule.ra_reg = 0;
-        rule.ra_offset = -size;
-        rule.fp_offset = framed ? -size - 8 : UNWIND_SAME;
+        bool large = size + 8 > -INT16_MIN;
+        rule.flags = large ? UNWIND_LARGE_FRAME : 0;
+        rule.ra_reg = 0;
+        rule.ra_offset = large ? 0 : -size;
+        rule.fp_offset = framed ? rule.ra_offset - 8 : UNWIND_SAME;
     }
     return rule;
 }
@@ -147,8 +148,10 @@ static struct unwind_rule rule_for(const Machine *machine, const Mark *mark, int
     struct unwind_rule rule = rule_by_size(machine, size, framed);
     if (mark->mode == WITHOUT_CALLER)
         return RULE_OF_KIND(UNWIND_ROOT);
-    if (mark->mode == BY_SIZE || rule.kind != UNWIND_CALL)
+    if (mark->mode == BY_SIZE)
         return rule;
+    if (rule.flags & UNWIND_LARGE_FRAME)
+        return RULE_OF_KIND(UNWIND_UNSUPPORTED);
 
     rule.flags |= UNWIND_NEW_STACK;
     if (mark->mode != SWITCHED) {
@@ -168,6 +171,8 @@ static struct unwind_rule rule_for(const Machine *machine, const Mark *mark, int
 
 static struct unwind_rule rule_at(const Function *function, const GoRun *run, uint64_t address)
 {
+    if (run->value < 0 || run->value > MAX_FRAME_BYTES)
+        return RULE_OF_KIND(UNWIND_UNSUPPORTED);
     bool framed = run->value && address >= function->framed_from;
     Mark mark = {.mode = BY_SIZE};
     for (size_t i = 0; i < function->mark_count && function->mark_addresses[i] <= address; i++)
@@ -225,8 +230,7 @@ void go_add_rows(Table *table, const Machine *machine, const GoTable *go,
     if (run.value > 0)
         state.framed_from = find_frame_setup(&state, run.start);
 
-    for (run = go_table_frame_sizes(go, function);
-         go_run_next(&run) && run.end <= function->end && run.value >= 0 && run.value < 1 << 30;)
+    for (run = go_table_frame_sizes(go, function); go_run_next(&run) && run.end <= function->end;)
         for (uint64_t at = run.start; at < run.end; at = next_change(&state, &run, at))
             table_add(table, at, rule_at(&state, &run, at));
 }

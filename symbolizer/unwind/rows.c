@@ -13,6 +13,7 @@
 /* Above this size, what looks like padding between functions is not read: that alone would bring
  * every page of the code into memory. */
 #define LARGE_SEGMENT_BYTES (4u << 20)
+#define MAX_PADDING_BYTES 31
 #define FUNCTION_ALIGNMENT 16
 
 typedef struct {
@@ -25,8 +26,8 @@ typedef struct {
 
 static void add_gap(Builder *builder, const Region *code, uint64_t start, uint64_t end)
 {
-    if (start >= end || (code->bytes.left > LARGE_SEGMENT_BYTES &&
-                         end - start < FUNCTION_ALIGNMENT && end % FUNCTION_ALIGNMENT == 0))
+    bool looks_like_padding = end - start <= MAX_PADDING_BYTES && end % FUNCTION_ALIGNMENT == 0;
+    if (start >= end || (code->bytes.left > LARGE_SEGMENT_BYTES && looks_like_padding))
         return;
     Region gap = {start, bytes_slice(code->bytes, start - code->address, end - start)};
     if (gap.bytes.left > MIN(MAX_GAP_BYTES, MAX_ANALYSED_BYTES - builder->analysed_bytes)) {

@@ -7,13 +7,11 @@
 #define RULE_NONE 0
 #define RULE_UNSUPPORTED 1
 
-typedef struct {
-    uint32_t offset;
-    uint32_t rule;
-} Row;
+#define WORD(array, index) g_array_index(array, uint32_t, index)
 
 struct Table {
     GArray *rows;
+    GArray *pages; /* the page index, from offset 0 to the page of the last row */
     Segment segment;
     GHashTable *known; /* a set of pointers into `rules` */
     uint32_t rule_count;
@@ -49,7 +47,8 @@ static uint32_t intern_rule(Table *table, struct unwind_rule rule)
 Table *table_new(void)
 {
     Table *table = g_new0(Table, 1);
-    table->rows = g_array_new(false, false, sizeof(Row));
+    table->rows = g_array_new(false, false, sizeof(uint32_t));
+    table->pages = g_array_new(false, false, sizeof(uint32_t));
     table->known = g_hash_table_new(hash_rule, same_rule);
     intern_rule(table, RULE_OF_KIND(UNWIND_NONE));
     intern_rule(table, RULE_OF_KIND(UNWIND_UNSUPPORTED));
@@ -60,7 +59,8 @@ void table_free(Table *table)
 {
     if (!table)
         return;
-    g_array_unref(table->rows);
+    g_clear_pointer(&table->rows, g_array_unref);
+    g_array_unref(table->pages);
     g_hash_table_unref(table->known);
     g_free(table);
 }
@@ -70,10 +70,20 @@ void table_enter(Table *table, const Segment *segment)
     table->segment = *segment;
 }
 
-static Row last_row(const Table *table)
+static uint32_t last_row(const Table *table)
 {
-    return table->rows->len ? g_array_index(table->rows, Row, table->rows->len - 1)
-                            : (Row){0, RULE_NONE};
+    return table->rows->len ? WORD(table->rows, table->rows->len - 1) : RULE_NONE;
+}
+
+static void drop_rows_from(Table *table, uint64_t offset)
+{
+    GArray *rows = table->rows, *pages = table->pages;
+    while (rows->len && ((pages->len - 1) << UNWIND_PAGE_BITS |
+                         (last_row(table) & UNWIND_PAGE_MASK)) >= offset) {
+        g_array_set_size(rows, rows->len - 1);
+        while (pages->len && WORD(pages, pages->len - 1) == rows->len)
+            g_array_set_size(pages, pages->len - 1);
+    }
 }
 
 void table_add(Table *table, uint64_t address, struct unwind_rule rule)
@@ -83,39 +93,37 @@ void table_add(Table *table, uint64_t address, struct unwind_rule rule)
     if (inside > table->segment.region.bytes.left || offset > UINT32_MAX)
         return;
 
-    while (table->rows->len && last_row(table).offset >= offset)
-        g_array_set_size(table->rows, table->rows->len - 1);
-    Row row = {offset, intern_rule(table, rule)};
-    if (row.rule != last_row(table).rule)
-        g_array_append_val(table->rows, row);
+    drop_rows_from(table, offset);
+    uint32_t number = intern_rule(table, rule);
+    if (number == last_row(table) >> UNWIND_PAGE_BITS)
+        return;
+    while (table->pages->len <= offset >> UNWIND_PAGE_BITS)
+        g_array_append_val(table->pages, table->rows->len);
+    uint32_t row = number << UNWIND_PAGE_BITS | (offset & UNWIND_PAGE_MASK);
+    g_array_append_val(table->rows, row);
 }
 
-GBytes *table_pack(const Table *table)
+GBytes *table_pack(Table *table)
 {
-    const Row *rows = (const Row *)table->rows->data;
-    uint32_t count = table->rows->len;
-    const uint32_t index_at = sizeof(struct unwind_header) / 4;
+    const uint32_t header_words = sizeof(struct unwind_header) / 4;
     const uint32_t rule_words = sizeof(struct unwind_rule) / 4;
+    GArray *pages = table->pages, *words = g_steal_pointer(&table->rows);
 
     struct unwind_header header = {0};
-    if (count) {
-        header.first_page = rows[0].offset >> UNWIND_PAGE_BITS;
-        header.page_count = (rows[count - 1].offset >> UNWIND_PAGE_BITS) - header.first_page + 1;
-    }
-    header.rows_at = index_at + header.page_count + 1;
-    header.rules_at = (header.rows_at + count + rule_words - 1) / rule_words * rule_words;
+    while (header.first_page + 1 < pages->len && WORD(pages, header.first_page + 1) == 0)
+        header.first_page++;
+    header.page_count = pages->len - header.first_page;
+    header.rows_at = header_words + header.page_count + 1;
+    header.rules_at = (header.rows_at + words->len + rule_words - 1) / rule_words * rule_words;
 
-    size_t size = (size_t)header.rules_at + table->rule_count * rule_words;
-    uint32_t *words = g_new0(uint32_t, size);
-    memcpy(words, &header, sizeof(header));
-    uint32_t *index = words + index_at;
-    for (uint32_t i = 0; i < count; i++) {
-        index[(rows[i].offset >> UNWIND_PAGE_BITS) - header.first_page + 1]++;
-        words[header.rows_at + i] =
-            rows[i].rule << UNWIND_PAGE_BITS | (rows[i].offset & UNWIND_PAGE_MASK);
-    }
-    for (uint32_t page = 0; page < header.page_count; page++)
-        index[page + 1] += index[page];
-    memcpy(words + header.rules_at, table->rules, table->rule_count * sizeof(*table->rules));
-    return g_bytes_new_take(words, size * 4);
+    /* The rest is put around the rows, which spares a copy of them. */
+    g_array_append_val(pages, words->len);
+    g_array_prepend_vals(words, &WORD(pages, header.first_page), header.page_count + 1);
+    g_array_prepend_vals(words, &header, header_words);
+    const uint32_t zero = 0;
+    while (words->len < header.rules_at)
+        g_array_append_val(words, zero);
+    g_array_append_vals(words, table->rules, table->rule_count * rule_words);
+    size_t size = (size_t)words->len * 4;
+    return g_bytes_new_take(g_array_free(words, false), size);
 }

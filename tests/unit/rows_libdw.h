@@ -12,6 +12,7 @@
 typedef struct {
     size_t checked;
     size_t unsupported; /* of those checked */
+    bool is_go;
 } Agreement;
 
 /* Every address holds a word of its own, above every register. */
@@ -100,6 +101,9 @@ static void check_address(UnwindContext *context, Dwarf_Frame *frame, uint64_t a
     struct unwind_rule rule = rig_rule(context, offset);
     enum unwind_result result = unwind_step(context, &cursor, &rule);
 
+    /* Go's .debug_frame knows nothing of roots, stack switches or saved registers. */
+    if (agreement->is_go && (rule.kind == UNWIND_ROOT || rule.flags & UNWIND_NEW_STACK))
+        return;
     agreement->checked++;
     if (rule.kind == UNWIND_UNSUPPORTED) {
         g_test_message("unsupported: %#" G_GINT64_MODIFIER "x", address);
@@ -110,7 +114,14 @@ static void check_address(UnwindContext *context, Dwarf_Frame *frame, uint64_t a
     size_t count;
     g_assert_cmpint(dwarf_frame_cfa(frame, &ops, &count), ==, 0);
     uint64_t cfa = evaluate(ops, count, regs, 0);
-    uint64_t pc = libdw_register(frame, dwarf_frame_info(frame, NULL, NULL, NULL), regs, cfa);
+    int column = dwarf_frame_info(frame, NULL, NULL, NULL);
+    uint64_t pc = libdw_register(frame, column, regs, cfa);
+    /* arm64's rawmemchr returns through x15, which libdw takes for undefined from the start. */
+    if (!pc && column == 15)
+        pc = regs[column];
+    /* Go ends its own tracebacks at the signal trampoline. */
+    if (!pc && agreement->is_go)
+        return;
     if (result != (pc ? UNWIND_MOVED : UNWIND_AT_ROOT) || (pc && cursor.pc != pc))
         g_error("the rule at %#" G_GINT64_MODIFIER "x differs from libdw's", address);
     if (!pc)
@@ -118,6 +129,8 @@ static void check_address(UnwindContext *context, Dwarf_Frame *frame, uint64_t a
 
     bool lost = false;
     g_assert_cmphex(cursor.sp, ==, cfa);
+    if (agreement->is_go)
+        return;
     check_saved(context, &cursor.fp, libdw_register(frame, ARCH_REG_FP, regs, cfa), &lost);
     check_saved(context, &cursor.aux, libdw_register(frame, ARCH_REG_AUX, regs, cfa), &lost);
     agreement->unsupported += lost;
@@ -150,15 +163,18 @@ static Agreement compare_with_libdw(const char *path)
     Elf *elf = rig_open(path);
     g_autoptr(GBytes) table = rig_build(elf);
     UnwindContext context = {.table = table, .read = read_made_up};
-    Dwarf_CFI *cfi = dwarf_getcfi_elf(elf);
+    Dwarf_CFI *eh_frame = dwarf_getcfi_elf(elf);
+    Dwarf *dwarf = eh_frame ? NULL : dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+    Dwarf_CFI *cfi = eh_frame ?: dwarf_getcfi(dwarf);
     g_assert_nonnull(cfi);
 
-    Agreement agreement = {0};
+    Agreement agreement = {.is_go = !eh_frame};
     GElf_Shdr header;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
         if (gelf_getshdr(section, &header) && header.sh_flags & SHF_EXECINSTR)
             check_section(&context, cfi, &header, elf64_getehdr(elf)->e_entry, &agreement);
-    dwarf_cfi_end(cfi);
+    dwarf_cfi_end(eh_frame);
+    dwarf_end(dwarf);
     elf_end(elf);
     g_test_message("%s: %zu addresses, %zu unsupported", path, agreement.checked,
                    agreement.unsupported);

@@ -136,9 +136,14 @@ int main(int argc, char **argv)
         const char *name;
         void (*run)(void);
     } shapes[] = {
-        {"sort", sort},         {"tiny", call_tiny},     {"plt", call_plt},
-        {"clock", read_clock},  {"signal", take_signal}, {"recurse", recurse},
-        {"thread", start_thread_and_wait}, {"tree", climb_tree},
+        {"sort", sort},
+        {"tiny", call_tiny},
+        {"plt", call_plt},
+        {"clock", read_clock},
+        {"signal", take_signal},
+        {"recurse", recurse},
+        {"thread", start_thread_and_wait},
+        {"tree", climb_tree},
     };
     seconds = strtod(argv[1], NULL);
     depth = argc > 3 ? (int)strtol(argv[3], NULL, 10) : 0;

@@ -1,0 +1,102 @@
+/* arm64's rows and unwind step, on any host: against libdw, and on a stack made under QEMU. */
+#define TARGET_aarch64
+
+#include "symbolizer/unwind/image.h"
+#include "tests/unit/rows_libdw.h"
+#include "tests/workloads/arm64_snapshot.h"
+
+#define CROSS_LIB "/usr/aarch64-linux-gnu/lib/"
+#define SCRATCH "build/tests/unit/arm64"
+
+static void shell(const char *command)
+{
+    g_autoptr(GError) error = NULL;
+    int status;
+    g_spawn_sync(NULL, (char *[]){"/bin/sh", "-ec", (char *)command, NULL}, NULL, 0, NULL, NULL,
+                 NULL, NULL, &status, &error);
+    g_assert_no_error(error);
+    g_assert_cmpint(status, ==, 0);
+}
+
+static void test_libc(void)
+{
+    Agreement agreement = compare_with_libdw(CROSS_LIB "libc.so.6");
+    g_assert_cmpuint(agreement.checked, >, 20000);
+    g_assert_cmpuint(agreement.unsupported, <=, 16);
+}
+
+static void test_go(void)
+{
+    shell("echo 'package main; func main() {}' > " SCRATCH ".go; GOCACHE=$PWD/build/go-cache "
+          "GOARCH=arm64 go build -o " SCRATCH " " SCRATCH ".go");
+    Agreement agreement = compare_with_libdw(SCRATCH);
+    g_assert_cmpuint(agreement.checked, >, 5000);
+    g_assert_cmpuint(agreement.unsupported, <=, 16);
+}
+
+/* In these files a byte of code has the same address and offset. */
+static void test_plt_and_loader(void)
+{
+    Elf *elf = rig_open(CROSS_LIB "ld-linux-aarch64.so.1");
+    g_autoptr(GBytes) table = rig_build(elf);
+    UnwindContext context = {.table = table};
+    Image image;
+    g_assert_true(image_init(&image, elf));
+    g_assert_cmpint(rig_rule(&context, image.header.e_entry + 11).kind, ==, UNWIND_ROOT);
+
+    Region plt = image_section(&image, ".plt");
+    g_assert_cmpuint(plt.bytes.left, >, 32);
+    g_assert_cmpint(rig_rule(&context, plt.address + 4).cfa_offset, ==, 16);
+    for (uint64_t at = plt.address + 32; at < region_end(&plt); at += 4) {
+        struct unwind_rule rule = rig_rule(&context, at);
+        g_assert_true(rule.kind == UNWIND_CALL && rule.cfa_offset == 0 && rule.ra_reg == 30);
+    }
+    elf_end(elf);
+}
+
+static bool read_snapshot(UnwindContext *context, __u64 address, __u64 *word)
+{
+    const Snapshot *snapshot = context->data;
+    if (address < snapshot->sp || address >= snapshot->stack_end)
+        return false;
+    memcpy(word, (const char *)(snapshot + 1) + (address - snapshot->sp), sizeof(*word));
+    return true;
+}
+
+static void test_signed_stack_through_a_signal(void)
+{
+    shell("clang --target=aarch64-linux-gnu -O2 -fomit-frame-pointer -fno-optimize-sibling-calls "
+          "-fasynchronous-unwind-tables -mbranch-protection=pac-ret -nostdlib -static -fuse-ld=lld "
+          "-o " SCRATCH " tests/workloads/arm64_snapshot.c; "
+          "qemu-aarch64 -cpu max " SCRATCH " > " SCRATCH ".stack");
+    g_autofree Snapshot *snapshot = NULL;
+    g_assert_true(g_file_get_contents(SCRATCH ".stack", (char **)&snapshot, NULL, NULL));
+    Elf *elf = rig_open(SCRATCH);
+    g_autoptr(GBytes) table = rig_build(elf);
+    Image image;
+    g_assert_true(image_init(&image, elf));
+    uint64_t bias = image.segments[1].region.address - image.segments[1].offset;
+    elf_end(elf);
+
+    UnwindContext context = {table, read_snapshot, snapshot};
+    struct unwind_cursor cursor = {.regs = {[ARCH_REG_PC] = snapshot->pc,
+                                            [ARCH_REG_SP] = snapshot->sp,
+                                            [ARCH_REG_FP] = snapshot->fp}};
+    unwind_begin(&cursor);
+    for (int depth = 0; depth < SNAPSHOT_CALLERS; depth++) {
+        struct unwind_rule rule = rig_rule(&context, unwind_address(&cursor) - bias);
+        g_assert_cmpint(unwind_step(&context, &cursor, &rule), ==, UNWIND_MOVED);
+        g_assert_cmphex(cursor.pc, ==, snapshot->callers[depth]);
+    }
+    g_assert_cmpint(rig_rule(&context, unwind_address(&cursor) - bias).kind, ==, UNWIND_ROOT);
+}
+
+int main(int argc, char **argv)
+{
+    g_test_init(&argc, &argv, NULL);
+    g_test_add_func("/rows/arm64/libc", test_libc);
+    g_test_add_func("/rows/arm64/plt-and-loader", test_plt_and_loader);
+    g_test_add_func("/rows/arm64/signed-stack", test_signed_stack_through_a_signal);
+    g_test_add_func("/rows/arm64/go", test_go);
+    return g_test_run();
+}
