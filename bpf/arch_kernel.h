@@ -34,6 +34,8 @@ static inline void arch_dwarf_registers(const struct saved_registers *saved, __u
     regs[ARCH_REG_PC] = saved->pc;
 }
 
+#define arch_thread_pointer(task) ((task)->thread.fsbase)
+
 #elif defined(TARGET_aarch64)
 
 struct saved_registers {
@@ -60,5 +62,9 @@ static inline void arch_dwarf_registers(const struct saved_registers *saved, __u
     regs[ARCH_REG_SP] = saved->sp;
     regs[ARCH_REG_PC] = saved->pc;
 }
+
+/* A program sets the register by itself, and the kernel learns of that at the next switch. Until
+ * then, glibc's place for the thread's id is in the same structure. */
+#define arch_thread_pointer(task) ((task)->thread.uw.tp_value ?: (__u64)(task)->clear_child_tid)
 
 #endif

@@ -3,6 +3,7 @@
  * a word of either points into. */
 #pragma once
 
+#include "bpf/python.h"
 #include "bpf/user_stack.h"
 
 #define MAX_COPY_BYTES (128 * 1024)
@@ -103,6 +104,7 @@ GLOBAL int send_unfinished_stack(struct scratch *s)
     scan_word(s, unwind_address(&s->cursor));
     bpf_loop(ARCH_REG_COUNT, scan_register, &copy, 0);
     bpf_loop(bytes_to_copy(s, copy.from) / STACK_BLOCK_BYTES + 1, copy_block, &copy, 0);
+    add_python_frames(s);
 
     __u64 depth = s->user.depth;
     OPAQUE(depth);

@@ -136,6 +136,13 @@ struct pid {
     struct upid numbers[1];
 };
 
+struct thread_struct {
+    unsigned long fsbase; /* x86-64 */
+    struct {
+        unsigned long tp_value;
+    } uw; /* arm64 */
+};
+
 struct task_struct {
     void *stack;
     unsigned int flags;
@@ -148,6 +155,8 @@ struct task_struct {
     char comm[16];
     struct fs_struct *fs;
     struct css_set *cgroups;
+    int *clear_child_tid;
+    struct thread_struct thread;
 };
 
 struct pt_regs {

@@ -189,6 +189,9 @@ GLOBAL int identify_region(struct scratch *s)
 
     s->found.table = entry->table;
     s->found.file = entry->table == TABLE_JIT ? FILE_NONE : entry->id;
+    if (entry->python_loop &&
+        entry->python_loop + s->found.bias - s->found.start < s->found.end - s->found.start)
+        s->python = (struct python_sighting){entry->id, s->found.bias};
     if (entry->report_after_ns != REPORT_NEVER && bpf_ktime_get_ns() >= entry->report_after_ns) {
         entry->report_after_ns = bpf_ktime_get_ns() + REPORT_AGAIN_NS;
         report_file(s, entry->id);

@@ -19,6 +19,7 @@ GLOBAL int take_user_stack(struct scratch *s)
     s->mm = (__u64)task->mm;
     s->vdso = (__u64)task->mm->context.vdso;
     s->needs_process = false;
+    s->python.file = FILE_NONE;
     bpf_probe_read_kernel(&s->saved, sizeof(s->saved), (void *)bpf_task_pt_regs(task));
     walk_user_stack(s);
     /* The new image is laid out a moment before it gets its registers. */
@@ -26,6 +27,8 @@ GLOBAL int take_user_stack(struct scratch *s)
         BPF_CORE_READ_BITFIELD_PROBED(task, in_execve))
         return 0;
 
+    if (s->user.ending != ENDING_UNFINISHED)
+        add_python_frames(s);
     if (s->user.ending == ENDING_UNFINISHED && send_unfinished_stack(s)) {
         s->key.user_stack = s->unfinished.head.id;
     } else {

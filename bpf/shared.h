@@ -13,6 +13,7 @@
 enum frame_tag {
     TAG_ANONYMOUS = 0,    /* an address in code that has no file */
     TAG_FILE = 1,         /* a file's id << 32 | an offset in it */
+    TAG_PYTHON = 8,       /* see python_shared.h */
     TAG_KERNEL_NAME = 14, /* code that can be unloaded: the id of a MESSAGE_KERNEL_NAME */
     TAG_KERNEL = 15,      /* an address in the kernel's own text, which has these bits set */
 };
@@ -69,6 +70,7 @@ struct file_entry {
     __u32 id;
     __u32 table;
     __u64 report_after_ns; /* REPORT_NEVER while the daemon needs no way to open the file */
+    __u64 python_loop;     /* the offset of CPython's eval loop, or 0 */
 };
 
 enum stream {
@@ -171,6 +173,7 @@ enum message_type {
     MESSAGE_EXECUTABLE,
     MESSAGE_CGROUP,
     MESSAGE_KERNEL_NAME,
+    MESSAGE_PYTHON_CODE,
     MESSAGE_VERDICT_WANTED,
     MESSAGE_COUNTS_FILLING,
 };

@@ -52,6 +52,11 @@ struct range {
     __u64 start, end;
 };
 
+/* The mapping that holds the eval loop of a Python interpreter. */
+struct python_sighting {
+    __u64 file, bias;
+};
+
 /* What every sample touches comes first. */
 struct scratch {
     __u64 generation;
@@ -63,6 +68,7 @@ struct scratch {
     __u64 hash;
     volatile __u64 laundry;
     __u64 needs_process;
+    struct python_sighting python;
     __u64 ruled_frame; /* the frame that `rule` is for */
     struct unwind_rule rule;
     __u64 next_recent;

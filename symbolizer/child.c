@@ -11,6 +11,7 @@
 
 #include "symbolizer/names/elf_file.h"
 #include "symbolizer/names/namer.h"
+#include "symbolizer/python/detect.h"
 #include "symbolizer/sandbox.h"
 #include "symbolizer/symbolizer.h"
 #include "symbolizer/unwind/rows.h"
@@ -69,6 +70,15 @@ static GBytes *answer_rows(GError **error)
     return file ? rows_build(file->elf, error) : NULL;
 }
 
+static GBytes *answer_python(GError **error)
+{
+    g_autoptr(ElfFile) file = elf_file_take(ask_parent(PLACE_SUBJECT, ""), error);
+    if (!file)
+        return NULL;
+    PythonInterpreter python = python_detect(file->elf);
+    return g_bytes_new(&python, sizeof(python));
+}
+
 static GBytes *answer_names(Namer *namer, const WireMessage *request, GError **error)
 {
     const WireNames *names = (const void *)request->data;
@@ -89,8 +99,10 @@ static void serve_request(Namer *namer, const WireSetup *setup)
 
     set_alarm(2 * setup->timeout_ns / 1000 / G_USEC_PER_SEC + 5);
     g_autoptr(GError) error = NULL;
-    g_autoptr(GBytes) result =
-        request.type == WIRE_ROWS ? answer_rows(&error) : answer_names(namer, &request, &error);
+    g_autoptr(GBytes) result = request.type == WIRE_ROWS ? answer_rows(&error)
+                               : request.type == WIRE_PYTHON
+                                   ? answer_python(&error)
+                                   : answer_names(namer, &request, &error);
     set_alarm(0);
 
     if (!result) {

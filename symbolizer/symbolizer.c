@@ -276,6 +276,17 @@ GBytes *symbolizer_rows(Symbolizer *symbolizer, const SymbolFile *file, GError *
     return g_steal_pointer(&table);
 }
 
+PythonInterpreter symbolizer_python(Symbolizer *symbolizer, const SymbolFile *file)
+{
+    /* As part of the same job, a file that ends the child is not tried again for its rows. */
+    Call call = begin_call(symbolizer, file);
+    g_autoptr(GBytes) result = run_job(&call, JOB_ROWS, &(WireMessage){.type = WIRE_PYTHON}, NULL);
+    PythonInterpreter python = {0};
+    if (result && g_bytes_get_size(result) == sizeof(python))
+        memcpy(&python, g_bytes_get_data(result, NULL), sizeof(python));
+    return python;
+}
+
 static SymbolBatch *ask_names(const Call *call, Job job, const uint64_t *offsets, size_t count,
                               GError **error)
 {

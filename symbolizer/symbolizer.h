@@ -9,6 +9,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "symbolizer/python_interpreter.h"
+
 #define SYMBOLIZER_ERROR symbolizer_error_quark()
 GQuark symbolizer_error_quark(void);
 
@@ -72,6 +74,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Symbolizer, symbolizer_free)
 
 /* The file's table, laid out as in unwind_row.h. */
 GBytes *symbolizer_rows(Symbolizer *symbolizer, const SymbolFile *file, GError **error);
+
+/* PYTHON_ABSENT too where the file cannot be read, which the other calls report. */
+PythonInterpreter symbolizer_python(Symbolizer *symbolizer, const SymbolFile *file);
 
 /* Names the instructions at these file offsets. */
 SymbolBatch *symbolizer_names(Symbolizer *symbolizer, const SymbolFile *file,

@@ -5,7 +5,6 @@
 #include "capture/capture_private.h"
 #include "capture/host.h"
 
-
 #define NAMING(capture) g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&(capture)->naming)
 
 static void update_summary(Capture *capture)
@@ -111,6 +110,7 @@ static void start_parts(Capture *capture, const CaptureOptions *options)
     tables->files = files_new(tables->sampler, &tables->budget);
     tables->rows = row_pool_new(sampler_row_pool(tables->sampler), tables->budget.row_pool);
     tables->dictionary = dictionary_new(tables->budget.dictionary);
+    tables->python_code = dictionary_new(tables->budget.dictionary);
     tables->services = services_new(tables->sampler, tables->dictionary);
 
     SymbolizerOptions symbolizer = options->symbolizer;
@@ -162,6 +162,7 @@ void capture_free(Capture *capture)
     troubles_free(capture->sources.troubles);
     services_free(capture->tables.services);
     dictionary_free(capture->tables.dictionary);
+    dictionary_free(capture->tables.python_code);
     row_pool_free(capture->tables.rows);
     files_free(capture->tables.files);
     sampler_free(capture->tables.sampler);

@@ -22,6 +22,7 @@ GPtrArray *capture_notes(Capture *capture)
     for (size_t i = 0; i < G_N_ELEMENTS(notes); i++)
         if (notes[i].applies)
             g_ptr_array_add(list, g_strdup(notes[i].text));
+    files_add_python_notes(capture->tables.files, list);
     return list;
 }
 
@@ -50,6 +51,7 @@ CaptureStats *capture_stats(Capture *capture)
         {"spill_file", "bytes", drain.spill_bytes, budget->spill},
         {"held_stacks", "bytes", drain.held_bytes, budget->held_stacks},
         {"paths", "bytes", dictionary_bytes(tables->dictionary), budget->dictionary},
+        {"python_code", "bytes", dictionary_bytes(tables->python_code), budget->dictionary},
         {"known_files", "entries", files.known, budget->known_files},
         {"open_files", "entries", files.open, budget->open_files},
     };
@@ -102,5 +104,6 @@ void capture_report_memory(Capture *capture, MemoryReport *report)
     report->add(report, "capture;open window", summary.profile_bytes);
     report->add(report, "capture;kernel names", summary.kernel_name_bytes);
     report->add(report, "capture;paths", dictionary_bytes(capture->tables.dictionary));
+    report->add(report, "capture;Python code", dictionary_bytes(capture->tables.python_code));
     report->add(report, "capture;files", files_use_now(capture->tables.files).bytes);
 }

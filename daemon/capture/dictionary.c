@@ -9,6 +9,7 @@
 typedef struct {
     uint64_t id;
     uint32_t epoch;
+    uint32_t size;
     char text[];
 } Entry;
 
@@ -20,9 +21,9 @@ struct Dictionary {
 
 #define LOCK(dictionary) g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&(dictionary)->lock)
 
-static size_t entry_bytes(const char *text)
+static size_t entry_bytes(size_t size)
 {
-    return sizeof(Entry) + strlen(text) + 1 + TABLE_BYTES_PER_ENTRY;
+    return sizeof(Entry) + size + TABLE_BYTES_PER_ENTRY;
 }
 
 Dictionary *dictionary_new(size_t max_bytes)
@@ -51,18 +52,25 @@ static bool touch(Dictionary *dictionary, uint64_t id, uint32_t epoch)
 
 bool dictionary_put(Dictionary *dictionary, uint64_t id, const char *text, uint32_t epoch)
 {
+    return dictionary_put_bytes(dictionary, id, text, strlen(text) + 1, epoch);
+}
+
+bool dictionary_put_bytes(Dictionary *dictionary, uint64_t id, const void *data, size_t size,
+                          uint32_t epoch)
+{
     LOCK(dictionary);
     if (touch(dictionary, id, epoch) ||
-        dictionary->bytes + entry_bytes(text) > dictionary->max_bytes)
+        dictionary->bytes + entry_bytes(size) > dictionary->max_bytes)
         return false;
 
-    Entry *entry = g_malloc(sizeof(Entry) + strlen(text) + 1);
+    Entry *entry = g_malloc(sizeof(Entry) + size);
     entry->id = id;
     entry->epoch = epoch;
-    memcpy(entry->text, text, strlen(text) + 1);
+    entry->size = size;
+    memcpy(entry->text, data, size);
     g_hash_table_add(dictionary->entries, entry);
-    dictionary->bytes += entry_bytes(text);
-    dictionary->added_bytes += entry_bytes(text);
+    dictionary->bytes += entry_bytes(size);
+    dictionary->added_bytes += entry_bytes(size);
     return true;
 }
 
@@ -79,6 +87,13 @@ char *dictionary_get(Dictionary *dictionary, uint64_t id)
     return entry ? g_strdup(entry->text) : NULL;
 }
 
+GBytes *dictionary_get_bytes(Dictionary *dictionary, uint64_t id)
+{
+    LOCK(dictionary);
+    const Entry *entry = g_hash_table_lookup(dictionary->entries, &id);
+    return entry ? g_bytes_new(entry->text, entry->size) : NULL;
+}
+
 void dictionary_finish_epoch(Dictionary *dictionary, uint32_t epoch)
 {
     LOCK(dictionary);
@@ -88,7 +103,7 @@ void dictionary_finish_epoch(Dictionary *dictionary, uint32_t epoch)
     for (Entry *entry; g_hash_table_iter_next(&iter, (void **)&entry, NULL);) {
         if ((int32_t)(epoch - entry->epoch) < EPOCHS_KEPT)
             continue;
-        dictionary->bytes -= entry_bytes(entry->text);
+        dictionary->bytes -= entry_bytes(entry->size);
         g_hash_table_iter_remove(&iter);
     }
 }

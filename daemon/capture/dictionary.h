@@ -1,6 +1,6 @@
 /* The texts that the sampler sends once and then refers to by id: paths of cgroups and executables,
- * and names of loadable kernel code. Each lasts until two epochs after its last use. Thread-safe.
- */
+ * names of loadable kernel code, and Python's code objects. Each lasts until two epochs after its
+ * last use. Thread-safe. */
 #pragma once
 
 #include <glib.h>
@@ -14,9 +14,12 @@ void dictionary_free(Dictionary *dictionary);
 
 /* Returns whether the id is new. At the limit a new text is left out. */
 bool dictionary_put(Dictionary *dictionary, uint64_t id, const char *text, uint32_t epoch);
+bool dictionary_put_bytes(Dictionary *dictionary, uint64_t id, const void *data, size_t size,
+                          uint32_t epoch);
 void dictionary_touch(Dictionary *dictionary, uint64_t id, uint32_t epoch);
 /* A copy, or NULL. */
 char *dictionary_get(Dictionary *dictionary, uint64_t id);
+GBytes *dictionary_get_bytes(Dictionary *dictionary, uint64_t id);
 void dictionary_finish_epoch(Dictionary *dictionary, uint32_t epoch);
 
 size_t dictionary_bytes(Dictionary *dictionary);

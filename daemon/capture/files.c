@@ -7,6 +7,7 @@
 #include "base/fd.h"
 #include "base/units.h"
 #include "capture/own_maps.h"
+#include "capture/python_notes.h"
 
 #define FIRST_RETRY_NS (10 * NS_PER_MS)
 #define MAX_RETRY_DOUBLINGS 11
@@ -21,6 +22,7 @@ typedef struct {
     char *path, *problem;
     int fd, root_fd;
     FileStamp stamp;
+    PythonInterpreter *python; /* or NULL */
     uint32_t table;
     uint32_t used_epoch;
     int64_t used_ns;
@@ -64,12 +66,18 @@ static bool is_needed(const Files *files, const File *file)
            file->wanted || file->id == FILE_VDSO;
 }
 
+static bool is_walked_python(const File *file)
+{
+    return file->python && file->python->support == PYTHON_SUPPORTED;
+}
+
 static void publish(Files *files, const File *file)
 {
     bool has_all = (file->fd >= 0 && !file->closing) || file->table == TABLE_JIT ||
                    file->unread_until_ns == INT64_MAX;
     struct file_entry entry = {file->id, file->table,
-                               has_all ? REPORT_NEVER : (uint64_t)file->report_after_ns};
+                               has_all ? REPORT_NEVER : (uint64_t)file->report_after_ns,
+                               is_walked_python(file) ? file->python->loop[0].start : 0};
     sampler_set_file(files->sampler, &file->key, entry);
 }
 
@@ -83,11 +91,14 @@ static void close_file(Files *files, File *file)
 static void forget(Files *files, File *file)
 {
     sampler_forget_file(files->sampler, &file->key);
+    if (is_walked_python(file))
+        sampler_set_python(files->sampler, file->id, NULL);
     close_file(files, file);
     g_queue_unlink(&files->by_use, &file->recency);
     g_hash_table_remove(files->by_id, GUINT_TO_POINTER(file->id));
     g_free(file->path);
     g_free(file->problem);
+    g_free(file->python);
     g_free(file);
 }
 
@@ -371,6 +382,45 @@ int64_t files_last_use(Files *files, uint32_t id)
     return id == FILE_VDSO ? INT64_MAX : file ? file->used_ns : 0;
 }
 
+/* A forgotten file is reported and read again by the next sample that meets it. */
+static bool forget_unused_python(Files *files)
+{
+    for (GList *link = files->by_use.tail; link; link = link->prev) {
+        if (is_walked_python(link->data) && !is_needed(files, link->data)) {
+            forget(files, link->data);
+            return true;
+        }
+    }
+    return false;
+}
+
+void files_set_python(Files *files, uint32_t id, const PythonInterpreter *python)
+{
+    LOCK(files);
+    File *file = find(files, id);
+    if (!file || file->python || python->support == PYTHON_ABSENT)
+        return;
+    file->python = g_memdup2(python, sizeof(*python));
+    while (is_walked_python(file) && !sampler_set_python(files->sampler, id, &python->build))
+        if (!forget_unused_python(files))
+            file->python->support = PYTHON_TOO_MANY;
+    publish(files, file);
+
+    g_autofree char *note = python_note(file->path, file->python->support);
+    if (note)
+        g_warning("%s", note);
+}
+
+void files_add_python_notes(Files *files, GPtrArray *notes)
+{
+    LOCK(files);
+    for (GList *link = files->by_use.head; link; link = link->next) {
+        const File *file = link->data;
+        if (file->python && !is_walked_python(file) && file->fd >= 0)
+            g_ptr_array_add(notes, python_note(file->path, file->python->support));
+    }
+}
+
 void files_set_problem(Files *files, uint32_t id, Problem problem, const char *reason)
 {
     LOCK(files);
@@ -407,6 +457,8 @@ FileLoan *files_lend(Files *files, uint32_t id)
     loan->device = file->key.device;
     loan->was_evicted = file->was_evicted;
     loan->stamp = file->stamp;
+    if (file->python)
+        loan->python = *file->python;
     if (file->fd >= 0 && monotonic_ns() >= file->unread_until_ns) {
         loan->file.fd = fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
         loan->file.root_fd = fcntl(file->root_fd, F_DUPFD_CLOEXEC, 0);

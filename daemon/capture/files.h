@@ -36,6 +36,11 @@ void files_stop_wanting(Files *files);
 void files_set_table(Files *files, uint32_t id, uint32_t table);
 int64_t files_last_use(Files *files, uint32_t id);
 
+/* The sampler walks a supported interpreter's frames from now on. */
+void files_set_python(Files *files, uint32_t id, const PythonInterpreter *python);
+/* Adds a sentence for each open interpreter whose frames are not walked. */
+void files_add_python_notes(Files *files, GPtrArray *notes);
+
 typedef enum {
     PROBLEM_PASSING, /* no table until the next window */
     PROBLEM_NO_TABLE,
@@ -55,6 +60,7 @@ typedef struct {
     uint64_t device;
     bool was_evicted;
     FileStamp stamp;
+    PythonInterpreter python;
 } FileLoan;
 
 FileLoan *files_lend(Files *files, uint32_t id);

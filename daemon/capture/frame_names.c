@@ -2,12 +2,17 @@
 
 #include <inttypes.h>
 
+#include "capture/python_code.h"
+#include "capture/python_splice.h"
 #include "capture/row_loader.h"
 
 #define KERNEL_MODULE "[kernel]"
+#define PYTHON_MODULE "[python]"
 #define ANONYMOUS_MODULE "[anon]"
 /* After this many files of one file system have timed out, the rest are not tried this time. */
 #define TIMEOUTS_PER_DEVICE 2
+/* A held stack that must end gets one more. */
+#define MAX_STORED_FRAMES (MAX_USER_FRAMES + 1)
 
 /* A file, or all anonymous code, and the samples that it has cost. */
 typedef struct {
@@ -21,6 +26,7 @@ typedef struct {
     Culprit *culprit;      /* NULL for the kernel */
     uint32_t first, count; /* in FrameNames.ids */
     bool unnamed;
+    FrameRole role;
 } Entry;
 
 struct FrameNames {
@@ -173,6 +179,7 @@ static void name_file_frames(FrameNames *names, Entry *entries, size_t count)
     for (size_t i = 0; i < count; i++) {
         uint32_t offset = entries[i].frame;
         entries[i].culprit = culprit;
+        entries[i].role = python_native_role(&loan->python, offset);
         add_answer(names, &entries[i], frame,
                    batch ? &batch->answers[i] : &(SymbolAnswer){offset, offset, NULL, 0});
     }
@@ -188,6 +195,34 @@ static void name_anonymous_frames(FrameNames *names, Entry *entries, size_t coun
         add_frame(names, &entries[i],
                   (Frame){ANONYMOUS_MODULE, .module = ANONYMOUS_MODULE, .kind = FRAME_JIT,
                           .unnamed = true});
+    }
+}
+
+/* The frames of one code object. */
+static void name_python_frames(FrameNames *names, Entry *entries, size_t count)
+{
+    uint64_t id = PYTHON_CODE(entries->frame);
+    g_autoptr(GBytes) sent = dictionary_get_bytes(names->sources->tables->python_code, id);
+    g_autoptr(PythonCode) code = python_code_new(sent);
+    Culprit *culprit =
+        code ? NULL
+             : add_culprit(names, PYTHON_MODULE,
+                           id == PYTHON_UNREADABLE_CODE || sent
+                               ? "some frames could not be read from the interpreter's memory"
+                               : "too much Python code at once: raise memory in [limits]",
+                           NULL);
+    for (Entry *entry = entries; entry < entries + count; entry++) {
+        entry->culprit = culprit;
+        entry->role = entry->frame & PYTHON_ENTRY_FRAME ? ROLE_PYTHON_ENTRY : ROLE_PYTHON;
+        Frame frame = {PYTHON_MODULE, .module = PYTHON_MODULE, .kind = FRAME_PYTHON,
+                       .unnamed = !code};
+        if (code) {
+            frame.function = code->name;
+            frame.file = code->file;
+            frame.line = python_code_line(code, entry->frame);
+        }
+        if (!code || !python_code_is_shim(code))
+            add_frame(names, entry, frame);
     }
 }
 
@@ -249,15 +284,16 @@ static size_t sort_entries(FrameNames *names)
 /* Frames of one group are named together. */
 static uint64_t group_of(uint64_t frame)
 {
+    if (FRAME_TAG(frame) == TAG_PYTHON)
+        return PYTHON_CODE(frame);
     return FRAME_TAG(frame) == TAG_FILE ? frame >> 32 : FRAME_TAG(frame);
 }
 
 void frame_names_resolve(FrameNames *names, Profile *profile)
 {
     static void (*const NAMERS[])(FrameNames *, Entry *, size_t) = {
-        [TAG_ANONYMOUS] = name_anonymous_frames,
-        [TAG_FILE] = name_file_frames,
-        [TAG_KERNEL_NAME] = name_loadable_frames,
+        [TAG_ANONYMOUS] = name_anonymous_frames, [TAG_FILE] = name_file_frames,
+        [TAG_PYTHON] = name_python_frames,       [TAG_KERNEL_NAME] = name_loadable_frames,
         [TAG_KERNEL] = name_kernel_frames,
     };
     names->profile = profile;
@@ -273,13 +309,23 @@ void frame_names_resolve(FrameNames *names, Profile *profile)
 void frame_names_append(FrameNames *names, const Stack *stack, uint64_t samples, GArray *path)
 {
     names->stacks_appended++;
-    for (uint32_t i = stack->depth; i--;) {
-        const Entry *entry =
-            g_hash_table_lookup(names->entry_of, GSIZE_TO_POINTER(stack->frames[i]));
+    const Entry *entries[MAX_STORED_FRAMES];
+    FrameRole roles[MAX_STORED_FRAMES];
+    uint32_t order[MAX_STORED_FRAMES], last_native = 0;
+    for (uint32_t i = 0; i < stack->depth; i++) {
+        entries[i] = g_hash_table_lookup(names->entry_of, GSIZE_TO_POINTER(stack->frames[i]));
+        roles[i] = entries[i]->role;
+        if (FRAME_TAG(stack->frames[i]) != TAG_PYTHON)
+            last_native = i;
+    }
+
+    uint32_t shown = python_splice(roles, stack->depth, stack->state == STACK_IS_COMPLETE, order);
+    while (shown--) {
+        const Entry *entry = entries[order[shown]];
         g_array_append_vals(path, &g_array_index(names->ids, FrameId, entry->first), entry->count);
 
         Culprit *culprit = entry->culprit;
-        if (culprit && i + 1 == stack->depth && stack->state == STACK_IS_INCOMPLETE)
+        if (culprit && order[shown] == last_native && stack->state == STACK_IS_INCOMPLETE)
             culprit->incomplete += samples;
         if (culprit && entry->unnamed && culprit->charged_for != names->stacks_appended) {
             culprit->unnamed += samples;

@@ -9,13 +9,13 @@ static void store_stack(Intake *intake, Segment *segment, uint64_t id, StackStat
 {
     if (!stack_store_add(segment->stacks, id, state, frames, depth) || !depth)
         return;
-    if (FRAME_TAG(frames[0]) < TAG_KERNEL_NAME) {
+    if (FRAME_TAG(frames[0]) < TAG_KERNEL_NAME)
         files_use(intake->tables->files, frames, depth, segment->epoch);
-        return;
-    }
     for (uint32_t i = 0; i < depth; i++)
         if (FRAME_TAG(frames[i]) == TAG_KERNEL_NAME)
             dictionary_touch(intake->tables->dictionary, frames[i], segment->epoch);
+        else if (FRAME_TAG(frames[i]) == TAG_PYTHON)
+            dictionary_touch(intake->tables->python_code, PYTHON_CODE(frames[i]), segment->epoch);
 }
 
 /* Its count may be in either segment, and for a wait in both. */
@@ -77,7 +77,7 @@ static void take_stack(Intake *intake, const struct stack_message *message)
                 (const uint64_t *)(message + 1), message->depth);
 }
 
-void intake_take_message(const struct message *message, size_t size G_GNUC_UNUSED, void *context)
+void intake_take_message(const struct message *message, size_t size, void *context)
 {
     Intake *intake = context;
     const void *body = message;
@@ -99,6 +99,10 @@ void intake_take_message(const struct message *message, size_t size G_GNUC_UNUSE
     case MESSAGE_KERNEL_NAME:
         dictionary_put(intake->tables->dictionary, message->id,
                        ((const struct kernel_name_message *)body)->text, message->epoch);
+        break;
+    case MESSAGE_PYTHON_CODE:
+        dictionary_put_bytes(intake->tables->python_code, message->id, message + 1,
+                             size - sizeof(*message), message->epoch);
         break;
     case MESSAGE_VERDICT_WANTED:
         services_judge(intake->tables->services, body);
@@ -154,6 +158,7 @@ void intake_take_late_count(const struct count_key *key, const struct count *cou
 bool intake_is_crowded(const Intake *intake)
 {
     return segment_is_crowded(intake->open) || dictionary_is_crowded(intake->tables->dictionary) ||
+           dictionary_is_crowded(intake->tables->python_code) ||
            files_are_crowded(intake->tables->files);
 }
 
@@ -173,6 +178,7 @@ void intake_recycle(Intake *intake, Segment *segment)
 {
     files_finish_epoch(intake->tables->files, segment->epoch);
     dictionary_finish_epoch(intake->tables->dictionary, segment->epoch);
+    dictionary_finish_epoch(intake->tables->python_code, segment->epoch);
     segment_clear(segment);
     intake->spare = segment;
 }

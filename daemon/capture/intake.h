@@ -13,6 +13,7 @@ typedef struct {
     Files *files;
     RowPool *rows;
     Dictionary *dictionary;
+    Dictionary *python_code; /* apart, so that no program can crowd out the names of services */
     Services *services;
 } Tables;
 

@@ -61,6 +61,10 @@ static void install(RowLoader *loader, uint32_t id, GBytes *table)
 static void load(RowLoader *loader, const FileLoan *loan)
 {
     uint32_t id = loan->file.id;
+    /* This takes a fraction of the time, and samples can take Python's frames without the rows. */
+    PythonInterpreter python = symbolizer_python(loader->symbolizer, &loan->file);
+    files_set_python(loader->files, id, &python);
+
     g_autoptr(GError) error = NULL;
     g_autoptr(GBytes) table = symbolizer_rows(loader->symbolizer, &loan->file, &error);
     bool is_not_elf = g_error_matches(error, SYMBOLIZER_ERROR, SYMBOLIZER_ERROR_BAD_FILE);

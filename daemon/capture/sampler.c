@@ -202,6 +202,12 @@ void sampler_forget_file(Sampler *sampler, const struct file_key *key)
     bpf_map_delete_elem(bpf_map__fd(sampler->bpf->maps.files), key);
 }
 
+bool sampler_set_python(Sampler *sampler, uint32_t file, const struct python_build *build)
+{
+    int fd = bpf_map__fd(sampler->bpf->maps.python_builds);
+    return (build ? bpf_map_update_elem(fd, &file, build, 0) : bpf_map_delete_elem(fd, &file)) == 0;
+}
+
 bool sampler_identify(Sampler *sampler, const void *address, struct file_identity *identity)
 {
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&sampler->lock);

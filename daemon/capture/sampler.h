@@ -1,7 +1,7 @@
 /* The loaded BPF program and its maps. Thread-safe, except that one thread does the draining. */
 #pragma once
 
-#include "bpf/shared.h"
+#include "bpf/python_shared.h"
 #include "capture/budget.h"
 
 typedef struct Sampler Sampler;
@@ -43,6 +43,8 @@ uint64_t sampler_ticks(Sampler *sampler, enum stream stream);
 void *sampler_row_pool(Sampler *sampler);
 void sampler_set_file(Sampler *sampler, const struct file_key *key, struct file_entry entry);
 void sampler_forget_file(Sampler *sampler, const struct file_key *key);
+/* NULL removes it. Returns false if there are too many. */
+bool sampler_set_python(Sampler *sampler, uint32_t file, const struct python_build *build);
 /* The file that this process has mapped at `address`. */
 bool sampler_identify(Sampler *sampler, const void *address, struct file_identity *identity);
 

@@ -1,0 +1,130 @@
+#!/usr/bin/python3
+"""Prints symbolizer/python/known_layouts.h, from the headers of the interpreters that it is given.
+
+    scripts/python_layouts.py PYTHON... > symbolizer/python/known_layouts.h
+
+Up to 3.12 a row holds the offsets themselves. From 3.13 on an interpreter publishes them in its
+_Py_DebugOffsets, and a row holds the place of each in that structure.
+"""
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+PUBLISHED = {
+    "runtime_interpreters": "runtime_state.interpreters_head",
+    "interpreter_next": "interpreter_state.next",
+    "interpreter_threads": "interpreter_state.threads_head",
+    "thread_next": "thread_state.next",
+    "thread_id": "thread_state.thread_id",
+    "thread_frame": "thread_state.current_frame",
+    "frame_previous": "interpreter_frame.previous",
+    "frame_code": "interpreter_frame.executable",
+    "frame_instruction": "interpreter_frame.instr_ptr",
+    "frame_owner": "interpreter_frame.owner",
+    "code_name": "code_object.qualname",
+    "code_file": "code_object.filename",
+    "code_first_line": "code_object.firstlineno",
+    "code_line_table": "code_object.linetable",
+    "code_instructions": "code_object.co_code_adaptive",
+    "bytes_size": "bytes_object.ob_size",
+    "bytes_data": "bytes_object.ob_sval",
+    "string_length": "unicode_object.length",
+    "string_state": "unicode_object.state",
+    "string_ascii_data": "unicode_object.asciiobject_size",
+}
+
+# What each version changed. A pair is a structure and its field; a lone structure, its size.
+CHANGES: dict[int, dict[str, tuple[str, ...]]] = {
+    9: {
+        "runtime_interpreters": ("_PyRuntimeState", "interpreters.head"),
+        "interpreter_next": ("PyInterpreterState", "next"),
+        "interpreter_threads": ("PyInterpreterState", "tstate_head"),
+        "thread_next": ("PyThreadState", "next"),
+        "thread_id": ("PyThreadState", "thread_id"),
+        "thread_frame": ("PyThreadState", "frame"),
+        "frame_previous": ("PyFrameObject", "f_back"),
+        "frame_code": ("PyFrameObject", "f_code"),
+        "frame_instruction": ("PyFrameObject", "f_lasti"),
+        "code_name": ("PyCodeObject", "co_name"),
+        "code_file": ("PyCodeObject", "co_filename"),
+        "code_first_line": ("PyCodeObject", "co_firstlineno"),
+        "code_line_table": ("PyCodeObject", "co_lnotab"),
+        "bytes_size": ("PyVarObject", "ob_size"),
+        "bytes_data": ("PyBytesObject", "ob_sval"),
+        "string_length": ("PyASCIIObject", "length"),
+        "string_state": ("PyASCIIObject", "state"),
+        "string_ascii_data": ("PyASCIIObject",),
+        "string_wide_data": ("PyCompactUnicodeObject",),
+    },
+    10: {"code_line_table": ("PyCodeObject", "co_linetable")},
+    11: {
+        "interpreter_threads": ("PyInterpreterState", "threads.head"),
+        "thread_frame": ("PyThreadState", "cframe"),
+        "cframe_frame": ("_PyCFrame", "current_frame"),
+        "frame_previous": ("_PyInterpreterFrame", "previous"),
+        "frame_code": ("_PyInterpreterFrame", "f_code"),
+        "frame_instruction": ("_PyInterpreterFrame", "prev_instr"),
+        "frame_owner": ("_PyInterpreterFrame", "is_entry"),
+        "code_name": ("PyCodeObject", "co_qualname"),
+        "code_instructions": ("PyCodeObject", "co_code_adaptive"),
+    },
+    12: {"frame_owner": ("_PyInterpreterFrame", "owner")},
+}
+
+PROBE = """
+#define Py_BUILD_CORE 1
+#include <Python.h>
+#include <frameobject.h>
+#include <internal/pycore_interp.h>
+#include <internal/pycore_runtime.h>
+#if PY_MINOR_VERSION >= 11
+#include <internal/pycore_frame.h>
+#endif
+#include <stddef.h>
+int main(void) { %s }
+"""
+
+HEAD = """\
+/* Written by scripts/python_layouts.py from each version's headers. Do not edit. */
+#pragma once
+
+#include "symbolizer/python/layouts.h"
+
+// clang-format off
+static const KnownLayout KNOWN_LAYOUTS[] = {"""
+
+
+def expressions(minor: int) -> dict[str, str]:
+    if minor > max(CHANGES):
+        return {name: f"offsetof(_Py_DebugOffsets, {field})" for name, field in PUBLISHED.items()}
+    fields = {name: field for since, changes in CHANGES.items() if since <= minor
+              for name, field in changes.items()}
+    return {name: f"offsetof({', '.join(field)})" if field[1:] else f"sizeof({field[0]})"
+            for name, field in fields.items()}
+
+
+def measure(python: str) -> tuple[int, str]:
+    question = "import sys, sysconfig; print(sys.version_info[1], sysconfig.get_path('include'))"
+    minor, headers = subprocess.check_output([python, "-c", question], text=True).split(maxsplit=1)
+    prints = "".join(rf'printf("        [AT({name})] = %zu,\n", {expression});'
+                     for name, expression in expressions(int(minor)).items())
+    with tempfile.TemporaryDirectory() as folder:
+        probe = Path(folder) / "probe"
+        subprocess.run(["cc", "-I", headers.strip(), "-o", probe, "-xc", "-"], input=PROBE % prints,
+                       text=True, check=True)
+        return int(minor), subprocess.check_output([probe], text=True)
+
+
+def main() -> None:
+    if len(sys.argv) < 2:
+        sys.exit(__doc__)
+    rows = sorted(map(measure, sys.argv[1:]))
+    print(HEAD)
+    for minor, fields in rows:
+        print(f"    {{{minor}, {{\n{fields}    }}}},")
+    print("};\n// clang-format on")
+
+
+if __name__ == "__main__":
+    main()
