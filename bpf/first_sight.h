@@ -3,7 +3,6 @@
  * a word of either points into. */
 #pragma once
 
-#include "bpf/python.h"
 #include "bpf/user_stack.h"
 
 #define MAX_COPY_BYTES (128 * 1024)
@@ -84,10 +83,10 @@ INLINE __u64 bytes_to_copy(struct scratch *s, __u64 from)
 }
 
 /* The daemon will store the finished stack under s->unfinished.head.id. */
-GLOBAL int send_unfinished_stack(struct scratch *s)
+GLOBAL int copy_unfinished_stack(struct scratch *s)
 {
     if (!s)
-        return false;
+        return 0;
     __u64 id = stack_id(hash_add(hash_add(s->hash, bpf_ktime_get_ns()), s->cursor.sp));
     s->block.head.id = s->unfinished.head.id = id;
 
@@ -104,8 +103,12 @@ GLOBAL int send_unfinished_stack(struct scratch *s)
     scan_word(s, unwind_address(&s->cursor));
     bpf_loop(ARCH_REG_COUNT, scan_register, &copy, 0);
     bpf_loop(bytes_to_copy(s, copy.from) / STACK_BLOCK_BYTES + 1, copy_block, &copy, 0);
-    add_python_frames(s);
+    return 0;
+}
 
+/* After copy_unfinished_stack(). */
+INLINE bool send_unfinished_stack(struct scratch *s)
+{
     __u64 depth = s->user.depth;
     OPAQUE(depth);
     return depth <= MAX_USER_FRAMES &&

@@ -82,17 +82,20 @@ INLINE void find_thread(struct python_walk *walk, struct python_note *note, __u6
         note->thread = p->frame && p->steps >= LONG_SEARCH_STEPS ? p->thread : 0;
 }
 
-/* A frame that has not begun stands before its first instruction. */
-INLINE __u64 instruction_index(const struct python_scratch *p, __u64 code)
+/* The low bits of the frame in p->object. One that has not begun is before its first instruction.
+ */
+GLOBAL int place_in_code(struct python_scratch *p, __u64 code)
 {
+    if (!p)
+        return 0;
     const struct python_layout *at = &p->layout;
+    bool is_entry = at->minor < 11 || (at->minor == 11 && FIELD(__u8, &p->object, at->frame_owner));
     __s64 index = FIELD(__s32, &p->object, at->frame_instruction);
     if (at->minor > 10)
         index = FIELD(__u64, &p->object, at->frame_instruction) - code - at->code_instructions;
-    if (index < 0)
-        return 0;
+    index = MAX(index, 0);
     index = at->minor == 10 ? (__u64)index : (__u64)index / INSTRUCTION_BYTES;
-    return MIN(index, PYTHON_INSTRUCTION_MASK);
+    return MIN(index, PYTHON_INSTRUCTION_MASK) | (is_entry ? PYTHON_ENTRY_FRAME : 0);
 }
 
 INLINE __u64 *user_frame(struct scratch *s, __u32 index)
@@ -101,10 +104,8 @@ INLINE __u64 *user_frame(struct scratch *s, __u32 index)
 }
 
 /* Takes the frame at p->frame, and moves on to its caller. Returns whether there is more to do. */
-GLOBAL int take_python_frame(struct scratch *s, struct python_scratch *p)
+INLINE bool take_python_frame(struct scratch *s, struct python_scratch *p)
 {
-    if (!s || !p)
-        return false;
     const struct python_layout *at = &p->layout;
     if (!read_object(p, p->frame,
                      later(later(at->frame_previous, at->frame_code),
@@ -125,9 +126,7 @@ GLOBAL int take_python_frame(struct scratch *s, struct python_scratch *p)
     }
 
     __u64 code = FIELD(__u64, &p->object, at->frame_code) & ~REFERENCE_TAG_BITS;
-    __u64 frame = instruction_index(p, code);
-    if (at->minor < 11 || (at->minor == 11 && owner))
-        frame |= PYTHON_ENTRY_FRAME;
+    __u64 frame = (__u32)place_in_code(p, code);
     identify_code(s, p, code);
     frame = p->code_id == PYTHON_UNREADABLE_CODE ? frame & PYTHON_ENTRY_FRAME : frame;
     *user_frame(s, s->user.depth++) = frame | p->code_id;
@@ -172,7 +171,7 @@ GLOBAL int walk_python_stack(struct scratch *s)
         return 0;
 
     /* No object is at address 1. */
-    p->code_type = p->code_object = p->name.object = p->file.object = 1;
+    p->code_type = p->code_object = p->name.located = p->file.located = 1;
     p->layout = build->layout;
     p->self = arch_thread_pointer(task);
     p->first_frame = s->user.depth;

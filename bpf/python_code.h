@@ -23,7 +23,9 @@ struct python_object {
 
 /* Where the data of a string or of a bytes object is. */
 struct python_span {
-    __u64 object, address;
+    __u64 object;
+    __u64 located; /* the object that the rest is about */
+    __u64 address;
     __u32 bytes, width;
     __u64 hash;
 };
@@ -99,31 +101,24 @@ GLOBAL int hash_span(struct python_scratch *p, struct python_span *span, __u64 l
     return 0;
 }
 
-GLOBAL int find_string(struct python_scratch *p, struct python_span *span, __u64 object)
+/* Returns false if it is the last frame's string, as a file's name often is. */
+GLOBAL int locate_string(struct python_scratch *p, struct python_span *span)
 {
-    if (!p || !span || span->object == object)
-        return 0;
+    if (!p || !span || span->object == span->located)
+        return false;
+    __u64 object = span->located = span->object;
     const struct python_layout *at = &p->layout;
     bool is_read = read_object(p, object, later(at->string_length, at->string_state));
     __u8 state = FIELD(__u8, &p->object, at->string_state);
     __u64 length = FIELD(__u64, &p->object, at->string_length);
 
-    span->object = object;
     span->address =
         object + (state & STRING_IS_ASCII ? at->string_ascii_data : at->string_wide_data);
     span->width = STRING_WIDTH(state);
     span->bytes = MIN(length * span->width, PYTHON_TEXT_BYTES);
     if (!is_read || !(state & STRING_IS_COMPACT))
         span->bytes = 0;
-    return hash_span(p, span, PYTHON_TEXT_BYTES);
-}
-
-INLINE void find_line_table(struct python_scratch *p, __u64 object)
-{
-    __u64 size = read_pointer(object + p->layout.bytes_size);
-    p->line_table.address = object + p->layout.bytes_data;
-    p->line_table.bytes = MIN(size, PYTHON_LINE_TABLE_BYTES);
-    hash_span(p, &p->line_table, HASHED_LINE_TABLE_BYTES);
+    return true;
 }
 
 /* Returns the number of bytes. */
@@ -162,29 +157,44 @@ INLINE bool is_code_type(struct python_scratch *p, __u64 type)
     return true;
 }
 
-/* Sets p->code_id. */
+/* Returns whether it is a code object, having noted where its parts are. */
+GLOBAL int read_code(struct python_scratch *p, __u64 object)
+{
+    if (!p)
+        return false;
+    const struct python_layout *at = &p->layout;
+    __u8 last =
+        later(later(at->code_name, at->code_file), later(at->code_first_line, at->code_line_table));
+    if (!read_object(p, object, last) || !is_code_type(p, FIELD(__u64, &p->object, OBJECT_TYPE_AT)))
+        return false;
+
+    p->name.object = FIELD(__u64, &p->object, at->code_name);
+    p->file.object = FIELD(__u64, &p->object, at->code_file);
+    p->first_line = FIELD(__s32, &p->object, at->code_first_line);
+    __u64 table = FIELD(__u64, &p->object, at->code_line_table);
+    __u64 size = read_pointer(table + at->bytes_size);
+    p->line_table.address = table + at->bytes_data;
+    p->line_table.bytes = MIN(size, PYTHON_LINE_TABLE_BYTES);
+    return true;
+}
+
+/* Sets p->code_id. The calls are side by side because BPF allows only eight levels of them. */
 GLOBAL int identify_code(struct scratch *s, struct python_scratch *p, __u64 object)
 {
     if (!s || !p || object == p->code_object)
         return 0;
-    const struct python_layout *at = &p->layout;
     p->code_object = object;
     p->code_id = PYTHON_UNREADABLE_CODE;
-    if (!read_object(p, object,
-                     later(later(at->code_name, at->code_file),
-                           later(at->code_first_line, at->code_line_table))) ||
-        !is_code_type(p, FIELD(__u64, &p->object, OBJECT_TYPE_AT)))
+    if (!read_code(p, object))
         return 0;
-
-    __u64 name = FIELD(__u64, &p->object, at->code_name);
-    __u64 file = FIELD(__u64, &p->object, at->code_file);
-    p->first_line = FIELD(__s32, &p->object, at->code_first_line);
-    find_line_table(p, FIELD(__u64, &p->object, at->code_line_table));
-    find_string(p, &p->name, name);
-    find_string(p, &p->file, file);
+    hash_span(p, &p->line_table, HASHED_LINE_TABLE_BYTES);
+    if (locate_string(p, &p->name))
+        hash_span(p, &p->name, PYTHON_TEXT_BYTES);
+    if (locate_string(p, &p->file))
+        hash_span(p, &p->file, PYTHON_TEXT_BYTES);
 
     __u64 hash = hash_add(hash_add(p->name.hash, p->first_line), p->file.hash);
-    hash = hash_add(hash_add(hash, at->minor), p->line_table.hash);
+    hash = hash_add(hash_add(hash, p->layout.minor), p->line_table.hash);
     p->code_id = PYTHON_CODE(MAKE_FRAME(TAG_PYTHON, hash));
     return announce_code(s, p);
 }

@@ -3,6 +3,7 @@
 
 #include "bpf/first_sight.h"
 #include "bpf/kernel_stack.h"
+#include "bpf/python.h"
 
 /* In execve the saved registers belong to the old image until the new one has been laid out. */
 INLINE bool has_user_stack(struct task_struct *task)
@@ -27,8 +28,9 @@ GLOBAL int take_user_stack(struct scratch *s)
         BPF_CORE_READ_BITFIELD_PROBED(task, in_execve))
         return 0;
 
-    if (s->user.ending != ENDING_UNFINISHED)
-        add_python_frames(s);
+    if (s->user.ending == ENDING_UNFINISHED)
+        copy_unfinished_stack(s);
+    add_python_frames(s);
     if (s->user.ending == ENDING_UNFINISHED && send_unfinished_stack(s)) {
         s->key.user_stack = s->unfinished.head.id;
     } else {
