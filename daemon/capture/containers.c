@@ -162,7 +162,7 @@ static GHashTable *generation_new(void)
 
 static void remember(Containers *containers, const char *id, const Container *container)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&containers->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&containers->lock);
     if (g_hash_table_size(containers->recent) >= NAMES_PER_GENERATION) {
         g_hash_table_unref(containers->old);
         containers->old = containers->recent;
@@ -173,7 +173,7 @@ static void remember(Containers *containers, const char *id, const Container *co
 
 static bool recall(Containers *containers, const char *id, Container *container)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&containers->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&containers->lock);
     const Container *known =
         g_hash_table_lookup(containers->recent, id) ?: g_hash_table_lookup(containers->old, id);
     if (known)

@@ -19,12 +19,6 @@ SPINNER = "main;a;b;c"
 
 
 @pytest.fixture
-def server():
-    with Pyroscope() as pyroscope:
-        yield pyroscope
-
-
-@pytest.fixture
 def spinner(build, cgroup):
     return cgroup.child("web.service").start(build("chain.c"), 600)
 
@@ -59,46 +53,46 @@ def spun(daemon):
 
 
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGINT])
-def test_a_signal_pushes_the_open_window(start_daemon, server, spinner, how):
-    daemon = start_daemon("--url", server.url, "--interval", "10m", "--label", "env=test")
+def test_a_signal_pushes_the_open_window(start_daemon, pyroscope, spinner, how):
+    daemon = start_daemon("--url", pyroscope.url, "--interval", "10m", "--label", "env=test")
     wait_for(lambda: spun(daemon), "samples")
-    assert not server.profiles
+    assert not pyroscope.profiles
     assert daemon.stop(how) == 0
 
-    [profile] = server.stored("web")
+    [profile] = pyroscope.stored("web")
     assert any(SPINNER in stack for stack in profile.pprof.stacks())
     assert profile.labels.items() >= {"env": "test", "unit": "web.service", "profiler": "smolder",
                                       "hostname": socket.gethostname()}.items()
     assert not daemon.socket.exists()
 
 
-def test_with_the_server_down_dumps_go_on_and_the_daemon_stops(start_daemon, server, spinner):
-    server.stop()
-    daemon = start_daemon("--url", server.url, "--interval", "200ms")
+def test_with_the_server_down_dumps_go_on_and_the_daemon_stops(start_daemon, pyroscope, spinner):
+    pyroscope.stop()
+    daemon = start_daemon("--url", pyroscope.url, "--interval", "200ms")
     wait_for(lambda: daemon.status()["push"]["pending"] >= 2, "a backlog")
     so_far = spun(daemon)
     wait_for(lambda: spun(daemon) > so_far, "more samples")
     assert daemon.stop() == 0
 
 
-def test_a_reload_keeps_the_open_window(start_daemon, server, spinner):
+def test_a_reload_keeps_the_open_window(start_daemon, pyroscope, spinner):
     daemon = start_daemon("--label", "from=flag", config="[sampling]\ninterval = 10m\n")
     wait_for(lambda: spun(daemon) >= 10, "samples")
     spinner.kill()
     spinner.wait()
     samples = spun(daemon)
 
-    reload(daemon, f"[sampling]\ninterval = 200ms\n[push]\nurl = {server.url}\n"
+    reload(daemon, f"[sampling]\ninterval = 200ms\n[push]\nurl = {pyroscope.url}\n"
                    "[labels]\nfrom = file\nnew = yes\n[limits]\nring = 1M\n")
-    [profile] = wait_for(lambda: server.stored("web"), "the push")
+    [profile] = wait_for(lambda: pyroscope.stored("web"), "the push")
     assert (profile.labels["from"], profile.labels["new"]) == ("flag", "yes")
     pushed = sum(ns for stack, ns in profile.pprof.stacks().items() if SPINNER in stack)
     assert pushed == pytest.approx(samples * 1e9 / 49, rel=0.001)
     assert "restart the daemon to apply: ring" in daemon.log()
 
 
-def test_a_bad_file_leaves_the_old_settings(start_daemon, server, spinner):
-    good = f"[sampling]\ninterval = 200ms\n[push]\nurl = {server.url}\n"
+def test_a_bad_file_leaves_the_old_settings(start_daemon, pyroscope, spinner):
+    good = f"[sampling]\ninterval = 200ms\n[push]\nurl = {pyroscope.url}\n"
     daemon = start_daemon(config=good + "[labels]\nv = old\n")
     reload(daemon, good + "[labels]\nv = new\na-b = c\n")
     assert f"{daemon.config}:7:" in daemon.log()
@@ -106,8 +100,8 @@ def test_a_bad_file_leaves_the_old_settings(start_daemon, server, spinner):
     assert daemon.log().count("the old settings stay") == 2
 
     now = time.time_ns()
-    wait_for(lambda: any(p.pprof.time_ns > now for p in server.stored("web")), "a later push")
-    assert {profile.labels["v"] for profile in server.stored("web")} == {"old"}
+    wait_for(lambda: any(p.pprof.time_ns > now for p in pyroscope.stored("web")), "a later push")
+    assert {profile.labels["v"] for profile in pyroscope.stored("web")} == {"old"}
 
 
 def test_systemd_hears_of_each_stage(start_daemon, tmp_path):
@@ -188,13 +182,13 @@ def failures(result):
     return found
 
 
-def test_check_passes_here_and_leaves_no_trace(tmp_path, server):
-    result = smolder("check", "-c", "/dev/null", "--url", server.url,
+def test_check_passes_here_and_leaves_no_trace(tmp_path, pyroscope):
+    result = smolder("check", "-c", "/dev/null", "--url", pyroscope.url,
                      "--state-dir", tmp_path / "a/b", "--socket", tmp_path / "sock")
     passed = [line.split()[1] for line in result.stdout.splitlines() if line.startswith("ok ")]
     assert passed == ["configuration", "kernel", "btf", "lockdown", "capabilities", "cgroups",
                       "sampler", "state", "socket", "server"]
-    assert server.requests and not server.profiles
+    assert pyroscope.requests and not pyroscope.profiles
     assert not list(tmp_path.iterdir())
 
 

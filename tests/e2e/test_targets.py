@@ -8,15 +8,8 @@ import subprocess
 import pytest
 
 from harness import Stacks, run, smolder, wait_for
-from pyroscope import Pyroscope
 
 FAST = ("-F", "199", "--interval", "300ms")
-
-
-@pytest.fixture
-def server():
-    with Pyroscope() as pyroscope:
-        yield pyroscope
 
 
 def services(daemon):
@@ -26,20 +19,20 @@ def services(daemon):
     return totals
 
 
-def test_rules_name_and_label_services(start_daemon, cgroup, build, server, tmp_path):
+def test_rules_name_and_label_services(start_daemon, cgroup, build, pyroscope, tmp_path):
     version = tmp_path / "VERSION"
     version.write_text("1.0\n")
     version.chmod(0o644)
     cgroup.child("pg@main.service").start(build("chain.c"), 600)
     cgroup.child("session-1.scope").start(build("chain.c"), 600)
-    start_daemon(*FAST, "--url", server.url, config=(
+    start_daemon(*FAST, "--url", pyroscope.url, config=(
         f"[rule db]\nunit = pg@*\nname = db/{{instance}}\nlabel.version = {{file:{version}}}\n"))
 
     def versions():
-        return {profile.labels["version"] for profile in server.stored("db/main")}
+        return {profile.labels["version"] for profile in pyroscope.stored("db/main")}
 
-    wait_for(lambda: versions() == {"1.0"} and server.stored("chain"), "both services")
-    assert not server.stored("chain")[0].labels.keys() & {"version", "unit"}
+    wait_for(lambda: versions() == {"1.0"} and pyroscope.stored("chain"), "both services")
+    assert not pyroscope.stored("chain")[0].labels.keys() & {"version", "unit"}
     version.write_text("2.0\n")
     wait_for(lambda: "2.0" in versions(), "the new version")
 
@@ -58,15 +51,15 @@ def test_what_is_left_out_is_not_sampled(start_daemon, cgroup, build, setting):
     wait_for(lambda: services(daemon)["backup"], "the service that is no longer left out")
 
 
-def test_services_past_the_cap_count_as_other(start_daemon, cgroup, build, server):
+def test_services_past_the_cap_count_as_other(start_daemon, cgroup, build, pyroscope):
     for number in range(5):
         cgroup.child(f"s{number}.service").start(build("chain.c"), 600)
-    daemon = start_daemon(*FAST, "--url", server.url, "--max-series", "2")
-    wait_for(lambda: len(server.stored("other")) >= 3, "the service other")
+    daemon = start_daemon(*FAST, "--url", pyroscope.url, "--max-series", "2")
+    wait_for(lambda: len(pyroscope.stored("other")) >= 3, "the service other")
     assert daemon.stop() == 0
 
     windows = {}
-    for profile in server.stored():
+    for profile in pyroscope.stored():
         windows.setdefault(profile.pprof.time_ns, set()).add(profile.service)
     assert max(len(names - {"other"}) for names in windows.values()) == 2
 
