@@ -49,11 +49,14 @@ Client *client_new(const PushOptions *options, const atomic_bool *cancelled)
     curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, is_cancelled);
     curl_easy_setopt(curl, CURLOPT_XFERINFODATA, client);
     curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
-    curl_easy_setopt(curl, CURLOPT_PROXY, options->proxy);
     curl_easy_setopt(curl, CURLOPT_SSLCERT, options->cert_file);
     curl_easy_setopt(curl, CURLOPT_SSLKEY, options->key_file);
     /* Or OpenSSL would ask for an encrypted key's passphrase on the terminal. */
     curl_easy_setopt(curl, CURLOPT_KEYPASSWD, "");
+    if (options->proxy) {
+        curl_easy_setopt(curl, CURLOPT_PROXY, options->proxy);
+        curl_easy_setopt(curl, CURLOPT_NOPROXY, "");
+    }
     if (options->ca_file) {
         curl_easy_setopt(curl, CURLOPT_CAINFO, options->ca_file);
         curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);

@@ -18,11 +18,10 @@ static double cpu_seconds(void)
     return time.tv_sec + time.tv_nsec / 1e9;
 }
 
-/* Before the last hour, windows are a minute long, which gives the same files sooner. */
-static uint64_t record(History *history, int64_t start_ns, int64_t end_ns, int64_t window_ns)
+static uint64_t record(History *history, int64_t start_ns, int64_t end_ns, int64_t window_ns,
+                       unsigned samples)
 {
     Profile *windows[DISTINCT_WINDOWS];
-    unsigned samples = window_ns / MADE_UP_PERIOD_NS;
     for (size_t i = 0; i < DISTINCT_WINDOWS; i++)
         windows[i] = made_up_window((WindowSpec){.start_ns = i * window_ns,
                                                  .duration_ns = window_ns,
@@ -61,8 +60,11 @@ int main(int argc, char **argv)
     }
 
     int64_t end_ns = realtime_ns() / (4 * WINDOW_NS) * (4 * WINDOW_NS);
-    uint64_t samples = record(history, end_ns - hours * HOUR_NS, end_ns - HOUR_NS, 4 * WINDOW_NS);
-    samples += record(history, end_ns - HOUR_NS, end_ns, WINDOW_NS);
+    /* Before the last hour, windows are a minute long and just large enough to be pruned, which
+     * leaves files of the same size much sooner. */
+    uint64_t samples =
+        record(history, end_ns - hours * HOUR_NS, end_ns - HOUR_NS, 4 * WINDOW_NS, 80);
+    samples += record(history, end_ns - HOUR_NS, end_ns, WINDOW_NS, WINDOW_NS / MADE_UP_PERIOD_NS);
     HistoryStats stats = history_stats(history);
     printf("%" PRIu64 " samples; %.1f hours kept in %" PRIu64 " files, %.1f of %.0f MiB\n", samples,
            (double)(stats.newest_ns - stats.oldest_ns) / HOUR_NS, stats.windows,

@@ -1,3 +1,4 @@
+import os
 import signal
 
 import pytest
@@ -5,6 +6,9 @@ import pytest
 from browser import Browser
 from harness import WORKLOADS, Cgroup, Daemon, run
 from pyroscope import Pyroscope
+
+# The tests' servers are on loopback, whatever proxy the host has.
+os.environ["no_proxy"] = "127.0.0.1,localhost"
 
 
 @pytest.fixture(scope="session")

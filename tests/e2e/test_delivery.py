@@ -3,7 +3,6 @@ import base64
 import email.utils
 import gzip
 import json
-import os
 import shutil
 import socket
 import ssl
@@ -18,7 +17,6 @@ from pyroscope import CPU_TYPE, OFFCPU_TYPE, Pyroscope, Refusal, Silence
 
 PERIOD = 10**9 // 49
 ENDPOINTS = pytest.mark.parametrize("endpoint", ["push", "ingest"])
-WITHOUT_PROXIES = {k: v for k, v in os.environ.items() if not k.lower().endswith("_proxy")}
 
 
 class MadeUpDaemon:
@@ -31,7 +29,7 @@ class MadeUpDaemon:
                    *(["--url", url] if url else []), *flags]
         with open(folder / "log", "ab") as log:
             self.process = subprocess.Popen(list(map(str, command)), stdin=subprocess.PIPE,
-                                            stdout=subprocess.PIPE, stderr=log, env=WITHOUT_PROXIES)
+                                            stdout=subprocess.PIPE, stderr=log)
 
     def ask(self, line=b"status"):
         self.process.stdin.write(line + b"\n")
@@ -42,7 +40,8 @@ class MadeUpDaemon:
 
     def window(self, services=2, samples=20, age=0, prefix=b"service"):
         self.cpu += services * samples * PERIOD
-        return self.ask(b"window %d %d %d %s" % (time.time_ns() - age * 10**9, services, samples, prefix))
+        return self.ask(b"window %d %d %d %s" % (time.time_ns() - age * 10**9, services, samples,
+                                                 prefix))
 
     def until(self, condition):
         return wait_for(lambda: condition(status := self.ask()) and status, "the pusher")
@@ -117,11 +116,13 @@ def test_off_cpu_time_is_a_type_of_its_own(start, pyroscope):
     assert {profile.type_id for profile in pyroscope.profiles} == {CPU_TYPE, OFFCPU_TYPE}
     assert pyroscope.stacks().total() == daemon.cpu
     assert pyroscope.stacks(type_id=OFFCPU_TYPE).total() == 5 * 10**6
-    assert all(sample.values[0] for profile in pyroscope.profiles for sample in profile.pprof.samples)
+    assert all(sample.values[0] for profile in pyroscope.profiles
+               for sample in profile.pprof.samples)
 
 
 @ENDPOINTS
-@pytest.mark.parametrize("prefix", [b"cut\xe2\x82", b"\xff", b" a,b=c}{&#%", b"\x1b[2J", "é".encode() * 1500],
+@pytest.mark.parametrize("prefix",
+                         [b"cut\xe2\x82", b"\xff", b" a,b=c}{&#%", b"\x1b[2J", "é".encode() * 1500],
                          ids=["cut", "0xff", "punctuation", "escape", "long"])
 def test_any_name_arrives_as_a_series_of_its_own(start, pyroscope, endpoint, prefix):
     daemon = start(pyroscope.url, "--endpoint", endpoint)
@@ -134,13 +135,14 @@ def test_any_name_arrives_as_a_series_of_its_own(start, pyroscope, endpoint, pre
 
 @pytest.mark.parametrize("flags, message", [
     (["--label", "a-b=c"], '"a-b"'),
-    (["--url", "localhost:4040"], "http://HOST:4040"),
-    (["--url", "http://me:hunter2@127.0.0.1"], "password file"),
+    (["--url", "ADDRESS"], "http://HOST:4040"),
+    (["--url", "http://me:hunter2@ADDRESS"], "password file"),
     (["--tenant", "a b"], "not a tenant"),
     (["--header", "X-Key hunter2"], "Name: value"),
 ])
-def test_a_bad_setting_is_refused_at_start(start, flags, message):
-    daemon = start(None, *flags)
+def test_a_bad_setting_is_refused_at_start(start, pyroscope, flags, message):
+    daemon = start(None,
+                   *(flag.replace("ADDRESS", f"127.0.0.1:{pyroscope.port}") for flag in flags))
     assert daemon.process.wait(30) == 2
     assert message in daemon.log() and "hunter2" not in daemon.log()
 
@@ -157,7 +159,8 @@ def test_an_outage_with_a_kill_loses_nothing(start, pyroscope, endpoint):
     for _ in range(10):
         second.window()
     assert second.failed()["pending"] == 40
-    assert {request.status for request in pyroscope.requests} - {None} == {503 if endpoint == "push" else 422}
+    assert {request.status
+            for request in pyroscope.requests} - {None} == {503 if endpoint == "push" else 422}
 
     pyroscope.before_store = accept
     status = second.settled()
@@ -220,7 +223,8 @@ def test_retry_after_is_obeyed(start, pyroscope, as_date):
 @pytest.mark.parametrize("fault", [Refusal(429, "never"), Refusal(500, "never"), Silence()],
                          ids=["429", "500", "silence"])
 def test_one_profile_never_blocks_the_rest(start, pyroscope, fault):
-    pyroscope.before_store = refuse(fault, lambda request: request.profiles[0].service == "service1")
+    pyroscope.before_store = refuse(fault,
+                                    lambda request: request.profiles[0].service == "service1")
     daemon = start(pyroscope.url, "--timeout", "200ms")
     for _ in range(4):
         daemon.window(services=3)
@@ -395,7 +399,8 @@ def test_tls_with_a_private_authority(start, keys, files, error):
     tls.load_cert_chain(keys / "server.pem", keys / "server.key")
     tls.verify_mode = ssl.CERT_REQUIRED
     with Pyroscope(tls=tls) as server:
-        daemon = start(server.url, *(f"--{kind}-file={keys / name}" for kind, name in files.items()))
+        daemon = start(server.url,
+                       *(f"--{kind}-file={keys / name}" for kind, name in files.items()))
         daemon.window()
         if error:
             assert error in daemon.failed()["last_error"] and not server.requests

@@ -38,7 +38,8 @@ def history_cpu(daemon):
 
 
 def server_cpu(server):
-    return Counter({(p.service, p.pprof.time_ns): p.pprof.stacks().total() for p in server.stored()})
+    return Counter({(p.service, p.pprof.time_ns): p.pprof.stacks().total()
+                    for p in server.stored()})
 
 
 def wait_for_windows(daemon, count):
@@ -53,7 +54,8 @@ def without_marks(stacks):
 
 
 def test_two_services_reach_the_server(busy, start_daemon, pyroscope, tmp_path):
-    daemon = start_daemon("--url", pyroscope.url, "--interval", "500ms", "-F", "500", "--label", "zone=north")
+    daemon = start_daemon("--url", pyroscope.url, "--interval", "500ms", "-F", "500", "--label",
+                          "zone=north")
     wait_for(lambda: min(len(pyroscope.stored(name)) for name in ("alpha", "beta")) >= 3, "pushes")
     pushed = pyroscope.stacks("alpha")
     dumped = without_marks(daemon.dump("--service", "alpha", "--by", "none"))
@@ -67,8 +69,10 @@ def test_two_services_reach_the_server(busy, start_daemon, pyroscope, tmp_path):
 
     profile = pyroscope.stored("alpha")[2]
     assert profile.type_id == CPU_TYPE
-    assert profile.labels.items() >= {("unit", "alpha.service"), ("profiler", "smolder"), ("zone", "north")}
-    assert any(m.file.endswith("/chain") and len(m.build_id) == 40 for m in profile.pprof.mappings.values())
+    assert profile.labels.items() >= {("unit", "alpha.service"), ("profiler", "smolder"),
+                                      ("zone", "north")}
+    assert any(m.file.endswith("/chain") and len(m.build_id) == 40
+               for m in profile.pprof.mappings.values())
     (tmp_path / "pushed.pb.gz").write_bytes(profile.raw)
     top = run("go", "tool", "pprof", "-symbolize=none", "-top", tmp_path / "pushed.pb.gz").stdout
     assert "Type: cpu" in top and " main" in top
@@ -76,7 +80,8 @@ def test_two_services_reach_the_server(busy, start_daemon, pyroscope, tmp_path):
 
 def test_sigterm_pushes_the_open_window(busy, start_daemon, pyroscope):
     daemon = start_daemon("--url", pyroscope.url, "--interval", "10m", "-F", "499")
-    wait_for(lambda: daemon.dump("--service", "alpha") and daemon.dump("--service", "beta"), "samples")
+    wait_for(lambda: daemon.dump("--service", "alpha") and daemon.dump("--service", "beta"),
+             "samples")
     assert not pyroscope.requests
     assert daemon.stop() == 0
     assert sorted(profile.service for profile in pyroscope.profiles) == ["alpha", "beta"]
@@ -85,7 +90,8 @@ def test_sigterm_pushes_the_open_window(busy, start_daemon, pyroscope):
 def test_waits_reach_the_server(cgroup, start_daemon, pyroscope):
     start_daemon("--url", pyroscope.url, "--off-cpu", *FAST)
     cgroup.child("sleepy.service").start("sh", "-c", "while sleep 0.05; do :; done")
-    wait_for(lambda: Stacks(pyroscope.stacks("sleepy", OFFCPU_TYPE)).matching("nanosleep"), "a wait")
+    wait_for(lambda: Stacks(pyroscope.stacks("sleepy", OFFCPU_TYPE)).matching("nanosleep"),
+             "a wait")
 
 
 @pytest.mark.parametrize("endpoint", ["push", "ingest"])
@@ -132,9 +138,11 @@ def test_an_outage_past_the_age_limit(busy, start_daemon):
         assert "past the server's age limit" in daemon.log()
 
 
-@pytest.mark.parametrize("broken, mended", [("size=4k,nr_inodes=2", "size=64m,nr_inodes=9999"), ("ro", "rw")],
+@pytest.mark.parametrize("broken, mended",
+                         [("size=4k,nr_inodes=2", "size=64m,nr_inodes=9999"), ("ro", "rw")],
                          ids=["full", "read-only"])
-def test_a_state_folder_that_cannot_be_written(busy, start_daemon, pyroscope, tmp_path, broken, mended):
+def test_a_state_folder_that_cannot_be_written(busy, start_daemon, pyroscope, tmp_path, broken,
+                                               mended):
     def mount_privately():
         assert ctypes.CDLL(None).unshare(CLONE_NEWNS) == 0
         run("mount", "--make-rprivate", "/")
@@ -157,11 +165,11 @@ def test_a_state_folder_that_cannot_be_written(busy, start_daemon, pyroscope, tm
     os.close(mounted)
 
 
-def test_a_damaged_file_is_set_aside_and_a_second_daemon_kept_out(busy, start_daemon):
+def test_a_damaged_file_is_set_aside_and_a_second_daemon_kept_out(busy, cgroup, start_daemon):
     daemon = start_daemon(*FAST)
     wait_for_windows(daemon, 4)
     second = smolder("daemon", "-c", daemon.config, "--state-dir", daemon.state,
-                     "--socket", f"{daemon.socket}2", "--cgroup", daemon.state, status=1)
+                     "--socket", f"{daemon.socket}2", "--cgroup", cgroup.path, status=1)
     assert "another daemon is using" in second.stderr
     assert daemon.stop() == 0
 
@@ -171,9 +179,11 @@ def test_a_damaged_file_is_set_aside_and_a_second_daemon_kept_out(busy, start_da
     assert daemon.dump().matching("main;a;b;c")
     assert daemon.stop() == 0
     assert daemon.log().count(damaged.name) == 1 and Path(f"{damaged}.damaged").exists()
-    offline = Stacks.parse(smolder("dump", "--state-dir", daemon.state, "--format", "folded").stdout)
+    offline = Stacks.parse(smolder("dump", "--state-dir", daemon.state, "--format",
+                                   "folded").stdout)
     assert offline.total() == history_samples(daemon)
 
 
 def history_samples(daemon):
-    return sum(Pprof(gzip.decompress(path.read_bytes())).stacks().total() for path in windows_on_disk(daemon))
+    return sum(Pprof(gzip.decompress(path.read_bytes())).stacks().total()
+               for path in windows_on_disk(daemon))

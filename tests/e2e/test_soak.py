@@ -63,7 +63,8 @@ class Flapper:
 
     def flap(self):
         cycle, moment = divmod(time.monotonic() - self.began, 1.5)
-        outages = [(False, None), (True, lambda: Refusal(503)), (True, lambda: Refusal(429)), (True, Silence)]
+        outages = [(False, None), (True, lambda: Refusal(503)), (True, lambda: Refusal(429)),
+                   (True, Silence)]
         self.set(*(outages[int(cycle) % len(outages)] if moment > 1 else (True, None)))
 
     def collect(self):
@@ -87,7 +88,8 @@ def churn(cgroup, binaries):
 def assert_flat(uses):
     """The first half is for filling the tables."""
     quarter = len(uses) // 4
-    earlier, later = (Use(*map(median, zip(*part))) for part in (uses[-2 * quarter:-quarter], uses[-quarter:]))
+    earlier, later = (Use(*map(median, zip(*part)))
+                      for part in (uses[-2 * quarter:-quarter], uses[-quarter:]))
     print(f"third quarter {earlier}, last quarter {later}")
     assert later.kib <= earlier.kib * 1.05 + 1024
     assert later.descriptors <= earlier.descriptors + 16
