@@ -174,6 +174,7 @@ Profile *capture_take_window(Capture *capture)
 {
     NAMING(capture);
     Profile *window = harvest_take(capture->streams[STREAM_CONTINUOUS].harvest, end_epoch(capture));
+    services_finish_window(capture->tables.services);
     update_summary(capture);
     return window;
 }

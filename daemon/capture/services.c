@@ -1,8 +1,6 @@
 #include "capture/services.h"
 
-#include "base/units.h"
-
-#define SERIES_MEMORY_S 3600
+#define SERIES_KEPT_WINDOWS 4
 #define MAX_QUESTIONS 4096
 #define UNKNOWN_EXECUTABLE "unknown"
 
@@ -15,8 +13,8 @@ struct Services {
     GHashTable *questions; /* those in the worker's queue */
     Targets *targets;
     unsigned max_series;
-    GHashTable *series; /* from name and labels to the second of their last use */
-    int64_t swept_s, capped_until_s;
+    GHashTable *series; /* from name and labels to the window of their last use */
+    size_t window, capped_until_window;
 };
 
 typedef struct {
@@ -118,9 +116,15 @@ void services_configure(Services *services, Targets *targets, unsigned max_serie
                                                  : SELECT_BY_CGROUP);
 }
 
-static gboolean is_silent(void *series G_GNUC_UNUSED, void *used_s, void *now_s)
+static gboolean is_silent(void *series G_GNUC_UNUSED, void *last_window, void *window)
 {
-    return GPOINTER_TO_SIZE(now_s) - GPOINTER_TO_SIZE(used_s) > SERIES_MEMORY_S;
+    return GPOINTER_TO_SIZE(window) - GPOINTER_TO_SIZE(last_window) > SERIES_KEPT_WINDOWS;
+}
+
+void services_finish_window(Services *services)
+{
+    LOCK(services);
+    g_hash_table_foreach_remove(services->series, is_silent, GSIZE_TO_POINTER(++services->window));
 }
 
 static bool admit(Services *services, const Target *target)
@@ -131,17 +135,12 @@ static bool admit(Services *services, const Target *target)
     g_autofree char *key = g_string_free(series, false);
 
     LOCK(services);
-    int64_t now_s = monotonic_ns() / NS_PER_S;
-    if (now_s != services->swept_s)
-        g_hash_table_foreach_remove(services->series, is_silent, GSIZE_TO_POINTER(now_s));
-    services->swept_s = now_s;
-
     if (g_hash_table_size(services->series) >= services->max_series &&
         !g_hash_table_contains(services->series, key)) {
-        services->capped_until_s = now_s + SERIES_MEMORY_S;
+        services->capped_until_window = services->window + SERIES_KEPT_WINDOWS;
         return false;
     }
-    g_hash_table_insert(services->series, g_steal_pointer(&key), GSIZE_TO_POINTER(now_s));
+    g_hash_table_insert(services->series, g_steal_pointer(&key), GSIZE_TO_POINTER(services->window));
     return true;
 }
 
@@ -165,5 +164,5 @@ Target *services_resolve(Services *services, uint64_t cgroup, uint64_t executabl
 bool services_are_capped(Services *services)
 {
     LOCK(services);
-    return monotonic_ns() / NS_PER_S < services->capped_until_s;
+    return services->window < services->capped_until_window;
 }

@@ -19,7 +19,8 @@ void services_notice_cgroup(Services *services, uint64_t cgroup);
 /* Tells the sampler, in the background, whether to profile what it asks about. */
 void services_judge(Services *services, const struct verdict_message *question);
 
-/* A series keeps its place under the cap until it has been silent for an hour. */
+/* A series keeps its place under the cap until it has been silent for a few windows. */
 Target *services_resolve(Services *services, uint64_t cgroup, uint64_t executable, bool capped);
-/* Whether the cap has turned a series away in the last hour. */
+void services_finish_window(Services *services);
+/* Whether the cap has turned a series away lately. */
 bool services_are_capped(Services *services);

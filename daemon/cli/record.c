@@ -63,6 +63,7 @@ static bool parse_flags(Recording *recording, int argc, char **argv, GError **er
     if (!command_parse(context, &argc, &argv, true, error))
         return false;
 
+    recording->view_flags.options.may_be_empty = true;
     argv[argc] = NULL;
     char **command = argv + 1 + (argc > 1 && g_str_equal(argv[1], "--"));
     recording->command = *command ? command : NULL;

@@ -43,6 +43,7 @@ View *view_new(const ViewOptions *options, GError **error)
     g_autoptr(View) view = g_new0(View, 1);
     view->format = format;
     view->max_nodes = options->max_nodes;
+    view->may_be_empty = options->may_be_empty;
     view->max_bytes = options->max_bytes ?: MAX_KEPT_BYTES;
     view->reverse = options->reverse && !is_table;
     view->drop_idle = is_report && !options->show_idle && !options->focus;

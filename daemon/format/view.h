@@ -29,6 +29,7 @@ typedef struct {
     size_t max_nodes;     /* 0 for the format's default */
     bool show_idle;       /* keep well-known idle waits in an off-CPU report */
     size_t max_bytes;     /* for what is kept between profiles; 0 for a command's default */
+    bool may_be_empty;    /* having no samples at all is no error */
 } ViewOptions;
 
 typedef struct View View;

@@ -19,7 +19,7 @@ enum {
 struct View {
     ViewFormat format;
     size_t max_nodes, max_bytes;
-    bool reverse, drop_idle;
+    bool reverse, drop_idle, may_be_empty;
     ScopeFilter *filter;
     Lens *lens;
 

@@ -104,7 +104,7 @@ bool view_check(const View *view, GError **error)
     if (view->stack_count == 0 && view->filtered)
         return fail_as(error, ERROR_NOT_FOUND, "--focus and --ignore leave none of the stacks (%s)",
                        quantity_rounded((double)view->filtered, view->unit).text);
-    if (view->stack_count == 0)
+    if (view->stack_count == 0 && !view->may_be_empty)
         return fail_as(error, ERROR_NOT_FOUND, "there are no samples of the type \"%s\" to show",
                        view->type);
     if (view->format == FORMAT_TIMELINE && !(view->info.start_ns && view_value_per_core(view)))

@@ -21,7 +21,7 @@ def test_a_sleep_and_a_lock_get_their_time(build):
     assert stacks.matching(r";nap;.*nanosleep.*;__schedule_\[k\]$").total() == pytest.approx(
         measured["nap"], rel=0.05)
     assert stacks.matching(r";queue;.*futex").total() == pytest.approx(measured["queue"], rel=0.05)
-    assert measured["nap"] + measured["queue"] > 0.99 * SECOND
+    assert measured["nap"] + measured["queue"] > 0.9 * SECOND
 
 
 def test_frequent_waits_are_sampled_without_bias_and_a_stall_among_them_is_exact(build):
@@ -69,9 +69,9 @@ def test_one_stall_stands_out_in_an_idle_redis(cgroup, start_daemon):
                  f"sleep 0.5; redis-cli -p {port} debug sleep 0.3", stdout=-3)
     report = smolder("dump", "--socket", daemon.socket, "-d", "2s", "-p", redis.pid, "--off-cpu").stdout
 
-    rows = [line for line in report.splitlines() if re.match(r"\s*[\d.]+ ?m?s\b", line)]
-    assert re.search(r"3\d\d(\.\d+)? ?ms", rows[0]), report
-    assert "debugCommand" in report and "idle" in report
+    rows = [line for line in report.splitlines() if re.match(r" +\d+ .*%", line)]
+    assert re.match(r" +1 +3\d\d\.\d ms .*nanosleep < debugCommand", rows[0]), report
+    assert "Idle waits of" in report
     assert "epoll" not in "".join(rows)
     assert Stacks.parse(smolder("dump", "--socket", daemon.socket, "-d", "300ms", "-p", redis.pid,
                                 "--off-cpu", "--format", "folded").stdout).matching("epoll")

@@ -4,6 +4,7 @@ import re
 import shutil
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -90,9 +91,11 @@ def test_ever_new_binaries_leave_nothing_behind(build, cgroup, start_daemon, tmp
     for worker in [cgroup.start("bash", "-c", loop.replace("p$i", f"{name}$i")) for name in "pq"]:
         while worker.poll() is None:
             assert len(open_files(daemon)) < before + 2 * 64 + 20
+            time.sleep(0.1)
     wait_for(lambda: len(open_files(daemon)) <= before + 4, "descriptors to close")
     assert table(daemon, "known_files")["used"] <= table(daemon, "known_files")["limit"]
 
+    wait_for(lambda: not daemon.status()["notes"], "the series to make room")
     cgroup.child("new.service").start(build("split.c"), 0.3).wait()
     assert daemon.dump("--service", "new").share("_start;.*;main;(most|rest)") > 0.95
 
@@ -104,7 +107,8 @@ def test_an_evicted_table_loads_again(build, cgroup, start_daemon, tmp_path):
     for copy in copies:
         cgroup.start(copy, 0.03).wait()
     cgroup.child("again.service").start(copies[0], 0.2).wait()
-    assert daemon.dump("--service", "again").share(WHOLE) > 0.95
+    again = daemon.dump("--service", "again")
+    assert again.whole_share() > 0.99 and again.share("main;a;b;c") > 0.95
     pool = table(daemon, "row_pool")
     assert pool["limit"] / 2 < pool["used"] <= pool["limit"]
 

@@ -2,10 +2,13 @@
  *
  * Threads are named worker-N. Forks stay until standard input closes. With same-pid, which needs a
  * PID namespace of its own, they run one after another under one id, by turns in two functions. */
+#include <linux/sched.h>
 #include <pthread.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -59,10 +62,10 @@ static void run_forks(int count)
 static void run_under_one_pid(int count)
 {
     for (int i = 0; i < count; i++) {
-        FILE *last_pid = fopen("/proc/sys/kernel/ns_last_pid", "w");
-        if (!last_pid || fputs("4999", last_pid) < 0 || fclose(last_pid) != 0)
-            exit(1);
-        if (fork() == 0) {
+        pid_t pid = 5000;
+        struct clone_args args = {
+            .exit_signal = SIGCHLD, .set_tid = (uintptr_t)&pid, .set_tid_size = 1};
+        if (syscall(SYS_clone3, &args, sizeof(args)) == 0) {
             (i % 2 ? other_work : work)();
             _exit(0);
         }
