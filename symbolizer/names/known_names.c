@@ -126,9 +126,9 @@ void known_names_add(KnownNames *known, uint64_t low, uint64_t high, const Symbo
     g_array_append_val(known->spans, span);
 }
 
-void known_names_add_unnamed(KnownNames *known, uint64_t address, uint64_t entry)
+void known_names_add_unnamed(KnownNames *known, uint64_t low, uint64_t high, uint64_t entry)
 {
-    Span span = {address, 1, false, address - entry <= UINT32_MAX ? address - entry : 0};
+    Span span = {low, high - low, false, MIN(low - entry, UINT32_MAX)};
     g_array_append_val(known->spans, span);
 }
 
@@ -180,7 +180,7 @@ bool known_names_find(const KnownNames *known, uint64_t address, SymbolAnswer *a
                                g_array_index(known->texts, Text, frame->file).raw, frame->line};
         number = frame->caller;
     }
-    *answer = (SymbolAnswer){address, span->named ? address : address - span->value, line,
+    *answer = (SymbolAnswer){address, span->named ? address : span->low - span->value, line,
                              room + BATCH_MAX_LINES - line};
     return true;
 }

@@ -13,8 +13,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(KnownNames, known_names_free)
  * than 2 GiB. Lookups see it after known_names_commit(). */
 void known_names_add(KnownNames *known, uint64_t low, uint64_t high, const SymbolLine *lines,
                      size_t count);
-/* Records that no symbol covers `address`, which is in the unwind entry that starts at `entry`. */
-void known_names_add_unnamed(KnownNames *known, uint64_t address, uint64_t entry);
+/* Likewise for code that no symbol covers, in the unwind entry that starts at `entry`. */
+void known_names_add_unnamed(KnownNames *known, uint64_t low, uint64_t high, uint64_t entry);
 void known_names_commit(KnownNames *known);
 
 /* Fills `answer`, whose `lines` then point to `room`. */

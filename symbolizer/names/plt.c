@@ -124,15 +124,26 @@ static void read_relocations(Plt *plt)
     }
 }
 
+static const Region *find_table(const Plt *plt, uint64_t address)
+{
+    for (const Region *table = plt->tables; table < plt->tables + plt->table_count; table++)
+        if (address - table->address < table->bytes.left)
+            return table;
+    return NULL;
+}
+
+bool plt_contains(const Plt *plt, uint64_t address)
+{
+    return find_table(plt, address) != NULL;
+}
+
 static uint64_t find_slot(const Plt *plt, uint64_t address)
 {
-    for (const Region *table = plt->tables; table < plt->tables + plt->table_count; table++) {
-        uint64_t at = address - table->address;
-        if (at < table->bytes.left && plt->file->header.e_machine == EM_X86_64)
-            return find_slot_x86_64(table, at);
-        if (at < table->bytes.left && plt->file->header.e_machine == EM_AARCH64)
-            return find_slot_arm64(table, at);
-    }
+    const Region *table = find_table(plt, address);
+    if (table && plt->file->header.e_machine == EM_X86_64)
+        return find_slot_x86_64(table, address - table->address);
+    if (table && plt->file->header.e_machine == EM_AARCH64)
+        return find_slot_arm64(table, address - table->address);
     return 0;
 }
 

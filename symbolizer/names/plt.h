@@ -15,4 +15,5 @@ Plt *plt_new(ElfFile *file);
 void plt_free(Plt *plt);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Plt, plt_free)
 
+bool plt_contains(const Plt *plt, uint64_t address);
 bool plt_find(Plt *plt, uint64_t address, PltTarget *target);

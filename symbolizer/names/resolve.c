@@ -3,10 +3,10 @@
 #include <time.h>
 
 #include "symbolizer/names/debug_file.h"
+#include "symbolizer/names/entries.h"
 #include "symbolizer/names/plt.h"
 #include "symbolizer/names/symbols.h"
 #include "symbolizer/unwind/go_table.h"
-#include "symbolizer/unwind/rows.h"
 
 /* A function is learnt whole, since its other addresses will be sampled too; a huge one in blocks.
  */
@@ -117,7 +117,11 @@ static void add_stubs(Job *job)
     PltTarget target;
     SymbolQuery indirect = {0};
     for (size_t i = 0; i < job->queries->len; i++) {
-        uint64_t address = query_at(job->queries, i)->address;
+        SymbolQuery *query = query_at(job->queries, i);
+        uint64_t address = query->address;
+        /* One unwind entry covers all the stubs, so what is learnt here must not spread. */
+        if (plt_contains(plt, address))
+            *query = (SymbolQuery){.address = address, .low = address, .high = address + 1};
         if (!plt_find(plt, address, &target))
             continue;
         if (!target.name && indirect.address != target.resolver) {
@@ -143,44 +147,45 @@ static Stretch stretch_of(const SymbolQuery *query)
 }
 
 /* Assembly may give a symbol no size. It then names the unwind entry that starts with it. */
-static void name_by_entries(Job *job, const uint64_t *entries, SymbolQuery **unnamed, size_t count)
+static const char *name_of_entry(const Job *job, Entry entry, SymbolQuery *last)
 {
-    g_autofree SymbolQuery *starts = g_new(SymbolQuery, count);
-    for (size_t i = 0; i < count; i++)
-        starts[i] = symbol_query(entries[i]);
-    find_symbols(job, starts, count);
-
-    for (size_t i = 0; i < count; i++) {
-        SymbolQuery *query = unnamed[i];
-        if (starts[i].name && starts[i].size == 0 && query->low == entries[i] + 1) {
-            query->name = starts[i].name;
-            query->low = query->address;
-            query->high = query->address + 1;
-        } else {
-            known_names_add_unnamed(job->known, query->address, entries[i]);
-        }
+    if (last->address != entry.start) {
+        *last = symbol_query(entry.start);
+        find_symbols(job, last, 1);
     }
+    return last->size == 0 ? last->name : NULL;
 }
 
 static void add_unnamed(Job *job)
 {
-    g_autofree SymbolQuery **unnamed = g_new(SymbolQuery *, job->queries->len);
     g_autofree uint64_t *addresses = g_new(uint64_t, job->queries->len);
     size_t count = 0;
+    for (size_t i = 0; i < job->queries->len; i++)
+        if (!query_at(job->queries, i)->name)
+            addresses[count++] = query_at(job->queries, i)->address;
+    if (count == 0)
+        return;
+    g_autofree Entry *entries = g_new(Entry, count);
+    entries_find(job->subject, addresses, count, entries);
+
+    const Entry *next = entries;
+    SymbolQuery last = {0};
+    uint64_t done = 0;
     for (size_t i = 0; i < job->queries->len; i++) {
         SymbolQuery *query = query_at(job->queries, i);
         if (query->name)
             continue;
-        unnamed[count] = query;
-        addresses[count++] = query->address;
+        Entry entry = *next++;
+        if (query->low == entry.start + 1)
+            query->name = name_of_entry(job, entry, &last);
+        query->low = MAX(query->low, entry.start);
+        query->high = MIN(query->high, entry.end);
+        if (query->name || query->address < done)
+            continue;
+        Stretch stretch = stretch_of(query);
+        known_names_add_unnamed(job->known, MAX(stretch.low, done), stretch.high, entry.start);
+        done = stretch.high;
     }
-    if (count == 0)
-        return;
-
-    g_autofree uint64_t *entries = g_new(uint64_t, count);
-    rows_find_entries(job->subject->elf, addresses, count, entries);
-    elf_file_release_pages(job->subject);
-    name_by_entries(job, entries, unnamed, count);
     drop_known_queries(job);
 }
 

@@ -111,7 +111,7 @@ def test_stripped_go(tmp_path, cgo):
     program = tmp_path / "program"
     sources = ["main.go", "with_c.go" if cgo else "without_c.go"]
     run("go", "build", "-ldflags=-s -w", "-o", program, *sources, cwd=WORKLOADS / "stripped_go",
-        env=dict(os.environ, CGO_ENABLED=str(int(cgo)), CGO_LDFLAGS="-rdynamic"))
+        env=dict(os.environ, CGO_ENABLED=str(int(cgo))))
     stacks = record(program)
     assert stacks.matching(r"runtime\.main;main\.main;main\.\(\*shelf\)\.count;main\.mix").total() > 20
     if cgo:

@@ -157,6 +157,9 @@ def call_target(program, function, tool="objdump"):
 def test_plt_stub(build, symbolizer, flags):
     program = build("neighbours.c", *flags)
     stub = call_target(program, "main")
+    # The table's first bytes belong to no function, and that must not be taken for the rest.
+    table = re.search(r"\.plt +PROGBITS +\w+ (\w+)", run("readelf", "-SW", program).stdout)[1]
+    assert "strtod@plt" not in symbolizer.functions(program, int(table, 16) + 2)
     assert symbolizer.functions(program, stub, stub + 4, stub + 11) == ["strtod@plt"] * 3
 
 
