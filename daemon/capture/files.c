@@ -185,7 +185,9 @@ static void fail_to_open(File *file, const char *reason)
 
 static void queue_wanted(Files *files, const File *file)
 {
-    g_queue_push_tail(&files->wanted, GUINT_TO_POINTER(file->id));
+    /* Native frames can wait, in a copy of the stack. Python's are lost until its file is read. */
+    g_queue_push_nth(&files->wanted, GUINT_TO_POINTER(file->id),
+                     strstr(file->path, "python") ? 0 : -1);
     g_cond_signal(&files->has_wanted);
 }
 

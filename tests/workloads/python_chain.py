@@ -1,37 +1,12 @@
-"""python_chain.py SECONDS: three threads, each with a known chain of calls, for that much CPU time.
-
-Each says when it works by its name, so that a test can tell which samples must show the chain.
-"""
+"""Three threads at once, each in a known chain of calls."""
 import asyncio
 import os
-import sys
 import threading
-import time
 import zlib
 
-SECONDS = float(sys.argv[1])
-NOISE = os.urandom(200_000)
+from python_phases import be_noticed, phase, spin
 
-
-def name_thread(name):
-    with open("/proc/thread-self/comm", "w") as comm:
-        comm.write(name)
-
-
-def work(name):
-    """Yields until the thread has had its time."""
-    end = time.thread_time() + SECONDS
-    name_thread(name)
-    while time.thread_time() < end:
-        yield
-    name_thread("rest")
-
-
-def spin():
-    total = 0
-    for number in range(50_000):  # line: spin
-        total += number * number  # line: spin
-    return total
+SECONDS = 0.25
 
 
 class Mill:
@@ -39,17 +14,18 @@ class Mill:
         self.flour = sum(self.grind())
 
     def grind(self):
-        for _ in work("generator"):
-            yield spin()  # line: grind
+        for _ in phase("generator", SECONDS / 20):
+            yield spin()
 
 
 def squeeze():
-    for _ in work("zlib"):
-        zlib.compress(NOISE, 9)
+    noise = os.urandom(200_000)
+    for _ in phase("zlib", SECONDS):
+        zlib.compress(noise, 9)
 
 
 async def serve():
-    for _ in work("asyncio"):
+    for _ in phase("asyncio", SECONDS):
         spin()
 
 
@@ -63,10 +39,12 @@ def run_tasks():
 
 
 def main():
+    be_noticed()
     threads = [threading.Thread(target=target) for target in (squeeze, run_tasks)]
     for thread in threads:
         thread.start()
-    Mill()
+    for _ in range(20):  # The interpreter makes a shortcut for a class that is called often.
+        Mill()
     for thread in threads:
         thread.join()
 

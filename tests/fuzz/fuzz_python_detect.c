@@ -1,0 +1,17 @@
+// The eval loop of any file that passes for an interpreter lies inside it.
+// Covers: symbolizer/python/*.c
+#include "symbolizer/python/detect.h"
+
+#include <glib.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    elf_version(EV_CURRENT);
+    g_autofree char *copy = g_memdup2(data, size);
+    Elf *elf = elf_memory(copy, size);
+    PythonInterpreter python = python_detect(elf);
+    for (size_t i = 0; i < PYTHON_LOOP_PARTS; i++)
+        g_assert_cmpuint(python.loop[i].end, <=, size);
+    elf_end(elf);
+    return 0;
+}
