@@ -27,6 +27,7 @@ ACTIONS = {
 }
 MEASURE = """(async () => {
     const page = flamePage, {graph} = page, times = [];
+    graph.frameRequested = true; // so that the only frames drawn are the timed ones
     for (let i = 0; i < %d; i++) {
         const somewhere = () => [0, 1, 2].reduce((box) => graph.tree.childAt(
             box, box.left + box.total.width * (i * 0.37 %% 1)) || box, graph.tree.root);
@@ -62,6 +63,18 @@ def flat_stacks(nodes: int) -> list[str]:
     return [f"main;function_{index}" for index in range(nodes)]
 
 
+def main_thread_ms(browser: Browser) -> float:
+    metrics = browser.call("Performance.getMetrics")["metrics"]
+    return 1000 * next(each["value"] for each in metrics if each["name"] == "ThreadTime")
+
+
+def time_action(browser: Browser, action: str) -> str:
+    before = main_thread_ms(browser)
+    times = browser.evaluate(MEASURE % (ROUNDS, action))
+    cpu = (main_thread_ms(browser) - before) / ROUNDS
+    return f"{statistics.median(times):.1f}/{max(times):.0f}/{cpu:.1f}"
+
+
 def measure(browser: Browser, folder: Path, title: str, stacks: list[str]) -> None:
     folded, page = folder / "stacks.folded", folder / "page.html"
     folded.write_text("".join(f"{stack} {1 + i % 5}\n" for i, stack in enumerate(stacks)))
@@ -71,20 +84,20 @@ def measure(browser: Browser, folder: Path, title: str, stacks: list[str]) -> No
     load_ms = 1000 * (time.monotonic() - start)
     nodes = browser.evaluate("flamePage.model.total.length")
 
-    times = [browser.evaluate(MEASURE % (ROUNDS, action)) for action in ACTIONS.values()]
-    cells = [f"{statistics.median(each):.1f} ({max(each):.0f})" for each in times]
+    cells = [time_action(browser, action) for action in ACTIONS.values()]
     print(f"{title:6}{nodes:8}{page.stat().st_size // 1024:7}{load_ms:7.0f}",
-          *(f"{cell:>12}" for cell in cells))
+          *(f"{cell:>15}" for cell in cells))
     assert not browser.errors, browser.errors
 
 
 def main() -> None:
-    print(f"Milliseconds: the median (and the worst) of {ROUNDS} rounds, 1920x1080, no GPU")
-    print(f"{'tree':6}{'nodes':>8}{'KiB':>7}{'load':>7}", *(f"{name:>12}" for name in ACTIONS))
+    print(f"Milliseconds in {ROUNDS} rounds: median/worst/mean CPU time. 1920x1080, no GPU.")
+    print(f"{'tree':6}{'nodes':>8}{'KiB':>7}{'load':>7}", *(f"{name:>15}" for name in ACTIONS))
     with tempfile.TemporaryDirectory() as name:
         browser = Browser(Path(name) / "chromium", 1920, 1080)
         try:
             browser.open("about:blank")
+            browser.call("Performance.enable")
             measure(browser, Path(name), "bushy", bushy_stacks(1_000))
             measure(browser, Path(name), "bushy", bushy_stacks(100_000))
             measure(browser, Path(name), "flat", flat_stacks(100_000))

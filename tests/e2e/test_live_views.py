@@ -181,6 +181,11 @@ def test_dragging_over_a_spike_opens_its_flame_graph(start_daemon, spin, browser
     browser.drag((end[0] + 2, end[1]), (start[0] - 30, start[1]))
     assert {"early", ODD_SHOWN, "main", "c"} <= flame_graph(browser)
 
+    browser.evaluate("flame.contentDocument.getElementById('reverse').click()")
+    assert browser.evaluate("""flame.contentWindow.eval(`(({tree}) => tree.children(tree.root).map(
+        (service) => [service.fn.name, tree.widestChild(service).fn.name]))(flamePage.graph)`)
+    """)[:2] == [[ODD_SHOWN, "c"], ["early", "c"]], "services stay above reversed stacks"
+
     browser.press(*["ArrowRight"] * 20)
     browser.press("ArrowLeft", modifiers=SHIFT)
     browser.press("Enter")

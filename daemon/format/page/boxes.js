@@ -55,39 +55,45 @@ class BoxTree {
 
     /** @param {Box} box */
     callees(box) {
-        const { model } = this;
-        const boxes = [];
-        for (let node = model.firstChild[box.node]; node; node = model.nextSibling[node]) {
-            const child = new Box(box, model.functionOf(node), node);
-            child.total = model.total[node];
-            if (child.total.width > 0)
-                boxes.push(child);
-        }
-        return boxes;
+        return this.model.children(box.node).map((node) => {
+            const child = new Box(box, this.model.functionOf(node), node);
+            child.total = this.model.total[node];
+            return child;
+        }).filter((child) => child.total.width > 0);
     }
 
-    /** @param {Box} box */
+    /**
+     * Scopes stay above the frames, as with --reverse. Below the last one, every stack is read from
+     * its far end.
+     * @param {Box} box
+     */
     callers(box) {
         const { model } = this;
         /** @type {Map<Fn, Box>} */
         const boxes = new Map();
         /** @param {number} end @param {number} node */
         const follow = (end, node) => {
-            if (node === 0 || model.self[end].width === 0)
-                return;
             const fn = model.functionOf(node);
+            if (fn.kind === "scope" || model.self[end].width === 0)
+                return;
             const child = boxes.get(fn) || new Box(box, fn, node);
             boxes.set(fn, child);
             child.total.add(model.self[end]);
             child.stacks.push(end, node);
         };
 
-        if (box === this.root)
-            model.self.forEach((_, node) => follow(node, node));
-        for (let i = 0; i < box.stacks.length; i += 2)
-            follow(box.stacks[i], model.page.parent[box.stacks[i + 1]]);
-        box.stacks = [];
-        return [...boxes.values()];
+        if (box.fn.kind !== "scope") {
+            for (let i = 0; i < box.stacks.length; i += 2)
+                follow(box.stacks[i], model.page.parent[box.stacks[i + 1]]);
+            box.stacks = [];
+            return [...boxes.values()];
+        }
+        const children = this.callees(box);
+        for (const { node: first } of children.filter((child) => child.fn.kind !== "scope")) {
+            for (let node = first; node < model.end[first]; node++)
+                follow(node, node);
+        }
+        return [...children.filter((child) => child.fn.kind === "scope"), ...boxes.values()];
     }
 
     /**

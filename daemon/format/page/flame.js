@@ -219,10 +219,12 @@ class FlamePage {
 function startFlamePage() {
     const model = new Model(JSON.parse(byId("profile", HTMLScriptElement).text));
     const { title, facts, notes } = model.page;
+    const isDiff = Boolean(model.page.before);
     document.title = `${title} · smolder`;
     byId("title", HTMLElement).textContent = title;
-    byId("summary", HTMLElement).textContent = facts.join(" · ");
-    byId("notes", HTMLElement).append(...notes.map((note) => element("li", "", note)));
+    byId("summary", HTMLElement).textContent = isDiff ? "what changed" : facts.join(" · ");
+    const lines = isDiff ? [...facts, ...notes] : notes;
+    byId("notes", HTMLElement).append(...lines.map((note) => element("li", "", note)));
     // Inside the timeline page, which has the name and the theme's switch.
     document.body.classList.toggle("framed", window.parent !== window);
     byId("empty", HTMLElement).hidden = model.whole.width > 0;

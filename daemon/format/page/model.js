@@ -13,7 +13,7 @@
  * @property {number} beforeSampleValue and to `before`
  * @property {string[]} strings
  * @property {number[][]} functions for each, its name and its kind as indexes of `strings`
- * @property {number[]} parent by node; node 0 is the root, and a parent precedes its children
+ * @property {number[]} parent by node; node 0 is the root, and the order is depth-first
  * @property {number[]} fn by node, an index of `functions`
  * @property {number[]} file by node, an index of `strings`
  * @property {number[]} line by node
@@ -59,45 +59,45 @@ class Model {
         this.self = page.self.map((value, node) =>
             new Tally(value, page.before ? page.before[node] : 0));
         this.total = page.parent.map(() => new Tally());
-        /** The root is nobody's child or sibling, so 0 ends these lists. */
-        this.firstChild = new Int32Array(page.parent.length);
-        this.nextSibling = new Int32Array(page.parent.length);
-        this.link();
+        /** A node's descendants are those after it and before this index. */
+        this.end = Int32Array.from(page.parent, (_, node) => node + 1);
+        this.sumNodes();
         this.whole = this.total[0];
         this.sumFunctions();
     }
 
-    link() {
-        const { parent } = this.page;
-        for (let node = parent.length - 1; node > 0; node--) {
+    sumNodes() {
+        for (let node = this.end.length - 1; node > 0; node--) {
+            const parent = this.page.parent[node];
             this.total[node].add(this.self[node]);
-            this.total[parent[node]].add(this.total[node]);
-            this.nextSibling[node] = this.firstChild[parent[node]];
-            this.firstChild[parent[node]] = node;
+            this.total[parent].add(this.total[node]);
+            this.end[parent] = Math.max(this.end[parent], this.end[node]);
         }
         this.total[0].add(this.self[0]);
     }
 
     /** A recursive function's total counts each stack once: only at its outermost call. */
     sumFunctions() {
-        const open = new Int32Array(this.functions.length);
-        const pending = [0];
-        for (let node = pending.pop(); node !== undefined; node = pending.pop()) {
-            if (node < 0) {
-                open[this.page.fn[~node]]--;
-                continue;
-            }
+        const countedUntil = new Int32Array(this.functions.length);
+        this.end.forEach((end, node) => {
             const fn = this.functionOf(node);
-            if (open[fn.id]++ === 0)
+            if (node >= countedUntil[fn.id]) {
                 fn.total.add(this.total[node]);
+                countedUntil[fn.id] = end;
+            }
             if (!this.page.reversed)
                 fn.self.add(this.self[node]);
             else if (this.isLeafOfStack(node))
                 fn.self.add(this.total[node]);
-            pending.push(~node);
-            for (let child = this.firstChild[node]; child; child = this.nextSibling[child])
-                pending.push(child);
-        }
+        });
+    }
+
+    /** @param {number} node */
+    children(node) {
+        const children = [];
+        for (let child = node + 1; child < this.end[node]; child = this.end[child])
+            children.push(child);
+        return children;
     }
 
     /**

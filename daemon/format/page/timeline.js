@@ -85,7 +85,7 @@ class TimelinePage {
             byId("host", HTMLElement).textContent = answer.host;
             state.textContent = this.windows.length ? "CPU by service" : "No samples in this span.";
             const ends = this.windows.map((each) => each.start_ms + each.duration_ms);
-            const until = ends.length ? Math.max(...ends) : Date.now();
+            const until = ends.reduce((a, b) => Math.max(a, b), 0) || Date.now();
             this.show({ since: until - length, until });
         } catch (error) {
             if (signal.aborted)
