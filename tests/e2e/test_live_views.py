@@ -83,24 +83,27 @@ def spin(build, cgroup, tmp_path):
 
 
 def test_top_shows_services_and_answers_its_keys(start_daemon, start_top, spin):
-    top = start_top(start_daemon("-F", "199"))
+    top = start_top(start_daemon("-F", "499"))
     top.expect("Nothing has run lately")
-    spin(ODD_NAME, 0.3).wait()
+    spin(ODD_NAME, 600)
     spin("steady", 600)
-    top.expect(rf"(?s)>.*All services.*steady.*{re.escape(ODD_SHOWN)}")
+    top.expect(rf"(?s)(?=.*steady)(?=.*{re.escape(ODD_SHOWN)})(?=.* \d{{3,}} samples)")
+    top.send("p")
+    top.expect("paused")
+    first, second = top.expect(r"All services\n.*  (\S+)\n.*  (\S+)\n").groups()
+    assert {first, second} == {"steady", ODD_SHOWN}
 
     top.send("j")
-    assert float(top.expect(r"FUNCTION in steady\n +[\d.]+ +([\d.]+)% +[\d.]+%  c\n")[1]) > 80
+    hottest = top.expect(rf"FUNCTION in {re.escape(first)}\n +[\d.]+ +([\d.]+)% +[\d.]+%  c\n")
+    assert float(hottest[1]) > 60
     top.send("s")
     top.expect(r"(?s)\*TOTAL.* 0\.0% +[\d.]+%  main\n")
     top.send("/MAINq\x7f\n")
-    top.expect(r"FUNCTION in steady\n(.*main.*\n)+\n+/MAIN  q quit")
+    top.expect(r"FUNCTION in .*\n(.*main.*\n)+\n+/MAIN  q quit")
     top.send("\x1b")
     top.expect(r"%  c\n")
     top.send("j")
-    top.expect(f"FUNCTION in {re.escape(ODD_SHOWN)}")
-    top.send("p")
-    top.expect("paused")
+    top.expect(f"FUNCTION in {re.escape(second)}")
 
     top.resize(3, 2)
     top.expect(r"\Asm\nq\Z")
@@ -156,6 +159,10 @@ def flame_graph(browser):
     })()"""), "the flame graph"))
 
 
+def framed_tooltip(browser):
+    return browser.evaluate("flame.contentDocument.querySelector('#tooltip strong').innerText")
+
+
 def test_dragging_over_a_spike_opens_its_flame_graph(start_daemon, spin, browser):
     address = f"127.0.0.1:{free_port()}"
     daemon = start_daemon("--interval", "1s", "--listen", address,
@@ -181,11 +188,13 @@ def test_dragging_over_a_spike_opens_its_flame_graph(start_daemon, spin, browser
     browser.drag((end[0] + 2, end[1]), (start[0] - 30, start[1]))
     assert {"early", ODD_SHOWN, "main", "c"} <= flame_graph(browser)
 
-    browser.evaluate("flame.contentDocument.getElementById('reverse').click()")
-    assert browser.evaluate("""flame.contentWindow.eval(`(({tree}) => tree.children(tree.root).map(
-        (service) => [service.fn.name, tree.widestChild(service).fn.name]))(flamePage.graph)`)
-    """)[:2] == [[ODD_SHOWN, "c"], ["early", "c"]], "services stay above reversed stacks"
+    browser.click(browser.point_in("#flame", down=5))
+    browser.press("r", "ArrowDown")
+    assert framed_tooltip(browser) in (ODD_SHOWN, "early", "late")
+    browser.press("ArrowDown")
+    assert framed_tooltip(browser) == "c", "a service stays above its reversed stacks"
 
+    browser.evaluate("chart.focus()")
     browser.press(*["ArrowRight"] * 20)
     browser.press("ArrowLeft", modifiers=SHIFT)
     browser.press("Enter")

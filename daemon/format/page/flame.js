@@ -38,6 +38,7 @@ class FlamePage {
         graph.canvas.addEventListener("pointermove", (event) =>
             this.point(graph.boxAt(event), { x: event.clientX, y: event.clientY }));
         graph.canvas.addEventListener("pointerleave", () => this.point(undefined));
+        graph.pane.addEventListener("wheel", () => this.point(undefined), { passive: true });
         graph.canvas.addEventListener("click", (event) => this.zoom(graph.boxAt(event)));
         document.addEventListener("keydown", (event) => {
             if (!this.help.open && this.press(event))
