@@ -33,12 +33,13 @@ INLINE bool count_in(struct scratch *s, struct cpu_totals *cpu, __u32 index,
     void *map = bpf_map_lookup_elem(&count_maps, &index);
     if (!map)
         return false;
-    struct count *count = bpf_map_lookup_elem(map, &s->key);
+    struct count_key key = s->key;
+    struct count *count = bpf_map_lookup_elem(map, &key);
     if (!count) {
         note_new_key(s, cpu);
-        if (!bpf_map_update_elem(map, &s->key, more, BPF_NOEXIST))
+        if (!bpf_map_update_elem(map, &key, more, BPF_NOEXIST))
             return true;
-        count = bpf_map_lookup_elem(map, &s->key);
+        count = bpf_map_lookup_elem(map, &key);
     }
     if (count)
         count_add(count, more);

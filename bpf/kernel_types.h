@@ -15,7 +15,7 @@
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
 struct qstr {
-    __u64 hash_len;
+    __u32 hash;
     const unsigned char *name;
 };
 

@@ -140,10 +140,8 @@ INLINE void read_file_identity(struct scratch *s, struct file_identity *identity
     identity->generation = inode->i_generation;
 }
 
-GLOBAL int report_file(struct scratch *s, __u32 id)
+INLINE bool report_file(struct scratch *s, __u32 id)
 {
-    if (!s)
-        return false;
     struct task_struct *task = bpf_get_current_task_btf();
     read_file_identity(s, &s->path.identity);
     s->path.start = s->found.start;
@@ -156,13 +154,13 @@ GLOBAL int report_file(struct scratch *s, __u32 id)
 }
 
 /* The daemon removes the entries that it has heard of, so one that it has not must not stay. */
-INLINE struct file_entry *add_file(struct scratch *s)
+INLINE struct file_entry *add_file(struct scratch *s, const struct file_key *key)
 {
     __u32 id = FILE_FIRST + __sync_fetch_and_add(&files_seen, 1) % (FILE_ID_MASK - FILE_FIRST);
     struct file_entry entry = {.id = id, .report_after_ns = bpf_ktime_get_ns() + REPORT_AGAIN_NS};
-    if (!bpf_map_update_elem(&files, &s->file_key, &entry, BPF_NOEXIST) && !report_file(s, id))
-        bpf_map_delete_elem(&files, &s->file_key);
-    return bpf_map_lookup_elem(&files, &s->file_key);
+    if (!bpf_map_update_elem(&files, key, &entry, BPF_NOEXIST) && !report_file(s, id))
+        bpf_map_delete_elem(&files, key);
+    return bpf_map_lookup_elem(&files, key);
 }
 
 /* Fills in the file and the table of s->found. */
@@ -181,9 +179,10 @@ GLOBAL int identify_region(struct scratch *s)
     s->found.table = TABLE_UNUSABLE;
     if (!read_file_key(s))
         return 0;
-    struct file_entry *entry = bpf_map_lookup_elem(&files, &s->file_key);
+    struct file_key key = s->file_key;
+    struct file_entry *entry = bpf_map_lookup_elem(&files, &key);
     if (!entry)
-        entry = add_file(s);
+        entry = add_file(s, &key);
     if (!entry)
         return 0;
 

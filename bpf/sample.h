@@ -12,11 +12,11 @@ INLINE bool has_user_stack(struct task_struct *task)
            task->mm->start_code;
 }
 
-GLOBAL int take_user_stack(struct scratch *s)
+INLINE void take_user_stack(struct scratch *s)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    if (!s || !has_user_stack(task))
-        return 0;
+    if (!has_user_stack(task))
+        return;
     s->mm = (__u64)task->mm;
     s->vdso = (__u64)task->mm->context.vdso;
     s->needs_process = false;
@@ -26,7 +26,7 @@ GLOBAL int take_user_stack(struct scratch *s)
     /* The new image is laid out a moment before it gets its registers. */
     if (s->user.ending == ENDING_INCOMPLETE && !s->user.depth &&
         BPF_CORE_READ_BITFIELD_PROBED(task, in_execve))
-        return 0;
+        return;
 
     if (s->user.ending == ENDING_UNFINISHED)
         copy_unfinished_stack(s);
@@ -39,7 +39,6 @@ GLOBAL int take_user_stack(struct scratch *s)
     }
     if (s->needs_process)
         identify_process(&s->key, task);
-    return 0;
 }
 
 INLINE void take_stacks(void *context, struct scratch *s, bool in_kernel)

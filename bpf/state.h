@@ -13,7 +13,8 @@
 
 #define INLINE static __always_inline
 /* The verifier checks a global function once, whatever calls it, which keeps loading fast. It
- * takes a pointer argument for one that may be NULL. */
+ * takes a pointer argument for one that may be NULL, and Linux 6.1 takes no map's key from it.
+ * Calls, bpf_loop's included, may nest eight deep. */
 #define GLOBAL __attribute__((noinline))
 /* Keeps the compiler from moving a bounds check off the register that the verifier looks at. */
 #define OPAQUE(variable) __asm__ volatile("" : "+r"(variable))

@@ -37,7 +37,7 @@ INLINE void identify_thread(struct count_key *key, struct task_struct *task)
 INLINE __u64 announce_executable(struct scratch *s, struct task_struct *task, struct file *file)
 {
     struct dentry *dentry = file->f_path.dentry;
-    __u64 id = hash_add(hash_add(hash_seed, dentry->d_name.hash_len), file->f_inode->i_ino);
+    __u64 id = hash_add(hash_add(hash_seed, dentry->d_name.hash), file->f_inode->i_ino);
     if (!was_sent(s, id)) {
         note_root(s, task);
         if (send_file_path(s, plain_address(s, file), MESSAGE_EXECUTABLE, id))

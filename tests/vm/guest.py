@@ -34,7 +34,7 @@ ARM64 = Machine("arm64", ("qemu-system-aarch64", "-machine", "virt", "-cpu", "ma
                  "-mbranch-protection=standard"))
 
 
-def pack_files(machine, version, folder, more):
+def make_disk(machine, version, folder, more):
     with tarfile.open(folder / "files.tar", "w") as archive:
         for name in PROGRAMS:
             run(*machine.compiler, "-D_GNU_SOURCE", "-O2", "-fomit-frame-pointer", "-pthread",
@@ -42,27 +42,28 @@ def pack_files(machine, version, folder, more):
             archive.add(folder / name, name)
         for path in [*machine.system.glob(f"**/modules/{version}.*/**/brd.ko*"), *more]:
             archive.add(path, path.name)
-    return folder / "files.tar"
+    run("cp", BUILD / f"vm/{machine.arch}.ext4", folder / "disk")
+    run("/usr/sbin/debugfs", "-w", "-R", "write files.tar files.tar", "disk", cwd=folder)
+    return folder / "disk"
 
 
 class Guest:
     def __init__(self, machine, version, folder, files=(), cpus=2, systemd=False):
         self.console = folder / "console.log"
+        self.disk = make_disk(machine, version, folder, files)
         ours, theirs = socket.socketpair()
         ours.settimeout(TIMEOUT)
         self.port = ours.makefile("rw")
         arguments = (f"root=/dev/nvme0n1 rw rootwait init=/init console={machine.console} quiet "
-                     f"panic=-1 mitigations=off cryptomgr.notests PORT={machine.port}")
+                     f"panic=-1 mitigations=off cryptomgr.notests no_timer_check PORT={machine.port}")
         self.process = subprocess.Popen([str(word) for word in (
             *machine.qemu, "-accel", "tcg", "-m", 1024, "-smp", cpus, "-nodefaults", "-nic", "none",
             "-display", "none", "-no-reboot", "-serial", f"file:{self.console}",
             "-chardev", f"socket,id=port,fd={theirs.fileno()}",
             "-kernel", next(machine.system.glob(f"boot/vmlinuz-{version}.*")),
             "-append", arguments + (" SYSTEMD=1" if systemd else ""),
-            "-drive", f"id=root,if=none,format=raw,snapshot=on,file={BUILD}/vm/{machine.arch}.ext4",
-            "-drive", f"id=files,if=none,format=raw,file={pack_files(machine, version, folder, files)}",
-            "-device", "nvme,serial=1", "-device", "nvme-ns,drive=root",
-            "-device", "nvme-ns,drive=files")], pass_fds=[theirs.fileno()])
+            "-drive", f"id=root,if=none,format=raw,cache=unsafe,file={self.disk}",
+            "-device", "nvme,serial=1,drive=root")], pass_fds=[theirs.fileno()])
         theirs.close()
 
     def __enter__(self):
@@ -76,6 +77,7 @@ class Guest:
     def __exit__(self, *_):
         self.process.kill()
         self.process.wait()
+        self.disk.unlink()
 
     def _answer(self):
         line = self.port.readline()

@@ -1,6 +1,6 @@
 #!/bin/busybox sh
 # shellcheck shell=sh
-# A guest's first process. It unpacks the test's files from the second disk into /test, and serves
+# A guest's first process. It unpacks the test's files into /test, and serves
 # a shell on the serial port $PORT. With $SYSTEMD set, it then becomes systemd.
 export PATH=/test:/usr/sbin:/usr/bin:/sbin:/bin:/busybox HOME=/root
 
@@ -10,7 +10,7 @@ busybox mount -t devtmpfs devtmpfs /dev
 busybox mkdir /busybox /test
 busybox --install -s /busybox
 busybox ip link set lo up
-busybox tar -xf /dev/nvme0n2 -C /test
+busybox tar -xf /files.tar -C /test
 
 serve() {
     stty raw -echo
