@@ -178,6 +178,19 @@ SymbolBatch *batch_read(const void *data, size_t size, size_t count)
     return g_steal_pointer(&batch);
 }
 
+SymbolBatch *batch_join(SymbolBatch *const *parts, size_t count)
+{
+    g_autoptr(BatchWriter) writer = batch_writer_new();
+    size_t answer_count = 0;
+    for (size_t part = 0; part < count; part++)
+        for (size_t i = 0; i < parts[part]->count; i++, answer_count++)
+            batch_writer_add(writer, &parts[part]->answers[i]);
+
+    const SymbolBatch *last = parts[count - 1];
+    g_autoptr(GBytes) flat = batch_writer_finish(writer, last->build_id, last->advice);
+    return batch_read(g_bytes_get_data(flat, NULL), g_bytes_get_size(flat), answer_count);
+}
+
 void symbol_batch_free(SymbolBatch *batch)
 {
     g_free(batch);

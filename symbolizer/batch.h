@@ -21,5 +21,8 @@ GBytes *batch_writer_finish(BatchWriter *writer, const char *build_id, const cha
  * out as valid UTF-8 without control characters. */
 SymbolBatch *batch_read(const void *data, size_t size, size_t count);
 
+/* The answers of all `parts`, with the advice of the last. */
+SymbolBatch *batch_join(SymbolBatch *const *parts, size_t count);
+
 /* Overwrites with '?' each byte that is a control character or no UTF-8. */
 void batch_repair_text(char *text);

@@ -81,8 +81,8 @@ static GBytes *answer_python(GError **error)
 
 static GBytes *answer_names(Namer *namer, const WireMessage *request, GError **error)
 {
-    const WireNames *names = (const void *)request->data;
-    return namer_answer(namer, names->file_id, names->lines, (const uint64_t *)(names + 1),
+    const NamesRequest *names = (const void *)request->data;
+    return namer_answer(namer, names, (const uint64_t *)(names + 1),
                         (request->size - sizeof *names) / sizeof(uint64_t), error);
 }
 
@@ -134,7 +134,7 @@ void symbolizer_enter_if_child(int argc, char **argv)
 
     Namer *namer = namer_new(&(NamerOptions){
         .memory_bytes = setup->memory_bytes,
-        .timeout_us = setup->timeout_ns / 1000,
+
         .full_names = setup->full_names,
         .thrifty = setup->thrifty,
         .open_file = ask_parent,

@@ -88,22 +88,31 @@ static void *run_errand(void *data)
     return NULL;
 }
 
+static bool fail_stuck(GError **error)
+{
+    g_set_error(error, SYMBOLIZER_ERROR, SYMBOLIZER_ERROR_TIMEOUT,
+                "its file system does not answer");
+    return false;
+}
+
+static bool is_disk(dev_t device)
+{
+    return major(device) != 0;
+}
+
 static bool enlist(Errand *errand, GError **error)
 {
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&errands_lock);
     unsigned alike = 0;
     for (GSList *item = errands; item; item = item->next) {
         const Errand *other = item->data;
-        if (!other->path != !errand->path)
-            continue;
-        bool same_trap = !errand->path && other->device == errand->device &&
-                         errand->started - other->started > STUCK_AFTER_US;
-        if (same_trap || ++alike == MAX_ERRANDS) {
-            g_set_error(error, SYMBOLIZER_ERROR, SYMBOLIZER_ERROR_TIMEOUT,
-                        "its file system does not answer");
-            return false;
-        }
+        alike += !other->path == !errand->path;
+        if (!other->path && !errand->path && other->device == errand->device &&
+            errand->started - other->started > STUCK_AFTER_US)
+            return fail_stuck(error);
     }
+    if (alike >= MAX_ERRANDS && !is_disk(errand->device))
+        return fail_stuck(error);
     errands = g_slist_prepend(errands, errand);
     return true;
 }
@@ -138,14 +147,16 @@ static bool dispatch(int socket, int fd, const char *path, dev_t device, GError 
     return false;
 }
 
-bool courier_send_subject(int socket, const SymbolFile *file, GError **error)
+bool courier_send_subject(int socket, const SymbolFile *file, bool disks_only, GError **error)
 {
     /* With no field asked for and no synchronising, the file system's server is not consulted. */
     struct statx status;
     if (statx(file->fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, 0, &status) < 0)
         return fail_system(error, g_strerror(errno));
-    return dispatch(socket, file->fd, NULL, makedev(status.stx_dev_major, status.stx_dev_minor),
-                    error);
+    dev_t device = makedev(status.stx_dev_major, status.stx_dev_minor);
+    if (disks_only && !is_disk(device))
+        return fail_stuck(error);
+    return dispatch(socket, file->fd, NULL, device, error);
 }
 
 bool courier_send_path(int socket, int root_fd, const char *path, GError **error)

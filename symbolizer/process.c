@@ -91,12 +91,17 @@ static bool reap(Process *process, void *pid)
     return true;
 }
 
-void process_stop(Process *process)
+unsigned process_count_dying(Process *process)
 {
     for (GSList *item = process->dying, *next; item; item = next) {
         next = item->next;
         reap(process, item->data);
     }
+    return g_slist_length(process->dying);
+}
+
+void process_stop(Process *process)
+{
     pid_t pid = process->pid;
     if (pid == 0)
         return;

@@ -1,6 +1,8 @@
 /* The words in which the parent and the child ask things of each other. */
 #pragma once
 
+#include <stdint.h>
+
 #define DEBUG_FOLDER "/usr/lib/debug"
 
 /* Whether names are to come with source lines and inlined frames. */
@@ -9,6 +11,12 @@ typedef enum {
     LINES_UNWANTED,
     LINES_TOO_COSTLY, /* reading this file's DWARF has ended a child */
 } Lines;
+
+typedef struct {
+    uint64_t file_id;
+    uint64_t lines;         /* a Lines */
+    int64_t lines_deadline; /* what is left by then gets symbols only */
+} NamesRequest;
 
 /* Where the child wants a file from. */
 typedef enum {

@@ -13,6 +13,9 @@
 #include "symbolizer/wire.h"
 
 #define MAX_WANTS 32 /* in one call */
+#define MAX_DYING 16
+/* What the child may need for each address of a request, with room to spare. */
+#define BYTES_PER_ADDRESS 2048
 #define MAX_TROUBLES 1024
 #define SET_ASIDE_US (G_TIME_SPAN_MINUTE * 5)
 
@@ -180,7 +183,8 @@ static bool serve_want(const Call *call, const WireMessage *want, GError **refus
     WireMessage answer = {WIRE_FILE, .detail = EAGAIN};
     if (want->detail == PLACE_SUBJECT) {
         g_clear_error(refusal);
-        return courier_send_subject(socket, call->file, refusal) ||
+        bool disks_only = process_count_dying(&call->symbolizer->child) >= MAX_DYING;
+        return courier_send_subject(socket, call->file, disks_only, refusal) ||
                send_to_child(call, &answer, error);
     }
 
@@ -290,9 +294,10 @@ PythonInterpreter symbolizer_python(Symbolizer *symbolizer, const SymbolFile *fi
 static SymbolBatch *ask_names(const Call *call, Job job, const uint64_t *offsets, size_t count,
                               GError **error)
 {
-    size_t size = sizeof(WireNames) + count * sizeof *offsets;
-    g_autofree WireNames *names = g_malloc(size);
+    size_t size = sizeof(NamesRequest) + count * sizeof *offsets;
+    g_autofree NamesRequest *names = g_malloc(size);
     names->file_id = call->file->id;
+    names->lines_deadline = call->deadline - call->symbolizer->options.timeout_ns / 1000 / 2;
     names->lines = job == JOB_LINES                         ? LINES_WANTED
                    : call->symbolizer->options.symbols_only ? LINES_UNWANTED
                                                             : LINES_TOO_COSTLY;
@@ -310,19 +315,36 @@ static SymbolBatch *ask_names(const Call *call, Job job, const uint64_t *offsets
     return batch;
 }
 
-SymbolBatch *symbolizer_names(Symbolizer *symbolizer, const SymbolFile *file,
-                              const uint64_t *offsets, size_t count, GError **error)
+static SymbolBatch *name_part(const Call *call, const uint64_t *offsets, size_t count,
+                              GError **error)
 {
-    Call call = begin_call(symbolizer, file);
-    if (!symbolizer->options.symbols_only && !known_trouble(&call, JOB_LINES)) {
+    if (!call->symbolizer->options.symbols_only && !known_trouble(call, JOB_LINES)) {
         g_autoptr(GError) cause = NULL;
-        SymbolBatch *batch = ask_names(&call, JOB_LINES, offsets, count, &cause);
+        SymbolBatch *batch = ask_names(call, JOB_LINES, offsets, count, &cause);
         if (batch)
             return batch;
-        if (!known_trouble(&call, JOB_LINES) || cause->code == SYMBOLIZER_ERROR_TIMEOUT) {
+        if (!known_trouble(call, JOB_LINES) || cause->code == SYMBOLIZER_ERROR_TIMEOUT) {
             g_propagate_error(error, g_steal_pointer(&cause));
             return NULL;
         }
     }
-    return ask_names(&call, JOB_SYMBOLS, offsets, count, error);
+    return ask_names(call, JOB_SYMBOLS, offsets, count, error);
+}
+
+SymbolBatch *symbolizer_names(Symbolizer *symbolizer, const SymbolFile *file,
+                              const uint64_t *offsets, size_t count, GError **error)
+{
+    Call call = begin_call(symbolizer, file);
+    size_t step = symbolizer->options.memory_bytes / BYTES_PER_ADDRESS + 1;
+    if (count <= step)
+        return name_part(&call, offsets, count, error);
+
+    g_autoptr(GPtrArray) parts = g_ptr_array_new_with_free_func((GDestroyNotify)symbol_batch_free);
+    for (size_t done = 0; done < count; done += step) {
+        SymbolBatch *part = name_part(&call, offsets + done, MIN(step, count - done), error);
+        if (!part)
+            return NULL;
+        g_ptr_array_add(parts, part);
+    }
+    return batch_join((SymbolBatch **)parts->pdata, parts->len);
 }

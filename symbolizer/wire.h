@@ -20,7 +20,7 @@ typedef enum {
     WIRE_SETUP,      /* WireSetup; the first message */
     WIRE_ROWS,       /* empty */
     WIRE_PYTHON,     /* empty */
-    WIRE_NAMES,      /* WireNames, then the offsets */
+    WIRE_NAMES,      /* NamesRequest, then the offsets */
     WIRE_WANT,       /* detail: a Place; text: what to look for there */
     WIRE_FILE,       /* detail: 0 with a descriptor, else errno */
     WIRE_RESULT,     /* a table, a PythonInterpreter, or a batch as in batch.h */
@@ -34,11 +34,6 @@ typedef struct {
     uint32_t full_names;
     uint32_t thrifty;
 } WireSetup;
-
-typedef struct {
-    uint64_t file_id;
-    uint64_t lines; /* a Lines */
-} WireNames;
 
 typedef struct {
     uint32_t type;

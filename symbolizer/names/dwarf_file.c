@@ -166,6 +166,7 @@ static bool describe_unit(Reader *reader, const Task *tasks, size_t count,
         }
         dwarf_unit_describe(unit, &stretch, known);
         done = stretch.high;
+        elf_file_note_read(reader->file, ELF_FILE_TOUCH);
     }
     elf_file_release_pages(reader->file);
     elf_file_release_pages(reader->shared_file);

@@ -193,18 +193,19 @@ static bool can_wait_for_lines(const Namer *namer, const File *file, size_t unkn
            (unknown < FEW_ADDRESSES || unknown < count / 2);
 }
 
-static void learn(const Namer *namer, File *file, ElfFile *subject, Lines lines,
-                  const GArray *addresses, KnownNames *known)
+/* With `makeshift`, symbols go there and nothing is cached. */
+static void learn(const Namer *namer, File *file, ElfFile *subject, const NamesRequest *request,
+                  const GArray *addresses, KnownNames *makeshift)
 {
     ResolveOptions options = {
         .open_file = namer->options.open_file,
-        .lines = lines,
+        .lines = makeshift ? LINES_UNWANTED : request->lines,
         .limits.memory_bytes = (namer->options.memory_bytes - namer->bytes) / 4 * 3,
-        .limits.deadline = g_get_monotonic_time() + namer->options.timeout_us / 2,
+        .limits.deadline = request->lines_deadline,
         .limits.known_bytes = namer->max_bytes / 3,
     };
     resolve(subject, (const uint64_t *)addresses->data, addresses->len, &options, &file->findings,
-            known);
+            makeshift ?: file->known);
 }
 
 static GBytes *write_answers(const File *file, const KnownNames *makeshift, const uint64_t *offsets,
@@ -230,15 +231,15 @@ static bool open_subject(const Namer *namer, ElfFile **subject, GError **error)
     return *subject != NULL;
 }
 
-GBytes *namer_answer(Namer *namer, uint64_t file_id, Lines lines, const uint64_t *offsets,
+GBytes *namer_answer(Namer *namer, const NamesRequest *request, const uint64_t *offsets,
                      size_t count, GError **error)
 {
     g_autoptr(ElfFile) subject = NULL;
-    File *file = recall(namer, file_id);
+    File *file = recall(namer, request->file_id);
     if (!file) {
         if (!open_subject(namer, &subject, error))
             return NULL;
-        file = remember(namer, file_id, subject);
+        file = remember(namer, request->file_id, subject);
     }
 
     g_autoptr(GArray) unknown = unknown_addresses(file, offsets, count);
@@ -248,8 +249,7 @@ GBytes *namer_answer(Namer *namer, uint64_t file_id, Lines lines, const uint64_t
             return NULL;
         if (can_wait_for_lines(namer, file, unknown->len, count))
             makeshift = known_names_new(namer->options.full_names);
-        learn(namer, file, subject, makeshift ? LINES_UNWANTED : lines, unknown,
-              makeshift ?: file->known);
+        learn(namer, file, subject, request, unknown, makeshift);
     }
     GBytes *batch = write_answers(file, makeshift, offsets, count);
     note_use(namer, file);

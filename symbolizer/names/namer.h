@@ -12,7 +12,7 @@ typedef struct Namer Namer;
 
 typedef struct {
     size_t memory_bytes;
-    int64_t timeout_us;
+
     bool full_names;
     bool thrifty;
     FileOpener open_file;
@@ -23,5 +23,5 @@ void namer_free(Namer *namer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Namer, namer_free)
 
 /* A batch as in batch.h. Errors are SYMBOLIZER_ERROR. */
-GBytes *namer_answer(Namer *namer, uint64_t file_id, Lines lines, const uint64_t *offsets,
+GBytes *namer_answer(Namer *namer, const NamesRequest *request, const uint64_t *offsets,
                      size_t count, GError **error);

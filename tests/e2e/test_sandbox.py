@@ -149,7 +149,7 @@ def test_dwarf_that_exhausts_the_child_leaves_symbols(tmp_path):
 
 def test_million_functions_stay_within_the_limit(tmp_path):
     program = many_functions(tmp_path / "many", 1000000)
-    numbers = random.Random(1).sample(range(1000000), 5000)
+    numbers = random.Random(1).sample(range(1000000), 50000)
     with Symbolizer("--memory-mb=8") as symbolizer:
         symbolizer.ask("rows", LIBC)
         idle = symbolizer.child_bytes("VmRSS")

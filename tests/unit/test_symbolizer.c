@@ -53,7 +53,7 @@ static const char *want(Place place, const char *name)
     return answer.has_fd ? "granted" : strerrorname_np(answer.detail);
 }
 
-static void act(const WireNames *request)
+static void act(const NamesRequest *request)
 {
     Act what = request->file_id;
     if (what == ACT_CRASH || (what == ACT_CRASH_ON_LINES && request->lines == LINES_WANTED))
@@ -79,7 +79,7 @@ G_NORETURN static void play_child(void)
         g_auto(WireMessage) message = {0};
         receive(&message);
         if (message.type == WIRE_NAMES)
-            act((const WireNames *)message.data);
+            act((const NamesRequest *)message.data);
         else if (message.type == WIRE_ROWS)
             wire_send_text(WIRE_CHILD_SOCKET, WIRE_RESULT, 0, "this is not a table of any kind!");
     }
