@@ -13,6 +13,8 @@ from pathlib import Path
 from harness import ROOT, run, wait_for
 
 LIBC = Path(run("gcc", "-print-file-name=libc.so.6").stdout.strip()).resolve()
+# Makes neighbours.c a library whose functions keep their order.
+LIBRARY = ("-DLIBRARY", "-shared", "-fPIC", "-fno-toplevel-reorder")
 Symbol = namedtuple("Symbol", "name address size")
 
 
@@ -86,36 +88,41 @@ class FuseMount:
 
 
 def many_functions(path, count):
-    """Writes an ELF file whose function number N is the byte at offset 4096 + N. Quicker than a linker."""
+    """Writes an ELF file whose function N is the byte at offset 4096 + N. Linkers take longer."""
     name_size = len("function_0000000\0")
     names = b"\0" + b"".join(b"function_%07d\0" % n for n in range(count))
     symbol = struct.Struct("<IBBHQQ").pack
-    symbols = bytes(24) + b"".join(symbol(1 + n * name_size, 0x12, 0, 1, 4096 + n, 1) for n in range(count))
+    symbols = bytes(24) + b"".join(symbol(1 + n * name_size, 0x12, 0, 1, 4096 + n, 1)
+                                   for n in range(count))
     symbols_at = 4096 + count + -count % 8
     sections_at = symbols_at + len(symbols)
+
     section = struct.Struct("<IIQQQQIIQQ").pack
-    sections = (bytes(64) + section(0, 1, 6, 4096, 4096, count, 0, 0, 1, 0)
-                + section(0, 2, 0, 0, symbols_at, len(symbols), 3, 1, 8, 24)
-                + section(0, 3, 0, 0, sections_at + 4 * 64, len(names), 0, 0, 1, 0))
-    header = b"\x7fELF\2\1\1" + struct.pack("<9xHHIQQQIHHHHHH", 3, 62, 1, 0, 64, sections_at, 0, 64, 56, 1, 64, 4, 3)
+    text = section(0, 1, 6, 4096, 4096, count, 0, 0, 1, 0)
+    symtab = section(0, 2, 0, 0, symbols_at, len(symbols), 3, 1, 8, 24)
+    strtab = section(0, 3, 0, 0, sections_at + 4 * 64, len(names), 0, 0, 1, 0)
+    header = struct.pack("<16sHHIQQQIHHHHHH", b"\x7fELF\2\1\1", 3, 62, 1, 0, 64, sections_at, 0,
+                         64, 56, 1, 64, 4, 3)
     segment = struct.pack("<IIQQQQQQ", 1, 5, 4096, 4096, 4096, count, count, 4096)
-    path.write_bytes((header + segment).ljust(symbols_at, b"\0") + symbols + sections + names)
+    path.write_bytes(b"".join([(header + segment).ljust(symbols_at, b"\0"), symbols,
+                               bytes(64), text, symtab, strtab, names]))
     return path
 
 
 def offsets_of(path, addresses):
     """File offsets for virtual addresses."""
+    headers = run("readelf", "-lW", path).stdout
     loads = [[int(field, 16) for field in match]
-             for match in re.findall(r"LOAD +(\w+) (\w+) \w+ (\w+)", run("readelf", "-lW", path).stdout)]
+             for match in re.findall(r"LOAD +(\w+) (\w+) \w+ (\w+)", headers)]
     return [next(address - start + offset for offset, start, size in loads
                  if start <= address < start + size) for address in addresses]
 
 
 def functions_of(path):
     """The functions in the symbol table that have a size."""
-    rows = (line.split(maxsplit=3) for line in run("nm", "-S", "--defined-only", path).stdout.splitlines())
-    return [Symbol(row[3], int(row[0], 16), int(row[1], 16))
-            for row in rows if len(row) == 4 and row[2] in ("t", "T", "W", "i") and int(row[1], 16)]
+    table = run("nm", "-S", "--defined-only", path).stdout
+    return [Symbol(name, int(address, 16), int(size, 16))
+            for address, size, name in re.findall(r"^(\w+) (\w+) [tTWi] (.+)", table, re.M)]
 
 
 def address_of(path, name):

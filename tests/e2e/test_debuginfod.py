@@ -46,32 +46,37 @@ def publish(build, server, tmp_path):
     return publish_program
 
 
+def client(urls, folder, cache_kb=10000):
+    return Symbolizer("--debuginfod", urls, "--cache", folder / "cache", "--cache-kb", cache_kb)
+
+
 def settled(symbolizer, request):
     def ask():
         batch = symbolizer.ask(*request)
         return "debuginfod" not in batch["advice"] and batch
 
     batch = wait_for(ask, "the download")
-    return [line["function"] for line in batch["answers"][0]["lines"]], batch["advice"].split(":")[0]
+    functions = [line["function"] for line in batch["answers"][0]["lines"]]
+    return functions, batch["advice"].split(":")[0]
 
 
 def test_names_arrive_later_and_are_kept(server, publish, tmp_path):
     request = publish("hot")
-    flags = ("--cache", tmp_path / "cache", "--debuginfod", f"{server.url}/empty  {server.url}/")
+    urls = f"{server.url}/empty  {server.url}/"
     server.released.clear()
-    with Symbolizer(*flags) as symbolizer:
+    with client(urls, tmp_path) as symbolizer:
         for _ in range(3):
             assert symbolizer.ask(*request)["answers"][0]["lines"] == []
         server.released.set()
         assert settled(symbolizer, request) == (["hot"], "")
-    with Symbolizer(*flags) as symbolizer:
+    with client(urls, tmp_path) as symbolizer:
         assert symbolizer.functions(*request[1:]) == ["hot"]
     assert server.requests == [f"/empty{next(iter(server.files))}", *server.files]
 
 
 def test_silent_server_does_not_hold_up_the_exit(server, publish, tmp_path):
     server.released.clear()
-    with Symbolizer("--cache", tmp_path / "cache", "--debuginfod", server.url) as symbolizer:
+    with client(server.url, tmp_path) as symbolizer:
         symbolizer.ask(*publish("hot"))
         wait_for(lambda: server.requests, "the request")
     assert list((tmp_path / "cache").iterdir()) == []
@@ -81,7 +86,7 @@ def test_wrong_missing_and_oversized_files(server, publish, tmp_path):
     requests = [publish(name) for name in ("hot", "cold", "warm")]
     wrong, missing, huge = server.files
     server.files = {wrong: server.files[missing], huge: server.files[huge] + bytes(1 << 17)}
-    with Symbolizer("--cache", tmp_path / "cache", "--cache-kb=100", "--debuginfod", server.url) as symbolizer:
+    with client(server.url, tmp_path, cache_kb=100) as symbolizer:
         assert [settled(symbolizer, request) for request in requests] == [
             ([], "its debug file is from another build"), ([], "no symbols"), ([], "no symbols")]
     assert server.requests == [wrong, missing, huge]
@@ -90,7 +95,7 @@ def test_wrong_missing_and_oversized_files(server, publish, tmp_path):
 def test_cache_keeps_the_newest_files_that_fit(server, publish, tmp_path):
     requests = {name: publish(name) for name in ("hot", "cold", "warm")}
     limit_kb = max(map(len, server.files.values())) * 5 // 2 // 1024
-    with Symbolizer("--cache", tmp_path / "cache", f"--cache-kb={limit_kb}", "--debuginfod", server.url) as symbolizer:
+    with client(server.url, tmp_path, cache_kb=limit_kb) as symbolizer:
         for name, request in requests.items():
             assert settled(symbolizer, request) == ([name], "")
     assert {path.stem for path in (tmp_path / "cache").iterdir()} == {

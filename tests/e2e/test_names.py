@@ -3,13 +3,14 @@ import os
 import re
 import shutil
 import signal
+import subprocess
+from pathlib import Path
 
 import pytest
 
 from harness import SMOLDER, WORKLOADS, Stacks, record, run, wait_for
-from symbolize import FuseMount, address_of, split_debug
+from symbolize import LIBRARY, FuseMount, address_of, split_debug
 
-LIBRARY = ("-DLIBRARY", "-shared", "-fPIC", "-fno-toplevel-reorder")
 SECONDS = 0.2
 
 
@@ -75,8 +76,8 @@ def test_two_overlay_mounts(build, tmp_path):
              mount -t overlay none -o lowerdir=layers/a:layers/b merged; merged/app $2"""
     for name in "layers", "merged":
         (tmp_path / name).mkdir()
-    stacks = record(*script('for app in "$2" "$3"; do unshare --mount sh -ec "$1" sh "$app" $4; done',
-                            one, spinner(build, "first"), spinner(build, "second"), SECONDS),
+    both = 'for app in "$2" "$3"; do unshare --mount sh -ec "$1" sh "$app" $4; done'
+    stacks = record(*script(both, one, spinner(build, "first"), spinner(build, "second"), SECONDS),
                     cwd=tmp_path)
     assert spun(stacks) == {"first", "second"}
 
@@ -113,7 +114,8 @@ def test_stripped_go(tmp_path, cgo):
     run("go", "build", "-ldflags=-s -w", "-o", program, *sources, cwd=WORKLOADS / "stripped_go",
         env=dict(os.environ, CGO_ENABLED=str(int(cgo))))
     stacks = record(program)
-    assert stacks.matching(r"runtime\.main;main\.main;main\.\(\*shelf\)\.count;main\.mix").total() > 20
+    inlined = "runtime.main;main.main;main.(*shelf).count;main.mix"
+    assert stacks.matching(re.escape(inlined)).total() > 20
     if cgo:
         assert stacks.matching(r"spin_in_c").total() > 20
 
@@ -175,9 +177,11 @@ def test_paused_fuse_server_holds_up_no_other_service(build, cgroup, start_daemo
     shutil.copy(spinner(build, "remote"), folder / "app")
     with FuseMount(folder) as mount:
         remote = cgroup.start(*mount.enter, mount.path / "app", 60)
-        wait_for(lambda: int(open(f"/proc/{remote.pid}/stat").read().split()[13]) > 5, "the spinner")
+        stat = Path(f"/proc/{remote.pid}/stat")
+        wait_for(lambda: int(stat.read_text().split()[13]) > 5, "the spinner's user time")
         with mount.paused():
-            daemon = start_daemon("-F", "199", "--interval", "1s", config="[symbols]\nsymbol-timeout = 1s\n")
+            daemon = start_daemon("-F", "199", "--interval", "1s",
+                                  config="[symbols]\nsymbol-timeout = 1s\n")
             for name in "first", "second":
                 local = cgroup.start(spinner(build, name), 60)
                 wait_for(lambda: name in spun(daemon.dump()), f"samples in {name}")
@@ -190,11 +194,12 @@ def test_recording_survives_the_symbolizers_death(build, cgroup, tmp_path):
     output = tmp_path / "out.folded"
     recorder = cgroup.start(SMOLDER, "record", "-o", output, "--",
                             *script('"$1" $3; read _; "$2" $3', spinner(build, "before"),
-                                    spinner(build, "after"), SECONDS), stdin=-1)
+                                    spinner(build, "after"), SECONDS), stdin=subprocess.PIPE)
 
     def symbolizers():
         pids = (cgroup.path / "cgroup.procs").read_text().split()
-        return [int(pid) for pid in pids if "smolder-symbol" in run("cat", f"/proc/{pid}/comm", status=None).stdout]
+        return [int(pid) for pid in pids
+                if "smolder-symbol" in run("cat", f"/proc/{pid}/comm", status=None).stdout]
 
     for pid in wait_for(symbolizers, "a symbolizer"):
         os.kill(pid, signal.SIGKILL)

@@ -1,4 +1,4 @@
-"""The symbolizer's child: its confinement, its limits, and files that are broken or never answer."""
+"""The symbolizer's child: confinement, limits, and files that are broken or never answer."""
 import os
 import random
 import shutil
@@ -128,7 +128,8 @@ def test_damaged_files_affect_no_other(symbolizer, program):
             damaged[generator.randrange(len(damaged))] = generator.randrange(256)
         path = program.with_name(f"damaged{number}")
         path.write_bytes(damaged)
-        outcomes.add(symbolizer.ask("names", path, *range(offset - 200, offset + 200, 8)).get("error"))
+        batch = symbolizer.ask("names", path, *range(offset - 200, offset + 200, 8))
+        outcomes.add(batch.get("error"))
         path.unlink()
     assert outcomes == {None, "bad file"}
     assert symbolizer.functions(program, offset) == ["c"]
@@ -161,8 +162,8 @@ def test_million_functions_stay_within_the_limit(tmp_path):
 def test_cache_levels_off(program):
     """Kept for ever, these files' names would exhaust the child."""
     offset = offset_of(program, "c")
-    with Symbolizer("--memory-mb=2") as symbolizer:
-        for number in range(2000):
+    with Symbolizer("--memory-mb=1") as symbolizer:
+        for number in range(1000):
             link = program.with_name(f"link{number}")
             link.hardlink_to(program)
             assert symbolizer.functions(link, offset) == ["c"]

@@ -3,6 +3,7 @@ import os
 import re
 import shutil
 from collections import defaultdict
+from pathlib import Path
 
 import pytest
 
@@ -17,19 +18,21 @@ def addr2line(tool, path, addresses):
     stacks = []
     for block in re.split(r"^0x\w+\n", text, flags=re.M)[1:]:
         frames = re.findall(r"(.*)\n(.*):(\d+|\?).*\n", block)
-        stacks.append([(name, file, int(line.replace("?", "0"))) for name, file, line in frames[::-1]])
+        stacks.append([(name, file, int(line.replace("?", "0")))
+                       for name, file, line in reversed(frames)])
     return stacks
 
 
-def disagreements(program, unstripped, count, tool="llvm-addr2line", flags=()):
+def disagreements(program, unstripped, count, tool="llvm-addr2line", root="/"):
     def comparable(frames):
         # With DWARF 5, binutils 2.40 gives a unit's main file for the first file that it includes.
         return [(name, os.path.basename(file) if line and tool != "addr2line" else "", line)
                 for name, file, line in frames]
 
     addresses = seeded_addresses(unstripped, count)
-    with Symbolizer(*flags) as symbolizer:
-        batch = symbolizer.ask("names", program, *offsets_of(unstripped if flags else program, addresses))
+    offsets = offsets_of(program, addresses)
+    with Symbolizer("--root", root) as symbolizer:
+        batch = symbolizer.ask("names", Path("/", program.relative_to(root)), *offsets)
     assert batch["advice"] == ""
     assert [answer["address"] for answer in batch["answers"]] == addresses
     assert any(len(answer["lines"]) > 2 for answer in batch["answers"])
@@ -76,7 +79,7 @@ def test_dwz_file_is_found_inside_the_root(build, tmp_path):
     shared = tmp_path / "usr/lib/debug/.dwz/shop.debug"
     shared.parent.mkdir(parents=True)
     run("dwz", "-m", shared, "-M", "/usr/lib/debug/.dwz/shop.debug", *copies)
-    assert disagreements("/one", original, 2000, flags=("--root", tmp_path)) == []
+    assert disagreements(tmp_path / "one", original, 2000, root=tmp_path) == []
 
     shared.unlink()
     with Symbolizer("--root", tmp_path) as symbolizer:
@@ -88,7 +91,8 @@ def test_cached_answers_equal_fresh_ones():
     with Symbolizer() as fresh, Symbolizer() as used:
         for start in range(3):
             used.ask("names", LIBC, *offsets[start:300:3])
-        assert used.ask("names", LIBC, *offsets)["answers"] == fresh.ask("names", LIBC, *offsets)["answers"]
+        expected = fresh.ask("names", LIBC, *offsets)["answers"]
+        assert used.ask("names", LIBC, *offsets)["answers"] == expected
 
 
 def first_line(batch):
@@ -115,7 +119,8 @@ def test_a_daemon_puts_lines_off_for_a_few_new_addresses_only():
         assert first_line(symbolizer.ask("names", LIBC, qsort, *many)) == ("qsort_r", True)
 
 
-@pytest.mark.parametrize("flag, advice", [("--memory-mb=4", "no source lines"), ("--symbols-only", "")])
+@pytest.mark.parametrize("flag, advice",
+                         [("--memory-mb=4", "no source lines"), ("--symbols-only", "")])
 def test_symbols_only(flag, advice):
     malloc = offsets_of(LIBC, [address_of(debug_path_of(LIBC), "_int_malloc")])
     with Symbolizer(flag) as symbolizer:

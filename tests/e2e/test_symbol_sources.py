@@ -6,10 +6,9 @@ import shutil
 import pytest
 
 from harness import run
-from symbolize import (LIBC, Symbolizer, address_of, build_id_of, debug_path_of, functions_of,
-                       offset_of, offsets_of, split_debug)
+from symbolize import (LIBC, LIBRARY, Symbolizer, address_of, build_id_of, debug_path_of,
+                       functions_of, offset_of, offsets_of, split_debug)
 
-LIBRARY = ("-DLIBRARY", "-shared", "-fPIC", "-fno-toplevel-reorder")
 LAYOUTS = {"pie": ("-pie",), "non-pie": ("-no-pie",), "library": LIBRARY}
 
 
@@ -171,8 +170,9 @@ def test_plt_stub_of_an_indirect_function(build, symbolizer):
 @pytest.mark.parametrize("flags", [(), ("-mbranch-protection=bti", "-Wl,-z,pac-plt")], ids=len)
 def test_plt_stub_on_arm64(symbolizer, tmp_path, flags):
     program = tmp_path / "arm64"
-    run("clang", "--target=aarch64-linux-gnu", "-fuse-ld=lld", "-shared", "-nostdlib", *flags, "-xc",
-        "-o", program, "-", input="void one(void), two(void); void a(void) { one(); } void b(void) { two(); }")
+    source = "void one(void), two(void); void a(void) { one(); } void b(void) { two(); }"
+    run("clang", "--target=aarch64-linux-gnu", "-fuse-ld=lld", "-shared", "-nostdlib", *flags,
+        "-xc", "-o", program, "-", input=source)
     for caller, callee in ("a", "one"), ("b", "two"):
         stub = call_target(program, caller, "llvm-objdump")
         assert symbolizer.functions(program, stub, stub + 4, stub + 12) == [f"{callee}@plt"] * 3
@@ -181,7 +181,8 @@ def test_plt_stub_on_arm64(symbolizer, tmp_path, flags):
 @pytest.mark.parametrize("mangling", ["legacy", "v0"])
 def test_every_rust_name_is_short(build_rust, symbolizer, mangling):
     program = build_rust(mangling)
-    names = symbolizer.functions(program, *offsets_of(program, [s.address for s in functions_of(program)]))
+    offsets = offsets_of(program, [symbol.address for symbol in functions_of(program)])
+    names = symbolizer.functions(program, *offsets)
     assert {"tally::shop::audit", "<tally::shop::Shelf as tally::shop::Count>::count"} <= set(names)
     assert [n for n in names if re.search(r"^_ZN|^_R|[0-9a-f]{16}|\.llvm\.|\$|\w<", n)] == []
 
@@ -192,5 +193,6 @@ def test_full_names(build):
     for flags, name in [((), "shop::Shelf::shuffle_and_sort"),
                         (("--full-names",), run("c++filt", raw).stdout.strip())]:
         with Symbolizer(*flags) as symbolizer:
-            line = symbolizer.ask("names", program, offset_of(program, raw))["answers"][0]["lines"][0]
+            batch = symbolizer.ask("names", program, offset_of(program, raw))
+        line = batch["answers"][0]["lines"][0]
         assert (line["function"], line["raw"]) == (name, raw)
