@@ -130,13 +130,12 @@ UNWIND_INLINE enum unwind_result unwind_frame_pointer(UnwindContext *context,
 #define GO_G_SELF 72
 #define GO_THREAD_GOROUTINE 192
 
-/* Go keeps the running `g` in a register that its code leaves alone, so the leaf's value serves.
- * Other code may not have: what the chain leads to must point at itself, as a goroutine does. */
+/* Go keeps the running `g` in a register. Code that is not Go's may have used that register, so
+ * what the chain leads to must point at itself, as a goroutine does. */
 UNWIND_INLINE bool unwind_go_system_stack(UnwindContext *context, struct unwind_cursor *cursor,
                                           const struct unwind_rule *rule, __u64 *sp)
 {
     __u64 g, self;
-    cursor->interrupted = true;
     return unwind_register(context, cursor, rule->cfa_reg, &g) &&
            unwind_read(context, g + GO_G_THREAD, &g) &&
            unwind_read(context, g + GO_THREAD_GOROUTINE, &g) &&
@@ -165,6 +164,8 @@ UNWIND_INLINE enum unwind_result unwind_step(UnwindContext *context, struct unwi
         return unwind_frame_pointer(context, cursor);
 
     __u64 cfa, pc;
+    if (rule->flags & UNWIND_KEPT_REG)
+        cursor->interrupted = true;
     if (rule->kind == UNWIND_UNSUPPORTED ||
         !(rule->kind == UNWIND_GO_SYSTEM_STACK
               ? unwind_go_system_stack(context, cursor, rule, &cfa)

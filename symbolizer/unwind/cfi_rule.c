@@ -66,6 +66,10 @@ static bool set_cfa(const Machine *machine, const CfiRow *row, struct unwind_rul
         return false;
     rule->cfa_reg = reg;
     rule->cfa_offset = offset;
+    /* Only hand-written code makes a call with its CFA in a scratch register, and then to a helper
+     * that it knows to leave the register alone. OpenSSL's AES-GCM does. */
+    if (reg < machine->pc && machine->scratch >> reg & 1)
+        rule->flags |= UNWIND_KEPT_REG;
     return reg < machine->pc && offset == rule->cfa_offset;
 }
 

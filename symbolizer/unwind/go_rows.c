@@ -164,6 +164,7 @@ static struct unwind_rule rule_for(const Machine *machine, const Mark *mark, int
         rule.cfa_offset = -rule.fp_offset;
     } else {
         rule.kind = UNWIND_GO_SYSTEM_STACK;
+        rule.flags |= UNWIND_KEPT_REG;
         rule.cfa_reg = X86_REG_G;
     }
     return rule;

@@ -5,10 +5,11 @@
 
 static const Machine machines[] = {
     /* A signal frame starts with the head of a ucontext. */
-    {EM_X86_64, .sp = 7, .fp = 6, .aux = 3, .pc = 16, .link = 16, .call_pushes = true,
-     .signal_regs_at = 40},
+    {EM_X86_64, .sp = 7, .fp = 6, .aux = 3, .pc = 16, .link = 16, .scratch = 0x0f37,
+     .call_pushes = true, .signal_regs_at = 40},
     /* A siginfo (128 bytes), the head of a ucontext (176), and the fault address. */
-    {EM_AARCH64, .sp = 31, .fp = 29, .aux = 19, .pc = 32, .link = 30, .signal_regs_at = 312},
+    {EM_AARCH64, .sp = 31, .fp = 29, .aux = 19, .pc = 32, .link = 30, .scratch = 0x3ffff,
+     .signal_regs_at = 312},
 };
 
 const Machine *machine_find(uint16_t elf_machine)

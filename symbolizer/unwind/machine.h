@@ -11,6 +11,7 @@ typedef struct {
     uint16_t elf_machine;
     uint8_t sp, fp, aux, pc;
     uint8_t link;            /* the column of the return address */
+    uint32_t scratch;        /* a bit for each register that the ABI lets a callee destroy */
     bool call_pushes;        /* else a call leaves the return address in the link register */
     uint16_t signal_regs_at; /* from SP, when a signal handler has returned */
 } Machine;

@@ -6,6 +6,8 @@
 
 /* Failed trials may cover the same code again and again. This keeps the time linear. */
 #define VISITS_PER_INSTRUCTION 16
+#define MIN_FRAME_SETUPS 8
+#define RETURNS_PER_FRAME_SETUP 4
 #define NO_NODE UINT32_MAX
 
 typedef struct {
@@ -30,6 +32,8 @@ typedef struct {
     Node *nodes;
     uint32_t count;
     int64_t visits_left;
+    /* Such code may be a JIT's, like V8's built-ins, and keep no other rule of the ABI. */
+    bool keeps_frame_pointers;
     /* The trial under way. */
     Path path;
     GArray *reached;     /* node numbers */
@@ -107,11 +111,18 @@ static bool follow_flow(Analysis *analysis, Path path)
         analysis->confirmed |= leaves_cleanly;
         return false;
     case OP_JUMP_INDIRECT:
-        analysis->confirmed |= leaves_cleanly && path.has_grown;
+        analysis->confirmed |= leaves_cleanly && path.has_grown && !analysis->keeps_frame_pointers;
         return false;
     default:
         return node->instruction.operation != OP_TRAP;
     }
+}
+
+static bool calls_without_frame(const Node *node)
+{
+    Operation operation = node->instruction.operation;
+    return (operation == OP_CALL || operation == OP_LAST_CALL || operation == OP_CALL_INDIRECT) &&
+           node->frame.fp_height != HEIGHT_AT_ENTRY + 8 && !node->frame.is_root;
 }
 
 static bool follow_path(Analysis *analysis)
@@ -127,6 +138,8 @@ static bool follow_path(Analysis *analysis)
         node->reached = true;
         g_array_append_val(analysis->reached, path->node);
         if (--analysis->visits_left < 0 || !frame_apply(&path->frame, &node->instruction))
+            return false;
+        if (analysis->keeps_frame_pointers && calls_without_frame(node))
             return false;
         path->has_grown |= path->frame.height > HEIGHT_AT_ENTRY;
         if (!follow_flow(analysis, *path))
@@ -208,7 +221,8 @@ static void try_all(Analysis *analysis)
                          operation_at(analysis, i - 1) != OP_PUSH_GLOBAL;
         if (may_start && try_frame(analysis, i, FRAME_AT_ENTRY))
             at_switch = NULL;
-        else if (may_start && at_switch && !node->starts_function)
+        else if (may_start && at_switch && !node->starts_function &&
+                 !analysis->keeps_frame_pointers)
             try_frame(analysis, i, *at_switch);
         if (node->kept && operation == OP_JUMP_INDIRECT && node->frame.height != HEIGHT_AT_ENTRY &&
             !node->frame.is_root)
@@ -261,15 +275,17 @@ static void mark_functions(Analysis *analysis)
     }
 }
 
-/* Where no rule is known, the step follows the frame pointer. Unless the code around keeps one,
- * that would skip frames. */
-static struct unwind_rule rule_for_the_rest(const Analysis *analysis)
+/* Whether enough of the functions start with "push %rbp; mov %rsp, %rbp". */
+static bool keeps_frame_pointers(const Analysis *analysis)
 {
-    int64_t lead = 0;
-    for (const Node *node = analysis->nodes; node < analysis->nodes + analysis->count; node++)
-        if (node->kept && is_call(node))
-            lead += node->frame.fp_height ? 1 : -1;
-    return RULE_OF_KIND(lead > 0 ? UNWIND_NONE : UNWIND_UNSUPPORTED);
+    size_t setups = 0, returns = 0;
+    for (uint32_t i = 0; i < analysis->count; i++) {
+        setups += operation_at(analysis, i) == OP_FP_FROM_SP &&
+                  operation_at(analysis, i - 1) == OP_PUSH &&
+                  analysis->nodes[i - 1].instruction.registers & 1 << FOLLOWED_FP;
+        returns += operation_at(analysis, i) == OP_RETURN;
+    }
+    return setups >= MIN_FRAME_SETUPS && setups * RETURNS_PER_FRAME_SETUP >= returns;
 }
 
 static void add_rows(Table *table, const Machine *machine, const Region *gap,
@@ -277,7 +293,9 @@ static void add_rows(Table *table, const Machine *machine, const Region *gap,
 {
     /* mov $SYS_rt_sigreturn, %rax; syscall */
     static const char sigreturn[] = "\x48\xc7\xc0\x0f\0\0\0\x0f\x05";
-    struct unwind_rule unknown = rule_for_the_rest(analysis);
+    /* Without a rule the step follows the frame pointer, which in other code would skip frames. */
+    struct unwind_rule unknown =
+        RULE_OF_KIND(analysis->keeps_frame_pointers ? UNWIND_NONE : UNWIND_UNSUPPORTED);
     for (uint32_t i = 0; i < analysis->count; i++) {
         const Node *node = &analysis->nodes[i];
         uint64_t address = gap->address + node->offset;
@@ -287,7 +305,8 @@ static void add_rows(Table *table, const Machine *machine, const Region *gap,
             table_add(table, address - 1, machine_signal_rule(machine));
             i++;
         } else if (node->kept) {
-            table_add(table, address, frame_rule(machine, &node->frame));
+            struct unwind_rule rule = frame_rule(machine, &node->frame);
+            table_add(table, address, rule.kind == UNWIND_UNSUPPORTED ? unknown : rule);
         } else if (node->instruction.operation != OP_PADDING) {
             table_add(table, address, unknown);
         }
@@ -308,6 +327,7 @@ void x86_add_gap_rows(Table *table, const Machine *machine, const Region *gap, u
         .jumps = jumps,
         .after_calls = after_calls,
     };
+    analysis.keeps_frame_pointers = keeps_frame_pointers(&analysis);
     mark_functions(&analysis);
     /* Libraries name an entry too, for no reason. Theirs returns, and so fails the trial. */
     uint32_t root = find_node(&analysis, (int64_t)(entry - gap->address));

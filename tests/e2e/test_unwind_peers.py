@@ -16,7 +16,8 @@ def user_ticks(pid):
 
 
 def is_stopped(pid):
-    return all("T (stopped)" in path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/status"))
+    threads = Path(f"/proc/{pid}/task").glob("*/status")
+    return all("T (stopped)" in path.read_text() for path in threads)
 
 
 def eu_stacks(pid):
@@ -26,10 +27,11 @@ def eu_stacks(pid):
             for text in threads}
 
 
-@pytest.mark.parametrize("shape", ["sort", "tiny", "plt", "clock", "signal", "thread", "recurse 300"])
+@pytest.mark.parametrize("shape",
+                         ["sort", "tiny", "plt", "clock", "signal", "thread", "recurse 300"])
 def test_stopped_stacks_equal_eu_stacks(build, cgroup, shape):
     process = cgroup.start(build("shapes.c"), 60, *shape.split())
-    for ticks in (5, 7, 9):
+    for ticks in (13, 15, 17):
         wait_for(lambda: user_ticks(process.pid) >= ticks, "the program to spin")
         process.send_signal(signal.SIGSTOP)
         wait_for(lambda: is_stopped(process.pid), "the program to stop")

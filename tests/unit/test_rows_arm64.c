@@ -8,16 +8,6 @@
 #define CROSS_LIB "/usr/aarch64-linux-gnu/lib/"
 #define SCRATCH "build/tests/unit/arm64"
 
-static void shell(const char *command)
-{
-    g_autoptr(GError) error = NULL;
-    int status;
-    g_spawn_sync(NULL, (char *[]){"/bin/sh", "-ec", (char *)command, NULL}, NULL, 0, NULL, NULL,
-                 NULL, NULL, &status, &error);
-    g_assert_no_error(error);
-    g_assert_cmpint(status, ==, 0);
-}
-
 static void test_libc(void)
 {
     Agreement agreement = compare_with_libdw(CROSS_LIB "libc.so.6");
@@ -27,8 +17,8 @@ static void test_libc(void)
 
 static void test_go(void)
 {
-    shell("echo 'package main; func main() {}' > " SCRATCH ".go; GOCACHE=$PWD/build/go-cache "
-          "GOARCH=arm64 go build -o " SCRATCH " " SCRATCH ".go");
+    g_free(rig_shell("echo 'package main; func main() {}' > " SCRATCH ".go; "
+                     "GOARCH=arm64 go build -o " SCRATCH " " SCRATCH ".go"));
     Agreement agreement = compare_with_libdw(SCRATCH);
     g_assert_cmpuint(agreement.checked, >, 5000);
     g_assert_cmpuint(agreement.unsupported, <=, 16);
@@ -65,10 +55,11 @@ static bool read_snapshot(UnwindContext *context, __u64 address, __u64 *word)
 
 static void test_signed_stack_through_a_signal(void)
 {
-    shell("clang --target=aarch64-linux-gnu -O2 -fomit-frame-pointer -fno-optimize-sibling-calls "
-          "-fasynchronous-unwind-tables -mbranch-protection=pac-ret -nostdlib -static -fuse-ld=lld "
-          "-o " SCRATCH " tests/workloads/arm64_snapshot.c; "
-          "qemu-aarch64 -cpu max " SCRATCH " > " SCRATCH ".stack");
+    g_free(rig_shell(
+        "clang --target=aarch64-linux-gnu -O2 -fomit-frame-pointer -fno-optimize-sibling-calls "
+        "-fasynchronous-unwind-tables -mbranch-protection=pac-ret -nostdlib -static -fuse-ld=lld "
+        "-o " SCRATCH " tests/workloads/arm64_snapshot.c; "
+        "qemu-aarch64 -cpu max " SCRATCH " > " SCRATCH ".stack"));
     g_autofree Snapshot *snapshot = NULL;
     g_assert_true(g_file_get_contents(SCRATCH ".stack", (char **)&snapshot, NULL, NULL));
     Elf *elf = rig_open(SCRATCH);

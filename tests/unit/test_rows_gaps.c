@@ -26,13 +26,11 @@ static void score_rule(Score *score, struct unwind_rule truth, struct unwind_rul
     }
 }
 
-static void test_library(const void *name)
+static void test_library(const void *locate)
 {
-    g_autofree char *command = g_strconcat("gcc -print-file-name=", name, NULL);
-    g_autofree char *path = NULL, *contents = NULL;
+    g_autofree char *path = rig_shell(locate), *contents = NULL;
     size_t size;
-    g_assert_true(g_spawn_command_line_sync(command, &path, NULL, NULL, NULL));
-    g_assert_true(g_file_get_contents(g_strchomp(path), &contents, &size, NULL));
+    g_assert_true(g_file_get_contents(path, &contents, &size, NULL));
     Elf *elf = elf_memory(contents, size);
     Image image;
     g_assert_true(image_init(&image, elf));
@@ -63,7 +61,7 @@ int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     elf_version(EV_CURRENT);
-    g_test_add_data_func("/rows/gaps/libc", "libc.so.6", test_library);
-    g_test_add_data_func("/rows/gaps/glib", "libglib-2.0.so", test_library);
+    g_test_add_data_func("/rows/gaps/libc", "gcc -print-file-name=libc.so.6", test_library);
+    g_test_add_data_func("/rows/gaps/glib", "gcc -print-file-name=libglib-2.0.so", test_library);
     return g_test_run();
 }

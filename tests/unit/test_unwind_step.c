@@ -175,6 +175,7 @@ static void test_go_stack_switches(void)
     Rig rig = start_in_go();
     struct unwind_rule rule = call_rule(14, 8);
     rule.kind = UNWIND_GO_SYSTEM_STACK;
+    rule.flags = UNWIND_KEPT_REG;
     assert_arrives(&rig, rule, 111);
 
     rig = start_in_go();

@@ -53,3 +53,14 @@ static inline GBytes *rig_build(Elf *elf)
     g_assert_no_error(error);
     return table;
 }
+
+/* Runs a command that must succeed, and returns its output without the last newline. */
+static inline char *rig_shell(const char *command)
+{
+    char *output = NULL;
+    int status = -1;
+    g_spawn_sync(NULL, (char *[]){"/bin/sh", "-ec", (char *)command, NULL}, NULL, 0, NULL, NULL,
+                 &output, NULL, &status, NULL);
+    g_assert_cmpint(status, ==, 0);
+    return g_strchomp(output);
+}

@@ -74,19 +74,20 @@ NAMED static void handler(int number)
     sink = number;
 }
 
-/* The handler runs on a stack of its own, and interrupts a function that calls nothing. */
 NAMED static void interrupted(void)
 {
     while (!sink)
         ;
 }
 
+/* The handler has a stack of its own. The copy that finishes a sample from before the rows were
+ * loaded holds only one stack, so the signal comes late. */
 NAMED static void take_signal(void)
 {
     static char stack[1 << 16];
     sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof(stack)}, NULL);
     sigaction(SIGVTALRM, &(struct sigaction){.sa_handler = handler, .sa_flags = SA_ONSTACK}, NULL);
-    setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value.tv_usec = 20000}, NULL);
+    setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value.tv_usec = 100000}, NULL);
     interrupted();
 }
 

@@ -1,0 +1,218 @@
+"""Whole stacks from the real sampler: on programs made to be hard, and on Debian's own."""
+import os
+import re
+import struct
+from pathlib import Path
+
+import pytest
+
+from harness import WORKLOADS, Stacks, record, run
+
+SECONDS = 0.25
+# What a run costs before main() and after it is a few samples of 250.
+MOST = 0.9
+
+
+def user_frames(stacks):
+    """Interrupts land on any stack, and are no part of its shape."""
+    result = Stacks()
+    for stack, count in stacks.items():
+        result[re.sub(r";[^;]*_\[k\]", "", stack)] += count
+    return result
+
+
+def assert_whole(stacks, share=0.995):
+    """A short run may lose one sample, however few it has."""
+    lost = stacks.marked()
+    assert lost.total() <= max(1, (1 - share) * stacks.total()), lost.most_common(10)
+
+
+def assert_shape(stacks, leaves, callers, share=MOST):
+    """Most samples are in `leaves`, and every one that is has exactly these callers."""
+    found = user_frames(stacks).matching(f"(^|;)({leaves})$")
+    assert found.total() > share * stacks.total(), stacks.most_common(10)
+    assert found == found.matching(f"^{callers};({leaves})$")
+
+
+MAIN = "_start;__libc_start_main[^;]*;__libc_start_call_main;main"
+THREAD = "[^;]*clone3?;start_thread"
+
+
+def shape(build, *arguments, flags=(), **options):
+    return record(build("shapes.c", *flags, **options), SECONDS, *arguments)
+
+
+def test_qsort_callback(build):
+    assert_shape(shape(build, "sort"), "compare", f"{MAIN};sort;[^;]*qsort[^;]*(;msort[^;]*)+", 0.7)
+
+
+def test_leaf_in_its_prologue(build):
+    assert_shape(shape(build, "tiny"), "tiny", f"{MAIN};call_tiny", 0.3)
+
+
+@pytest.mark.parametrize("flags", [
+    ["-fuse-ld=bfd"], ["-fuse-ld=lld", "-no-pie"], ["-fuse-ld=mold"],
+    ["-fcf-protection", "-Wl,-z,ibtplt"]], ids=" ".join)
+def test_plt_stub(build, flags):
+    stacks = shape(build, "plt", flags=flags)
+    assert_shape(stacks, "[^;]*abs([@$]plt)?", f"{MAIN};call_plt", 0.05)
+    assert_whole(stacks)
+
+
+def test_vdso(build):
+    stacks = user_frames(shape(build, "clock"))
+    assert stacks.share(f"^{MAIN};read_clock;[^;]*clock_gettime[^;]*;.") > 0.5, stacks
+    assert_whole(stacks)
+
+
+def test_signal_handler_on_its_own_stack(build):
+    stacks = shape(build, "signal")
+    assert_shape(stacks, "spinner", f"{MAIN};take_signal;interrupted;[^;]+;handler", 0.5)
+
+
+def test_thread(build):
+    assert_shape(shape(build, "thread"), "spinner", f"{THREAD};thread_main")
+
+
+@pytest.mark.parametrize("depth", [100, 200])
+def test_deep_recursion_is_whole(build, depth):
+    assert_shape(shape(build, "recurse", depth), "spinner", MAIN + ";recurse" * depth)
+
+
+def test_deeper_recursion_is_truncated(build):
+    assert_shape(shape(build, "recurse", 2000), "spinner", r"\[truncated\](;recurse){500,}")
+
+
+def stolen_seconds():
+    return int(Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")
+
+
+def test_ever_new_stacks_add_up(build):
+    stolen = stolen_seconds()
+    stacks = record(build("shapes.c"), 1, "tree")
+    stolen = stolen_seconds() - stolen
+    assert len(stacks) > 700
+    assert 0.95 <= stacks.total() / 997 <= 1.07 + stolen
+    assert stacks.share(f"^{MAIN};climb_tree(;left|;right){{17}}") > 0.7
+    assert_whole(stacks)
+
+
+@pytest.mark.parametrize("cipher", [["sha256"], ["-evp", "aes-128-gcm"]], ids=" ".join)
+def test_openssl_assembly_is_whole_or_marked(cipher):
+    stacks = record("openssl", "speed", "-seconds", 1, "-bytes", 8192, *cipher)
+    in_library = stacks.matching(r"^[^[].*(libcrypto|SHA256|EVP_)")
+    assert in_library.total() > MOST * stacks.total(), stacks.marked().most_common(10)
+    assert in_library.share("^[^;]+;(__libc_start_main|_dl_)") == 1
+
+
+@pytest.mark.parametrize("compiler, flags", [
+    ("gcc", ["-static-pie", "-g", "-fno-asynchronous-unwind-tables"]),
+    ("musl-gcc", []), ("musl-gcc", ["-static", "-fno-asynchronous-unwind-tables"]),
+], ids=str)
+def test_other_ways_to_build(build, compiler, flags):
+    for name, leaf, callers in [
+            ("sort", "compare", ".*;main;sort;.*"),
+            ("signal", "spinner", ".*;main;take_signal;interrupted;[^;]+;handler"),
+            ("thread", "spinner", "[^;]*;[^;]*;thread_main")]:
+        stacks = shape(build, name, flags=flags, compiler=compiler)
+        assert_shape(stacks, leaf, callers, 0.5)
+        assert_whole(stacks)
+
+
+def test_program_without_section_headers(build, tmp_path):
+    contents = bytearray(build("shapes.c").read_bytes())
+    struct.pack_into("<Q", contents, 40, 0)
+    struct.pack_into("<HH", contents, 60, 0, 0)
+    program = tmp_path / "bare"
+    program.write_bytes(contents)
+    program.chmod(0o755)
+    stacks = record(program, SECONDS, "recurse", 5)
+    assert stacks.share(r";__libc_start_call_main(;bare\+0x\w+){7}($|;)") > MOST, stacks
+    assert_whole(stacks)
+
+
+def test_entry_point_written_in_c(build):
+    assert_shape(record(build("bare.c", "-nostdlib", "-static")), "spinner", "_start")
+
+
+def test_32_bit_program_is_counted_and_marked(build):
+    program = build("bare.c", "-m32", "-nostdlib", "-static", "-I/usr/include/x86_64-linux-gnu")
+    assert_shape(record(program), "spinner", r"\[incomplete\]")
+
+
+def build_go(folder, source, *flags):
+    run("go", "build", "-o", folder / "program", *flags, WORKLOADS / source)
+    return folder / "program"
+
+
+def test_go(tmp_path):
+    stacks = record(build_go(tmp_path, "gophers.go", "-ldflags=-s -w"), 1.5)
+    main = "runtime.goexit;runtime.main;main.main"
+    assert_shape(stacks, "main.inlined", f"{main};main.spin", 0.03)
+    assert stacks.matching(f"^{main};main.readClock;.*runtime.nanotime1?;.*(vdso|clock_gettime)")
+    # Work on the thread's stack stands under the very function that asked for it.
+    switched = stacks.matching(r";runtime.systemstack;runtime.\(\*mheap\).alloc.func1")
+    assert switched
+    assert switched == switched.matching(r"^runtime.goexit;.*\).alloc;runtime.systemstack")
+    assert_whole(stacks)
+
+
+def test_go_through_c_and_back(tmp_path):
+    stacks = record(build_go(tmp_path, "gophers_cgo.go"), 0.6)
+    into_c = ("runtime.goexit;runtime.main;main.main;main.callC;main._Cfunc_c_work;runtime.cgocall;"
+              "runtime.asmcgocall(;_cgo_[^;]*)?;c_work")
+    assert_shape(stacks, "c_spin", into_c, 0.03)
+    assert_shape(stacks, "main.goSpin", f"{into_c};goSpin;crosscall2;runtime.cgocallback;.*", 0.03)
+    assert_whole(stacks)
+
+
+def test_rust(tmp_path):
+    run("/usr/bin/rustc", "-O", "-o", tmp_path / "words", WORKLOADS / "words.rs")
+    stacks = record(tmp_path / "words", 1)
+    assert stacks.share(f"^{THREAD};.*;words::count_words") > MOST
+    assert_whole(stacks)
+
+
+def test_python():
+    script = "import json, re, time\nwhile time.process_time() < 1:\n" \
+             "    re.findall(r'\\d+', json.dumps(sorted(map(str, range(2000)))))"
+    stacks = record("/usr/bin/python3", "-c", script)
+    assert stacks.share("Py_BytesMain") > MOST
+    assert_whole(stacks)
+
+
+def test_gcc_build(tmp_path):
+    stacks = record("sh", "-ec", "gcc -O2 -o $0/c shapes.c; g++ -O2 -o $0/cc templates.cc",
+                    tmp_path, cwd=WORKLOADS)
+    assert stacks.share("toplev::main") > 0.5
+    assert_whole(stacks)
+
+
+def serve(server, socket_path, client):
+    """The stacks of a server and its client, from the start of the one to the end of both."""
+    return record("sh", "-ec", f"{server} & until [ -S {socket_path} ]; do sleep 0.02; done; "
+                  f"trap 'kill $!; wait' EXIT; {client}")
+
+
+def test_redis(tmp_path):
+    path = tmp_path / "sock"
+    stacks = serve(f"redis-server --port 0 --save '' --dir {tmp_path} --unixsocket {path}", path,
+                   f"redis-benchmark -q -s {path} -n 20000 -t set,get,lpush,zadd")
+    assert stacks.matching(";main;aeMain;.*processCommand")
+    assert_whole(stacks)
+
+
+def test_nginx(tmp_path):
+    path = tmp_path / "sock"
+    temporary = "".join(f"{kind}_temp_path {tmp_path}/{kind};"
+                        for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+    (tmp_path / "page").write_text(Path(__file__).read_text())
+    (tmp_path / "nginx.conf").write_text(
+        f"daemon off; user root; pid {tmp_path}/pid; events {{}} http {{ access_log off;"
+        f"{temporary} gzip on; gzip_types *;"
+        f"server {{ listen unix:{path}; root {tmp_path}; }} }}")
+    urls = "'http://localhost/page?[1-2000]'"
+    stacks = serve(f"/usr/sbin/nginx -e stderr -c {tmp_path}/nginx.conf", path,
+                   f"curl -sf --compressed --unix-socket {path} {urls} >/dev/null")
+    assert stacks.share("ngx_process_events_and_timers") > 0.2
+    assert_whole(stacks)
