@@ -141,7 +141,7 @@ GLOBAL int announce_code(struct scratch *s, struct python_scratch *p)
         p->first_line, p->layout.minor, lines, {name, p->name.width}, {file, p->file.width},
     };
     if (send(s, &p->message.head, MESSAGE_PYTHON_CODE, sizeof(p->message) + name + file + lines,
-             ROOM_FOR_STACKS, false))
+             ROOM_FOR_PYTHON_CODE, false))
         mark_sent(s, p->code_id);
     return 0;
 }

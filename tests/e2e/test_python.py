@@ -1,10 +1,9 @@
-"""Python's frames, in Debian's interpreter and in those that scripts/install-pythons.sh installs."""
+"""Python's frames, in Debian's interpreter and in those of scripts/install-pythons.sh."""
 import gzip
 import json
 import os
 import re
 import struct
-import sys
 from collections import Counter
 from pathlib import Path
 
@@ -47,12 +46,14 @@ def assert_chains(stacks, qualified=True):
     chains = {
         "generator": f"_start;.*;<module>;main;{mill}__init__;{mill}grind",
         "zlib": f"[^[].*;{started};squeeze",
-        "asyncio": f"[^[].*;{started};run_tasks;run;.*run_forever;.*_run_once;.*_run;(.*;)?handle;serve",
+        "asyncio": f"[^[].*;{started};run_tasks;run;"
+                   ".*run_forever;.*_run_once;.*_run;(.*;)?handle;serve",
     }
     phases = Stacks()
     for name, chain in chains.items():
         samples = of_thread(stacks, name)
-        assert_mostly(samples, f"^{name};{chain};" + (".*deflate" if name == "zlib" else "spin"), 0.85)
+        leaf = ".*deflate" if name == "zlib" else "spin"
+        assert_mostly(samples, f"^{name};{chain};{leaf}", 0.85)
         phases += samples
     assert_mostly(phases, "|".join(f"^{name};{chain}(;|$)"
                                    for name, chain in chains.items()))
@@ -71,12 +72,15 @@ def source_lines(path):
     """For each (function, file, line) of a pprof file, the samples that pass through it."""
     profile = fields(gzip.decompress(path.read_bytes()))
     texts = [text.decode() for text in profile[6]]
-    functions = {last(f[1]): (texts[last(f[2])], texts[last(f[4])]) for f in map(fields, profile[5])}
-    places = {last(place[1]): [(*functions[last(line[1])], last(line[2])) for line in map(fields, place[4])]
+    functions = {last(f[1]): (texts[last(f[2])], texts[last(f[4])])
+                 for f in map(fields, profile[5])}
+    places = {last(place[1]): [(*functions[last(line[1])], last(line[2]))
+                               for line in map(fields, place[4])]
               for place in map(fields, profile[4])}
     counts = Counter()
     for sample in map(fields, profile[2]):
-        counts.update({line: unpack(sample[2])[0] for place in unpack(sample[1]) for line in places[place]})
+        lines = (line for place in unpack(sample[1]) for line in places[place])
+        counts.update(dict.fromkeys(lines, unpack(sample[2])[0]))
     return counts
 
 
@@ -91,13 +95,14 @@ def test_chains_with_files_and_lines(version, tmp_path):
     lines = source_lines(profile)
     for function, text in [("grind", "yield spin()"), ("squeeze", "zlib.compress(noise, 9)"),
                            ("handle", "await serve()"), ("run_tasks", "asyncio.run(handle())")]:
-        own = Counter({place[1:]: n for place, n in lines.items() if place[0].split(".")[-1] == function})
+        own = Counter({place[1:]: n for place, n in lines.items()
+                       if place[0].split(".")[-1] == function})
         assert own[str(CHAIN), source.index(text) + 1] >= 0.8 * own.total() > 0, own
 
 
 @pytest.mark.parametrize("version", ["debian", "3.9", "3.14"])
 def test_stripped_libpython(version, build, tmp_path):
-    question = "import sys, sysconfig as c; print(sys.prefix, c.get_config_var('LIBDIR'), c.get_python_version())"
+    question = "import sysconfig; print(*sysconfig.get_config_vars('prefix', 'LIBDIR', 'VERSION'))"
     home, folder, number = run(interpreter(version), "-c", question).stdout.split()
     library = tmp_path / f"libpython{number}.so.1.0"
     run("strip", "-o", library, Path(folder) / library.name)
@@ -112,24 +117,28 @@ def test_in_a_container(tmp_path):
         mount --bind -o ro /usr usr && mount -t proc proc proc && ln -s usr/lib usr/lib64 .
         cp {DEBIAN} app/server && cp {WORKLOADS}/python_*.py app
         PYTHONHOME=/usr chroot . /app/server -S /app/{CHAIN.name}"""
-    assert_chains(record("unshare", "--mount", "--pid", "--fork", "sh", "-ec", script, flags=BY_THREAD))
+    stacks = record("unshare", "--mount", "--pid", "--fork", "sh", "-ec", script, flags=BY_THREAD)
+    assert_chains(stacks)
 
 
 @pytest.mark.parametrize("version", ["debian", *VERSIONS])
 def test_line_tables_agree_with_the_interpreter(version):
-    tables, expected = zip(*json.loads(run(interpreter(version), WORKLOADS / "python_line_tables.py").stdout))
+    described = run(interpreter(version), WORKLOADS / "python_line_tables.py").stdout
+    tables, expected = zip(*json.loads(described))
     decoded = run(ROOT / "build/tests/tools/python_lines", input="\n".join(tables)).stdout
     assert len(tables) > 100
     assert [list(map(int, row.split())) for row in decoded.splitlines()] == list(expected)
 
 
 def test_layouts_are_those_of_the_headers():
-    generated = run(sys.executable, ROOT / "scripts/python_layouts.py", *map(interpreter, VERSIONS)).stdout
+    generated = run(ROOT / "scripts/python_layouts.py", *map(interpreter, VERSIONS)).stdout
     assert generated == (ROOT / "symbolizer/python/known_layouts.h").read_text()
 
 
 def test_short_scripts_keep_their_names():
-    program = "from python_phases import *\ndef job_$n():\n  for _ in phase('job_$n', 0.02): spin()\njob_$n()"
+    program = ("from python_phases import *\n"
+               "def job_$n():\n  for _ in phase('job_$n', 0.02): spin()\n"
+               "job_$n()")
     script = f"""{DEBIAN} -BSc 'import python_phases; python_phases.be_noticed()'
         for n in $(seq 15); do {DEBIAN} -BSc "{program}"; done"""
     jobs = record("sh", "-ec", script, flags=BY_THREAD, cwd=WORKLOADS).matching("^job_")
@@ -205,10 +214,9 @@ def test_other_builds_fall_back_and_say_so(kind, tmp_path, cgroup, start_daemon)
         version = int(run(DEBIAN, "-c", "import sys; print(sys.hexversion)").stdout)
         python = patched_debian(tmp_path, struct.pack("<Q", version), struct.pack("<Q", 0x036300f0))
     daemon = start_daemon("-F", "499")
-    cgroup.start(python, "-S", "-c", "while True: pass", env={"PYTHONHOME": str(python.parents[1] if
-                 kind == "free-threaded" else "/usr")})
+    cgroup.start(python, "-S", "-c", "while True: pass")
 
     note = re.escape(str(python.resolve())) + f" is .*{kind}.*native frames only"
-    wait_for(lambda: re.search(note, smolder("status", "--socket", daemon.socket).stdout), "the note")
+    wait_for(lambda: re.search(note, smolder("status", "--socket", daemon.socket).stdout), "a note")
     wait_for(lambda: daemon.dump().matching("_start;.*;_PyEval_EvalFrameDefault"), "native frames")
     assert not daemon.dump().matching("<module>")

@@ -69,9 +69,11 @@ def no_unwind_information():
     """Counts down in generated code that has cleared its frame pointer."""
     code = {"x86_64": "55 31ed ffcf 75fc 5d c3",
             "aarch64": "e1031daa 1d0080d2 00040071 e1ffff54 fd0301aa c0035fd6"}[platform.machine()]
-    page = mmap.mmap(-1, mmap.PAGESIZE, mmap.MAP_PRIVATE, mmap.PROT_READ | mmap.PROT_WRITE | mmap.PROT_EXEC)
+    page = mmap.mmap(-1, mmap.PAGESIZE, mmap.MAP_PRIVATE,
+                     mmap.PROT_READ | mmap.PROT_WRITE | mmap.PROT_EXEC)
     page.write(bytes.fromhex(code))
-    count_down = ctypes.CFUNCTYPE(None, ctypes.c_int)(ctypes.addressof(ctypes.c_char.from_buffer(page)))
+    address = ctypes.addressof(ctypes.c_char.from_buffer(page))
+    count_down = ctypes.CFUNCTYPE(None, ctypes.c_int)(address)
     work("start", 0.03)
     for _ in phase("work", 0.15):
         count_down(10_000_000)

@@ -28,8 +28,10 @@ def lines_of(code):
 def describe(code):
     table = code.co_linetable if hasattr(code, "co_linetable") else code.co_lnotab
     lines = lines_of(code)
-    return f"{sys.version_info[1]} {code.co_firstlineno} {len(lines)} {base64.b64encode(table).decode()}", lines
+    packed = base64.b64encode(table).decode()
+    return f"{sys.version_info[1]} {code.co_firstlineno} {len(lines)} {packed}", lines
 
 
 sources = [inspect.getsource(argparse), inspect.getsource(contextlib), FAR_APART]
-json.dump([describe(code) for source in sources for code in nested(compile(source, "", "exec"))], sys.stdout)
+modules = [compile(source, "", "exec") for source in sources]
+json.dump([describe(code) for module in modules for code in nested(module)], sys.stdout)
