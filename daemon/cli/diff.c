@@ -127,7 +127,7 @@ static bool add_history(Comparison *comparison, GError **error)
 
 static bool run(int argc, char **argv, GError **error)
 {
-    g_auto(Comparison) comparison = {0};
+    g_auto(Comparison) comparison = {.flags.options.for_diff = true};
     if (!parse_flags(&comparison, &argc, &argv, error) ||
         !(comparison.before = view_flags_open(&comparison.flags, error)) ||
         !diff_check_format(comparison.flags.options.format, error) ||

@@ -73,10 +73,10 @@ static void index_add(Decoder *decoder, IdIndex *index, uint64_t id)
     index->count++;
 }
 
-static bool index_find(Decoder *decoder, IdIndex *index, uint64_t id, size_t *position)
+static inline bool index_find(Decoder *decoder, IdIndex *index, uint64_t id, size_t *position)
 {
     *position = index->in_order ? id - 1 : table_intern(&index->ids, &id);
-    if (*position >= index->count)
+    if (G_UNLIKELY(*position >= index->count))
         refuse(decoder, "it names %s %" PRIu64 ", which it does not hold", index->what, id);
     return !decoder->error;
 }

@@ -239,8 +239,10 @@ static void write_heading(Encoder *encoder, const char *const *comments)
 static void write_strings(Encoder *encoder)
 {
     Pprof__Profile part = PPROF__PROFILE__INIT;
-    part.string_table = (char **)encoder->strings.strings->pdata;
-    part.n_string_table = encoder->strings.strings->len;
+    part.n_string_table = string_table_count(&encoder->strings);
+    g_autofree char **strings = part.string_table = g_new(char *, part.n_string_table);
+    for (StringId id = 0; id < part.n_string_table; id++)
+        strings[id] = (char *)string_table_at(&encoder->strings, id);
     append(encoder, &part);
 }
 

@@ -7,7 +7,6 @@
 
 #include "base/text.h"
 #include "format/quantity.h"
-#include "profile/function_index.h"
 
 #define MAX_SCOPE_WIDTH 32
 #define SCOPE_TITLE "SCOPE"
@@ -88,17 +87,32 @@ static int compare_functions(const void *a, const void *b)
     return order ? order : (left > right) - (left < right);
 }
 
-void function_table_write(const Profile *profile, const char *unit, size_t max_rows, FILE *out)
+/* Sorts a few rows at a time; most are turned away by one look at the last that stayed. */
+static GPtrArray *first_functions(const FunctionIndex *index, size_t count)
 {
-    g_auto(FunctionIndex) index = function_index_make(profile);
+    GPtrArray *rows = g_ptr_array_new();
+    const FunctionRow *last = NULL;
+    for (size_t i = 0; i < index->function_count; i++) {
+        const FunctionRow *row = &index->functions[i];
+        if (!last || compare_functions(&row, &last) < 0)
+            g_ptr_array_add(rows, (void *)row);
+        if (rows->len == 2 * count) {
+            g_ptr_array_sort(rows, compare_functions);
+            g_ptr_array_set_size(rows, (int)count);
+            last = rows->pdata[count - 1];
+        }
+    }
+    g_ptr_array_sort(rows, compare_functions);
+    return rows;
+}
+
+void function_table_write(FunctionIndex index, const char *unit, size_t max_rows, FILE *out)
+{
     double whole = 0;
     for (size_t i = 0; i < index.scope_count; i++)
         whole += (double)index.scopes[i].total[0];
 
-    g_autoptr(GPtrArray) rows = g_ptr_array_sized_new(index.function_count);
-    for (size_t i = 0; i < index.function_count; i++)
-        g_ptr_array_add(rows, &index.functions[i]);
-    g_ptr_array_sort(rows, compare_functions);
+    g_autoptr(GPtrArray) rows = first_functions(&index, max_rows);
     size_t shown = MIN(rows->len, max_rows);
     int width = 0;
     for (size_t i = 0; i < shown; i++)
@@ -119,7 +133,7 @@ void function_table_write(const Profile *profile, const char *unit, size_t max_r
         write_name(row->name, row->is_kernel, out);
         fputc('\n', out);
     }
-    write_rows_left(rows->len, shown, "functions", out);
+    write_rows_left(index.function_count, shown, "functions", out);
 }
 
 typedef struct {

@@ -4,9 +4,10 @@
 #include <stdio.h>
 
 #include "profile/call_tree.h"
+#include "profile/function_index.h"
 
 /* The scopes, where there are any, and the functions with the most self value in column 0. */
-void function_table_write(const Profile *profile, const char *unit, size_t max_rows, FILE *out);
+void function_table_write(FunctionIndex index, const char *unit, size_t max_rows, FILE *out);
 /* A profile of wait sites, with the columns total, count and longest. */
 void wait_table_write(const Profile *profile, const char *unit, size_t max_rows, FILE *out);
 void tree_table_write(const CallTree *tree, const char *unit, FILE *out);

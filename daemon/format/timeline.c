@@ -105,7 +105,7 @@ typedef struct {
 
 static Columns choose_columns(const Timeline *timeline)
 {
-    size_t group_count = timeline->groups.strings->len;
+    size_t group_count = string_table_count(&timeline->groups);
     g_autofree double *totals = g_new0(double, group_count);
     for (uint32_t i = 0; i < timeline->cells.count; i++) {
         const Cell *cell = table_at(&timeline->cells, i);

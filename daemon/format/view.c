@@ -3,7 +3,6 @@
 
 #include "base/error.h"
 #include "base/units.h"
-#include "profile/function_index.h"
 
 /* Checked between profiles, so that a single one is always shown whole. */
 #define MAX_KEPT_BYTES (192 * MIB)
@@ -42,6 +41,7 @@ View *view_new(const ViewOptions *options, GError **error)
 
     g_autoptr(View) view = g_new0(View, 1);
     view->format = format;
+    view->for_diff = options->for_diff;
     view->max_nodes = options->max_nodes;
     view->may_be_empty = options->may_be_empty;
     view->max_bytes = options->max_bytes ?: MAX_KEPT_BYTES;
@@ -51,6 +51,7 @@ View *view_new(const ViewOptions *options, GError **error)
     view->seen_types = name_set_new();
     view->hosts = name_set_new();
     view->kept = profile_new(KEPT_COLUMNS, format == FORMAT_PPROF ? 0 : KEPT_COLUMN_COUNT);
+    view->index = indexer_new(view->kept);
     view->timeline = timeline_new();
 
     LensOptions lens = {
@@ -79,6 +80,7 @@ void view_free(View *view)
     g_hash_table_unref(view->seen_types);
     g_hash_table_unref(view->hosts);
     g_clear_error(&view->mismatch);
+    indexer_free(view->index);
     profile_free(view->kept);
     timeline_free(view->timeline);
     g_free(view);
@@ -173,6 +175,11 @@ static void push_scopes(Intake *intake, const Sample *sample)
     }
 }
 
+static bool indexes_functions(const View *view)
+{
+    return view->format == FORMAT_TOP && !view->for_diff && !view_is_off_cpu(view);
+}
+
 static void keep_sample(Intake *intake, const Sample *sample, const int64_t *values)
 {
     View *view = intake->view;
@@ -183,6 +190,8 @@ static void keep_sample(Intake *intake, const Sample *sample, const int64_t *val
     if (view->format == FORMAT_TIMELINE) {
         sample_scope_name(intake->into, &kept, !scope_filter_keys(view->filter), intake->group);
         timeline_add(view->timeline, intake->group->str, values[KEPT_VALUE]);
+    } else if (indexes_functions(view)) {
+        indexer_add(&kept, view->index);
     } else {
         profile_add(intake->into, &kept);
     }
@@ -250,7 +259,7 @@ static void take_profile(View *view, const Profile *from, int column, Profile *i
 
 static void stay_within_memory(View *view)
 {
-    if (profile_bytes(view->kept) <= view->max_bytes)
+    if (indexes_functions(view) || profile_bytes(view->kept) <= view->max_bytes)
         return;
     g_autoptr(Profile) whole = view->kept;
     view->kept = profile_pruned(whole, view->max_bytes / BYTES_FOR_A_THINNED_NODE);

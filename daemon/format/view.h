@@ -30,6 +30,7 @@ typedef struct {
     bool show_idle;       /* keep well-known idle waits in an off-CPU report */
     size_t max_bytes;     /* for what is kept between profiles; 0 for a command's default */
     bool may_be_empty;    /* having no samples at all is no error */
+    bool for_diff;        /* the view is one side of a diff_write */
 } ViewOptions;
 
 typedef struct View View;

@@ -5,6 +5,7 @@
 #include "format/timeline.h"
 #include "format/view.h"
 #include "profile/call_tree.h"
+#include "profile/function_index.h"
 #include "profile/lens.h"
 #include "profile/scope_filter.h"
 
@@ -27,7 +28,9 @@ struct View {
     GHashTable *seen_types, *hosts;
     GError *mismatch;
 
+    /* A table of functions or of times needs no tree: `kept` then holds only frames. */
     Profile *kept;
+    Indexer *index;
     Timeline *timeline;
     ProfileInfo info;
     int64_t shortest_period_ns, longest_period_ns;

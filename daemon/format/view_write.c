@@ -94,7 +94,7 @@ static void write_table_report(const View *view, const Heading *heading, FILE *o
     else if (view_is_off_cpu(view))
         wait_table_write(view->kept, view->unit, rows, out);
     else
-        function_table_write(view->kept, view->unit, rows, out);
+        function_table_write(indexer_result(view->index), view->unit, rows, out);
 }
 
 bool view_check(const View *view, GError **error)

@@ -9,25 +9,74 @@
 
 /* What makes two frames one node. */
 typedef struct {
-    const char *text; /* the profile's own, so equal texts are equal pointers */
+    const char *text; /* the tree's own, so equal texts are equal pointers */
     uint64_t is_kernel;
 } Name;
 
+/* How a frame, a service or `other` is shown. Worked out once, as there are far more nodes. */
+typedef struct {
+    const char *text, *file;
+    uint32_t name; /* a number in the builder's `names` */
+    uint32_t line;
+    uint8_t kind;
+    bool inlined, unnamed, is_label;
+} Look;
+
 typedef struct {
     int64_t self, baseline_self;
-    float heaviest; /* the weight of the profile's node that gave `frame` */
-    FrameId frame;  /* plus one; 0 for a service and for `other` */
-    FrameKind kind;
-    bool used;
+    float heaviest; /* the weight of the profile's node that gave `look` */
+    uint32_t look;
 } Merged;
+
+/* The profile's frames follow these, and then its services. */
+enum {
+    LOOK_ROOT,
+    LOOK_OTHER,
+    LOOK_FIRST_FRAME
+};
 
 typedef struct {
     const Profile *profile;
     const CallTreeOptions *options;
+    GStringChunk *strings;
     Table names;
+    Look *looks;
     Trie trie;      /* keys are numbers in `names` */
     Merged *merged; /* for each node of the trie */
 } Builder;
+
+static Look make_look(Builder *builder, Frame frame)
+{
+    Name name = {g_string_chunk_insert_const(builder->strings, frame.function),
+                 frame.kind == FRAME_KERNEL};
+    return (Look){
+        .text = name.text,
+        .file = g_string_chunk_insert_const(builder->strings, frame.file ? frame.file : ""),
+        .name = table_intern(&builder->names, &name),
+        .line = frame.line,
+        .kind = frame.kind,
+        .inlined = frame.inlined,
+        .unnamed = frame.unnamed,
+    };
+}
+
+static void make_looks(Builder *builder)
+{
+    const Profile *profile = builder->profile;
+    Look *look = builder->looks = g_new(Look, LOOK_FIRST_FRAME + profile_frame_count(profile) +
+                                                  profile_service_count(profile));
+    *look++ = make_look(builder, (Frame){.function = "all", .kind = FRAME_SCOPE});
+    *look++ = make_look(builder, (Frame){.function = MARKER_OTHER, .kind = FRAME_MARKER});
+    for (FrameId id = 0; id < profile_frame_count(profile); id++, look++) {
+        *look = make_look(builder, profile_frame(profile, id));
+        look->is_label = frame_record(profile, id)->is_label;
+    }
+    for (ServiceId id = 0; id < profile_service_count(profile); id++) {
+        const char *name = profile_service_name(profile, id);
+        Frame frame = {.function = *name ? name : MARKER_NO_SERVICE, .kind = FRAME_SCOPE};
+        *look++ = make_look(builder, frame);
+    }
+}
 
 static int64_t value_at(const Profile *profile, size_t column, uint32_t node)
 {
@@ -53,35 +102,23 @@ static double *weigh_source(const Builder *builder)
     return weights;
 }
 
-static uint32_t named_child(Builder *builder, uint32_t parent, const char *text, FrameKind kind)
+static uint32_t merge_child(Builder *builder, uint32_t parent, uint32_t look, float weight)
 {
-    Name name = {text, kind == FRAME_KERNEL};
-    uint32_t node = trie_child(&builder->trie, parent, table_intern(&builder->names, &name));
-    if (!builder->merged[node].used)
-        builder->merged[node] = (Merged){.kind = kind, .used = true};
-    return node;
-}
-
-static uint32_t merge_service(Builder *builder, ServiceId service)
-{
-    const char *name = profile_service_name(builder->profile, service);
-    return named_child(builder, 0, *name ? name : MARKER_NO_SERVICE, FRAME_SCOPE);
-}
-
-static uint32_t merge_frame(Builder *builder, uint32_t parent, FrameId id, float weight)
-{
-    const FrameRecord *record = frame_record(builder->profile, id);
-    if (record->is_label)
+    if (builder->looks[look].is_label)
         return parent;
-    const char *text = string_table_at(&builder->profile->strings, record->function);
-    uint32_t node = named_child(builder, parent, text, record->kind);
+    uint32_t node = trie_child(&builder->trie, parent, builder->looks[look].name);
     Merged *merged = &builder->merged[node];
     if (weight > merged->heaviest) {
         merged->heaviest = weight;
-        merged->frame = id + 1;
-        merged->kind = record->kind;
+        merged->look = look;
     }
     return node;
+}
+
+static void add_self(Merged *merged, int64_t self, int64_t baseline_self)
+{
+    merged->self = value_sum(merged->self, self);
+    merged->baseline_self = value_sum(merged->baseline_self, baseline_self);
 }
 
 static void merge_by_name(Builder *builder)
@@ -94,15 +131,13 @@ static void merge_by_name(Builder *builder)
         const TrieNode *node = &tree->nodes[i];
         if (weights[i] == 0)
             continue;
-        if (node->parent)
-            targets[i] = merge_frame(builder, targets[node->parent], node->key, (float)weights[i]);
-        else if (by_service)
-            targets[i] = merge_service(builder, node->key);
-
-        Merged *merged = &builder->merged[targets[i]];
-        merged->self =
-            value_sum(merged->self, value_at(builder->profile, builder->options->column, i));
-        merged->baseline_self = value_sum(merged->baseline_self, baseline_at(builder, i));
+        uint32_t look = LOOK_FIRST_FRAME + node->key;
+        if (!node->parent)
+            look += profile_frame_count(builder->profile);
+        if (node->parent || by_service)
+            targets[i] = merge_child(builder, targets[node->parent], look, (float)weights[i]);
+        add_self(&builder->merged[targets[i]],
+                 value_at(builder->profile, builder->options->column, i), baseline_at(builder, i));
     }
 }
 
@@ -117,14 +152,6 @@ static float *weigh_merged(const Builder *builder)
     return weights;
 }
 
-/* An `other` from an earlier pruning takes in the new one. */
-static const char *other_text(const Builder *builder)
-{
-    const StringTable *strings = &builder->profile->strings;
-    StringId id = GPOINTER_TO_UINT(g_hash_table_lookup(strings->ids, MARKER_OTHER));
-    return id ? string_table_at(strings, id) : MARKER_OTHER;
-}
-
 static void prune(Builder *builder)
 {
     uint32_t count = builder->trie.count;
@@ -135,31 +162,19 @@ static void prune(Builder *builder)
     g_auto(Trie) whole = builder->trie;
     builder->trie = trie_make();
 
-    const char *other = other_text(builder);
     g_autofree uint32_t *targets = g_new0(uint32_t, count);
     builder->merged[0] = before[0];
     for (uint32_t i = 1; i < count; i++) {
-        uint32_t parent = whole.nodes[i].parent;
-        if (kept[i])
-            targets[i] = trie_child(&builder->trie, targets[parent], whole.nodes[i].key);
-        else if (kept[parent])
-            targets[i] = named_child(builder, targets[parent], other, FRAME_MARKER);
-        else
-            targets[i] = targets[parent];
-
-        Merged *merged = &builder->merged[targets[i]];
-        if (merged->used) {
-            merged->self = value_sum(merged->self, before[i].self);
-            merged->baseline_self = value_sum(merged->baseline_self, before[i].baseline_self);
-        } else {
-            *merged = before[i];
-        }
+        uint32_t parent = whole.nodes[i].parent, look = kept[i] ? before[i].look : LOOK_OTHER;
+        targets[i] =
+            kept[parent] ? merge_child(builder, targets[parent], look, 1) : targets[parent];
+        add_self(&builder->merged[targets[i]], before[i].self, before[i].baseline_self);
     }
 }
 
-static const Name *name_of(const Builder *builder, uint32_t node)
+static const Look *look_of(const Builder *builder, uint32_t node)
 {
-    return table_at(&builder->names, builder->trie.nodes[node].key);
+    return &builder->looks[builder->merged[node].look];
 }
 
 static int by_parent_then_name(const void *a, const void *b, void *context)
@@ -169,23 +184,21 @@ static int by_parent_then_name(const void *a, const void *b, void *context)
     const TrieNode *nodes = builder->trie.nodes;
     if (nodes[left].parent != nodes[right].parent)
         return nodes[left].parent < nodes[right].parent ? -1 : 1;
-    int order = strcmp(name_of(builder, left)->text, name_of(builder, right)->text);
-    return order ? order : name_of(builder, left)->is_kernel ? 1 : -1;
+    int order = strcmp(look_of(builder, left)->text, look_of(builder, right)->text);
+    return order ? order : look_of(builder, left)->kind == FRAME_KERNEL ? 1 : -1;
 }
 
-static CallNode describe(const Builder *builder, uint32_t node, GStringChunk *strings)
+static CallNode describe(const Builder *builder, uint32_t node)
 {
     const Merged *merged = &builder->merged[node];
-    Frame frame = {.file = ""};
-    if (merged->frame)
-        frame = profile_frame(builder->profile, merged->frame - 1);
+    const Look *look = look_of(builder, node);
     return (CallNode){
-        .name = g_string_chunk_insert_const(strings, node ? name_of(builder, node)->text : "all"),
-        .file = g_string_chunk_insert_const(strings, frame.file),
-        .line = frame.line,
-        .kind = node ? merged->kind : FRAME_SCOPE,
-        .inlined = frame.inlined,
-        .unnamed = frame.unnamed,
+        .name = look->text,
+        .file = look->file,
+        .line = look->line,
+        .kind = look->kind,
+        .inlined = look->inlined,
+        .unnamed = look->unnamed,
         .self = merged->self,
         .total = merged->self,
         .baseline_self = merged->baseline_self,
@@ -208,7 +221,7 @@ static void lay_out(Builder *builder, CallTree *tree)
 
     tree->count = count;
     tree->nodes = g_new0(CallNode, count);
-    tree->nodes[0] = describe(builder, 0, tree->strings);
+    tree->nodes[0] = describe(builder, 0);
     tree->nodes[0].end = 1;
     g_autofree uint32_t *places = g_new0(uint32_t, count);
     for (uint32_t i = 1; i < count; i++) {
@@ -218,7 +231,7 @@ static void lay_out(Builder *builder, CallTree *tree)
         parent->end += descendants[node] + 1;
 
         CallNode *child = &tree->nodes[places[node]];
-        *child = describe(builder, node, tree->strings);
+        *child = describe(builder, node);
         child->parent = parent_place;
         child->depth = parent->depth + 1;
         child->end = places[node] + 1;
@@ -240,15 +253,17 @@ CallTree *call_tree_build(const Profile *profile, const CallTreeOptions *options
     Builder builder = {
         .profile = profile,
         .options = options,
+        .strings = g_string_chunk_new(4096),
         .names = table_make(sizeof(Name), sizeof(Name)),
         .trie = trie_make(),
         .merged = g_new0(Merged, profile->tree.count),
     };
+    make_looks(&builder);
     merge_by_name(&builder);
 
     CallTree *tree = g_new0(CallTree, 1);
     tree->has_baseline = options->has_baseline;
-    tree->strings = g_string_chunk_new(4096);
+    tree->strings = builder.strings;
     tree->pruned = options->max_nodes && builder.trie.count - 1 > options->max_nodes;
     if (tree->pruned)
         prune(&builder);
@@ -257,6 +272,7 @@ CallTree *call_tree_build(const Profile *profile, const CallTreeOptions *options
 
     table_clear(&builder.names);
     trie_clear(&builder.trie);
+    g_free(builder.looks);
     g_free(builder.merged);
     return tree;
 }

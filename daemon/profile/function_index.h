@@ -10,26 +10,38 @@ typedef struct {
     uint32_t scope;   /* an index into `scopes` */
     uint32_t is_kernel;
     int64_t self[INDEX_COLUMNS], total[INDEX_COLUMNS]; /* the profile's first columns, summed */
-    size_t last_stack;
 } FunctionRow;
 
 /* A service, where there are several, and the scope frames that a stack starts with. */
 typedef struct {
-    char *name; /* "nginx / worker", or "" */
+    const char *name; /* "nginx / worker", or "" */
     int64_t total[INDEX_COLUMNS];
 } ScopeRow;
 
+typedef struct Indexer Indexer;
+
 typedef struct {
-    FunctionRow *functions;
+    const FunctionRow *functions;
     size_t function_count;
-    ScopeRow *scopes;
+    const ScopeRow *scopes;
     size_t scope_count;
+    Indexer *owner; /* of the rows */
 } FunctionIndex;
 
-/* Rows are in order of first appearance, and valid while the profile is. */
+/* Of the whole profile, and valid while that is. */
 FunctionIndex function_index_make(const Profile *profile);
 void function_index_clear(FunctionIndex *index);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FunctionIndex, function_index_clear)
+
+/* Takes stacks of the profile's frames one by one; they need not be in its tree. */
+Indexer *indexer_new(const Profile *profile);
+void indexer_free(Indexer *indexer);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Indexer, indexer_free)
+
+/* A SampleVisitor. */
+void indexer_add(const Sample *sample, void *indexer);
+/* Rows are in order of first appearance, and valid until the indexer changes. */
+FunctionIndex indexer_result(Indexer *indexer);
 
 /* Sets `name` to the sample's scope, as in a ScopeRow. Returns the number of scope frames. */
 size_t sample_scope_name(const Profile *profile, const Sample *sample, bool with_service,

@@ -75,9 +75,20 @@ const ProfileInfo *profile_read_info(const Profile *profile)
     return &profile->info;
 }
 
+/* Frames come in runs from one module and file, and comparing is cheaper than hashing. */
+static StringId intern_likely(StringTable *strings, const char *text, StringId likely)
+{
+    if (text && strcmp(text, string_table_at(strings, likely)) == 0)
+        return likely;
+    return string_table_intern(strings, text);
+}
+
 FrameId profile_intern_frame(Profile *profile, const Frame *frame)
 {
     StringTable *strings = &profile->strings;
+    FrameRecord last = {0};
+    if (profile->frames.count)
+        last = *frame_record(profile, profile->frames.count - 1);
     FrameRecord record = {
         .address = frame->address,
         .line = frame->line,
@@ -86,10 +97,10 @@ FrameId profile_intern_frame(Profile *profile, const Frame *frame)
         .unnamed = frame->unnamed,
     };
     record.function = string_table_intern(strings, frame->function);
-    record.system_name = string_table_intern(strings, frame->system_name);
-    record.file = string_table_intern(strings, frame->file);
-    record.module = string_table_intern(strings, frame->module);
-    record.build_id = string_table_intern(strings, frame->build_id);
+    record.system_name = intern_likely(strings, frame->system_name, record.function);
+    record.file = intern_likely(strings, frame->file, last.file);
+    record.module = intern_likely(strings, frame->module, last.module);
+    record.build_id = intern_likely(strings, frame->build_id, last.build_id);
     return table_intern(&profile->frames, &record);
 }
 
@@ -323,35 +334,51 @@ typedef struct {
     GArray *scopes;
 } Path;
 
+/* Fills the path from its end, and returns the depth. Parents mostly stand right before their
+ * children, so it copies whole runs rather than wait for each link to load. */
+static size_t read_ids(const TrieNode *nodes, uint32_t node, Path *path)
+{
+    size_t depth = 0;
+    while (nodes[node].parent) {
+        uint32_t first = node;
+        while (nodes[first].parent == first - 1 && nodes[first - 1].parent)
+            first--;
+        size_t run = node - first + 1;
+        if (depth + run > path->capacity) {
+            size_t old = path->capacity;
+            path->capacity = 2 * (depth + run);
+            path->ids = g_renew(FrameId, path->ids, path->capacity);
+            memmove(path->ids + path->capacity - depth, path->ids + old - depth,
+                    depth * sizeof(FrameId));
+        }
+        depth += run;
+        for (size_t i = 0; i < run; i++)
+            path->ids[path->capacity - depth + i] = nodes[first + i].key;
+        node = nodes[first].parent;
+    }
+    return depth;
+}
+
 static void read_path(const Profile *profile, uint32_t node, Path *path, Sample *sample)
 {
-    const TrieNode *nodes = profile->tree.nodes;
-    size_t depth = 0;
-    for (uint32_t at = node; nodes[at].parent; at = nodes[at].parent)
-        depth++;
-    if (depth >= path->capacity) {
-        path->capacity = 2 * depth + 1;
-        path->ids = g_renew(FrameId, path->ids, path->capacity);
-    }
-    for (size_t i = depth; i-- > 0; node = nodes[node].parent)
-        path->ids[i] = nodes[node].key;
-
+    size_t depth = read_ids(profile->tree.nodes, node, path);
+    const FrameId *ids = path->ids + path->capacity - depth;
     size_t scopes = 0;
     g_array_set_size(path->scopes, 0);
-    for (; scopes < depth && frame_record(profile, path->ids[scopes])->is_label; scopes++) {
-        Frame frame = profile_frame(profile, path->ids[scopes]);
+    for (; scopes < depth && frame_record(profile, ids[scopes])->is_label; scopes++) {
+        Frame frame = profile_frame(profile, ids[scopes]);
         Label label = {frame.file, frame.function};
         g_array_append_val(path->scopes, label);
     }
     sample->scopes = (const Label *)path->scopes->data;
     sample->scope_count = scopes;
-    sample->frames = path->ids + scopes;
+    sample->frames = ids + scopes;
     sample->frame_count = depth - scopes;
 }
 
 void profile_visit(const Profile *profile, ServiceId service, SampleVisitor visit, void *context)
 {
-    Path path = {.scopes = g_array_new(false, false, sizeof(Label))};
+    Path path = {g_new(FrameId, 1), 1, g_array_new(false, false, sizeof(Label))};
     g_autofree int64_t *values = g_new(int64_t, profile->columns->len);
     const GArray *stacks = service_at(profile, service)->stacks;
     for (size_t i = 0; i < stacks->len; i++) {

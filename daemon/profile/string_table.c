@@ -1,48 +1,59 @@
 #include "profile/string_table.h"
 
+#include <stddef.h>
 #include <string.h>
+
+static StringId add(StringTable *table, uint64_t hash, const char *text, size_t length)
+{
+    StringId id = table_intern(&table->records, &hash);
+    StringRecord *record = table_at(&table->records, id);
+    record->text = g_string_chunk_insert_len(table->text, text, (gssize)length);
+    table->text_bytes += length + 1;
+    return id;
+}
 
 StringTable string_table_make(void)
 {
     StringTable table = {
         .text = g_string_chunk_new(4096),
-        .ids = g_hash_table_new(g_str_hash, g_str_equal),
-        .strings = g_ptr_array_new(),
+        .records = table_make(offsetof(StringRecord, text), sizeof(StringRecord)),
     };
-    g_ptr_array_add(table.strings, "");
+    add(&table, 0, "", 0);
     return table;
 }
 
 void string_table_clear(StringTable *table)
 {
     g_clear_pointer(&table->text, g_string_chunk_free);
-    g_clear_pointer(&table->ids, g_hash_table_unref);
-    g_clear_pointer(&table->strings, g_ptr_array_unref);
+    table_clear(&table->records);
+}
+
+/* Leaves in `hash` the key that the text has, or would get. */
+static StringId find(const StringTable *table, const char *text, size_t length, uint64_t *hash)
+{
+    StringId id;
+    for (*hash = hash_bytes(text, length); table_find(&table->records, hash, &id); ++*hash)
+        if (strcmp(string_table_at(table, id), text) == 0)
+            return id;
+    return 0;
 }
 
 StringId string_table_intern(StringTable *table, const char *text)
 {
     if (!text || !*text)
         return 0;
-    StringId id = GPOINTER_TO_UINT(g_hash_table_lookup(table->ids, text));
+    size_t length = strlen(text);
+    uint64_t hash;
+    StringId id = find(table, text, length, &hash);
     if (id)
         return id;
-    if (!g_utf8_validate(text, -1, NULL)) {
-        g_autofree char *repaired = g_utf8_make_valid(text, -1);
-        return string_table_intern(table, repaired);
-    }
-
-    id = table->strings->len;
-    char *copy = g_string_chunk_insert(table->text, text);
-    g_ptr_array_add(table->strings, copy);
-    g_hash_table_insert(table->ids, copy, GUINT_TO_POINTER(id));
-    table->text_bytes += strlen(copy) + 1;
-    return id;
+    if (g_utf8_validate_len(text, length, NULL))
+        return add(table, hash, text, length);
+    g_autofree char *repaired = g_utf8_make_valid(text, -1);
+    return string_table_intern(table, repaired);
 }
 
 size_t string_table_bytes(const StringTable *table)
 {
-    /* A pointer in the array, and a key, a value and a hash in a table that is half full. */
-    size_t each = sizeof(char *) + 2 * (sizeof(char *) + 2 * sizeof(guint));
-    return table->text_bytes + table->strings->len * each;
+    return table->text_bytes + table_bytes(&table->records);
 }

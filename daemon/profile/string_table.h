@@ -2,15 +2,18 @@
  * copied, repaired to valid UTF-8, and stay where they are until the table is cleared. */
 #pragma once
 
-#include <glib.h>
-#include <stdint.h>
+#include "profile/table.h"
 
 typedef uint32_t StringId;
 
 typedef struct {
+    uint64_t hash; /* or the next number that no other string has */
+    const char *text;
+} StringRecord;
+
+typedef struct {
     GStringChunk *text;
-    GHashTable *ids;
-    GPtrArray *strings;
+    Table records;
     size_t text_bytes;
 } StringTable;
 
@@ -21,9 +24,14 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(StringTable, string_table_clear)
 StringId string_table_intern(StringTable *table, const char *text);
 size_t string_table_bytes(const StringTable *table);
 
+static inline size_t string_table_count(const StringTable *table)
+{
+    return table->records.count;
+}
+
 static inline const char *string_table_at(const StringTable *table, StringId id)
 {
-    return table->strings->pdata[id];
+    return ((const StringRecord *)table_at(&table->records, id))->text;
 }
 
 /* The table's own copy of the text. */

@@ -1,6 +1,7 @@
 #include "profile/table.h"
 
 #include <string.h>
+#include <unistd.h>
 
 Table table_make(size_t key_bytes, size_t record_bytes)
 {
@@ -15,26 +16,57 @@ void table_clear(Table *table)
     *table = table_make(table->key_bytes, table->record_bytes);
 }
 
-static uint64_t hash_key(const char *key, size_t bytes)
+static uint64_t seed;
+
+__attribute__((constructor)) static void choose_seed(void)
 {
-    uint64_t hash = 0, word;
-    for (size_t at = 0; at < bytes; at += sizeof(word)) {
-        memcpy(&word, key + at, sizeof(word));
-        hash = (hash ^ word) * 0xd6e8feb86659fd93ULL;
-        hash ^= hash >> 32;
-    }
-    return hash * 0xd6e8feb86659fd93ULL >> 32;
+    seed = (uint64_t)g_get_monotonic_time() * getpid() ^ (uintptr_t)&seed;
 }
 
-/* The slot that holds the key, or else the empty one where it belongs. */
-static uint32_t *find_slot(const Table *table, const void *key)
+static uint64_t word_at(const char *bytes)
 {
-    size_t mask = 2 * (size_t)table->capacity - 1;
-    size_t at = hash_key(key, table->key_bytes) & mask;
-    while (table->slots[at] &&
-           memcmp(table_at(table, table->slots[at] - 1), key, table->key_bytes) != 0)
-        at = (at + 1) & mask;
-    return &table->slots[at];
+    uint64_t word;
+    memcpy(&word, bytes, sizeof(word));
+    return word;
+}
+
+static uint64_t mix(uint64_t hash, uint64_t word)
+{
+    __uint128_t product = (__uint128_t)(hash ^ word) * 0xd6e8feb86659fd93ULL;
+    return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
+uint64_t hash_bytes(const char *bytes, size_t length)
+{
+    uint64_t hash = mix(seed, length), tail = 0;
+    for (; length >= sizeof(hash); bytes += sizeof(hash), length -= sizeof(hash))
+        hash = mix(hash, word_at(bytes));
+    while (length > 0)
+        tail = tail << 8 | (uint8_t)bytes[--length];
+    return mix(hash, tail);
+}
+
+static bool has_key(const Table *table, uint32_t id, const char *key)
+{
+    const char *record = table_at(table, id);
+    for (size_t at = 0; at < table->key_bytes; at += sizeof(uint64_t))
+        if (word_at(record + at) != word_at(key + at))
+            return false;
+    return true;
+}
+
+/* The slot that holds the key, or else the empty one where it belongs. A slot's bits above the
+ * record's number hold more of the hash, which spares most visits to other keys' records. */
+static uint32_t *find_slot(const Table *table, const void *key, uint32_t *tag)
+{
+    uint64_t hash = hash_bytes(key, table->key_bytes);
+    uint32_t mask = 2 * table->capacity - 1;
+    *tag = hash & ~mask;
+    for (uint32_t at = hash & mask;; at = (at + 1) & mask) {
+        uint32_t slot = table->slots[at];
+        if (!slot || ((slot & ~mask) == *tag && has_key(table, (slot & mask) - 1, key)))
+            return &table->slots[at];
+    }
 }
 
 static void grow(Table *table)
@@ -43,22 +75,31 @@ static void grow(Table *table)
     table->records = g_realloc_n(table->records, table->capacity, table->record_bytes);
     g_free(table->slots);
     table->slots = g_new0(uint32_t, 2 * (size_t)table->capacity);
-    for (uint32_t id = 0; id < table->count; id++)
-        *find_slot(table, table_at(table, id)) = id + 1;
+    for (uint32_t id = 0, tag; id < table->count; id++) {
+        uint32_t *slot = find_slot(table, table_at(table, id), &tag);
+        *slot = tag | (id + 1);
+    }
 }
 
 uint32_t table_intern(Table *table, const void *key)
 {
     if (table->count == table->capacity)
         grow(table);
-    uint32_t *slot = find_slot(table, key);
+    uint32_t tag, *slot = find_slot(table, key, &tag);
     if (!*slot) {
         char *record = table_at(table, table->count);
         memcpy(record, key, table->key_bytes);
         memset(record + table->key_bytes, 0, table->record_bytes - table->key_bytes);
-        *slot = ++table->count;
+        *slot = tag | ++table->count;
     }
-    return *slot - 1;
+    return (*slot ^ tag) - 1;
+}
+
+bool table_find(const Table *table, const void *key, uint32_t *id)
+{
+    uint32_t tag = 0, slot = table->count ? *find_slot(table, key, &tag) : 0;
+    *id = (slot ^ tag) - 1;
+    return slot != 0;
 }
 
 size_t table_bytes(const Table *table)

@@ -2,11 +2,12 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 typedef struct {
     char *records;
-    uint32_t *slots; /* a record's number plus one, or 0; twice the capacity */
+    uint32_t *slots; /* twice the capacity: 0, or a tag and a record's number plus one */
     uint32_t count, capacity;
     uint32_t key_bytes, record_bytes;
 } Table;
@@ -17,6 +18,7 @@ void table_clear(Table *table);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Table, table_clear)
 
 uint32_t table_intern(Table *table, const void *key);
+bool table_find(const Table *table, const void *key, uint32_t *id);
 size_t table_bytes(const Table *table);
 
 /* Valid until the next table_intern. */
@@ -24,3 +26,6 @@ static inline void *table_at(const Table *table, uint32_t id)
 {
     return table->records + (size_t)id * table->record_bytes;
 }
+
+/* Differs from run to run, so that a program cannot choose names that collide. */
+uint64_t hash_bytes(const char *bytes, size_t length);

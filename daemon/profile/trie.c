@@ -6,20 +6,16 @@ typedef struct {
     uint32_t parent, key, child;
 } Branch;
 
-static uint32_t append(Trie *trie, uint32_t parent, uint32_t key)
+void trie_grow(Trie *trie)
 {
-    if (trie->count == trie->capacity) {
-        trie->capacity = MAX(64, 2 * trie->capacity);
-        trie->nodes = g_renew(TrieNode, trie->nodes, trie->capacity);
-    }
-    trie->nodes[trie->count] = (TrieNode){.parent = parent, .key = key};
-    return trie->count++;
+    trie->capacity = MAX(64, 2 * trie->capacity);
+    trie->nodes = g_renew(TrieNode, trie->nodes, trie->capacity);
 }
 
 Trie trie_make(void)
 {
     Trie trie = {.branches = table_make(offsetof(Branch, child), sizeof(Branch))};
-    append(&trie, 0, 0);
+    trie_append(&trie, 0, 0);
     return trie;
 }
 
@@ -29,18 +25,12 @@ void trie_clear(Trie *trie)
     table_clear(&trie->branches);
 }
 
-uint32_t trie_child(Trie *trie, uint32_t parent, uint32_t key)
+uint32_t trie_branch(Trie *trie, uint32_t parent, uint32_t key)
 {
-    uint32_t next = parent + 1;
-    if (next == trie->count)
-        return append(trie, parent, key);
-    if (trie->nodes[next].parent == parent && trie->nodes[next].key == key)
-        return next;
-
     uint32_t id = table_intern(&trie->branches, &(Branch){.parent = parent, .key = key});
     Branch *branch = table_at(&trie->branches, id);
     if (!branch->child)
-        branch->child = append(trie, parent, key);
+        branch->child = trie_append(trie, parent, key);
     return branch->child;
 }
 
