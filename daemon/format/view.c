@@ -41,7 +41,6 @@ View *view_new(const ViewOptions *options, GError **error)
 
     g_autoptr(View) view = g_new0(View, 1);
     view->format = format;
-    view->for_diff = options->for_diff;
     view->max_nodes = options->max_nodes;
     view->may_be_empty = options->may_be_empty;
     view->max_bytes = options->max_bytes ?: MAX_KEPT_BYTES;
@@ -51,7 +50,9 @@ View *view_new(const ViewOptions *options, GError **error)
     view->seen_types = name_set_new();
     view->hosts = name_set_new();
     view->kept = profile_new(KEPT_COLUMNS, format == FORMAT_PPROF ? 0 : KEPT_COLUMN_COUNT);
-    view->index = indexer_new(view->kept);
+    /* An index grows with the number of functions, and unlike a tree it cannot be thinned. */
+    if (format == FORMAT_TOP && !options->for_diff && !options->max_bytes)
+        view->index = indexer_new(view->kept);
     view->timeline = timeline_new();
 
     LensOptions lens = {
@@ -177,7 +178,7 @@ static void push_scopes(Intake *intake, const Sample *sample)
 
 static bool indexes_functions(const View *view)
 {
-    return view->format == FORMAT_TOP && !view->for_diff && !view_is_off_cpu(view);
+    return view->index && !view_is_off_cpu(view);
 }
 
 static void keep_sample(Intake *intake, const Sample *sample, const int64_t *values)

@@ -28,9 +28,8 @@ struct View {
     GHashTable *seen_types, *hosts;
     GError *mismatch;
 
-    /* A table of functions or of times needs no tree: `kept` then holds only frames. */
-    Profile *kept;
-    Indexer *index;
+    Profile *kept;  /* only frames, where stacks go straight to the index or the timeline */
+    Indexer *index; /* or NULL */
     Timeline *timeline;
     ProfileInfo info;
     int64_t shortest_period_ns, longest_period_ns;

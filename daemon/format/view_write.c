@@ -84,6 +84,13 @@ static void write_tree_report(const View *view, Heading *heading, FILE *out)
     tree_table_write(tree, view->unit, out);
 }
 
+static void write_functions(const View *view, size_t rows, FILE *out)
+{
+    g_auto(FunctionIndex) of_tree = function_index_make(view->kept);
+    function_table_write(view->index ? indexer_result(view->index) : of_tree, view->unit, rows,
+                         out);
+}
+
 static void write_table_report(const View *view, const Heading *heading, FILE *out)
 {
     Report report = heading_report(heading, view);
@@ -94,7 +101,7 @@ static void write_table_report(const View *view, const Heading *heading, FILE *o
     else if (view_is_off_cpu(view))
         wait_table_write(view->kept, view->unit, rows, out);
     else
-        function_table_write(indexer_result(view->index), view->unit, rows, out);
+        write_functions(view, rows, out);
 }
 
 bool view_check(const View *view, GError **error)
