@@ -111,7 +111,10 @@ static bool follow_flow(Analysis *analysis, Path path)
         analysis->confirmed |= leaves_cleanly;
         return false;
     case OP_JUMP_INDIRECT:
-        analysis->confirmed |= leaves_cleanly && path.has_grown && !analysis->keeps_frame_pointers;
+        /* A tail call: after an epilogue, or as all that a function does. */
+        analysis->confirmed |=
+            leaves_cleanly && !analysis->keeps_frame_pointers &&
+            (path.has_grown || (analysis->reached->len == 1 && previous == OP_PADDING));
         return false;
     default:
         return node->instruction.operation != OP_TRAP;

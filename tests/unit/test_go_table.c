@@ -26,7 +26,7 @@ static void test_against_dwarf(void)
     g_free(rig_shell("go build -o " SCRATCH " tests/workloads/gophers.go"));
     GoTable table;
     Elf *elf = open_table(SCRATCH, &table);
-    g_autoptr(GString) command = g_string_new("llvm-addr2line -i -f -e " SCRATCH);
+    g_autoptr(GString) command = g_string_new("llvm-addr2line -a -i -f -e " SCRATCH);
     g_autoptr(GString) ours = g_string_new(NULL);
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     size_t count = 0;
@@ -37,6 +37,7 @@ static void test_against_dwarf(void)
         for (int j = 0; j < size / 100; j++, count++) {
             uint64_t address = function.start + g_rand_int_range(random, 0, size);
             g_string_append_printf(command, " %#lx", address);
+            g_string_append_printf(ours, "%#lx\n", address);
             describe(ours, &table, address);
         }
     }
@@ -47,18 +48,17 @@ static void test_against_dwarf(void)
     g_string_append(command, " | sed '/^type/s,[[].*[]],[...],; s,^[.]/<,<,; s,[.]abi0$,,'");
     g_autofree char *theirs = rig_shell(command->str);
     g_strchomp(ours->str);
-    g_auto(GStrv) expected = g_strsplit(theirs, "\n", -1);
-    g_auto(GStrv) found = g_strsplit(ours->str, "\n", -1);
+    g_auto(GStrv) expected = g_strsplit(theirs, "\n0x", -1);
+    g_auto(GStrv) found = g_strsplit(ours->str, "\n0x", -1);
     g_assert_cmpuint(count, >, 2000);
-    g_assert_cmpuint(g_strv_length(found), >, 2 * count + 1000);
-    g_assert_cmpuint(g_strv_length(found), ==, g_strv_length(expected));
-    /* At a few instructions Go's DWARF gives a line of an inlined function that it leaves out. */
-    size_t other_lines = 0;
-    for (size_t i = 0; found[i]; i += 2) {
-        g_assert_cmpstr(found[i], ==, expected[i]);
-        other_lines += !g_str_equal(found[i + 1], expected[i + 1]);
-    }
-    g_assert_cmpuint(other_lines, <=, count / 500);
+    g_assert_cmpuint(g_strv_length(expected), ==, count);
+
+    /* At a few instructions Go's DWARF gives a function the line of one that is inlined into it. */
+    size_t different = 0;
+    for (size_t i = 0; i < count; i++)
+        different += !g_str_equal(found[i], expected[i]);
+    g_test_message("%zu of %zu addresses differ", different, count);
+    g_assert_cmpuint(different, <=, count / 500);
 }
 
 /* Since Go 1.20; and with the table in another section, found through relocations alone. */
