@@ -1,0 +1,120 @@
+#include "capture/jit/code_index.h"
+
+#include <stdlib.h>
+
+#define MAX_UNSETTLED 8192
+
+void code_index_clear(CodeIndex *index)
+{
+    g_free(index->entries);
+    g_clear_pointer(&index->unsettled, g_array_unref);
+    *index = (CodeIndex){0};
+}
+
+static uint64_t end_of(const CodeEntry *entry)
+{
+    return (uint64_t)entry->start + entry->size;
+}
+
+static int compare_with_entry(const void *key, const void *data)
+{
+    uint64_t address = *(const uint64_t *)key;
+    const CodeEntry *entry = data;
+    return address < entry->start ? -1 : address >= end_of(entry);
+}
+
+const CodeEntry *code_index_find(const CodeIndex *index, uint64_t address)
+{
+    if (!index->count)
+        return NULL;
+    return bsearch(&address, index->entries, index->count, sizeof(CodeEntry), compare_with_entry);
+}
+
+static const CodeEntry *find_moved(const CodeIndex *index, uint64_t start)
+{
+    for (guint i = index->unsettled->len; i--;)
+        if (g_array_index(index->unsettled, CodeEntry, i).start == start)
+            return &g_array_index(index->unsettled, CodeEntry, i);
+    const CodeEntry *entry = code_index_find(index, start);
+    return entry && entry->start == start ? entry : NULL;
+}
+
+bool code_index_add(CodeIndex *index, const JitRecord *record, uint32_t offset)
+{
+    if (!index->unsettled)
+        index->unsettled = g_array_new(false, false, sizeof(CodeEntry));
+    CodeEntry entry = {record->start, index->unsettled->len + 1, record->size, offset};
+    if (record->kind == RECORD_MOVE) {
+        /* Of unknown code there is only this record, which gives no name but hides the old one. */
+        const CodeEntry *moved = find_moved(index, record->old_start);
+        entry.offset = moved ? moved->offset : offset;
+    }
+    g_array_append_val(index->unsettled, entry);
+    return index->unsettled->len == MAX_UNSETTLED;
+}
+
+static int compare_starts(const void *a, const void *b)
+{
+    uint64_t x = ((const CodeEntry *)a)->start, y = ((const CodeEntry *)b)->start;
+    return (x > y) - (x < y);
+}
+
+static void resize(CodeIndex *index, size_t count)
+{
+    index->entries = g_renew(CodeEntry, index->entries, count);
+    index->count = count;
+}
+
+/* From the back, so that it needs no second array. */
+static void merge(CodeIndex *index, const CodeEntry *fresh, size_t fresh_count)
+{
+    size_t old_count = index->count;
+    resize(index, old_count + fresh_count);
+    for (CodeEntry *entries = index->entries; fresh_count;) {
+        CodeEntry *place = &entries[old_count + fresh_count - 1];
+        bool old_is_last = old_count && entries[old_count - 1].start > fresh[fresh_count - 1].start;
+        *place = old_is_last ? entries[--old_count] : fresh[--fresh_count];
+    }
+}
+
+static void drop_replaced(CodeIndex *index)
+{
+    CodeEntry *entries = index->entries;
+    size_t kept = 0;
+    for (size_t i = 0; i < index->count; i++) {
+        if (!kept || entries[i].start >= end_of(&entries[kept - 1]))
+            entries[kept++] = entries[i];
+        else if (entries[i].order > entries[kept - 1].order)
+            entries[kept - 1] = entries[i];
+    }
+    for (size_t i = 0; i < kept; i++)
+        entries[i].order = 0;
+    resize(index, kept);
+}
+
+void code_index_settle(CodeIndex *index)
+{
+    g_autoptr(GArray) fresh = g_steal_pointer(&index->unsettled);
+    if (!fresh)
+        return;
+    g_array_sort(fresh, compare_starts);
+    merge(index, (const CodeEntry *)fresh->data, fresh->len);
+    drop_replaced(index);
+}
+
+void code_index_keep_only(CodeIndex *index, const uint64_t *addresses, size_t count)
+{
+    size_t kept = 0, next = 0;
+    for (size_t i = 0; i < index->count; i++) {
+        while (next < count && addresses[next] < index->entries[i].start)
+            next++;
+        if (next < count && addresses[next] < end_of(&index->entries[i]))
+            index->entries[kept++] = index->entries[i];
+    }
+    resize(index, kept);
+}
+
+size_t code_index_bytes(const CodeIndex *index)
+{
+    return index->count * sizeof(CodeEntry);
+}
