@@ -4,9 +4,9 @@
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/error.h"
-#include "base/fd.h"
 #include "history/history_private.h"
 
 #define FOLDER_MODE 0750
@@ -166,37 +166,6 @@ void history_append(History *history, Profile *window)
     history->unwritable = !written;
     if (!written)
         limit_unwritten(history);
-}
-
-static int compare_starts(const void *left, const void *right)
-{
-    const WindowName *a = left, *b = right;
-    return (a->start_ns > b->start_ns) - (a->start_ns < b->start_ns);
-}
-
-static GArray *names_in_span(History *history, int64_t since_ns, int64_t until_ns)
-{
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&history->lock);
-    GArray *names = g_array_new(false, false, sizeof(WindowName));
-    for (guint i = 0; i < history->windows->len; i++) {
-        const Window *window = history->windows->pdata[i];
-        if (window->name.end_ns > since_ns && window->name.start_ns < until_ns)
-            g_array_append_val(names, window->name);
-    }
-    g_array_sort(names, compare_starts);
-    return names;
-}
-
-void history_visit(History *history, int64_t since_ns, int64_t until_ns, WindowVisitor visit,
-                   void *context)
-{
-    g_auto(Fd) held = folder_hold_shared(history);
-    g_autoptr(GArray) names = names_in_span(history, since_ns, until_ns);
-    for (guint i = 0; i < names->len; i++) {
-        g_autoptr(Profile) window = folder_load(history, &g_array_index(names, WindowName, i));
-        if (window && !visit(window, i, names->len, context))
-            return;
-    }
 }
 
 HistoryStats history_stats(History *history)

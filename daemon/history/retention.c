@@ -21,17 +21,17 @@ static const Level LEVELS[] = {
 };
 #define TOP_LEVEL (G_N_ELEMENTS(LEVELS) - 1)
 
-/* Windows as captured are merged sooner when there are more of them than this, though not in their
- * first minute. It sets how long a dump of an hour takes. */
+/* Windows as captured are merged sooner, though not in their first minute, while they take more
+ * than this or a sixteenth of the cap. It sets how long a dump of an hour takes. */
 #define MAX_CAPTURED_BYTES (4 * MIB)
 /* A week is 2,016 merged files. The rest of the cap is for windows as captured, and older ones. */
 #define FILES_IN_CAP 2560
 #define MIN_FILE_BYTES (16 * KIB)
 /* A dump of a day reads 1,440 merged files, so this sets how long it takes. */
-#define MAX_NODES 5000
+#define MAX_NODES 4000
 #define MIN_NODES 64
 /* A merge's sum is pruned whenever it passes this, which bounds its memory. */
-#define MAX_NODES_WHILE_MERGING (8 * MAX_NODES)
+#define MAX_NODES_WHILE_MERGING (10 * MAX_NODES)
 #define READS_FOR_EACH_CALL 32
 
 /* Neighbours in the list that become one file of `level`. */
@@ -118,7 +118,7 @@ static bool has_too_much_captured(History *history)
     size_t bytes = 0;
     for (guint i = 0; i < history->windows->len; i++)
         bytes += window_at(history, i)->name.level == 0 ? window_at(history, i)->size : 0;
-    return bytes > MAX_CAPTURED_BYTES;
+    return bytes > MIN(MAX_CAPTURED_BYTES, history->max_bytes / 16);
 }
 
 static bool choose_group(History *history, Group *group)

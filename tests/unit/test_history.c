@@ -125,6 +125,19 @@ static void test_span(Host *host, G_GNUC_UNUSED const void *data)
     g_assert_cmpint(history_stats(host->history).newest_ns, ==, EPOCH + 2 * MINUTE);
 }
 
+static bool see_two(Profile *window, size_t index, size_t count, void *context)
+{
+    return see(window, index, count, context) && index < 1;
+}
+
+static void test_visit_ends_early(Host *host, G_GNUC_UNUSED const void *data)
+{
+    append(host, 8, SMALL);
+    Seen seen = {0};
+    history_visit(host->history, 0, INT64_MAX, see_two, &seen);
+    g_assert_cmpuint(seen.windows, ==, 2);
+}
+
 static void test_lock(Host *host, G_GNUC_UNUSED const void *data)
 {
     g_autoptr(GError) error = NULL;
@@ -163,7 +176,9 @@ static void test_full_size(Host *host, G_GNUC_UNUSED const void *data)
 
 static void test_busy_host_merges_sooner(Host *host, G_GNUC_UNUSED const void *data)
 {
-    live(host, 2, (WindowSpec){.duration_ns = 30 * NS_PER_S, .services = 16, .samples = 2500});
+    host->max_bytes = MIB;
+    restart(host);
+    live(host, 2, (WindowSpec){.duration_ns = 30 * NS_PER_S, .services = 4, .samples = 200});
     live(host, 3, SMALL);
     g_assert_cmpuint(history_stats(host->history).windows, ==, 5);
     live(host, 1, SMALL);
@@ -353,6 +368,7 @@ int main(int argc, char **argv)
     g_test_init(&argc, &argv, NULL);
 #define ADD(name) g_test_add("/history/" #name, Host, NULL, set_up, test_##name, tear_down)
     ADD(span);
+    ADD(visit_ends_early);
     ADD(lock);
     ADD(week);
     ADD(full_size);
