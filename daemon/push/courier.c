@@ -10,6 +10,12 @@
 /* The end of the interval is left free, so that a window is gone before the next one comes. */
 #define SPREAD 0.8
 
+typedef enum {
+    WARNING_FAILURE,
+    WARNING_LOSS,
+    WARNING_KINDS
+} WarningKind;
+
 struct Courier {
     History *history;
     const atomic_bool *cancelled;
@@ -24,18 +30,14 @@ struct Courier {
     Batch *batch;
     size_t batch_bytes;
 
-    GHashTable *last_failures;  /* a series' key to stats.failures as it was then */
-    int64_t next_warning_ns[2]; /* for failures, and for profiles that are given up */
+    GHashTable *last_failures; /* a series' key to stats.failures as it was then */
+    int64_t next_warning_ns[WARNING_KINDS];
+    bool warned_of_failure;
     PushStats stats;
 };
 
-enum {
-    WARNING_FAILURE,
-    WARNING_LOSS
-};
-
 /* The counters have the rest. */
-static bool may_warn(Courier *courier, int kind)
+static bool may_warn(Courier *courier, WarningKind kind)
 {
     int64_t now_ns = monotonic_ns();
     if (now_ns < courier->next_warning_ns[kind])
@@ -214,8 +216,9 @@ static void split(Courier *courier, const Part *part, const char *reason)
 
 static void count_success(Courier *courier, const Part *part, const Request *request)
 {
-    if (courier->next_warning_ns[WARNING_FAILURE] && courier->schedule.failures > 1)
-        g_message("%s answers again", courier->settings->options.url);
+    if (courier->warned_of_failure)
+        g_message("pushes to %s succeed again", courier->settings->options.url);
+    courier->warned_of_failure = false;
     courier->stats.sent++;
     courier->stats.bytes_sent += g_bytes_get_size(request->body);
     courier->stats.last_success_ns = realtime_ns();
@@ -236,8 +239,10 @@ static void count_failure(Courier *courier, const Part *part, const Answer *answ
                     options->max_backoff_ns);
 
     g_strlcpy(courier->stats.last_error, answer->message, sizeof courier->stats.last_error);
-    if (!*courier->cancelled && may_warn(courier, WARNING_FAILURE))
-        g_warning("cannot push to %s, and will try again: %s", options->url, answer->message);
+    if (*courier->cancelled || !may_warn(courier, WARNING_FAILURE))
+        return;
+    g_warning("cannot push to %s, and will try again: %s", options->url, answer->message);
+    courier->warned_of_failure = true;
 }
 
 static void send_part(Courier *courier, const Part *part)

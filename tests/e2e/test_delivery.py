@@ -167,7 +167,7 @@ def test_an_outage_with_a_kill_loses_nothing(start, pyroscope, endpoint):
     assert (status["sent"], status["rejected"], status["expired"]) == (40, 0, 0)
     assert len(pyroscope.profiles) == 40
     assert pyroscope.stacks().total() == first.cpu + second.cpu
-    assert second.log().count("cannot push") == 2
+    assert second.log().count("cannot push") == 2 and second.log().count("succeed again") == 1
 
 
 @ENDPOINTS
