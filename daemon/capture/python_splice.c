@@ -44,6 +44,18 @@ static void place_group(Splice *splice)
     }
 }
 
+/* A greenlet has a chain of frames of its own, on top of the native stack of its parent. */
+static bool may_be_greenlet(const FrameRole *roles, uint32_t depth)
+{
+    uint32_t loops = 0;
+    for (uint32_t i = depth; i-- && loops < 2;) {
+        loops += roles[i] == ROLE_EVAL_LOOP;
+        if (loops && roles[i] == ROLE_NATIVE)
+            return true;
+    }
+    return false;
+}
+
 /* The innermost loop may not have linked its first frame yet, or have unlinked it already. */
 static bool has_idle_loop(const FrameRole *roles, uint32_t depth)
 {
@@ -55,7 +67,7 @@ static bool has_idle_loop(const FrameRole *roles, uint32_t depth)
         if (is_python(roles[i]))
             is_open = roles[i] == ROLE_PYTHON;
     }
-    return loops == groups + is_open + 1;
+    return loops == groups + is_open + 1 && !may_be_greenlet(roles, depth);
 }
 
 uint32_t python_splice(const FrameRole *roles, uint32_t depth, bool is_complete, uint32_t *order)

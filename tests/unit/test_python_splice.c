@@ -43,7 +43,12 @@ static void test_no_python_frames(void)
 
 static void test_loop_that_has_no_frame_yet(void)
 {
-    check("LiLnLnAB", true, "LiAnBn");
+    check("LiLnLiLnABC", true, "LiAnBCn");
+}
+
+static void test_greenlet(void)
+{
+    check("iLiLinLinAB", true, "iABinLin");
 }
 
 static void test_short_native_walk(void)
@@ -64,6 +69,7 @@ int main(int argc, char **argv)
     g_test_add_func("/splice/held", test_frames_may_come_before_the_rest_of_a_held_walk);
     g_test_add_func("/splice/native", test_no_python_frames);
     g_test_add_func("/splice/idle-loop", test_loop_that_has_no_frame_yet);
+    g_test_add_func("/splice/greenlet", test_greenlet);
     g_test_add_func("/splice/short-native-walk", test_short_native_walk);
     g_test_add_func("/splice/broken-chain", test_broken_python_chain);
     return g_test_run();
