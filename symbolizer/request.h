@@ -9,6 +9,7 @@
 typedef enum {
     LINES_WANTED,
     LINES_UNWANTED,
+    LINES_PUT_OFF,    /* those from DWARF; Go's own table is cheap enough */
     LINES_TOO_COSTLY, /* reading this file's DWARF has ended a child */
 } Lines;
 

@@ -250,7 +250,8 @@ static GBytes *run_job(const Call *call, Job job, const WireMessage *request, GE
     GBytes *result = send_to_child(call, request, &cause) ? await_result(call, &cause) : NULL;
     if (result)
         return result;
-    if (call->symbolizer->child.pid == 0 && cause->code != SYMBOLIZER_ERROR_SYSTEM)
+    if (call->symbolizer->child.pid == 0 &&
+        !g_error_matches(cause, SYMBOLIZER_ERROR, SYMBOLIZER_ERROR_SYSTEM))
         set_aside(call, job, cause);
     g_propagate_error(error, cause);
     return NULL;

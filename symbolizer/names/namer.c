@@ -199,7 +199,7 @@ static void learn(const Namer *namer, File *file, ElfFile *subject, const NamesR
 {
     ResolveOptions options = {
         .open_file = namer->options.open_file,
-        .lines = makeshift ? LINES_UNWANTED : request->lines,
+        .lines = makeshift ? LINES_PUT_OFF : request->lines,
         .limits.memory_bytes = (namer->options.memory_bytes - namer->bytes) / 4 * 3,
         .limits.deadline = request->lines_deadline,
         .limits.known_bytes = namer->max_bytes / 3,

@@ -71,12 +71,17 @@ static bool add_go_code(Job *job)
     return true;
 }
 
+static bool wants_dwarf(const Job *job)
+{
+    return job->options->lines != LINES_UNWANTED && job->options->lines != LINES_PUT_OFF;
+}
+
 static void open_companions(Job *job, bool is_go)
 {
     bool stripped = !elf_file_has_section(job->subject, ".symtab");
-    bool wants_dwarf = job->options->lines != LINES_UNWANTED && !elf_file_has_dwarf(job->subject);
+    bool lacks_dwarf = wants_dwarf(job) && !elf_file_has_dwarf(job->subject);
     Lack lack = LACK_NONE;
-    if ((stripped || wants_dwarf) && !job->findings->no_debug_file) {
+    if ((stripped || lacks_dwarf) && !job->findings->no_debug_file) {
         job->debug = debug_file_find(job->subject, job->options->open_file, &lack);
         job->findings->no_debug_file = !job->debug;
     }
@@ -199,8 +204,7 @@ static int64_t cpu_time_us(void)
 static void add_lines(Job *job)
 {
     ElfFile *file = elf_file_has_dwarf(job->subject) ? job->subject : job->debug;
-    if (job->options->lines == LINES_UNWANTED || job->queries->len == 0 || !file ||
-        !elf_file_has_dwarf(file))
+    if (!wants_dwarf(job) || job->queries->len == 0 || !file || !elf_file_has_dwarf(file))
         return;
     if (job->options->lines == LINES_TOO_COSTLY || job->findings->lack == LACK_LINES) {
         job->findings->lack = LACK_LINES;

@@ -58,8 +58,9 @@ static void act(const NamesRequest *request)
     Act what = request->file_id;
     if (what == ACT_CRASH || (what == ACT_CRASH_ON_LINES && request->lines == LINES_WANTED))
         _exit(1);
-    while (what == ACT_WANT_FOR_EVER)
-        want(PLACE_SUBJECT, "");
+    if (what == ACT_WANT_FOR_EVER)
+        for (;;)
+            want(PLACE_SUBJECT, "");
 
     if (what == ACT_HUGE_RESULT)
         wire_send_text(WIRE_CHILD_SOCKET, WIRE_RESULT, 0, g_strnfill(MEMORY + 1, 'x'));
