@@ -46,6 +46,7 @@ GLOBAL int scan_word(struct scratch *s, __u64 word)
 struct stack_copy {
     struct scratch *s;
     __u64 from;
+    struct task_struct *task; /* where it is not the current one */
 };
 
 static long scan_register(__u32 index, struct stack_copy *copy)
@@ -61,14 +62,19 @@ static long scan_block_word(__u32 index, struct stack_copy *copy)
     return 0;
 }
 
-static long copy_block(__u32 index, struct stack_copy *copy)
+/* Returns whether the copy must end. */
+INLINE bool forward_block(struct stack_copy *copy)
 {
     struct scratch *s = copy->s;
-    if (!load_block(s, copy->from + (__u64)index * STACK_BLOCK_BYTES))
-        return 0;
     bpf_loop(STACK_BLOCK_BYTES / 8, scan_block_word, copy, 0);
     return !send(s, &s->block.head, MESSAGE_STACK_BLOCK, sizeof(s->block), ROOM_FOR_STACK_COPIES,
                  false);
+}
+
+static long copy_block(__u32 index, struct stack_copy *copy)
+{
+    return load_block(copy->s, copy->from + (__u64)index * STACK_BLOCK_BYTES) &&
+           forward_block(copy);
 }
 
 INLINE __u64 bytes_to_copy(struct scratch *s, __u64 from)
@@ -82,11 +88,11 @@ INLINE __u64 bytes_to_copy(struct scratch *s, __u64 from)
     return to_main_top < MAX_MAIN_STACK_BYTES ? MAX_COPY_BYTES : BLIND_COPY_BYTES;
 }
 
-/* The daemon will store the finished stack under s->unfinished.head.id. */
-GLOBAL int copy_unfinished_stack(struct scratch *s)
+/* Returns the number of blocks to copy. The daemon will store the finished stack under
+ * s->unfinished.head.id. */
+INLINE __u32 begin_copy(struct stack_copy *copy)
 {
-    if (!s)
-        return 0;
+    struct scratch *s = copy->s;
     __u64 id = stack_id(hash_add(hash_add(s->hash, bpf_ktime_get_ns()), s->cursor.sp));
     s->block.head.id = s->unfinished.head.id = id;
 
@@ -99,10 +105,17 @@ GLOBAL int copy_unfinished_stack(struct scratch *s)
     s->lookups = 0;
     __builtin_memset(s->scanned, 0, sizeof(s->scanned));
 
-    struct stack_copy copy = {s, (s->cursor.sp - RED_ZONE_BYTES) & -STACK_BLOCK_BYTES};
+    copy->from = (s->cursor.sp - RED_ZONE_BYTES) & -STACK_BLOCK_BYTES;
     scan_word(s, unwind_address(&s->cursor));
-    bpf_loop(ARCH_REG_COUNT, scan_register, &copy, 0);
-    bpf_loop(bytes_to_copy(s, copy.from) / STACK_BLOCK_BYTES + 1, copy_block, &copy, 0);
+    bpf_loop(ARCH_REG_COUNT, scan_register, copy, 0);
+    return bytes_to_copy(s, copy->from) / STACK_BLOCK_BYTES + 1;
+}
+
+GLOBAL int copy_unfinished_stack(struct scratch *s)
+{
+    struct stack_copy copy = {.s = s};
+    if (s)
+        bpf_loop(begin_copy(&copy), copy_block, &copy, 0);
     return 0;
 }
 

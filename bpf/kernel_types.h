@@ -145,7 +145,7 @@ struct thread_struct {
 
 struct task_struct {
     void *stack;
-    unsigned int flags;
+    unsigned int __state, flags, on_cpu;
     struct mm_struct *mm, *active_mm;
     unsigned in_execve : 1;
     int pid;
@@ -161,6 +161,10 @@ struct task_struct {
 
 struct pt_regs {
     unsigned long sp;
+};
+
+struct bpf_iter_meta {
+    struct seq_file *seq;
 };
 
 struct bpf_iter__task {

@@ -142,13 +142,13 @@ INLINE void read_file_identity(struct scratch *s, struct file_identity *identity
 
 INLINE bool report_file(struct scratch *s, __u32 id)
 {
-    struct task_struct *task = bpf_get_current_task_btf();
+    struct task_struct *task = (void *)s->task;
     read_file_identity(s, &s->path.identity);
     s->path.start = s->found.start;
     s->path.end = s->found.end;
     s->path.tid = visible_id(task);
-    s->path.pid = visible_id(task->group_leader);
-    s->path.parent_pid = visible_id(task->real_parent);
+    s->path.pid = visible_id(BPF_CORE_READ(task, group_leader));
+    s->path.parent_pid = visible_id(BPF_CORE_READ(task, real_parent));
     note_root(s, task);
     return send_file_path(s, s->found_file, MESSAGE_FILE, id);
 }

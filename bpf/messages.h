@@ -21,7 +21,7 @@ INLINE bool send(struct scratch *s, struct message *message, enum message_type t
         return false;
 
     message->type = type;
-    message->cpu = bpf_get_smp_processor_id();
+    message->sender = bpf_get_smp_processor_id() * SCRATCH_COUNT + s->which;
     message->epoch = s->generation >> 1;
     bool wake = urgent || used + size > ring_bytes / 4;
     return !bpf_ringbuf_output(&ring, message, size, wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);

@@ -3,8 +3,9 @@
  *
  * Taking stacks at every switch would be too dear, so a place where a thread waits often is sampled
  * one time in N, and counts N times. N depends only on the past, which keeps totals unbiased. A
- * long wait is never multiplied or left out: it counts once, with only its kernel stack if it was
- * not among the sampled. */
+ * long wait is never multiplied or left out: it counts once. If it was not among the sampled, its
+ * stacks are taken as the thread resumes, or on a kernel without that hook its kernel stack alone.
+ */
 #pragma once
 
 #include "bpf/counts.h"
@@ -14,12 +15,18 @@
 #define SITES 8
 /* Heat is a count of switches that halves every 2^28 ns, about a quarter of a second. */
 #define HEAT_SHIFT 28
-#define SITE_HEAT_PER_WEIGHT 16
-#define CPU_HEAT_PER_WEIGHT 256
+#define SITE_HEAT_PER_WEIGHT 64
+#define CPU_HEAT_PER_WEIGHT 512
 
 struct heat {
     __u32 count;
-    __u32 period;
+    __u16 period;
+    __u16 tag; /* of the site that has this place */
+};
+
+struct cpu_switches {
+    struct heat heat;
+    bool resuming_without_stacks;
 };
 
 struct wait {
@@ -30,18 +37,25 @@ struct wait {
     __u16 site;
     __u64 counted_ns[STREAM_COUNT]; /* how far it has been counted */
     struct heat sites[SITES];
-    __u32 has_key;
+    bool is_counted[STREAM_COUNT]; /* as one wait, whatever its parts */
+    bool has_key;
     __u32 verdict;
     struct count_key key;
 };
 
 MAP(waits, TASK_STORAGE, int, struct wait, 0, BPF_F_NO_PREALLOC);
-MAP(cpu_heat, PERCPU_ARRAY, __u32, struct heat, 1, 0);
+MAP(switches, PERCPU_ARRAY, __u32, struct cpu_switches, 1, 0);
+
+INLINE struct cpu_switches *cpu_switches(void)
+{
+    __u32 zero = 0;
+    return bpf_map_lookup_elem(&switches, &zero);
+}
 
 /* Returns N with probability 1/N, else 0. */
 INLINE __u32 draw_weight(struct heat *heat, __u64 now, __u32 heat_per_weight)
 {
-    __u32 period = now >> HEAT_SHIFT, age = period - heat->period;
+    __u16 period = now >> HEAT_SHIFT, age = period - heat->period;
     heat->count = (age < 16 ? heat->count >> age : 0) + 1;
     heat->period = period;
     __u32 weight = 1 + heat->count / heat_per_weight;
@@ -54,14 +68,14 @@ INLINE __u32 choose_weight(struct wait *wait, struct task_struct *task, __u64 no
     __u64 sp = 0;
     if (wait->kind == SAMPLE_BLOCKED)
         sp = ((struct pt_regs *)bpf_task_pt_regs(task))->sp;
-    wait->site = hash_add(0, sp) >> 61;
-    __u32 weight = draw_weight(&wait->sites[wait->site % SITES], now, SITE_HEAT_PER_WEIGHT);
-    if (!weight)
-        return 0;
-
-    __u32 zero = 0;
-    struct heat *cpu = bpf_map_lookup_elem(&cpu_heat, &zero);
-    return cpu ? weight * draw_weight(cpu, now, CPU_HEAT_PER_WEIGHT) : 0;
+    __u64 place = hash_add(0, sp);
+    wait->site = place >> 61;
+    struct heat *site = &wait->sites[wait->site % SITES];
+    if (site->tag != (__u16)place)
+        *site = (struct heat){.tag = place};
+    __u32 weight = draw_weight(site, now, SITE_HEAT_PER_WEIGHT);
+    struct cpu_switches *cpu = weight ? cpu_switches() : 0;
+    return cpu ? weight * draw_weight(&cpu->heat, now, CPU_HEAT_PER_WEIGHT) : 0;
 }
 
 /* Returns whether any stream wants the stacks. */
@@ -71,8 +85,30 @@ INLINE bool identify_waiter(struct scratch *s, struct wait *wait, struct task_st
     s->key.kind = wait->kind;
     s->key.user_stack = task->flags & PF_KTHREAD ? STACK_EMPTY : STACK_SKIPPED;
     wait->verdict = find_verdict(s);
-    wait->has_key = true;
     return !wait->verdict || (wait->verdict == VERDICT_NO_OFF_CPU && wait->spells[STREAM_BURST]);
+}
+
+INLINE void keep_key(struct wait *wait, const struct scratch *s)
+{
+    wait->key = s->key;
+    wait->has_key = true;
+}
+
+INLINE void take_waiter_stacks(void *context, struct scratch *s, struct wait *wait,
+                               struct task_struct *task)
+{
+    if (identify_waiter(s, wait, task)) {
+        s->key.user_stack = STACK_EMPTY;
+        take_stacks(context, s, true);
+    }
+    keep_key(wait, s);
+}
+
+INLINE void follow_wait(struct wait *wait, enum stream stream, __u32 spell, __u64 now)
+{
+    wait->counted_ns[stream] = now;
+    wait->is_counted[stream] = false;
+    wait->spells[stream] = spell;
 }
 
 INLINE void begin_wait(void *context, struct task_struct *task, enum sample_kind kind, __u64 now)
@@ -88,20 +124,14 @@ INLINE void begin_wait(void *context, struct task_struct *task, enum sample_kind
     if (!wait)
         return;
 
-    wait->spells[STREAM_CONTINUOUS] = continuous;
-    wait->spells[STREAM_BURST] = burst;
-    wait->counted_ns[STREAM_CONTINUOUS] = wait->counted_ns[STREAM_BURST] = now;
+    follow_wait(wait, STREAM_CONTINUOUS, continuous, now);
+    follow_wait(wait, STREAM_BURST, burst, now);
     wait->kind = kind;
     wait->has_key = false;
     wait->weight = choose_weight(wait, task, now);
     struct scratch *s = wait->weight ? scratch_begin(SCRATCH_SAMPLE) : 0;
-    if (s) {
-        if (identify_waiter(s, wait, task)) {
-            s->key.user_stack = STACK_EMPTY;
-            take_stacks(context, s, true);
-        }
-        wait->key = s->key;
-    }
+    if (s)
+        take_waiter_stacks(context, s, wait, task);
     wait->began_ns = now;
 }
 
@@ -128,14 +158,20 @@ INLINE void count_wait_for(struct scratch *s, struct wait *wait, struct task_str
     if (stream == STREAM_BURST)
         identify_thread(&s->key, task);
     __u64 weight = now - began >= LONG_WAIT_NS ? 1 : wait->weight;
-    count_sample(s, from == began ? weight : 0, (now - from) * weight, now - began);
+    count_sample(s, wait->is_counted[stream] ? 0 : weight, (now - from) * weight, now - began);
+    wait->is_counted[stream] = true;
+}
+
+INLINE bool lacks_user_stack(const struct wait *wait)
+{
+    return !wait->has_key || (wait->key.user_stack == STACK_SKIPPED && !wait->verdict);
 }
 
 /* Counts the wait of a task that is not running, up to now. */
-INLINE void count_wait(struct task_struct *task, __u32 scratch, __u64 now, bool is_over)
+INLINE void count_wait(struct wait *wait, struct task_struct *task, __u32 scratch, __u64 now,
+                       bool is_over)
 {
-    struct wait *wait = bpf_task_storage_get(&waits, task, 0, 0);
-    __u64 began = wait ? wait->began_ns : 0;
+    __u64 began = wait->began_ns;
     if (!began || began > now)
         return;
     if (is_over)
@@ -152,8 +188,41 @@ INLINE void count_wait(struct task_struct *task, __u32 scratch, __u64 now, bool 
         if (identify_waiter(s, wait, task))
             take_kernel_stack(s,
                               bpf_get_task_stack(task, s->kernel_frames, MAX_KERNEL_FRAMES * 8, 0));
-        wait->key = s->key;
+        keep_key(wait, s);
     }
     count_wait_for(s, wait, task, STREAM_CONTINUOUS, began, now);
     count_wait_for(s, wait, task, STREAM_BURST, began, now);
+}
+
+/* The next task's memory cannot be read yet. Returns whether resume_wait() will see to it. */
+INLINE bool defer_to_resume(const struct wait *wait, __u64 now)
+{
+    if (!sees_resumes || !wait->began_ns || now - wait->began_ns < LONG_WAIT_NS ||
+        !lacks_user_stack(wait))
+        return false;
+    struct cpu_switches *cpu = cpu_switches();
+    return cpu && scratch_claim() && (cpu->resuming_without_stacks = true);
+}
+
+INLINE void end_wait(struct task_struct *task, __u64 now)
+{
+    struct wait *wait = bpf_task_storage_get(&waits, task, 0, 0);
+    if (wait && !defer_to_resume(wait, now))
+        count_wait(wait, task, SCRATCH_SAMPLE, now, true);
+}
+
+INLINE void resume_wait(void *context)
+{
+    struct cpu_switches *cpu = cpu_switches();
+    struct scratch *s = cpu && cpu->resuming_without_stacks ? scratch_begin(SCRATCH_TASK) : 0;
+    if (!s)
+        return;
+    cpu->resuming_without_stacks = false;
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct wait *wait = bpf_task_storage_get(&waits, task, 0, 0);
+    if (wait) {
+        take_waiter_stacks(context, s, wait, task);
+        count_wait(wait, task, SCRATCH_TASK, bpf_ktime_get_ns(), true);
+    }
+    s->is_claimed = false;
 }

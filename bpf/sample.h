@@ -12,16 +12,25 @@ INLINE bool has_user_stack(struct task_struct *task)
            task->mm->start_code;
 }
 
-INLINE void take_user_stack(struct scratch *s)
+/* Returns whether there is a stack to walk. */
+INLINE bool begin_user_stack(struct scratch *s, struct task_struct *task)
 {
-    struct task_struct *task = bpf_get_current_task_btf();
     if (!has_user_stack(task))
-        return;
+        return false;
+    s->task = (__u64)task;
     s->mm = (__u64)task->mm;
     s->vdso = (__u64)task->mm->context.vdso;
     s->needs_process = false;
     s->python.file = FILE_NONE;
     bpf_probe_read_kernel(&s->saved, sizeof(s->saved), (void *)bpf_task_pt_regs(task));
+    return true;
+}
+
+INLINE void take_user_stack(struct scratch *s)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    if (!begin_user_stack(s, task))
+        return;
     walk_user_stack(s);
     /* The new image is laid out a moment before it gets its registers. */
     if (s->user.ending == ENDING_INCOMPLETE && !s->user.depth &&

@@ -4,6 +4,7 @@
 #include "bpf/counts.h"
 #include "bpf/off_cpu.h"
 #include "bpf/sample.h"
+#include "bpf/sleepers.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
@@ -57,7 +58,34 @@ int on_switch(__u64 *arguments)
         begin_wait(arguments, previous, preempted || !state ? SAMPLE_PREEMPTED : SAMPLE_BLOCKED,
                    now);
     if (next->pid)
-        count_wait(next, SCRATCH_SAMPLE, now, true);
+        end_wait(next, now);
+    return 0;
+}
+
+SEC("tp_btf/sched_exit_tp")
+int on_resume(__u64 *arguments)
+{
+    resume_wait(arguments);
+    return 0;
+}
+
+SEC("iter/task")
+int adopt_sleepers(struct bpf_iter__task *step)
+{
+    struct task_struct *task = step->task;
+    if (task)
+        adopt_sleeper(task);
+    return 0;
+}
+
+/* Writes a byte for each copy of a stack, so that the reader sets the pace. */
+SEC("iter.s/task")
+int copy_sleepers(struct bpf_iter__task *step)
+{
+    struct task_struct *task = step->task;
+    char byte = 0;
+    if (task && copy_sleeper(task))
+        bpf_seq_write(step->meta->seq, &byte, 1);
     return 0;
 }
 
@@ -65,8 +93,9 @@ SEC("iter/task")
 int count_open_waits(struct bpf_iter__task *step)
 {
     struct task_struct *task = step->task;
-    if (task)
-        count_wait(task, SCRATCH_DAEMON, bpf_ktime_get_ns(), false);
+    struct wait *wait = task ? bpf_task_storage_get(&waits, task, 0, 0) : 0;
+    if (wait)
+        count_wait(wait, task, SCRATCH_DAEMON, bpf_ktime_get_ns(), false);
     return 0;
 }
 
@@ -94,9 +123,13 @@ int on_exec(void)
 
 INLINE void note_exit(struct task_struct *task, struct file *executable)
 {
-    struct scratch *s = executable && current_is_watched() ? scratch_begin(SCRATCH_EXIT) : 0;
-    if (s && !(task->flags & PF_KTHREAD))
+    if (!executable || task->flags & PF_KTHREAD || !current_is_watched())
+        return;
+    struct scratch *s = scratch_claim();
+    if (s) {
         remember_executable(s, task, executable);
+        s->is_claimed = false;
+    }
 }
 
 /* The last moments at which an exiting task's executable is known. Since Linux 6.16 the first comes

@@ -180,7 +180,7 @@ enum message_type {
 
 struct message {
     __u16 type;
-    __u16 cpu;
+    __u16 sender; /* one for each CPU and each kind of program that can interrupt another */
     __u32 epoch;
     __u64 id;
 };
@@ -201,7 +201,7 @@ struct stack_message {
 
 #define STACK_BLOCK_BYTES 1024
 
-/* Part of the stack of the MESSAGE_UNFINISHED_STACK that this CPU sends next, with the same id. */
+/* Part of the stack of the MESSAGE_UNFINISHED_STACK that its sender sends next, with that id. */
 struct block_message {
     struct message head;
     __u64 address;

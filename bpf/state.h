@@ -28,7 +28,8 @@ const volatile __u64 keys_before_waking; /* on one CPU */
 const volatile __u32 max_depth;
 const volatile __u32 page_shift;
 const volatile __u32 sent_mask;
-const volatile bool one_cgroup;
+const volatile __u64 watched_cgroup_id; /* or 0 */
+const volatile bool sees_resumes;       /* the kernel has sched_exit_tp: Linux 6.16 */
 
 /* Changed by the daemon while the sampler runs. */
 volatile __u64 generation;
@@ -61,10 +62,11 @@ struct python_sighting {
 /* What every sample touches comes first. */
 struct scratch {
     __u64 generation;
+    __u32 which, is_claimed;
     struct count_key key;
     struct saved_registers saved;
     struct unwind_cursor cursor;
-    __u64 mm, vdso;
+    __u64 task, mm, vdso;
     __u64 root_mount, root_dentry;
     __u64 hash;
     volatile __u64 laundry;
@@ -97,10 +99,9 @@ struct scratch {
     struct path_message path;
 };
 
-/* Ticks and context switches run with interrupts off, so they share one scratch. */
 enum {
-    SCRATCH_SAMPLE,
-    SCRATCH_EXIT,
+    SCRATCH_SAMPLE, /* ticks and context switches, which run with interrupts off */
+    SCRATCH_TASK,   /* hooks that may be preempted, and so claim it */
     SCRATCH_DAEMON,
     SCRATCH_COUNT,
 };
@@ -148,9 +149,19 @@ struct {
 INLINE struct scratch *scratch_begin(__u32 which)
 {
     struct scratch *s = bpf_map_lookup_elem(&scratches, &which);
-    if (s)
+    if (s) {
         s->generation = generation;
+        s->which = which;
+    }
     return s;
+}
+
+/* NULL if a hook that was preempted on this CPU has it. Give it back by clearing `is_claimed`. */
+INLINE struct scratch *scratch_claim(void)
+{
+    __u32 which = SCRATCH_TASK;
+    struct scratch *s = bpf_map_lookup_elem(&scratches, &which);
+    return s && !__sync_lock_test_and_set(&s->is_claimed, true) ? scratch_begin(which) : 0;
 }
 
 /* A global function cannot take a pointer into the kernel, but the verifier forgets what a word was

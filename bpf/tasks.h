@@ -91,7 +91,7 @@ INLINE void identify(struct scratch *s, struct task_struct *task)
 
 INLINE bool current_is_watched(void)
 {
-    return !one_cgroup || bpf_current_task_under_cgroup(&watched_cgroup, 0) == 1;
+    return !watched_cgroup_id || bpf_current_task_under_cgroup(&watched_cgroup, 0) == 1;
 }
 
 INLINE bool has_mark(struct task_struct *task, __u32 mark)

@@ -231,10 +231,14 @@ bool capture_start_burst(Capture *capture, const BurstOptions *options, GError *
     struct stream_settings settings = {NS_PER_S / options->frequency, options->min_wait_ns,
                                        options->off_cpu ? serial : 0,
                                        options->pid_count || options->command_pid ? serial : 0};
-    if (start_stream(capture, STREAM_BURST, settings, error))
-        return true;
-    profile_free(end_burst(capture, NULL));
-    return false;
+    if (!start_stream(capture, STREAM_BURST, settings, error)) {
+        profile_free(end_burst(capture, NULL));
+        return false;
+    }
+    /* A command has not begun yet. */
+    if (options->off_cpu && (options->pid_count || !options->command_pid))
+        sampler_adopt_sleepers(capture->tables.sampler, drain_catch_up, capture->drain);
+    return true;
 }
 
 uint64_t capture_burst_progress(Capture *capture)

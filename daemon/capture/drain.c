@@ -108,11 +108,9 @@ static void drain_closing_epoch(Drain *drain)
         swap_and_drain(drain, intake_take_late_count, intake->open);
 }
 
-Segment *drain_end_epoch(Drain *drain)
+/* With the lock held. */
+static void settle_held_stacks(Drain *drain)
 {
-    drain_closing_epoch(drain);
-
-    LOCK(drain);
     HeldStacks *held = drain->intake->held;
     uint64_t mark = held_stacks_mark(held);
     int64_t deadline = g_get_monotonic_time() + HELD_STACK_PATIENCE_NS / NS_PER_US;
@@ -120,7 +118,21 @@ Segment *drain_end_epoch(Drain *drain)
            g_cond_wait_until(&drain->held_have_moved, &drain->lock, deadline))
         continue;
     held_stacks_end_before(held, mark);
+}
 
+void drain_catch_up(void *context)
+{
+    Drain *drain = context;
+    LOCK(drain);
+    read_messages(drain);
+    settle_held_stacks(drain);
+}
+
+Segment *drain_end_epoch(Drain *drain)
+{
+    drain_closing_epoch(drain);
+    LOCK(drain);
+    settle_held_stacks(drain);
     Segment *segment = intake_finish_closing(drain->intake);
     drain->spilled_entries += counter_use(segment->counts).spilled_entries;
     return segment;

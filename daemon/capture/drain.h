@@ -15,6 +15,8 @@ void drain_free(Drain *drain);
 Segment *drain_end_epoch(Drain *drain);
 void drain_recycle(Drain *drain, Segment *segment);
 
+/* Returns once the stacks that have been sent have ended or had their time. */
+void drain_catch_up(void *drain);
 /* Closes the files that no unnamed sample needs. */
 void drain_close_unused_files(Drain *drain);
 

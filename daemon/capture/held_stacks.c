@@ -44,7 +44,7 @@ struct HeldStacks {
     unsigned max_depth;
 
     SecretPool *pool;
-    GPtrArray *arriving; /* for each CPU, the blocks of the stack that it is sending */
+    GPtrArray *arriving; /* for each sender, the blocks of the stack that it is sending */
     GQueue stacks;       /* the oldest first */
     uint64_t next_number;
 };
@@ -155,9 +155,9 @@ static void *take_slot(HeldStacks *held)
 /* Blocks under another id are left from a stack whose last message found the ring full. */
 static Block **arriving_blocks(HeldStacks *held, const struct message *head)
 {
-    if (head->cpu >= held->arriving->len)
-        g_ptr_array_set_size(held->arriving, head->cpu + 1);
-    Block **blocks = (Block **)&held->arriving->pdata[head->cpu];
+    if (head->sender >= held->arriving->len)
+        g_ptr_array_set_size(held->arriving, head->sender + 1);
+    Block **blocks = (Block **)&held->arriving->pdata[head->sender];
     if (*blocks && (*blocks)->copy.head.id != head->id)
         free_blocks(held, g_steal_pointer(blocks));
     return blocks;

@@ -7,6 +7,7 @@
 #include "capture/sampler_private.h"
 
 #define DRAIN_BATCH 256
+#define SLEEPERS_AT_ONCE 8
 /* The smallest message is 24 bytes with the ring's own header. */
 #define MAX_MESSAGES(ring_bytes) ((ring_bytes) / 24)
 
@@ -31,6 +32,21 @@ const struct bpf_program *sampler_tick_program(Sampler *sampler)
     return sampler->bpf->progs.on_tick;
 }
 
+/* on_switch leaves work to on_resume, so that one comes first and goes last. */
+static bool follow_waits(Sampler *sampler, bool wanted, GError **error)
+{
+    if (!sampler->waits && (!wanted || !sampler_load_waits(sampler, error)))
+        return !wanted;
+    struct sampler_bpf *bpf = sampler->waits;
+    if (!wanted && bpf->links.on_switch) {
+        g_clear_pointer(&bpf->links.on_switch, bpf_link__destroy);
+        sampler_wait(sampler);
+    }
+    return sampler_attach(bpf->progs.on_resume, &bpf->links.on_resume,
+                          wanted && bpf->rodata->sees_resumes, error) &&
+           sampler_attach(bpf->progs.on_switch, &bpf->links.on_switch, wanted, error);
+}
+
 bool sampler_set_stream(Sampler *sampler, enum stream stream, struct stream_settings settings,
                         GError **error)
 {
@@ -43,9 +59,7 @@ bool sampler_set_stream(Sampler *sampler, enum stream stream, struct stream_sett
     bool waits = streams[STREAM_CONTINUOUS].off_cpu || streams[STREAM_BURST].off_cpu;
     return sampler_attach(bpf->progs.on_fork, &bpf->links.on_fork, marks, error) &&
            sampler_attach(bpf->progs.on_exec, &bpf->links.on_exec, marks, error) &&
-           sampler_attach(bpf->progs.count_open_waits, &bpf->links.count_open_waits, waits,
-                          error) &&
-           sampler_attach(bpf->progs.on_switch, &bpf->links.on_switch, waits, error);
+           follow_waits(sampler, waits, error);
 }
 
 bool sampler_mark_process(Sampler *sampler, int pid, struct task_note note, GError **error)
@@ -167,16 +181,38 @@ void sampler_drain(Sampler *sampler, CountHandler handle, void *context,
     *before = now;
 }
 
-bool sampler_count_open_waits(Sampler *sampler)
+/* Reading is what runs an iterator. Returns whether it has more tasks to visit. */
+static bool visit_more_tasks(Sampler *sampler, int tasks)
 {
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&sampler->lock);
-    struct bpf_link *link = sampler->bpf->links.count_open_waits;
-    if (!link)
+    char copies[SLEEPERS_AT_ONCE];
+    ssize_t count = read(tasks, copies, sizeof(copies));
+    return count > 0 || (count < 0 && (errno == EAGAIN || errno == EINTR));
+}
+
+static void visit_tasks(Sampler *sampler, const struct bpf_program *program,
+                        void (*catch_up)(void *context), void *context)
+{
+    struct bpf_link *link = bpf_program__attach_iter(program, NULL);
+    g_auto(Fd) tasks = link ? bpf_iter_create(bpf_link__fd(link)) : -1;
+    bpf_link__destroy(link);
+    while (visit_more_tasks(sampler, tasks))
+        if (catch_up)
+            catch_up(context);
+}
+
+bool sampler_count_open_waits(Sampler *sampler)
+{
+    if (!sampler->waits || !sampler->waits->links.on_switch)
         return false;
-    g_auto(Fd) tasks = bpf_iter_create(bpf_link__fd(link));
-    for (char none; read(tasks, &none, 1) < 0 && (errno == EAGAIN || errno == EINTR);)
-        continue;
+    visit_tasks(sampler, sampler->waits->progs.count_open_waits, NULL, NULL);
     return true;
+}
+
+void sampler_adopt_sleepers(Sampler *sampler, void (*catch_up)(void *context), void *context)
+{
+    visit_tasks(sampler, sampler->waits->progs.adopt_sleepers, NULL, NULL);
+    visit_tasks(sampler, sampler->waits->progs.copy_sleepers, catch_up, context);
 }
 
 uint64_t sampler_ticks(Sampler *sampler, enum stream stream)

@@ -1,4 +1,5 @@
-/* The loaded BPF program and its maps. Thread-safe, except that one thread does the draining. */
+/* The loaded BPF program and its maps. Thread-safe, except that one thread at a time sets
+ * streams or drains. */
 #pragma once
 
 #include "bpf/python_shared.h"
@@ -36,6 +37,9 @@ void sampler_drain(Sampler *sampler, CountHandler handle, void *context,
                    uint64_t taken[STREAM_COUNT]);
 /* Counts each wait that is still going on, up to now. Returns false if off-CPU time is off. */
 bool sampler_count_open_waits(Sampler *sampler);
+/* Lets a burst with off-CPU time follow the threads that are asleep already. Each sends a copy of
+ * its stack, so `catch_up` is called after every few. */
+void sampler_adopt_sleepers(Sampler *sampler, void (*catch_up)(void *context), void *context);
 /* All the ticks of a stream since the program was loaded. */
 uint64_t sampler_ticks(Sampler *sampler, enum stream stream);
 

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/vfs.h>
 
 #include "base/error.h"
@@ -24,6 +25,47 @@ static int log_libbpf(enum libbpf_print_level level, const char *format, va_list
     return 0;
 }
 
+/* These take as long to verify as all the rest, and most hosts never need them. */
+static void choose_programs(struct sampler_bpf *bpf, bool for_waits)
+{
+    for (struct bpf_program *one = NULL; (one = bpf_object__next_program(bpf->obj, one));) {
+        bool is_for_waits = one == bpf->progs.on_switch || one == bpf->progs.on_resume ||
+                            bpf_program__expected_attach_type(one) == BPF_TRACE_ITER;
+        bpf_program__set_autoload(one, is_for_waits == for_waits);
+    }
+}
+
+static bool fail_to_load(GError **error)
+{
+    return fail(
+        error,
+        "cannot load the BPF program: %s. See \"smolder check\", or set SMOLDER_DEBUG=1 for "
+        "the kernel's reasons.",
+        g_strerror(errno));
+}
+
+bool sampler_load_waits(Sampler *sampler, GError **error)
+{
+    struct sampler_bpf *bpf = sampler_bpf__open();
+    if (!bpf)
+        return fail_to_load(error);
+    choose_programs(bpf, true);
+    memcpy(bpf->rodata, sampler->bpf->rodata, sizeof(*bpf->rodata));
+    bpf->rodata->sees_resumes = libbpf_find_vmlinux_btf_id("sched_exit_tp", BPF_TRACE_RAW_TP) > 0;
+    bpf_program__set_autoload(bpf->progs.on_resume, bpf->rodata->sees_resumes);
+    for (struct bpf_map *map = NULL, *shared = NULL; (map = bpf_object__next_map(bpf->obj, map));) {
+        shared = bpf_object__next_map(sampler->bpf->obj, shared);
+        if (map == bpf->maps.bss || !bpf_map__is_internal(map))
+            bpf_map__reuse_fd(map, bpf_map__fd(shared));
+    }
+    if (sampler_bpf__load(bpf) == 0)
+        sampler->waits = g_steal_pointer(&bpf);
+    else
+        fail_to_load(error);
+    sampler_bpf__destroy(bpf);
+    return sampler->waits;
+}
+
 static void configure(Sampler *sampler, const CaptureOptions *options, const Budget *budget)
 {
     struct sampler_bpf *bpf = sampler->bpf;
@@ -33,7 +75,9 @@ static void configure(Sampler *sampler, const CaptureOptions *options, const Bud
     bpf->rodata->max_depth = budget->depth;
     bpf->rodata->page_shift = g_bit_storage(sysconf(_SC_PAGESIZE)) - 1;
     bpf->rodata->sent_mask = budget->sent_ids - 1;
-    bpf->rodata->one_cgroup = options->cgroup != NULL;
+    struct stat cgroup;
+    if (options->cgroup && stat(options->cgroup, &cgroup) == 0)
+        bpf->rodata->watched_cgroup_id = cgroup.st_ino;
     bpf->bss->generation = GENERATION(FIRST_EPOCH, 0);
 
     sampler->row_pool_bytes = budget->row_pool / 16 * 16;
@@ -43,6 +87,7 @@ static void configure(Sampler *sampler, const CaptureOptions *options, const Bud
     bpf_map__set_max_entries(bpf->maps.files, budget->known_files);
     bpf_map__set_max_entries(bpf->maps.verdicts, budget->verdicts);
 
+    choose_programs(bpf, false);
     /* A kernel built without modules has no such tracepoint. */
     bpf_program__set_autoload(bpf->progs.on_module_load, access("/proc/modules", F_OK) == 0);
 }
@@ -127,10 +172,7 @@ Sampler *sampler_new(const CaptureOptions *options, const Budget *budget, GError
     if (bpf)
         configure(sampler, options, budget);
     if (!bpf || sampler_bpf__load(bpf) < 0) {
-        fail(error,
-             "cannot load the BPF program: %s. See \"smolder check\", or set SMOLDER_DEBUG=1 for "
-             "the kernel's reasons.",
-             g_strerror(errno));
+        fail_to_load(error);
         return NULL;
     }
 
@@ -160,6 +202,7 @@ void sampler_free(Sampler *sampler)
     for (int i = 0; i < COUNT_MAPS; i++)
         if (sampler->count_fds[i] >= 0)
             close(sampler->count_fds[i]);
+    sampler_bpf__destroy(sampler->waits);
     sampler_bpf__destroy(sampler->bpf);
     g_free(sampler);
 }

@@ -9,7 +9,8 @@
 
 struct Sampler {
     struct sampler_bpf *bpf;
-    int cpus; /* possible ones */
+    struct sampler_bpf *waits; /* the same maps with the off-CPU programs, once they are needed */
+    int cpus;                  /* possible ones */
     int count_fds[COUNT_MAPS];
     void *row_pool;
     size_t row_pool_bytes;
@@ -25,6 +26,7 @@ struct Sampler {
 
 /* Runs a program that is attached to nothing; false if it failed or returned 0. */
 bool sampler_run(const struct bpf_program *program);
+bool sampler_load_waits(Sampler *sampler, GError **error);
 int sampler_take_message(void *context, void *data, size_t size);
 bool sampler_attach(const struct bpf_program *program, struct bpf_link **link, bool wanted,
                     GError **error);

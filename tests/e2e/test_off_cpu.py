@@ -27,7 +27,7 @@ def test_a_sleep_and_a_lock_get_their_time(build):
 def test_frequent_waits_are_sampled_without_bias_and_a_stall_among_them_is_exact(build):
     stacks = record(build("waits.c"), "often", 15000, flags=["--off-cpu"])
     measured = waited(stacks.result.stdout)
-    assert stacks.matching(";doze;").total() == pytest.approx(measured["doze"], rel=0.35)
+    assert stacks.matching(";doze;").total() == pytest.approx(measured["doze"], rel=0.25)
     assert stacks.matching(";nap;").total() == pytest.approx(measured["nap"], rel=0.05)
 
 
@@ -59,15 +59,25 @@ def test_a_long_wait_is_shared_among_windows_and_pushed(build, cgroup, start_dae
     assert sum(sum(p.pprof.stacks().values()) for p in pushed) == pytest.approx(stacks.total(), rel=0.02)
 
 
+def test_a_thread_that_was_asleep_before_the_capture_is_seen(build, cgroup):
+    sleeper = cgroup.start(build("waits.c"), "long", 600)
+    wait_for(lambda: "nanosleep" in open(f"/proc/{sleeper.pid}/wchan").read(), "the sleep")
+    for target in (["-p", sleeper.pid], ["--cgroup", cgroup.path]):
+        stacks = Stacks.parse(smolder("record", *target, "-d", "500ms", "--off-cpu", "--format",
+                                      "folded").stdout)
+        assert stacks.share("^_start;.*;main;.*nap;.*nanosleep") == 1
+        assert stacks.total() >= 0.5 * SECOND
+
+
 def test_one_stall_stands_out_in_an_idle_redis(cgroup, start_daemon):
     daemon = start_daemon()
     port = free_port()
     redis = cgroup.start("redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "",
                          "--enable-debug-command", "local", stdout=-3)
     wait_for(lambda: run("redis-cli", "-p", port, "ping", status=None).returncode == 0, "redis")
-    cgroup.start("sh", "-c", f"until grep -q capture {daemon.log_path}; do sleep 0.05; done; "
-                 f"sleep 0.5; redis-cli -p {port} debug sleep 0.3", stdout=-3)
-    report = smolder("dump", "--socket", daemon.socket, "-d", "2s", "-p", redis.pid, "--off-cpu").stdout
+    cgroup.start("sh", "-c", f"until grep -q capturing {daemon.log_path}; do sleep 0.05; done; "
+                 f"sleep 1.5; redis-cli -p {port} debug sleep 0.3", stdout=-3)
+    report = smolder("dump", "--socket", daemon.socket, "-d", "3s", "-p", redis.pid, "--off-cpu").stdout
 
     rows = [line for line in report.splitlines() if re.match(r" +\d+ .*%", line)]
     assert re.match(r" +1 +3\d\d\.\d ms .*nanosleep < debugCommand", rows[0]), report
