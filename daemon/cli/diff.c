@@ -66,8 +66,8 @@ static bool parse_flags(Comparison *comparison, int *argc, char ***argv, GError 
     g_autoptr(GOptionContext) context = g_option_context_new("[BEFORE AFTER]");
     g_option_context_set_summary(context, "Show what grew and shrank between two profiles.");
     g_option_context_set_description(context, DESCRIPTION);
+    g_option_context_set_main_group(context, view_flags_group(&comparison->flags));
     g_option_context_add_main_entries(context, entries, NULL);
-    g_option_context_add_group(context, view_flags_group(&comparison->flags));
     if (!command_parse(context, argc, argv, true, error))
         return false;
     inputs_drop_separator(argc, *argv);

@@ -24,8 +24,8 @@ static bool run(int argc, char **argv, GError **error)
     g_autoptr(GOptionContext) context = g_option_context_new("FILE...");
     g_option_context_set_summary(context, "Show, merge or convert profile files.");
     g_option_context_set_description(context, DESCRIPTION);
+    g_option_context_set_main_group(context, view_flags_group(&flags));
     g_option_context_add_main_entries(context, entries, NULL);
-    g_option_context_add_group(context, view_flags_group(&flags));
     if (!command_parse(context, &argc, &argv, true, error))
         return false;
     inputs_drop_separator(&argc, argv);

@@ -22,6 +22,12 @@ typedef struct {
     Profile *both;
 } Diff;
 
+static void diff_clear(Diff *diff)
+{
+    profile_free(diff->both);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Diff, diff_clear)
+
 bool diff_check_format(ViewFormat format, GError **error)
 {
     return format == FORMAT_TOP || format == FORMAT_TREE || format == FORMAT_HTML ||
@@ -166,7 +172,7 @@ static void write_change(const Diff *diff, const Change *change, const int64_t *
 {
     write_growth(diff, change->self, out);
     for (int side = DIFFERENCE_BEFORE; side >= DIFFERENCE_AFTER; side--)
-        fprintf(out, "%11s %6.2f%%", amount(diff, (double)change->self[side]).text,
+        fprintf(out, "%11s %7.2f%%", amount(diff, (double)change->self[side]).text,
                 percent((double)change->self[side], (double)whole[side]));
 }
 
@@ -182,7 +188,7 @@ static void write_changes(const Diff *diff, GArray *changes, const int64_t *whol
     for (size_t i = 0; i < changes->len; i++)
         width = scope_column_width(width, g_array_index(changes, Change, i).scope);
 
-    fprintf(out, "%11s %11s %7s%11s %7s", "CHANGE", "BEFORE", "SHARE", "AFTER", "SHARE");
+    fprintf(out, "%11s %11s %8s%11s %8s", "CHANGE", "BEFORE", "SHARE", "AFTER", "SHARE");
     fputs(of_scopes ? "  " : " W/ CALLEES   ", out);
     write_scope(NULL, width, out);
     fputs(of_scopes ? "SCOPE\n" : "FUNCTION\n", out);
@@ -268,8 +274,7 @@ bool diff_write(View *before, View *after, FILE *out, GError **error)
     g_auto(Heading) heading = heading_make();
     describe_side(&heading, "Before", before);
     describe_side(&heading, "After", after);
-    Diff diff = diff_make(before, after, &heading);
-    g_autoptr(Profile) both = diff.both;
+    g_auto(Diff) diff = diff_make(before, after, &heading);
     explain(&diff, &heading);
     g_autoptr(CallTree) tree = after->format == FORMAT_TOP ? NULL : build_tree(&diff);
     if (tree)

@@ -74,10 +74,9 @@ static bool read_line(BareProfile *bare, Text line, GError **error)
                     number);
 
     size_t depth = 0;
-    for (Text stack = {content.start, value}; stack.start < stack.end;) {
+    for (Text stack = {content.start, value - 1}; stack.start < stack.end;) {
         Text name = trimmed(take_until(&stack, ';'));
-        if (name.start < name.end &&
-            !bare_profile_set_frame(bare, depth++, name.start, name.end - name.start, error))
+        if (!bare_profile_set_frame(bare, depth++, name.start, name.end - name.start, error))
             return false;
     }
     return bare_profile_add(bare, depth, whole, millionths, error);

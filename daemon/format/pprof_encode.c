@@ -240,7 +240,8 @@ static void write_strings(Encoder *encoder)
 {
     Pprof__Profile part = PPROF__PROFILE__INIT;
     part.n_string_table = string_table_count(&encoder->strings);
-    g_autofree char **strings = part.string_table = g_new(char *, part.n_string_table);
+    g_autofree char **strings = g_new(char *, part.n_string_table);
+    part.string_table = strings;
     for (StringId id = 0; id < part.n_string_table; id++)
         strings[id] = (char *)string_table_at(&encoder->strings, id);
     append(encoder, &part);

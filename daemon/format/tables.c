@@ -43,7 +43,7 @@ void write_rows_left(size_t count, size_t shown, const char *what, FILE *out)
 
 static void write_value(int64_t value, double whole, const char *unit, FILE *out)
 {
-    fprintf(out, "%11s %6.2f%%", quantity_rounded((double)value, unit).text,
+    fprintf(out, "%11s %7.2f%%", quantity_rounded((double)value, unit).text,
             percent((double)value, whole));
 }
 
@@ -65,7 +65,7 @@ static void write_scopes(const FunctionIndex *index, double whole, const char *u
 {
     g_autofree ScopeRow *rows = g_memdup2(index->scopes, index->scope_count * sizeof(ScopeRow));
     qsort(rows, index->scope_count, sizeof(ScopeRow), compare_scopes);
-    fprintf(out, "%11s %7s  %s\n", "TOTAL", "TOTAL%", SCOPE_TITLE);
+    fprintf(out, "%11s %8s  %s\n", "TOTAL", "TOTAL%", SCOPE_TITLE);
     for (size_t i = 0; i < MIN(index->scope_count, max_rows); i++) {
         write_value(rows[i].total[0], whole, unit, out);
         fputs("  ", out);
@@ -121,7 +121,7 @@ void function_table_write(FunctionIndex index, const char *unit, size_t max_rows
 
     if (width)
         write_scopes(&index, whole, unit, max_rows / 3 + 1, out);
-    fprintf(out, "%11s %7s%11s %7s  ", "SELF", "SELF%", "TOTAL", "TOTAL%");
+    fprintf(out, "%11s %8s%11s %8s  ", "SELF", "SELF%", "TOTAL", "TOTAL%");
     write_scope(NULL, width, out);
     fputs("FUNCTION\n", out);
     for (size_t i = 0; i < shown; i++) {
@@ -200,7 +200,7 @@ void wait_table_write(const Profile *profile, const char *unit, size_t max_rows,
     for (size_t i = 0; i < shown; i++)
         width = scope_column_width(width, g_array_index(rows, WaitRow, i).scope);
 
-    fprintf(out, "%9s%11s %7s%11s  ", "COUNT", "TOTAL", "TOTAL%", "LONGEST");
+    fprintf(out, "%9s%11s %8s%11s  ", "COUNT", "TOTAL", "TOTAL%", "LONGEST");
     write_scope(NULL, width, out);
     fputs("WAIT < CALLERS\n", out);
     for (size_t i = 0; i < shown; i++) {
@@ -218,8 +218,8 @@ void wait_table_write(const Profile *profile, const char *unit, size_t max_rows,
 void tree_table_write(const CallTree *tree, const char *unit, FILE *out)
 {
     if (tree->has_baseline)
-        fprintf(out, "%11s %7s", "BEFORE", "BEFORE%");
-    fprintf(out, "%11s %7s%11s %7s  %s\n", "TOTAL", "TOTAL%", "SELF", "SELF%", "FUNCTION");
+        fprintf(out, "%11s %8s", "BEFORE", "BEFORE%");
+    fprintf(out, "%11s %8s%11s %8s  %s\n", "TOTAL", "TOTAL%", "SELF", "SELF%", "FUNCTION");
     const CallNode *root = &tree->nodes[0];
     for (const CallNode *node = root; node < root + tree->count; node++) {
         if (tree->has_baseline)

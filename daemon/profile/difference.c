@@ -91,9 +91,12 @@ static void add_stack(const Sample *sample, void *context)
 static void add_side(Overlay overlay, GHashTable *rebuilt)
 {
     size_t frame_count = profile_frame_count(overlay.side.profile);
-    g_autofree FrameId *frames = overlay.frames = g_new(FrameId, frame_count);
-    g_autofree bool *collapsed = overlay.collapsed = g_new(bool, frame_count);
-    g_autoptr(GArray) stack = overlay.stack = g_array_new(false, false, sizeof(FrameId));
+    g_autofree FrameId *frames = g_new(FrameId, frame_count);
+    g_autofree bool *collapsed = g_new(bool, frame_count);
+    g_autoptr(GArray) stack = g_array_new(false, false, sizeof(FrameId));
+    overlay.frames = frames;
+    overlay.collapsed = collapsed;
+    overlay.stack = stack;
     map_frames(&overlay, rebuilt);
     profile_visit_all(overlay.side.profile, add_stack, &overlay);
 }

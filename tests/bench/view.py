@@ -57,7 +57,8 @@ def make_up(folder: Path, stacks: int) -> Path:
     folded = folder / f"{stacks}.folded"
     with folded.open("w") as out:
         for _ in range(stacks):
-            frames = (f"function_{chance.randrange(min(2 ** depth, FUNCTIONS))}" for depth in range(30))
+            frames = (f"function_{chance.randrange(min(2 ** depth, FUNCTIONS))}"
+                      for depth in range(30))
             print(";".join(frames), chance.randrange(1, 100), file=out)
     profile = folded.with_suffix(".pb.gz")
     subprocess.run([SMOLDER, "view", folded, "-o", profile], check=True)

@@ -2,10 +2,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/units.h"
 #include "format/gzip.h"
 #include "format/input.h"
 #include "format/pprof.h"
-#include "format/view.h"
+#include "format/view_private.h"
 #include "profile/call_tree.h"
 #include "profile/function_index.h"
 
@@ -387,6 +388,33 @@ static void check_index(const Case *test)
     g_assert_cmpint(unclaimed, ==, 0);
 }
 
+/* Each window has functions of its own, as a JIT's would. */
+static void test_a_view_thins_itself_and_keeps_its_total(void)
+{
+    enum {
+        WINDOWS = 40,
+        FUNCTIONS = 2000,
+        HOT = 1000
+    };
+    g_autoptr(View) view = view_new(&(ViewOptions){.max_bytes = MIB}, NULL);
+    for (int window = 0; window < WINDOWS; window++) {
+        g_autoptr(Profile) profile = profile_new(CAPTURE_COLUMNS, 1);
+        ServiceId service = profile_intern_service(profile, "db", NULL, 0);
+        for (int i = 0; i < FUNCTIONS; i++) {
+            g_autofree char *name = g_strdup_printf("f%d_%d", window * (i > 0), i);
+            FrameId frame = profile_intern_frame(profile, &(Frame){.function = name});
+            profile_add(profile, &(Sample){service, NULL, 0, &frame, 1, &(int64_t){i ? 1 : HOT}});
+        }
+        view_add(view, profile);
+        g_assert_cmpuint(profile_bytes(view->kept), <, 2 * MIB);
+    }
+    g_autoptr(CallTree) tree = call_tree_new(view->kept, KEPT_VALUE);
+    g_assert_true(view->thinned);
+    g_assert_cmpint(tree->nodes[0].total, ==, WINDOWS * (HOT + FUNCTIONS - 1));
+    g_assert_cmpstr(tree->nodes[1].name, ==, "f0_0");
+    g_assert_cmpint(tree->nodes[1].total, ==, WINDOWS * HOT);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -399,5 +427,6 @@ int main(int argc, char **argv)
     g_test_add_data_func("/tree/pruned-profile", check_pruned_profile, for_each_case);
     g_test_add_data_func("/tree/pruned-tree", check_pruned_tree, for_each_case);
     g_test_add_data_func("/tree/index", check_index, for_each_case);
+    g_test_add_func("/tree/thinning", test_a_view_thins_itself_and_keeps_its_total);
     return g_test_run();
 }
