@@ -1,15 +1,14 @@
 #include "control/client.h"
 
-#include <arpa/inet.h>
 #include <curl/curl.h>
 #include <errno.h>
 #include <inttypes.h>
-#include <string.h>
 
 #include "base/error.h"
 #include "control/control.h"
 #include "control/http.h"
 #include "control/span.h"
+#include "control/window_stream.h"
 #include "format/pprof.h"
 
 #define HTTP_OK 200
@@ -138,58 +137,33 @@ Profile *client_capture(const char *socket_path, const BurstOptions *burst, int6
     return body ? pprof_decode(body, NULL, error) : NULL;
 }
 
-typedef struct {
-    WindowVisitor visit;
-    void *context;
-    GError *error;
-} WindowReader;
-
 static bool consume_windows(Transfer *transfer)
 {
-    WindowReader *reader = transfer->context;
-    GByteArray *body = transfer->body;
-    WindowHeader header;
-    while (body->len >= sizeof header) {
-        memcpy(&header, body->data, sizeof header);
-        size_t size = ntohl(header.size);
-        if (body->len - sizeof header < size)
-            break;
-
-        g_autoptr(GBytes) bytes = g_bytes_new_static(body->data + sizeof header, size);
-        g_autoptr(Profile) window = pprof_decode(bytes, NULL, &reader->error);
-        if (!window ||
-            !reader->visit(window, ntohl(header.index), ntohl(header.count), reader->context))
-            return false;
-        g_byte_array_remove_range(body, 0, sizeof header + size);
-    }
-    return true;
+    return window_reader_feed(transfer->context, transfer->body);
 }
 
 static bool visit_daemon(const char *socket_path, int64_t since_ns, int64_t until_ns,
-                         WindowReader reader, GError **error)
+                         WindowVisitor visit, void *context, GError **error)
 {
     g_autofree char *route =
         g_strdup_printf("/v1/windows?since=@%.6Lf&until=@%.6Lf",
                         (long double)MAX(since_ns, 0) / NS_PER_S, (long double)until_ns / NS_PER_S);
     g_autoptr(GByteArray) body = g_byte_array_new();
+    WindowReader reader = {.visit = visit, .context = context};
     Transfer transfer = {
         .socket_path = socket_path, .body = body, .consume = consume_windows, .context = &reader};
-    if (!perform(&transfer, route, error))
-        return false;
-    if (!reader.error)
-        return true;
-    g_propagate_prefixed_error(error, reader.error, "cannot read a window from the daemon: ");
-    return false;
+    bool received = perform(&transfer, route, error);
+    window_reader_finish(&reader);
+    return received;
 }
 
 bool client_visit_span(const SpanSource *source, int64_t since_ns, int64_t until_ns,
                        WindowVisitor visit, void *context, GError **error)
 {
     if (!source->state_dir)
-        return visit_daemon(source->socket_path, since_ns, until_ns,
-                            (WindowReader){.visit = visit, .context = context}, error);
+        return visit_daemon(source->socket_path, since_ns, until_ns, visit, context, error);
 
     g_autoptr(History) history =
         history_open(&(HistoryOptions){.state_dir = source->state_dir, .read_only = true}, error);
-    return history && span_visit(history, NULL, since_ns, until_ns, visit, context, error);
+    return history && span_visit(&(Span){history, since_ns, until_ns, NULL}, visit, context, error);
 }

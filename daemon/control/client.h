@@ -19,9 +19,9 @@ json_t *client_get_json(const char *socket_path, const char *route, GError **err
 /* For a route that answers with pprof. */
 Profile *client_get_profile(const char *socket_path, const char *route, GError **error);
 
-/* Visits the windows that overlap the span, oldest first, one in memory at a time; from the daemon,
- * the open window is the last. A span with no data is an ERROR_NOT_FOUND that says what there is.
- * It is no error for the visitor to stop early. */
+/* Visits the windows that overlap the span, oldest first, a few in memory at a time; from the
+ * daemon, the open window is the last. A span with no data is an ERROR_NOT_FOUND that says what
+ * there is. It is no error for the visitor to stop early. */
 bool client_visit_span(const SpanSource *source, int64_t since_ns, int64_t until_ns,
                        WindowVisitor visit, void *context, GError **error);
 

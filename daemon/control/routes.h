@@ -14,10 +14,10 @@ typedef struct {
     int64_t max_capture_ns;
     int64_t started_ns; /* monotonic */
 
-    /* Requests that hold profiles in memory take turns, which bounds their sum. */
+    /* Requests that decode windows take turns, so that their memory does not add up. */
     GMutex turn_lock;
     GCond turn_free;
-    unsigned turns_taken;
+    bool turn_taken;
     /* Held from a burst's start until its client has the profile. */
     GMutex burst_lock;
 } Backend;

@@ -3,14 +3,14 @@
 
 #include "history/history.h"
 
-/* Each window on /v1/windows is this header, in network byte order, and then its pprof. */
 typedef struct {
-    uint32_t index, count;
-    uint32_t size;
-} WindowHeader;
+    History *history;
+    int64_t since_ns, until_ns;
+    Profile *open; /* or NULL; a visit frees it */
+} Span;
 
-/* Like history_visit, with `open` last if it overlaps the span and has not reached the history
- * meanwhile. `open` may be NULL. With no window at all, fails with an ERROR_NOT_FOUND that says
- * what span there is. */
-bool span_visit(History *history, Profile *open, int64_t since_ns, int64_t until_ns,
-                WindowVisitor visit, void *context, GError **error);
+/* Like the history's visits, with the open window last if it overlaps the span and has not reached
+ * the history meanwhile. With no window at all, they fail with an ERROR_NOT_FOUND that says what
+ * span there is. */
+bool span_visit(const Span *span, WindowVisitor visit, void *context, GError **error);
+bool span_visit_encoded(const Span *span, EncodedVisitor visit, void *context, GError **error);

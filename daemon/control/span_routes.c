@@ -1,15 +1,13 @@
 /* The routes that read a span of the history: as windows, as one profile, and as a timeline. */
-#include <arpa/inet.h>
 #include <malloc.h>
 
 #include "base/error.h"
 #include "base/when.h"
 #include "control/routes.h"
 #include "control/span.h"
-#include "format/pprof.h"
+#include "control/window_stream.h"
 #include "format/timeline_page.h"
 
-#define MAX_TURNS 2
 #define TURN_WAIT_US (20 * G_TIME_SPAN_SECOND)
 
 typedef Backend Turn;
@@ -18,13 +16,12 @@ static Turn *take_turn(Backend *backend, GError **error)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&backend->turn_lock);
     int64_t deadline = g_get_monotonic_time() + TURN_WAIT_US;
-    while (backend->turns_taken == MAX_TURNS)
+    while (backend->turn_taken)
         if (!g_cond_wait_until(&backend->turn_free, &backend->turn_lock, deadline)) {
-            fail_as(error, ERROR_BUSY, "the daemon is busy with %d long queries. Try again.",
-                    MAX_TURNS);
+            fail_as(error, ERROR_BUSY, "the daemon is busy with a long query. Try again.");
             return NULL;
         }
-    backend->turns_taken++;
+    backend->turn_taken = true;
     return backend;
 }
 
@@ -32,7 +29,7 @@ static void end_turn(Turn *backend)
 {
     malloc_trim(0);
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&backend->turn_lock);
-    backend->turns_taken--;
+    backend->turn_taken = false;
     g_cond_signal(&backend->turn_free);
 }
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Turn, end_turn)
@@ -48,32 +45,35 @@ static Profile *peek_if_needed(const ControlSources *sources, int64_t until_ns)
     return capture_peek_window(sources->capture);
 }
 
-static bool visit_asked_span(Request *request, Backend *backend, WindowVisitor visit, void *context,
-                             GError **error)
+static bool read_span(const Request *request, const Backend *backend, Span *span, GError **error)
 {
-    int64_t since_ns, until_ns;
     if (!parse_span(request_get(request, "since"), request_get(request, "until"), realtime_ns(),
-                    &since_ns, &until_ns, error))
+                    &span->since_ns, &span->until_ns, error))
         return false;
-
-    g_autoptr(Profile) open = peek_if_needed(&backend->sources, until_ns);
-    return span_visit(backend->sources.history, open, since_ns, until_ns, visit, context, error);
+    span->history = backend->sources.history;
+    span->open = peek_if_needed(&backend->sources, span->until_ns);
+    return true;
 }
 
-static bool send_window(Profile *window, size_t index, size_t count, void *context)
+static bool visit_asked_span(const Request *request, const Backend *backend, WindowVisitor visit,
+                             void *context, GError **error)
 {
-    Request *request = context;
-    GBytes *bytes = pprof_encode(window, NULL);
-    WindowHeader header = {htonl(index), htonl(count), htonl(g_bytes_get_size(bytes))};
-    fwrite(&header, sizeof header, 1, request->out);
-    answer_bytes(request, bytes);
-    return !ferror(request->out);
+    Span span;
+    return read_span(request, backend, &span, error) && span_visit(&span, visit, context, error);
 }
 
+static bool send_window(GBytes *window, G_GNUC_UNUSED int64_t start_ns, size_t index, size_t count,
+                        void *out)
+{
+    return window_stream_write(out, window, index, count);
+}
+
+/* Decodes nothing, so it needs no turn. */
 static bool answer_windows(Request *request, void *backend, GError **error)
 {
-    g_autoptr(Turn) turn = take_turn(backend, error);
-    return turn && visit_asked_span(request, backend, send_window, request, error);
+    Span span;
+    return read_span(request, backend, &span, error) &&
+           span_visit_encoded(&span, send_window, request->out, error);
 }
 
 typedef struct {

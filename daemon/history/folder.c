@@ -8,6 +8,8 @@
 
 #include "base/error.h"
 #include "base/fd.h"
+#include "format/gzip.h"
+#include "format/input_limits.h"
 #include "history/history_private.h"
 
 #define DAMAGED_SUFFIX WINDOW_SUFFIX ".damaged"
@@ -201,19 +203,32 @@ static bool is_shortage(const GError *error)
            error->code == G_FILE_ERROR_NOMEM;
 }
 
+static void leave_out(History *history, const WindowName *name, bool was_read, const GError *error)
+{
+    if (!was_read && g_error_matches(error, G_FILE_ERROR, G_FILE_ERROR_NOENT))
+        forget(history, name);
+    else if (!was_read && is_shortage(error))
+        g_warning("a window of the history is left out: %s", error->message);
+    else
+        set_aside(history, name, error->message);
+}
+
 Profile *folder_load(History *history, const WindowName *name)
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(GBytes) contents = read_contents(history, name, &error);
     Profile *window = contents ? window_decode(contents, &error) : NULL;
-    if (window)
-        return window;
+    if (!window)
+        leave_out(history, name, contents != NULL, error);
+    return window;
+}
 
-    if (!contents && g_error_matches(error, G_FILE_ERROR, G_FILE_ERROR_NOENT))
-        forget(history, name);
-    else if (!contents && is_shortage(error))
-        g_warning("a window of the history is left out: %s", error->message);
-    else
-        set_aside(history, name, error->message);
-    return NULL;
+GBytes *folder_load_encoded(History *history, const WindowName *name)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GBytes) contents = read_contents(history, name, &error);
+    GBytes *plain = contents ? gzip_expand(contents, MAX_INPUT_BYTES, &error) : NULL;
+    if (!plain)
+        leave_out(history, name, contents != NULL, error);
+    return plain;
 }

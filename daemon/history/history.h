@@ -45,5 +45,11 @@ typedef bool (*WindowVisitor)(Profile *window, size_t index, size_t count, void 
 void history_visit(History *history, int64_t since_ns, int64_t until_ns, WindowVisitor visit,
                    void *context);
 
+/* The same windows as input for window_decode, at a fraction of the time and memory. */
+typedef bool (*EncodedVisitor)(GBytes *window, int64_t start_ns, size_t index, size_t count,
+                               void *context);
+void history_visit_encoded(History *history, int64_t since_ns, int64_t until_ns,
+                           EncodedVisitor visit, void *context);
+
 HistoryStats history_stats(History *history);
 void history_report_memory(History *history, MemoryReport *report);

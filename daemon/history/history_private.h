@@ -55,6 +55,8 @@ int folder_hold_shared(const History *history);
 int folder_hold_alone(const History *history);
 /* NULL, with a warning, if the window cannot be read. A damaged one is set aside. */
 Profile *folder_load(History *history, const WindowName *name);
+/* Likewise, but only unpacked, which checks its CRC. */
+GBytes *folder_load_encoded(History *history, const WindowName *name);
 
 /* outbox.c */
 void notes_read(History *history, Window *window);

@@ -68,3 +68,16 @@ void history_visit(History *history, int64_t since_ns, int64_t until_ns, WindowV
             wanted = visit(window, i, reads->len, context);
     }
 }
+
+void history_visit_encoded(History *history, int64_t since_ns, int64_t until_ns,
+                           EncodedVisitor visit, void *context)
+{
+    g_auto(Fd) held = folder_hold_shared(history);
+    g_autoptr(GArray) reads = plan_reads(history, since_ns, until_ns);
+    for (guint i = 0; i < reads->len; i++) {
+        const WindowName *name = &g_array_index(reads, Read, i).name;
+        g_autoptr(GBytes) window = folder_load_encoded(history, name);
+        if (window && !visit(window, name->start_ns, i, reads->len, context))
+            return;
+    }
+}

@@ -211,3 +211,17 @@ def test_targets_lists_the_watched_cgroups(daemon, build):
 
     text = smolder("targets", "--socket", daemon.socket).stdout
     assert f"{shop['cgroup']}\n  shop\n    rule     {shop['rule']}\n" in text
+
+
+def test_a_damaged_window_is_set_aside_and_the_rest_are_dumped(start_daemon, cgroup, build):
+    fresh = start_daemon("--interval", "300ms", "-F", "199")
+    cgroup.start(build("chain.c"), 600)
+    wait_for(lambda: fresh.status()["history"]["windows"] >= 3, "three windows")
+    steps = windows(fresh)
+    span, second = inside(steps[0], steps[2]), fresh.dump(*inside(steps[1], steps[1]))
+    whole = fresh.dump(*span)
+
+    file = sorted(fresh.state.glob("history/*.pb.gz"))[1]
+    file.write_bytes(file.read_bytes()[:-9])
+    assert second and fresh.dump(*span) == whole - second
+    assert file.name in fresh.log() and fresh.status()["history"]["damaged"] == 1
