@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/first_sight.h"
+#include "bpf/jit.h"
 #include "bpf/kernel_stack.h"
 #include "bpf/python.h"
 
@@ -46,8 +47,10 @@ INLINE void take_user_stack(struct scratch *s)
         s->user.ending = MIN(s->user.ending, ENDING_INCOMPLETE);
         s->key.user_stack = send_stack(s, &s->user, MAX_USER_FRAMES);
     }
-    if (s->needs_process)
+    if (s->needs_process) {
         identify_process(&s->key, task);
+        announce_jit_process(s);
+    }
 }
 
 INLINE void take_stacks(void *context, struct scratch *s, bool in_kernel)

@@ -113,6 +113,9 @@ struct count_key {
     __u32 kind;
 };
 
+#define PROCESS_ID(key) ((__u64)(key)->process_life << 32 | (key)->pid)
+#define PROCESS_PID(id) ((__u32)(id))
+
 struct count {
     __u64 samples;
     __u64 weight_ns;
@@ -174,6 +177,7 @@ enum message_type {
     MESSAGE_CGROUP,
     MESSAGE_KERNEL_NAME,
     MESSAGE_PYTHON_CODE,
+    MESSAGE_JIT_PROCESS, /* its id is a PROCESS_ID */
     MESSAGE_VERDICT_WANTED,
     MESSAGE_COUNTS_FILLING,
 };

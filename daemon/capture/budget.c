@@ -24,7 +24,8 @@ static size_t power_of_two_below(size_t n)
     return (size_t)1 << (g_bit_storage(n) - 1);
 }
 
-/* An open file costs two descriptors, its own and its root's, and a CPU two for each stream. */
+/* An open file costs two descriptors, its own and its root's, and a CPU two for each stream. A
+ * process with generated code costs three, and there is room for one to every two files. */
 static unsigned affordable_files(void)
 {
     struct rlimit limit;
@@ -35,7 +36,7 @@ static unsigned affordable_files(void)
 
     long spare = (long)MIN(limit.rlim_cur, INT32_MAX) - OTHER_DESCRIPTORS -
                  4 * sysconf(_SC_NPROCESSORS_ONLN);
-    return MAX(spare / 2, 16);
+    return MAX(spare * 2 / 7, 16);
 }
 
 Budget budget_plan(const CaptureOptions *options)
@@ -60,7 +61,9 @@ Budget budget_plan(const CaptureOptions *options)
         .held_stacks = MIN(memory / 16, 8 * MIB),
         .dictionary = memory / 32,
         .profile = memory / 12,
+        .jit_index = memory / 16,
         .open_files = open_files,
+        .jit_processes = MIN(kernel / (128 * KIB), affordable_files() / 2),
         .symbolizer = options->symbolizer.memory_bytes ?: memory / 16 * 7,
     };
 }

@@ -116,6 +116,7 @@ static void start_parts(Capture *capture, const CaptureOptions *options)
     SymbolizerOptions symbolizer = options->symbolizer;
     symbolizer.memory_bytes = tables->budget.symbolizer;
     symbolizer.timeout_ns = symbolizer.timeout_ns ?: CAPTURE_DEFAULT_SYMBOL_TIMEOUT_NS;
+    tables->jit = jit_new(&tables->budget, options->jvm_attach, symbolizer.timeout_ns);
     capture->sources = (NameSources){tables, symbolizer_new(&symbolizer),
                                      kernel_names_new(tables->sampler), troubles_new()};
     symbolizer.debuginfod_urls = NULL;
@@ -160,6 +161,7 @@ void capture_free(Capture *capture)
     symbolizer_free(capture->sources.symbolizer);
     kernel_names_free(capture->sources.kernel);
     troubles_free(capture->sources.troubles);
+    jit_free(capture->tables.jit);
     services_free(capture->tables.services);
     dictionary_free(capture->tables.dictionary);
     dictionary_free(capture->tables.python_code);

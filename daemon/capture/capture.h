@@ -27,6 +27,7 @@ typedef struct {
     unsigned max_depth;
     unsigned max_series; /* services beyond this many are counted as the service `other` */
     bool allow_unsafe_kernel;
+    bool jvm_attach; /* ask each JVM for its perf map, which signals and pauses it */
     Targets *targets;
     SymbolizerOptions symbolizer; /* memory_bytes and timeout_ns have defaults */
     const char *spill_dir;

@@ -44,6 +44,7 @@ CaptureStats *capture_stats(Capture *capture)
     Summary summary = read_summary(capture);
     DrainUse drain = drain_use(capture->drain);
     FilesUse files = files_use_now(tables->files);
+    JitUse jit = jit_use(tables->jit);
     const TableUse uses[] = {
         {"row_pool", "bytes", row_pool_used_bytes(tables->rows), budget->row_pool},
         {"stack_store", "bytes", drain.store_bytes, budget->store},
@@ -52,6 +53,8 @@ CaptureStats *capture_stats(Capture *capture)
         {"held_stacks", "bytes", drain.held_bytes, budget->held_stacks},
         {"paths", "bytes", dictionary_bytes(tables->dictionary), budget->dictionary},
         {"python_code", "bytes", dictionary_bytes(tables->python_code), budget->dictionary},
+        {"jit_index", "bytes", jit.bytes, budget->jit_index},
+        {"jit_processes", "entries", jit.processes, budget->jit_processes},
         {"known_files", "entries", files.known, budget->known_files},
         {"open_files", "entries", files.open, budget->open_files},
     };
@@ -105,5 +108,6 @@ void capture_report_memory(Capture *capture, MemoryReport *report)
     report->add(report, "capture;kernel names", summary.kernel_name_bytes);
     report->add(report, "capture;paths", dictionary_bytes(capture->tables.dictionary));
     report->add(report, "capture;Python code", dictionary_bytes(capture->tables.python_code));
+    report->add(report, "capture;JIT index", jit_use(capture->tables.jit).bytes);
     report->add(report, "capture;files", files_use_now(capture->tables.files).bytes);
 }

@@ -147,6 +147,7 @@ void drain_recycle(Drain *drain, Segment *segment)
 void drain_close_unused_files(Drain *drain)
 {
     take_news(drain, false);
+    jit_close_unused(drain->tables->jit);
     if (!files_begin_closing(drain->tables->files))
         return;
     sampler_wait(drain->tables->sampler);

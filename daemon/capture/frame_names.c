@@ -2,19 +2,20 @@
 
 #include <inttypes.h>
 
+#include "capture/jit/jit_frames.h"
+#include "capture/jit/tidy.h"
 #include "capture/python_code.h"
 #include "capture/python_splice.h"
 #include "capture/row_loader.h"
 
 #define KERNEL_MODULE "[kernel]"
 #define PYTHON_MODULE "[python]"
-#define ANONYMOUS_MODULE "[anon]"
 /* After this many files of one file system have timed out, the rest are not tried this time. */
 #define TIMEOUTS_PER_DEVICE 2
 /* A held stack that must end gets one more. */
 #define MAX_STORED_FRAMES (MAX_USER_FRAMES + 1)
 
-/* A file, or all anonymous code, and the samples that it has cost. */
+/* A file, or a process's generated code, and the samples that it has cost. */
 typedef struct {
     char *path, *unnamed_reason, *incomplete_reason;
     uint64_t unnamed, incomplete;
@@ -37,6 +38,7 @@ struct FrameNames {
     GArray *ids;
     GPtrArray *culprits;
     GHashTable *timeouts; /* by device */
+    JitFrames *jit;
     uint64_t stacks_appended;
 };
 
@@ -62,6 +64,7 @@ FrameNames *frame_names_new(const NameSources *sources)
     names->ids = g_array_new(false, false, sizeof(FrameId));
     names->culprits = g_ptr_array_new_with_free_func(free_culprit);
     names->timeouts = g_hash_table_new(hash_frame, NULL);
+    names->jit = jit_frames_new(sources->tables->jit);
     return names;
 }
 
@@ -82,7 +85,14 @@ void frame_names_free(FrameNames *names)
     g_array_unref(names->ids);
     g_ptr_array_unref(names->culprits);
     g_hash_table_unref(names->timeouts);
+    jit_frames_free(names->jit);
     g_free(names);
+}
+
+const Stack *frame_names_user_stack(FrameNames *names, const Stack *stack,
+                                    const struct count_key *key)
+{
+    return jit_frames_number(names->jit, stack, key);
 }
 
 void frame_names_want(FrameNames *names, const Stack *stack)
@@ -185,16 +195,27 @@ static void name_file_frames(FrameNames *names, Entry *entries, size_t count)
     }
 }
 
+static void add_generated_frame(FrameNames *names, Entry *entry, const char *label)
+{
+    g_auto(TidyName) name = tidy_name(label ?: ANONYMOUS_MODULE);
+    add_frame(names, entry,
+              (Frame){name.function, .file = name.file, .line = name.line, .kind = FRAME_JIT,
+                      .module = label ? JIT_MODULE : ANONYMOUS_MODULE, .unnamed = !label});
+}
+
+/* The frames of one process. */
 static void name_anonymous_frames(FrameNames *names, Entry *entries, size_t count)
 {
+    g_autofree uint64_t *frames = g_new(uint64_t, count);
+    for (size_t i = 0; i < count; i++)
+        frames[i] = entries[i].frame;
+    g_autoptr(JitAnswer) answer = jit_frames_ask(names->jit, frames, count);
+    const SourceReport *report = &answer->report;
     Culprit *culprit =
-        add_culprit(names, ANONYMOUS_MODULE, "generated code: have its runtime write a perf map",
-                    "generated code without frame pointers: have its runtime keep them");
+        add_culprit(names, report->title, report->unnamed_reason, report->incomplete_reason);
     for (size_t i = 0; i < count; i++) {
         entries[i].culprit = culprit;
-        add_frame(names, &entries[i],
-                  (Frame){ANONYMOUS_MODULE, .module = ANONYMOUS_MODULE, .kind = FRAME_JIT,
-                          .unnamed = true});
+        add_generated_frame(names, &entries[i], answer->names[i]);
     }
 }
 
@@ -284,6 +305,8 @@ static size_t sort_entries(FrameNames *names)
 /* Frames of one group are named together. */
 static uint64_t group_of(uint64_t frame)
 {
+    if (FRAME_TAG(frame) == TAG_ANONYMOUS)
+        return JIT_FRAME_GROUP(frame);
     if (FRAME_TAG(frame) == TAG_PYTHON)
         return PYTHON_CODE(frame);
     return FRAME_TAG(frame) == TAG_FILE ? frame >> 32 : FRAME_TAG(frame);

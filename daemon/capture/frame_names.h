@@ -20,6 +20,10 @@ FrameNames *frame_names_new(const NameSources *sources);
 void frame_names_free(FrameNames *names);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FrameNames, frame_names_free)
 
+/* What stands for a user stack in the calls below, valid until this is called again. */
+const Stack *frame_names_user_stack(FrameNames *names, const Stack *stack,
+                                    const struct count_key *key);
+
 /* First every stack is wanted, then all are resolved, then each can be appended. */
 void frame_names_want(FrameNames *names, const Stack *stack);
 void frame_names_resolve(FrameNames *names, Profile *profile);

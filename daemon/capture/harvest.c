@@ -135,10 +135,15 @@ static const Stack *find_stack(const Pass *pass, uint64_t id)
                                  : stack_store_find(pass->segment->stacks, id);
 }
 
+static const Stack *find_user_stack(const Pass *pass, const struct count_key *key)
+{
+    return frame_names_user_stack(pass->names, find_stack(pass, key->user_stack), key);
+}
+
 static void want_names(const struct count_key *key, Tally tally G_GNUC_UNUSED, void *context)
 {
     Pass *pass = context;
-    frame_names_want(pass->names, find_stack(pass, key->user_stack));
+    frame_names_want(pass->names, find_user_stack(pass, key));
     frame_names_want(pass->names, find_stack(pass, key->kernel_stack));
 }
 
@@ -165,7 +170,7 @@ static void build_path(Pass *pass, const struct count_key *key, uint64_t samples
     static const char *const MARKERS[] = {[STACK_IS_TRUNCATED] = MARKER_TRUNCATED,
                                           [STACK_IS_INCOMPLETE] = MARKER_INCOMPLETE,
                                           [STACK_IS_OVERFLOW] = MARKER_OVERFLOW};
-    const Stack *user = find_stack(pass, key->user_stack);
+    const Stack *user = find_user_stack(pass, key);
     const Stack *kernel = find_stack(pass, key->kernel_stack);
     StackState state = MAX(user->state, kernel->state);
     g_array_set_size(pass->path, 0);

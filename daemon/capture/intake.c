@@ -104,6 +104,9 @@ void intake_take_message(const struct message *message, size_t size, void *conte
         dictionary_put_bytes(intake->tables->python_code, message->id, message + 1,
                              size - sizeof(*message), message->epoch);
         break;
+    case MESSAGE_JIT_PROCESS:
+        jit_notice(intake->tables->jit, message->id, message->epoch);
+        break;
     case MESSAGE_VERDICT_WANTED:
         services_judge(intake->tables->services, body);
         break;
@@ -179,6 +182,7 @@ void intake_recycle(Intake *intake, Segment *segment)
     files_finish_epoch(intake->tables->files, segment->epoch);
     dictionary_finish_epoch(intake->tables->dictionary, segment->epoch);
     dictionary_finish_epoch(intake->tables->python_code, segment->epoch);
+    jit_finish_epoch(intake->tables->jit, segment->epoch);
     segment_clear(segment);
     intake->spare = segment;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "capture/held_stacks.h"
+#include "capture/jit/jit.h"
 #include "capture/segment.h"
 #include "capture/services.h"
 
@@ -15,6 +16,7 @@ typedef struct {
     Dictionary *dictionary;
     Dictionary *python_code; /* apart, so that no program can crowd out the names of services */
     Services *services;
+    Jit *jit;
 } Tables;
 
 typedef struct {

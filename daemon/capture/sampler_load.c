@@ -78,6 +78,7 @@ static void configure(Sampler *sampler, const CaptureOptions *options, const Bud
     struct stat cgroup;
     if (options->cgroup && stat(options->cgroup, &cgroup) == 0)
         bpf->rodata->watched_cgroup_id = cgroup.st_ino;
+    bpf->rodata->jit_reminders = options->jvm_attach;
     bpf->bss->generation = GENERATION(FIRST_EPOCH, 0);
 
     sampler->row_pool_bytes = budget->row_pool / 16 * 16;

@@ -76,6 +76,8 @@ const Setting SETTINGS[] = {
      .placeholder = "", .live = true},
     {"sampling", "max-depth", AS(NUMBER, capture.max_depth), "User frames in a stack",
      RANGE(1, CAPTURE_MAX_DEPTH), .number = CAPTURE_DEFAULT_DEPTH},
+    {"sampling", "jvm-attach", AS(BOOL, capture.jvm_attach),
+     "Ask each JVM for the names of its code, which signals and briefly pauses it", .placeholder = ""},
     {"sampling", "allow-unsafe-kernel", AS(BOOL, capture.allow_unsafe_kernel),
      .help = "Start on a kernel whose version is too old or can deadlock"},
 

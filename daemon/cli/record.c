@@ -22,7 +22,7 @@ typedef struct {
     BurstRequest request;
     ViewFlags view_flags;
     char *cgroup;
-    gboolean allow_unsafe_kernel;
+    gboolean allow_unsafe_kernel, jvm_attach;
     char **command; /* or NULL */
 
     View *view;
@@ -48,6 +48,8 @@ static bool parse_flags(Recording *recording, int argc, char **argv, GError **er
     const GOptionEntry entries[] = {
         {"cgroup", 0, 0, G_OPTION_ARG_FILENAME, &recording->cgroup,
          "Only this cgroup and those below it; a COMMAND then only sets the length", "DIR"},
+        {"jvm-attach", 0, 0, G_OPTION_ARG_NONE, &recording->jvm_attach,
+         "Ask each JVM for the names of its code, which signals and briefly pauses it", NULL},
         {"allow-unsafe-kernel", 0, 0, G_OPTION_ARG_NONE, &recording->allow_unsafe_kernel,
          "Run on a kernel that BPF can deadlock", NULL},
         G_OPTION_ENTRY_NULL,
@@ -84,6 +86,7 @@ static bool start(Recording *recording, GError **error)
 
     CaptureOptions options = {.cgroup = recording->cgroup,
                               .allow_unsafe_kernel = recording->allow_unsafe_kernel,
+                              .jvm_attach = recording->jvm_attach,
                               .memory_bytes = MEMORY_FACTOR * capture_default_memory()};
     BurstOptions burst = recording->request.burst;
     burst.command_pid = recording->cgroup ? 0 : recording->child.pid;

@@ -60,7 +60,7 @@ static JitRecord parse_line(const char *data, size_t size)
 {
     const char *newline = memchr(data, '\n', size);
     if (!newline && size < JIT_RECORD_BYTES)
-        return (JitRecord){RECORD_UNFINISHED};
+        return (JitRecord){.kind = RECORD_UNFINISHED};
 
     const char *end = newline ?: data + size;
     JitRecord record = {RECORD_OTHER, .length = end - data + !!newline};
@@ -77,7 +77,7 @@ static JitRecord parse_dump_header(const char *data, size_t size)
 {
     DumpHeader header;
     if (size < sizeof(header))
-        return (JitRecord){RECORD_UNFINISHED};
+        return (JitRecord){.kind = RECORD_UNFINISHED};
     memcpy(&header, data, sizeof(header));
     bool is_valid = header.magic == DUMP_MAGIC && header.length >= sizeof(header);
     return (JitRecord){is_valid ? RECORD_OTHER : RECORD_BROKEN, .length = header.length};
@@ -91,13 +91,13 @@ static JitRecord parse_dump_record(const char *data, size_t size)
         DumpMove move;
     } head = {0};
     if (size < sizeof(head.prefix))
-        return (JitRecord){RECORD_UNFINISHED};
+        return (JitRecord){.kind = RECORD_UNFINISHED};
     memcpy(&head, data, MIN(size, sizeof(head)));
     uint32_t length = head.prefix.length;
     if (length < sizeof(head.prefix))
-        return (JitRecord){RECORD_BROKEN};
+        return (JitRecord){.kind = RECORD_BROKEN};
     if (size < MIN(length, JIT_RECORD_BYTES))
-        return (JitRecord){RECORD_UNFINISHED};
+        return (JitRecord){.kind = RECORD_UNFINISHED};
 
     if (head.prefix.type == DUMP_CODE_MOVE && length >= sizeof(head.move))
         return (JitRecord){RECORD_MOVE, length, head.move.start, head.move.size,
@@ -105,8 +105,10 @@ static JitRecord parse_dump_record(const char *data, size_t size)
     if (head.prefix.type != DUMP_CODE_LOAD || length <= sizeof(head.load))
         return (JitRecord){RECORD_OTHER, .length = length};
     const char *name = data + sizeof(head.load);
-    return (JitRecord){RECORD_CODE, length, head.load.start, head.load.size, .name = name,
-                       .name_length = strnlen(name, MIN(size, length) - sizeof(head.load))};
+    return (JitRecord){
+        RECORD_CODE,     length,
+        head.load.start, head.load.size,
+        .name = name,    .name_length = strnlen(name, MIN(size, length) - sizeof(head.load))};
 }
 
 static bool is_plausible(const JitRecord *record)

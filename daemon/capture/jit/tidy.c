@@ -32,8 +32,8 @@ static char *find_v8_place(char *text)
 /* "JS:*parse /srv/app.js:10:5" */
 static bool tidy_v8(const char *label, TidyName *name)
 {
-    static const char *const TAGS[] = {"JS:",     "LazyCompile:", "Function:",
-                                       "Script:", "Eval:",        "InterpretedFunction:"};
+    static const char *const TAGS[] = {
+        "JS:", "LazyCompile:", "Function:", "Script:", "Eval:", "InterpretedFunction:"};
     bool is_v8 = false;
     for (size_t i = 0; i < G_N_ELEMENTS(TAGS); i++)
         is_v8 |= g_str_has_prefix(label, TAGS[i]);

@@ -1,0 +1,48 @@
+/* What /proc tells of a process that runs generated code. Any call may wait for a file system that
+ * the process uses. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/stat.h>
+
+typedef enum {
+    RUNTIME_OTHER,
+    RUNTIME_NODE,
+    RUNTIME_JVM,
+    RUNTIME_DOTNET,
+} Runtime;
+
+typedef struct {
+    uint32_t pid;       /* in our namespace */
+    uint32_t inner_pid; /* in its own */
+    uid_t uid;
+    gid_t gid;
+    int64_t started_ns; /* on the boot clock, rounded down */
+    bool catches_quit;
+} ProcessFacts;
+
+/* Fails if the process has gone, also where its PID has passed to one started after `seen_ns`. */
+bool process_read_facts(uint32_t pid, int64_t seen_ns, ProcessFacts *facts);
+/* Whether its PID now belongs to another process. */
+bool process_has_successor(const ProcessFacts *facts);
+bool process_has_thread(uint32_t pid, const char *name);
+/* Its /tmp as an O_PATH descriptor, or -1. */
+int process_open_tmp(uint32_t pid);
+/* The path of its executable, or NULL. */
+char *process_executable(uint32_t pid);
+
+typedef struct {
+    Runtime runtime;
+    char *dump_link; /* a path in /proc that leads to its jitdump file, or NULL */
+    /* Of a JVM. Each is set only where it is certain. */
+    bool lacks_frame_pointers, refuses_attach;
+} ProcessSurvey;
+
+/* Reads all its mappings, which is too costly to do often. */
+ProcessSurvey process_survey(uint32_t pid);
+
+/* A descriptor for reading, from an O_PATH one of a regular file; or -1. */
+int reopen_for_reading(int path_fd);
+int64_t boot_clock_ns(void);
