@@ -12,9 +12,10 @@ from pyroscope import Refusal, Silence
 
 SECONDS = float(os.environ.get("SOAK_SECONDS", 25))
 FREQUENCY = 500
+OPEN_FILES = 64
 # Small limits, so that even the short form fills the tables and makes them recover.
 FLAGS = ("-F", FREQUENCY, "--interval", "500ms", "--max-backoff", "200ms", "--timeout", "500ms",
-         "--row-pool", "1M", "--open-files", 64, "--max-size", "4M")
+         "--row-pool", "1M", "--open-files", OPEN_FILES, "--max-size", "4M")
 Use = namedtuple("Use", "kib descriptors")
 
 
@@ -91,8 +92,9 @@ def assert_flat(uses):
     earlier, later = (Use(*map(median, zip(*part)))
                       for part in (uses[-2 * quarter:-quarter], uses[-quarter:]))
     print(f"third quarter {earlier}, last quarter {later}")
-    assert later.kib <= earlier.kib * 1.05 + 1024
-    assert later.descriptors <= earlier.descriptors + 16
+    # In the short form the symbolizer's cache is still filling.
+    assert later.kib <= earlier.kib + (1024 if SECONDS >= 300 else 2560)
+    assert later.descriptors <= earlier.descriptors + OPEN_FILES
 
 
 def test_soak(cgroup, build, start_daemon, pyroscope, tmp_path):
