@@ -1,0 +1,7 @@
+# `make bench`, on a quiet machine. BENCH_FLAGS=--help shows how to run a part of it.
+
+.PHONY: bench
+bench:
+	@scripts/setup.sh build test bench
+	@$(SUBMAKE) all $(patsubst %.c,$(BUILD)/%,$(wildcard tests/bench/*.c))
+	$(AS_ROOT) $(PYTHON) -B tests/bench/bench.py $(BENCH_FLAGS)
