@@ -71,12 +71,13 @@ class Perf:
             "-o", self.data, "--control", f"fd:{control},{acknowledge}", pass_fds=[control, acknowledge])
         os.write(commands, b"ping\n")
         os.read(answers, 16)
-        for fd in (control, commands, answers, acknowledge):
-            os.close(fd)
+        self.pipes = control, commands, answers, acknowledge
 
     def finish(self):
         self.process.send_signal(signal.SIGINT)
         self.process.wait()
+        for fd in self.pipes:
+            os.close(fd)
         with open(self.text, "w") as text:
             self.own.start("perf", "script", "--no-inline", "-F", "comm,ip,sym,dso", "-i", self.data,
                            stdout=text, stderr=subprocess.DEVNULL).wait()
