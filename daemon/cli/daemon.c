@@ -9,6 +9,7 @@
 #include "cli/config.h"
 
 #define FLUSH_TIMEOUT_NS (5 * NS_PER_S)
+#define MMAP_THRESHOLD (128 * 1024)
 
 typedef struct {
     const ConfigSource *source;
@@ -200,6 +201,8 @@ int command_daemon(int argc, char **argv)
     if (!command_parse(context, &argc, &argv, false, &error))
         return command_fail(error);
 
+    /* Left to adapt, glibc keeps what a thread once needed for a large query or window. */
+    mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD);
     sigset_t signals = block_signals();
     g_auto(Daemon) daemon = {.source = &source};
     if (!start(&daemon, &error))

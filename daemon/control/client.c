@@ -165,5 +165,5 @@ bool client_visit_span(const SpanSource *source, int64_t since_ns, int64_t until
 
     g_autoptr(History) history =
         history_open(&(HistoryOptions){.state_dir = source->state_dir, .read_only = true}, error);
-    return history && span_visit(&(Span){history, since_ns, until_ns, NULL}, visit, context, error);
+    return history && span_visit(&(Span){history, since_ns, until_ns}, visit, context, error);
 }

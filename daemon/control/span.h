@@ -1,4 +1,5 @@
-/* The windows of a span of time: from a history, and from the open window where there is one. */
+/* The windows of a span of time. Where there is none, a visit fails with an ERROR_NOT_FOUND that
+ * says what span there is. */
 #pragma once
 
 #include "history/history.h"
@@ -6,11 +7,11 @@
 typedef struct {
     History *history;
     int64_t since_ns, until_ns;
-    Profile *open; /* or NULL; a visit frees it */
 } Span;
 
-/* Like the history's visits, with the open window last if it overlaps the span and has not reached
- * the history meanwhile. With no window at all, they fail with an ERROR_NOT_FOUND that says what
- * span there is. */
 bool span_visit(const Span *span, WindowVisitor visit, void *context, GError **error);
-bool span_visit_encoded(const Span *span, EncodedVisitor visit, void *context, GError **error);
+
+/* For the daemon. Takes over `open`, a copy of the open window or NULL, and visits it last if it
+ * overlaps the span and has not reached the history meanwhile. */
+bool span_visit_live(const Span *span, Profile *open, EncodedVisitor visit, void *context,
+                     GError **error);

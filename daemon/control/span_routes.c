@@ -7,6 +7,7 @@
 #include "control/span.h"
 #include "control/window_stream.h"
 #include "format/timeline_page.h"
+#include "history/window_file.h"
 
 #define TURN_WAIT_US (20 * G_TIME_SPAN_SECOND)
 
@@ -45,21 +46,37 @@ static Profile *peek_if_needed(const ControlSources *sources, int64_t until_ns)
     return capture_peek_window(sources->capture);
 }
 
-static bool read_span(const Request *request, const Backend *backend, Span *span, GError **error)
+static bool visit_encoded(const Request *request, const Backend *backend, EncodedVisitor visit,
+                          void *context, GError **error)
 {
-    if (!parse_span(request_get(request, "since"), request_get(request, "until"), realtime_ns(),
-                    &span->since_ns, &span->until_ns, error))
-        return false;
-    span->history = backend->sources.history;
-    span->open = peek_if_needed(&backend->sources, span->until_ns);
-    return true;
+    Span span = {.history = backend->sources.history};
+    return parse_span(request_get(request, "since"), request_get(request, "until"), realtime_ns(),
+                      &span.since_ns, &span.until_ns, error) &&
+           span_visit_live(&span, peek_if_needed(&backend->sources, span.until_ns), visit, context,
+                           error);
 }
 
-static bool visit_asked_span(const Request *request, const Backend *backend, WindowVisitor visit,
-                             void *context, GError **error)
+typedef struct {
+    bool (*take)(Profile *window, void *context);
+    void *context;
+} Decoder;
+
+static bool decode_window(GBytes *bytes, G_GNUC_UNUSED int64_t start_ns, G_GNUC_UNUSED size_t index,
+                          G_GNUC_UNUSED size_t count, void *context)
 {
-    Span span;
-    return read_span(request, backend, &span, error) && span_visit(&span, visit, context, error);
+    const Decoder *decoder = context;
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Profile) window = window_decode(bytes, &error);
+    if (!window)
+        g_warning("a window of the history is left out: %s", error->message);
+    return !window || decoder->take(window, decoder->context);
+}
+
+/* One window at a time. Reading ahead, as history_visit does, would take four times the memory. */
+static bool visit_decoded(const Request *request, const Backend *backend, Decoder decoder,
+                          GError **error)
+{
+    return visit_encoded(request, backend, decode_window, &decoder, error);
 }
 
 static bool send_window(GBytes *window, G_GNUC_UNUSED int64_t start_ns, size_t index, size_t count,
@@ -71,9 +88,7 @@ static bool send_window(GBytes *window, G_GNUC_UNUSED int64_t start_ns, size_t i
 /* Decodes nothing, so it needs no turn. */
 static bool answer_windows(Request *request, void *backend, GError **error)
 {
-    Span span;
-    return read_span(request, backend, &span, error) &&
-           span_visit_encoded(&span, send_window, request->out, error);
+    return visit_encoded(request, backend, send_window, request->out, error);
 }
 
 typedef struct {
@@ -81,8 +96,7 @@ typedef struct {
     View *view;
 } Merge;
 
-static bool merge_window(Profile *window, G_GNUC_UNUSED size_t index, G_GNUC_UNUSED size_t count,
-                         void *context)
+static bool merge_window(Profile *window, void *context)
 {
     Merge *merge = context;
     view_add(merge->view, window);
@@ -94,7 +108,8 @@ static bool answer_merged(Request *request, void *backend, GError **error)
     g_autoptr(Turn) turn = take_turn(backend, error);
     g_autoptr(View) view = turn ? answer_open_view(request, NULL, error) : NULL;
     return view &&
-           visit_asked_span(request, backend, merge_window, &(Merge){request, view}, error) &&
+           visit_decoded(request, backend, (Decoder){merge_window, &(Merge){request, view}},
+                         error) &&
            view_write(view, request->out, error);
 }
 
@@ -134,8 +149,7 @@ static void begin_timeline(Timeline *timeline)
 }
 
 /* Written a window at a time, because a week of them as one JSON value would take megabytes. */
-static bool send_step(Profile *window, G_GNUC_UNUSED size_t index, G_GNUC_UNUSED size_t count,
-                      void *context)
+static bool send_step(Profile *window, void *context)
 {
     Timeline *timeline = context;
     if (timeline->begun)
@@ -155,7 +169,7 @@ static bool answer_timeline(Request *request, void *backend, GError **error)
 {
     Timeline timeline = {.out = request->out};
     g_autoptr(Turn) turn = take_turn(backend, error);
-    if (!turn || !visit_asked_span(request, backend, send_step, &timeline, error))
+    if (!turn || !visit_decoded(request, backend, (Decoder){send_step, &timeline}, error))
         return false;
     fputs("]}\n", request->out);
     return true;
