@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "capture/capture_private.h"
 #include "capture/host.h"
+#include "capture/parts.h"
 
 #define NAMING(capture) g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&(capture)->naming)
 
@@ -107,18 +108,8 @@ bool capture_reconfigure(Capture *capture, const CaptureOptions *options, GError
 static void start_parts(Capture *capture, const CaptureOptions *options)
 {
     Tables *tables = &capture->tables;
-    tables->files = files_new(tables->sampler, &tables->budget);
-    tables->rows = row_pool_new(sampler_row_pool(tables->sampler), tables->budget.row_pool);
-    tables->dictionary = dictionary_new(tables->budget.dictionary);
-    tables->python_code = dictionary_new(tables->budget.dictionary);
-    tables->services = services_new(tables->sampler, tables->dictionary);
-
-    SymbolizerOptions symbolizer = options->symbolizer;
-    symbolizer.memory_bytes = tables->budget.symbolizer;
-    symbolizer.timeout_ns = symbolizer.timeout_ns ?: CAPTURE_DEFAULT_SYMBOL_TIMEOUT_NS;
-    tables->jit = jit_new(&tables->budget, options->jvm_attach, symbolizer.timeout_ns);
-    capture->sources = (NameSources){tables, symbolizer_new(&symbolizer),
-                                     kernel_names_new(tables->sampler), troubles_new()};
+    parts_make(tables, &capture->sources, options);
+    SymbolizerOptions symbolizer = parts_symbolizer_options(&tables->budget, options);
     symbolizer.debuginfod_urls = NULL;
     capture->row_loader = row_loader_new(tables->sampler, tables->files, tables->rows, &symbolizer);
 
@@ -157,17 +148,7 @@ void capture_free(Capture *capture)
     drain_free(capture->drain);
     keeper_free(capture->keeper);
     row_loader_free(capture->row_loader);
-
-    symbolizer_free(capture->sources.symbolizer);
-    kernel_names_free(capture->sources.kernel);
-    troubles_free(capture->sources.troubles);
-    jit_free(capture->tables.jit);
-    services_free(capture->tables.services);
-    dictionary_free(capture->tables.dictionary);
-    dictionary_free(capture->tables.python_code);
-    row_pool_free(capture->tables.rows);
-    files_free(capture->tables.files);
-    sampler_free(capture->tables.sampler);
+    parts_clear(&capture->tables, &capture->sources);
     clocks_free(capture->clocks);
     g_free(capture);
 }
