@@ -7,6 +7,7 @@
 #if defined(TARGET_x86_64) || (defined(__x86_64__) && !defined(TARGET_aarch64))
 
 /* DWARF register numbers. */
+#define ARCH_REG_RESULT 0
 #define ARCH_REG_AUX 3
 #define ARCH_REG_FP 6
 #define ARCH_REG_SP 7
@@ -29,6 +30,7 @@ static inline __u64 arch_code_address(__u64 word)
 #elif defined(TARGET_aarch64) || defined(__aarch64__)
 
 /* DWARF has no number for the PC; 32 is free. The link register is 30. */
+#define ARCH_REG_RESULT 0
 #define ARCH_REG_AUX 19
 #define ARCH_REG_FP 29
 #define ARCH_REG_SP 31

@@ -158,7 +158,8 @@ UNWIND_INLINE bool unwind_go_c_call(UnwindContext *context, __u64 saved, __u64 *
 UNWIND_INLINE enum unwind_result unwind_step(UnwindContext *context, struct unwind_cursor *cursor,
                                              const struct unwind_rule *rule)
 {
-    if (rule->kind == UNWIND_ROOT)
+    if (rule->kind == UNWIND_ROOT || (rule->flags & UNWIND_AFTER_CLONE && !cursor->signal_regs &&
+                                      !cursor->regs[ARCH_REG_RESULT]))
         return UNWIND_AT_ROOT;
     if (rule->kind == UNWIND_NONE)
         return unwind_frame_pointer(context, cursor);

@@ -41,6 +41,7 @@ enum unwind_flag {
     UNWIND_NEW_STACK = 1 << 3,     /* the caller's frame may be on another stack */
     UNWIND_LARGE_FRAME = 1 << 4,   /* the three offsets count from cfa_reg, not from the CFA */
     UNWIND_KEPT_REG = 1 << 5,      /* callees leave cfa_reg alone, so its interrupted value holds */
+    UNWIND_AFTER_CLONE = 1 << 6,   /* a root in the new thread, where the system call gave 0 */
 };
 
 /* Values of fp_offset and aux_offset that are no offsets. */

@@ -8,8 +8,9 @@
 
 typedef enum {
     BY_SIZE,       /* the table's frame size holds */
+    AFTER_CLONE,   /* likewise, but not in the new thread */
     SWITCHED,      /* SP is on another stack than the frame */
-    IN_C_CALL,     /* likewise, with the goroutine and its stack's depth saved at `slot` */
+    IN_C_CALL,     /* switched, with the goroutine and its stack's depth saved at `slot` */
     SP_SAVED,      /* SP has been aligned, and its old value is at `slot` */
     WITHOUT_CALLER /* the goroutine is left behind, and may already run on another thread */
 } Mode;
@@ -39,7 +40,9 @@ static const Script scripts[] = {
     {EM_X86_64, "runtime.mcall", {{CODE("\x49\x8b\x66\x38"), WITHOUT_CALLER, 0}}},
     {EM_X86_64, "runtime.morestack", {{CODE("\x48\x8b\x63\x38"), WITHOUT_CALLER, 0}}},
     {EM_X86_64, "gogo", {{CODE("\x48\x8b\x23"), WITHOUT_CALLER, 0}}},
-    {EM_X86_64, "runtime.clone", {{SP_FROM_RSI, WITHOUT_CALLER, 0}}},
+    {EM_X86_64,
+     "runtime.clone",
+     {{CODE("\x0f\x05"), AFTER_CLONE, 0}, {SP_FROM_RSI, WITHOUT_CALLER, 0}}},
     {EM_X86_64,
      "runtime.systemstack",
      {{CODE("\x48\x89\xdc"), SWITCHED, 0}, {CODE("\x48\x8b\x60\x38"), BY_SIZE, 0}}},
@@ -61,7 +64,7 @@ static const Script scripts[] = {
     {EM_AARCH64, "runtime.mcall", {{SP_FROM_X0, WITHOUT_CALLER, 0}}},
     {EM_AARCH64, "runtime.morestack", {{SP_FROM_X0, WITHOUT_CALLER, 0}}},
     {EM_AARCH64, "gogo", {{SP_FROM_X0, WITHOUT_CALLER, 0}}},
-    {EM_AARCH64, "runtime.clone", {{CODE("\x01\x00\x00\xd4"), BY_SIZE, 0}}},
+    {EM_AARCH64, "runtime.clone", {{CODE("\x01\x00\x00\xd4"), AFTER_CLONE, 0}}},
 };
 
 typedef struct {
@@ -148,7 +151,8 @@ static struct unwind_rule rule_for(const Machine *machine, const Mark *mark, int
     struct unwind_rule rule = rule_by_size(machine, size, framed);
     if (mark->mode == WITHOUT_CALLER)
         return RULE_OF_KIND(UNWIND_ROOT);
-    if (mark->mode == BY_SIZE)
+    rule.flags |= mark->mode == AFTER_CLONE ? UNWIND_AFTER_CLONE : 0;
+    if (mark->mode == BY_SIZE || mark->mode == AFTER_CLONE)
         return rule;
     if (rule.flags & UNWIND_LARGE_FRAME)
         return RULE_OF_KIND(UNWIND_UNSUPPORTED);
@@ -203,6 +207,14 @@ static uint64_t next_change(const Function *function, const GoRun *run, uint64_t
     return next;
 }
 
+static bool is_root(const GoFunction *function)
+{
+    /* Go's own tracebacks stop in the signal handler; ours go on into the interrupted code. */
+    if (function->is_top_frame)
+        return !g_str_equal(function->name, "runtime.sigtramp");
+    return g_str_equal(function->name, "_rt0_amd64"); /* the entry point jumps here */
+}
+
 void go_add_rows(Table *table, const Machine *machine, const GoTable *go,
                  const GoFunction *function, Bytes code)
 {
@@ -211,8 +223,7 @@ void go_add_rows(Table *table, const Machine *machine, const GoTable *go,
         table_add(table, function->start - 1, machine_signal_rule(machine));
         return;
     }
-    /* Go's own tracebacks stop in the signal handler; ours go on into the interrupted code. */
-    if (function->is_top_frame && !g_str_equal(function->name, "runtime.sigtramp")) {
+    if (is_root(function)) {
         table_add(table, function->start, RULE_OF_KIND(UNWIND_ROOT));
         return;
     }

@@ -63,11 +63,22 @@ static void add_fde(Builder *builder, CfiSection *section, const Span *span)
         cfi_add_rows(builder->table, builder->machine, section, &fde);
 }
 
-static void add_span(Builder *builder, const Span *span)
+/* What a function that glibc's makecontext started returns to: mov %rbx, %rsp; mov (%rsp), %rdi. */
+static bool ends_a_context(const Region *code, const Span *span)
+{
+    static const char start[] = "\x48\x89\xdc\x48\x8b\x3c\x24";
+    return code->bytes.left <= LARGE_SEGMENT_BYTES &&
+           bytes_start_with(bytes_from(code->bytes, span->start - code->address), start,
+                            sizeof(start) - 1);
+}
+
+static void add_span(Builder *builder, const Region *code, const Span *span)
 {
     /* An entry point that is written in C has the unwind entry of an ordinary function. */
     if (span->start == builder->image.header.e_entry && builder->image.is_program)
         table_add(builder->table, span->start, RULE_OF_KIND(UNWIND_ROOT));
+    else if (ends_a_context(code, span)) /* return addresses are looked up one byte early */
+        table_add(builder->table, span->start - 1, RULE_OF_KIND(UNWIND_ROOT));
     else if (span->source == SOURCE_GO)
         add_go_function(builder, span);
     else if (span->source == SOURCE_EH_FRAME)
@@ -84,7 +95,7 @@ static void add_segment(Builder *builder, const Segment *segment)
     table_enter(builder->table, segment);
     for (size_t i = spans_find(spans, done); i < spans->count && spans->spans[i].start < end; i++) {
         add_gap(builder, &code, done, spans->spans[i].start);
-        add_span(builder, &spans->spans[i]);
+        add_span(builder, &code, &spans->spans[i]);
         done = spans->spans[i].end;
     }
     add_gap(builder, &code, done, end);

@@ -291,6 +291,17 @@ static bool keeps_frame_pointers(const Analysis *analysis)
     return setups >= MIN_FRAME_SETUPS && setups * RETURNS_PER_FRAME_SETUP >= returns;
 }
 
+/* Both threads return from clone to the same instruction. glibc ends its unwind entry just before
+ * the system call for that reason; musl tests the result and clears FP. */
+static bool follows_clone(const Analysis *analysis, const Region *gap, uint32_t index)
+{
+    if (!index ||
+        !bytes_start_with(bytes_from(gap->bytes, analysis->nodes[index - 1].offset), "\x0f\x05", 2))
+        return false;
+    return operation_at(analysis, index + 1) == OP_BRANCH &&
+           (index == 1 || operation_at(analysis, index + 2) == OP_CLEAR_FP);
+}
+
 static void add_rows(Table *table, const Machine *machine, const Region *gap,
                      const Analysis *analysis)
 {
@@ -309,6 +320,7 @@ static void add_rows(Table *table, const Machine *machine, const Region *gap,
             i++;
         } else if (node->kept) {
             struct unwind_rule rule = frame_rule(machine, &node->frame);
+            rule.flags |= follows_clone(analysis, gap, i) ? UNWIND_AFTER_CLONE : 0;
             table_add(table, address, rule.kind == UNWIND_UNSUPPORTED ? unknown : rule);
         } else if (node->instruction.operation != OP_PADDING) {
             table_add(table, address, unknown);

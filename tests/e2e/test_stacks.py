@@ -74,6 +74,17 @@ def test_thread(build):
     assert_shape(shape(build, "thread"), "spinner", f"{THREAD};thread_main")
 
 
+@pytest.mark.parametrize("compiler", ["gcc", "musl-gcc"])
+def test_threads_that_are_just_starting(build, compiler):
+    stacks = shape(build, "churn", compiler=compiler)
+    assert stacks.matching("^[^;]+;ret_from_fork")
+    assert_whole(stacks)
+
+
+def test_makecontext(build):
+    assert_shape(shape(build, "fiber"), "spinner", r"[^;[]+")
+
+
 @pytest.mark.parametrize("depth", [100, 200])
 def test_deep_recursion_is_whole(build, depth):
     assert_shape(shape(build, "recurse", depth), "spinner", MAIN + ";recurse" * depth)

@@ -12,6 +12,7 @@
 typedef struct {
     size_t checked;
     size_t unsupported; /* of those checked */
+    size_t more_roots;  /* where libdw goes on to a caller */
     bool is_go;
 } Agreement;
 
@@ -122,6 +123,10 @@ static void check_address(UnwindContext *context, Dwarf_Frame *frame, uint64_t a
     /* Go ends its own tracebacks at the signal trampoline. */
     if (!pc && agreement->is_go)
         return;
+    if (pc && rule.kind == UNWIND_ROOT) {
+        agreement->more_roots++;
+        return;
+    }
     if (result != (pc ? UNWIND_MOVED : UNWIND_AT_ROOT) || (pc && cursor.pc != pc))
         g_error("the rule at %#" G_GINT64_MODIFIER "x differs from libdw's", address);
     if (!pc)
@@ -137,7 +142,7 @@ static void check_address(UnwindContext *context, Dwarf_Frame *frame, uint64_t a
 }
 
 static void check_section(UnwindContext *context, Dwarf_CFI *cfi, const GElf_Shdr *section,
-                          uint64_t entry, Agreement *agreement)
+                          Agreement *agreement)
 {
     uint64_t bias = section->sh_addr - section->sh_offset;
     for (Dwarf_Addr at = section->sh_addr, end; at < section->sh_addr + section->sh_size;
@@ -147,11 +152,6 @@ static void check_section(UnwindContext *context, Dwarf_CFI *cfi, const GElf_Shd
         if (dwarf_cfi_addrframe(cfi, at, &frame) != 0)
             continue;
         dwarf_frame_info(frame, NULL, &end, NULL);
-        /* libc can be run, so its entry is a root to us, though it has an ordinary frame. */
-        if (at - entry < 16 && rig_rule(context, at - bias).kind == UNWIND_ROOT) {
-            free(frame);
-            continue;
-        }
         check_address(context, frame, at, at - bias, agreement);
         check_address(context, frame, end - 1, end - 1 - bias, agreement);
         free(frame);
@@ -172,11 +172,11 @@ static Agreement compare_with_libdw(const char *path)
     GElf_Shdr header;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
         if (gelf_getshdr(section, &header) && header.sh_flags & SHF_EXECINSTR)
-            check_section(&context, cfi, &header, elf64_getehdr(elf)->e_entry, &agreement);
+            check_section(&context, cfi, &header, &agreement);
     dwarf_cfi_end(eh_frame);
     dwarf_end(dwarf);
     elf_end(elf);
-    g_test_message("%s: %zu addresses, %zu unsupported", path, agreement.checked,
-                   agreement.unsupported);
+    g_test_message("%s: %zu addresses, %zu unsupported, %zu more roots", path, agreement.checked,
+                   agreement.unsupported, agreement.more_roots);
     return agreement;
 }

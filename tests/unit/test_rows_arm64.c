@@ -13,6 +13,7 @@ static void test_libc(void)
     Agreement agreement = compare_with_libdw(CROSS_LIB "libc.so.6");
     g_assert_cmpuint(agreement.checked, >, 20000);
     g_assert_cmpuint(agreement.unsupported, <=, 16);
+    g_assert_cmpuint(agreement.more_roots, <=, 8); /* its entry point */
 }
 
 static void test_go(void)

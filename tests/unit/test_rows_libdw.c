@@ -8,6 +8,8 @@ static void test_file(const void *locate)
     g_assert_cmpuint(agreement.checked, >, 20000);
     /* longjmp and setcontext, which are on their way to another frame. */
     g_assert_cmpuint(agreement.unsupported, <=, strstr(path, "libc.so") ? 16 : 0);
+    /* libc's entry point, since it can be run, and the bottom of a makecontext stack. */
+    g_assert_cmpuint(agreement.more_roots, <=, strstr(path, "libc.so") ? 8 : 0);
 }
 
 int main(int argc, char **argv)

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/time.h>
+#include <ucontext.h>
 
 #include "spin.h"
 
@@ -112,6 +113,34 @@ NAMED static void start_thread_and_wait(void)
     pthread_join(thread, NULL);
 }
 
+static void *do_nothing(void *unused)
+{
+    return unused;
+}
+
+NAMED static void churn_threads(void)
+{
+    REPEAT(10)
+    {
+        pthread_t thread;
+        pthread_create(&thread, NULL, do_nothing, NULL);
+        pthread_join(thread, NULL);
+    }
+}
+
+NAMED static void run_fiber(void)
+{
+#ifdef __GLIBC__
+    static char stack[1 << 16];
+    ucontext_t home, fiber;
+    getcontext(&fiber);
+    fiber.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof(stack)};
+    fiber.uc_link = &home;
+    makecontext(&fiber, spinner, 0);
+    swapcontext(&home, &fiber);
+#endif
+}
+
 static void left(int levels), right(int levels);
 
 #define BRANCH(name)                                                                               \
@@ -145,6 +174,8 @@ int main(int argc, char **argv)
         {"recurse", recurse},
         {"thread", start_thread_and_wait},
         {"tree", climb_tree},
+        {"churn", churn_threads},
+        {"fiber", run_fiber},
     };
     seconds = strtod(argv[1], NULL);
     depth = argc > 3 ? (int)strtol(argv[3], NULL, 10) : 0;
