@@ -162,11 +162,11 @@ GLOBAL int walk_python_stack(struct scratch *s)
         return 0;
     struct task_struct *task = bpf_get_current_task_btf();
     struct python_note *note = recall_interpreter(s, task);
-    __u32 zero = 0, file = s->python.file;
+    __u32 which = s->which, file = s->python.file;
     const struct python_build *build = file ? bpf_map_lookup_elem(&python_builds, &file) : 0;
     if (!build)
         return 0;
-    struct python_scratch *p = bpf_map_lookup_elem(&python_scratches, &zero);
+    struct python_scratch *p = bpf_map_lookup_elem(&python_scratches, &which);
     if (!p)
         return 0;
 

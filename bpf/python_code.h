@@ -47,7 +47,8 @@ struct python_scratch {
     __u8 data[2 * PYTHON_TEXT_BYTES + PYTHON_LINE_TABLE_BYTES];
 };
 
-MAP(python_scratches, PERCPU_ARRAY, __u32, struct python_scratch, 1, 0);
+/* One beside each scratch that walks the current task: a tick can interrupt the other. */
+MAP(python_scratches, PERCPU_ARRAY, __u32, struct python_scratch, SCRATCH_TASK + 1, 0);
 
 INLINE __u64 read_pointer(__u64 address)
 {

@@ -67,10 +67,11 @@ def test_off_cpu_time(guest):
 
 
 def test_python_frames(guest):
-    guest.run("printf 'import time\\ndef inner():\\n while time.process_time() < 3: sum(range(9999))"
-              "\\ndef outer(): inner()\\nouter()' >/tmp/spin.py")
+    guest.run("printf 'import time\\ndef inner(end):\\n while time.process_time() < end: "
+              "sum(range(9999))\\ndef outer(): inner(time.process_time() + 3)\\nouter()' "
+              ">/tmp/spin.py")
     stacks = guest.record("-F 49 -- python3 -S /tmp/spin.py")
-    assert stacks.share(";outer[^;]*;inner") > 0.3
+    assert stacks.matching(";Py_RunMain;").share(";<module>;outer;inner") > 0.6
 
 
 def test_modules_and_bpf_programs_that_come_and_go_are_named(guest):
