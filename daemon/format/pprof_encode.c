@@ -1,12 +1,29 @@
 /* Protobuf messages merge when they are joined. So each sample, location and function is packed as
- * it is met, as a Profile that holds nothing else, and no second copy of the profile is built. */
+ * it is met, as one field of the Profile, and no second copy of the profile is built. */
 #include "format/pprof.h"
 
 #include <profile.pb-c.h>
 #include <stddef.h>
 
+#include "format/varint.h"
 #include "profile/string_table.h"
 #include "profile/trie.h"
+
+#define RECENT_STRINGS 1021
+
+/* As numbered in profile.proto. */
+typedef enum {
+    FIELD_SAMPLE_TYPE = 1,
+    FIELD_SAMPLE,
+    FIELD_MAPPING,
+    FIELD_LOCATION,
+    FIELD_FUNCTION
+} ProfileField;
+
+typedef struct {
+    const char *text;
+    StringId id;
+} RecentString;
 
 typedef struct {
     StringId module, build_id;
@@ -24,6 +41,7 @@ typedef struct {
     bool omit_service_labels;
     GByteArray *out;
     StringTable strings;
+    RecentString recent[RECENT_STRINGS];
     Table mappings, functions;
     Trie locations; /* a frame and those inlined into it; data is the location's id */
     uint32_t location_count;
@@ -39,18 +57,22 @@ static void append(Encoder *encoder, const Pprof__Profile *part)
     pprof__profile__pack(part, encoder->out->data + start);
 }
 
-#define APPEND_ONE(encoder, field, message)                                                        \
-    do {                                                                                           \
-        Pprof__Profile part = PPROF__PROFILE__INIT;                                                \
-        __typeof__(message) *one = &(message);                                                     \
-        part.field = &one;                                                                         \
-        part.n_##field = 1;                                                                        \
-        append(encoder, &part);                                                                    \
-    } while (false)
+static void append_field(Encoder *encoder, ProfileField field, const ProtobufCMessage *message)
+{
+    size_t size = protobuf_c_message_get_packed_size(message), start = encoder->out->len;
+    uint8_t *out = g_byte_array_set_size(encoder->out, start + 1 + VARINT_MAX_BYTES + size)->data;
+    out[start++] = field << 3 | PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED;
+    start += varint_write(size, out + start);
+    g_byte_array_set_size(encoder->out, start + protobuf_c_message_pack(message, out + start));
+}
 
+/* No string changes during encoding, and the same few modules and files come up again and again. */
 static StringId string_id(Encoder *encoder, const char *text)
 {
-    return string_table_intern(&encoder->strings, text);
+    RecentString *recent = &encoder->recent[(uintptr_t)text % RECENT_STRINGS];
+    if (recent->text != text)
+        *recent = (RecentString){text, string_table_intern(&encoder->strings, text)};
+    return recent->id;
 }
 
 static uint64_t function_id(Encoder *encoder, const Frame *frame)
@@ -93,7 +115,7 @@ static void write_location(Encoder *encoder, const FrameId *frames, size_t count
     location.address = physical.address;
     location.line = pointers;
     location.n_line = count;
-    APPEND_ONE(encoder, location, location);
+    append_field(encoder, FIELD_LOCATION, &location.base);
 }
 
 static uint64_t location_id(Encoder *encoder, const FrameId *frames, size_t count)
@@ -142,7 +164,7 @@ static void write_sample(const Sample *sample, void *context)
         labels[i] = &g_array_index(encoder->labels, Pprof__Label, i);
     message.label = labels;
     message.n_label = encoder->labels->len;
-    APPEND_ONE(encoder, sample, message);
+    append_field(encoder, FIELD_SAMPLE, &message.base);
 }
 
 static void write_service(Encoder *encoder, ServiceId service)
@@ -174,7 +196,7 @@ static void write_mappings(Encoder *encoder)
         mapping.has_functions = true;
         mapping.has_filenames = mapping.has_line_numbers = record->has_lines;
         mapping.has_inline_frames = record->has_inlined;
-        APPEND_ONE(encoder, mapping, mapping);
+        append_field(encoder, FIELD_MAPPING, &mapping.base);
     }
 }
 
@@ -189,7 +211,7 @@ static void write_functions(Encoder *encoder)
         function.filename = record->file;
         function.frame_kind = record->kind;
         function.unnamed = record->unnamed;
-        APPEND_ONE(encoder, function, function);
+        append_field(encoder, FIELD_FUNCTION, &function.base);
     }
 }
 
@@ -207,7 +229,7 @@ static void write_heading(Encoder *encoder, const char *const *comments)
     const Profile *profile = encoder->profile;
     for (size_t i = 0; i < profile_column_count(profile); i++) {
         Pprof__ValueType type = value_type(encoder, profile_column(profile, i));
-        APPEND_ONE(encoder, sample_type, type);
+        append_field(encoder, FIELD_SAMPLE_TYPE, &type.base);
     }
 
     const ProfileInfo *info = profile_read_info(profile);

@@ -6,15 +6,12 @@
 #include "format/input_limits.h"
 #include "format/quantity.h"
 #include "format/tables.h"
-
-#define MORE_BYTES 0x80
-#define BITS_PER_BYTE 7
+#include "format/varint.h"
 
 static void write_number(uint64_t number, FILE *out)
 {
-    for (; number >= MORE_BYTES; number >>= BITS_PER_BYTE)
-        fputc((int)(number % MORE_BYTES) | MORE_BYTES, out);
-    fputc((int)number, out);
+    uint8_t bytes[VARINT_MAX_BYTES];
+    fwrite(bytes, 1, varint_write(number, bytes), out);
 }
 
 void pyroscope_tree_write(const CallTree *tree, const char *unit, FILE *out)
@@ -43,10 +40,10 @@ typedef struct {
 static bool read_number(Cursor *cursor, int64_t *number)
 {
     *number = 0;
-    for (int shift = 0; shift < 63 && cursor->at < cursor->end; shift += BITS_PER_BYTE) {
+    for (int shift = 0; shift < 63 && cursor->at < cursor->end; shift += VARINT_BITS) {
         uint8_t byte = *cursor->at++;
-        *number |= (int64_t)(byte % MORE_BYTES) << shift;
-        if (byte < MORE_BYTES)
+        *number |= (int64_t)(byte % VARINT_MORE) << shift;
+        if (byte < VARINT_MORE)
             return true;
     }
     return false;
