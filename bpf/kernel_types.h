@@ -92,7 +92,16 @@ typedef struct {
     int counter;
 } atomic_t;
 
+typedef struct {
+    unsigned sequence;
+} seqcount_t;
+
+struct mm_struct___plain_count {
+    int mm_lock_seq;
+};
+
 struct mm_struct {
+    seqcount_t mm_lock_seq;
     atomic_t mm_users;
     struct maple_tree mm_mt;
     unsigned long start_code, start_stack;

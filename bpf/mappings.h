@@ -1,5 +1,5 @@
 /* From an address of the current process to a file and an offset, asked of the kernel's own tree of
- * mappings at the moment of the sample. Nothing about a process is kept between samples. */
+ * mappings at the moment of the sample. The daemon is never told of a mapping. */
 #pragma once
 
 #include "bpf/tasks.h"
@@ -163,6 +163,12 @@ INLINE struct file_entry *add_file(struct scratch *s, const struct file_key *key
     return bpf_map_lookup_elem(&files, key);
 }
 
+INLINE struct file_entry *find_file(struct scratch *s)
+{
+    struct file_key key = s->file_key;
+    return bpf_map_lookup_elem(&files, &key) ?: add_file(s, &key);
+}
+
 /* Fills in the file and the table of s->found. */
 GLOBAL int identify_region(struct scratch *s)
 {
@@ -177,12 +183,9 @@ GLOBAL int identify_region(struct scratch *s)
 
     s->found.file = FILE_UNKNOWN;
     s->found.table = TABLE_UNUSABLE;
-    if (!read_file_key(s))
-        return 0;
-    struct file_key key = s->file_key;
-    struct file_entry *entry = bpf_map_lookup_elem(&files, &key);
-    if (!entry)
-        entry = add_file(s, &key);
+    struct file_entry *entry = read_file_key(s) ? find_file(s) : 0;
+    if (!entry || entry->report_after_ns != REPORT_NEVER)
+        forget_process(s);
     if (!entry)
         return 0;
 
@@ -198,20 +201,35 @@ GLOBAL int identify_region(struct scratch *s)
     return 0;
 }
 
-/* The index in s->recent of the code around the address, or -1. */
+INLINE bool mapping_holds(const struct mapping *mapping, __u64 address)
+{
+    return address < mapping->end && address >= mapping->start;
+}
+
+/* Sets s->code to the code around the address, if there is any. */
 GLOBAL int find_code(struct scratch *s, __u64 address)
 {
     if (!s)
-        return -1;
+        return false;
+    struct recent_process *process = recent_process(s);
+    __u64 seen = process->mappings_seen;
 #pragma unroll
-    for (int i = 0; i < RECENT_MAPPINGS; i++)
-        if (address < s->recent[i].end && address >= s->recent[i].start)
-            return i;
+    for (__u64 i = 0; i < RECENT_MAPPINGS; i++) {
+        if (i >= seen)
+            break;
+        if (mapping_holds(&process->mappings[i], address)) {
+            s->code = process->mappings[i];
+            if (process->python.file && process->python.file == s->code.file)
+                s->python = process->python;
+            return true;
+        }
+    }
 
     if (!find_region(s, address))
-        return -1;
+        return false;
     identify_region(s);
-    __u64 index = s->next_recent++ % RECENT_MAPPINGS;
-    s->recent[index] = s->found;
-    return index;
+    s->code = process->mappings[process->mappings_seen++ % RECENT_MAPPINGS] = s->found;
+    if (s->python.file)
+        process->python = s->python;
+    return true;
 }

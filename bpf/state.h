@@ -36,6 +36,7 @@ const volatile bool jit_reminders;
 volatile __u64 generation;
 struct stream_settings streams[STREAM_COUNT];
 __u32 selection;
+volatile __u32 files_version; /* moves after every change to an entry of `files` */
 __u32 vdso_table;
 
 /* Learned at start-up. */
@@ -47,7 +48,9 @@ __u32 files_seen;
 __u32 modules_loaded;
 struct query query;
 
-#define RECENT_MAPPINGS 4
+#define RECENT_PROCESSES 8
+#define RECENT_MAPPINGS 8
+#define RECENT_RULES 256
 #define SCANNED_RANGES 32
 #define MAPLE_NODE_BYTES 256
 
@@ -58,6 +61,21 @@ struct range {
 /* The mapping that holds the eval loop of a Python interpreter. */
 struct python_sighting {
     __u64 file, bias;
+};
+
+/* What the last samples of a process on this CPU have learned. See recent.h. */
+struct recent_process {
+    __u64 token;
+    __u64 cgroup, executable; /* announced in this epoch, or 0 */
+    __u64 mappings_seen;
+    struct python_sighting python;
+    struct mapping mappings[RECENT_MAPPINGS];
+};
+
+/* A file's id stands for its contents, so this never goes stale. */
+struct recent_rule {
+    __u64 frame;
+    struct unwind_rule rule;
 };
 
 /* What every sample touches comes first. */
@@ -73,10 +91,9 @@ struct scratch {
     volatile __u64 laundry;
     __u64 needs_process;
     struct python_sighting python;
-    __u64 ruled_frame; /* the frame that `rule` is for */
-    struct unwind_rule rule;
-    __u64 next_recent;
-    struct mapping recent[RECENT_MAPPINGS];
+    __u64 process;       /* the index of the task's in `processes` */
+    struct mapping code; /* around the frame in hand */
+    struct recent_process processes[RECENT_PROCESSES];
 
     /* The last lookup of an address. */
     struct mapping found;
@@ -94,6 +111,8 @@ struct scratch {
     struct stack_message user;
     __u64 user_frames[MAX_USER_FRAMES];
 
+    struct recent_rule rules[RECENT_RULES];
+
     __u64 lookups;
     struct range scanned[SCANNED_RANGES];
     struct kernel_name_message kernel_name;
@@ -103,7 +122,7 @@ struct scratch {
 enum {
     SCRATCH_SAMPLE, /* ticks and context switches, which run with interrupts off */
     SCRATCH_TASK,   /* hooks that may be preempted, and so claim it */
-    SCRATCH_DAEMON,
+    SCRATCH_DAEMON, /* programs that the daemon runs, one at a time: one for all CPUs */
     SCRATCH_COUNT,
 };
 
@@ -120,7 +139,8 @@ struct pool_unit {
     __u32 words[4];
 };
 
-MAP(scratches, PERCPU_ARRAY, __u32, struct scratch, SCRATCH_COUNT, 0);
+MAP(scratches, PERCPU_ARRAY, __u32, struct scratch, SCRATCH_DAEMON, 0);
+MAP(daemon_scratch, ARRAY, __u32, struct scratch, 1, 0);
 MAP(totals, PERCPU_ARRAY, __u32, struct cpu_totals, 2, 0);
 MAP(files, HASH, struct file_key, struct file_entry, 1, 0);
 MAP(row_pool, ARRAY, __u32, struct pool_unit, 1, BPF_F_MMAPABLE);
@@ -149,7 +169,9 @@ struct {
 
 INLINE struct scratch *scratch_begin(__u32 which)
 {
-    struct scratch *s = bpf_map_lookup_elem(&scratches, &which);
+    __u32 index = which % SCRATCH_DAEMON;
+    struct scratch *s = which == SCRATCH_DAEMON ? bpf_map_lookup_elem(&daemon_scratch, &index)
+                                                : bpf_map_lookup_elem(&scratches, &index);
     if (s) {
         s->generation = generation;
         s->which = which;

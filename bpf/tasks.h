@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/paths.h"
+#include "bpf/recent.h"
 
 INLINE struct upid *pid_at_level(struct pid *pid, __u32 level)
 {
@@ -42,6 +43,8 @@ INLINE __u64 announce_executable(struct scratch *s, struct task_struct *task, st
         note_root(s, task);
         if (send_file_path(s, plain_address(s, file), MESSAGE_EXECUTABLE, id))
             mark_sent(s, id);
+        else
+            forget_process(s);
     }
     return id;
 }
@@ -76,16 +79,29 @@ INLINE __u64 identify_executable(struct scratch *s, struct task_struct *task)
     return EXECUTABLE_UNKNOWN;
 }
 
+INLINE void announce_cgroup(struct scratch *s, struct cgroup *cgroup, __u64 id)
+{
+    if (was_sent(s, id))
+        return;
+    if (send_cgroup_path(s, plain_address(s, cgroup), id))
+        mark_sent(s, id);
+    else
+        forget_process(s);
+}
+
 /* Starts s->key afresh, with all but the stacks. */
 INLINE void identify(struct scratch *s, struct task_struct *task)
 {
-    __builtin_memset(&s->key, 0, sizeof(s->key));
+    struct recent_process *process = recall_process(s, task);
     struct cgroup *cgroup = task->cgroups->dfl_cgrp;
-    s->key.cgroup = cgroup->kn->id;
-    if (!was_sent(s, s->key.cgroup) && send_cgroup_path(s, plain_address(s, cgroup), s->key.cgroup))
-        mark_sent(s, s->key.cgroup);
+    __u64 cgroup_id = cgroup->kn->id;
+    if (process->cgroup != cgroup_id)
+        announce_cgroup(s, cgroup, cgroup_id);
+    process->cgroup = cgroup_id;
+    if (!process->executable)
+        process->executable = identify_executable(s, task);
 
-    s->key.executable = identify_executable(s, task);
+    s->key = (struct count_key){.cgroup = cgroup_id, .executable = process->executable};
     bpf_probe_read_kernel_str(s->key.thread_name, TASK_NAME_BYTES, task->comm);
 }
 

@@ -32,21 +32,23 @@ INLINE const __u32 *unwind_pool(struct scratch *s, __u32 index)
 
 #include "bpf/unwind.h"
 
-GLOBAL int load_rule(struct scratch *s, __u32 table, __u32 offset)
+INLINE struct recent_rule *recent_rule(struct scratch *s, __u64 frame)
+{
+    return &s->rules[(frame * 0x9e3779b97f4a7c15ULL >> 40) % RECENT_RULES];
+}
+
+GLOBAL int load_rule(struct scratch *s, __u32 table, __u64 frame)
 {
     if (!s)
         return 0;
-    const struct unwind_rule *rule = table == TABLE_JIT ? 0 : unwind_find_rule(s, table, offset);
+    const struct unwind_rule *rule = unwind_find_rule(s, table, frame);
+    struct recent_rule *recent = recent_rule(s, frame);
+    recent->frame = frame;
     if (rule)
-        s->rule = *rule;
+        recent->rule = *rule;
     else
-        s->rule.kind = UNWIND_NONE;
+        recent->rule.kind = UNWIND_NONE;
     return 0;
-}
-
-GLOBAL int step_out(struct scratch *s)
-{
-    return s ? unwind_step(s, &s->cursor, &s->rule) : UNWIND_FAILED;
 }
 
 INLINE long end_walk(struct scratch *s, enum stack_ending ending)
@@ -59,27 +61,30 @@ static long walk_frame(__u32 index, struct scratch **context)
 {
     struct scratch *s = *context;
     __u64 address = unwind_address(&s->cursor);
-    int recent = find_code(s, address);
-    if (recent < 0)
+    if (!mapping_holds(&s->code, address) && !find_code(s, address))
         return end_walk(s, ENDING_INCOMPLETE);
 
-    const struct mapping *mapping = &s->recent[recent & (RECENT_MAPPINGS - 1)];
-    __u64 frame = mapping_frame(mapping, address);
-    __u32 table = mapping->table;
+    __u64 frame = mapping_frame(&s->code, address);
+    __u32 table = s->code.table;
     if (table == TABLE_NOT_LOADED)
         return end_walk(s, ENDING_UNFINISHED);
 
     s->user_frames[index % MAX_USER_FRAMES] = frame;
     s->user.depth = index + 1;
     s->hash = hash_add(s->hash, frame);
-    s->needs_process |= mapping->file == FILE_NONE;
     if (table == TABLE_UNUSABLE)
         return end_walk(s, ENDING_INCOMPLETE);
 
-    if (frame != s->ruled_frame)
-        load_rule(s, table, frame);
-    s->ruled_frame = frame;
-    int result = step_out(s);
+    int result;
+    if (table == TABLE_JIT) {
+        s->needs_process = true;
+        result = unwind_frame_pointer(s, &s->cursor);
+    } else {
+        struct recent_rule *recent = recent_rule(s, frame);
+        if (recent->frame != frame)
+            load_rule(s, table, frame);
+        result = unwind_step(s, &s->cursor, &recent->rule);
+    }
     if (result == UNWIND_MOVED)
         return 0;
     return end_walk(s, result == UNWIND_AT_ROOT ? ENDING_COMPLETE : ENDING_INCOMPLETE);
@@ -92,11 +97,8 @@ GLOBAL int walk_user_stack(struct scratch *s)
         return 0;
     arch_dwarf_registers(&s->saved, s->cursor.regs);
     unwind_begin(&s->cursor);
-#pragma unroll
-    for (int i = 0; i < RECENT_MAPPINGS; i++)
-        s->recent[i].end = 0;
+    s->code.end = 0;
     s->block.address = 1;
-    s->ruled_frame = 0;
     s->hash = hash_seed;
     s->user.depth = 0;
     s->user.ending = ENDING_TRUNCATED;
@@ -104,8 +106,9 @@ GLOBAL int walk_user_stack(struct scratch *s)
     /* There are no rules for 32-bit code: its stack is the leaf alone. */
     if (arch_is_32_bit(&s->saved)) {
         s->vdso = 0;
-        if (find_code(s, s->cursor.pc) >= 0)
-            s->recent[(s->next_recent - 1) % RECENT_MAPPINGS].table = TABLE_UNUSABLE;
+        forget_process(s);
+        find_code(s, s->cursor.pc);
+        s->code.table = TABLE_UNUSABLE;
     }
     bpf_loop(max_depth, walk_frame, &s, 0);
     return 0;

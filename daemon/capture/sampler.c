@@ -225,17 +225,25 @@ void *sampler_row_pool(Sampler *sampler)
     return sampler->row_pool;
 }
 
+/* The sampler remembers what it has read of the files until this moves. */
+static void note_files_changed(Sampler *sampler)
+{
+    __atomic_add_fetch(&sampler->bpf->bss->files_version, 1, __ATOMIC_SEQ_CST);
+}
+
 void sampler_set_file(Sampler *sampler, const struct file_key *key, struct file_entry entry)
 {
     if (entry.id == FILE_VDSO)
         __atomic_store_n(&sampler->bpf->bss->vdso_table, entry.table, __ATOMIC_RELEASE);
     else
         bpf_map_update_elem(bpf_map__fd(sampler->bpf->maps.files), key, &entry, BPF_EXIST);
+    note_files_changed(sampler);
 }
 
 void sampler_forget_file(Sampler *sampler, const struct file_key *key)
 {
     bpf_map_delete_elem(bpf_map__fd(sampler->bpf->maps.files), key);
+    note_files_changed(sampler);
 }
 
 bool sampler_set_python(Sampler *sampler, uint32_t file, const struct python_build *build)
