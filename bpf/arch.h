@@ -9,6 +9,7 @@
 /* DWARF register numbers. */
 #define ARCH_REG_RESULT 0
 #define ARCH_REG_AUX 3
+#define ARCH_REG_GO 14 /* where Go keeps the running goroutine */
 #define ARCH_REG_FP 6
 #define ARCH_REG_SP 7
 #define ARCH_REG_PC 16
@@ -32,6 +33,7 @@ static inline __u64 arch_code_address(__u64 word)
 /* DWARF has no number for the PC; 32 is free. The link register is 30. */
 #define ARCH_REG_RESULT 0
 #define ARCH_REG_AUX 19
+#define ARCH_REG_GO 28
 #define ARCH_REG_FP 29
 #define ARCH_REG_SP 31
 #define ARCH_REG_PC 32

@@ -71,10 +71,15 @@ INLINE bool forward_block(struct stack_copy *copy)
                  false);
 }
 
-static long copy_block(__u32 index, struct stack_copy *copy)
+INLINE long copy_nth_block(struct stack_copy *copy, __u32 index)
 {
     return load_block(copy->s, copy->from + (__u64)index * STACK_BLOCK_BYTES) &&
            forward_block(copy);
+}
+
+static long copy_block(__u32 index, struct stack_copy *copy)
+{
+    return copy_nth_block(copy, index);
 }
 
 INLINE __u64 bytes_to_copy(struct scratch *s, __u64 from)
@@ -111,11 +116,43 @@ INLINE __u32 begin_copy(struct stack_copy *copy)
     return bytes_to_copy(s, copy->from) / STACK_BLOCK_BYTES + 1;
 }
 
+static long copy_goroutine_block(__u32 index, struct stack_copy *copy)
+{
+    __u64 which = MIN(index, GOROUTINE_WORDS - 1);
+    OPAQUE(which);
+    if (which >= GOROUTINE_WORDS)
+        return 1;
+    copy->from = copy->s->goroutine_words[which] & -STACK_BLOCK_BYTES;
+    return copy_nth_block(copy, index - which);
+}
+
+/* While Go's runtime, or C code that Go has called, runs on a thread's own stack, the walk goes on
+ * in a goroutine's. Notes the words that lead there, and last the goroutine's stack pointer. */
+GLOBAL int find_goroutine(struct scratch *s)
+{
+    __u64 g = s ? s->cursor.regs[ARCH_REG_GO] : 0, thread, goroutine, self, sp;
+    if (!s || !unwind_read(s, g + GO_G_THREAD, &thread) ||
+        !unwind_read(s, thread + GO_THREAD_GOROUTINE, &goroutine) || goroutine == g ||
+        !unwind_read(s, goroutine + GO_G_SELF, &self) || self != goroutine ||
+        !unwind_read(s, goroutine + GO_G_SAVED_SP, &sp))
+        return false;
+    s->goroutine_words[0] = g + GO_G_THREAD;
+    s->goroutine_words[1] = thread + GO_THREAD_GOROUTINE;
+    s->goroutine_words[2] = goroutine + GO_G_STACK_TOP;
+    s->goroutine_words[3] = goroutine + GO_G_SELF;
+    s->goroutine_words[4] = sp - RED_ZONE_BYTES;
+    return true;
+}
+
 GLOBAL int copy_unfinished_stack(struct scratch *s)
 {
     struct stack_copy copy = {.s = s};
-    if (s)
-        bpf_loop(begin_copy(&copy), copy_block, &copy, 0);
+    if (!s)
+        return 0;
+    bpf_loop(begin_copy(&copy), copy_block, &copy, 0);
+    if (find_goroutine(s))
+        bpf_loop(GOROUTINE_WORDS + BLIND_COPY_BYTES / STACK_BLOCK_BYTES, copy_goroutine_block,
+                 &copy, 0);
     return 0;
 }
 

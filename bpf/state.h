@@ -52,6 +52,7 @@ struct query query;
 #define RECENT_MAPPINGS 8
 #define RECENT_RULES 256
 #define SCANNED_RANGES 32
+#define GOROUTINE_WORDS 5
 #define MAPLE_NODE_BYTES 256
 
 struct range {
@@ -114,6 +115,7 @@ struct scratch {
     struct recent_rule rules[RECENT_RULES];
 
     __u64 lookups;
+    __u64 goroutine_words[GOROUTINE_WORDS];
     struct range scanned[SCANNED_RANGES];
     struct kernel_name_message kernel_name;
     struct path_message path;

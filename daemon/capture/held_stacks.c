@@ -2,15 +2,21 @@
 
 #include "base/secret_pool.h"
 
-typedef struct Block {
-    struct Block *next;
+/* The outer part of a stack is the same from one sample to the next, so blocks are shared. */
+typedef struct {
+    unsigned users;
     struct block_message copy;
 } Block;
 
 typedef struct {
+    uint64_t id;
+    GPtrArray *blocks;
+} Arrival;
+
+typedef struct {
     uint64_t number;
     uint32_t awaited_file;
-    Block *blocks;
+    GPtrArray *blocks;
     GArray *frames;
     const RowPool *rows;
     struct unfinished_message walk;
@@ -20,7 +26,8 @@ typedef Held UnwindContext;
 
 static bool unwind_read(Held *stack, __u64 address, __u64 *word)
 {
-    for (const Block *block = stack->blocks; block && address % 8 == 0; block = block->next) {
+    for (guint i = 0; i < stack->blocks->len && address % 8 == 0; i++) {
+        const Block *block = stack->blocks->pdata[i];
         if (address - block->copy.address < STACK_BLOCK_BYTES) {
             *word = block->copy.words[(address - block->copy.address) / 8];
             return true;
@@ -44,10 +51,40 @@ struct HeldStacks {
     unsigned max_depth;
 
     SecretPool *pool;
-    GPtrArray *arriving; /* for each sender, the blocks of the stack that it is sending */
-    GQueue stacks;       /* the oldest first */
+    GHashTable *blocks; /* by their `copy` */
+    GArray *arrivals;   /* for each sender, the stack that it is sending */
+    GQueue stacks;      /* the oldest first */
     uint64_t next_number;
 };
+
+#define BLOCK_CONTENTS(message) &((const struct block_message *)(message))->address
+#define BLOCK_CONTENT_WORDS (1 + STACK_BLOCK_BYTES / 8)
+
+static guint hash_block(const void *message)
+{
+    const __u64 *words = BLOCK_CONTENTS(message);
+    uint64_t hash = 0;
+    for (int i = 0; i < BLOCK_CONTENT_WORDS; i++)
+        hash = hash * 31 + words[i];
+    return hash ^ hash >> 32;
+}
+
+static gboolean same_block(const void *a, const void *b)
+{
+    return memcmp(BLOCK_CONTENTS(a), BLOCK_CONTENTS(b), 8 * BLOCK_CONTENT_WORDS) == 0;
+}
+
+static void free_blocks(HeldStacks *held, GPtrArray *blocks)
+{
+    for (guint i = 0; blocks && i < blocks->len; i++) {
+        Block *block = blocks->pdata[i];
+        if (--block->users)
+            continue;
+        g_hash_table_remove(held->blocks, &block->copy);
+        secret_pool_give(held->pool, block);
+    }
+    g_clear_pointer(&blocks, g_ptr_array_unref);
+}
 
 HeldStacks *held_stacks_new(const Budget *budget, Files *files, RowPool *rows, StackHandler handle,
                             void *context)
@@ -55,7 +92,8 @@ HeldStacks *held_stacks_new(const Budget *budget, Files *files, RowPool *rows, S
     HeldStacks *held = g_new0(HeldStacks, 1);
     *held = (HeldStacks){files, rows, handle, context, .max_depth = budget->depth};
     held->pool = secret_pool_new(MAX(sizeof(Held), sizeof(Block)), budget->held_stacks);
-    held->arriving = g_ptr_array_new();
+    held->blocks = g_hash_table_new(hash_block, same_block);
+    held->arrivals = g_array_new(false, true, sizeof(Arrival));
     return held;
 }
 
@@ -63,19 +101,16 @@ void held_stacks_free(HeldStacks *held)
 {
     if (!held)
         return;
-    for (Held *stack; (stack = g_queue_pop_head(&held->stacks));)
+    for (Held *stack; (stack = g_queue_pop_head(&held->stacks));) {
         g_array_unref(stack->frames);
-    g_ptr_array_unref(held->arriving);
+        free_blocks(held, stack->blocks);
+    }
+    for (guint i = 0; i < held->arrivals->len; i++)
+        free_blocks(held, g_array_index(held->arrivals, Arrival, i).blocks);
+    g_array_unref(held->arrivals);
+    g_hash_table_unref(held->blocks);
     secret_pool_free(held->pool);
     g_free(held);
-}
-
-static void free_blocks(HeldStacks *held, Block *block)
-{
-    for (Block *next; block; block = next) {
-        next = block->next;
-        secret_pool_give(held->pool, block);
-    }
 }
 
 static const struct mapping *find_mapping(const Held *stack)
@@ -153,32 +188,37 @@ static void *take_slot(HeldStacks *held)
 }
 
 /* Blocks under another id are left from a stack whose last message found the ring full. */
-static Block **arriving_blocks(HeldStacks *held, const struct message *head)
+static Arrival *find_arrival(HeldStacks *held, const struct message *head)
 {
-    if (head->sender >= held->arriving->len)
-        g_ptr_array_set_size(held->arriving, head->sender + 1);
-    Block **blocks = (Block **)&held->arriving->pdata[head->sender];
-    if (*blocks && (*blocks)->copy.head.id != head->id)
-        free_blocks(held, g_steal_pointer(blocks));
-    return blocks;
+    if (head->sender >= held->arrivals->len)
+        g_array_set_size(held->arrivals, head->sender + 1);
+    Arrival *arrival = &g_array_index(held->arrivals, Arrival, head->sender);
+    if (!arrival->blocks || arrival->id != head->id) {
+        free_blocks(held, arrival->blocks);
+        *arrival = (Arrival){head->id, g_ptr_array_new()};
+    }
+    return arrival;
 }
 
 void held_stacks_add_block(HeldStacks *held, const struct block_message *message)
 {
-    Block **blocks = arriving_blocks(held, &message->head);
-    Block *block = take_slot(held);
-    if (!block)
-        return;
-    block->next = *blocks;
-    block->copy = *message;
-    *blocks = block;
+    Arrival *arrival = find_arrival(held, &message->head);
+    Block *block = g_hash_table_lookup(held->blocks, message);
+    if (!block && (block = take_slot(held))) {
+        *block = (Block){0, *message};
+        g_hash_table_insert(held->blocks, &block->copy, block);
+    }
+    if (block) {
+        block->users++;
+        g_ptr_array_add(arrival->blocks, block);
+    }
 }
 
 void held_stacks_add(HeldStacks *held, const struct unfinished_message *message)
 {
     const struct stack_message *so_far = (const void *)(message + 1);
     const uint64_t *frames = (const void *)(so_far + 1);
-    Block *blocks = g_steal_pointer(arriving_blocks(held, &message->head));
+    GPtrArray *blocks = g_steal_pointer(&find_arrival(held, &message->head)->blocks);
     Held *stack = take_slot(held);
     if (!stack) {
         free_blocks(held, blocks);

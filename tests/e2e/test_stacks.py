@@ -178,7 +178,8 @@ def test_go_through_c_and_back(tmp_path):
 
 
 def test_rust(tmp_path):
-    run("/usr/bin/rustc", "-O", "-o", tmp_path / "words", WORKLOADS / "words.rs")
+    # Its libraries are huge and its stacks deep, so many samples wait for their tables.
+    assert_whole(record("/usr/bin/rustc", "-O", "-o", tmp_path / "words", WORKLOADS / "words.rs"))
     stacks = record(tmp_path / "words", 1)
     assert stacks.share(f"^{THREAD};.*;words::count_words") > MOST
     assert_whole(stacks)

@@ -56,15 +56,7 @@ func converse() {
 	}
 }
 
-// The copy that finishes a sample from before the rows were loaded holds only one stack, so the
-// program keeps to one at first.
-func warmUp() {
-	for i := 0; i < 300000000; i++ {
-	}
-}
-
 func main() {
-	warmUp()
 	seconds, _ := strconv.ParseFloat(os.Args[1], 64)
 	for start := time.Now(); time.Since(start).Seconds() < seconds; {
 		spin(1)
