@@ -185,13 +185,17 @@ int describe_own_mapping(void)
     struct scratch *s = scratch_begin(SCRATCH_DAEMON);
     if (!s)
         return false;
-    s->mm = (__u64)bpf_get_current_task_btf()->mm;
+    struct task_struct *task = bpf_get_current_task_btf();
+    s->task = (__u64)task;
+    s->mm = (__u64)task->mm;
     s->found_file = 0;
     find_region(s, query.address);
     if (!s->found_file || !read_file_key(s))
         return false;
-    query.mapping = s->found;
     read_file_identity(s, &query.identity);
+    if (query.introduce)
+        identify_region(s);
+    query.mapping = s->found;
     return true;
 }
 

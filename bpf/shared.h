@@ -251,7 +251,8 @@ struct verdict_message {
 
 /* Questions that the daemon asks by running a program, and their answers. */
 struct query {
-    __u64 address; /* in the caller's address space */
+    __u64 address;   /* in the caller's address space */
+    __u64 introduce; /* do as if a sample had met its file */
     struct mapping mapping;
     struct file_identity identity;
 

@@ -88,6 +88,11 @@ Profile *capture_take_window(Capture *capture);
 /* A copy of the open window so far. */
 Profile *capture_peek_window(Capture *capture);
 
+/* Loads the tables of a program that is about to run, and of the C library and the loader, so that
+ * its first samples need not wait for them. Some could not: Python's frames, or a walk over two
+ * stacks. */
+void capture_prepare_for(Capture *capture, const char *program);
+
 /* Fails with ERROR_BUSY while another burst runs, and with ERROR_NOT_FOUND for an unknown pid. */
 bool capture_start_burst(Capture *capture, const BurstOptions *options, GError **error);
 /* Ticks counted in the burst so far, by the sampler's own counter. */

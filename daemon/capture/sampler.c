@@ -252,19 +252,33 @@ bool sampler_set_python(Sampler *sampler, uint32_t file, const struct python_bui
     return (build ? bpf_map_update_elem(fd, &file, build, 0) : bpf_map_delete_elem(fd, &file)) == 0;
 }
 
+/* With the lock held. Returns the answer, or NULL. */
+static const struct query *describe_mapping(Sampler *sampler, const void *address, bool introduce)
+{
+    struct query *query = &sampler->bpf->bss->query;
+    query->address = (uintptr_t)address;
+    query->introduce = introduce;
+    /* Another thread may be changing our mappings, and the lookup takes no lock. */
+    for (int attempt = 0; attempt < 3; attempt++)
+        if (sampler_run(sampler->bpf->progs.describe_own_mapping))
+            return query;
+    return NULL;
+}
+
 bool sampler_identify(Sampler *sampler, const void *address, struct file_identity *identity)
 {
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&sampler->lock);
-    struct query *query = &sampler->bpf->bss->query;
-    query->address = (uintptr_t)address;
-    /* Another thread may be changing our mappings, and the lookup takes no lock. */
-    for (int attempt = 0; attempt < 3; attempt++) {
-        if (sampler_run(sampler->bpf->progs.describe_own_mapping)) {
-            *identity = query->identity;
-            return true;
-        }
-    }
-    return false;
+    const struct query *answer = describe_mapping(sampler, address, false);
+    if (answer)
+        *identity = answer->identity;
+    return answer;
+}
+
+uint32_t sampler_introduce(Sampler *sampler, const void *address)
+{
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&sampler->lock);
+    const struct query *answer = describe_mapping(sampler, address, true);
+    return answer ? answer->mapping.file : FILE_NONE;
 }
 
 uint64_t sampler_kernel_text(Sampler *sampler)

@@ -51,6 +51,8 @@ void sampler_forget_file(Sampler *sampler, const struct file_key *key);
 bool sampler_set_python(Sampler *sampler, uint32_t file, const struct python_build *build);
 /* The file that this process has mapped at `address`. */
 bool sampler_identify(Sampler *sampler, const void *address, struct file_identity *identity);
+/* Has that file reported, as a sample would. Returns its id, or FILE_NONE. */
+uint32_t sampler_introduce(Sampler *sampler, const void *address);
 
 /* Where the kernel's text starts, or 0 if it hides its symbols from us. */
 uint64_t sampler_kernel_text(Sampler *sampler);

@@ -17,6 +17,10 @@ bool command_parse(GOptionContext *context, int *argc, char ***argv, bool takes_
     g_autofree char *title = g_strconcat("smolder ", name, NULL);
     g_set_prgname(title);
 
+    /* GLib's --help leaves out the flags that commands share. */
+    if (*argc > 1 && g_strv_contains((const char *[]){"--help", "-h", NULL}, (*argv)[1]))
+        (*argv)[1] = "--help-all";
+
     g_autoptr(GError) cause = NULL;
     if (!g_option_context_parse(context, argc, argv, &cause))
         return fail_as(error, ERROR_USAGE, "%s%s See \"%s --help\".", cause->message,

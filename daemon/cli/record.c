@@ -88,10 +88,16 @@ static bool start(Recording *recording, GError **error)
                               .allow_unsafe_kernel = recording->allow_unsafe_kernel,
                               .jvm_attach = recording->jvm_attach,
                               .memory_bytes = MEMORY_FACTOR * capture_default_memory()};
+    if (!(recording->capture = capture_new(&options, error)))
+        return false;
+    g_autofree char *program =
+        recording->command ? g_find_program_in_path(*recording->command) : NULL;
+    if (program)
+        capture_prepare_for(recording->capture, program);
+
     BurstOptions burst = recording->request.burst;
     burst.command_pid = recording->cgroup ? 0 : recording->child.pid;
-    return (recording->capture = capture_new(&options, error)) &&
-           capture_start_burst(recording->capture, &burst, error) &&
+    return capture_start_burst(recording->capture, &burst, error) &&
            (!recording->command || child_start(&recording->child, error));
 }
 
@@ -146,12 +152,11 @@ static void wait_for_end(Recording *recording)
     progress_end(&recording->progress);
 }
 
-static void tell_outcome(Recording *recording, Ledger ledger)
+static void tell_outcome(const CaptureStats *stats, Ledger ledger)
 {
     g_message("%" PRIu64 " samples: %" PRIu64 " complete, %" PRIu64 " truncated, %" PRIu64
               " incomplete, %" PRIu64 " overflow",
               ledger.taken, ledger.complete, ledger.truncated, ledger.incomplete, ledger.overflow);
-    g_autoptr(CaptureStats) stats = capture_stats(recording->capture);
     for (guint i = 0; i < MIN(stats->troubles->len, TROUBLES_SHOWN); i++) {
         const FileTrouble *trouble = &g_array_index(stats->troubles, FileTrouble, i);
         uint64_t cost = MAX(trouble->unnamed, trouble->incomplete);
@@ -166,10 +171,13 @@ static bool finish(Recording *recording, GError **error)
 {
     Ledger ledger;
     g_autoptr(Profile) profile = capture_finish_burst(recording->capture, &ledger);
-    tell_outcome(recording, ledger);
+    g_autoptr(CaptureStats) stats = capture_stats(recording->capture);
     g_clear_pointer(&recording->capture, capture_free);
     view_add(recording->view, profile);
-    return view_flags_write(&recording->view_flags, recording->view, error);
+    if (!view_flags_write(&recording->view_flags, recording->view, error))
+        return false;
+    tell_outcome(stats, ledger);
+    return true;
 }
 
 int command_record(int argc, char **argv)
