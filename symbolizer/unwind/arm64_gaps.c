@@ -1,7 +1,9 @@
 /* Knows the few kinds of arm64 code that toolchains leave without unwind entries. */
+#include <glib.h>
+
+#include "symbolizer/unwind/arm64_leaves.h"
 #include "symbolizer/unwind/gaps.h"
 
-#define INSTRUCTION_BYTES 4
 #define MAX_ENTRY_INSTRUCTIONS 64
 
 #define BTI_C 0xd503245f
@@ -10,17 +12,16 @@
 #define PUSH_X16_X30 0xa9bf7bf0
 #define MOV_X8_SIGRETURN 0xd2801168
 #define SVC_0 0xd4000001
-#define RET 0xd65f03c0
 
 static uint32_t instruction_at(const Region *gap, uint64_t address)
 {
-    return bytes_uint_at(gap->bytes, address - gap->address, INSTRUCTION_BYTES);
+    return bytes_uint_at(gap->bytes, address - gap->address, ARM64_INSTRUCTION_BYTES);
 }
 
 static bool take(const Region *gap, uint64_t *address, uint32_t mask, uint32_t pattern)
 {
     bool matches = (instruction_at(gap, *address) & mask) == pattern;
-    *address += matches ? INSTRUCTION_BYTES : 0;
+    *address += matches ? ARM64_INSTRUCTION_BYTES : 0;
     return matches;
 }
 
@@ -67,7 +68,7 @@ static uint64_t match_sigreturn(Table *table, const Machine *machine, const Regi
 static uint64_t match_entry(Table *table, const Region *gap, uint64_t at)
 {
     uint64_t end = at;
-    for (int i = 0; i < MAX_ENTRY_INSTRUCTIONS && instruction_at(gap, end) != RET; i++) {
+    for (int i = 0; i < MAX_ENTRY_INSTRUCTIONS && instruction_at(gap, end) != ARM64_RET; i++) {
         if (take(gap, &end, 0xfc000000, 0x14000000) || /* b */
             take(gap, &end, 0xfffffc1f, 0xd61f0000)) { /* br */
             table_add(table, at, RULE_OF_KIND(UNWIND_ROOT));
@@ -75,20 +76,23 @@ static uint64_t match_entry(Table *table, const Region *gap, uint64_t at)
         }
         if (take(gap, &end, 0xff000010, 0x54000000)) /* b.cond */
             return 0;
-        end += INSTRUCTION_BYTES;
+        end += ARM64_INSTRUCTION_BYTES;
     }
     return 0;
 }
 
 void arm64_add_gap_rows(Table *table, const Machine *machine, const Region *gap, uint64_t entry)
 {
-    table_add(table, gap->address, RULE_OF_KIND(UNWIND_NONE));
+    g_autofree bool *frameless = arm64_find_frameless(gap->bytes);
     for (uint64_t at = gap->address; at < region_end(gap);) {
         uint64_t end = at == entry ? match_entry(table, gap, at) : 0;
         end = end ?: match_plt_stub(table, machine, gap, at);
         end = end ?: match_sigreturn(table, machine, gap, at);
-        if (end)
-            table_add(table, end, RULE_OF_KIND(UNWIND_NONE));
-        at = end ?: at + INSTRUCTION_BYTES;
+        if (!end)
+            table_add(table, at,
+                      frameless[(at - gap->address) / ARM64_INSTRUCTION_BYTES]
+                          ? machine_entry_rule(machine)
+                          : RULE_OF_KIND(UNWIND_NONE));
+        at = end ?: at + ARM64_INSTRUCTION_BYTES;
     }
 }

@@ -1,7 +1,7 @@
 /* arm64's rows and unwind step, on any host: against libdw, and on a stack made under QEMU. */
 #define TARGET_aarch64
 
-#include "symbolizer/unwind/image.h"
+#include "symbolizer/unwind/arm64_leaves.h"
 #include "tests/unit/rows_libdw.h"
 #include "tests/workloads/arm64_snapshot.h"
 
@@ -42,6 +42,31 @@ static void test_plt_and_loader(void)
         struct unwind_rule rule = rig_rule(&context, at);
         g_assert_true(rule.kind == UNWIND_CALL && rule.cfa_offset == 0 && rule.ra_reg == 30);
     }
+    elf_end(elf);
+}
+
+/* The analysis is for code without unwind entries. Those of libc judge it. */
+static void test_frameless_code(void)
+{
+    Elf *elf = rig_open(CROSS_LIB "libc.so.6");
+    g_autoptr(GBytes) table = rig_build(elf);
+    UnwindContext context = {.table = table};
+    Image image;
+    g_assert_true(image_init(&image, elf));
+    Region text = image_section(&image, ".text");
+    g_autofree bool *frameless = arm64_find_frameless(text.bytes);
+
+    size_t found = 0, wrong = 0;
+    for (size_t i = 0; i < text.bytes.left / ARM64_INSTRUCTION_BYTES; i++) {
+        struct unwind_rule rule = rig_rule(&context, text.address + i * ARM64_INSTRUCTION_BYTES);
+        if (!frameless[i] || rule.kind == UNWIND_NONE) /* padding */
+            continue;
+        found++;
+        wrong += rule.cfa_offset != 0 || !(rule.flags & UNWIND_RA_IN_REG);
+    }
+    g_test_message("%zu instructions, %zu wrong", found, wrong);
+    g_assert_cmpuint(found, >, 20000);
+    g_assert_cmpuint(wrong, <, found / 200);
     elf_end(elf);
 }
 
@@ -88,6 +113,7 @@ int main(int argc, char **argv)
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/rows/arm64/libc", test_libc);
     g_test_add_func("/rows/arm64/plt-and-loader", test_plt_and_loader);
+    g_test_add_func("/rows/arm64/frameless", test_frameless_code);
     g_test_add_func("/rows/arm64/signed-stack", test_signed_stack_through_a_signal);
     g_test_add_func("/rows/arm64/go", test_go);
     return g_test_run();
