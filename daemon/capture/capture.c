@@ -126,7 +126,7 @@ Capture *capture_new(const CaptureOptions *options, GError **error)
         !(capture->clocks = clocks_new(error)) ||
         !(capture->tables.sampler = sampler_new(options, &capture->tables.budget, error)))
         return NULL;
-    drop_system_admin();
+    drop_start_capabilities();
 
     start_parts(capture, options);
     g_autoptr(GPtrArray) notes = capture_notes(capture);

@@ -41,12 +41,13 @@ static void keep_capabilities(uint64_t kept)
     syscall(SYS_capset, &header, data);
 }
 
-void drop_system_admin(void)
+void drop_start_capabilities(void)
 {
     uint64_t held = held_capabilities();
     uint64_t narrower = CAPABILITY(BPF) | CAPABILITY(PERFMON) | CAPABILITY(CHECKPOINT_RESTORE);
     if ((held & narrower) == narrower)
-        keep_capabilities(held & ~CAPABILITY(SYS_ADMIN));
+        held &= ~CAPABILITY(SYS_ADMIN);
+    keep_capabilities(held & ~CAPABILITY(SYSLOG));
 }
 
 static int open_clock(Request request)

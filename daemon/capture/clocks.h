@@ -17,6 +17,6 @@ void clocks_free(Clocks *clocks);
 /* A disabled event, or -1 with errno set. */
 int clocks_open(Clocks *clocks, int cpu, uint64_t period_ns);
 
-/* Gives up CAP_SYS_ADMIN, for this thread and those that it starts, unless it has to stand in for a
- * narrower capability that is missing. */
-void drop_system_admin(void);
+/* Gives up CAP_SYSLOG and CAP_SYS_ADMIN, for this thread and those that it starts. The latter stays
+ * if it has to stand in for a narrower capability that is missing. */
+void drop_start_capabilities(void);
