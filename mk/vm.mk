@@ -1,15 +1,27 @@
 # `make test-vm`: QEMU guests with Debian's kernels, for what must not be done to this machine.
+# Each guest is a target of its own, so that they run side by side.
 
 VM := $(BUILD)/vm
+# The slowest first.
+VM_GUESTS := guest-6.1-arm64 guest-package guest-hosts guest-6.12-amd64 guest-6.1-amd64
+# A guest keeps more than one processor busy.
+VM_JOBS ?= $(shell echo $$(( $(JOBS) < 4 ? 2 : $(JOBS) / 2 )))
+VM_PYTEST = $(AS_ROOT) $(PYTHON) -B -m pytest $(PYTEST_FLAGS)
 
-.PHONY: test-vm vm-programs
+.PHONY: test-vm vm-programs $(VM_GUESTS)
 test-vm:
 	@scripts/setup.sh build cross package vm
 	@$(SUBMAKE) vm-programs
 	@$(MAKE) --no-print-directory deb
-	$(AS_ROOT) $(PYTHON) -B -m pytest tests/vm $(PYTEST_FLAGS)
+	@$(MAKE) --no-print-directory --keep-going --output-sync -j$(VM_JOBS) $(VM_GUESTS)
 
-vm-programs: all arm64-program $(VM)/amd64.ext4 $(VM)/arm64.ext4 $(VM)/kernels.ok
+vm-programs: $(VM)/amd64.ext4 $(VM)/kernels.ok $(VM)/arm64.ext4 arm64-program
+
+guest-6.1-arm64 guest-6.12-amd64 guest-6.1-amd64: guest-%:
+	$(VM_PYTEST) tests/vm/test_kernels.py -k $*
+
+guest-package guest-hosts: guest-%:
+	$(VM_PYTEST) tests/vm/test_$*.py
 
 $(VM)/kernels.ok:
 	$(call say,FETCH,$(VM)/kernels)

@@ -7,8 +7,8 @@ import subprocess
 
 import pytest
 
-from harness import (SMOLDER, Stacks, assert_agrees_with_getrusage, free_port, record, smolder,
-                     wait_for)
+from harness import (SMOLDER, Stacks, assert_agrees_with_getrusage, free_port, record, run,
+                     smolder, wait_for)
 
 
 def ledger(result):
@@ -98,3 +98,11 @@ def test_shows_progress_on_a_terminal_and_ctrl_c_writes_the_profile(build, tmp_p
         os.write(terminal, b"\x03")
         assert process.wait(timeout=30) == 128 + signal.SIGINT
     assert Stacks.parse((tmp_path / "out.folded").read_text()).share("main;a;b;c") > 0.9
+
+
+def test_timers_are_never_refreshed(build, tmp_path):
+    """PERF_EVENT_IOC_REFRESH has frozen Linux 6.16 and 6.17."""
+    run("strace", "-f", "--seccomp-bpf", "-e", "trace=ioctl", "-o", tmp_path / "calls",
+        SMOLDER, "record", "--", build("chain.c"), 0.2)
+    requests = set(re.findall(r"PERF_EVENT_IOC_\w+", (tmp_path / "calls").read_text()))
+    assert "PERF_EVENT_IOC_ENABLE" in requests and "PERF_EVENT_IOC_REFRESH" not in requests

@@ -1,16 +1,18 @@
 """A QEMU guest under software emulation, with no network, driven through a serial port."""
 import base64
 import gzip
+import shlex
 import socket
 import subprocess
 import tarfile
+from contextlib import contextmanager
 from dataclasses import dataclass
 
-from harness import ROOT, WORKLOADS, Stacks, run
+from harness import ROOT, WORKLOADS, run
 
 BUILD = ROOT / "build"
 TIMEOUT = 240
-PROGRAMS = ("chain", "waits", "callback", "bpf_burner", "udp_flood")
+PROGRAMS = ("bpf_burner", "callback", "chain", "clock_loop", "shapes", "udp_flood", "waits")
 
 
 @dataclass
@@ -40,9 +42,10 @@ def make_disk(machine, version, folder, more):
             run(*machine.compiler, "-D_GNU_SOURCE", "-O2", "-fomit-frame-pointer", "-pthread",
                 "-fno-optimize-sibling-calls", "-o", folder / name, WORKLOADS / f"{name}.c")
             archive.add(folder / name, name)
-        for path in [*machine.system.glob(f"**/modules/{version}.*/**/brd.ko*"), *more]:
+        for path in [*machine.system.glob(f"**/modules/{version}.*/**/brd.ko*"),
+                     WORKLOADS / "python_spin.py", *more]:
             archive.add(path, path.name)
-    run("cp", BUILD / f"vm/{machine.arch}.ext4", folder / "disk")
+    run("cp", "--sparse=always", BUILD / f"vm/{machine.arch}.ext4", folder / "disk")
     run("/usr/sbin/debugfs", "-w", "-R", "write files.tar files.tar", "disk", cwd=folder)
     return folder / "disk"
 
@@ -92,9 +95,16 @@ class Guest:
         assert status is None or int(code) == status, f"{script}\n{output}"
         return output
 
-    def record(self, arguments):
-        """The stacks of `smolder record`, with its messages in `.log`."""
-        log = self.run(f"smolder record -o /tmp/out.folded {arguments}")
-        stacks = Stacks.parse(self.run("cat /tmp/out.folded"))
-        stacks.log = log
-        return stacks
+    @contextmanager
+    def changed(self, change, undo):
+        self.run(change)
+        try:
+            yield
+        finally:
+            self.run(undo)
+
+    def running(self, *commands):
+        """Runs the commands in the background, as one process group, until the block ends."""
+        return self.changed(
+            f"setsid nice sh -c {shlex.quote(' & '.join(commands))} >/dev/null 2>&1 & echo $! >/tmp/group",
+            "kill -KILL -$(cat /tmp/group)")

@@ -3,19 +3,30 @@ import json
 
 import pytest
 
-from guest import AMD64, BUILD, Guest
-from harness import ROOT, Stacks, wait_for
+from guest import AMD64, BUILD, TIMEOUT, Guest
+from harness import ROOT, Stacks, run, wait_for
 
 MAIN_PID = "systemctl show -P MainPID smolder"
+VERSION = run(AMD64.smolder, "--version").stdout.split()[1]
+PACKAGE = BUILD / f"smolder_{VERSION}_amd64.deb"
+
+
+def make_older(folder):
+    """The same package under an earlier version number."""
+    run("dpkg-deb", "--raw-extract", PACKAGE, folder / "older")
+    run("sed", "-i", "s/^Version: .*/&~older/", folder / "older/DEBIAN/control")
+    run("dpkg-deb", "--build", "-Znone", folder / "older")
+    return folder / "older.deb"
 
 
 @pytest.fixture(scope="module")
 def host(tmp_path_factory):
-    files = [*BUILD.glob("smolder_*.deb"), ROOT / "tests/e2e/pyroscope.py",
+    folder = tmp_path_factory.mktemp("guest")
+    files = [PACKAGE, make_older(folder), ROOT / "tests/e2e/pyroscope.py",
              ROOT / "tests/e2e/pprof_reader.py"]
-    with Guest(AMD64, "6.1", tmp_path_factory.mktemp("guest"), files, systemd=True) as guest:
+    with Guest(AMD64, "6.1", folder, files, systemd=True) as guest:
         guest.run("until systemctl -q is-active multi-user.target; do sleep 1; done 2>/dev/null")
-        guest.run("dpkg -i /test/smolder_*.deb")
+        guest.run("dpkg -i /test/older.deb")
         yield guest
 
 
@@ -49,17 +60,18 @@ def test_a_reload_starts_pushing_without_a_restart(host):
              "done; printf '[push]\\nurl = http://127.0.0.1:4040\\n[sampling]\\ninterval = 2s\\n' "
              ">/etc/smolder/conf.d/test.conf; systemctl reload smolder; "
              "systemd-run --wait --unit pushed --uid nobody /test/chain 1")
-    wait_for(lambda: "'service_name': 'pushed'" in host.run("sleep 1; cat /tmp/pushed"), "a push", 90)
+    wait_for(lambda: "'service_name': 'pushed'" in host.run("sleep 1; cat /tmp/pushed"), "a push", TIMEOUT)
     assert host.run(MAIN_PID) == pid
 
 
 def test_a_restart_and_an_upgrade_keep_the_history(host):
     before = job_stacks(host)
-    for change in ("systemctl restart smolder", "dpkg -i /test/smolder_*.deb"):
+    for change in ("systemctl restart smolder", f"dpkg -i /test/{PACKAGE.name}"):
         pid = host.run(MAIN_PID)
         host.run(change)
         assert host.run(MAIN_PID) not in (pid, "0\n")
-        assert job_stacks(host).total() == before.total()
+        assert job_stacks(host).total() == before.total() > 0
+    assert host.run("dpkg-query -Wf '${Version}' smolder") == VERSION
 
 
 def test_the_watchdog_replaces_a_daemon_that_stands_still(host):
@@ -69,7 +81,7 @@ def test_the_watchdog_replaces_a_daemon_that_stands_still(host):
     pid = host.run(MAIN_PID)
     assert host.run(f"sleep 10; {MAIN_PID}") == pid
     host.run(f"kill -STOP {pid}")
-    wait_for(lambda: host.run(f"sleep 1; {MAIN_PID}") not in (pid, "0\n"), "a new daemon", 90)
+    wait_for(lambda: host.run(f"sleep 1; {MAIN_PID}") not in (pid, "0\n"), "a new daemon", TIMEOUT)
     assert "Watchdog timeout" in host.run("journalctl -u smolder")
 
 
