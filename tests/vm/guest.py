@@ -29,11 +29,11 @@ class Machine:
 AMD64 = Machine("amd64", ("qemu-system-x86_64", "-device", "isa-serial,chardev=port,index=1"),
                 "ttyS0", "ttyS1", BUILD / "vm/kernels", BUILD / "smolder", ("gcc",))
 # Its programs sign their return addresses.
-ARM64 = Machine("arm64", ("qemu-system-aarch64", "-machine", "virt", "-cpu", "max,pauth-impdef=on,sve=off",
-                          "-device", "pci-serial,chardev=port"),
+ARM64 = Machine("arm64", ("qemu-system-aarch64", "-machine", "virt", "-cpu",
+                          "max,pauth-impdef=on,sve=off", "-device", "pci-serial,chardev=port"),
                 "ttyAMA0", "ttyS0", BUILD / "arm64-root", BUILD / "arm64/smolder",
-                ("clang", "--target=aarch64-linux-gnu", f"--sysroot={BUILD}/arm64-root", "-fuse-ld=lld",
-                 "-mbranch-protection=standard"))
+                ("clang", "--target=aarch64-linux-gnu", f"--sysroot={BUILD}/arm64-root",
+                 "-fuse-ld=lld", "-mbranch-protection=standard"))
 
 
 def make_disk(machine, version, folder, more):
@@ -58,7 +58,8 @@ class Guest:
         ours.settimeout(TIMEOUT)
         self.port = ours.makefile("rw")
         arguments = (f"root=/dev/nvme0n1 rw rootwait init=/init console={machine.console} quiet "
-                     f"panic=-1 mitigations=off cryptomgr.notests no_timer_check PORT={machine.port}")
+                     f"panic=-1 mitigations=off cryptomgr.notests no_timer_check "
+                     f"PORT={machine.port}")
         self.process = subprocess.Popen([str(word) for word in (
             *machine.qemu, "-accel", "tcg", "-m", 1024, "-smp", cpus, "-nodefaults", "-nic", "none",
             "-display", "none", "-no-reboot", "-serial", f"file:{self.console}",
@@ -88,7 +89,8 @@ class Guest:
         return line
 
     def run(self, script, status=0):
-        """Runs a shell script with -e, and returns both of its output streams."""
+        """Runs a shell script with -e, and returns both of its output streams. The shell is
+        BusyBox's, which prefers its own commands to those of the same name on the PATH."""
         print(base64.b64encode(script.encode()).decode(), file=self.port, flush=True)
         code, packed = self._answer().split()
         output = gzip.decompress(base64.b64decode(packed)).decode(errors="replace")
@@ -105,6 +107,6 @@ class Guest:
 
     def running(self, *commands):
         """Runs the commands in the background, as one process group, until the block ends."""
-        return self.changed(
-            f"setsid nice sh -c {shlex.quote(' & '.join(commands))} >/dev/null 2>&1 & echo $! >/tmp/group",
-            "kill -KILL -$(cat /tmp/group)")
+        script = shlex.quote(" & ".join(commands))
+        return self.changed(f"setsid nice sh -c {script} >/dev/null 2>&1 & echo $! >/tmp/group",
+                            "kill -KILL -$(cat /tmp/group)")

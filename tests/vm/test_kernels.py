@@ -48,7 +48,8 @@ def shapes(guest, daemon):
     """The samples of all shapes, from when their files' unwind tables are loaded."""
     with guest.running(*(command for command, _, _ in SHAPES.values())):
         daemon.capture_until(*(f"^{whole}{KERNEL}$" for _, _, whole in SHAPES.values()), count=1)
-        return daemon.capture_until(*(f"{leaf}{KERNEL}$" for _, leaf, _ in SHAPES.values()), count=30)
+        return daemon.capture_until(*(f"{leaf}{KERNEL}$" for _, leaf, _ in SHAPES.values()),
+                                    count=30)
 
 
 def test_an_idle_host_has_next_to_no_samples(daemon):
