@@ -3,8 +3,8 @@
 
 #include "bpf/tasks.h"
 
-/* About a second, in bits of nanoseconds. */
-#define JIT_REMINDER_SHIFT 30
+/* About half a second, in bits of nanoseconds. */
+#define JIT_REMINDER_SHIFT 29
 
 /* Wakes the daemon once in an epoch, so that it finds the process's perf map while it lives. A JVM
  * must be asked for its map again and again, for which the daemon wants reminders. */

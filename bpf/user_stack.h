@@ -1,6 +1,7 @@
 /* Walks the current task's user stack. */
 #pragma once
 
+#include "bpf/frameless.h"
 #include "bpf/mappings.h"
 
 typedef struct scratch UnwindContext;
@@ -51,6 +52,36 @@ GLOBAL int load_rule(struct scratch *s, __u32 table, __u64 frame)
     return 0;
 }
 
+/* Steps out of generated code that was interrupted outside its frame, and returns whether it did.
+ */
+GLOBAL int leave_frameless_code(struct scratch *s)
+{
+    if (!s || !FRAMELESS_IS_KNOWN)
+        return false;
+    struct unwind_cursor *cursor = &s->cursor;
+    struct code_window *window = (void *)s->copy;
+    if (bpf_probe_read_user(window, sizeof(*window), (void *)cursor->pc - CODE_BEFORE))
+        return false;
+    __u64 slot = cursor->sp + frameless_depth(window), caller;
+    bool is_in_prologue = slot != cursor->sp;
+    bool has_set_fp = is_in_prologue && sets_frame_pointer(window->bytes + CODE_BEFORE - 3);
+    if (!unwind_read(s, slot, &caller))
+        return false;
+
+    __u8 call[VIRTUAL_CALL_BYTES];
+    bool is_frameless = is_in_prologue || is_outside_frame(window) ||
+                        (!bpf_probe_read_user(call, sizeof(call), (void *)caller - sizeof(call)) &&
+                         is_in_hotspot_stub(call, cursor->sp));
+    if (!is_frameless || !find_region(s, caller))
+        return false;
+    unwind_restore(&cursor->fp, slot, has_set_fp ? -8 : UNWIND_SAME);
+    cursor->aux.where = UNWIND_NOWHERE;
+    cursor->pc = caller;
+    cursor->sp = slot + 8;
+    cursor->interrupted = false;
+    return true;
+}
+
 INLINE long end_walk(struct scratch *s, enum stack_ending ending)
 {
     s->user.ending = ending;
@@ -78,6 +109,8 @@ static long walk_frame(__u32 index, struct scratch **context)
     int result;
     if (table == TABLE_JIT) {
         s->needs_process = true;
+        if (s->cursor.interrupted && leave_frameless_code(s))
+            return 0;
         result = unwind_frame_pointer(s, &s->cursor);
     } else {
         struct recent_rule *recent = recent_rule(s, frame);

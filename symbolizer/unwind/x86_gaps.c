@@ -9,6 +9,9 @@
 #define MIN_FRAME_SETUPS 8
 #define RETURNS_PER_FRAME_SETUP 4
 #define NO_NODE UINT32_MAX
+/* V8 fills the space before a built-in with this instruction. */
+#define INT3 0xcc
+#define V8_ALIGNMENT 32
 
 typedef struct {
     uint32_t offset;
@@ -302,6 +305,85 @@ static bool follows_clone(const Analysis *analysis, const Region *gap, uint32_t 
            (index == 1 || operation_at(analysis, index + 2) == OP_CLEAR_FP);
 }
 
+static bool touches_fp(const Node *node)
+{
+    return node->instruction.registers & 1 << FOLLOWED_FP;
+}
+
+static bool starts_built_in(const Region *gap, const Node *node)
+{
+    return node->offset && (gap->address + node->offset) % V8_ALIGNMENT == 0 &&
+           gap->bytes.at[node->offset - 1] == INT3 && gap->bytes.at[node->offset] != INT3;
+}
+
+/* Marks what follows `start` in its built-in until FP changes; without a frame, until SP does too.
+ * Returns whether that code takes down a frame. */
+static bool flood(Analysis *analysis, const Region *gap, uint32_t start, bool is_frameless)
+{
+    bool leaves_frame = false;
+    g_array_set_size(analysis->reached, 0);
+    add_path(analysis->jumps, (Path){0}, start);
+    while (analysis->jumps->len) {
+        uint32_t i = take_path(analysis->jumps).node;
+        for (; i < analysis->count && !analysis->nodes[i].reached; i++) {
+            Node *node = &analysis->nodes[i];
+            Operation operation = node->instruction.operation;
+            if (i != start && starts_built_in(gap, node))
+                break;
+            node->reached = true;
+            g_array_append_val(analysis->reached, i);
+            leaves_frame |= operation == OP_SP_FROM_FP || operation == OP_LEAVE;
+            if (operation == OP_BRANCH || operation == OP_JUMP)
+                add_path(analysis->jumps, (Path){0}, find_node(analysis, target_of(node)));
+            bool moves_sp = operation >= OP_PUSH && operation <= OP_LOSE_SP;
+            if (operation >= OP_JUMP || gap->bytes.at[node->offset] == INT3 ||
+                (touches_fp(node) && operation != OP_PUSH) || (is_frameless && moves_sp))
+                break;
+        }
+    }
+    return leaves_frame;
+}
+
+/* Some built-ins are jumped to, and run in the frame of the function that they end. */
+static void try_frameless(Analysis *analysis, const Region *gap, uint32_t start)
+{
+    if (flood(analysis, gap, start, true))
+        return;
+    for (uint32_t i = 0; i < analysis->reached->len; i++) {
+        reached_node(analysis, i)->kept = true;
+        reached_node(analysis, i)->frame =
+            (Frame){HEIGHT_AT_ENTRY, .saved = {UNWIND_SAME, UNWIND_LOST}};
+    }
+}
+
+/* V8's built-ins jump into each other and move their arguments about, so that most trials fail.
+ * The frame pointer serves for those, but not before it is set or after it is given back. */
+static void keep_frameless_parts(Analysis *analysis, const Region *gap)
+{
+    g_array_set_size(analysis->jumps, 0);
+    for (uint32_t i = 0; i < analysis->count; i++)
+        if (operation_at(analysis, i) == OP_FP_FROM_SP && touches_fp(&analysis->nodes[i]))
+            flood(analysis, gap, i + 1, false);
+
+    for (uint32_t i = 1; i < analysis->count; i++) {
+        Node *node = &analysis->nodes[i];
+        const Node *last = node - 1;
+        bool is_exit = operation_at(analysis, i - 2) == OP_SP_FROM_FP &&
+                       last->instruction.operation == OP_POP && touches_fp(last);
+        if (starts_built_in(gap, node) || is_exit)
+            try_frameless(analysis, gap, i);
+    }
+    /* Between the two halves of a prologue. */
+    for (Node *node = analysis->nodes + 1; node < analysis->nodes + analysis->count; node++) {
+        const Node *last = node - 1;
+        if (node->kept || !last->kept || last->instruction.operation != OP_PUSH ||
+            !touches_fp(last))
+            continue;
+        node->frame = last->frame;
+        node->kept = frame_apply(&node->frame, &last->instruction);
+    }
+}
+
 static void add_rows(Table *table, const Machine *machine, const Region *gap,
                      const Analysis *analysis)
 {
@@ -349,5 +431,7 @@ void x86_add_gap_rows(Table *table, const Machine *machine, const Region *gap, u
     if (root != NO_NODE)
         try_frame(&analysis, root, FRAME_OF_ROOT);
     try_all(&analysis);
+    if (analysis.keeps_frame_pointers)
+        keep_frameless_parts(&analysis, gap);
     add_rows(table, machine, gap, &analysis);
 }

@@ -1,36 +1,40 @@
-// hot_chain.js SECONDS: half of the time in a chain of functions, half in native code below it.
+// Runs outer > middle > one of three > leaf, and outer > digest > native code, until it is killed.
+// The functions are so small that most samples fall where no frame has been set up.
 // Run with --no-turbo-inlining, because a perf map does not tell of inlined functions.
 'use strict';
 const crypto = require('crypto');
 
-const block = Buffer.alloc(1 << 18);
+const block = Buffer.alloc(1 << 12);
 
 function leaf(x) {
-    for (let i = 0; i < 20000; i++)
-        x = (x * 31 + i) | 0;
+    return (x * 3) | 0;
+}
+
+const steps = [
+    function first(x) { return (leaf(x) + 1) | 0; },
+    function second(x) { return (leaf(x) + 2) | 0; },
+    function third(x) { return (leaf(x) + 3) | 0; },
+];
+
+function middle(x) {
+    for (let i = 0; i < 3000; i++)
+        x = steps[i % 3](x);
     return x;
 }
 
-function digest() {
-    return crypto.createHash('md5').update(block).digest()[0];
-}
+const hash = crypto.createHash('md5');
 
-function middle(x) {
-    for (let i = 0; i < 10; i++)
-        x = leaf(x);
-    return x + digest();
+function digest() {
+    hash.update(block);
 }
 
 function outer(x) {
-    return middle(x) + 1;
+    digest();
+    return (middle(x) + 1) | 0;
 }
 
-function runFor(seconds) {
-    const cpuSeconds = () => process.cpuUsage().user / 1e6;
-    for (let x = 0, end = cpuSeconds() + seconds; cpuSeconds() < end;)
-        x = outer(x);
+for (let x = 0, round = 0; ; round++) {
+    x = outer(x);
+    if (round === 10000)
+        console.log('warm');
 }
-
-runFor(0.3);
-console.log('warm');
-runFor(Number(process.argv[2]));

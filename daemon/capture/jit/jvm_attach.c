@@ -81,7 +81,8 @@ static bool start_listener(Attach *attach, Fd *connection)
 {
     g_auto(Fd) process = open_ready_hotspot(attach->jvm);
     if (process < 0)
-        return fail(attach->error, "it is not a HotSpot JVM that handles SIGQUIT");
+        return fail(attach->error,
+                    "it is still starting, or is not a HotSpot JVM that handles SIGQUIT");
 
     attach->on_failure = ATTACH_REFUSED;
     g_autofree char *name = g_strdup_printf(".attach_pid%u", attach->jvm->inner_pid);

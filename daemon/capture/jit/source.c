@@ -11,7 +11,7 @@
 
 /* A young process changes fast, so the time between two surveys, or requests, grows with its age.
  */
-#define MIN_GAP_NS NS_PER_S
+#define MIN_GAP_NS (NS_PER_S / 4)
 #define MAX_GAP_NS (60 * NS_PER_S)
 /* Files are stamped by a clock that lags by up to a tick. */
 #define STAMP_SLACK_NS (10 * NS_PER_MS)
@@ -191,7 +191,7 @@ static bool consult(Source *source, JitFormat format, CodeQuestion question, GEr
 static char *explain_unnamed(const Source *source, const char *file_problem, bool has_read)
 {
     Runtime runtime = source->survey.runtime;
-    if (source->attach_problem)
+    if (source->attach_problem && (source->was_refused || !has_read))
         return g_strconcat("the JVM cannot be asked for its perf map: ", source->attach_problem,
                            NULL);
     if (has_read)
