@@ -2,7 +2,10 @@
 
 #include <errno.h>
 #include <glib.h>
+#include <malloc.h>
 #include <sys/mman.h>
+
+#define LARGE_BLOCK_BYTES (128 * 1024)
 
 void *pages_reserve(size_t bytes)
 {
@@ -23,4 +26,9 @@ void pages_release(void *pages, size_t bytes)
 void pages_free(void *pages, size_t bytes)
 {
     munmap(pages, bytes);
+}
+
+void pages_back_large_blocks(void)
+{
+    mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK_BYTES);
 }

@@ -7,3 +7,7 @@ void *pages_reserve(size_t bytes);
 /* The pages read as zero again. */
 void pages_release(void *pages, size_t bytes);
 void pages_free(void *pages, size_t bytes);
+
+/* Has malloc give each large block pages of its own, which go back when it is freed. Left to adapt,
+ * glibc keeps what a thread once needed for a large query or window. */
+void pages_back_large_blocks(void);

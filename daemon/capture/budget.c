@@ -13,10 +13,14 @@
 #define MAX_SPILL_BYTES (64 * MIB)
 #define OTHER_DESCRIPTORS 128
 
+size_t budget_default_memory(long cpus)
+{
+    return BASE_MEMORY + MAX(0, cpus - BASE_CPUS) * MEMORY_PER_FURTHER_CPU;
+}
+
 size_t capture_default_memory(void)
 {
-    long cpus = sysconf(_SC_NPROCESSORS_ONLN);
-    return BASE_MEMORY + MAX(0, cpus - BASE_CPUS) * MEMORY_PER_FURTHER_CPU;
+    return budget_default_memory(sysconf(_SC_NPROCESSORS_ONLN));
 }
 
 static size_t power_of_two_below(size_t n)

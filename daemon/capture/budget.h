@@ -16,4 +16,5 @@ typedef struct {
     size_t symbolizer;
 } Budget;
 
+size_t budget_default_memory(long cpus);
 Budget budget_plan(const CaptureOptions *options);

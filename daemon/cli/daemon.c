@@ -4,12 +4,12 @@
 #include <stdlib.h>
 #include <systemd/sd-daemon.h>
 
+#include "base/pages.h"
 #include "capture/host.h"
 #include "cli/command.h"
 #include "cli/config.h"
 
 #define FLUSH_TIMEOUT_NS (5 * NS_PER_S)
-#define MMAP_THRESHOLD (128 * 1024)
 
 typedef struct {
     const ConfigSource *source;
@@ -201,8 +201,7 @@ int command_daemon(int argc, char **argv)
     if (!command_parse(context, &argc, &argv, false, &error))
         return command_fail(error);
 
-    /* Left to adapt, glibc keeps what a thread once needed for a large query or window. */
-    mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD);
+    pages_back_large_blocks();
     sigset_t signals = block_signals();
     g_auto(Daemon) daemon = {.source = &source};
     if (!start(&daemon, &error))

@@ -1,0 +1,86 @@
+"""What 192 busy CPUs and 5,000 processes cost from the drain to the push. Needs root.
+
+    make all build/tests/bench/bench_replay && python3 tests/bench/replay.py [WINDOWS]
+"""
+import json
+import statistics
+import subprocess
+import sys
+import sysconfig
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+sys.path.insert(0, str(ROOT / "tests/e2e"))
+import meters  # noqa: E402
+from harness import Stacks, smolder  # noqa: E402
+from peers import arena  # noqa: E402
+from pyroscope import Pyroscope  # noqa: E402
+
+WINDOW = 15
+PERIOD_NS = 10**9 // 49
+# The share of samples outside the hot stacks. Under redis-benchmark, three in four are new.
+TAIL_PERCENTS = (7, 75)
+UNLIMITED = 1 << 40
+
+
+def files() -> list:
+    """libc, then the programs."""
+    cc1 = subprocess.check_output(["gcc", "-print-prog-name=cc1"], text=True).strip()
+    paths = [f"/lib/{sysconfig.get_config_var('MULTIARCH')}/libc.so.6", "/usr/bin/redis-server",
+             "/usr/sbin/nginx", "/usr/bin/python3", cc1, ROOT / "build/smolder"]
+    return [Path(path).resolve() for path in paths]
+
+
+class Server(Pyroscope):
+    """Keeps the totals alone, and takes windows as fast as they are replayed."""
+
+    def __init__(self) -> None:
+        super().__init__(rate=UNLIMITED, burst=UNLIMITED)
+        self.samples = self.bytes = 0
+        self.after_store = self.count
+
+    def count(self, request) -> None:
+        self.bytes += len(request.body)
+        self.samples += sum(sample.values[0] for profile in request.profiles
+                            for sample in profile.pprof.samples) // PERIOD_NS
+        self.profiles.clear()
+        self.requests.clear()
+
+
+def measure(tail_percent: int, count: int) -> list:
+    with arena() as (folder, own, _), Server() as server:
+        replay = own.start(ROOT / "build/tests/bench/bench_replay", folder, server.url, count,
+                           tail_percent, *files(), stdout=subprocess.PIPE)
+        anonymous = maps = 0
+        while replay.poll() is None:
+            anonymous = max(anonymous, meters.anonymous_mib(own))
+            maps = maps if server.samples else meters.maps_mib(own)
+            time.sleep(0.02)
+        assert replay.returncode == 0
+        windows = [json.loads(line) for line in replay.stdout]
+        stored = Stacks.parse(smolder("dump", "--state-dir", folder, "--since", "1h", "--max-nodes",
+                                      1000, "--format", "folded", status=None).stdout)
+
+    first, *warm = [100 * (window["own"] + window["children"]) / WINDOW for window in windows]
+    last = windows[-1]
+    assert last["samples"] == last["complete"] == stored.total() == server.samples, (
+        last, stored.total(), server.samples)
+    return [round(statistics.median(window["stacks"] for window in windows)),
+            f"{first:.1f}", f"{statistics.mean(warm):.1f}",
+            f"{anonymous + maps:.0f} of {last['limit'] // meters.MIB}",
+            f"{server.bytes / count / meters.MIB:.1f}", last["samples"], stored.total(),
+            server.samples, last["samples"] - last["complete"]]
+
+
+def main() -> None:
+    # From the eighth window on, the history merges old ones.
+    count = int(sys.argv[1]) if len(sys.argv) > 1 else 9
+    meters.print_table(
+        f"A replay of 192 CPUs, 5,000 processes and 200 services, for {count} windows",
+        ["distinct stacks a window", "% of one core, first window", "later, mean", "peak memory MB",
+         "pushed MB a window", "samples in", "stored", "pushed", "overflow"],
+        [measure(percent, count) for percent in TAIL_PERCENTS])
+
+
+main()
