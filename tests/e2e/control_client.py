@@ -46,6 +46,18 @@ def get(daemon, route, **options):
         return Answer(response.status, response.headers, response.read())
 
 
+def busy_windows(daemon):
+    """The timeline's closed windows that have samples."""
+    windows = get(daemon, "/v1/timeline?since=1h").json()["windows"][:-1]
+    return [window for window in windows if window["cores"]]
+
+
+def inside(first, last):
+    """The flags for a span that touches these windows and those between, and no other."""
+    return ("--since", first["start_ms"] + first["duration_ms"] // 3,
+            "--until", last["start_ms"] + last["duration_ms"] * 2 // 3)
+
+
 @contextmanager
 def busy_daemon(folder, build, *flags, config=""):
     """A daemon with three windows of `shop`, which spins, and with `mail`, which spun and sleeps.
@@ -57,7 +69,7 @@ def busy_daemon(folder, build, *flags, config=""):
             daemon.shop = group.child("shop.service").start(chain, 600)
             daemon.mail = group.child("mail.service").start(
                 "sh", "-c", f"{chain} 0.2; while sleep 0.05; do :; done")
-            wait_for(lambda: daemon.status()["history"]["windows"] >= 3, "three windows")
+            wait_for(lambda: len(busy_windows(daemon)) >= 3, "three windows")
             yield daemon
         finally:
             daemon.stop()

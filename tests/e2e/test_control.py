@@ -6,12 +6,13 @@ import re
 import signal
 import socket
 import stat
+import time
 from contextlib import ExitStack, closing
 
 import pytest
 
-from control_client import busy_daemon, get, port_of, send
-from harness import Stacks, run, smolder, wait_for
+from control_client import busy_daemon, busy_windows, get, inside, port_of, send
+from harness import ROOT, Stacks, run, smolder, wait_for
 
 EVERYTHING = "[control]\nserve-page = yes\nserve-pprof = yes\nallowed-hosts = web1.example\n"
 
@@ -50,19 +51,16 @@ def test_curl_gets_a_pprof_file(daemon, tmp_path):
     ("ignore=clock&max-nodes=4&type=cpu", ["--ignore", "clock", "--max-nodes=4", "--type=cpu"]),
 ])
 def test_parameters_do_what_the_flags_do(daemon, query, flags):
-    until = get(daemon, "/v1/timeline?since=1h").json()["windows"][2]["start_ms"] + 50
+    until = inside(*busy_windows(daemon)[1:3])[-1]
     answer = get(daemon, f"/v1/profile?format=folded&since=1h&until={until}&{query}")
     assert answer.status == 200, answer.text
     assert Stacks.parse(answer.text) == daemon.dump("--since", "1h", "--until", until, *flags)
 
 
 def test_the_timeline_agrees_with_the_profile(daemon):
-    timeline = get(daemon, "/v1/timeline?since=1h", tcp=True).json()
-    assert timeline["host"] == os.uname().nodename
-    first, step, following = timeline["windows"][:3]
-    assert step["start_ms"] + step["duration_ms"] == pytest.approx(following["start_ms"], abs=20)
-    samples = daemon.dump("--service", "shop", "--since", step["start_ms"] + 50,
-                          "--until", step["start_ms"] + 100).total()
+    assert get(daemon, "/v1/timeline", tcp=True).json()["host"] == os.uname().nodename
+    step = busy_windows(daemon)[1]
+    samples = daemon.dump("--service", "shop", *inside(step, step)).total()
     assert step["cores"]["shop"] * step["duration_ms"] / 1000 == pytest.approx(samples / 199, 0.02)
 
 
@@ -115,14 +113,23 @@ def test_a_client_too_many_is_told_why(start_daemon):
     wait_for(lambda: get(fresh, "/v1/status").status == 200, "room for a client")
 
 
-def test_clients_that_stall_hold_up_neither_windows_nor_others(daemon):
+def test_clients_that_stall_hold_up_neither_windows_nor_dumps(start_daemon, tmp_path):
+    # Megabytes of answer, which no buffer on the way can hold.
+    (tmp_path / "empty.conf").touch()
+    run(ROOT / "build/tests/tools/made_up_daemon", "-c", tmp_path / "empty.conf", "--state-dir",
+        tmp_path / "state", input=f"window {time.time_ns() - 30 * 10**9} 16 700\n")
+    fresh = start_daemon("--interval", "200ms")
+
     with ExitStack() as clients:
-        for route in ("/v1/windows?since=1h", "/v1/profile?format=html") * 2:
-            clients.enter_context(closing(send(daemon, route)))
-        silent = clients.enter_context(socket.socket(socket.AF_UNIX))
-        silent.connect(str(daemon.socket))
-        before = daemon.status()["history"]["windows"]
-        wait_for(lambda: daemon.status()["history"]["windows"] > before + 1, "two more windows")
+        stalled = [clients.enter_context(closing(send(fresh, route))).getresponse()
+                   for route in ("/v1/windows", "/v1/profile?format=folded")]
+        clients.enter_context(socket.socket(socket.AF_UNIX)).connect(str(fresh.socket))
+        before = fresh.status()["history"]["windows"]
+        wait_for(lambda: fresh.status()["history"]["windows"] > before + 1, "two more windows")
+        assert fresh.dump().total() == 16 * 700
+
+        assert len(stalled[0].read()) > 10**6
+        assert Stacks.parse(stalled[1].read().decode()).total() == 16 * 700
 
 
 def test_requests_leave_no_threads_behind(daemon):

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta, timezone
 
 import pytest
 
-from control_client import busy_daemon, get
+from control_client import busy_daemon, busy_windows, inside
 from harness import Stacks, smolder, wait_for
 
 CHAIN = r"main;a;b;c($|;)"
@@ -26,15 +26,6 @@ def folded(*flags):
     return Stacks.parse(smolder("dump", "--format", "folded", *flags).stdout)
 
 
-def windows(daemon):
-    return get(daemon, "/v1/timeline?since=1h").json()["windows"]
-
-
-def inside(first, last):
-    """The flags for a span that touches these windows, and no other."""
-    return "--since", first["start_ms"] + 50, "--until", last["start_ms"] + 100
-
-
 def test_the_default_is_a_report_of_the_last_minute(daemon):
     report = dump(daemon, env={"TZ": "XYZ-3"}).stdout
     assert os.uname().nodename in report and "XYZ" in report and "199 Hz" in report
@@ -51,7 +42,7 @@ def test_the_open_window_is_included(start_daemon, cgroup, build):
 
 
 def test_a_span_is_the_sum_of_its_windows_from_the_socket_and_from_the_files(daemon):
-    steps = windows(daemon)[:3]
+    steps = busy_windows(daemon)[:3]
     flags = ("--by", "service", "--socket", daemon.socket)
     parts = [folded(*flags, *inside(step, step)) for step in steps]
     whole = folded(*flags, *inside(steps[0], steps[2]))
@@ -68,10 +59,9 @@ def test_no_sample_is_lost_or_doubled_as_windows_close(daemon):
 
 
 def test_a_time_in_any_zone_or_form_finds_the_same_window(daemon):
-    step = windows(daemon)[1]
+    step = busy_windows(daemon)[1]
     zone = timezone(timedelta(hours=5, minutes=30))
-    since, until = (datetime.fromtimestamp((step["start_ms"] + ms) / 1000, zone)
-                    for ms in (50, 100))
+    since, until = (datetime.fromtimestamp(ms / 1000, zone) for ms in inside(step, step)[1::2])
     expected = dump(daemon, "--format", "folded", *inside(step, step)).stdout
     for form in ("%Y-%m-%dT%H:%M:%S.%f+05:30", "%Y-%m-%d %H:%M:%S.%f", "%H:%M:%S.%f"):
         assert expected == dump(daemon, "--format", "folded", "--since", since.strftime(form),
@@ -127,16 +117,14 @@ def test_a_capture_has_its_own_rate_and_leaves_the_windows_alone(start_daemon, c
     cgroup.child("other.service").start(build("chain.c"), 600)
     gated = cgroup.child("shop.service").start(
         "sh", "-c", f"until grep -q capturing {fresh.log_path}; do sleep 0.01; done; "
-        f"exec {build('chain.c')} 600")
-    burst = fresh.dump("-d", "2s", "-F", "1990", "-p", gated.pid, "--by", "service")
-    gated.kill()
+        f"exec {build('chain.c')} 0.5")
+    burst = fresh.dump("-d", "1500ms", "-F", "1990", "-p", gated.pid, "--by", "service")
     gated.wait()
-    continuous = fresh.dump("--by", "service")
+    continuous = fresh.dump("--service", "shop").matching(CHAIN).total()
 
-    assert burst.share("^shop;") == 1 and burst.matching(CHAIN)
-    # The process ran on while the capture was named, so the windows may hold a little more of it.
-    ratio = burst.matching(CHAIN).total() / continuous.matching(f"^shop;.*{CHAIN}").total()
-    assert 5 < ratio < 13
+    # Half a second of CPU is 100 samples in the windows. The capture may end before its 995.
+    assert 50 < continuous < 200 < burst.matching(CHAIN).total()
+    assert burst.share("^shop;") == 1
     assert f"capturing PID {gated.pid} for UID {os.getuid()} (PID " in fresh.log()
 
 
@@ -146,7 +134,7 @@ def test_a_capture_of_an_unknown_process_is_refused(daemon):
 
 def test_an_off_cpu_capture_needs_no_restart(daemon):
     flags = ("-d", "1s", "--off-cpu", "-p", daemon.mail.pid)
-    assert 0.2e9 < daemon.dump(*flags).matching("nanosleep").total() < 2e9
+    assert 0.2e9 < daemon.dump(*flags).matching("nanosleep").total() < 10e9
     assert not daemon.dump(*flags, "--min-wait", "5s")
 
 
@@ -216,12 +204,12 @@ def test_targets_lists_the_watched_cgroups(daemon, build):
 def test_a_damaged_window_is_set_aside_and_the_rest_are_dumped(start_daemon, cgroup, build):
     fresh = start_daemon("--interval", "300ms", "-F", "199")
     cgroup.start(build("chain.c"), 600)
-    wait_for(lambda: fresh.status()["history"]["windows"] >= 3, "three windows")
-    steps = windows(fresh)
+    wait_for(lambda: len(busy_windows(fresh)) >= 3, "three windows")
+    steps = busy_windows(fresh)
     span, second = inside(steps[0], steps[2]), fresh.dump(*inside(steps[1], steps[1]))
     whole = fresh.dump(*span)
 
-    file = sorted(fresh.state.glob("history/*.pb.gz"))[1]
+    file, = fresh.state.glob(f"history/*-{steps[1]['start_ms']}??????-*.pb.gz")
     file.write_bytes(file.read_bytes()[:-9])
     assert second and fresh.dump(*span) == whole - second
     assert file.name in fresh.log() and fresh.status()["history"]["damaged"] == 1

@@ -17,7 +17,7 @@ def test_it_shows_the_busiest_functions_and_leaves_nothing(tmp_path, cgroup, bui
         script = subprocess.Popen([SCRIPT, SMOLDER, "--cgroup", cgroup.path], stdout=out,
                                   env={"PATH": os.environ["PATH"], "TMPDIR": scratch})
     try:
-        wait_for(lambda: re.search(r"% +main\b", output.read_text()), "the first report")
+        wait_for(lambda: re.search(r"% +c$", output.read_text(), re.M), "the first report")
         printed = re.search(r"^  (.* dump --socket .*)$", output.read_text(), re.M)[1]
         assert "main;a;b;c" in run("bash", "-c", f"{printed} --format folded").stdout
     finally:
