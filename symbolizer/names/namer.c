@@ -5,7 +5,8 @@
 #include "symbolizer/names/resolve.h"
 #include "symbolizer/unwind/image.h"
 
-#define MAX_CACHE_BYTES ((size_t)4 << 20)
+#define CACHE_SHARE 7
+#define IN_USE_US (2 * G_TIME_SPAN_MINUTE)
 #define FILE_OVERHEAD 1024
 
 /* See can_wait_for_lines(). */
@@ -42,7 +43,8 @@ typedef struct {
     KnownNames *known;
     size_t bytes; /* as counted in Namer.bytes */
     Findings findings;
-    int64_t created;
+    int64_t created, used;
+    bool crowded_out; /* its names have found no room */
 } File;
 
 struct Namer {
@@ -68,7 +70,7 @@ Namer *namer_new(const NamerOptions *options)
     *namer = (Namer){
         .options = *options,
         .files = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, file_free),
-        .max_bytes = MIN(options->memory_bytes / 6, MAX_CACHE_BYTES),
+        .max_bytes = options->memory_bytes / CACHE_SHARE,
     };
     return namer;
 }
@@ -128,19 +130,36 @@ static File *remember(Namer *namer, uint64_t id, ElfFile *subject)
     return file;
 }
 
-/* May forget `file` too. */
+static void recount(Namer *namer, File *file)
+{
+    namer->bytes -= file->bytes;
+    file->bytes = FILE_OVERHEAD + known_names_bytes(file->known);
+    namer->bytes += file->bytes;
+}
+
+static void forget_unused_since(Namer *namer, int64_t time)
+{
+    while (namer->bytes > namer->max_bytes && ((File *)namer->by_age.tail->data)->used < time)
+        forget(namer, namer->by_age.tail->data);
+}
+
+/* Files come round in the same order in every window. If each pushed out the oldest, then once they
+ * did not all fit, none would be there when its turn came. May forget `file` too. */
 static void note_use(Namer *namer, File *file)
 {
     g_queue_unlink(&namer->by_age, &file->link);
     g_queue_push_head_link(&namer->by_age, &file->link);
-    namer->bytes -= file->bytes;
-    file->bytes = FILE_OVERHEAD + known_names_bytes(file->known);
-    namer->bytes += file->bytes;
+    file->used = g_get_monotonic_time();
+    recount(namer, file);
 
-    if (file->bytes > namer->max_bytes)
-        forget(namer, file);
-    while (namer->bytes > namer->max_bytes)
-        forget(namer, namer->by_age.tail->data);
+    forget_unused_since(namer, file->used - IN_USE_US);
+    if (namer->bytes <= namer->max_bytes)
+        return;
+    file->crowded_out = true;
+    known_names_free(file->known);
+    file->known = known_names_new(namer->options.full_names);
+    recount(namer, file);
+    forget_unused_since(namer, INT64_MAX);
 }
 
 static bool find_address(const File *file, uint64_t offset, uint64_t *address)
@@ -183,14 +202,15 @@ static GArray *unknown_addresses(const File *file, const uint64_t *offsets, size
 
 /* Nearly every window has a few addresses in functions never sampled before, and reading a large
  * file's DWARF again for them would cost more than all the rest of the profiler. They get symbols
- * only, until the last reading has shrunk to a tiny share of the time since. */
+ * only, until the last reading has shrunk to a tiny share of the time since. So does a file whose
+ * names the cache could not keep. */
 static bool can_wait_for_lines(const Namer *namer, const File *file, size_t unknown, size_t count)
 {
     const Findings *findings = &file->findings;
     int64_t rested = g_get_monotonic_time() - findings->dwarf_read_at;
     return namer->options.thrifty && findings->dwarf_cpu_us > CHEAP_DWARF_US &&
            rested < findings->dwarf_cpu_us * DWARF_REST_FACTOR &&
-           (unknown < FEW_ADDRESSES || unknown < count / 2);
+           (file->crowded_out || unknown < FEW_ADDRESSES || unknown < count / 2);
 }
 
 /* With `makeshift`, symbols go there and nothing is cached. */
