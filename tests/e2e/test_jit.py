@@ -1,5 +1,6 @@
 """Names for generated code: real runtimes, and a small program whose maps the tests write."""
 import os
+import re
 import shutil
 import signal
 import struct
@@ -8,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import WORKLOADS, Stacks, record, run, smolder, wait_for
+from harness import ROOT, SMOLDER, WORKLOADS, Stacks, record, run, smolder, wait_for
 from symbolize import FuseMount
 
 CODE = 0x7000000000
@@ -59,9 +60,18 @@ def java_box(box, classes):
     return box
 
 
-def record_cgroup(cgroup, *flags):
-    result = smolder("record", "--cgroup", cgroup.path, "-d", "1.5s", "--by", "none",
-                     "--format", "folded", *flags)
+def as_service(*unit_files):
+    """Runs a command as a user of its own, with the capabilities that these files grant."""
+    text = "".join((ROOT / "systemd" / name).read_text() for name in unit_files)
+    names = " ".join(re.findall("^AmbientCapabilities=(.*)", text, re.M)).lower().split()
+    granted = ",".join(name.replace("cap_", "+") for name in names)
+    return ("setpriv", "--reuid=12345", "--regid=12345", "--clear-groups", f"--inh-caps={granted}",
+            f"--ambient-caps={granted}")
+
+
+def record_cgroup(cgroup, *flags, prefix=()):
+    result = run(*prefix, SMOLDER, "record", "--cgroup", cgroup.path, "-d", "1.5s", "--by", "none",
+                 "--format", "folded", *flags)
     stacks = Stacks.parse(result.stdout)
     stacks.result = result
     return stacks
@@ -78,7 +88,11 @@ def test_node(cgroup, box):
 
 def test_a_jvm_of_another_user_is_asked_for_its_map(cgroup, java_box):
     jvm = java_box.start_warm(cgroup, f"exec {AS_NOBODY} {JAVA} -XX:+PreserveFramePointer HotChain")
-    stacks = record_cgroup(cgroup, "--jvm-attach")
+    refused = record_cgroup(cgroup, "--jvm-attach", prefix=as_service("smolder.service.in"))
+    assert "CAP_SETUID" in refused.result.stderr
+
+    stacks = record_cgroup(cgroup, "--jvm-attach",
+                           prefix=as_service("smolder.service.in", "jvm-attach.conf"))
     assert stacks.share(r"^clone3?;.*;HotChain.outer;HotChain.(middle|digest)(;|$)") >= 0.95
     chain = r";HotChain.outer;HotChain.middle;HotChain\$\w+.apply;HotChain.leaf"
     assert stacks.matching(";HotChain.leaf").share(chain) >= 0.99

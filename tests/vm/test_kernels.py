@@ -24,6 +24,8 @@ SHAPES = {
              f"{MAIN};(read_clock;)?clock_gettime(;{VDSO})+"),
     "signal": ("shapes 600 signal", "^shapes;.*;spinner",
                f"{MAIN};take_signal;interrupted;[^;]+;handler;spinner"),
+    "generated": ("generated_code 600", "^generated_code;.*;spin",
+                  rf"{MAIN};\[anon\];\[anon\];spin"),
     "python": ("python3 -S /test/python_spin.py", "^python3.*;inner[^;]*",
                r"[^;]+;_start;.*;Py_BytesMain;.*;<module>[^;]*;outer[^;]*;inner[^;]*"),
 }
