@@ -73,11 +73,13 @@ FRAMELESS_INLINE bool is_outside_frame(const struct code_window *window)
     const __u8 *at = window->bytes + CODE_BEFORE;
     __u32 prologue = at[0] == 0x48 && at[1] == 0x81 && in_hotspot_prologue(at + 7) > 0;
     __u32 popped = 0, returns = 0;
+#pragma unroll
     for (__u32 i = 0, four = 0; i < CODE_AFTER; i++) {
         four = four << 8 | at[i];
         prologue |= equals(four, X86_PUSH_FP << 24 | X86_FP_FROM_SP) |
                     equals(four, X86_PUSH_FP << 24 | X86_FP_FROM_SP_TOO);
     }
+#pragma unroll
     for (int i = 0; i < CODE_BEFORE; i++) {
         popped |= equals(at[-1 - i], X86_POP_FP);
         returns |= equals(at[i] | 1, X86_RETURN | X86_RETURN_AND_DROP);
