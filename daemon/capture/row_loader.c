@@ -58,6 +58,13 @@ static void install(RowLoader *loader, uint32_t id, GBytes *table)
     files_set_table(loader->files, id, place);
 }
 
+/* Some compilers write code through one mapping of a memory file and run it from another. .NET's
+ * assemblies hold code that its compiler made in advance. */
+static bool holds_generated_code(const char *path)
+{
+    return g_str_has_prefix(path, "/memfd:") || g_str_has_suffix(path, ".dll");
+}
+
 static void load(RowLoader *loader, const FileLoan *loan)
 {
     uint32_t id = loan->file.id;
@@ -69,8 +76,7 @@ static void load(RowLoader *loader, const FileLoan *loan)
     g_autoptr(GBytes) table = symbolizer_rows(loader->symbolizer, &loan->file, &error);
     bool is_not_elf = g_error_matches(error, SYMBOLIZER_ERROR, SYMBOLIZER_ERROR_BAD_FILE);
 
-    /* Some compilers write code through one mapping of a memory file and run it from another. */
-    if (is_not_elf && g_str_has_prefix(loan->file.path, "/memfd:"))
+    if (is_not_elf && holds_generated_code(loan->file.path))
         files_set_table(loader->files, id, TABLE_JIT);
     else if (!file_loan_is_intact(loan))
         files_set_problem(loader->files, id, PROBLEM_BAD_FILE, OVERWRITTEN);
