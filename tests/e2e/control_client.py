@@ -47,9 +47,11 @@ def get(daemon, route, **options):
 
 
 def busy_windows(daemon):
-    """The timeline's closed windows that have samples."""
+    """The first three closed windows in a row that have samples and are not cut short, as the one
+    after a stall is. None until there are such."""
     windows = get(daemon, "/v1/timeline?since=1h").json()["windows"][:-1]
-    return [window for window in windows if window["cores"]]
+    return next((row for row in zip(windows, windows[1:], windows[2:])
+                 if all(each["cores"] and each["duration_ms"] > 200 for each in row)), None)
 
 
 def inside(first, last):
@@ -69,7 +71,7 @@ def busy_daemon(folder, build, *flags, config=""):
             daemon.shop = group.child("shop.service").start(chain, 600)
             daemon.mail = group.child("mail.service").start(
                 "sh", "-c", f"{chain} 0.2; while sleep 0.05; do :; done")
-            wait_for(lambda: len(busy_windows(daemon)) >= 3, "three windows")
+            wait_for(lambda: busy_windows(daemon), "three windows")
             yield daemon
         finally:
             daemon.stop()

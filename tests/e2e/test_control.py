@@ -60,8 +60,10 @@ def test_parameters_do_what_the_flags_do(daemon, query, flags):
 def test_the_timeline_agrees_with_the_profile(daemon):
     assert get(daemon, "/v1/timeline", tcp=True).json()["host"] == os.uname().nodename
     step = busy_windows(daemon)[1]
-    samples = daemon.dump("--service", "shop", *inside(step, step)).total()
-    assert step["cores"]["shop"] * step["duration_ms"] / 1000 == pytest.approx(samples / 199, 0.02)
+    samples = daemon.dump(*inside(step, step)).total()
+    assert set(step["cores"]) <= {"shop", "mail"}
+    cpu_seconds = sum(step["cores"].values()) * step["duration_ms"] / 1000
+    assert cpu_seconds == pytest.approx(samples / 199, 0.02)
 
 
 @pytest.mark.parametrize("route, status, message", [

@@ -42,7 +42,7 @@ def test_the_open_window_is_included(start_daemon, cgroup, build):
 
 
 def test_a_span_is_the_sum_of_its_windows_from_the_socket_and_from_the_files(daemon):
-    steps = busy_windows(daemon)[:3]
+    steps = busy_windows(daemon)
     flags = ("--by", "service", "--socket", daemon.socket)
     parts = [folded(*flags, *inside(step, step)) for step in steps]
     whole = folded(*flags, *inside(steps[0], steps[2]))
@@ -204,8 +204,7 @@ def test_targets_lists_the_watched_cgroups(daemon, build):
 def test_a_damaged_window_is_set_aside_and_the_rest_are_dumped(start_daemon, cgroup, build):
     fresh = start_daemon("--interval", "300ms", "-F", "199")
     cgroup.start(build("chain.c"), 600)
-    wait_for(lambda: len(busy_windows(fresh)) >= 3, "three windows")
-    steps = busy_windows(fresh)
+    steps = wait_for(lambda: busy_windows(fresh), "three windows")
     span, second = inside(steps[0], steps[2]), fresh.dump(*inside(steps[1], steps[1]))
     whole = fresh.dump(*span)
 
