@@ -59,6 +59,9 @@ FRAMELESS_INLINE int frameless_depth(const struct code_window *window)
     return depth < 0 ? 0 : depth;
 }
 
+/* Keeps the compiler from loading every byte first, for which BPF's stack is too small. */
+#define IN_ORDER(a, b) __asm__ volatile("" : "+r"(a), "+r"(b) : : "memory")
+
 /* 1 or 0, without a branch: the verifier would try every combination of those. */
 FRAMELESS_INLINE __u32 equals(__u32 a, __u32 b)
 {
@@ -78,11 +81,13 @@ FRAMELESS_INLINE bool is_outside_frame(const struct code_window *window)
         four = four << 8 | at[i];
         prologue |= equals(four, X86_PUSH_FP << 24 | X86_FP_FROM_SP) |
                     equals(four, X86_PUSH_FP << 24 | X86_FP_FROM_SP_TOO);
+        IN_ORDER(prologue, four);
     }
 #pragma unroll
     for (int i = 0; i < CODE_BEFORE; i++) {
         popped |= equals(at[-1 - i], X86_POP_FP);
         returns |= equals(at[i] | 1, X86_RETURN | X86_RETURN_AND_DROP);
+        IN_ORDER(popped, returns);
     }
     return prologue | (popped & returns);
 }

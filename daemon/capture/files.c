@@ -235,7 +235,7 @@ static void begin_opening(Files *files, File *file, const struct path_message *m
 static bool is_plain_memory(const char *path)
 {
     return g_str_equal(path, "/dev/zero") || g_str_equal(path, "/anon_hugepage") ||
-           g_str_has_prefix(path, "/SYSV");
+           g_str_has_prefix(path, "/SYSV") || g_str_equal(path, "/memfd:doublemapper") /* .NET */;
 }
 
 void files_report(Files *files, const struct path_message *message, const char *path)
