@@ -48,7 +48,7 @@ GLOBAL int load_rule(struct scratch *s, __u32 table, __u64 frame)
     if (rule)
         recent->rule = *rule;
     else
-        recent->rule.kind = UNWIND_NONE;
+        recent->rule = (struct unwind_rule){.kind = UNWIND_NONE};
     return 0;
 }
 
