@@ -21,6 +21,7 @@ typedef struct {
     struct file_key key;
     char *path, *problem;
     int fd, root_fd;
+    uint32_t opened_for; /* the process whose mounts these descriptors keep busy */
     FileStamp stamp;
     PythonInterpreter *python; /* or NULL */
     uint32_t table;
@@ -33,6 +34,7 @@ typedef struct {
     int64_t unread_until_ns;
     int64_t retry_table_ns; /* when TABLE_UNUSABLE is taken back, or 0 */
     unsigned failures;
+    bool is_orphan; /* that process has gone */
     bool wanted, closing, was_evicted, was_logged;
 } File;
 
@@ -73,8 +75,8 @@ static bool is_walked_python(const File *file)
 
 static void publish(Files *files, const File *file)
 {
-    bool has_all = (file->fd >= 0 && !file->closing) || file->table == TABLE_JIT ||
-                   file->unread_until_ns == INT64_MAX;
+    bool has_all = (file->fd >= 0 && !file->closing && !file->is_orphan) ||
+                   file->table == TABLE_JIT || file->unread_until_ns == INT64_MAX;
     struct file_entry entry = {file->id, file->table,
                                has_all ? REPORT_NEVER : (uint64_t)file->report_after_ns,
                                is_walked_python(file) ? file->python->loop[0].start : 0};
@@ -85,7 +87,7 @@ static void close_file(Files *files, File *file)
 {
     g_auto(Fd) fd = g_steal_fd(&file->fd), root_fd = g_steal_fd(&file->root_fd);
     files->open -= fd >= 0;
-    file->closing = false;
+    file->closing = file->is_orphan = false;
 }
 
 static void forget(Files *files, File *file)
@@ -196,14 +198,18 @@ static void take_opened(uint32_t id, const OpenResult *result, void *context)
     Files *files = context;
     LOCK(files);
     File *file = find(files, id);
+    bool was_open = file->fd >= 0;
     files->opening--;
     file->opening_since_ns = 0;
-    if (result->fd < 0) {
+    if (result->fd < 0 && was_open) {
+        /* An orphan's descriptors will do for another window. */
+    } else if (result->fd < 0) {
         bool denied = result->error == EACCES || result->error == EPERM;
         fail_to_open(file, denied ? "permission denied: see \"smolder check\" for capabilities"
                                   : "gone before it could be opened");
         eventfd_write(files->change_fd, 1);
     } else {
+        close_file(files, file);
         files->open++;
         file->fd = result->fd;
         file->root_fd = result->root_fd;
@@ -212,23 +218,22 @@ static void take_opened(uint32_t id, const OpenResult *result, void *context)
         if (!file->was_logged)
             set_reason(file, NULL);
         retry_table(file, monotonic_ns());
-        if (file->wanted)
+        if (file->wanted && !was_open)
             queue_wanted(files, file);
     }
     publish(files, file);
 }
 
-static void begin_opening(Files *files, File *file, const struct path_message *message)
+static bool begin_opening(Files *files, File *file, const struct path_message *message)
 {
     OpenRequest request = {file->id,     message->identity, message->start,      message->end,
                            message->tid, message->pid,      message->parent_pid, file->path};
-    if (make_room_to_open(files) && opener_submit(files->opener, &request)) {
-        files->opening++;
-        file->opening_since_ns = monotonic_ns();
-    } else {
-        fail_to_open(file, "too many files at once: raise open-files in [limits]");
-        publish(files, file);
-    }
+    if (!make_room_to_open(files) || !opener_submit(files->opener, &request))
+        return false;
+    files->opening++;
+    file->opening_since_ns = monotonic_ns();
+    file->opened_for = message->pid;
+    return true;
 }
 
 /* Shared and huge anonymous memory has a file inside the kernel. */
@@ -250,10 +255,13 @@ void files_report(Files *files, const struct path_message *message, const char *
     if (is_plain_memory(path)) {
         file->table = TABLE_JIT;
     } else if (file->fd >= 0) {
-        file->closing = false;
+        if (file->is_orphan && !file->opening_since_ns)
+            begin_opening(files, file, message);
+        file->closing = file->is_orphan = false;
     } else if (!file->opening_since_ns) {
-        begin_opening(files, file, message);
-        return;
+        if (begin_opening(files, file, message))
+            return;
+        fail_to_open(file, "too many files at once: raise open-files in [limits]");
     } else if (now - file->opening_since_ns > STUCK_OPENING_NS) {
         fail_to_open(file, "its file system does not answer");
         eventfd_write(files->change_fd, 1);
@@ -304,6 +312,16 @@ void files_finish_epoch(Files *files, uint32_t epoch)
     }
 }
 
+/* The same file may be in use through another mount, or under another root. The next sample then
+ * has it opened that way, which lets the first go. */
+static void check_for_orphan(Files *files, File *file)
+{
+    if (!file->opened_for || getpgid(file->opened_for) >= 0)
+        return;
+    file->is_orphan = true;
+    publish(files, file);
+}
+
 bool files_begin_closing(Files *files)
 {
     LOCK(files);
@@ -313,6 +331,8 @@ bool files_begin_closing(Files *files)
         if (file->fd >= 0 && !is_needed(files, file)) {
             any = file->closing = true;
             publish(files, file);
+        } else if (file->fd >= 0) {
+            check_for_orphan(files, file);
         }
     }
     return any;

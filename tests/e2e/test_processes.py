@@ -131,6 +131,21 @@ def test_a_mount_is_let_go_after_its_program_ends(build, cgroup, start_daemon, m
     assert daemon.dump().share(WHOLE) > 0.9
 
 
+def test_a_mount_is_let_go_while_its_file_runs_on_elsewhere(build, cgroup, start_daemon,
+                                                            mount_point):
+    daemon = start_daemon("-F", 199, "--interval", "500ms")
+    program = build("chain.c")
+    run("mount", "--bind", program.parent, mount_point)
+    first = cgroup.start(mount_point / program.name, 60)
+    wait_for(lambda: str(mount_point / program.name) in open_files(daemon), "the first sample")
+    cgroup.start(program, 60)
+    first.kill()
+    first.wait()
+    wait_for(lambda: run("umount", mount_point, status=None).returncode == 0, "umount")
+    assert open_files(daemon).count(str(program)) == 1
+    assert daemon.dump().share(WHOLE) > 0.9
+
+
 def test_a_paused_file_system_holds_up_no_other_service(build, cgroup, start_daemon, mount_point):
     source = build("chain.c").parent
     server = subprocess.Popen(["bindfs", "-f", source, mount_point])
