@@ -128,6 +128,8 @@ const Setting SETTINGS[] = {
      RANGE(KIB, GIB), .number = PUSH_DEFAULT_MAX_PROFILE_BYTES, .live = true},
     {"push", "max-samples", AS(NUMBER, push.max_samples), "A profile with more stacks is split",
      RANGE(1, 10000000), .number = PUSH_DEFAULT_MAX_SAMPLES, .live = true},
+    {"push", "max-requests", AS(NUMBER, push.max_requests), "Requests in flight at once",
+     RANGE(1, 256), .number = PUSH_DEFAULT_MAX_REQUESTS, .live = true},
 
     {"history", "state-dir", AS(PATH, history.state_dir), "Where the history is kept",
      .text = DEFAULT_STATE_DIR, .placeholder = "DIR"},

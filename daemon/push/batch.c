@@ -76,7 +76,8 @@ Part batch_take(Batch *batch)
         batch->sorted = series_sort(entry.series);
         batch->sorted_series = entry.series;
     }
-    return (Part){entry.series, batch->sorted, entry.number};
+    return (Part){entry.series, batch->sorted, entry.number,
+                  part_can_split(batch->sorted, entry.number)};
 }
 
 void batch_split(Batch *batch, const Part *part)

@@ -8,8 +8,9 @@ typedef struct Batch Batch;
 
 typedef struct {
     const Series *series;
-    const SortedSeries *sorted;
+    const SortedSeries *sorted; /* valid until the next part is taken */
     unsigned number;
+    bool can_split;
 } Part;
 
 /* Takes `window`. Series go in the order of `last_failures`, from a series' key to a rising number,
@@ -18,7 +19,7 @@ Batch *batch_new(Profile *window, const Receipts *receipts, GHashTable *last_fai
 void batch_free(Batch *batch);
 
 unsigned batch_remaining(const Batch *batch);
-/* The part is valid until the next call. The batch must not be empty. */
+/* The batch must not be empty. */
 Part batch_take(Batch *batch);
-/* Puts the halves of the part just taken at the front. */
+/* Puts the halves of a part that was taken at the front. */
 void batch_split(Batch *batch, const Part *part);

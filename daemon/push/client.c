@@ -7,16 +7,23 @@
 
 #define MAX_REPLY_BYTES (64 * KIB)
 #define MAX_RETRY_AFTER_S 900
+#define POLL_MS 250
 
 typedef struct curl_slist HeaderList;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(HeaderList, curl_slist_free_all)
 
 struct Client {
     const PushOptions *options;
     const atomic_bool *cancelled;
-    CURL *curl;
-    char detail[CURL_ERROR_SIZE];
+    CURLM *multi; /* keeps the connections */
 };
+
+typedef struct {
+    CURL *curl;
+    HeaderList *headers;
+    GPtrArray *secrets;
+    GString *reply;
+    char detail[CURL_ERROR_SIZE];
+} Transfer;
 
 static size_t keep_reply(char *data, size_t size, size_t count, void *context)
 {
@@ -35,32 +42,12 @@ static int is_cancelled(void *context, G_GNUC_UNUSED curl_off_t to_receive,
 
 Client *client_new(const PushOptions *options, const atomic_bool *cancelled)
 {
-    CURL *curl = curl_easy_init();
-    if (!curl)
+    CURLM *multi = curl_multi_init();
+    if (!multi)
         g_error("cannot initialise libcurl");
+    curl_multi_setopt(multi, CURLMOPT_MAXCONNECTS, (long)options->max_requests);
     Client *client = g_new(Client, 1);
-    *client = (Client){.options = options, .cancelled = cancelled, .curl = curl};
-
-    curl_easy_setopt(curl, CURLOPT_USERAGENT, "smolder/" SMOLDER_VERSION);
-    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
-    curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)MAX(options->timeout_ns / NS_PER_MS, 1));
-    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, client->detail);
-    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, keep_reply);
-    curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, is_cancelled);
-    curl_easy_setopt(curl, CURLOPT_XFERINFODATA, client);
-    curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
-    curl_easy_setopt(curl, CURLOPT_SSLCERT, options->cert_file);
-    curl_easy_setopt(curl, CURLOPT_SSLKEY, options->key_file);
-    /* Or OpenSSL would ask for an encrypted key's passphrase on the terminal. */
-    curl_easy_setopt(curl, CURLOPT_KEYPASSWD, "");
-    if (options->proxy) {
-        curl_easy_setopt(curl, CURLOPT_PROXY, options->proxy);
-        curl_easy_setopt(curl, CURLOPT_NOPROXY, "");
-    }
-    if (options->ca_file) {
-        curl_easy_setopt(curl, CURLOPT_CAINFO, options->ca_file);
-        curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
-    }
+    *client = (Client){.options = options, .cancelled = cancelled, .multi = multi};
     return client;
 }
 
@@ -68,8 +55,38 @@ void client_free(Client *client)
 {
     if (!client)
         return;
-    curl_easy_cleanup(client->curl);
+    curl_multi_cleanup(client->multi);
     g_free(client);
+}
+
+static CURL *handle_new(Client *client)
+{
+    const PushOptions *options = client->options;
+    CURL *curl = curl_easy_init();
+    if (!curl)
+        g_error("cannot initialise libcurl");
+    curl_easy_setopt(curl, CURLOPT_USERAGENT, "smolder/" SMOLDER_VERSION);
+    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)MAX(options->timeout_ns / NS_PER_MS, 1));
+    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, keep_reply);
+    curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, is_cancelled);
+    curl_easy_setopt(curl, CURLOPT_XFERINFODATA, client);
+    curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
+    /* Over TLS the server may offer HTTP/2, and then one connection carries all requests. */
+    curl_easy_setopt(curl, CURLOPT_PIPEWAIT, (long)!g_ascii_strncasecmp(options->url, "https", 5));
+    curl_easy_setopt(curl, CURLOPT_SSLCERT, options->cert_file);
+    curl_easy_setopt(curl, CURLOPT_SSLKEY, options->key_file);
+    /* Or OpenSSL would ask for an encrypted key's passphrase on the terminal. */
+    curl_easy_setopt(curl, CURLOPT_KEYPASSWD, "");
+    /* The bundle alone: with a folder too, libcurl loads the authorities for each connection. */
+    curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
+    if (options->ca_file)
+        curl_easy_setopt(curl, CURLOPT_CAINFO, options->ca_file);
+    if (options->proxy) {
+        curl_easy_setopt(curl, CURLOPT_PROXY, options->proxy);
+        curl_easy_setopt(curl, CURLOPT_NOPROXY, "");
+    }
+    return curl;
 }
 
 static void add_header(HeaderList **headers, const char *start, const char *rest)
@@ -113,10 +130,10 @@ static void add_headers(const PushOptions *options, const Request *request, Head
     }
 }
 
-static const char *failed_stage(Client *client, CURLcode code)
+static const char *failed_stage(const Client *client, const Transfer *transfer, CURLcode code)
 {
     long tunnel_status = 0;
-    curl_easy_getinfo(client->curl, CURLINFO_HTTP_CONNECTCODE, &tunnel_status);
+    curl_easy_getinfo(transfer->curl, CURLINFO_HTTP_CONNECTCODE, &tunnel_status);
     if (tunnel_status >= 300)
         return "the proxy refused the connection";
 
@@ -142,44 +159,101 @@ static const char *failed_stage(Client *client, CURLcode code)
     }
 }
 
-static Answer describe_failure(Client *client, CURLcode code)
+static Answer read_answer(const Client *client, const Transfer *transfer, CURLcode code)
 {
-    /* libcurl quotes a proxy's URL that it cannot use, password and all. */
-    bool is_safe = *client->detail && !strchr(client->detail, '@');
-    return answer_from_failure(failed_stage(client, code),
-                               is_safe ? client->detail : curl_easy_strerror(code));
-}
-
-Answer client_send(Client *client, const Request *request)
-{
-    g_autoptr(GError) error = NULL;
-    g_autoptr(HeaderList) headers = NULL;
-    g_autoptr(GPtrArray) secrets = g_ptr_array_new_with_free_func(g_free);
-    if (!add_credentials(client->options, &headers, secrets, &error))
-        return answer_from_failure("no credentials", error->message);
-    add_headers(client->options, request, &headers, secrets);
-    g_ptr_array_add(secrets, NULL);
-
-    g_autoptr(GString) reply = g_string_new(NULL);
-    CURL *curl = client->curl;
-    curl_easy_setopt(curl, CURLOPT_URL, request->url);
-    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
-    curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE, (long)g_bytes_get_size(request->body));
-    curl_easy_setopt(curl, CURLOPT_POSTFIELDS, g_bytes_get_data(request->body, NULL));
-    curl_easy_setopt(curl, CURLOPT_WRITEDATA, reply);
-    CURLcode code = curl_easy_perform(curl);
-
     /* The status decides, even if the connection broke after it. */
     long status = 0;
-    curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
-    if (status < 200)
-        return describe_failure(client, code);
+    curl_easy_getinfo(transfer->curl, CURLINFO_RESPONSE_CODE, &status);
+    if (status < 200) {
+        /* libcurl quotes a proxy's URL that it cannot use, password and all. */
+        bool is_safe = *transfer->detail && !strchr(transfer->detail, '@');
+        return answer_from_failure(failed_stage(client, transfer, code),
+                                   is_safe ? transfer->detail : curl_easy_strerror(code));
+    }
 
     curl_off_t retry_after_s = 0;
-    curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &retry_after_s);
-    Answer answer = answer_from_reply(status, reply->str, (const char *const *)secrets->pdata);
+    curl_easy_getinfo(transfer->curl, CURLINFO_RETRY_AFTER, &retry_after_s);
+    Answer answer = answer_from_reply(status, transfer->reply->str,
+                                      (const char *const *)transfer->secrets->pdata);
     answer.retry_after_ns = CLAMP(retry_after_s, 0, MAX_RETRY_AFTER_S) * NS_PER_S;
     return answer;
+}
+
+static bool transfer_start(Client *client, Transfer *transfer, const Request *request,
+                           GError **error)
+{
+    CURL *curl = handle_new(client);
+    *transfer = (Transfer){.curl = curl,
+                           .secrets = g_ptr_array_new_with_free_func(g_free),
+                           .reply = g_string_new(NULL)};
+    if (!add_credentials(client->options, &transfer->headers, transfer->secrets, error))
+        return false;
+    add_headers(client->options, request, &transfer->headers, transfer->secrets);
+    g_ptr_array_add(transfer->secrets, NULL);
+
+    curl_easy_setopt(curl, CURLOPT_URL, request->url);
+    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, transfer->headers);
+    curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE, (long)g_bytes_get_size(request->body));
+    curl_easy_setopt(curl, CURLOPT_POSTFIELDS, g_bytes_get_data(request->body, NULL));
+    curl_easy_setopt(curl, CURLOPT_WRITEDATA, transfer->reply);
+    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, transfer->detail);
+    curl_easy_setopt(curl, CURLOPT_PRIVATE, transfer);
+    curl_multi_add_handle(client->multi, curl);
+    return true;
+}
+
+static void transfer_clear(Client *client, Transfer *transfer)
+{
+    curl_multi_remove_handle(client->multi, transfer->curl);
+    curl_easy_cleanup(transfer->curl);
+    curl_slist_free_all(transfer->headers);
+    g_ptr_array_unref(transfer->secrets);
+    g_string_free(transfer->reply, true);
+}
+
+/* Waits for the next transfer to end. NULL once all have. */
+static Transfer *next_finished(Client *client, CURLcode *code)
+{
+    for (;;) {
+        int running = 0, queued;
+        curl_multi_perform(client->multi, &running);
+        const CURLMsg *done = curl_multi_info_read(client->multi, &queued);
+        if (done) {
+            char *transfer;
+            curl_easy_getinfo(done->easy_handle, CURLINFO_PRIVATE, &transfer);
+            *code = done->data.result;
+            return (Transfer *)transfer;
+        }
+        if (!running)
+            return NULL;
+        curl_multi_poll(client->multi, NULL, 0, POLL_MS, NULL);
+    }
+}
+
+void client_send(Client *client, Request *const *requests, size_t count, AnswerHandler handle,
+                 void *context)
+{
+    g_autofree Transfer *transfers = g_new(Transfer, count);
+    for (size_t i = 0; i < count; i++) {
+        g_autoptr(GError) error = NULL;
+        if (transfer_start(client, &transfers[i], requests[i], &error))
+            continue;
+        Answer answer = answer_from_failure("no credentials", error->message);
+        handle(i, &answer, context);
+    }
+
+    CURLcode code;
+    for (const Transfer *transfer; (transfer = next_finished(client, &code));) {
+        Answer answer = read_answer(client, transfer, code);
+        handle(transfer - transfers, &answer, context);
+    }
+    for (size_t i = 0; i < count; i++)
+        transfer_clear(client, &transfers[i]);
+}
+
+static void keep_answer(G_GNUC_UNUSED size_t index, const Answer *answer, void *kept)
+{
+    *(Answer *)kept = *answer;
 }
 
 bool push_probe(const PushOptions *options, GError **error)
@@ -192,7 +266,8 @@ bool push_probe(const PushOptions *options, GError **error)
 
     g_autoptr(Client) client = client_new(&settings->options, NULL);
     g_autoptr(Request) request = request_new_empty(&settings->options);
-    Answer answer = client_send(client, request);
+    Answer answer = {.verdict = VERDICT_RETRY};
+    client_send(client, &request, 1, keep_answer, &answer);
     /* Push refuses a request without a profile, which shows that it got there. */
     return answer.verdict == VERDICT_STORED || answer.verdict == VERDICT_REFUSED ||
            fail(error, "cannot push to %s: %s", options->url, answer.message);

@@ -1,4 +1,4 @@
-/* One connection to the server, through libcurl. It follows no redirect. Not thread-safe. */
+/* The connections to the server, through libcurl. It follows no redirect. Not thread-safe. */
 #pragma once
 
 #include <stdatomic.h>
@@ -14,4 +14,8 @@ Client *client_new(const PushOptions *options, const atomic_bool *cancelled);
 void client_free(Client *client);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Client, client_free)
 
-Answer client_send(Client *client, const Request *request);
+/* Sends the requests side by side, passes on each answer as it comes, and returns after the last.
+ */
+typedef void (*AnswerHandler)(size_t index, const Answer *answer, void *context);
+void client_send(Client *client, Request *const *requests, size_t count, AnswerHandler handle,
+                 void *context);

@@ -33,8 +33,20 @@ struct Courier {
     GHashTable *last_failures; /* a series' key to stats.failures as it was then */
     int64_t next_warning_ns[WARNING_KINDS];
     bool warned_of_failure;
+    bool server_is_well; /* no request of the last volley failed */
     PushStats stats;
 };
+
+/* Parts of one window that are sent side by side. Pyroscope 2 answers only when it next flushes,
+ * twice a second, so one request at a time would carry 30 profiles in 15 seconds. */
+typedef struct {
+    Courier *courier;
+    GArray *parts;       /* Part */
+    GPtrArray *requests; /* Request, one for each part */
+    size_t bytes;        /* uncompressed */
+    unsigned failures;
+    int64_t retry_after_ns;
+} Volley;
 
 /* The counters have the rest. */
 static bool may_warn(Courier *courier, WarningKind kind)
@@ -105,6 +117,7 @@ void courier_reconfigure(Courier *courier, Settings *settings)
     settings_free(courier->settings);
     courier->settings = settings;
     courier->schedule.failures = 0;
+    courier->server_is_well = false;
     courier->next_warning_ns[WARNING_FAILURE] = 0;
     if (!settings->options.url)
         *courier->stats.last_error = '\0';
@@ -206,7 +219,7 @@ static void give_up(Courier *courier, const Part *part, PartState state, const c
 
 static void split(Courier *courier, const Part *part, const char *reason)
 {
-    if (!part_can_split(part->sorted, part->number)) {
+    if (!part->can_split) {
         give_up(courier, part, PART_REJECTED, reason);
         return;
     }
@@ -235,8 +248,6 @@ static void count_failure(Courier *courier, const Part *part, const Answer *answ
         g_hash_table_remove_all(courier->last_failures);
     g_hash_table_insert(courier->last_failures, g_memdup2(key, sizeof *key),
                         GSIZE_TO_POINTER(++courier->stats.failures));
-    schedule_failed(&courier->schedule, courier->current, monotonic_ns(), answer->retry_after_ns,
-                    options->max_backoff_ns);
 
     g_strlcpy(courier->stats.last_error, answer->message, sizeof courier->stats.last_error);
     if (*courier->cancelled || !may_warn(courier, WARNING_FAILURE))
@@ -245,44 +256,74 @@ static void count_failure(Courier *courier, const Part *part, const Answer *answ
     courier->warned_of_failure = true;
 }
 
-static void send_part(Courier *courier, const Part *part)
+static void take_answer(size_t index, const Answer *answer, void *context)
+{
+    Volley *volley = context;
+    Courier *courier = volley->courier;
+    const Part *part = &g_array_index(volley->parts, Part, index);
+    volley->failures += answer->verdict == VERDICT_RETRY;
+    if (answer->verdict == VERDICT_RETRY) {
+        volley->retry_after_ns = MAX(volley->retry_after_ns, answer->retry_after_ns);
+        count_failure(courier, part, answer);
+    } else if (answer->verdict == VERDICT_STORED) {
+        count_success(courier, part, volley->requests->pdata[index]);
+    } else if (answer->verdict == VERDICT_TOO_LARGE) {
+        split(courier, part, answer->message);
+    } else {
+        give_up(courier, part, answer->verdict == VERDICT_TOO_OLD ? PART_EXPIRED : PART_REJECTED,
+                answer->message);
+    }
+}
+
+/* The limit on bytes keeps a volley within the server's burst. A server that has not shown itself
+ * well gets a single request. */
+static void fill_volley(Courier *courier, Volley *volley)
 {
     const PushOptions *options = &courier->settings->options;
-    g_autoptr(GBytes) pprof =
-        part_encode(part->sorted, part->number, options->keep_scopes, options->max_samples);
-    if (!pprof || g_bytes_get_size(pprof) > options->max_profile_bytes) {
-        split(courier, part, "it cannot be split to fit the limits that are set");
-        return;
+    unsigned max_parts = courier->server_is_well ? options->max_requests : 1;
+    size_t enough_bytes = MIN(options->rate, options->max_profile_bytes) / 2;
+    while (batch_remaining(courier->batch) && volley->parts->len < max_parts &&
+           volley->bytes <= enough_bytes) {
+        Part part = batch_take(courier->batch);
+        g_autoptr(GBytes) pprof =
+            part_encode(part.sorted, part.number, options->keep_scopes, options->max_samples);
+        if (!pprof || g_bytes_get_size(pprof) > options->max_profile_bytes) {
+            split(courier, &part, "it cannot be split to fit the limits that are set");
+            continue;
+        }
+        g_array_append_val(volley->parts, part);
+        g_ptr_array_add(volley->requests, request_new(options, part.series, part.number, pprof));
+        volley->bytes += g_bytes_get_size(pprof);
     }
+}
+
+static void send_volley(Courier *courier)
+{
+    const PushOptions *options = &courier->settings->options;
+    g_autoptr(GArray) parts = g_array_new(false, false, sizeof(Part));
+    g_autoptr(GPtrArray) requests = g_ptr_array_new_with_free_func((GDestroyNotify)request_free);
+    Volley volley = {.courier = courier, .parts = parts, .requests = requests};
+    fill_volley(courier, &volley);
+    if (!parts->len)
+        return;
 
     if (!courier->client)
         courier->client = client_new(options, courier->cancelled);
-    g_autoptr(Request) request = request_new(options, part->series, part->number, pprof);
-    Answer answer = client_send(courier->client, request);
-    bool failed = answer.verdict == VERDICT_RETRY;
-    if (failed)
-        count_failure(courier, part, &answer);
-    else if (answer.verdict == VERDICT_STORED)
-        count_success(courier, part, request);
-    else if (answer.verdict == VERDICT_TOO_LARGE)
-        split(courier, part, answer.message);
-    else
-        give_up(courier, part, answer.verdict == VERDICT_TOO_OLD ? PART_EXPIRED : PART_REJECTED,
-                answer.message);
-
-    if (!failed)
+    client_send(courier->client, (Request **)requests->pdata, requests->len, take_answer, &volley);
+    courier->server_is_well = !volley.failures;
+    if (volley.failures < parts->len)
         schedule_answered(&courier->schedule, monotonic_ns(),
-                          g_bytes_get_size(pprof) * NS_PER_S / options->rate);
+                          volley.bytes * NS_PER_S / options->rate);
+    if (volley.failures)
+        schedule_failed(&courier->schedule, courier->current, monotonic_ns(), volley.retry_after_ns,
+                        options->max_backoff_ns);
 }
 
 static void advance(Courier *courier, Delivery *delivery)
 {
     if (delivery != courier->current && !begin_batch(courier, delivery))
         return;
-    if (batch_remaining(courier->batch)) {
-        Part part = batch_take(courier->batch);
-        send_part(courier, &part);
-    }
+    send_volley(courier);
 
     if (!delivery->open_parts) {
         settle(courier, delivery);

@@ -1,5 +1,5 @@
-/* Delivers waiting windows, one request at each step, and records what became of each part.
- * Not thread-safe: the pusher's thread drives it. */
+/* Delivers waiting windows, a volley of requests at each step, and records what became of each
+ * part. Not thread-safe: the pusher's thread drives it. */
 #pragma once
 
 #include <stdatomic.h>

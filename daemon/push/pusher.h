@@ -17,6 +17,7 @@ typedef enum {
 #define PUSH_DEFAULT_RATE (1 * MIB)
 #define PUSH_DEFAULT_MAX_PROFILE_BYTES (1 * MIB)
 #define PUSH_DEFAULT_MAX_SAMPLES 16000
+#define PUSH_DEFAULT_MAX_REQUESTS 32
 
 /* Zero or NULL means the default. Everything is copied. */
 typedef struct {
@@ -46,6 +47,7 @@ typedef struct {
     size_t rate;            /* uncompressed bytes a second, for the backlog */
     size_t max_profile_bytes; /* uncompressed; a larger profile is split */
     unsigned max_samples;     /* likewise */
+    unsigned max_requests;    /* in flight at once */
 } PushOptions;
 
 typedef struct {

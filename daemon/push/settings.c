@@ -188,6 +188,7 @@ static void copy_options(Settings *settings, const PushOptions *from)
         .rate = from->rate ?: PUSH_DEFAULT_RATE,
         .max_profile_bytes = from->max_profile_bytes ?: PUSH_DEFAULT_MAX_PROFILE_BYTES,
         .max_samples = from->max_samples ?: PUSH_DEFAULT_MAX_SAMPLES,
+        .max_requests = from->max_requests ?: PUSH_DEFAULT_MAX_REQUESTS,
     };
 }
 

@@ -236,7 +236,7 @@ class Pyroscope:
             self._check_profile(pprof)
             request.profiles.append(Profile(self._check_labels(labels, pprof), raw, pprof))
         self.before_store(request)
-        self.profiles += request.profiles
+        self.profiles.extend(request.profiles)
         self.after_store(request)
 
     def _spend(self, size):
@@ -309,6 +309,8 @@ class Handler(BaseHTTPRequestHandler):
 
 
 class Server(ThreadingHTTPServer):
+    request_queue_size = 128
+
     def __init__(self, owner):
         super().__init__(("127.0.0.1", owner.port), Handler)
         self.owner = owner

@@ -7,6 +7,7 @@ import shutil
 import socket
 import ssl
 import subprocess
+import threading
 import time
 
 import pytest
@@ -173,7 +174,8 @@ def test_an_outage_with_a_kill_loses_nothing(start, pyroscope, endpoint):
 @ENDPOINTS
 def test_after_a_kill_only_the_part_in_flight_is_repeated(start, pyroscope, endpoint):
     """The first copy comes from the window in memory, and the second from its file."""
-    flags = ["--endpoint", endpoint, "--max-samples", 100, "--scope-labels", "thread"]
+    flags = ["--endpoint", endpoint, "--max-samples", 100, "--scope-labels", "thread",
+             "--max-requests", 1]
     pyroscope.after_store = refuse(Silence(), lambda _: len(pyroscope.profiles) == 6)
     first = start(pyroscope.url, *flags)
     first.window(services=3, samples=400)
@@ -184,6 +186,30 @@ def test_after_a_kill_only_the_part_in_flight_is_repeated(start, pyroscope, endp
     lost, = (request for request in pyroscope.requests if request.status is None)
     again = [r for r in pyroscope.requests if (r.path, r.body) == (lost.path, lost.body)]
     assert len(again) == 2 and len(pyroscope.repeats()) == 1
+    assert pyroscope.stacks().total() == first.cpu
+
+
+def test_profiles_go_side_by_side_to_a_server_that_answers_in_rounds(start, pyroscope):
+    """The first goes alone. The stand-in answers the rest only when it holds 32 of them."""
+    flush = threading.Barrier(32)
+    pyroscope.after_store = lambda _: len(pyroscope.profiles) == 1 or flush.wait(30)
+    daemon = start(pyroscope.url, "--timeout", "1m")
+    daemon.window(services=65, samples=2)
+    status = daemon.settled()
+    assert (status["sent"], status["failures"], len(pyroscope.requests)) == (65, 0, 65)
+    assert pyroscope.stacks().total() == daemon.cpu
+
+
+def test_an_answer_is_noted_while_others_are_awaited(start, pyroscope):
+    pyroscope.after_store = refuse(Silence(), lambda r: r.profiles[0].service == "service4")
+    first = start(pyroscope.url, "--timeout", "10m")
+    first.window(services=9)
+    notes, = first.folder.glob("state/history/*.pending")
+    wait_for(lambda: notes.read_text().count("sent") == 8 and pyroscope.stored("service4"),
+             "the other answers")
+    first.kill()
+    pyroscope.after_store = accept
+    assert start(pyroscope.url).settled()["sent"] == 1
     assert pyroscope.stacks().total() == first.cpu
 
 

@@ -124,7 +124,7 @@ def test_100_windows_of_outage_and_a_kill(busy, start_daemon, pyroscope, endpoin
     # The server may also have the window that was being written at the kill.
     kept, delivered = history_cpu(daemon), server_cpu(pyroscope)
     assert kept.items() <= delivered.items() and len(delivered) <= len(kept) + 2
-    assert len(pyroscope.repeats()) <= 1
+    assert len({copies[0].pprof.time_ns for copies in pyroscope.repeats()}) <= 1
     assert all(len({copy.raw for copy in copies}) == 1 for copies in pyroscope.repeats())
 
 
