@@ -29,7 +29,6 @@ void config_free(Config *config)
     for (const Setting *setting = SETTINGS; setting->key; setting++)
         setting_clear(setting, config);
     targets_options_clear(&config->targets);
-    g_free((Label *)config->push.labels);
     g_free((char *)config->capture.symbolizer.debuginfod_cache);
     g_ptr_array_unref(config->files);
     g_free(config);
@@ -71,7 +70,7 @@ static bool apply_flag(Config *config, const char *name, const char *value, GErr
     g_auto(GStrv) pair = g_strsplit(value, "=", 2);
     if (g_strv_length(pair) != 2)
         return fail(error, "\"%s\" is not KEY=VALUE.", value);
-    return config_set_label(config->targets.labels, pair[0], pair[1], error);
+    return config_set_label(config, NULL, pair[0], pair[1], error);
 }
 
 static bool apply_flags(Config *config, const GPtrArray *flags, GError **error)
@@ -90,18 +89,6 @@ static bool apply_flags(Config *config, const GPtrArray *flags, GError **error)
     return true;
 }
 
-/* Labels without variables go to the pusher too, for the series that no process stands behind. */
-static void share_fixed_labels(Config *config)
-{
-    Label *labels = g_new(Label, g_hash_table_size(config->targets.labels));
-    GHashTableIter each;
-    g_hash_table_iter_init(&each, config->targets.labels);
-    for (void *key, *template; g_hash_table_iter_next(&each, &key, &template);)
-        if (!strchr(template, '{'))
-            labels[config->push.label_count++] = (Label){key, template};
-    config->push.labels = labels;
-}
-
 static void derive(Config *config)
 {
     CaptureOptions *capture = &config->capture;
@@ -111,7 +98,6 @@ static void derive(Config *config)
     capture->symbolizer.debuginfod_cache =
         g_build_filename(config->history.state_dir, "debuginfod", NULL);
     config->push.interval_ns = capture->interval_ns;
-    share_fixed_labels(config);
 }
 
 Config *config_load(const ConfigSource *source, GError **error)

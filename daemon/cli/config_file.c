@@ -22,7 +22,22 @@ typedef struct {
     Rule *rule;          /* in a rule's section */
 } Reader;
 
-bool config_set_label(GHashTable *labels, const char *key, const char *template, GError **error)
+/* Over all rules, because any number of them may apply to one service. */
+static unsigned count_label_names(const TargetsOptions *targets)
+{
+    g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
+    for (unsigned i = 0; i <= targets->rules->len; i++) {
+        const Rule *rule = i < targets->rules->len ? targets->rules->pdata[i] : NULL;
+        GHashTableIter labels;
+        g_hash_table_iter_init(&labels, rule ? rule->labels : targets->labels);
+        for (void *name; g_hash_table_iter_next(&labels, &name, NULL);)
+            g_hash_table_add(names, name);
+    }
+    return g_hash_table_size(names);
+}
+
+bool config_set_label(Config *config, Rule *rule, const char *key, const char *template,
+                      GError **error)
 {
     if (!*key || g_ascii_isdigit(*key) || strlen(key) > MAX_KEY_LENGTH ||
         key[strspn(key, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_")])
@@ -30,7 +45,10 @@ bool config_set_label(GHashTable *labels, const char *key, const char *template,
                     "\"%.*s\" cannot name a label. Use up to %d letters, digits and _, with no "
                     "digit first.",
                     MAX_KEY_LENGTH, key, MAX_KEY_LENGTH);
-    if (g_str_has_prefix(key, "__") || g_str_equal(key, "service_name"))
+    if (g_str_has_prefix(key, "__") || g_str_equal(key, "pyroscope_spy"))
+        return fail(error, "the label \"%s\" is reserved for the server. Choose another name.",
+                    key);
+    if (g_str_equal(key, "service_name"))
         return fail(error,
                     "the label \"%s\" is reserved. To name a service, set \"name\" in a "
                     "[rule TITLE] section.",
@@ -38,12 +56,14 @@ bool config_set_label(GHashTable *labels, const char *key, const char *template,
     if (!template_check(template, error))
         return false;
 
-    g_hash_table_remove(labels, key);
-    if (g_hash_table_size(labels) == MAX_LABELS)
-        return fail(error, "there are more than %d labels.", MAX_LABELS);
+    GHashTable *labels = rule ? rule->labels : config->targets.labels;
     if (*template)
         g_hash_table_insert(labels, g_strdup(key), g_strdup(template));
-    return true;
+    else
+        g_hash_table_remove(labels, key);
+    return count_label_names(&config->targets) <= MAX_LABELS ||
+           fail(error, "[labels] and the rules together may use %d names of labels, and no more.",
+                MAX_LABELS);
 }
 
 static size_t edit_distance(const char *a, const char *b)
@@ -134,12 +154,13 @@ static bool on_section(const char *name, void *context, GError **error)
     return fail_unknown(section, "a section", known, error);
 }
 
-static bool set_rule_entry(Rule *rule, const char *raw_key, const char *value, GError **error)
+static bool set_rule_entry(Reader *reader, const char *raw_key, const char *value, GError **error)
 {
+    Rule *rule = reader->rule;
     g_autofree char *key = canonical_name(raw_key);
     g_autofree char *text = ini_unquote(value);
     if (g_str_has_prefix(key, RULE_LABEL))
-        return config_set_label(rule->labels, raw_key + strlen(RULE_LABEL), text, error);
+        return config_set_label(reader->config, rule, raw_key + strlen(RULE_LABEL), text, error);
     if (g_str_equal(key, "name")) {
         g_free(rule->name);
         rule->name = *text ? g_strdup(text) : NULL;
@@ -186,12 +207,12 @@ static bool on_entry(const char *key, const char *value, void *context, GError *
 {
     Reader *reader = context;
     if (reader->rule)
-        return set_rule_entry(reader->rule, key, value, error);
+        return set_rule_entry(reader, key, value, error);
     if (g_strcmp0(reader->section, LABELS) != 0)
         return set_table_entry(reader, key, value, error);
 
     g_autofree char *template = ini_unquote(value);
-    return config_set_label(reader->config->targets.labels, key, template, error);
+    return config_set_label(reader->config, NULL, key, template, error);
 }
 
 bool config_read_text(Config *config, const char *path, const char *text, size_t length,

@@ -3,5 +3,7 @@
 
 #include "cli/config.h"
 
-/* Sets a label of `labels` to a template, or removes it if the template is empty. */
-bool config_set_label(GHashTable *labels, const char *key, const char *template, GError **error);
+/* Sets a label of the rule, or with NULL of every service, to a template. An empty one removes it.
+ */
+bool config_set_label(Config *config, Rule *rule, const char *key, const char *template,
+                      GError **error);

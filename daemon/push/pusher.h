@@ -25,8 +25,6 @@ typedef struct {
     int64_t interval_ns; /* the length of a window; each host pushes at its own moment within it */
     PushEndpoint endpoint;
 
-    const Label *labels; /* for every series; they replace hostname and profiler, not a service's */
-    size_t label_count;
     const char *const *keep_scopes; /* SCOPE_* labels that are not stripped; NULL-terminated */
 
     /* Secrets come from files, which are read for each request, so that they can be rotated. */
@@ -58,7 +56,7 @@ typedef struct {
     char last_error[512];    /* "" once a push succeeds */
 } PushStats;
 
-/* Whether the URL, labels, tenant and headers are well formed and the files can be read. Uses no
+/* Whether the URL, tenant and headers are well formed and the files can be read. Uses no
  * network. pusher_new, pusher_reconfigure and push_probe check the same. */
 bool push_options_check(const PushOptions *options, GError **error);
 

@@ -62,7 +62,6 @@ static GTree *series_labels(const PushOptions *options, const Series *series)
     const Label defaults[] = {{"hostname", profile_read_info(series->window)->hostname},
                               {"profiler", "smolder"}};
     set_labels(labels, options->endpoint, defaults, G_N_ELEMENTS(defaults));
-    set_labels(labels, options->endpoint, options->labels, options->label_count);
 
     size_t count;
     const Label *own = profile_service_labels(series->window, series->service, &count);

@@ -7,9 +7,6 @@
 
 #define MAX_SECRET_BYTES 16384
 #define MAX_TENANT_BYTES 150
-#define MAX_LABEL_NAME_BYTES 1024
-/* The server takes 30. The rest are for a service's labels, its scopes and the server's own. */
-#define MAX_LABELS 16
 #define DEFAULT_INTERVAL_NS (15 * NS_PER_S)
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define ALPHANUMERIC G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS
@@ -63,36 +60,6 @@ static bool check_url(const char *url, GError **error)
     if (g_uri_get_query(uri) || g_uri_get_fragment(uri))
         return fail_as(error, ERROR_USAGE,
                        "the server's URL must end with its path, without ? or #");
-    return true;
-}
-
-static bool check_labels(const PushOptions *options, GError **error)
-{
-    if (options->label_count > MAX_LABELS)
-        return fail_as(error, ERROR_USAGE,
-                       "%zu labels are too many: the server's limit leaves room for %d",
-                       options->label_count, MAX_LABELS);
-    for (size_t i = 0; i < options->label_count; i++) {
-        const char *key = options->labels[i].key;
-        if (!consists_of(key, ALPHANUMERIC "_") || g_ascii_isdigit(*key) ||
-            strlen(key) > MAX_LABEL_NAME_BYTES)
-            return fail_as(
-                error, ERROR_USAGE,
-                "\"%s\" is not a label name: use letters, digits and _, and no digit first", key);
-        if (g_str_has_prefix(key, "__") || g_str_equal(key, "service_name") ||
-            g_str_equal(key, "pyroscope_spy"))
-            return fail_as(error, ERROR_USAGE, "the label name \"%s\" is reserved", key);
-    }
-    return true;
-}
-
-static bool check_scopes(const char *const *scopes, GError **error)
-{
-    static const char *const known[] = {SCOPE_PROCESS, SCOPE_PID, SCOPE_THREAD, SCOPE_TID, NULL};
-    for (; scopes && *scopes; scopes++)
-        if (!g_strv_contains(known, *scopes))
-            return fail_as(error, ERROR_USAGE,
-                           "\"%s\" is not a scope: use process, pid, thread or tid", *scopes);
     return true;
 }
 
@@ -161,17 +128,10 @@ static const char *const *copy_list(Settings *settings, const char *const *list)
 
 static void copy_options(Settings *settings, const PushOptions *from)
 {
-    Label *labels = own(settings, g_new(Label, from->label_count));
-    for (size_t i = 0; i < from->label_count; i++)
-        labels[i] = (Label){own(settings, g_strdup(from->labels[i].key)),
-                            own(settings, g_strdup(from->labels[i].value))};
-
     settings->options = (PushOptions){
         .url = copy_text(settings, from->url),
         .interval_ns = from->interval_ns ?: DEFAULT_INTERVAL_NS,
         .endpoint = from->endpoint,
-        .labels = labels,
-        .label_count = from->label_count,
         .keep_scopes = copy_list(settings, from->keep_scopes),
         .username = copy_text(settings, from->username),
         .password_file = copy_text(settings, from->password_file),
@@ -199,8 +159,7 @@ Settings *settings_new(const PushOptions *options, GError **error)
     copy_options(settings, options);
 
     const PushOptions *copy = &settings->options;
-    if (!check_labels(copy, error) || !check_scopes(copy->keep_scopes, error) ||
-        !check_headers(copy, error))
+    if (!check_headers(copy, error))
         return NULL;
     if (copy->url && (!check_url(copy->url, error) || !check_credentials(copy, error)))
         return NULL;

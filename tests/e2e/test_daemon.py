@@ -85,10 +85,23 @@ def test_a_reload_keeps_the_open_window(start_daemon, pyroscope, spinner):
     reload(daemon, f"[sampling]\ninterval = 200ms\n[push]\nurl = {pyroscope.url}\n"
                    "[labels]\nfrom = file\nnew = yes\n[limits]\nring = 1M\n")
     [profile] = wait_for(lambda: pyroscope.stored("web"), "the push")
-    assert (profile.labels["from"], profile.labels["new"]) == ("flag", "yes")
+    assert (profile.labels["from"], profile.labels.get("new")) == ("flag", None)
     pushed = sum(ns for stack, ns in profile.pprof.stacks().items() if SPINNER in stack)
     assert pushed == pytest.approx(samples * 1e9 / 49, rel=0.001)
     assert "restart the daemon to apply: ring" in daemon.log()
+
+
+def test_a_label_added_within_a_window_makes_a_series_of_its_own(start_daemon, pyroscope, spinner):
+    """The server keeps one profile for each series and time."""
+    good = f"[sampling]\ninterval = 10m\n[push]\nurl = {pyroscope.url}\n"
+    daemon = start_daemon("--label", "from=flag", config=good)
+    wait_for(lambda: spun(daemon), "samples")
+    reload(daemon, good + "[labels]\nfrom = file\nnew = yes\n")
+    before = spun(daemon)
+    wait_for(lambda: spun(daemon) > before, "more samples")
+    assert daemon.stop() == 0
+    assert {(profile.labels["from"], profile.labels.get("new"))
+            for profile in pyroscope.stored("web")} == {("flag", None), ("flag", "yes")}
 
 
 def test_a_bad_file_leaves_the_old_settings(start_daemon, pyroscope, spinner):

@@ -115,6 +115,7 @@ static void test_errors(void)
         {"[control]\nlisten = everywhere", "x.conf:2: listen: *"},
         {"[labels]\na-b = c", "x.conf:2: \"a-b\" cannot name a label*"},
         {"[labels]\n__name__ = c", "x.conf:2: *is reserved*"},
+        {"[rule a]\nlabel.pyroscope_spy = c", "x.conf:2: *is reserved*"},
         {"[labels]\ncity = K\xf6ln", "x.conf:2: *not UTF-8*"},
         {"[rule]", "x.conf:1: a rule needs a title*"},
         {"[rule a]\nunits = b", "x.conf:2: *Did you mean \"unit\"?"},
@@ -124,6 +125,16 @@ static void test_errors(void)
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
         assert_refused(cases[i][0], strlen(cases[i][0]), cases[i][1]);
     assert_refused("\xff\xfe[\0p\0", 6, "x.conf:1: *UTF-16*");
+}
+
+static void test_label_limit_spans_rules(void)
+{
+    g_autoptr(GString) text = g_string_new("[labels]\nshared = x\n");
+    for (int i = 1; i < 16; i++)
+        g_string_append_printf(text, "[rule %d]\nlabel.shared = y\nlabel.own%d = z\n", i, i);
+    config_free(parse(text->str));
+    g_string_append(text, "label.last = z\n");
+    assert_refused(text->str, text->len, "x.conf:48: *16 names of labels*");
 }
 
 static void test_secrets_are_masked(void)
@@ -176,6 +187,7 @@ int main(int argc, char **argv)
     g_test_add_func("/config/spellings", test_spellings);
     g_test_add_func("/config/long-value", test_long_value);
     g_test_add_func("/config/errors", test_errors);
+    g_test_add_func("/config/label-limit-spans-rules", test_label_limit_spans_rules);
     g_test_add_func("/config/secrets-are-masked", test_secrets_are_masked);
     g_test_add_func("/config/table", test_table);
     g_test_add_func("/config/changes-needing-restart", test_changes_needing_restart);
