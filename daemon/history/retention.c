@@ -226,11 +226,16 @@ static bool merge(History *history, GArray *sources, const WindowName *result)
     return true;
 }
 
+/* Settled windows go first, whatever their age: of one that waits, this is the only copy. */
 static void delete_oldest(History *history, uint64_t max_bytes)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&history->lock);
-    while (history->windows->len > 1 && index_disk_bytes(history) > max_bytes)
-        index_delete(history, 0);
+    while (history->windows->len > 1 && index_disk_bytes(history) > max_bytes) {
+        guint position = 0, newest = history->windows->len - 1;
+        while (position < newest && window_at(history, position)->notes)
+            position++;
+        index_delete(history, position < newest ? position : 0);
+    }
 }
 
 void history_maintain(History *history)

@@ -266,6 +266,34 @@ static void test_waiting_window(Host *host, G_GNUC_UNUSED const void *data)
     assert_whole(host);
 }
 
+static unsigned count_waiting(History *history)
+{
+    unsigned count = 0;
+    WindowName name = {0};
+    for (char *notes; (notes = outbox_next(history, name.last + 1, &name)); count++)
+        g_free(notes);
+    return count;
+}
+
+/* After an outage, fresh windows are delivered while the older backlog still waits. */
+static void test_cap_spares_waiting_windows(Host *host, G_GNUC_UNUSED const void *data)
+{
+    host->max_bytes = 128 * KIB;
+    restart(host);
+    WindowSpec spec = {.duration_ns = 4 * HOUR, .services = 1, .samples = 1};
+    outbox_set_greeter(host->history, always_wait, NULL);
+    live(host, 10, spec);
+    outbox_set_greeter(host->history, NULL, NULL);
+    live(host, 30, spec);
+    g_assert_cmpuint(history_stats(host->history).bytes, ==, host->max_bytes);
+    g_assert_cmpuint(count_waiting(host->history), ==, 10);
+
+    outbox_set_greeter(host->history, always_wait, NULL);
+    live(host, 30, spec);
+    g_assert_cmpuint(history_stats(host->history).bytes, ==, host->max_bytes);
+    g_assert_cmpuint(count_waiting(host->history), ==, history_stats(host->history).windows);
+}
+
 static void test_reader_beside_merges(Host *host, G_GNUC_UNUSED const void *data)
 {
     append(host, 8, SMALL);
@@ -376,6 +404,7 @@ int main(int argc, char **argv)
     ADD(cap);
     ADD(crash_in_merge);
     ADD(waiting_window);
+    ADD(cap_spares_waiting_windows);
     ADD(reader_beside_merges);
     ADD(clock_step);
     ADD(damage);
