@@ -21,11 +21,25 @@ static char *pyroscope_message(const char *body)
     return g_strdup(json_string_value(json_object_get(root, "message")));
 }
 
+/* The wording depends on the server's release, and on the endpoint. */
+static bool names_a_size_limit(const char *text)
+{
+    return strstr(text, "max_profile_size_byte") ||
+           strstr(text, "max_profile_stacktrace_samples") ||
+           strstr(text, "payload size exceeds limit") || strstr(text, "decompressed size exceeds");
+}
+
+/* Pyroscope acknowledges with an empty body. A login page that says 200 has stored nothing. */
+static bool is_web_page(const char *text)
+{
+    return strcasestr(text, "<html") || strcasestr(text, "<!doctype html");
+}
+
 static Verdict judge_refusal(long status, const char *text, bool from_pyroscope)
 {
     if (strstr(text, "outside of ingestion window"))
         return VERDICT_TOO_OLD;
-    if (strstr(text, "max_profile_size_byte") || strstr(text, "max_profile_stacktrace_samples"))
+    if (names_a_size_limit(text))
         return VERDICT_TOO_LARGE;
     /* /ingest answers 422 in a storage outage too. Only the text holds the code of the cause. */
     if (status == 422)
@@ -41,7 +55,7 @@ static Verdict judge_refusal(long status, const char *text, bool from_pyroscope)
 static Verdict judge(long status, const char *text, bool from_pyroscope)
 {
     if (status / 100 == 2)
-        return VERDICT_STORED;
+        return is_web_page(text) ? VERDICT_RETRY : VERDICT_STORED;
     if (status == 413)
         return VERDICT_TOO_LARGE;
     if (status == 400 || status == 422)
@@ -51,6 +65,8 @@ static Verdict judge(long status, const char *text, bool from_pyroscope)
 
 static const char *hint(long status)
 {
+    if (status / 100 == 2)
+        return " (a web page answered, not Pyroscope: check the URL and the proxy)";
     if (status / 100 == 3)
         return " (redirects are not followed: set the URL to the target)";
     if (status == 401 || status == 403)
@@ -64,7 +80,7 @@ Answer answer_from_reply(long status, const char *body, const char *const *secre
 {
     g_autofree char *message = pyroscope_message(body);
     g_autoptr(GString) text = g_string_new(message ?: body);
-    Answer answer = {.verdict = judge(status, text->str, message), .status = status};
+    Answer answer = {.verdict = judge(status, text->str, message), .from_pyroscope = message};
 
     for (; *secrets; secrets++)
         if (**secrets)

@@ -14,7 +14,7 @@ typedef enum {
 
 typedef struct {
     Verdict verdict;
-    long status;            /* 0 if no reply came */
+    bool from_pyroscope;    /* an error in its format, not a proxy's */
     int64_t retry_after_ns; /* 0 unless the server asked for a pause */
     char message[400];      /* printable, and without secrets */
 } Answer;

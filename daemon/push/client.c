@@ -126,7 +126,10 @@ static void add_headers(const PushOptions *options, const Request *request, Head
         add_header(headers, "X-Scope-OrgID: ", options->tenant);
     for (const char *const *header = options->headers; *header; header++) {
         add_header(headers, *header, "");
-        g_ptr_array_add(secrets, g_strstrip(g_strdup(strchr(*header, ':') + 1)));
+        char *value = g_strstrip(g_strdup(strchr(*header, ':') + 1));
+        g_ptr_array_add(secrets, value);
+        /* Of "Bearer TOKEN", a server may repeat the token alone. */
+        g_ptr_array_add(secrets, g_strdup(strchr(value, ' ') ? strrchr(value, ' ') + 1 : ""));
     }
 }
 
@@ -269,6 +272,7 @@ bool push_probe(const PushOptions *options, GError **error)
     Answer answer = {.verdict = VERDICT_RETRY};
     client_send(client, &request, 1, keep_answer, &answer);
     /* Push refuses a request without a profile, which shows that it got there. */
-    return answer.verdict == VERDICT_STORED || answer.verdict == VERDICT_REFUSED ||
+    return answer.verdict == VERDICT_STORED ||
+           (answer.verdict == VERDICT_REFUSED && answer.from_pyroscope) ||
            fail(error, "cannot push to %s: %s", options->url, answer.message);
 }

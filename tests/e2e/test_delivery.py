@@ -370,6 +370,12 @@ def test_a_wrong_path_keeps_the_profiles(start, pyroscope):
     assert "404 (check the URL's path" in daemon.ask(b"probe")["probe_error"]
 
 
+@pytest.mark.parametrize("status, text", [(200, "<html>Sign in</html>"), (400, "Bad Request")])
+def test_another_kind_of_server_fails_the_probe(start, pyroscope, status, text):
+    pyroscope.serve = refuse(Refusal(status, text, raw=True))
+    assert text in start(pyroscope.url).ask(b"probe")["probe_error"]
+
+
 @pytest.mark.parametrize("flags, header", [
     (["--token-file"], "Bearer hunter2"),
     (["--username", "me", "--password-file"], "Basic " + base64.b64encode(b"me:hunter2").decode()),
@@ -387,17 +393,17 @@ def test_a_rotated_secret_is_picked_up(start, tmp_path, flags, header):
 
 def test_secrets_reach_no_log_and_no_redirect(start, pyroscope, tmp_path):
     def redirect(request):
-        echo = f"{request.headers['Authorization']} {request.headers['X-Key']} hunter2"
+        echo = f"{request.headers['Authorization']} {request.headers['X-Key']} hunter2 sesame"
         raise Refusal(307, echo, {"Location": elsewhere.url + request.path}, raw=True)
 
     (tmp_path / "secret").write_text("hunter2")
     pyroscope.before_store = redirect
     with Pyroscope() as elsewhere:
         daemon = start(pyroscope.url, "--username", "me", "--password-file", tmp_path / "secret",
-                       "--header", "X-Key: sesame")
+                       "--header", "X-Key: Token sesame")
         daemon.window()
         message = daemon.failed()["last_error"]
-        assert message.endswith("not followed: set the URL to the target): Basic *** *** ***")
+        assert message.endswith("not followed: set the URL to the target): Basic *** *** *** ***")
         assert message in daemon.log() and not elsewhere.requests
 
 

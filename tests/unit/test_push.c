@@ -150,6 +150,12 @@ static void test_verdicts(void)
         Verdict verdict;
     } cases[] = {
         {204, "", VERDICT_STORED},
+        {200, "\n<!DOCTYPE html><title>Sign in</title>", VERDICT_RETRY},
+        {400, "{\"message\": \"uncompressed profile payload size exceeds limit of 1 MB\"}",
+         VERDICT_TOO_LARGE},
+        {422,
+         "{\"message\": \"parsing IngestInput-pprof failed decompressed size exceeds maximum\"}",
+         VERDICT_TOO_LARGE},
         {400, "bad", VERDICT_REFUSED},
         {400, "Client sent an HTTP request to an HTTPS server.", VERDICT_RETRY},
         {400, "{\"message\": \"invalid label SSL-mode\"}", VERDICT_REFUSED},
