@@ -1,7 +1,6 @@
 #include "push/answer.h"
 
 #include <jansson.h>
-#include <stdbool.h>
 
 #include "base/text.h"
 
