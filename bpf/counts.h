@@ -21,7 +21,7 @@ INLINE void count_add(struct count *count, const struct count *more)
 /* Each CPU watches its own share of the map, so that no counter is common to all. */
 INLINE void note_new_key(struct scratch *s, struct cpu_totals *cpu)
 {
-    struct message filling = {0};
+    struct message filling = {.id = keys_before_waking};
     if (++cpu->new_keys >= keys_before_waking &&
         send(s, &filling, MESSAGE_COUNTS_FILLING, sizeof(filling), ROOM_FOR_NAMES, true))
         cpu->new_keys = 0;

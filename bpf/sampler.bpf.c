@@ -89,13 +89,17 @@ int copy_sleepers(struct bpf_iter__task *step)
     return 0;
 }
 
+/* And this one a byte for each wait. */
 SEC("iter/task")
 int count_open_waits(struct bpf_iter__task *step)
 {
     struct task_struct *task = step->task;
     struct wait *wait = task ? bpf_task_storage_get(&waits, task, 0, 0) : 0;
-    if (wait)
-        count_wait(wait, task, SCRATCH_DAEMON, bpf_ktime_get_ns(), false);
+    if (!wait || !wait->began_ns)
+        return 0;
+    count_wait(wait, task, SCRATCH_DAEMON, bpf_ktime_get_ns(), false);
+    char byte = 0;
+    bpf_seq_write(step->meta->seq, &byte, 1);
     return 0;
 }
 

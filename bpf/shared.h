@@ -179,7 +179,7 @@ enum message_type {
     MESSAGE_PYTHON_CODE,
     MESSAGE_JIT_PROCESS, /* its id is a PROCESS_ID */
     MESSAGE_VERDICT_WANTED,
-    MESSAGE_COUNTS_FILLING,
+    MESSAGE_COUNTS_FILLING, /* its id is a number of new keys */
 };
 
 struct message {

@@ -38,7 +38,7 @@ static void swap_and_drain(Drain *drain, CountHandler take, Segment *owner)
     LOCK(drain);
     read_messages(drain);
     sampler_drain(drain->tables->sampler, take, drain->intake, owner->taken);
-    drain->intake->counts_are_filling = false;
+    drain->intake->new_keys = 0;
     drain->drains++;
 }
 
@@ -52,7 +52,7 @@ static bool take_news(Drain *drain, bool tables_changed)
     g_cond_broadcast(&drain->held_have_moved);
     if (intake_is_crowded(drain->intake))
         drain->on_crowded(drain->context);
-    return drain->intake->counts_are_filling;
+    return intake_counts_are_filling(drain->intake);
 }
 
 static void *run(void *data)
@@ -95,6 +95,14 @@ void drain_free(Drain *drain)
     g_free(drain);
 }
 
+/* With the swap lock held. A host may have more waiting threads than the kernel's map has room. */
+static void make_room_for_waits(void *context)
+{
+    Drain *drain = context;
+    if (take_news(drain, false))
+        swap_and_drain(drain, intake_take_late_count, drain->intake->open);
+}
+
 static void drain_closing_epoch(Drain *drain)
 {
     g_autoptr(GMutexLocker) swapping = g_mutex_locker_new(&drain->swap_lock);
@@ -104,7 +112,7 @@ static void drain_closing_epoch(Drain *drain)
     g_mutex_unlock(&drain->lock);
 
     swap_and_drain(drain, intake_take_closing_count, intake->closing);
-    if (sampler_count_open_waits(drain->tables->sampler))
+    if (sampler_count_open_waits(drain->tables->sampler, make_room_for_waits, drain))
         swap_and_drain(drain, intake_take_late_count, intake->open);
 }
 

@@ -49,6 +49,7 @@ struct Files {
     GQueue by_use; /* the most recent first */
     unsigned open, opening;
     uint32_t finished_epoch;
+    unsigned inherited, newly_needed; /* needed as that epoch was finished, and since */
 
     GQueue wanted; /* ids of open files */
     GCond has_wanted;
@@ -106,8 +107,10 @@ static void forget(Files *files, File *file)
 
 static void touch(Files *files, File *file, uint32_t epoch, int64_t now)
 {
+    bool was_needed = is_needed(files, file);
     if ((int32_t)(epoch - file->used_epoch) > 0)
         file->used_epoch = epoch;
+    files->newly_needed += !was_needed && is_needed(files, file);
     file->used_ns = now;
     g_queue_unlink(&files->by_use, &file->recency);
     g_queue_push_head_link(&files->by_use, &file->recency);
@@ -286,15 +289,13 @@ void files_use(Files *files, const uint64_t *frames, size_t count, uint32_t epoc
     }
 }
 
+/* The files of long waits, and those whose opening hangs, stay needed however often epochs end. */
 bool files_are_crowded(Files *files)
 {
     LOCK(files);
-    unsigned limit = files->budget.open_files / 4 * 3, needed = 0;
-    if (files->by_use.length < limit)
-        return false;
-    for (GList *link = files->by_use.head; link; link = link->next)
-        needed += is_needed(files, link->data);
-    return needed >= limit;
+    unsigned limit = files->budget.open_files;
+    return files->inherited + files->newly_needed >= limit / 4 * 3 &&
+           files->newly_needed > limit / 8;
 }
 
 void files_finish_epoch(Files *files, uint32_t epoch)
@@ -303,8 +304,10 @@ void files_finish_epoch(Files *files, uint32_t epoch)
     int64_t now = monotonic_ns();
     files->finished_epoch = epoch;
     keep_table_in_bounds(files);
+    files->inherited = files->newly_needed = 0;
     for (GList *link = files->by_use.head; link; link = link->next) {
         File *file = link->data;
+        files->inherited += is_needed(files, file);
         if (file->retry_table_ns && !file->failures) {
             retry_table(file, now);
             publish(files, file);

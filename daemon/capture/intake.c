@@ -4,12 +4,11 @@ G_STATIC_ASSERT((int)ENDING_COMPLETE == STACK_IS_COMPLETE &&
                 (int)ENDING_TRUNCATED == STACK_IS_TRUNCATED &&
                 (int)ENDING_INCOMPLETE == STACK_IS_INCOMPLETE);
 
-static void store_stack(Intake *intake, Segment *segment, uint64_t id, StackState state,
-                        const uint64_t *frames, uint32_t depth)
+/* Keeps what it takes to name a stack that has just been stored. */
+static void keep_sources(Intake *intake, const Segment *segment, const uint64_t *frames,
+                         uint32_t depth)
 {
-    if (!stack_store_add(segment->stacks, id, state, frames, depth) || !depth)
-        return;
-    if (FRAME_TAG(frames[0]) < TAG_KERNEL_NAME)
+    if (depth && FRAME_TAG(frames[0]) < TAG_KERNEL_NAME)
         files_use(intake->tables->files, frames, depth, segment->epoch);
     for (uint32_t i = 0; i < depth; i++)
         if (FRAME_TAG(frames[i]) == TAG_KERNEL_NAME)
@@ -18,14 +17,21 @@ static void store_stack(Intake *intake, Segment *segment, uint64_t id, StackStat
             dictionary_touch(intake->tables->python_code, PYTHON_CODE(frames[i]), segment->epoch);
 }
 
+static void store_shared(Intake *intake, Segment *segment, uint64_t id, StackState state,
+                         const uint64_t *frames, uint32_t depth)
+{
+    if (stack_store_add_shared(segment->stacks, id, state, frames, depth))
+        keep_sources(intake, segment, frames, depth);
+}
+
 /* Its count may be in either segment, and for a wait in both. */
 static void take_held_stack(uint64_t id, StackState state, const uint64_t *frames, uint32_t depth,
                             void *context)
 {
     Intake *intake = context;
-    store_stack(intake, intake->open, id, state, frames, depth);
+    store_shared(intake, intake->open, id, state, frames, depth);
     if (intake->closing)
-        store_stack(intake, intake->closing, id, state, frames, depth);
+        store_shared(intake, intake->closing, id, state, frames, depth);
 }
 
 Intake *intake_new(const Tables *tables, const char *spill_dir)
@@ -73,8 +79,10 @@ static void take_path(Intake *intake, const struct path_message *message)
 static void take_stack(Intake *intake, const struct stack_message *message)
 {
     bool is_late = intake->closing && message->head.epoch == intake->closing->epoch;
-    store_stack(intake, is_late ? intake->closing : intake->open, message->head.id, message->ending,
-                (const uint64_t *)(message + 1), message->depth);
+    Segment *segment = is_late ? intake->closing : intake->open;
+    const uint64_t *frames = (const void *)(message + 1);
+    if (stack_store_add(segment->stacks, message->head.id, message->ending, frames, message->depth))
+        keep_sources(intake, segment, frames, message->depth);
 }
 
 void intake_take_message(const struct message *message, size_t size, void *context)
@@ -111,7 +119,7 @@ void intake_take_message(const struct message *message, size_t size, void *conte
         services_judge(intake->tables->services, body);
         break;
     case MESSAGE_COUNTS_FILLING:
-        intake->counts_are_filling = true;
+        intake->new_keys += message->id;
         break;
     }
 }
@@ -133,13 +141,22 @@ void intake_take_closing_count(const struct count_key *key, const struct count *
     count_in(((Intake *)context)->closing, key, count);
 }
 
+static void copy_stack(Intake *intake, const Segment *from, Segment *to, uint64_t id)
+{
+    const Stack *stack = stack_store_find(from->stacks, id);
+    if (stack->state != STACK_IS_OVERFLOW)
+        store_shared(intake, to, id, stack->state, stack->frames, stack->depth);
+}
+
+/* Waits may last for ever, so they leave half of the store to new samples. */
 static void share_stack(Intake *intake, uint64_t id)
 {
-    const Stack *stack = stack_store_find(intake->closing->stacks, id);
-    if (stack->state == STACK_IS_OVERFLOW)
-        stack = stack_store_find(intake->open->stacks, id);
-    if (stack->state != STACK_IS_OVERFLOW)
-        take_held_stack(id, stack->state, stack->frames, stack->depth, intake);
+    Segment *open = intake->open;
+    copy_stack(intake, open, intake->closing, id);
+    size_t before = stack_store_bytes(open->stacks);
+    if (open->inherited_bytes < open->store_limit / 2)
+        copy_stack(intake, intake->closing, open, id);
+    open->inherited_bytes += stack_store_bytes(open->stacks) - before;
 }
 
 /* A wait's stacks were sent when it began. The closing epoch gets the time so far, and the open one
@@ -156,6 +173,12 @@ void intake_take_late_count(const struct count_key *key, const struct count *cou
     dictionary_touch(intake->tables->dictionary, key->cgroup, intake->open->epoch);
     dictionary_touch(intake->tables->dictionary, key->executable, intake->open->epoch);
     count_in(intake->closing, key, count);
+}
+
+/* Up to half of the map may not have been told of yet. */
+bool intake_counts_are_filling(const Intake *intake)
+{
+    return intake->new_keys > 0 && intake->new_keys >= intake->tables->budget.counts / 4;
 }
 
 bool intake_is_crowded(const Intake *intake)

@@ -25,7 +25,8 @@ typedef struct {
     Segment *closing; /* or NULL */
     Segment *spare;   /* NULL while it is closing or being named */
     HeldStacks *held;
-    bool counts_are_filling;
+    uint64_t
+        new_keys; /* in the kernel's counts, as far as the CPUs have told since the last drain */
 } Intake;
 
 Intake *intake_new(const Tables *tables, const char *spill_dir);
@@ -40,6 +41,7 @@ void intake_take_closing_count(const struct count_key *key, const struct count *
                                void *intake);
 void intake_take_late_count(const struct count_key *key, const struct count *count, void *intake);
 
+bool intake_counts_are_filling(const Intake *intake);
 bool intake_is_crowded(const Intake *intake);
 
 /* An epoch's end, in order: a new segment opens; the old one leaves; it comes back named. */

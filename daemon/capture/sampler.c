@@ -8,6 +8,7 @@
 
 #define DRAIN_BATCH 256
 #define SLEEPERS_AT_ONCE 8
+#define WAITS_AT_ONCE 64
 /* The smallest message is 24 bytes with the ring's own header. */
 #define MAX_MESSAGES(ring_bytes) ((ring_bytes) / 24)
 
@@ -182,37 +183,37 @@ void sampler_drain(Sampler *sampler, CountHandler handle, void *context,
 }
 
 /* Reading is what runs an iterator. Returns whether it has more tasks to visit. */
-static bool visit_more_tasks(Sampler *sampler, int tasks)
+static bool visit_more_tasks(Sampler *sampler, int tasks, size_t batch)
 {
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&sampler->lock);
-    char copies[SLEEPERS_AT_ONCE];
-    ssize_t count = read(tasks, copies, sizeof(copies));
+    char visited[MAX(SLEEPERS_AT_ONCE, WAITS_AT_ONCE)];
+    ssize_t count = read(tasks, visited, batch);
     return count > 0 || (count < 0 && (errno == EAGAIN || errno == EINTR));
 }
 
-static void visit_tasks(Sampler *sampler, const struct bpf_program *program,
+static void visit_tasks(Sampler *sampler, const struct bpf_program *program, size_t batch,
                         void (*catch_up)(void *context), void *context)
 {
     struct bpf_link *link = bpf_program__attach_iter(program, NULL);
     g_auto(Fd) tasks = link ? bpf_iter_create(bpf_link__fd(link)) : -1;
     bpf_link__destroy(link);
-    while (visit_more_tasks(sampler, tasks))
+    while (visit_more_tasks(sampler, tasks, batch))
         if (catch_up)
             catch_up(context);
 }
 
-bool sampler_count_open_waits(Sampler *sampler)
+bool sampler_count_open_waits(Sampler *sampler, void (*make_room)(void *context), void *context)
 {
     if (!sampler->waits || !sampler->waits->links.on_switch)
         return false;
-    visit_tasks(sampler, sampler->waits->progs.count_open_waits, NULL, NULL);
+    visit_tasks(sampler, sampler->waits->progs.count_open_waits, WAITS_AT_ONCE, make_room, context);
     return true;
 }
 
 void sampler_adopt_sleepers(Sampler *sampler, void (*catch_up)(void *context), void *context)
 {
-    visit_tasks(sampler, sampler->waits->progs.adopt_sleepers, NULL, NULL);
-    visit_tasks(sampler, sampler->waits->progs.copy_sleepers, catch_up, context);
+    visit_tasks(sampler, sampler->waits->progs.adopt_sleepers, SLEEPERS_AT_ONCE, NULL, NULL);
+    visit_tasks(sampler, sampler->waits->progs.copy_sleepers, SLEEPERS_AT_ONCE, catch_up, context);
 }
 
 uint64_t sampler_ticks(Sampler *sampler, enum stream stream)

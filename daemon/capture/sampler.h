@@ -35,8 +35,9 @@ void sampler_swap(Sampler *sampler, uint32_t epoch);
 /* Empties the old slot, and adds the ticks that it took to `taken`. */
 void sampler_drain(Sampler *sampler, CountHandler handle, void *context,
                    uint64_t taken[STREAM_COUNT]);
-/* Counts each wait that is still going on, up to now. Returns false if off-CPU time is off. */
-bool sampler_count_open_waits(Sampler *sampler);
+/* Counts each wait that is still going on, up to now. Calls `make_room` after every few.
+ * Returns false if off-CPU time is off. */
+bool sampler_count_open_waits(Sampler *sampler, void (*make_room)(void *context), void *context);
 /* Lets a burst with off-CPU time follow the threads that are asleep already. Each sends a copy of
  * its stack, so `catch_up` is called after every few. */
 void sampler_adopt_sleepers(Sampler *sampler, void (*catch_up)(void *context), void *context);

@@ -63,9 +63,11 @@ void segment_count(Segment *segment, const struct count_key *key, Tally tally)
     count_overflow(segment, key, tally);
 }
 
+/* The next epoch would inherit as much, so only the rest of the store counts. */
 bool segment_is_crowded(const Segment *segment)
 {
-    return stack_store_bytes(segment->stacks) > segment->store_limit / 2 ||
+    return stack_store_bytes(segment->stacks) >
+               (segment->store_limit + segment->inherited_bytes) / 2 ||
            counter_use(segment->counts).spilled_bytes > segment->spill_limit / 2 ||
            g_hash_table_size(segment->overflow);
 }
@@ -120,6 +122,7 @@ void segment_visit(Segment *segment, enum stream stream, SegmentVisitor visitor,
 void segment_clear(Segment *segment)
 {
     stack_store_clear(segment->stacks);
+    segment->inherited_bytes = 0;
     counter_clear(segment->counts);
     g_hash_table_remove_all(segment->overflow);
     memset(segment->taken, 0, sizeof(segment->taken));

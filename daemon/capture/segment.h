@@ -10,6 +10,7 @@
 typedef struct {
     uint32_t epoch;
     StackStore *stacks;
+    size_t inherited_bytes;       /* of `stacks`, for waits that began in an earlier epoch */
     uint64_t taken[STREAM_COUNT]; /* by the sampler's own count */
 
     Counter *counts;

@@ -5,9 +5,12 @@
 #include "base/pages.h"
 
 #define FIRST_SLOT_COUNT 256
+/* The state of an entry whose one frame is the id of the stack that it stands for. */
+#define ALIAS (STACK_IS_OVERFLOW + 1)
 
 struct StackStore {
     size_t max_bytes;
+    uint64_t seed;
     uint64_t *arena;
     size_t used_words;
     uint32_t *slots; /* open addressing: a stack's place in the arena plus one, or 0 */
@@ -30,12 +33,18 @@ static uint32_t *find_slot(const StackStore *store, uint64_t id)
     }
 }
 
+static const Stack *next_stack(const StackStore *store, const Stack *previous)
+{
+    const uint64_t *next = previous ? previous->frames + previous->depth : store->arena;
+    return next < store->arena + store->used_words ? (const Stack *)next : NULL;
+}
+
 static void index_stacks(StackStore *store, size_t slot_count)
 {
     g_free(store->slots);
     store->slots = g_new0(uint32_t, slot_count);
     store->slot_count = slot_count;
-    for (const Stack *stack = NULL; (stack = stack_store_next(store, stack));)
+    for (const Stack *stack = NULL; (stack = next_stack(store, stack));)
         *find_slot(store, stack->id) = (const uint64_t *)stack - store->arena + 1;
 }
 
@@ -43,6 +52,7 @@ StackStore *stack_store_new(size_t max_bytes)
 {
     StackStore *store = g_new0(StackStore, 1);
     store->max_bytes = MIN(max_bytes, UINT32_MAX);
+    store->seed = (uint64_t)g_random_int() << 32 | g_random_int();
     store->arena = pages_reserve(store->max_bytes);
     index_stacks(store, FIRST_SLOT_COUNT);
     return store;
@@ -79,16 +89,28 @@ bool stack_store_add(StackStore *store, uint64_t id, StackState state, const uin
     return true;
 }
 
-const Stack *stack_store_find(const StackStore *store, uint64_t id)
+static const Stack *find_entry(const StackStore *store, uint64_t id)
 {
     uint32_t slot = *find_slot(store, id);
     return slot ? (const Stack *)(store->arena + slot - 1) : &OVERFLOW_STACK;
 }
 
-const Stack *stack_store_next(const StackStore *store, const Stack *previous)
+bool stack_store_add_shared(StackStore *store, uint64_t id, StackState state,
+                            const uint64_t *frames, uint32_t depth)
 {
-    const uint64_t *next = previous ? previous->frames + previous->depth : store->arena;
-    return next < store->arena + store->used_words ? (const Stack *)next : NULL;
+    if (*find_slot(store, id))
+        return false;
+    uint64_t hash = (store->seed + state) * 0x9e3779b97f4a7c15ULL;
+    for (uint32_t i = 0; i < depth; i++)
+        hash = (hash ^ hash >> 29 ^ frames[i]) * 0x9e3779b97f4a7c15ULL + 1;
+    return (*find_slot(store, hash) || stack_store_add(store, hash, state, frames, depth)) &&
+           stack_store_add(store, id, ALIAS, &hash, 1);
+}
+
+const Stack *stack_store_find(const StackStore *store, uint64_t id)
+{
+    const Stack *entry = find_entry(store, id);
+    return entry->state == ALIAS ? find_entry(store, entry->frames[0]) : entry;
 }
 
 size_t stack_store_bytes(const StackStore *store)

@@ -29,12 +29,14 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(StackStore, stack_store_free)
 bool stack_store_add(StackStore *store, uint64_t id, StackState state, const uint64_t *frames,
                      uint32_t depth);
 
+/* The same for an id that is no hash of the frames. Equal stacks that come this way are kept once.
+ */
+bool stack_store_add_shared(StackStore *store, uint64_t id, StackState state,
+                            const uint64_t *frames, uint32_t depth);
+
 /* For an id that is not stored, the one overflow stack, which has no frames. A stack stays where it
  * is until the store is cleared. */
 const Stack *stack_store_find(const StackStore *store, uint64_t id);
-
-/* The stack added after `previous`, the first for NULL, or NULL after the last. */
-const Stack *stack_store_next(const StackStore *store, const Stack *previous);
 
 size_t stack_store_bytes(const StackStore *store);
 

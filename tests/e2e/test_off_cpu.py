@@ -1,6 +1,7 @@
 """Time off the CPU: its amounts, its kinds, and its way through windows."""
 import os
 import re
+import subprocess
 
 import pytest
 
@@ -67,6 +68,14 @@ def test_a_thread_that_was_asleep_before_the_capture_is_seen(build, cgroup):
                                       "folded").stdout)
         assert stacks.share("^_start;.*;main;.*nap;.*nanosleep") == 1
         assert stacks.total() >= 0.5 * SECOND
+
+
+def test_more_sleepers_than_the_tables_have_room_for_are_all_whole(build, cgroup, start_daemon):
+    daemon = start_daemon(config="[limits]\nkernel-counts=256\nstack-store=128K\n")
+    cgroup.start(build("waits.c"), "herd", 600, stdout=subprocess.PIPE).stdout.readline()
+    stacks = daemon.dump("-d", "500ms", "--off-cpu")
+    assert not stacks.matching(r"\[overflow\]")
+    assert stacks.matching("graze;(descend;){41}nap").total() >= 590 * 0.5 * SECOND
 
 
 def test_one_stall_stands_out_in_an_idle_redis(cgroup, start_daemon):

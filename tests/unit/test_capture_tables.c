@@ -27,6 +27,18 @@ static void test_stack_store(void)
     }
 }
 
+static void test_stack_store_shares_equal_stacks(void)
+{
+    g_autoptr(StackStore) store = stack_store_new(65536);
+    uint64_t frames[200] = {0};
+    for (uint64_t id = 0; id < 1000; id++)
+        g_assert_true(stack_store_add_shared(store, id, id % 2, frames, 195 + id % 5));
+    for (uint64_t id = 0; id < 1000; id++) {
+        g_assert_cmpuint(stack_store_find(store, id)->state, ==, id % 2);
+        g_assert_cmpuint(stack_store_find(store, id)->depth, ==, 195 + id % 5);
+    }
+}
+
 static int64_t use_of(uint32_t owner, void *uses)
 {
     return ((int64_t *)uses)[owner];
@@ -39,7 +51,8 @@ static void test_row_pool_evicts_the_least_used(void)
     g_autoptr(RowPool) pool = row_pool_new(memory, sizeof(memory));
     g_autoptr(GArray) evicted = g_array_new(false, false, sizeof(uint32_t));
     for (uint32_t owner = 0; owner < 4; owner++)
-        g_assert_cmpuint(row_pool_reserve(pool, owner, 160, use_of, uses, evicted), ==, 1 + 10 * owner);
+        g_assert_cmpuint(row_pool_reserve(pool, owner, 160, use_of, uses, evicted), ==,
+                         1 + 10 * owner);
     g_assert_cmpuint(evicted->len, ==, 0);
 
     g_assert_cmpuint(row_pool_reserve(pool, 4, 161, use_of, uses, evicted), ==, 21);
@@ -75,7 +88,8 @@ static void test_row_pool_never_overlaps(void)
     for (uint32_t owner = 0; owner < OWNERS; owner++) {
         g_autofree char *expected = g_strnfill(sizes[owner], owner);
         if (places[owner])
-            g_assert_cmpmem(row_pool_unit(pool, places[owner]), sizes[owner], expected, sizes[owner]);
+            g_assert_cmpmem(row_pool_unit(pool, places[owner]), sizes[owner], expected,
+                            sizes[owner]);
     }
     g_assert_null(row_pool_unit(pool, BYTES / 16));
 }
@@ -151,14 +165,29 @@ static void test_segment_without_a_spill_file(void)
     g_assert_false(segment_is_crowded(segment));
 }
 
+static void test_segment_is_not_crowded_by_what_it_inherits(void)
+{
+    g_autoptr(Segment) segment =
+        segment_new(&(Budget){.store = 16384, .counter = 4096, .spill = 4096}, "/nonexistent");
+    uint64_t frames[1000] = {0};
+    stack_store_add(segment->stacks, STACK_FIRST, STACK_IS_COMPLETE, frames, 1000);
+    g_assert_true(segment_is_crowded(segment));
+    segment->inherited_bytes = stack_store_bytes(segment->stacks);
+    g_assert_false(segment_is_crowded(segment));
+    stack_store_add(segment->stacks, STACK_FIRST + 1, STACK_IS_COMPLETE, frames, 500);
+    g_assert_true(segment_is_crowded(segment));
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/stack-store", test_stack_store);
+    g_test_add_func("/stack-store/shared", test_stack_store_shares_equal_stacks);
     g_test_add_func("/row-pool/least-used", test_row_pool_evicts_the_least_used);
     g_test_add_func("/row-pool/no-overlap", test_row_pool_never_overlaps);
     g_test_add_func("/dictionary", test_dictionary);
     g_test_add_func("/secret-pool", test_secret_pool);
     g_test_add_func("/segment/no-spill-file", test_segment_without_a_spill_file);
+    g_test_add_func("/segment/inherited", test_segment_is_not_crowded_by_what_it_inherits);
     return g_test_run();
 }

@@ -3,6 +3,7 @@
  *   lock           sleeps 300 ms in `nap`, then waits 700 ms for a lock in `queue`
  *   long SECONDS   one sleep, in `nap`
  *   often COUNT    so many short sleeps in `doze`, then one of 300 ms in `nap`
+ *   herd COUNT     so many threads sleep for good in `nap`, under a deep stack
  *   pipe COUNT     plays ping-pong with a thread, and prints the time that took */
 #include <pthread.h>
 #include <stdio.h>
@@ -12,7 +13,11 @@
 
 #include "spin.h"
 
+#define HERD_DEPTH 40
+#define HERD_STACK_BYTES (256UL * 1024)
+
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_barrier_t gathered;
 static int there[2], back[2];
 
 static double wall_seconds(void)
@@ -72,12 +77,45 @@ static int play_ping_pong(long count)
     return 0;
 }
 
+NAMED static void descend(int depth)
+{
+    if (depth) {
+        descend(depth - 1);
+        return;
+    }
+    pthread_barrier_wait(&gathered);
+    nap(3600);
+}
+
+static void *graze(void *unused)
+{
+    descend(HERD_DEPTH);
+    return unused;
+}
+
+static int keep_herd(unsigned count)
+{
+    pthread_attr_t small;
+    pthread_attr_init(&small);
+    pthread_attr_setstacksize(&small, HERD_STACK_BYTES);
+    pthread_barrier_init(&gathered, NULL, count + 1);
+    for (pthread_t thread; count--;)
+        if (pthread_create(&thread, &small, graze, NULL) != 0)
+            return 1;
+    pthread_barrier_wait(&gathered);
+    puts("gathered");
+    fflush(stdout);
+    return pause();
+}
+
 int main(int argc, char **argv)
 {
     const char *mode = argc > 1 ? argv[1] : "lock";
     double amount = argc > 2 ? strtod(argv[2], NULL) : 0;
     if (strcmp(mode, "pipe") == 0)
         return play_ping_pong((long)amount);
+    if (strcmp(mode, "herd") == 0)
+        return keep_herd((unsigned)amount);
     if (strcmp(mode, "long") == 0) {
         report(nap, "nap", amount);
     } else if (strcmp(mode, "often") == 0) {
