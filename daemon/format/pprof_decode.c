@@ -1,19 +1,17 @@
+/* Reads the fields where they lie, a table at a time, since they may come in any order. Having
+ * protobuf-c unpack them first took longer than all the rest, and several times the memory. */
 #include "format/pprof.h"
 
 #include <inttypes.h>
 #include <math.h>
-#include <profile.pb-c.h>
-#include <stddef.h>
 #include <string.h>
 
 #include "base/error.h"
-#include "format/arena.h"
 #include "format/gzip.h"
 #include "format/input_limits.h"
+#include "format/pprof_fields.h"
 #include "format/quantity.h"
 #include "profile/table.h"
-
-#define MAX_UNPACKED_BYTES (6 * MAX_INPUT_BYTES)
 
 /* Finds a mapping, function or location by its id. Most tools number them from 1, in order. */
 typedef struct {
@@ -23,20 +21,40 @@ typedef struct {
     Table ids;
 } IdIndex;
 
+typedef struct {
+    const char *module, *build_id;
+    uint64_t start, file_offset;
+} Mapping;
+
+typedef struct {
+    const char *name, *system_name, *file;
+    uint32_t kind;
+    bool unnamed;
+} Function;
+
 /* A location's frames, outermost first, in the decoder's `frames`. */
 typedef struct {
     uint32_t start, count;
 } Run;
 
+/* One sample, with its frames at the end of `frames`. */
 typedef struct {
-    const Pprof__Profile *message;
+    FrameId frames[MAX_INPUT_DEPTH];
+    int64_t values[MAX_INPUT_COLUMNS];
+    Cursor labels[MAX_INPUT_LABELS];
+    size_t depth, value_count, label_count;
+} RawSample;
+
+typedef struct {
+    Cursor message;
     Profile *profile;
-    IdIndex mappings, functions, locations;
-    Run *runs;
-    GArray *frames;
-    FrameId *stack;
-    GStringChunk *scratch; /* numeric labels, as text */
-    GError *error;         /* the first fault; lookups after it return harmless values */
+    GStringChunk *text;
+    GPtrArray *strings;
+    IdIndex mapping_ids, function_ids, location_ids;
+    GArray *mappings, *functions, *runs, *frames;
+    Cursor *lines; /* of the location being read */
+    uint32_t longest_run;
+    GError *error; /* the first fault; lookups after it return harmless values */
 } Decoder;
 
 G_GNUC_PRINTF(2, 3) static void refuse(Decoder *decoder, const char *format, ...)
@@ -48,11 +66,59 @@ G_GNUC_PRINTF(2, 3) static void refuse(Decoder *decoder, const char *format, ...
     va_end(args);
 }
 
-static const char *text_at(Decoder *decoder, int64_t index)
+static void refuse_as_damaged(Decoder *decoder)
 {
-    if ((uint64_t)index < decoder->message->n_string_table)
-        return decoder->message->string_table[index];
-    refuse(decoder, "it names string %" PRId64 ", which it does not hold", index);
+    refuse(decoder, "it is not a pprof profile, or it is damaged");
+}
+
+static void check_entries(Decoder *decoder, size_t count, const char *what)
+{
+    if (count > MAX_INPUT_ENTRIES)
+        refuse(decoder, "it has more than the limit of %u %ss", MAX_INPUT_ENTRIES, what);
+}
+
+/* False at the message's end, and after any fault. */
+static inline bool next_field(Decoder *decoder, Cursor *message, Field *field)
+{
+    if (message->at == message->end)
+        return false;
+    if (!field_read(message, field))
+        refuse_as_damaged(decoder);
+    return !decoder->error;
+}
+
+static inline bool next_numbered(Decoder *decoder, Cursor *message, unsigned number, Field *field)
+{
+    while (next_field(decoder, message, field))
+        if (field->number == number)
+            return true;
+    return false;
+}
+
+/* Takes one number off a repeated field, packed or not. */
+static inline bool next_number(Decoder *decoder, Field *field, uint64_t *number)
+{
+    if (field->bytes.at == field->bytes.end)
+        return false;
+    if (varint_read(&field->bytes, number))
+        return !decoder->error;
+    refuse_as_damaged(decoder);
+    return false;
+}
+
+static inline Numbers read_numbers(Decoder *decoder, Cursor message)
+{
+    Numbers numbers = {0};
+    for (Field field; next_field(decoder, &message, &field);)
+        numbers.of[field.number] = field.value;
+    return numbers;
+}
+
+static const char *text_at(Decoder *decoder, uint64_t index)
+{
+    if (index < decoder->strings->len)
+        return decoder->strings->pdata[index];
+    refuse(decoder, "it names string %" PRId64 ", which it does not hold", (int64_t)index);
     return "";
 }
 
@@ -70,7 +136,7 @@ static void index_add(Decoder *decoder, IdIndex *index, uint64_t id)
     }
     if (!index->in_order && table_intern(&index->ids, &id) != index->count)
         refuse(decoder, "it has two %ss with the id %" PRIu64, index->what, id);
-    index->count++;
+    check_entries(decoder, ++index->count, index->what);
 }
 
 static inline bool index_find(Decoder *decoder, IdIndex *index, uint64_t id, size_t *position)
@@ -81,56 +147,109 @@ static inline bool index_find(Decoder *decoder, IdIndex *index, uint64_t id, siz
     return !decoder->error;
 }
 
-static void read_columns(Decoder *decoder)
+static void read_string(Decoder *decoder, Cursor bytes)
 {
-    const Pprof__Profile *message = decoder->message;
-    Column columns[MAX_INPUT_COLUMNS];
-    size_t count = MIN(message->n_sample_type, MAX_INPUT_COLUMNS);
-    if (count == 0)
-        refuse(decoder, "it has no sample types");
-    if (count < message->n_sample_type)
-        refuse(decoder, "it has more than the limit of %d sample types", MAX_INPUT_COLUMNS);
-    for (size_t i = 0; i < count; i++) {
-        const Pprof__ValueType *type = message->sample_type[i];
-        columns[i] =
-            (Column){text_at(decoder, type->type), text_at(decoder, type->unit), type->is_max};
-    }
-    decoder->profile = profile_new(columns, count);
+    const char *text = (const char *)bytes.at;
+    ptrdiff_t length = bytes.end - bytes.at;
+    if (length > MAX_INPUT_NAME_BYTES)
+        refuse(decoder, "a name is longer than the limit of %d bytes", MAX_INPUT_NAME_BYTES);
+    else
+        g_ptr_array_add(decoder->strings, g_string_chunk_insert_len(decoder->text, text, length));
+    check_entries(decoder, decoder->strings->len, "string");
 }
 
-static void read_info(Decoder *decoder)
+static void read_info(Decoder *decoder, const Numbers *heading, Cursor period_type)
 {
-    const Pprof__Profile *message = decoder->message;
     ProfileInfo *info = profile_info(decoder->profile);
-    info->foreign = !message->captured_by_smolder;
-    info->start_ns = MAX(0, message->time_nanos);
-    info->duration_ns = CLAMP(message->duration_nanos, 0, INT64_MAX - info->start_ns);
-    int64_t tick_ns = !info->foreign;
-    if (info->foreign && message->period_type)
-        tick_ns = unit_nanoseconds(text_at(decoder, message->period_type->unit));
-    if (message->period < 0 || __builtin_mul_overflow(message->period, tick_ns, &info->period_ns))
+    info->foreign = !heading->of[PROFILE_CAPTURED_BY_SMOLDER];
+    info->start_ns = MAX(0, (int64_t)heading->of[PROFILE_TIME_NANOS]);
+    info->duration_ns =
+        CLAMP((int64_t)heading->of[PROFILE_DURATION_NANOS], 0, INT64_MAX - info->start_ns);
+    int64_t tick_ns = 1, period = (int64_t)heading->of[PROFILE_PERIOD];
+    if (info->foreign)
+        tick_ns =
+            unit_nanoseconds(text_at(decoder, read_numbers(decoder, period_type).of[TYPE_UNIT]));
+    if (period < 0 || __builtin_mul_overflow(period, tick_ns, &info->period_ns))
         info->period_ns = 0;
-    g_strlcpy(info->hostname, text_at(decoder, message->hostname), sizeof(info->hostname));
-    g_strlcpy(info->default_type, text_at(decoder, message->default_sample_type),
+    g_strlcpy(info->hostname, text_at(decoder, heading->of[PROFILE_HOSTNAME]),
+              sizeof(info->hostname));
+    g_strlcpy(info->default_type, text_at(decoder, heading->of[PROFILE_DEFAULT_SAMPLE_TYPE]),
               sizeof(info->default_type));
 }
 
-/* What the frames of one location have in common. */
-static Frame read_place(Decoder *decoder, const Pprof__Location *location)
+/* The strings, the columns and the info. */
+static void read_heading(Decoder *decoder)
 {
-    Frame frame = {.address = location->address, .module = ""};
+    Numbers heading = {0};
+    Cursor rest = decoder->message, period_type = {0}, types[MAX_INPUT_COLUMNS];
+    size_t count = 0;
+    for (Field field; next_field(decoder, &rest, &field);) {
+        if (field.number == PROFILE_STRING_TABLE)
+            read_string(decoder, field.bytes);
+        else if (field.number == PROFILE_PERIOD_TYPE)
+            period_type = field.bytes;
+        else if (field.number != PROFILE_SAMPLE_TYPE)
+            heading.of[field.number] = field.value;
+        else if (count < MAX_INPUT_COLUMNS)
+            types[count++] = field.bytes;
+        else
+            refuse(decoder, "it has more than the limit of %d sample types", MAX_INPUT_COLUMNS);
+    }
+    if (count == 0)
+        refuse(decoder, "it has no sample types");
+
+    Column columns[MAX_INPUT_COLUMNS];
+    for (size_t i = 0; i < count; i++) {
+        Numbers type = read_numbers(decoder, types[i]);
+        columns[i] = (Column){text_at(decoder, type.of[TYPE_NAME]),
+                              text_at(decoder, type.of[TYPE_UNIT]), type.of[TYPE_IS_MAX]};
+    }
+    decoder->profile = profile_new(columns, count);
+    read_info(decoder, &heading, period_type);
+}
+
+static void read_mapping(Decoder *decoder, Numbers numbers)
+{
+    index_add(decoder, &decoder->mapping_ids, numbers.of[MAPPING_ID]);
+    Mapping mapping = {
+        .module = text_at(decoder, numbers.of[MAPPING_FILENAME]),
+        .build_id = text_at(decoder, numbers.of[MAPPING_BUILD_ID]),
+        .start = numbers.of[MAPPING_MEMORY_START],
+        .file_offset = numbers.of[MAPPING_FILE_OFFSET],
+    };
+    g_array_append_val(decoder->mappings, mapping);
+}
+
+static void read_function(Decoder *decoder, Numbers numbers)
+{
+    index_add(decoder, &decoder->function_ids, numbers.of[FUNCTION_ID]);
+    uint64_t kind = numbers.of[FUNCTION_FRAME_KIND];
+    Function function = {
+        .name = text_at(decoder, numbers.of[FUNCTION_NAME]),
+        .system_name = text_at(decoder, numbers.of[FUNCTION_SYSTEM_NAME]),
+        .file = text_at(decoder, numbers.of[FUNCTION_FILENAME]),
+        .kind = kind <= FRAME_SCOPE ? kind : FRAME_NATIVE,
+        .unnamed = numbers.of[FUNCTION_UNNAMED],
+    };
+    g_array_append_val(decoder->functions, function);
+}
+
+/* What the frames of one location have in common. */
+static Frame read_place(Decoder *decoder, const Numbers *location)
+{
+    Frame frame = {.address = location->of[LOCATION_ADDRESS], .module = ""};
+    uint64_t id = location->of[LOCATION_MAPPING_ID];
     size_t at;
-    if (!location->mapping_id ||
-        !index_find(decoder, &decoder->mappings, location->mapping_id, &at))
+    if (!id || !index_find(decoder, &decoder->mapping_ids, id, &at))
         return frame;
 
-    const Pprof__Mapping *mapping = decoder->message->mapping[at];
-    frame.module = text_at(decoder, mapping->filename);
-    frame.build_id = text_at(decoder, mapping->build_id);
+    const Mapping *mapping = &g_array_index(decoder->mappings, Mapping, at);
+    frame.module = mapping->module;
+    frame.build_id = mapping->build_id;
     if (g_str_has_prefix(frame.module, "[kernel"))
         frame.kind = FRAME_KERNEL;
-    else if (frame.address >= mapping->memory_start)
-        frame.address += mapping->file_offset - mapping->memory_start;
+    else if (frame.address >= mapping->start)
+        frame.address += mapping->file_offset - mapping->start;
     return frame;
 }
 
@@ -138,6 +257,7 @@ static void add_frame(Decoder *decoder, const Frame *frame)
 {
     FrameId id = profile_intern_frame(decoder->profile, frame);
     g_array_append_val(decoder->frames, id);
+    check_entries(decoder, decoder->frames->len, "line");
 }
 
 static void add_unnamed_frame(Decoder *decoder, Frame frame)
@@ -151,191 +271,207 @@ static void add_unnamed_frame(Decoder *decoder, Frame frame)
     add_frame(decoder, &frame);
 }
 
-static void read_line(Decoder *decoder, const Pprof__Line *line, Frame frame)
+static void read_line(Decoder *decoder, Cursor message, Frame frame)
 {
+    Numbers line = read_numbers(decoder, message);
     size_t at;
-    if (!index_find(decoder, &decoder->functions, line->function_id, &at))
+    if (!index_find(decoder, &decoder->function_ids, line.of[LINE_FUNCTION_ID], &at))
         return;
-    const Pprof__Function *function = decoder->message->function[at];
-    frame.system_name = text_at(decoder, function->system_name);
-    frame.function = text_at(decoder, function->name);
-    frame.file = text_at(decoder, function->filename);
-    frame.line = CLAMP(line->line, 0, UINT32_MAX);
+    const Function *function = &g_array_index(decoder->functions, Function, at);
+    frame.function = *function->name ? function->name : function->system_name;
+    frame.system_name = function->system_name;
+    frame.file = function->file;
+    frame.line = CLAMP((int64_t)line.of[LINE_NUMBER], 0, UINT32_MAX);
     frame.unnamed = function->unnamed;
-    if (function->frame_kind || decoder->message->captured_by_smolder)
-        frame.kind = function->frame_kind <= FRAME_SCOPE ? function->frame_kind : FRAME_NATIVE;
-    if (!*frame.function)
-        frame.function = frame.system_name;
+    if (function->kind || !profile_info(decoder->profile)->foreign)
+        frame.kind = function->kind;
     if (*frame.function)
         add_frame(decoder, &frame);
     else
         add_unnamed_frame(decoder, frame);
 }
 
-static void read_locations(Decoder *decoder)
+static void refuse_as_too_deep(Decoder *decoder)
 {
-    const Pprof__Profile *message = decoder->message;
-    for (size_t i = 0; i < message->n_mapping; i++)
-        index_add(decoder, &decoder->mappings, message->mapping[i]->id);
-    for (size_t i = 0; i < message->n_function; i++)
-        index_add(decoder, &decoder->functions, message->function[i]->id);
+    refuse(decoder, "a stack is deeper than the limit of %d frames", MAX_INPUT_DEPTH);
+}
 
-    for (size_t i = 0; i < message->n_location && !decoder->error; i++) {
-        const Pprof__Location *location = message->location[i];
-        index_add(decoder, &decoder->locations, location->id);
-        decoder->runs[i] = (Run){decoder->frames->len, MAX(1, location->n_line)};
-        Frame frame = read_place(decoder, location);
-        if (location->n_line == 0)
-            add_unnamed_frame(decoder, frame);
-        for (size_t line = location->n_line; line-- > 0; frame.inlined = true)
-            read_line(decoder, location->line[line], frame);
+static void read_location(Decoder *decoder, Cursor message)
+{
+    Numbers location = {0};
+    size_t line_count = 0;
+    for (Field field; next_field(decoder, &message, &field);) {
+        if (field.number != LOCATION_LINE)
+            location.of[field.number] = field.value;
+        else if (line_count < MAX_INPUT_DEPTH)
+            decoder->lines[line_count++] = field.bytes;
+        else
+            refuse_as_too_deep(decoder);
     }
+    index_add(decoder, &decoder->location_ids, location.of[LOCATION_ID]);
+    Run run = {decoder->frames->len, MAX(1, line_count)};
+    g_array_append_val(decoder->runs, run);
+    decoder->longest_run = MAX(decoder->longest_run, run.count);
+
+    Frame frame = read_place(decoder, &location);
+    if (line_count == 0)
+        add_unnamed_frame(decoder, frame);
+    for (; line_count-- > 0; frame.inlined = true)
+        read_line(decoder, decoder->lines[line_count], frame);
 }
 
-static void check_strings(Decoder *decoder)
+static void read_tables(Decoder *decoder)
 {
-    for (size_t i = 0; i < decoder->message->n_string_table; i++)
-        if (strlen(decoder->message->string_table[i]) > MAX_INPUT_NAME_BYTES)
-            refuse(decoder, "a name is longer than the limit of %d bytes", MAX_INPUT_NAME_BYTES);
+    Field field;
+    for (Cursor rest = decoder->message; next_field(decoder, &rest, &field);) {
+        if (field.number == PROFILE_MAPPING)
+            read_mapping(decoder, read_numbers(decoder, field.bytes));
+        else if (field.number == PROFILE_FUNCTION)
+            read_function(decoder, read_numbers(decoder, field.bytes));
+    }
+    for (Cursor rest = decoder->message; next_numbered(decoder, &rest, PROFILE_LOCATION, &field);)
+        read_location(decoder, field.bytes);
 }
 
-/* Before any tree is built, so that a small file that asks for a vast one is refused at once. */
-static void check_samples(Decoder *decoder)
+/* pprof lists the leaf first, so the stack is filled from its end. */
+static void read_stack(Decoder *decoder, Field field, RawSample *sample)
 {
-    const Pprof__Profile *message = decoder->message;
-    double totals[MAX_INPUT_COLUMNS] = {0};
-    size_t frames = 0, at;
-    for (size_t i = 0; i < message->n_sample && !decoder->error; i++) {
-        const Pprof__Sample *sample = message->sample[i];
-        if (sample->n_value != message->n_sample_type) {
-            refuse(decoder, "sample %zu has %zu values for %zu types", i + 1, sample->n_value,
-                   message->n_sample_type);
+    size_t at;
+    for (uint64_t id; next_number(decoder, &field, &id) &&
+                      index_find(decoder, &decoder->location_ids, id, &at);) {
+        Run run = g_array_index(decoder->runs, Run, at);
+        if (sample->depth + run.count > MAX_INPUT_DEPTH) {
+            refuse_as_too_deep(decoder);
             return;
         }
-        for (size_t column = 0; column < sample->n_value; column++)
-            if ((totals[column] += fabs((double)sample->value[column])) > MAX_INPUT_TOTAL)
-                refuse(decoder, "its values add up to more than the limit of 2^62");
+        sample->depth += run.count;
+        for (size_t i = 0; i < run.count; i++)
+            sample->frames[MAX_INPUT_DEPTH - sample->depth + i] =
+                g_array_index(decoder->frames, FrameId, run.start + i);
+    }
+}
 
-        size_t depth = 0;
-        for (size_t j = 0; j < sample->n_location_id; j++)
-            if (index_find(decoder, &decoder->locations, sample->location_id[j], &at))
-                depth += decoder->runs[at].count;
-        if (depth > MAX_INPUT_DEPTH)
-            refuse(decoder, "a stack is deeper than the limit of %d frames", MAX_INPUT_DEPTH);
-        if ((frames += depth) > MAX_INPUT_FRAMES)
-            refuse(decoder, "its stacks hold more than the limit of %u frames", MAX_INPUT_FRAMES);
-        if (sample->n_label > MAX_INPUT_LABELS)
+static void read_sample(Decoder *decoder, Cursor message, RawSample *sample)
+{
+    sample->depth = sample->value_count = sample->label_count = 0;
+    for (Field field; next_field(decoder, &message, &field);) {
+        if (field.number == SAMPLE_LOCATION_ID) {
+            read_stack(decoder, field, sample);
+        } else if (field.number == SAMPLE_VALUE) {
+            for (uint64_t value; next_number(decoder, &field, &value);)
+                sample->values[sample->value_count++ % MAX_INPUT_COLUMNS] = (int64_t)value;
+        } else if (field.number == SAMPLE_LABEL && sample->label_count < MAX_INPUT_LABELS) {
+            sample->labels[sample->label_count++] = field.bytes;
+        } else if (field.number == SAMPLE_LABEL) {
             refuse(decoder, "a sample has more than the limit of %d labels", MAX_INPUT_LABELS);
+        }
     }
 }
 
-static Label read_label(Decoder *decoder, const Pprof__Label *message)
+static void add_sample(Decoder *decoder, const RawSample *raw)
 {
-    Label label = {text_at(decoder, message->key), text_at(decoder, message->str)};
-    if (!message->str && (message->num || message->num_unit))
-        label.value =
-            g_string_chunk_insert(decoder->scratch, quantity_exact(message->num, "").text);
-    return label;
-}
-
-static bool names_service(Decoder *decoder, const Pprof__Label *label)
-{
-    return label->of_service || g_str_equal(text_at(decoder, label->key), PPROF_SERVICE_LABEL);
-}
-
-static ServiceId read_service(Decoder *decoder, const Pprof__Sample *sample)
-{
-    const char *name = "";
-    Label labels[MAX_INPUT_LABELS];
-    size_t count = 0;
-    for (size_t i = 0; i < sample->n_label; i++) {
-        if (sample->label[i]->of_service)
-            labels[count++] = read_label(decoder, sample->label[i]);
-        else if (names_service(decoder, sample->label[i]))
-            name = read_label(decoder, sample->label[i]).value;
-    }
-    return profile_intern_service(decoder->profile, name, labels, count);
-}
-
-static void read_sample(Decoder *decoder, const Pprof__Sample *message)
-{
-    Label scopes[MAX_INPUT_LABELS];
+    Label scopes[MAX_INPUT_LABELS], of_service[MAX_INPUT_LABELS];
+    Quantity digits[MAX_INPUT_LABELS];
     Sample sample = {
-        .service = read_service(decoder, message),
         .scopes = scopes,
-        .frames = decoder->stack,
-        .values = message->value,
+        .frames = raw->frames + MAX_INPUT_DEPTH - raw->depth,
+        .frame_count = raw->depth,
+        .values = raw->values,
     };
-    for (size_t i = 0; i < message->n_label; i++)
-        if (!names_service(decoder, message->label[i]))
-            scopes[sample.scope_count++] = read_label(decoder, message->label[i]);
-
-    size_t at;
-    for (size_t i = message->n_location_id; i-- > 0;) {
-        if (!index_find(decoder, &decoder->locations, message->location_id[i], &at))
-            return;
-        Run run = decoder->runs[at];
-        for (size_t j = run.start; j < run.start + run.count; j++)
-            decoder->stack[sample.frame_count++] = g_array_index(decoder->frames, FrameId, j);
+    const char *service = "";
+    size_t service_label_count = 0;
+    for (size_t i = 0; i < raw->label_count; i++) {
+        Numbers numbers = read_numbers(decoder, raw->labels[i]);
+        Label label = {text_at(decoder, numbers.of[LABEL_KEY]),
+                       text_at(decoder, numbers.of[LABEL_STR])};
+        if (!numbers.of[LABEL_STR] && (numbers.of[LABEL_NUM] || numbers.of[LABEL_NUM_UNIT])) {
+            digits[i] = quantity_exact((int64_t)numbers.of[LABEL_NUM], "");
+            label.value = digits[i].text;
+        }
+        if (numbers.of[LABEL_OF_SERVICE])
+            of_service[service_label_count++] = label;
+        else if (g_str_equal(label.key, PPROF_SERVICE_LABEL))
+            service = label.value;
+        else
+            scopes[sample.scope_count++] = label;
     }
+    sample.service =
+        profile_intern_service(decoder->profile, service, of_service, service_label_count);
     profile_add(decoder->profile, &sample);
+}
+
+static void read_samples(Decoder *decoder, bool only_check)
+{
+    g_autofree RawSample *sample = g_new(RawSample, 1);
+    double totals[MAX_INPUT_COLUMNS] = {0};
+    size_t columns = profile_column_count(decoder->profile), frames = 0;
+    Cursor rest = decoder->message;
+    Field field;
+    for (size_t number = 1; next_numbered(decoder, &rest, PROFILE_SAMPLE, &field); number++) {
+        read_sample(decoder, field.bytes, sample);
+        if (sample->value_count != columns)
+            refuse(decoder, "sample %zu has %zu values for %zu types", number, sample->value_count,
+                   columns);
+        if ((frames += sample->depth) > MAX_INPUT_FRAMES)
+            refuse(decoder, "its stacks hold more than the limit of %u frames", MAX_INPUT_FRAMES);
+        for (size_t i = 0; i < columns && !decoder->error; i++)
+            if ((totals[i] += fabs((double)sample->values[i])) > MAX_INPUT_TOTAL)
+                refuse(decoder, "its values add up to more than the limit of 2^62");
+        if (!only_check && !decoder->error)
+            add_sample(decoder, sample);
+    }
 }
 
 static GStrv read_comments(Decoder *decoder)
 {
-    const Pprof__Profile *message = decoder->message;
-    if (message->n_comment > MAX_INPUT_LABELS) {
-        refuse(decoder, "it has more than the limit of %d comments", MAX_INPUT_LABELS);
-        return NULL;
+    g_autoptr(GStrvBuilder) comments = g_strv_builder_new();
+    size_t count = 0;
+    Field field;
+    for (Cursor rest = decoder->message; next_numbered(decoder, &rest, PROFILE_COMMENT, &field);) {
+        for (uint64_t index; next_number(decoder, &field, &index);) {
+            g_autofree char *comment = g_utf8_make_valid(text_at(decoder, index), -1);
+            g_strv_builder_add(comments, comment);
+            if (++count > MAX_INPUT_LABELS)
+                refuse(decoder, "it has more than the limit of %d comments", MAX_INPUT_LABELS);
+        }
     }
-    GStrv comments = g_new0(char *, message->n_comment + 1);
-    for (size_t i = 0; i < message->n_comment; i++)
-        comments[i] = g_utf8_make_valid(text_at(decoder, message->comment[i]), -1);
-    return comments;
+    return g_strv_builder_end(comments);
+}
+
+static Decoder decoder_make(GBytes *plain)
+{
+    size_t size;
+    const uint8_t *data = g_bytes_get_data(plain, &size);
+    return (Decoder){
+        .message = {data, size ? data + size : data},
+        .text = g_string_chunk_new(64 * KIB),
+        .strings = g_ptr_array_new(),
+        .mapping_ids = index_make("mapping"),
+        .function_ids = index_make("function"),
+        .location_ids = index_make("location"),
+        .mappings = g_array_new(false, false, sizeof(Mapping)),
+        .functions = g_array_new(false, false, sizeof(Function)),
+        .runs = g_array_new(false, false, sizeof(Run)),
+        .frames = g_array_new(false, false, sizeof(FrameId)),
+        .lines = g_new(Cursor, MAX_INPUT_DEPTH),
+    };
 }
 
 static void decoder_clear(Decoder *decoder)
 {
     profile_free(decoder->profile);
-    table_clear(&decoder->mappings.ids);
-    table_clear(&decoder->functions.ids);
-    table_clear(&decoder->locations.ids);
-    g_free(decoder->runs);
+    g_string_chunk_free(decoder->text);
+    g_ptr_array_unref(decoder->strings);
+    table_clear(&decoder->mapping_ids.ids);
+    table_clear(&decoder->function_ids.ids);
+    table_clear(&decoder->location_ids.ids);
+    g_array_unref(decoder->mappings);
+    g_array_unref(decoder->functions);
+    g_array_unref(decoder->runs);
     g_array_unref(decoder->frames);
-    g_free(decoder->stack);
-    g_string_chunk_free(decoder->scratch);
+    g_free(decoder->lines);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Decoder, decoder_clear)
-
-static Profile *read_profile(const Pprof__Profile *message, GStrv *comments, GError **error)
-{
-    g_auto(Decoder) decoder = {
-        .message = message,
-        .mappings = index_make("mapping"),
-        .functions = index_make("function"),
-        .locations = index_make("location"),
-        .runs = g_new0(Run, message->n_location),
-        .frames = g_array_new(false, false, sizeof(FrameId)),
-        .stack = g_new(FrameId, MAX_INPUT_DEPTH),
-        .scratch = g_string_chunk_new(KIB),
-    };
-    read_columns(&decoder);
-    read_info(&decoder);
-    check_strings(&decoder);
-    read_locations(&decoder);
-    check_samples(&decoder);
-    for (size_t i = 0; i < message->n_sample && !decoder.error; i++)
-        read_sample(&decoder, message->sample[i]);
-    g_auto(GStrv) lines = comments ? read_comments(&decoder) : NULL;
-
-    if (decoder.error) {
-        g_propagate_error(error, decoder.error);
-        return NULL;
-    }
-    if (comments)
-        *comments = g_steal_pointer(&lines);
-    return g_steal_pointer(&decoder.profile);
-}
 
 Profile *pprof_decode(GBytes *bytes, GStrv *comments, GError **error)
 {
@@ -344,16 +480,19 @@ Profile *pprof_decode(GBytes *bytes, GStrv *comments, GError **error)
     if (!plain)
         return NULL;
 
-    g_auto(Arena) arena;
-    arena_init(&arena, MAX_UNPACKED_BYTES);
-    const Pprof__Profile *message = pprof__profile__unpack(
-        &arena.allocator, g_bytes_get_size(plain), g_bytes_get_data(plain, NULL));
-    if (message)
-        return read_profile(message, comments, error);
-
-    if (arena.exhausted)
-        fail(error, "it needs more than the limit of %zu MiB to read", MAX_UNPACKED_BYTES / MIB);
-    else
-        fail(error, "it is not a pprof profile, or it is damaged");
-    return NULL;
+    g_auto(Decoder) decoder = decoder_make(plain);
+    read_heading(&decoder);
+    read_tables(&decoder);
+    /* A small file that asks for a vast tree is refused before any of it is built. */
+    if (g_bytes_get_size(plain) * decoder.longest_run > MAX_INPUT_FRAMES)
+        read_samples(&decoder, true);
+    read_samples(&decoder, false);
+    g_auto(GStrv) lines = comments ? read_comments(&decoder) : NULL;
+    if (decoder.error) {
+        g_propagate_error(error, decoder.error);
+        return NULL;
+    }
+    if (comments)
+        *comments = g_steal_pointer(&lines);
+    return g_steal_pointer(&decoder.profile);
 }

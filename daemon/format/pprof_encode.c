@@ -5,20 +5,11 @@
 #include <profile.pb-c.h>
 #include <stddef.h>
 
-#include "format/varint.h"
+#include "format/pprof_fields.h"
 #include "profile/string_table.h"
 #include "profile/trie.h"
 
 #define RECENT_STRINGS 1021
-
-/* As numbered in profile.proto. */
-typedef enum {
-    FIELD_SAMPLE_TYPE = 1,
-    FIELD_SAMPLE,
-    FIELD_MAPPING,
-    FIELD_LOCATION,
-    FIELD_FUNCTION
-} ProfileField;
 
 typedef struct {
     const char *text;
@@ -57,11 +48,11 @@ static void append(Encoder *encoder, const Pprof__Profile *part)
     pprof__profile__pack(part, encoder->out->data + start);
 }
 
-static void append_field(Encoder *encoder, ProfileField field, const ProtobufCMessage *message)
+static void append_field(Encoder *encoder, unsigned field, const ProtobufCMessage *message)
 {
     size_t size = protobuf_c_message_get_packed_size(message), start = encoder->out->len;
     uint8_t *out = g_byte_array_set_size(encoder->out, start + 1 + VARINT_MAX_BYTES + size)->data;
-    out[start++] = field << 3 | PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED;
+    out[start++] = field << WIRE_TYPE_BITS | PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED;
     start += varint_write(size, out + start);
     g_byte_array_set_size(encoder->out, start + protobuf_c_message_pack(message, out + start));
 }
@@ -115,7 +106,7 @@ static void write_location(Encoder *encoder, const FrameId *frames, size_t count
     location.address = physical.address;
     location.line = pointers;
     location.n_line = count;
-    append_field(encoder, FIELD_LOCATION, &location.base);
+    append_field(encoder, PROFILE_LOCATION, &location.base);
 }
 
 static uint64_t location_id(Encoder *encoder, const FrameId *frames, size_t count)
@@ -164,7 +155,7 @@ static void write_sample(const Sample *sample, void *context)
         labels[i] = &g_array_index(encoder->labels, Pprof__Label, i);
     message.label = labels;
     message.n_label = encoder->labels->len;
-    append_field(encoder, FIELD_SAMPLE, &message.base);
+    append_field(encoder, PROFILE_SAMPLE, &message.base);
 }
 
 static void write_service(Encoder *encoder, ServiceId service)
@@ -196,7 +187,7 @@ static void write_mappings(Encoder *encoder)
         mapping.has_functions = true;
         mapping.has_filenames = mapping.has_line_numbers = record->has_lines;
         mapping.has_inline_frames = record->has_inlined;
-        append_field(encoder, FIELD_MAPPING, &mapping.base);
+        append_field(encoder, PROFILE_MAPPING, &mapping.base);
     }
 }
 
@@ -211,7 +202,7 @@ static void write_functions(Encoder *encoder)
         function.filename = record->file;
         function.frame_kind = record->kind;
         function.unnamed = record->unnamed;
-        append_field(encoder, FIELD_FUNCTION, &function.base);
+        append_field(encoder, PROFILE_FUNCTION, &function.base);
     }
 }
 
@@ -229,7 +220,7 @@ static void write_heading(Encoder *encoder, const char *const *comments)
     const Profile *profile = encoder->profile;
     for (size_t i = 0; i < profile_column_count(profile); i++) {
         Pprof__ValueType type = value_type(encoder, profile_column(profile, i));
-        append_field(encoder, FIELD_SAMPLE_TYPE, &type.base);
+        append_field(encoder, PROFILE_SAMPLE_TYPE, &type.base);
     }
 
     const ProfileInfo *info = profile_read_info(profile);

@@ -33,20 +33,9 @@ void pyroscope_tree_write(const CallTree *tree, const char *unit, FILE *out)
     }
 }
 
-typedef struct {
-    const uint8_t *at, *end;
-} Cursor;
-
 static bool read_number(Cursor *cursor, int64_t *number)
 {
-    *number = 0;
-    for (int shift = 0; shift < 63 && cursor->at < cursor->end; shift += VARINT_BITS) {
-        uint8_t byte = *cursor->at++;
-        *number |= (int64_t)(byte % VARINT_MORE) << shift;
-        if (byte < VARINT_MORE)
-            return true;
-    }
-    return false;
+    return varint_read(cursor, (uint64_t *)number) && *number >= 0;
 }
 
 static bool damaged(GError **error)

@@ -4,7 +4,7 @@
 
 #define READ_AHEAD 3
 /* A larger file is decoded when its turn comes, so that only one such is in memory at a time. */
-#define MAX_READ_AHEAD_BYTES (256 * KIB)
+#define MAX_READ_AHEAD_BYTES (8 * MIB)
 
 typedef struct {
     History *history;
