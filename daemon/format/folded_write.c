@@ -7,6 +7,9 @@
 #include "format/quantity.h"
 #include "format/tables.h"
 
+/* In nodes. Their names lie far apart, and in a large profile outside the cache. */
+#define FETCH_AHEAD 16
+
 /* A node's own line ("name VALUE"), or the lines of its descendants ("name;..."). The two are
  * sorted apart, because "a;b" comes after "a.c", and that after "a 1". */
 typedef struct {
@@ -23,9 +26,18 @@ typedef struct {
     GArray *pending;
 } Writer;
 
+static bool is_plain(const char *name)
+{
+    while (*name >= ' ' && *name <= '~' && *name != ';')
+        name++;
+    return !*name;
+}
+
 static const char *written_name(Writer *writer, const CallNode *node)
 {
     bool is_kernel = node->kind == FRAME_KERNEL;
+    if (!is_kernel && node->depth > 1 && is_plain(node->name))
+        return node->name;
     char *name = g_hash_table_lookup(writer->names[is_kernel], node->name);
     if (!name) {
         g_autofree char *printable = g_strdelimit(text_printable(node->name), ";", ':');
@@ -58,6 +70,7 @@ static void push_children(Writer *writer, uint32_t parent, size_t prefix_bytes)
     const CallNode *nodes = writer->tree->nodes;
     size_t first = writer->pending->len;
     for (uint32_t i = parent + 1; i < nodes[parent].end; i = nodes[i].end) {
+        __builtin_prefetch(nodes[MIN(i + FETCH_AHEAD, writer->tree->count - 1)].name);
         Part part = {written_name(writer, &nodes[i]), i, prefix_bytes, ' '};
         if (nodes[i].self || nodes[i].baseline_self)
             g_array_append_val(writer->pending, part);

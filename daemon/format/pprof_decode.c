@@ -39,10 +39,11 @@ typedef struct {
 
 /* One sample, with its frames at the end of `frames`. */
 typedef struct {
+    uint32_t locations[MAX_INPUT_DEPTH]; /* positions in `runs` */
     FrameId frames[MAX_INPUT_DEPTH];
     int64_t values[MAX_INPUT_COLUMNS];
     Cursor labels[MAX_INPUT_LABELS];
-    size_t depth, value_count, label_count;
+    size_t location_count, depth, value_count, label_count;
 } RawSample;
 
 typedef struct {
@@ -333,30 +334,43 @@ static void read_tables(Decoder *decoder)
         read_location(decoder, field.bytes);
 }
 
-/* pprof lists the leaf first, so the stack is filled from its end. */
-static void read_stack(Decoder *decoder, Field field, RawSample *sample)
+static void read_location_ids(Decoder *decoder, Field field, RawSample *sample)
 {
     size_t at;
     for (uint64_t id; next_number(decoder, &field, &id) &&
                       index_find(decoder, &decoder->location_ids, id, &at);) {
-        Run run = g_array_index(decoder->runs, Run, at);
-        if (sample->depth + run.count > MAX_INPUT_DEPTH) {
+        if (sample->location_count == MAX_INPUT_DEPTH) {
             refuse_as_too_deep(decoder);
             return;
         }
-        sample->depth += run.count;
-        for (size_t i = 0; i < run.count; i++)
-            sample->frames[MAX_INPUT_DEPTH - sample->depth + i] =
-                g_array_index(decoder->frames, FrameId, run.start + i);
+        sample->locations[sample->location_count++] = at;
+        __builtin_prefetch(&g_array_index(decoder->runs, Run, at));
     }
+}
+
+/* pprof lists the leaf first, so the stack is filled from its end. */
+static void fill_stack(Decoder *decoder, RawSample *sample)
+{
+    size_t room = MAX_INPUT_DEPTH;
+    for (size_t i = 0; i < sample->location_count; i++) {
+        Run run = g_array_index(decoder->runs, Run, sample->locations[i]);
+        if (run.count > room) {
+            refuse_as_too_deep(decoder);
+            break;
+        }
+        while (run.count > 0)
+            sample->frames[--room] =
+                g_array_index(decoder->frames, FrameId, run.start + --run.count);
+    }
+    sample->depth = MAX_INPUT_DEPTH - room;
 }
 
 static void read_sample(Decoder *decoder, Cursor message, RawSample *sample)
 {
-    sample->depth = sample->value_count = sample->label_count = 0;
+    sample->location_count = sample->value_count = sample->label_count = 0;
     for (Field field; next_field(decoder, &message, &field);) {
         if (field.number == SAMPLE_LOCATION_ID) {
-            read_stack(decoder, field, sample);
+            read_location_ids(decoder, field, sample);
         } else if (field.number == SAMPLE_VALUE) {
             for (uint64_t value; next_number(decoder, &field, &value);)
                 sample->values[sample->value_count++ % MAX_INPUT_COLUMNS] = (int64_t)value;
@@ -366,6 +380,7 @@ static void read_sample(Decoder *decoder, Cursor message, RawSample *sample)
             refuse(decoder, "a sample has more than the limit of %d labels", MAX_INPUT_LABELS);
         }
     }
+    fill_stack(decoder, sample);
 }
 
 static void add_sample(Decoder *decoder, const RawSample *raw)

@@ -7,6 +7,9 @@
 #include "profile/profile_private.h"
 #include "profile/prune.h"
 
+/* In nodes. Their looks lie far apart, and in a large profile outside the cache. */
+#define FETCH_AHEAD 16
+
 /* What makes two frames one node. */
 typedef struct {
     const char *text; /* the tree's own, so equal texts are equal pointers */
@@ -129,6 +132,8 @@ static void merge_by_name(Builder *builder)
     g_autofree uint32_t *targets = g_new0(uint32_t, tree->count);
     for (uint32_t i = 1; i < tree->count; i++) {
         const TrieNode *node = &tree->nodes[i];
+        if (i + FETCH_AHEAD < tree->count)
+            __builtin_prefetch(&builder->looks[LOOK_FIRST_FRAME + node[FETCH_AHEAD].key]);
         if (weights[i] == 0)
             continue;
         uint32_t look = LOOK_FIRST_FRAME + node->key;
@@ -177,15 +182,31 @@ static const Look *look_of(const Builder *builder, uint32_t node)
     return &builder->looks[builder->merged[node].look];
 }
 
-static int by_parent_then_name(const void *a, const void *b, void *context)
+static int by_name(const void *a, const void *b, void *context)
 {
-    const Builder *builder = context;
-    uint32_t left = *(const uint32_t *)a, right = *(const uint32_t *)b;
+    const Look *left = look_of(context, *(const uint32_t *)a);
+    const Look *right = look_of(context, *(const uint32_t *)b);
+    int order = strcmp(left->text, right->text);
+    return order ? order : left->kind == FRAME_KERNEL ? 1 : -1;
+}
+
+/* The nodes by parent, and siblings by name. Most are only children, so counting does the first. */
+static uint32_t *order_nodes(Builder *builder)
+{
     const TrieNode *nodes = builder->trie.nodes;
-    if (nodes[left].parent != nodes[right].parent)
-        return nodes[left].parent < nodes[right].parent ? -1 : 1;
-    int order = strcmp(look_of(builder, left)->text, look_of(builder, right)->text);
-    return order ? order : look_of(builder, left)->kind == FRAME_KERNEL ? 1 : -1;
+    uint32_t count = builder->trie.count, *order = g_new0(uint32_t, count);
+    g_autofree uint32_t *ends = g_new0(uint32_t, count + 1);
+    for (uint32_t i = 1; i < count; i++)
+        ends[nodes[i].parent + 1]++;
+    ends[0] = 1;
+    for (uint32_t i = 1; i < count; i++)
+        ends[i] += ends[i - 1];
+    for (uint32_t i = 1; i < count; i++)
+        order[ends[nodes[i].parent]++] = i;
+    for (uint32_t i = 0, start = 1; i < count; start = ends[i++])
+        if (ends[i] - start > 1)
+            qsort_r(order + start, ends[i] - start, sizeof(*order), by_name, builder);
+    return order;
 }
 
 static CallNode describe(const Builder *builder, uint32_t node)
@@ -212,12 +233,9 @@ static void lay_out(Builder *builder, CallTree *tree)
     const TrieNode *nodes = builder->trie.nodes;
     uint32_t count = builder->trie.count;
     g_autofree uint32_t *descendants = g_new0(uint32_t, count);
-    g_autofree uint32_t *order = g_new0(uint32_t, count);
-    for (uint32_t i = count - 1; i > 0; i--) {
+    for (uint32_t i = count - 1; i > 0; i--)
         descendants[nodes[i].parent] += descendants[i] + 1;
-        order[i] = i;
-    }
-    qsort_r(order + 1, count - 1, sizeof(*order), by_parent_then_name, builder);
+    g_autofree uint32_t *order = order_nodes(builder);
 
     tree->count = count;
     tree->nodes = g_new0(CallNode, count);

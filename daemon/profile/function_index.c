@@ -113,6 +113,19 @@ static void add_values(const Indexer *indexer, int64_t *sums, const int64_t *val
         sums[i] = value_sum(sums[i], values[i]);
 }
 
+/* With many functions, nearly every step of a stack misses the cache. This lets the misses overlap.
+ */
+static void fetch_rows(const Indexer *indexer, const Sample *sample)
+{
+    for (size_t i = 0; i < sample->frame_count; i++) {
+        RowHint hint = g_array_index(indexer->hints, RowHint, sample->frames[i]);
+        if (!hint.scope)
+            continue;
+        __builtin_prefetch(((FunctionRow *)table_at(&indexer->functions, hint.row))->total);
+        __builtin_prefetch(&g_array_index(indexer->last_stack, uint64_t, hint.row));
+    }
+}
+
 void indexer_add(const Sample *sample, void *context)
 {
     Indexer *indexer = context;
@@ -121,6 +134,7 @@ void indexer_add(const Sample *sample, void *context)
     add_values(indexer, g_array_index(indexer->scopes, ScopeRow, scope).total, sample->values);
 
     g_array_set_size(indexer->hints, profile_frame_count(indexer->profile));
+    fetch_rows(indexer, sample);
     indexer->stack++;
     for (size_t i = first; i < sample->frame_count; i++) {
         uint32_t id = find_function(indexer, sample->frames[i], scope);

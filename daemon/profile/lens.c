@@ -177,6 +177,8 @@ static void learn_frame(Lens *lens, FrameId id)
 static bool passes_filters(Lens *lens, const Sample *sample)
 {
     bool focused = !lens->focus, ignored = false;
+    for (size_t i = 0; i < sample->frame_count; i++)
+        __builtin_prefetch(&lens->frames[sample->frames[i]]);
     for (size_t i = 0; i < sample->frame_count; i++) {
         const Mapped *mapped = &lens->frames[sample->frames[i]];
         if (!mapped->known)

@@ -3,6 +3,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#define PLACED_TOGETHER 32
+
 Table table_make(size_t key_bytes, size_t record_bytes)
 {
     g_assert(key_bytes % sizeof(uint64_t) == 0);
@@ -69,16 +71,32 @@ static uint32_t *find_slot(const Table *table, const void *key, uint32_t *tag)
     }
 }
 
+/* Slots are far apart, so several are asked for before the first is needed. */
+static void place(Table *table, uint32_t first, uint32_t count)
+{
+    uint32_t mask = 2 * table->capacity - 1, hashes[PLACED_TOGETHER];
+    for (uint32_t i = 0; i < count; i++) {
+        hashes[i] = hash_bytes(table_at(table, first + i), table->key_bytes);
+        __builtin_prefetch(&table->slots[hashes[i] & mask], 1);
+    }
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t at = hashes[i] & mask;
+        while (table->slots[at])
+            at = (at + 1) & mask;
+        table->slots[at] = (hashes[i] & ~mask) | (first + i + 1);
+    }
+}
+
 static void grow(Table *table)
 {
     table->capacity = MAX(16, 2 * table->capacity);
     table->records = g_realloc_n(table->records, table->capacity, table->record_bytes);
     g_free(table->slots);
-    table->slots = g_new0(uint32_t, 2 * (size_t)table->capacity);
-    for (uint32_t id = 0, tag; id < table->count; id++) {
-        uint32_t *slot = find_slot(table, table_at(table, id), &tag);
-        *slot = tag | (id + 1);
-    }
+    /* Written at once, since a fresh page that is read first takes two faults. */
+    size_t bytes = 2 * sizeof(uint32_t) * table->capacity;
+    table->slots = memset(g_malloc(bytes), 0, bytes);
+    for (uint32_t first = 0; first < table->count; first += PLACED_TOGETHER)
+        place(table, first, MIN(PLACED_TOGETHER, table->count - first));
 }
 
 uint32_t table_intern(Table *table, const void *key)

@@ -16,7 +16,6 @@ from typing import NamedTuple
 
 SMOLDER = Path(__file__).resolve().parents[2] / "build/smolder"
 RUNS = 5
-FUNCTIONS = 10_000
 
 
 class Cost(NamedTuple):
@@ -52,12 +51,12 @@ def compare(title: str, commands: dict[str, list]) -> None:
 
 
 def make_up(folder: Path, stacks: int) -> Path:
-    """Stacks that share their first frames and little else."""
+    """Stacks that share their first frames and little else, over as many functions."""
     chance = random.Random(stacks)
     folded = folder / f"{stacks}.folded"
     with folded.open("w") as out:
         for _ in range(stacks):
-            frames = (f"function_{chance.randrange(min(2 ** depth, FUNCTIONS))}"
+            frames = (f"function_{chance.randrange(min(2 ** depth, stacks))}"
                       for depth in range(30))
             print(";".join(frames), chance.randrange(1, 100), file=out)
     profile = folded.with_suffix(".pb.gz")
