@@ -17,7 +17,8 @@ mapfile -t missing < <(comm -23 <(printf '%s\n' "${wanted[@]}") \
     <(dpkg-query -W -f '${db:Status-Status} ${Package}\n' | sed -n 's/^installed //p' | sort -u))
 [ "${#missing[@]}" -gt 0 ] || exit 0
 
-as_root=(env DEBIAN_FRONTEND=noninteractive)
+# The tests start their own redis, nginx and the like, so the packages should not.
+as_root=(env DEBIAN_FRONTEND=noninteractive SYSTEMD_OFFLINE=1)
 [ "$(id -u)" -eq 0 ] || as_root=(sudo "${as_root[@]}")
 echo "Installing: ${missing[*]}" >&2
 "${as_root[@]}" apt-get -qq update
