@@ -140,8 +140,9 @@ int clocks_open(Clocks *clocks, int cpu, uint64_t period_ns)
     Reply reply;
     reply_init(&reply);
     g_mutex_lock(&clocks->lock);
-    if (send(clocks->socket, &request, sizeof(request), MSG_NOSIGNAL) > 0)
-        recvmsg(clocks->socket, &reply.header, MSG_CMSG_CLOEXEC);
+    if (send(clocks->socket, &request, sizeof(request), MSG_NOSIGNAL) < 0 ||
+        recvmsg(clocks->socket, &reply.header, MSG_CMSG_CLOEXEC) <= 0)
+        reply.cause = EPIPE;
     g_mutex_unlock(&clocks->lock);
 
     int fd = -1;

@@ -140,7 +140,8 @@ static bool admit(Services *services, const Target *target)
         services->capped_until_window = services->window + SERIES_KEPT_WINDOWS;
         return false;
     }
-    g_hash_table_insert(services->series, g_steal_pointer(&key), GSIZE_TO_POINTER(services->window));
+    g_hash_table_insert(services->series, g_steal_pointer(&key),
+                        GSIZE_TO_POINTER(services->window));
     return true;
 }
 

@@ -29,7 +29,8 @@ UNTIMED = ("off-cpu", "start", "replay")
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
-    parser.add_argument("--workloads", nargs="+", choices=workloads.ALL, default=list(workloads.ALL))
+    parser.add_argument("--workloads", nargs="+", choices=workloads.ALL,
+                        default=list(workloads.ALL))
     parser.add_argument("--profilers", nargs="+", choices=list(profilers.ALL)[1:],
                         default=list(profilers.ALL)[1:])
     parser.add_argument("--rates", nargs="+", type=int, default=[997, 49])

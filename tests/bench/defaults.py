@@ -31,18 +31,20 @@ def busy(options):
     with arena() as (folder, own, watched):
         smolder = Smolder(folder, own, watched, HZ)
         for name, workload in workloads.ALL.items():
-            start_script(watched.child(f"{name}.service"), f"while :; do {workload(folder, 2)}; done")
+            start_script(watched.child(f"{name}.service"),
+                         f"while :; do {workload(folder, 2)}; done")
         time.sleep(1)
-        for title, windows in (("first 2 windows", 2), (f"next {options.windows}", options.windows)):
+        for title, windows in (("first", 2), ("next", options.windows)):
             (bpf, user, profiled), memory = watch(own, watched, windows * WINDOW)
-            rows.append([title, *(f"{100 * cost / profiled:.3f}" for cost in (bpf, user, bpf + user)),
+            rows.append([f"{title} {windows} windows",
+                         *(f"{100 * cost / profiled:.3f}" for cost in (bpf, user, bpf + user)),
                          f"{statistics.median(memory):.1f}", f"{max(memory):.1f}",
                          f"{meters.proportional_mib(own):.1f}"])
         output = smolder.finish()
     meters.print_table(
         f"All workloads at the defaults: {100 * output.whole / output.samples:.2f}% whole",
-        ["span", "BPF % of CPU profiled", "user %", "together %", "memory MB, median", "peak", "PSS"],
-        rows)
+        ["span", "BPF % of CPU profiled", "user %", "together %", "memory MB, median", "peak",
+         "PSS"], rows)
 
 
 def idle(options):
@@ -59,11 +61,12 @@ def idle(options):
 
 
 def start_up_ms():
-    """The daemon says that it has started once its timers run, so a sample is at most a period away."""
+    """The daemon says "started" once its timers run, so a sample is at most a period away."""
     with arena() as (folder, own, watched):
         began = time.monotonic()
-        daemon = own.start(SMOLDER, "daemon", "-c", "/dev/null", "--cgroup", watched.path, "--socket",
-                           folder / "sock", "--state-dir", folder, stderr=subprocess.PIPE)
+        daemon = own.start(SMOLDER, "daemon", "-c", "/dev/null", "--cgroup", watched.path,
+                           "--socket", folder / "sock", "--state-dir", folder,
+                           stderr=subprocess.PIPE)
         assert b"started" in daemon.stderr.readline()
         return 1000 * (time.monotonic() - began + 1 / HZ)
 

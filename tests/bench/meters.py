@@ -20,7 +20,8 @@ def enable_bpf_stats():
 
 
 def pids(cgroup):
-    return [int(pid) for path in cgroup.path.rglob("cgroup.procs") for pid in path.read_text().split()]
+    return [int(pid) for path in cgroup.path.rglob("cgroup.procs")
+            for pid in path.read_text().split()]
 
 
 def read(path):

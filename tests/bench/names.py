@@ -2,7 +2,7 @@
 
     /usr/bin/python3 tests/bench/names.py [FILE...]
 
-Each window holds up to 300 addresses, drawn with a long tail, so that every window has some new ones.
+Each window holds up to 300 addresses, drawn with a long tail, so that each has some new ones.
 addr2line is timed on the first window's addresses.
 """
 import random

@@ -41,9 +41,9 @@ def measure(workload, profiler, hz, scale):
 
         samples = output.samples or float("nan")
         sizes = [size and size / 1024 for size in (output.written_bytes, output.pushed_bytes)]
+        shares = [None if n is None else 100 * n / samples for n in (output.whole, output.named)]
         return (bpf * 1e6 / samples if bpf else None, user * 1e6 / samples, memory, proportional,
-                *sizes, 100 * output.whole / samples, 100 * output.named / samples,
-                meters.cpu_seconds(watched))
+                *sizes, *shares, meters.cpu_seconds(watched))
 
 
 def compare(options):
@@ -52,7 +52,8 @@ def compare(options):
         for _ in range(options.repeat):
             for workload in options.workloads:
                 for profiler in ["none", *options.profilers]:
-                    results[workload, profiler].append(measure(workload, profiler, hz, options.scale))
+                    figures = measure(workload, profiler, hz, options.scale)
+                    results[workload, profiler].append(figures)
 
         rows = []
         for (workload, profiler), runs in results.items():

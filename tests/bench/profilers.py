@@ -17,15 +17,15 @@ UNNAMED = re.compile(r"\+0x|^0x|\[unknown\]")
 @dataclass
 class Output:
     samples: int = 0
-    whole: int = 0
-    named: int = 0
+    whole: int = None
+    named: int = None
     written_bytes: int = None
     pushed_bytes: int = None
 
 
 def tally(stacks, **more):
-    """For the peers: `stacks` counts tuples of frames, root first. One that reaches an entry point,
-    or has only kernel frames, is taken for whole."""
+    """`stacks` counts perf's user and kernel frames, root first. A stack that reaches an entry
+    point, or has only kernel frames, is taken for whole."""
     return Output(stacks.total(),
                   sum(n for (user, _), n in stacks.items() if not user or ROOTS.search(user[0])),
                   sum(n for (user, kernel), n in stacks.items()
@@ -67,8 +67,9 @@ class Perf:
         self.process = own.start(
             "perf", "record", "-q", "-a", "-e", "cpu-clock", "-G", watched.path.relative_to(
                 next(p for p in watched.path.parents if p.is_mount())),
-            "-F", hz, "--call-graph", self.call_graph, "--no-buildid", "--no-bpf-event", "-m", "16M",
-            "-o", self.data, "--control", f"fd:{control},{acknowledge}", pass_fds=[control, acknowledge])
+            "-F", hz, "--call-graph", self.call_graph, "--no-buildid", "--no-bpf-event",
+            "-m", "16M", "-o", self.data, "--control", f"fd:{control},{acknowledge}",
+            pass_fds=[control, acknowledge])
         os.write(commands, b"ping\n")
         os.read(answers, 16)
         self.pipes = control, commands, answers, acknowledge
@@ -79,8 +80,8 @@ class Perf:
         for fd in self.pipes:
             os.close(fd)
         with open(self.text, "w") as text:
-            self.own.start("perf", "script", "--no-inline", "-F", "comm,ip,sym,dso", "-i", self.data,
-                           stdout=text, stderr=subprocess.DEVNULL).wait()
+            self.own.start("perf", "script", "--no-inline", "-F", "comm,ip,sym,dso", "-i",
+                           self.data, stdout=text, stderr=subprocess.DEVNULL).wait()
         stacks = Counter()
         for sample in filter(str.strip, self.text.read_text(errors="replace").split("\n\n")):
             frames = [line.split(None, 1)[1] for line in reversed(sample.strip().splitlines()[1:])]
@@ -99,18 +100,18 @@ class Bpftrace:
         program = (f"profile:hz:{hz} /cgroup == {watched.path.stat().st_ino}/ "
                    '{ @[kstack, ustack] = count(); }')
         with open(self.text, "w") as text:
-            self.process = own.start("bpftrace", "-e", program, stdout=text, stderr=subprocess.DEVNULL,
+            self.process = own.start("bpftrace", "-e", program, stdout=text,
+                                     stderr=subprocess.DEVNULL,
                                      env=dict(os.environ, BPFTRACE_MAP_KEYS_MAX="16384"))
         wait_for(lambda: meters.bpf_seconds(own), "bpftrace to attach")
 
     def finish(self):
         self.process.send_signal(signal.SIGINT)
         self.process.wait()
-        stacks = Counter()
-        for kernel, user, count in re.findall(r"@\[(.*?), (.*?)\]: (\d+)",
-                                              self.text.read_text(errors="replace"), re.S):
-            stacks[tuple(reversed(user.split())), tuple(reversed(kernel.split()))] += int(count)
-        return tally(stacks)
+        # It names stacks as it exits, when the workload has gone, so it cannot tell how they end.
+        counts = re.findall(r"\]: (\d+)$", self.text.read_text(errors="replace"), re.M)
+        return Output(sum(map(int, counts)))
 
 
-ALL = {"none": Nobody, "smolder": Smolder, "bpftrace": Bpftrace, "perf": Perf, "perf-dwarf": PerfDwarf}
+ALL = {"none": Nobody, "smolder": Smolder, "bpftrace": Bpftrace, "perf": Perf,
+       "perf-dwarf": PerfDwarf}

@@ -19,23 +19,26 @@ def nginx(folder, scale):
         f"gzip on; gzip_types *; gzip_http_version 1.0;"
         f"server {{ listen 127.0.0.1:{port}; root {folder}; }} }}")
     url = f"http://127.0.0.1:{port}/page"
-    return (f"/usr/sbin/nginx -e stderr -c {folder}/nginx.conf & until curl -sf {url}; do sleep 0.02;"
-            f" done; ab -q -c 8 -n {int(15000 * scale)} -H 'Accept-Encoding: gzip' {url}; kill $!; wait")
+    return (f"/usr/sbin/nginx -e stderr -c {folder}/nginx.conf & "
+            f"until curl -sf {url}; do sleep 0.02; done; "
+            f"ab -q -c 8 -n {int(15000 * scale)} -H 'Accept-Encoding: gzip' {url}; kill $!; wait")
 
 
 def gcc(folder, scale):
     flags = run("pkg-config", "--cflags", "glib-2.0").stdout.strip()
-    return (f"for i in $(seq {int(scale)}); do for file in {ROOT}/daemon/profile/*.c; do gcc -O2 -c "
-            f"-D_GNU_SOURCE -I{ROOT}/daemon {flags} -o {folder}/out.o $file; done; done")
+    return (f"for i in $(seq {int(scale)}); do for file in {ROOT}/daemon/profile/*.c; do "
+            f"gcc -O2 -c -D_GNU_SOURCE -I{ROOT}/daemon {flags} -o {folder}/out.o $file; done; done")
 
 
 def python(folder, scale):
-    return (f"/usr/bin/python3 -c 'import ast, json, argparse\ntext = open(argparse.__file__).read()\n"
+    return ("/usr/bin/python3 -c 'import ast, json, argparse\n"
+            "text = open(argparse.__file__).read()\n"
             f"for _ in range({int(15 * scale)}): json.dumps(ast.unparse(ast.parse(text)))'")
 
 
 def short_processes(folder, scale):
-    return (f"for i in $(seq {int(250 * scale)}); do sort {ROOT}/daemon/cli/*.c | gzip -1 | sha1sum; done")
+    return (f"for i in $(seq {int(250 * scale)}); do "
+            f"sort {ROOT}/daemon/cli/*.c | gzip -1 | sha1sum; done")
 
 
 def recursion(folder, scale):

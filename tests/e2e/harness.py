@@ -108,7 +108,8 @@ class Cgroup:
             child.close()
         for process in self.processes:
             process.wait()
-        wait_for(lambda: "populated 0" in (self.path / "cgroup.events").read_text(), "an empty cgroup")
+        events = self.path / "cgroup.events"
+        wait_for(lambda: "populated 0" in events.read_text(), "an empty cgroup")
         self.path.rmdir()
 
 

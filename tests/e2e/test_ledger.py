@@ -30,7 +30,8 @@ def test_over_100000_stacks_through_a_counter_that_spills(start_daemon, cgroup, 
     assert status["samples"]["overflow"] == 0
 
 
-@pytest.mark.parametrize("limits", ["kernel-counts=4", "ring=4K\nkernel-counts=1", "stack-store=2K"])
+@pytest.mark.parametrize("limits",
+                         ["kernel-counts=4", "ring=4K\nkernel-counts=1", "stack-store=2K"])
 def test_what_finds_no_room_is_overflow_of_its_service(start_daemon, cgroup, build, limits):
     stacks, _ = profile_random_stacks(start_daemon, cgroup, build, limits, seconds=0.5)
     assert stacks.matching(r"^tree;\[overflow\]$")

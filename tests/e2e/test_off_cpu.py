@@ -57,7 +57,8 @@ def test_a_long_wait_is_shared_among_windows_and_pushed(build, cgroup, start_dae
     daemon.stop()
     pushed = [p for p in pyroscope.profiles if p.type_id == OFFCPU_TYPE]
     assert len(pushed) >= 4
-    assert sum(sum(p.pprof.stacks().values()) for p in pushed) == pytest.approx(stacks.total(), rel=0.02)
+    total = sum(sum(p.pprof.stacks().values()) for p in pushed)
+    assert total == pytest.approx(stacks.total(), rel=0.02)
 
 
 def test_a_thread_that_was_asleep_before_the_capture_is_seen(build, cgroup):
@@ -86,7 +87,8 @@ def test_one_stall_stands_out_in_an_idle_redis(cgroup, start_daemon):
     wait_for(lambda: run("redis-cli", "-p", port, "ping", status=None).returncode == 0, "redis")
     cgroup.start("sh", "-c", f"until grep -q capturing {daemon.log_path}; do sleep 0.05; done; "
                  f"sleep 1.5; redis-cli -p {port} debug sleep 0.3", stdout=-3)
-    report = smolder("dump", "--socket", daemon.socket, "-d", "3s", "-p", redis.pid, "--off-cpu").stdout
+    report = smolder("dump", "--socket", daemon.socket, "-d", "3s", "-p", redis.pid,
+                     "--off-cpu").stdout
 
     rows = [line for line in report.splitlines() if re.match(r" +\d+ .*%", line)]
     assert re.match(r" +1 +3\d\d\.\d ms .*nanosleep < debugCommand", rows[0]), report

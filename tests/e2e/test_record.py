@@ -33,7 +33,8 @@ def test_redis_is_whole_from_its_start():
     script = (f"redis-server --bind 127.0.0.1 --port {port} --save '' & "
               f"until redis-cli -p {port} ping; do sleep 0.05; done; "
               f"redis-benchmark -p {port} -q -n 15000 -t set,get,lpush,lrange_100; kill $!; wait")
-    stacks = record("bash", "-c", script, flags=["--by", "process"]).matching("^redis-(server|check)")
+    stacks = record("bash", "-c", script, flags=["--by", "process"])
+    stacks = stacks.matching("^redis-(server|check)")
     assert stacks.total() > 200
     assert stacks.whole_share() >= 0.995
     assert stacks.share("main;aeMain;") > 0.8
@@ -62,7 +63,7 @@ def test_the_command_keeps_its_flags_streams_and_signals():
 
 
 def test_errors_name_their_cause(tmp_path):
-    assert "cannot run /no/such: No such file" in smolder("record", "--", "/no/such", status=1).stderr
+    assert "cannot run /none: No such file" in smolder("record", "--", "/none", status=1).stderr
     assert "--frequncy" in smolder("record", "--frequncy", "9", status=2).stderr
     assert "no process with the PID 4194303" in smolder("record", "-p", 4194303, status=1).stderr
     result = smolder("record", "--cgroup", tmp_path, "--", "touch", tmp_path / "ran", status=1)

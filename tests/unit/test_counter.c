@@ -60,7 +60,8 @@ static void test_is_exact_at_every_size(void)
 static void test_refuses_without_losing(const void *spill_dir)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
-    g_autoptr(Counter) counter = counter_new(&(CounterOptions){sizeof(Key), 4096, 20000, spill_dir});
+    g_autoptr(Counter) counter =
+        counter_new(&(CounterOptions){sizeof(Key), 4096, 20000, spill_dir});
     g_autofree Tally *model = g_new0(Tally, KEYS);
     g_assert_cmpuint(add_randomly(counter, random, model, 20000), >, 0);
     assert_equals_model(counter, model);

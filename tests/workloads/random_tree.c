@@ -1,4 +1,4 @@
-/* random_tree LEVELS SECONDS: each level calls one of two functions, so there are 2^LEVELS stacks. */
+/* random_tree LEVELS SECONDS: each level calls one of two functions, for 2^LEVELS stacks. */
 #include <stdint.h>
 #include <stdlib.h>
 
