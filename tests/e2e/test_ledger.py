@@ -46,7 +46,7 @@ def test_the_kernels_maps_are_drained_as_they_fill(start_daemon, cgroup, build):
 
 
 def test_at_the_memory_limit_the_profile_is_coarser_and_still_exact(start_daemon, cgroup, build):
-    stacks, _ = profile_random_stacks(start_daemon, cgroup, build, "memory=32M", seconds=1.5)
+    stacks, _ = profile_random_stacks(start_daemon, cgroup, build, "memory=32M", seconds=2.5)
     assert stacks.matching(";other$")
     assert stacks.share("main;left") > 0.9
 
