@@ -69,8 +69,6 @@ static bool start_stream(Capture *capture, enum stream which, struct stream_sett
                          GError **error)
 {
     Stream *stream = &capture->streams[which];
-    if (settings.period_ns != stream->settings.period_ns)
-        g_clear_pointer(&stream->ticker, ticker_free);
     stream->settings = settings;
     Sampler *sampler = capture->tables.sampler;
     bool is_set = sampler_set_stream(sampler, which, settings, error);
@@ -85,6 +83,21 @@ static bool start_stream(Capture *capture, enum stream which, struct stream_sett
     return is_set && stream->ticker;
 }
 
+/* The old timers stop only once the new ones run, so a failure changes nothing. */
+static bool retime_continuous(Capture *capture, unsigned frequency, GError **error)
+{
+    Stream *stream = &capture->streams[STREAM_CONTINUOUS];
+    if (!stream->ticker || !frequency || NS_PER_S / frequency == stream->settings.period_ns)
+        return true;
+    Ticker *ticker = ticker_new(capture->clocks, capture->tables.sampler, STREAM_CONTINUOUS,
+                                NS_PER_S / frequency, error);
+    if (!ticker)
+        return false;
+    ticker_free(stream->ticker);
+    stream->ticker = ticker;
+    return true;
+}
+
 bool capture_reconfigure(Capture *capture, const CaptureOptions *options, GError **error)
 {
     NAMING(capture);
@@ -92,6 +105,8 @@ bool capture_reconfigure(Capture *capture, const CaptureOptions *options, GError
     /* What was sampled under the old rules is named by them. */
     if (continuous->harvest)
         end_epoch(capture);
+    if (!retime_continuous(capture, options->frequency, error))
+        return false;
     services_configure(capture->tables.services, options->targets, options->max_series);
     keeper_set_interval(capture->keeper, options->interval_ns);
     if (!options->frequency)

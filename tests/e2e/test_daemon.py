@@ -1,6 +1,7 @@
 """The daemon's life: privileges, signals, systemd's protocol and `smolder check`."""
 import json
 import os
+import resource
 import shutil
 import signal
 import socket
@@ -115,6 +116,22 @@ def test_a_bad_file_leaves_the_old_settings(start_daemon, pyroscope, spinner):
     now = time.time_ns()
     wait_for(lambda: any(p.pprof.time_ns > now for p in pyroscope.stored("web")), "a later push")
     assert {profile.labels["v"] for profile in pyroscope.stored("web")} == {"old"}
+
+
+def test_a_reload_that_cannot_open_timers_changes_nothing(start_daemon, build, cgroup):
+    daemon = start_daemon(config="[sampling]\ninterval = 10m\n")
+    pid = daemon.process.pid
+    limits = resource.prlimit(pid, resource.RLIMIT_NOFILE)
+    used = {int(name) for name in os.listdir(f"/proc/{pid}/fd")}
+    # One descriptor is enough to read the file, and too few for a timer.
+    first_free = min(set(range(len(used) + 1)) - used)
+    resource.prlimit(pid, resource.RLIMIT_NOFILE, (first_free + 1, limits[1]))
+    reload(daemon, "[sampling]\nfrequency = 99\n[targets]\nexclude-unit = web\n")
+    resource.prlimit(pid, resource.RLIMIT_NOFILE, limits)
+    assert "the old settings stay" in daemon.log() and "timer" in daemon.log()
+
+    cgroup.child("web.service").start(build("chain.c"), 600)
+    wait_for(lambda: spun(daemon), "sampling to go on")
 
 
 def test_systemd_hears_of_each_stage(start_daemon, tmp_path):
