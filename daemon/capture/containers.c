@@ -23,6 +23,8 @@ struct Containers {
 static const char *const CONTAINERD_TASKS[] = {
     "run/containerd/io.containerd.runtime.v2.task",
     "run/k3s/containerd/io.containerd.runtime.v2.task",
+    "run/k0s/containerd/io.containerd.runtime.v2.task",
+    "var/snap/microk8s/common/run/containerd/io.containerd.runtime.v2.task",
 };
 
 /* Shared by Podman and CRI-O. */
@@ -79,12 +81,25 @@ static bool read_annotations(const json_t *notes, Container *container)
     return *container->name;
 }
 
+static json_t *read_docker_record(const Containers *containers, const char *id)
+{
+    json_auto_t *settings = read_json(containers, "etc/docker/daemon.json");
+    const char *roots[] = {text_at(settings, "data-root") ?: "var/lib/docker",
+                           "var/snap/docker/common/var-lib-docker"};
+    json_t *record = NULL;
+    for (size_t i = 0; i < G_N_ELEMENTS(roots) && !record; i++)
+        record = read_json(containers, roots[i], "containers", id, "config.v2.json");
+    return record;
+}
+
 static bool ask_docker(const Containers *containers, const char *id, Container *container)
 {
-    json_auto_t *record = read_json(containers, "var/lib/docker/containers", id, "config.v2.json");
+    json_auto_t *record = read_docker_record(containers, id);
     const json_t *config = json_object_get(record, "Config");
-    const char *name = text_at(record, "Name") ?: "";
-    if (!read_annotations(json_object_get(config, "Labels"), container))
+    const json_t *labels = json_object_get(config, "Labels");
+    /* The name of a Swarm task is new at each start. */
+    const char *name = text_at(labels, "com.docker.swarm.service.name") ?: text_at(record, "Name") ?: "";
+    if (!read_annotations(labels, container))
         SET(container->name, name + (*name == '/'));
     SET(container->image, text_at(config, "Image"));
     return *container->name;

@@ -93,7 +93,7 @@ const Setting SETTINGS[] = {
      "Series in use within an hour; the rest count as the service \"other\"",
      RANGE(1, 100000), .number = CAPTURE_DEFAULT_MAX_SERIES, .live = true},
     {"targets", "host-root", AS(PATH, host_root),
-     "Where the host's /run and /var are seen, for the names of containers", .text = "/"},
+     "Where the host's / is seen, for the names of containers", .text = "/"},
 
     {"push", "url", AS(TEXT, push.url), "The Pyroscope server; without one, nothing is pushed",
      .check = check_url, .placeholder = "URL", .live = true},

@@ -86,6 +86,13 @@ static void test_runtimes(void)
          "web container=web (container)"},
         {"/docker/" ID "/system.slice/inner.service", DOCKER_RECORD, "{'Name': '/web'}",
          "web container=web (container)"},
+        {"/system.slice/docker-" ID ".scope",
+         "var/snap/docker/common/var-lib-docker/containers/" ID "/config.v2.json",
+         "{'Name': '/web.1.x7', 'Config': {'Labels': {'com.docker.swarm.service.name': 'web'}}}",
+         "web container=web (container)"},
+        {"/kubepods/pod1/" ID,
+         "run/k0s/containerd/io.containerd.runtime.v2.task/k8s.io/" ID "/config.json",
+         "{'annotations': {" KUBELET_KEYS "}}", POD_ANSWER},
         {POD_SLICES "docker-" ID ".scope", DOCKER_RECORD,
          "{'Name': '/k8s_x', 'Config': {'Labels': {" KUBELET_KEYS "}}}", POD_ANSWER},
         {POD_SLICES "cri-containerd-" ID ".scope", CONTAINERD_SPEC,
@@ -134,6 +141,15 @@ static void test_name_written_late(void)
     put(DOCKER_RECORD, "{'Name': '/web', 'Config': {'Image': 'nginx:1'}}", 0600);
     assert_target(targets, "/docker/" ID, "/x", "web container=web image=nginx:1 (container)");
     discard(DOCKER_RECORD);
+}
+
+static void test_docker_data_root(void)
+{
+    g_autoptr(Targets) targets = targets_from("");
+    put("etc/docker/daemon.json", "{'data-root': '/srv/docker/'}", 0644);
+    put("srv/docker/containers/" ID "/config.v2.json", "{'Name': '/web'}", 0600);
+    assert_target(targets, "/docker/" ID, "/x", "web container=web (container)");
+    discard("etc/docker/daemon.json");
 }
 
 static void test_rules(void)
@@ -206,6 +222,7 @@ int main(int argc, char **argv)
     g_test_add_func("/targets/default-names", test_default_names);
     g_test_add_func("/targets/runtimes", test_runtimes);
     g_test_add_func("/targets/name-written-late", test_name_written_late);
+    g_test_add_func("/targets/docker-data-root", test_docker_data_root);
     g_test_add_func("/targets/rules", test_rules);
     g_test_add_func("/targets/label-from-file", test_label_from_file);
     g_test_add_func("/targets/selection", test_selection);
