@@ -51,9 +51,19 @@ static bool glob_matches(const char *glob, const char *text, int flags)
     return fnmatch(glob, text, FNM_NOESCAPE | flags) == 0;
 }
 
+/* People also type a cgroup as its folder, which is what --cgroup takes. */
+static const char *without_mount_point(const char *glob)
+{
+    static const char *const mounts[] = {"/sys/fs/cgroup/unified/", "/sys/fs/cgroup/"};
+    for (size_t i = 0; i < G_N_ELEMENTS(mounts); i++)
+        if (g_str_has_prefix(glob, mounts[i]))
+            return glob + strlen(mounts[i]) - 1;
+    return glob;
+}
+
 static bool cgroup_matches(const char *glob, const char *cgroup)
 {
-    g_autofree char *path = g_canonicalize_filename(glob, "/");
+    g_autofree char *path = g_canonicalize_filename(without_mount_point(glob), "/");
     return g_str_equal(path, "/") ||
            glob_matches(*glob == '*' ? glob : path, cgroup, FNM_LEADING_DIR);
 }

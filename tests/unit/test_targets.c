@@ -186,14 +186,17 @@ static void test_label_from_file(void)
 
 static void test_selection(void)
 {
-    g_autoptr(Targets) targets = targets_from("[targets]\ninclude-cgroup = system.slice/\n"
-                                              "include-executable = /opt/*\n"
-                                              "exclude-unit = backup, a\\x2d*\n"
-                                              "exclude-executable = gpg*\n");
+    g_autoptr(Targets) targets =
+        targets_from("[targets]\ninclude-cgroup = system.slice/\n"
+                     "include-executable = /opt/*\n"
+                     "exclude-unit = backup, a\\x2d*\n"
+                     "exclude-cgroup = /sys/fs/cgroup/system.slice/vault*\n"
+                     "exclude-executable = gpg*\n");
     g_assert_true(targets_select_by_executable(targets));
     assert_target(targets, "/system.slice/a.service", "/x", "a unit=a.service (unit)");
     assert_target(targets, "/user.slice", "/opt/a/b", "b (executable)");
     assert_target(targets, "/user.slice", "/bin/b", "excluded (not included)");
+    assert_target(targets, "/system.slice/vault.service", "/x", "excluded (exclude-cgroup)");
     assert_target(targets, "/system.slice/backup.service", "/opt/b", "excluded (exclude-unit)");
     assert_target(targets, "/system.slice/a\\x2db.service", "/x", "excluded (exclude-unit)");
     assert_target(targets, "/system.slice/a.service", "/bin/gpgv", "excluded (exclude-executable)");
