@@ -1,9 +1,11 @@
 #include "capture/target_rules.h"
 
+#include <fcntl.h>
 #include <fnmatch.h>
 #include <string.h>
 
 #include "base/error.h"
+#include "base/fd.h"
 #include "base/file.h"
 #include "base/units.h"
 
@@ -102,12 +104,35 @@ bool selector_match_all(const Selector *selector, const Facts *facts)
     return true;
 }
 
+/* Whether the open file is at a place that every user can reach, apart from folders that `typed`
+ * names. */
+static bool is_reachable(const char *descriptor, const char *typed)
+{
+    g_autofree char *place = g_file_read_link(descriptor, NULL);
+    struct stat opened, named;
+    /* They differ for a file of another mount namespace. */
+    if (!place || stat(descriptor, &opened) < 0 || stat(place, &named) < 0 ||
+        opened.st_ino != named.st_ino || opened.st_dev != named.st_dev)
+        return false;
+    for (char *slash; (slash = strrchr(place, '/')); *slash = '\0') {
+        slash[1] = '\0';
+        if (!g_str_has_prefix(typed, place) &&
+            (stat(place, &named) < 0 || !(named.st_mode & S_IXOTH)))
+            return false;
+    }
+    return true;
+}
+
 /* The daemon may read any file, and whoever deploys the service can make this one a link. Only
- * what its mode shows to every user may become a label and leave the host. */
+ * what every user could read may become a label and leave the host. */
 static char *public_first_line(const char *path)
 {
+    g_auto(Fd) pinned = open(path, O_PATH | O_CLOEXEC);
+    g_autofree char *descriptor = g_strdup_printf("/proc/self/fd/%d", pinned);
     struct stat info;
-    g_autofree char *text = file_read(path, MAX_FILE_BYTES, &info, NULL);
+    g_autofree char *text = pinned >= 0 && is_reachable(descriptor, path)
+                                ? file_read(descriptor, MAX_FILE_BYTES, &info, NULL)
+                                : NULL;
     if (!text || !(info.st_mode & S_IROTH))
         return NULL;
     char *line = g_strchug(text + (g_str_has_prefix(text, UTF8_BOM) ? strlen(UTF8_BOM) : 0));

@@ -182,6 +182,16 @@ static void test_label_from_file(void)
     assert_target(targets, "/", "/x", "x version=v1.3 (executable)");
     put("VERSION", "private", 0640);
     assert_target(targets, "/", "/x", "x (executable)");
+
+    g_autofree char *link = g_build_filename(root, "VERSION", NULL);
+    g_autofree char *folder = g_build_filename(root, "elsewhere", NULL);
+    put("elsewhere/file", "2", 0644);
+    discard("VERSION");
+    g_assert_no_errno(symlink("elsewhere/file", link));
+    g_chmod(folder, 0755);
+    assert_target(targets, "/", "/x", "x version=v2 (executable)");
+    g_chmod(folder, 0750);
+    assert_target(targets, "/", "/x", "x (executable)");
 }
 
 static void test_selection(void)
