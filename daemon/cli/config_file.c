@@ -14,6 +14,7 @@
 #define MAX_LABELS 16
 #define MAX_RULES 1000
 #define MAX_KEY_LENGTH 128
+#define MAX_QUOTED_LENGTH 24
 
 typedef struct {
     Config *config;
@@ -86,7 +87,8 @@ static size_t edit_distance(const char *a, const char *b)
 /* `known` holds static strings. */
 static bool fail_unknown(const char *word, const char *what, GPtrArray *known, GError **error)
 {
-    g_autofree char *start = g_utf8_make_valid(word, (gssize)strnlen(word, 40));
+    /* Longer than any name, it may be the second line of a token that an editor wrapped. */
+    const char *start = strlen(word) <= MAX_QUOTED_LENGTH ? word : "...";
     g_autofree char *as_file = g_strconcat(start, "-file", NULL);
     const char *nearest = NULL;
     size_t least = strlen(start) > 4 ? 3 : 2;

@@ -1,5 +1,8 @@
 /* The syntax of the configuration files. Lines may be of any length, and end in LF, CRLF or CR.
- * `#` and `;` start a comment at the start of a line or after a space, outside quotes. */
+ * `#` and `;` start a comment at the start of a line or after a space, outside quotes.
+ *
+ * inih would save only the split at "=". It finds comments inside quotes, cuts a section's name at
+ * 49 bytes, reports no section without keys, and does not end a line at CR. */
 #pragma once
 
 #include <glib.h>

@@ -101,6 +101,7 @@ static void test_errors(void)
         {"url = http://a", "x.conf:1: \"url\" belongs under the line [push]."},
         {"[push]\ntoken = hunter2", "x.conf:2: *Did you mean \"token-file\"?"},
         {"[push]\nhunter2", "x.conf:2: this is neither *"},
+        {"[push]\nheader = A: b\nhunter2hunter2hunter2hunter2==", "x.conf:3: *not a setting*"},
         {"[push", "x.conf:1: *as in [push]."},
         {"[push]\nusername = \"hunter2", "x.conf:2: *no closing one."},
         {"[push]\nurl = ftp://me:hunter2@a", "x.conf:2: url: *http*"},
