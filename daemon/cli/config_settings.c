@@ -90,7 +90,7 @@ const Setting SETTINGS[] = {
     {"targets", "off-cpu-services", AS(LIST, targets.off_cpu_services),
      "With off-cpu, record waits only for services that match these globs", .live = true},
     {"targets", "max-series", AS(NUMBER, capture.max_series),
-     "Series in use within an hour; the rest count as the service \"other\"",
+     "Series in use in the last few windows; the rest count as the service \"other\"",
      RANGE(1, 100000), .number = CAPTURE_DEFAULT_MAX_SERIES, .live = true},
     {"targets", "host-root", AS(PATH, host_root),
      "Where the host's / is seen, for the names of containers", .text = "/"},
