@@ -1,6 +1,7 @@
 #include "cli/child.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -33,6 +34,8 @@ bool child_prepare(Child *child, char **command, GError **error)
         close(ours);
         become(command, theirs);
     }
+    /* If we were started with it ignored, the kernel would discard the exit status. */
+    signal(SIGCHLD, SIG_DFL);
     *child = (Child){pid, g_steal_fd(&ours), command[0]};
     return true;
 }

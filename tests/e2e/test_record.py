@@ -51,6 +51,10 @@ def test_exits_as_the_command_did(build, ending, status):
     assert record("sh", "-c", f"{build('chain.c')} 0.05; {ending}", status=status).matching("a;b;c")
 
 
+def test_exits_as_the_command_did_though_started_with_sigchld_ignored():
+    run("env", "--ignore-signal=CHLD", SMOLDER, "record", "--", "sh", "-c", "exit 7", status=7)
+
+
 def test_a_command_too_short_to_sample_still_gets_its_file_and_status():
     assert record("false", flags=["-F", 1], status=1).total() <= 1
     assert record("true", flags=["-F", 1]).total() <= 1
