@@ -110,10 +110,14 @@ static const Owner *find_owner(Pass *pass, const struct count_key *key)
     return owner;
 }
 
-/* "1234" for the first task with that id, "1234#2" for the next. */
-static const char *label_id(Harvest *harvest, uint32_t id, uint32_t life, char *label)
+/* "1234" for the first task with that id, "1234#2" for the next. Each task has its own copy of its
+ * stacks in the tree. So that those are not pruned, new ids are `other` beyond `max_bytes`. */
+static const char *label_id(Harvest *harvest, uint32_t id, uint32_t life, size_t max_bytes,
+                            char *label)
 {
     GArray *lives = g_hash_table_lookup(harvest->lives, GUINT_TO_POINTER(id));
+    if (!lives && profile_bytes(harvest->profile) > max_bytes)
+        return MARKER_OTHER;
     if (!lives)
         g_hash_table_insert(harvest->lives, GUINT_TO_POINTER(id),
                             lives = g_array_new(false, false, sizeof(life)));
@@ -203,15 +207,17 @@ static void add_sample(const struct count_key *key, Tally tally, void *context)
     char pid[ID_LABEL_BYTES], tid[ID_LABEL_BYTES];
     Label scopes[4] = {{SCOPE_PROCESS, owner->process}};
     size_t scope_count = 1;
+    size_t limit = pass->tables->budget.profile;
     bool has_ids = harvest->stream == STREAM_BURST && key->pid;
     if (has_ids)
         scopes[scope_count++] =
-            (Label){SCOPE_PID, label_id(harvest, key->pid, key->process_life >> IMAGE_BITS, pid)};
+            (Label){SCOPE_PID, label_id(harvest, key->pid, key->process_life >> IMAGE_BITS,
+                                        limit / 4 * 3, pid)};
     if (*key->thread_name)
         scopes[scope_count++] = (Label){SCOPE_THREAD, key->thread_name};
     if (has_ids)
-        scopes[scope_count++] =
-            (Label){SCOPE_TID, label_id(harvest, key->tid, key->thread_life >> IMAGE_BITS, tid)};
+        scopes[scope_count++] = (Label){
+            SCOPE_TID, label_id(harvest, key->tid, key->thread_life >> IMAGE_BITS, limit / 2, tid)};
 
     int64_t values[CAPTURE_COLUMN_COUNT] = {0};
     values[on_cpu ? COLUMN_SAMPLES : COLUMN_WAITS] = tally.samples;

@@ -79,6 +79,14 @@ def test_more_sleepers_than_the_tables_have_room_for_are_all_whole(build, cgroup
     assert stacks.matching("graze;(descend;){41}nap").total() >= 590 * 0.5 * SECOND
 
 
+def test_many_threads_lose_their_ids_before_their_stacks(build, cgroup, start_daemon):
+    daemon = start_daemon(config="[limits]\nmemory=32M\n")
+    cgroup.start(build("waits.c"), "herd", 3000, stdout=subprocess.PIPE).stdout.readline()
+    stacks = daemon.dump("-d", "200ms", "--off-cpu", "--by", "tid")
+    assert stacks.share("graze;(descend;){41}nap") > 0.99
+    assert 0.1 < stacks.share("^[^;]*other;") < 0.9
+
+
 def test_one_stall_stands_out_in_an_idle_redis(cgroup, start_daemon):
     daemon = start_daemon()
     port = free_port()
