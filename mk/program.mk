@@ -10,7 +10,7 @@ Q          := $(if $(V),,@)
 say         = $(if $(V),,@printf '  %-6s %s\n' '$(1)' '$(2)')
 
 LIBRARIES := glib-2.0 libbpf libelf libdw libcurl libprotobuf-c zlib liblzma libmicrohttpd \
-             jansson libsystemd libseccomp ncursesw
+             jansson libsystemd libseccomp ncursesw libdeflate
 # Quiet, because the packages may be about to be installed.
 LIB_CFLAGS := $(patsubst -I%,-isystem %,$(filter -I%,\
                   $(shell $(PKG_CONFIG) --cflags $(LIBRARIES) 2>/dev/null)))

@@ -1,31 +1,32 @@
 #include "format/gzip.h"
 
 #define ZLIB_CONST
+#include <libdeflate.h>
 #include <zlib.h>
 
 #include "base/error.h"
 #include "base/units.h"
 
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16)
-#define DEFAULT_MEMORY_LEVEL 8
 
 typedef z_stream Inflater;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Inflater, inflateEnd)
 
+/* libdeflate takes under half of zlib's time, but cannot expand what it does not know the size of.
+ */
 GBytes *gzip_compress(GBytes *plain, int level)
 {
-    size_t size;
-    z_stream stream = {.next_in = g_bytes_get_data(plain, &size)};
-    stream.avail_in = size;
-    if (deflateInit2(&stream, level, Z_DEFLATED, GZIP_WINDOW_BITS, DEFAULT_MEMORY_LEVEL,
-                     Z_DEFAULT_STRATEGY) != Z_OK)
-        g_error("cannot start zlib");
+    struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(level);
+    if (!compressor)
+        g_error("cannot start libdeflate");
 
-    stream.avail_out = deflateBound(&stream, size);
-    uint8_t *packed = stream.next_out = g_malloc(stream.avail_out);
-    deflate(&stream, Z_FINISH);
-    deflateEnd(&stream);
-    return g_bytes_new_take(g_realloc(packed, stream.total_out), stream.total_out);
+    size_t size;
+    const void *data = g_bytes_get_data(plain, &size);
+    size_t room = libdeflate_gzip_compress_bound(compressor, size);
+    void *packed = g_malloc(room);
+    size = libdeflate_gzip_compress(compressor, data, size, packed, room);
+    libdeflate_free_compressor(compressor);
+    return g_bytes_new_take(g_realloc(packed, size), size);
 }
 
 static bool has_magic(const uint8_t *data, size_t size)

@@ -10,11 +10,13 @@
 typedef struct {
     /* Lines for pprof's comment field, NULL-terminated; or NULL. */
     const char *const *comments;
-    /* For a server: service name and labels travel beside the profile, so leave them out. */
-    bool omit_service_labels;
 } PprofOptions;
 
 /* Not compressed. `options` may be NULL. */
 GBytes *pprof_encode(const Profile *profile, const PprofOptions *options);
+/* For a server: samples with no service, the columns and info of `heading`, and the FrameIds of
+ * `frames`. */
+GBytes *pprof_encode_samples(const Profile *heading, const Profile *frames,
+                             const Sample *const *samples, size_t count);
 /* Gzipped or not, from any tool. `comments` may be NULL. */
 Profile *pprof_decode(GBytes *bytes, GStrv *comments, GError **error);

@@ -29,14 +29,13 @@ typedef struct {
 
 typedef struct {
     const Profile *profile;
-    bool omit_service_labels;
+    size_t column_count;
     GByteArray *out;
     StringTable strings;
     RecentString recent[RECENT_STRINGS];
     Table mappings, functions;
     Trie locations; /* a frame and those inlined into it; data is the location's id */
     uint32_t location_count;
-    bool *inlined; /* for each frame */
     GArray *location_ids, *labels;
     size_t service_label_count; /* the first of `labels` */
 } Encoder;
@@ -136,12 +135,13 @@ static void write_sample(const Sample *sample, void *context)
     Encoder *encoder = context;
     Pprof__Sample message = PPROF__SAMPLE__INIT;
     message.value = (int64_t *)sample->values;
-    message.n_value = profile_column_count(encoder->profile);
+    message.n_value = encoder->column_count;
 
     message.location_id =
         (uint64_t *)g_array_set_size(encoder->location_ids, sample->frame_count)->data;
     for (size_t end = sample->frame_count, start; end > 0; end = start) {
-        for (start = end - 1; start > 0 && encoder->inlined[sample->frames[start]];)
+        start = end - 1;
+        while (start > 0 && profile_frame_is_inlined(encoder->profile, sample->frames[start]))
             start--;
         message.location_id[message.n_location_id++] =
             location_id(encoder, sample->frames + start, end - start);
@@ -161,15 +161,13 @@ static void write_sample(const Sample *sample, void *context)
 static void write_service(Encoder *encoder, ServiceId service)
 {
     g_array_set_size(encoder->labels, 0);
-    if (!encoder->omit_service_labels) {
-        const char *name = profile_service_name(encoder->profile, service);
-        if (*name)
-            add_label(encoder, (Label){PPROF_SERVICE_LABEL, name}, false);
-        size_t count;
-        const Label *labels = profile_service_labels(encoder->profile, service, &count);
-        for (size_t i = 0; i < count; i++)
-            add_label(encoder, labels[i], true);
-    }
+    const char *name = profile_service_name(encoder->profile, service);
+    if (*name)
+        add_label(encoder, (Label){PPROF_SERVICE_LABEL, name}, false);
+    size_t count;
+    const Label *labels = profile_service_labels(encoder->profile, service, &count);
+    for (size_t i = 0; i < count; i++)
+        add_label(encoder, labels[i], true);
     encoder->service_label_count = encoder->labels->len;
     profile_visit(encoder->profile, service, write_sample, encoder);
 }
@@ -215,9 +213,9 @@ static Pprof__ValueType value_type(Encoder *encoder, const Column *column)
     return type;
 }
 
-static void write_heading(Encoder *encoder, const char *const *comments)
+static void write_heading(Encoder *encoder, const Profile *profile, const char *const *comments)
 {
-    const Profile *profile = encoder->profile;
+    encoder->column_count = profile_column_count(profile);
     for (size_t i = 0; i < profile_column_count(profile); i++) {
         Pprof__ValueType type = value_type(encoder, profile_column(profile, i));
         append_field(encoder, PROFILE_SAMPLE_TYPE, &type.base);
@@ -260,36 +258,50 @@ static void write_strings(Encoder *encoder)
     append(encoder, &part);
 }
 
-GBytes *pprof_encode(const Profile *profile, const PprofOptions *options)
+static Encoder start_encoding(const Profile *profile)
 {
-    Encoder encoder = {
+    return (Encoder){
         .profile = profile,
-        .omit_service_labels = options && options->omit_service_labels,
         .out = g_byte_array_new(),
         .strings = string_table_make(),
         .mappings = table_make(offsetof(MappingRecord, last_address), sizeof(MappingRecord)),
         .functions = table_make(sizeof(FunctionRecord), sizeof(FunctionRecord)),
         .locations = trie_make(),
-        .inlined = g_new(bool, profile_frame_count(profile)),
         .location_ids = g_array_new(false, false, sizeof(uint64_t)),
         .labels = g_array_new(false, false, sizeof(Pprof__Label)),
     };
-    for (FrameId id = 0; id < profile_frame_count(profile); id++)
-        encoder.inlined[id] = profile_frame(profile, id).inlined;
+}
 
-    write_heading(&encoder, options ? options->comments : NULL);
+static GBytes *finish_encoding(Encoder *encoder)
+{
+    write_mappings(encoder);
+    write_functions(encoder);
+    write_strings(encoder);
+
+    string_table_clear(&encoder->strings);
+    table_clear(&encoder->mappings);
+    table_clear(&encoder->functions);
+    trie_clear(&encoder->locations);
+    g_array_unref(encoder->location_ids);
+    g_array_unref(encoder->labels);
+    return g_byte_array_free_to_bytes(encoder->out);
+}
+
+GBytes *pprof_encode(const Profile *profile, const PprofOptions *options)
+{
+    Encoder encoder = start_encoding(profile);
+    write_heading(&encoder, profile, options ? options->comments : NULL);
     for (ServiceId service = 0; service < profile_service_count(profile); service++)
         write_service(&encoder, service);
-    write_mappings(&encoder);
-    write_functions(&encoder);
-    write_strings(&encoder);
+    return finish_encoding(&encoder);
+}
 
-    string_table_clear(&encoder.strings);
-    table_clear(&encoder.mappings);
-    table_clear(&encoder.functions);
-    trie_clear(&encoder.locations);
-    g_free(encoder.inlined);
-    g_array_unref(encoder.location_ids);
-    g_array_unref(encoder.labels);
-    return g_byte_array_free_to_bytes(encoder.out);
+GBytes *pprof_encode_samples(const Profile *heading, const Profile *frames,
+                             const Sample *const *samples, size_t count)
+{
+    Encoder encoder = start_encoding(frames);
+    write_heading(&encoder, heading, NULL);
+    for (size_t i = 0; i < count; i++)
+        write_sample(samples[i], &encoder);
+    return finish_encoding(&encoder);
 }

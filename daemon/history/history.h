@@ -32,7 +32,8 @@ History *history_open(const HistoryOptions *options, GError **error);
 void history_free(History *history);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(History, history_free)
 
-/* A window that cannot be written stays in memory, with one warning. The caller keeps `window`. */
+/* A window that cannot be written stays in memory, with one warning. The caller keeps `window`,
+ * but must not change it if there is a pusher, which shares it. */
 void history_append(History *history, Profile *window);
 
 /* Merges, prunes and deletes old windows, a bounded amount of work at each call. Call it after each

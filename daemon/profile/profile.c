@@ -35,7 +35,7 @@ size_t profile_add_column(Profile *profile, const Column *column)
 
 Profile *profile_new(const Column *columns, size_t column_count)
 {
-    Profile *profile = g_new0(Profile, 1);
+    Profile *profile = g_atomic_rc_box_new0(Profile);
     profile->strings = string_table_make();
     profile->frames = table_make(sizeof(FrameRecord), sizeof(FrameRecord));
     profile->services = g_array_new(false, false, sizeof(Service));
@@ -50,10 +50,9 @@ Profile *profile_new(const Column *columns, size_t column_count)
     return profile;
 }
 
-void profile_free(Profile *profile)
+static void profile_clear(void *data)
 {
-    if (!profile)
-        return;
+    Profile *profile = data;
     string_table_clear(&profile->strings);
     table_clear(&profile->frames);
     g_array_unref(profile->services);
@@ -62,7 +61,17 @@ void profile_free(Profile *profile)
     g_array_unref(profile->stack_nodes);
     g_array_unref(profile->columns);
     g_ptr_array_unref(profile->values);
-    g_free(profile);
+}
+
+void profile_free(Profile *profile)
+{
+    if (profile)
+        g_atomic_rc_box_release_full(profile, profile_clear);
+}
+
+Profile *profile_share(const Profile *profile)
+{
+    return g_atomic_rc_box_acquire((Profile *)profile);
 }
 
 ProfileInfo *profile_info(Profile *profile)
@@ -301,6 +310,11 @@ Frame profile_frame(const Profile *profile, FrameId id)
         .inlined = record->inlined,
         .unnamed = record->unnamed,
     };
+}
+
+bool profile_frame_is_inlined(const Profile *profile, FrameId id)
+{
+    return frame_record(profile, id)->inlined;
 }
 
 size_t profile_service_count(const Profile *profile)

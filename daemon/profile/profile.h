@@ -114,6 +114,8 @@ Profile *profile_new(const Column *columns, size_t column_count);
 Profile *profile_copy(const Profile *profile);
 void profile_free(Profile *profile);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Profile, profile_free)
+/* The same profile, for one more owner to free. Nobody may change it from now on. */
+Profile *profile_share(const Profile *profile);
 
 ProfileInfo *profile_info(Profile *profile);
 const ProfileInfo *profile_read_info(const Profile *profile);
@@ -147,6 +149,7 @@ int profile_find_column(const Profile *profile, const char *type);
 /* Every FrameId is below this. */
 size_t profile_frame_count(const Profile *profile);
 Frame profile_frame(const Profile *profile, FrameId id);
+bool profile_frame_is_inlined(const Profile *profile, FrameId id);
 size_t profile_service_count(const Profile *profile);
 /* Whether more than one name is among them. */
 bool profile_has_several_services(const Profile *profile);

@@ -48,6 +48,14 @@ uint64_t hash_bytes(const char *bytes, size_t length)
     return mix(hash, tail);
 }
 
+static uint64_t hash_key(const Table *table, const char *key)
+{
+    uint64_t hash = seed;
+    for (size_t at = 0; at < table->key_bytes; at += sizeof(uint64_t))
+        hash = mix(hash, word_at(key + at));
+    return hash;
+}
+
 static bool has_key(const Table *table, uint32_t id, const char *key)
 {
     const char *record = table_at(table, id);
@@ -59,9 +67,9 @@ static bool has_key(const Table *table, uint32_t id, const char *key)
 
 /* The slot that holds the key, or else the empty one where it belongs. A slot's bits above the
  * record's number hold more of the hash, which spares most visits to other keys' records. */
-static uint32_t *find_slot(const Table *table, const void *key, uint32_t *tag)
+static inline uint32_t *find_slot(const Table *table, const void *key, uint32_t *tag)
 {
-    uint64_t hash = hash_bytes(key, table->key_bytes);
+    uint64_t hash = hash_key(table, key);
     uint32_t mask = 2 * table->capacity - 1;
     *tag = hash & ~mask;
     for (uint32_t at = hash & mask;; at = (at + 1) & mask) {

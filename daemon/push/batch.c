@@ -1,22 +1,15 @@
 #include "push/batch.h"
 
-typedef struct {
-    const Series *series;
-    unsigned number;
-} Entry;
-
 struct Batch {
     Profile *window;
-    GArray *series;  /* Series */
-    GArray *entries; /* Entry; the next is the last */
-    const Series *sorted_series;
-    SortedSeries *sorted;
+    GArray *series; /* Series */
+    GArray *parts;  /* Part; the next is the last */
 };
 
-static void push_entry(Batch *batch, const Series *series, unsigned number)
+static void push_part(Batch *batch, const Series *series, unsigned number)
 {
-    Entry entry = {series, number};
-    g_array_append_val(batch->entries, entry);
+    Part part = {series, number};
+    g_array_append_val(batch->parts, part);
 }
 
 static void push_open_parts(Batch *batch, const Receipts *receipts, const Series *series,
@@ -24,7 +17,7 @@ static void push_open_parts(Batch *batch, const Receipts *receipts, const Series
 {
     PartState state = receipts_state(receipts, series->key, number);
     if (state == PART_OPEN)
-        push_entry(batch, series, number);
+        push_part(batch, series, number);
     if (state == PART_SPLIT) {
         push_open_parts(batch, receipts, series, 2 * number + 1);
         push_open_parts(batch, receipts, series, 2 * number);
@@ -44,7 +37,7 @@ Batch *batch_new(Profile *window, const Receipts *receipts, GHashTable *last_fai
     Batch *batch = g_new(Batch, 1);
     *batch = (Batch){.window = window,
                      .series = series_list(window),
-                     .entries = g_array_new(false, false, sizeof(Entry))};
+                     .parts = g_array_new(false, false, sizeof(Part))};
     g_array_sort_with_data(batch->series, latest_failure_first, last_failures);
     for (guint i = 0; i < batch->series->len; i++)
         push_open_parts(batch, receipts, &g_array_index(batch->series, Series, i), WHOLE_SERIES);
@@ -55,8 +48,7 @@ void batch_free(Batch *batch)
 {
     if (!batch)
         return;
-    sorted_series_free(batch->sorted);
-    g_array_unref(batch->entries);
+    g_array_unref(batch->parts);
     g_array_unref(batch->series);
     profile_free(batch->window);
     g_free(batch);
@@ -64,24 +56,18 @@ void batch_free(Batch *batch)
 
 unsigned batch_remaining(const Batch *batch)
 {
-    return batch->entries->len;
+    return batch->parts->len;
 }
 
 Part batch_take(Batch *batch)
 {
-    Entry entry = g_array_index(batch->entries, Entry, batch->entries->len - 1);
-    g_array_set_size(batch->entries, batch->entries->len - 1);
-    if (batch->sorted_series != entry.series) {
-        sorted_series_free(batch->sorted);
-        batch->sorted = series_sort(entry.series);
-        batch->sorted_series = entry.series;
-    }
-    return (Part){entry.series, batch->sorted, entry.number,
-                  part_can_split(batch->sorted, entry.number)};
+    Part part = g_array_index(batch->parts, Part, batch->parts->len - 1);
+    g_array_set_size(batch->parts, batch->parts->len - 1);
+    return part;
 }
 
 void batch_split(Batch *batch, const Part *part)
 {
-    push_entry(batch, part->series, 2 * part->number + 1);
-    push_entry(batch, part->series, 2 * part->number);
+    push_part(batch, part->series, 2 * part->number + 1);
+    push_part(batch, part->series, 2 * part->number);
 }

@@ -8,9 +8,7 @@ typedef struct Batch Batch;
 
 typedef struct {
     const Series *series;
-    const SortedSeries *sorted; /* valid until the next part is taken */
     unsigned number;
-    bool can_split;
 } Part;
 
 /* Takes `window`. Series go in the order of `last_failures`, from a series' key to a rising number,

@@ -24,8 +24,8 @@ struct Courier {
     double phase;   /* this host's moment within the interval, from 0 to 1 */
     Schedule schedule;
 
-    Delivery *newest; /* the window of `newest_copy` */
-    Profile *newest_copy;
+    Delivery *newest; /* the window of `newest_window` */
+    Profile *newest_window;
     Delivery *current; /* the window of `batch` */
     Batch *batch;
     size_t batch_bytes;
@@ -96,7 +96,7 @@ void courier_free(Courier *courier)
     if (!courier)
         return;
     batch_free(courier->batch);
-    profile_free(courier->newest_copy);
+    profile_free(courier->newest_window);
     schedule_clear(&courier->schedule);
     g_hash_table_unref(courier->last_failures);
     client_free(courier->client);
@@ -124,15 +124,15 @@ void courier_reconfigure(Courier *courier, Settings *settings)
     courier_hurry(courier);
 }
 
-void courier_add_fresh(Courier *courier, const WindowName *name, const char *notes, Profile *copy)
+void courier_add_fresh(Courier *courier, const WindowName *name, const char *notes, Profile *window)
 {
     int64_t now_ns = monotonic_ns(), interval_ns = courier->settings->options.interval_ns;
     Delivery *delivery = schedule_add(&courier->schedule, name, receipts_parse(notes));
     delivery->due_ns = now_ns + (int64_t)(courier->phase * SPREAD * interval_ns);
     delivery->fresh_until_ns = now_ns + 2 * interval_ns;
 
-    profile_free(courier->newest_copy);
-    courier->newest_copy = copy;
+    profile_free(courier->newest_window);
+    courier->newest_window = window;
     courier->newest = delivery;
 }
 
@@ -148,7 +148,7 @@ static void settle(Courier *courier, Delivery *delivery)
     if (delivery == courier->current)
         end_batch(courier);
     if (delivery == courier->newest) {
-        g_clear_pointer(&courier->newest_copy, profile_free);
+        g_clear_pointer(&courier->newest_window, profile_free);
         courier->newest = NULL;
     }
     outbox_settle(courier->history, &delivery->name);
@@ -181,8 +181,8 @@ static bool begin_batch(Courier *courier, Delivery *delivery)
 {
     end_batch(courier);
     g_autoptr(GError) error = NULL;
-    Profile *window = delivery == courier->newest && courier->newest_copy
-                          ? g_steal_pointer(&courier->newest_copy)
+    Profile *window = delivery == courier->newest && courier->newest_window
+                          ? g_steal_pointer(&courier->newest_window)
                           : outbox_load(courier->history, &delivery->name, &error);
     if (g_error_matches(error, SMOLDER_ERROR, ERROR_NOT_FOUND))
         expire(courier, delivery, "their window is no longer in the history");
@@ -219,7 +219,7 @@ static void give_up(Courier *courier, const Part *part, PartState state, const c
 
 static void split(Courier *courier, const Part *part, const char *reason)
 {
-    if (!part->can_split) {
+    if (!part_can_split(part->series, part->number)) {
         give_up(courier, part, PART_REJECTED, reason);
         return;
     }
@@ -286,7 +286,7 @@ static void fill_volley(Courier *courier, Volley *volley)
            volley->bytes <= enough_bytes) {
         Part part = batch_take(courier->batch);
         g_autoptr(GBytes) pprof =
-            part_encode(part.sorted, part.number, options->keep_scopes, options->max_samples);
+            part_encode(part.series, part.number, options->keep_scopes, options->max_samples);
         if (!pprof || g_bytes_get_size(pprof) > options->max_profile_bytes) {
             split(courier, &part, "it cannot be split to fit the limits that are set");
             continue;
@@ -353,5 +353,6 @@ PushStats courier_stats(const Courier *courier)
 
 size_t courier_bytes(const Courier *courier)
 {
-    return courier->batch_bytes + (courier->newest_copy ? profile_bytes(courier->newest_copy) : 0);
+    return courier->batch_bytes +
+           (courier->newest_window ? profile_bytes(courier->newest_window) : 0);
 }

@@ -15,8 +15,9 @@ void courier_free(Courier *courier);
 
 /* Takes `settings`. Whatever was waiting out a failure is tried again. */
 void courier_reconfigure(Courier *courier, Settings *settings);
-/* Takes `copy`, which saves reading the window back; it may be NULL. */
-void courier_add_fresh(Courier *courier, const WindowName *name, const char *notes, Profile *copy);
+/* Takes `window`, which saves reading it back; it may be NULL. */
+void courier_add_fresh(Courier *courier, const WindowName *name, const char *notes,
+                       Profile *window);
 /* Makes every window due now. */
 void courier_hurry(Courier *courier);
 

@@ -5,9 +5,6 @@
 #include "push/courier.h"
 #include "push/series.h"
 
-/* A larger window is read back from the history when its turn comes. */
-#define MAX_COPY_BYTES (4 * MIB)
-
 typedef struct {
     WindowName name;
     unsigned series_count;
@@ -24,7 +21,7 @@ struct Pusher {
     char *url;
     Settings *new_settings;
     GArray *arrivals; /* Arrival */
-    Profile *copy;    /* of the last arrival */
+    Profile *newest;  /* of the last arrival */
     bool hurry;
     PushStats stats;
     size_t courier_bytes;
@@ -41,8 +38,8 @@ static char *greet_window(const WindowName *name, const Profile *window, void *c
     Arrival arrival = {*name, series->len};
     g_array_append_val(pusher->arrivals, arrival);
     pusher->stats.pending += arrival.series_count;
-    profile_free(pusher->copy);
-    pusher->copy = profile_bytes(window) <= MAX_COPY_BYTES ? profile_copy(window) : NULL;
+    profile_free(pusher->newest);
+    pusher->newest = profile_share(window);
     return receipts_first_notes(arrival.series_count);
 }
 
@@ -61,7 +58,7 @@ static void exchange(Pusher *pusher)
         g_autofree char *notes = receipts_first_notes(arrival->series_count);
         bool is_last = i + 1 == pusher->arrivals->len;
         courier_add_fresh(pusher->courier, &arrival->name, notes,
-                          is_last ? g_steal_pointer(&pusher->copy) : NULL);
+                          is_last ? g_steal_pointer(&pusher->newest) : NULL);
     }
     g_array_set_size(pusher->arrivals, 0);
     if (pusher->hurry)
@@ -123,7 +120,7 @@ void pusher_free(Pusher *pusher)
 
     courier_free(pusher->courier);
     settings_free(pusher->new_settings);
-    profile_free(pusher->copy);
+    profile_free(pusher->newest);
     g_array_unref(pusher->arrivals);
     g_free(pusher->url);
     g_cond_clear(&pusher->changed);
@@ -178,5 +175,5 @@ void pusher_report_memory(Pusher *pusher, MemoryReport *report)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&pusher->lock);
     report->add(report, "push;windows in hand",
-                pusher->courier_bytes + (pusher->copy ? profile_bytes(pusher->copy) : 0));
+                pusher->courier_bytes + (pusher->newest ? profile_bytes(pusher->newest) : 0));
 }

@@ -1,8 +1,8 @@
 /* One service's values of one profile type in one window: what the server takes as a profile.
  *
  * A series that is too large is halved, again and again. Part 1 is the whole, and the halves of
- * part N are 2N and 2N + 1. A part's bytes depend only on what the window holds, not on how it is
- * laid out in memory, so a window read back from disk gives the bytes that the fresh one gave. */
+ * part N are 2N and 2N + 1. A window's file keeps its stacks in their order, so a window read back
+ * from disk gives the bytes that the fresh one gave. */
 #pragma once
 
 #include "profile/profile.h"
@@ -21,21 +21,16 @@ typedef struct {
     ServiceId service;
     const ProfileType *type;
     uint64_t key; /* tells the service and type apart from others, in every window alike */
+    int column;
+    size_t stack_count; /* those with a value */
 } Series;
 
 /* Series: each that has a value. */
 GArray *series_list(const Profile *window);
 
-/* A series' samples in an order that their contents decide. */
-typedef struct SortedSeries SortedSeries;
-
-SortedSeries *series_sort(const Series *series);
-void sorted_series_free(SortedSeries *sorted);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(SortedSeries, sorted_series_free)
-
-bool part_can_split(const SortedSeries *sorted, unsigned part);
+bool part_can_split(const Series *series, unsigned part);
 /* Each part has a millisecond of its own, or the server would keep only one of them. */
 int64_t part_time_ns(const ProfileInfo *window, unsigned part);
 /* pprof, not compressed; NULL if that would take more than `max_samples` samples. */
-GBytes *part_encode(const SortedSeries *sorted, unsigned part, const char *const *keep_scopes,
+GBytes *part_encode(const Series *series, unsigned part, const char *const *keep_scopes,
                     size_t max_samples);

@@ -13,9 +13,9 @@ static void add_value(const Sample *sample, void *total)
     *(int64_t *)total += sample->values[0];
 }
 
-static int64_t part_total(const SortedSeries *sorted, unsigned part)
+static int64_t part_total(const Series *whole, unsigned part)
 {
-    g_autoptr(GBytes) bytes = part_encode(sorted, part, NULL, SIZE_MAX);
+    g_autoptr(GBytes) bytes = part_encode(whole, part, NULL, SIZE_MAX);
     g_autoptr(Profile) profile = pprof_decode(bytes, NULL, NULL);
     int64_t total = 0;
     profile_visit(profile, 0, add_value, &total);
@@ -26,11 +26,11 @@ static void test_halves_add_up(void)
 {
     g_autoptr(Profile) window = made_up_window((WindowSpec){.services = 1, .samples = 101});
     g_autoptr(GArray) series = series_list(window);
-    g_autoptr(SortedSeries) sorted = series_sort(&g_array_index(series, Series, 0));
-    g_assert_cmpint(part_total(sorted, WHOLE_SERIES), ==, 101 * MADE_UP_PERIOD_NS);
+    const Series *whole = &g_array_index(series, Series, 0);
+    g_assert_cmpint(part_total(whole, WHOLE_SERIES), ==, 101 * MADE_UP_PERIOD_NS);
     for (unsigned part = WHOLE_SERIES; part < 32; part++)
-        g_assert_cmpint(part_total(sorted, part), ==,
-                        part_total(sorted, 2 * part) + part_total(sorted, 2 * part + 1));
+        g_assert_cmpint(part_total(whole, part), ==,
+                        part_total(whole, 2 * part) + part_total(whole, 2 * part + 1));
 }
 
 /* Every kind of frame and field, which the history's file must give back for the bytes to match. */
@@ -79,10 +79,9 @@ static void test_same_bytes_from_disk(void)
     for (guint i = 0; i < after->len; i++) {
         const Series *a = &g_array_index(before, Series, i), *b = &g_array_index(after, Series, i);
         g_assert_cmpuint(a->key, ==, b->key);
-        g_autoptr(SortedSeries) sorted_a = series_sort(a), sorted_b = series_sort(b);
         for (unsigned part = WHOLE_SERIES; part < 8; part++) {
-            g_autoptr(GBytes) first = part_encode(sorted_a, part, scopes, SIZE_MAX);
-            g_autoptr(GBytes) again = part_encode(sorted_b, part, scopes, SIZE_MAX);
+            g_autoptr(GBytes) first = part_encode(a, part, scopes, SIZE_MAX);
+            g_autoptr(GBytes) again = part_encode(b, part, scopes, SIZE_MAX);
             g_assert_true(g_bytes_equal(first, again));
         }
     }
