@@ -18,7 +18,7 @@ static void ask(CodeMap *map, JitFormat format, int fd, size_t max_bytes)
         g_auto(TidyName) name = tidy_name(label ?: "");
         g_assert(name.function);
     }
-    g_assert(code_index_bytes(&map->index) <= max_bytes);
+    g_assert(code_index_bytes(&map->index) <= max_bytes || map->index.count <= question.count);
     for (size_t i = 1; i < map->index.count; i++) {
         const CodeEntry *entry = &map->index.entries[i];
         g_assert((uint64_t)entry[-1].start + entry[-1].size <= entry->start);

@@ -150,6 +150,10 @@ static void test_limits(void)
     put_many(&file, 0x100000, "f");
     put_many(&file, 0x200000, "g");
     ASSERT_NAME(&file, 0x100000, "f0");
+    file.map.reread_after_ns = INT64_MAX;
+    ASSERT_NAME(&file, 0x100000, "f0");
+    ASSERT_NAME(&file, 0x200000 + 16 * 777, "has too many entries: raise memory in [limits]");
+    file.map.reread_after_ns = 1;
     ASSERT_NAME(&file, 0x200000 + 16 * 777, "g777");
     g_assert_cmpuint(code_index_bytes(&file.map.index), <=, KIB);
 

@@ -8,13 +8,15 @@
 
 #define BUFFER_BYTES (64 * KIB)
 #define FINGERPRINT_BYTES 256
+/* Reading a file again, for entries that found no room, gets one part in this of the time. */
+#define REREAD_SHARE 200
 
 typedef struct {
     CodeMap *map;
     JitFormat format;
     int fd;
     const CodeQuestion *question;
-    bool is_partial; /* the index has lost entries that the question does not need */
+    bool has_dropped;
 } Reading;
 
 void code_map_clear(CodeMap *map)
@@ -42,9 +44,10 @@ static void settle(Reading *reading)
 {
     CodeIndex *index = &reading->map->index;
     code_index_settle(index);
-    reading->is_partial |= code_index_bytes(index) > reading->question->max_bytes;
-    if (reading->is_partial)
-        code_index_keep_only(index, reading->question->addresses, reading->question->count);
+    if (code_index_bytes(index) <= reading->question->max_bytes)
+        return;
+    code_index_keep_only(index, reading->question->addresses, reading->question->count);
+    reading->has_dropped = true;
 }
 
 /* Returns the kind of the record at which it stopped. */
@@ -131,14 +134,28 @@ static void find_names(const Reading *reading)
     }
 }
 
+static bool lacks_entries(const Reading *reading)
+{
+    const CodeQuestion *question = reading->question;
+    for (size_t i = 0; reading->map->reread_after_ns && i < question->count; i++)
+        if (!question->names[i] && !code_index_find(&reading->map->index, question->addresses[i]))
+            return true;
+    return false;
+}
+
 bool code_map_answer(CodeMap *map, JitFormat format, int fd, const CodeQuestion *question,
                      GError **error)
 {
     Reading reading = {map, format, fd, question, false};
-    bool is_current = catch_up(&reading, error);
-    if (is_current)
-        find_names(&reading);
-    if (reading.is_partial)
+    int64_t began_ns = monotonic_ns();
+    if (began_ns >= map->reread_after_ns && lacks_entries(&reading))
         code_map_clear(map);
-    return is_current;
+    bool is_current = catch_up(&reading, error);
+    bool has_lost_names = lacks_entries(&reading);
+    if (reading.has_dropped && !map->reread_after_ns)
+        map->reread_after_ns = began_ns + (monotonic_ns() - began_ns) * REREAD_SHARE;
+    if (!is_current)
+        return false;
+    find_names(&reading);
+    return !has_lost_names || fail(error, "has too many entries: raise memory in [limits]");
 }

@@ -15,6 +15,8 @@ typedef struct {
     uint64_t position;    /* of the next record */
     uint64_t last_offset; /* of the one before */
     guint fingerprint;    /* of the start of the file, and of that record */
+    /* Once entries have been dropped for room: when the file may be read from its start again. */
+    int64_t reread_after_ns;
 } CodeMap;
 
 void code_map_clear(CodeMap *map);
@@ -23,12 +25,13 @@ typedef struct {
     const uint64_t *addresses; /* sorted */
     size_t count;
     char **names; /* the answers, as GRefStrings; those that are set already stay */
-    /* An index that would be larger is not kept, so the whole file is read each time. */
+    /* Past this, the index keeps only the entries that hold these addresses. */
     size_t max_bytes;
     int64_t deadline_ns; /* monotonic */
 } CodeQuestion;
 
 /* An entry that has not been read may replace any other. So a file that cannot be read to its end
- * gives no names, and an error that goes after the file's name: "is damaged". */
+ * gives no names, and an error that goes after the file's name: "is damaged". Entries that were
+ * dropped for room cost only their own names, and are an error too. */
 bool code_map_answer(CodeMap *map, JitFormat format, int fd, const CodeQuestion *question,
                      GError **error);

@@ -178,8 +178,6 @@ static bool may_believe(const Source *source, JitFormat format, GError **error)
 
 static bool consult(Source *source, JitFormat format, CodeQuestion question, GError **error)
 {
-    if (!may_believe(source, format, error))
-        return false;
     g_auto(Fd) fd = reopen_for_reading(source->fds[format]);
     if (fd < 0)
         return fail_errno(error, "cannot be read");
@@ -211,7 +209,10 @@ SourceReport source_answer(Source *source, const CodeQuestion *question)
     bool has_read = false;
     for (JitFormat format = 0; format < JIT_FORMAT_COUNT; format++) {
         g_autoptr(GError) error = NULL;
-        has_read |= source->fds[format] >= 0 && consult(source, format, *question, &error);
+        if (source->fds[format] >= 0 && may_believe(source, format, &error)) {
+            has_read = true;
+            consult(source, format, *question, &error);
+        }
         if (error && !problem)
             problem = g_strdup_printf("its %s %s", format == JIT_DUMP ? "jitdump file" : "perf map",
                                       error->message);
