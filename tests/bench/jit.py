@@ -25,8 +25,8 @@ def cpu_ms(pid: int) -> float:
     return (int(fields[11]) + int(fields[12])) * 10
 
 
-def peak_mb(pid: int) -> float:
-    return int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
+def rss_mb(pid: int) -> float:
+    return int(Path(f"/proc/{pid}/status").read_text().split("VmRSS:")[1].split()[0]) / 1024
 
 
 def measure_daemon(program: Path, entries: int) -> str:
@@ -42,7 +42,7 @@ def measure_daemon(program: Path, entries: int) -> str:
             time.sleep(WINDOWS)
             each = (cpu_ms(daemon.process.pid) - before) / WINDOWS
             return (f"{entries:10} {perf_map.stat().st_size / 2**20:8.1f} {each:14.0f} "
-                    f"{peak_mb(daemon.process.pid):12.1f}")
+                    f"{rss_mb(daemon.process.pid):12.1f}")
         finally:
             daemon.stop()
             perf_map.unlink()
@@ -79,7 +79,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         program = Path(folder) / "generated_code"
         run("gcc", "-D_GNU_SOURCE", "-O2", "-o", program, WORKLOADS / "generated_code.c")
-        print(f"{'entries':>10} {'MB':>8} {'CPU ms/window':>14} {'peak RSS MB':>12}")
+        print(f"{'entries':>10} {'MB':>8} {'CPU ms/window':>14} {'RSS MB':>12}")
         for entries in (0, 200_000, 2_000_000):
             print(measure_daemon(program, entries), flush=True)
     print(measure_jvm())

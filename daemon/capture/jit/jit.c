@@ -3,6 +3,7 @@
 #include "bpf/shared.h"
 
 #define MAX_THREADS 32
+#define GIVE_WAY_AFTER_NS (30 * NS_PER_S)
 #define FORGET_AFTER_NS (600 * NS_PER_S)
 /* So many processes may each use up the timeout before the rest of an epoch goes without names. */
 #define TIMEOUTS_PER_EPOCH 2
@@ -199,10 +200,11 @@ static gboolean forget_if_idle(void *id G_GNUC_UNUSED, void *data, void *context
     Jit *jit = context;
     if (process->busy_since_ns || process->epoch >= jit->finished_epoch)
         return false;
-    bool is_old = monotonic_ns() - process->used_ns > FORGET_AFTER_NS;
-    bool may_go = g_hash_table_size(jit->processes) > jit->max_processes / 2 ||
-                  (process->bytes && jit->bytes > jit->max_bytes / 2) ||
-                  (is_old && !source_was_refused(process->source));
+    int64_t idle_ns = monotonic_ns() - process->used_ns;
+    bool may_go =
+        g_hash_table_size(jit->processes) > jit->max_processes / 2 ||
+        (idle_ns > GIVE_WAY_AFTER_NS && process->bytes && jit->bytes > jit->max_bytes / 2) ||
+        (idle_ns > FORGET_AFTER_NS && !source_was_refused(process->source));
     if (may_go)
         jit->bytes -= process->bytes;
     return may_go;
