@@ -1,6 +1,7 @@
 """Time off the CPU: its amounts, its kinds, and its way through windows."""
 import os
 import re
+import shutil
 import subprocess
 
 import pytest
@@ -85,6 +86,19 @@ def test_many_threads_lose_their_ids_before_their_stacks(build, cgroup, start_da
     stacks = daemon.dump("-d", "200ms", "--off-cpu", "--by", "tid")
     assert stacks.share("graze;(descend;){41}nap") > 0.99
     assert 0.1 < stacks.share("^[^;]*other;") < 0.9
+
+
+def test_the_files_of_long_waits_end_no_epoch_early(build, cgroup, start_daemon, tmp_path):
+    daemon = start_daemon("--off-cpu", "--interval", "1s", config="[limits]\nopen-files=32\n")
+    for i in range(24):
+        cgroup.start(shutil.copy(build("waits.c"), tmp_path / f"sleeper{i}"), "long", 600)
+    wait_for(lambda: daemon.status()["tables"]["open_files"]["used"] >= 24, "the files")
+    before = daemon.status()
+    wait_for(lambda: daemon.status()["history"]["windows"] > before["history"]["windows"] + 1,
+             "a whole window")
+    after = daemon.status()
+    windows = after["history"]["windows"] - before["history"]["windows"]
+    assert after["capture"]["drains"] - before["capture"]["drains"] <= 6 * (windows + 1)
 
 
 def test_one_stall_stands_out_in_an_idle_redis(cgroup, start_daemon):
