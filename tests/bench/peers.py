@@ -22,17 +22,20 @@ def arena():
         yield Path(folder), group.child("profiler"), group.child("workload.service")
 
 
-def start_script(cgroup, script):
-    return cgroup.start("bash", "-ec", script, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+def start_script(cgroup, script, **options):
+    return cgroup.start("bash", "-ec", script, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL,
+                        **options)
 
 
 def measure(workload, profiler, hz, scale):
     """The figures of COLUMNS, and the workload's CPU seconds. Starting up is not counted."""
     with arena() as (folder, own, watched):
         script = workloads.ALL[workload](folder, scale)
+        shell = start_script(watched, f"read; {script}", stdin=subprocess.PIPE)
         running = profilers.ALL[profiler](folder, own, watched, hz)
         user, bpf = -meters.cpu_seconds(own), -meters.bpf_seconds(own)
-        assert start_script(watched, script).wait() == 0
+        shell.communicate(b"go\n")
+        assert shell.returncode == 0
         bpf += meters.bpf_seconds(own)
         memory = meters.anonymous_mib(own) + meters.maps_mib(own)
         proportional = meters.proportional_mib(own)

@@ -10,7 +10,7 @@ import meters
 from harness import Daemon, Stacks, smolder, wait_for
 from pyroscope import Pyroscope
 
-ROOTS = re.compile(r"^(_start|_dl_start_user|_*clone3?|ret_from_fork\w*)\b|\(\S*ld-linux")
+ROOTS = re.compile(r"^(_start|__libc_start|start_thread|_*clone)|\(\S*ld-linux")
 UNNAMED = re.compile(r"\+0x|^0x|\[unknown\]")
 
 
@@ -58,6 +58,7 @@ class Smolder:
 
 
 class Perf:
+    """Follows the shell that waits in the cgroup: perf unwinds worse when it watches a cgroup."""
     call_graph = "fp"
 
     def __init__(self, folder, own, watched, hz):
@@ -65,10 +66,9 @@ class Perf:
         control, commands = os.pipe()
         answers, acknowledge = os.pipe()
         self.process = own.start(
-            "perf", "record", "-q", "-a", "-e", "cpu-clock", "-G", watched.path.relative_to(
-                next(p for p in watched.path.parents if p.is_mount())),
-            "-F", hz, "--call-graph", self.call_graph, "--no-buildid", "--no-bpf-event",
-            "-m", "16M", "-o", self.data, "--control", f"fd:{control},{acknowledge}",
+            "perf", "record", "-q", "-e", "cpu-clock", "-F", hz, "-p", *meters.pids(watched),
+            "--call-graph", self.call_graph, "--no-buildid", "--no-bpf-event", "-m", "16M",
+            "-o", self.data, "--control", f"fd:{control},{acknowledge}",
             pass_fds=[control, acknowledge])
         os.write(commands, b"ping\n")
         os.read(answers, 16)
