@@ -84,7 +84,7 @@ static void place(Table *table, uint32_t first, uint32_t count)
 {
     uint32_t mask = 2 * table->capacity - 1, hashes[PLACED_TOGETHER];
     for (uint32_t i = 0; i < count; i++) {
-        hashes[i] = hash_bytes(table_at(table, first + i), table->key_bytes);
+        hashes[i] = hash_key(table, table_at(table, first + i));
         __builtin_prefetch(&table->slots[hashes[i] & mask], 1);
     }
     for (uint32_t i = 0; i < count; i++) {
