@@ -5,6 +5,9 @@
 #include "push/courier.h"
 #include "push/series.h"
 
+/* For answers that are on their way at exit. Without them, the next start repeats the requests. */
+#define GRACE_US G_USEC_PER_SEC
+
 typedef struct {
     WindowName name;
     unsigned series_count;
@@ -14,7 +17,7 @@ struct Pusher {
     History *history;
     Courier *courier; /* the thread's alone */
     GThread *thread;
-    atomic_bool stopping;
+    atomic_bool stopping, cancelled;
 
     GMutex lock; /* guards the rest; never held while the history or the server is called */
     GCond changed, progressed;
@@ -22,7 +25,7 @@ struct Pusher {
     Settings *new_settings;
     GArray *arrivals; /* Arrival */
     Profile *newest;  /* of the last arrival */
-    bool hurry;
+    bool hurry, stopped;
     PushStats stats;
     size_t courier_bytes;
 };
@@ -86,6 +89,10 @@ static void *run(void *context)
     Pusher *pusher = context;
     while (!pusher->stopping)
         wait_for_work(pusher, courier_step(pusher->courier));
+
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&pusher->lock);
+    pusher->stopped = true;
+    g_cond_broadcast(&pusher->progressed);
     return NULL;
 }
 
@@ -99,7 +106,7 @@ Pusher *pusher_new(const PushOptions *options, History *history, GError **error)
     pusher->history = history;
     pusher->url = g_strdup(settings->options.url);
     pusher->arrivals = g_array_new(false, false, sizeof(Arrival));
-    pusher->courier = courier_new(settings, history, &pusher->stopping);
+    pusher->courier = courier_new(settings, history, &pusher->cancelled);
     pusher->stats = courier_stats(pusher->courier);
     g_mutex_init(&pusher->lock);
     g_cond_init(&pusher->changed);
@@ -109,14 +116,25 @@ Pusher *pusher_new(const PushOptions *options, History *history, GError **error)
     return pusher;
 }
 
+static void stop_thread(Pusher *pusher)
+{
+    int64_t deadline_us = g_get_monotonic_time() + GRACE_US;
+    g_mutex_lock(&pusher->lock);
+    pusher->stopping = true;
+    g_cond_signal(&pusher->changed);
+    while (!pusher->stopped && g_cond_wait_until(&pusher->progressed, &pusher->lock, deadline_us))
+        continue;
+    g_mutex_unlock(&pusher->lock);
+    pusher->cancelled = true;
+    g_thread_join(pusher->thread);
+}
+
 void pusher_free(Pusher *pusher)
 {
     if (!pusher)
         return;
     outbox_set_greeter(pusher->history, NULL, NULL);
-    pusher->stopping = true;
-    pusher_wake(pusher);
-    g_thread_join(pusher->thread);
+    stop_thread(pusher);
 
     courier_free(pusher->courier);
     settings_free(pusher->new_settings);

@@ -223,6 +223,19 @@ def test_a_server_that_never_answers_gets_the_same_bytes_again(start, pyroscope)
     assert len({request.body for request in pyroscope.requests}) == 1
 
 
+def test_exit_takes_an_answer_that_is_on_its_way(start, pyroscope):
+    def stop_daemon(_):
+        daemon.process.stdin.close()
+        time.sleep(0.3)
+
+    pyroscope.after_store = stop_daemon
+    daemon = start(pyroscope.url)
+    daemon.window(services=1)
+    with daemon.process:
+        assert daemon.process.wait(30) == 0
+    assert not list(daemon.folder.glob("state/history/*.pending"))
+
+
 def test_exit_does_not_wait_for_a_silent_server(start, pyroscope):
     pyroscope.before_store = refuse(Silence())
     daemon = start(pyroscope.url, "--timeout", "10m")
