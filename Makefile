@@ -5,6 +5,8 @@ VERSION := 0.1.0
 BUILD   ?= build
 PYTHON  ?= /usr/bin/python3
 JOBS    ?= $(shell nproc)
+# Many tests mostly wait for windows to pass.
+TEST_JOBS ?= 3
 
 SUBMAKE = $(MAKE) --no-print-directory -j$(JOBS)
 # BPF needs root.
@@ -25,7 +27,7 @@ run:
 test:
 	@scripts/setup.sh build test
 	@$(SUBMAKE) test-programs
-	$(AS_ROOT) $(PYTHON) -B -m pytest $(PYTEST_FLAGS)
+	$(AS_ROOT) $(PYTHON) -B -m pytest -n $(TEST_JOBS) --dist loadfile $(PYTEST_FLAGS)
 
 lint:
 	@scripts/setup.sh build lint
