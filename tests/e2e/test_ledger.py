@@ -1,8 +1,13 @@
 """Every sample is accounted for, however small the tables are."""
+import json
+import re
+import time
+
 import pytest
 
-from harness import Stacks, assert_agrees_with_getrusage, smolder
+from harness import Stacks, assert_agrees_with_getrusage, run, smolder, wait_for
 
+BPFTOOL = "/usr/sbin/bpftool"
 KINDS = ("complete", "truncated", "incomplete", "overflow")
 
 
@@ -54,3 +59,25 @@ def test_at_the_memory_limit_the_profile_is_coarser_and_still_exact(start_daemon
 def test_the_total_of_a_random_call_tree_agrees_with_getrusage(build):
     stacks = assert_agrees_with_getrusage(f"{build('random_tree.c')} 16 1.5")
     assert stacks.share("main(;left|;right){17}") > 0.95
+
+
+def test_a_sample_writes_no_array_that_cpus_share(start_daemon, cgroup, build):
+    """Totals are per CPU. What is shared is only the count of the sample's own stack."""
+    daemon = start_daemon("-F", 997, "--interval", "10m")
+    cgroup.start(build("recursion.c"), 8, 10**6)
+    infos = run("sh", "-c", f"cat /proc/{daemon.process.pid}/fdinfo/*", status=None).stdout
+    maps = [json.loads(run(BPFTOOL, "-j", "map", "show", "id", number).stdout)
+            for number in re.findall(r"map_id:\s+(\d+)", infos)]
+
+    def contents(*names):
+        chosen = [entry["id"] for entry in maps if entry["name"].endswith(names)]
+        assert len(chosen) == len(names)
+        return [run(BPFTOOL, "map", "dump", "id", number).stdout for number in chosen]
+
+    def only_the_totals_move():
+        shared, totals = contents(".bss", "daemon_scratch"), contents("totals")
+        time.sleep(0.3)
+        return contents("totals") != totals and contents(".bss", "daemon_scratch") == shared
+
+    assert [entry["type"] for entry in maps if entry["name"] == "totals"] == ["percpu_array"]
+    wait_for(only_the_totals_move, "samples that leave the globals alone")
