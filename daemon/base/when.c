@@ -21,6 +21,15 @@
 #define MOMENT_PATTERN                                                                             \
     "^(?:" DAY_PATTERN ")?(?:(?:^|t|_|,? +)" CLOCK_PATTERN ")?(?<!^) *(?:" ZONE_PATTERN ")?$"
 
+#define MONTHS "janfebmaraprmayjunjulaugsepoctnovdec"
+#define MONTH_PATTERN "(?<month>jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+#define WEEKDAY_PATTERN                                                                            \
+    "(?J)^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +(?=" MONTH_PATTERN                              \
+    "|\\d+[-/]|\\d+ " MONTH_PATTERN ")"
+#define WORDY_PATTERN                                                                              \
+    "(?J)^(?:" MONTH_PATTERN " +(?<day>\\d\\d?)|(?<day>\\d\\d?)[-/ ]" MONTH_PATTERN ")"            \
+    "(?:,?[-/ ](?<year>\\d{4}))?(?:[ :,]+(?<rest>.+?))?(?: (?<year>\\d{4}))?$"
+
 /* Seconds, milliseconds, microseconds or nanoseconds, told apart by their size. */
 static bool parse_unix_time(const char *text, int64_t *ns)
 {
@@ -135,7 +144,8 @@ static bool moment_of(const GMatchInfo *match, int64_t now_ns, int days_back, in
     return true;
 }
 
-static bool parse_calendar(const char *text, int64_t now_ns, int64_t *ns)
+/* With `is_end`, a bare clock time that is still to come today stays today. */
+static bool parse_calendar(const char *text, int64_t now_ns, bool is_end, int64_t *ns)
 {
     g_autoptr(GRegex) pattern = g_regex_new(MOMENT_PATTERN, G_REGEX_RAW, 0, NULL);
     g_autoptr(GMatchInfo) match = NULL;
@@ -144,14 +154,46 @@ static bool parse_calendar(const char *text, int64_t now_ns, int64_t *ns)
         return false;
 
     bool clock_alone = field_is(match, "year", "") && field_is(match, "word", "");
-    return !clock_alone || *ns <= now_ns || moment_of(match, now_ns, 1, ns);
+    return !clock_alone || is_end || *ns <= now_ns || moment_of(match, now_ns, 1, ns);
+}
+
+static bool parse_in_year(const GMatchInfo *match, int year, int64_t *ns)
+{
+    g_autofree char *month = field(match, "month");
+    g_autofree char *rest = field(match, "rest");
+    g_autofree char *text =
+        g_strdup_printf("%d-%td-%d %s", year, (strstr(MONTHS, month) - MONTHS) / 3 + 1,
+                        (int)number(match, "day"), rest);
+    return parse_calendar(g_strchomp(text), 0, false, ns);
+}
+
+/* A month by name, as in syslog, nginx, redis and `date`. With no year, its latest past one. */
+static bool parse_wordy(const char *text, int64_t now_ns, int64_t *ns)
+{
+    g_autoptr(GRegex) pattern = g_regex_new(WORDY_PATTERN, G_REGEX_RAW, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+    if (!g_regex_match(pattern, text, 0, &match))
+        return false;
+    if (!field_is(match, "year", ""))
+        return parse_in_year(match, (int)number(match, "year"), ns);
+    g_autoptr(GDateTime) now = g_date_time_new_from_unix_local(now_ns / NS_PER_S);
+    int year = g_date_time_get_year(now);
+    return (parse_in_year(match, year, ns) && *ns <= now_ns) || parse_in_year(match, year - 1, ns);
+}
+
+/* In lower case, and without the weekday before a date. */
+static char *tidied(const char *text)
+{
+    g_autofree char *lower = g_strstrip(g_ascii_strdown(text, -1));
+    g_autoptr(GRegex) weekday = g_regex_new(WEEKDAY_PATTERN, G_REGEX_RAW, 0, NULL);
+    return g_regex_replace_literal(weekday, lower, -1, 0, "", 0, NULL) ?: g_steal_pointer(&lower);
 }
 
 bool parse_moment(const char *text, int64_t now_ns, int64_t *ns, GError **error)
 {
-    g_autofree char *lower = g_strstrip(g_ascii_strdown(text, -1));
-    if (parse_unix_time(lower, ns) || parse_relative(lower, now_ns, ns) ||
-        parse_calendar(lower, now_ns, ns))
+    g_autofree char *tidy = tidied(text);
+    if (parse_unix_time(tidy, ns) || parse_relative(tidy, now_ns, ns) ||
+        parse_calendar(tidy, now_ns, false, ns) || parse_wordy(tidy, now_ns, ns))
         return true;
     return fail_as(error, ERROR_USAGE,
                    "\"%s\" is not a time. Write one like 2h, 02:55, \"yesterday 21:30\", "
@@ -168,6 +210,11 @@ bool parse_span(const char *since, const char *until, int64_t now_ns, int64_t *s
     int64_t start = end - DEFAULT_SPAN_NS;
     if (since && !parse_moment(since, now_ns, &start, error))
         return false;
+
+    /* At 03:00, "--since 02:50 --until 03:05" does not end yesterday. */
+    g_autofree char *tidy = until && start >= end ? tidied(until) : NULL;
+    if (tidy)
+        parse_calendar(tidy, now_ns, true, &end);
 
     if (start >= end) {
         g_autofree char *first = format_moment(start);

@@ -44,6 +44,15 @@ static void test_accepted(void)
         {"2026-03-01T02:55:00Z", "2026-03-01T02:55:00Z"},
         {"2026-03-01T02:55:00.123456-05:00", "2026-03-01T07:55:00.123456Z"},
         {"2026-03-01 02:55 +0530", "2026-02-28T21:25:00Z"},
+        {"Mar  1 02:55:10", "2026-03-01T01:55:10Z"},
+        {"Dec 25 02:55", "2025-12-25T01:55:00Z"},
+        {"March 1, 2026 9:30pm", "2026-03-01T20:30:00Z"},
+        {"1 March", "2026-02-28T23:00:00Z"},
+        {"01 Mar 2026 02:55:10.25", "2026-03-01T01:55:10.25Z"},
+        {"01/Mar/2026:02:55:10 +0000", "2026-03-01T02:55:10Z"},
+        {"Sun 2026-03-01 02:55:10 CET", "2026-03-01T01:55:10Z"},
+        {"Sat Mar  1 02:55:10 UTC 2025", "2025-03-01T02:55:10Z"},
+        {"Sun, 01 Mar 2026 02:55:10 -0500", "2026-03-01T07:55:10Z"},
         {"1772333700", "2026-03-01T02:55:00Z"},
         {"1772333700.5", "2026-03-01T02:55:00.5Z"},
         {"1772333700123", "2026-03-01T02:55:00.123Z"},
@@ -66,6 +75,7 @@ static void test_refused(void)
         "",          "ago",        "utc",        "soon",       "25:00",      "10:61",
         "13pm",      "2026-02-30", "2026-13-01", "9999-01-01", "1969-12-31", "10:00 EST",
         "10:00 +99", "2h later",   "1.2.3",      "@",          "\xff:00",    "99999999999999999999",
+        "Feb 30",    "Mon 02:55",  "Mon 9 pm",   "Mon 2 h",    "March",
     };
     for (size_t i = 0; i < G_N_ELEMENTS(CASES); i++) {
         g_autoptr(GError) error = NULL;
@@ -85,6 +95,12 @@ static void test_span(void)
 
     g_assert_true(parse_span(NULL, "1h", utc(NOW), &since, &until, NULL));
     g_assert_cmpint(since, ==, utc("2026-03-29T08:59:00Z"));
+
+    g_assert_true(parse_span("11:50", "12:05", utc(NOW), &since, &until, NULL));
+    g_assert_cmpint(until, ==, utc("2026-03-29T10:05:00Z"));
+    g_assert_true(parse_span("12:01", "12:05", utc(NOW), &since, &until, NULL));
+    g_assert_cmpint(until, ==, utc("2026-03-28T11:05:00Z"));
+    g_assert_false(parse_span("11:50", "11:40", utc(NOW), &since, &until, NULL));
 
     g_autoptr(GError) error = NULL;
     g_assert_false(parse_span("90m", "2h", utc(NOW), &since, &until, &error));
