@@ -64,17 +64,31 @@ static int release_code(struct dl_phdr_info *object, G_GNUC_UNUSED size_t size,
     return 0;
 }
 
-static GBytes *answer_rows(GError **error)
+static GBytes *summarize(ElfFile *file)
 {
-    g_autoptr(ElfFile) file = elf_file_take(ask_parent(PLACE_SUBJECT, ""), error);
-    return file ? rows_build(file->elf, error) : NULL;
+    FileSummary *summary = g_new0(FileSummary, 1);
+    g_strlcpy(summary->build_id, file->build_id, sizeof(summary->build_id));
+    summary->has_symtab = elf_file_has_section(file, ".symtab");
+    summary->has_dwarf = elf_file_has_dwarf(file);
+    bool has_code = elf_file_has_section(file, ".text");
+    GElf_Phdr segment;
+    for (int i = 0, n = 0;
+         has_code && n < SUMMARY_MAX_SEGMENTS && gelf_getphdr(file->elf, i, &segment); i++) {
+        if (segment.p_type == PT_LOAD && segment.p_flags & PF_X)
+            summary->code[n++] = (CodeSegment){segment.p_offset, segment.p_filesz, segment.p_vaddr};
+    }
+    return g_bytes_new_take(summary, sizeof(*summary));
 }
 
-static GBytes *answer_python(GError **error)
+static GBytes *answer_about_file(WireType type, GError **error)
 {
     g_autoptr(ElfFile) file = elf_file_take(ask_parent(PLACE_SUBJECT, ""), error);
     if (!file)
         return NULL;
+    if (type == WIRE_ROWS)
+        return rows_build(file->elf, error);
+    if (type == WIRE_SUMMARY)
+        return summarize(file);
     PythonInterpreter python = python_detect(file->elf);
     return g_bytes_new(&python, sizeof(python));
 }
@@ -99,10 +113,8 @@ static void serve_request(Namer *namer, const WireSetup *setup)
 
     set_alarm(2 * setup->timeout_ns / 1000 / G_USEC_PER_SEC + 5);
     g_autoptr(GError) error = NULL;
-    g_autoptr(GBytes) result = request.type == WIRE_ROWS ? answer_rows(&error)
-                               : request.type == WIRE_PYTHON
-                                   ? answer_python(&error)
-                                   : answer_names(namer, &request, &error);
+    g_autoptr(GBytes) result = request.type == WIRE_NAMES ? answer_names(namer, &request, &error)
+                                                          : answer_about_file(request.type, &error);
     set_alarm(0);
 
     if (!result) {

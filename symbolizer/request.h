@@ -17,6 +17,7 @@ typedef struct {
     uint64_t file_id;
     uint64_t lines;         /* a Lines */
     int64_t lines_deadline; /* what is left by then gets symbols only */
+    uint64_t by_address;    /* as in SymbolFile */
 } NamesRequest;
 
 /* Where the child wants a file from. */

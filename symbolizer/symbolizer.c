@@ -281,15 +281,28 @@ GBytes *symbolizer_rows(Symbolizer *symbolizer, const SymbolFile *file, GError *
     return g_steal_pointer(&table);
 }
 
+/* Leaves `answer` as it is on any failure. */
+static void ask_struct(Call call, Job job, WireType type, void *answer, size_t size)
+{
+    g_autoptr(GBytes) result = run_job(&call, job, &(WireMessage){.type = type}, NULL);
+    if (result && g_bytes_get_size(result) == size)
+        memcpy(answer, g_bytes_get_data(result, NULL), size);
+}
+
 PythonInterpreter symbolizer_python(Symbolizer *symbolizer, const SymbolFile *file)
 {
-    /* As part of the same job, a file that ends the child is not tried again for its rows. */
-    Call call = begin_call(symbolizer, file);
-    g_autoptr(GBytes) result = run_job(&call, JOB_ROWS, &(WireMessage){.type = WIRE_PYTHON}, NULL);
     PythonInterpreter python = {0};
-    if (result && g_bytes_get_size(result) == sizeof(python))
-        memcpy(&python, g_bytes_get_data(result, NULL), sizeof(python));
+    /* As part of the same job, a file that ends the child is not tried again for its rows. */
+    ask_struct(begin_call(symbolizer, file), JOB_ROWS, WIRE_PYTHON, &python, sizeof(python));
     return python;
+}
+
+FileSummary symbolizer_summary(Symbolizer *symbolizer, const SymbolFile *file)
+{
+    FileSummary summary = {0};
+    ask_struct(begin_call(symbolizer, file), JOB_SYMBOLS, WIRE_SUMMARY, &summary, sizeof(summary));
+    summary.build_id[SUMMARY_BUILD_ID_CHARS] = '\0';
+    return summary;
 }
 
 static SymbolBatch *ask_names(const Call *call, Job job, const uint64_t *offsets, size_t count,
@@ -298,6 +311,7 @@ static SymbolBatch *ask_names(const Call *call, Job job, const uint64_t *offsets
     size_t size = sizeof(NamesRequest) + count * sizeof *offsets;
     g_autofree NamesRequest *names = g_malloc(size);
     names->file_id = call->file->id;
+    names->by_address = call->file->by_address;
     names->lines_deadline = call->deadline - call->symbolizer->options.timeout_ns / 1000 / 2;
     names->lines = job == JOB_LINES                         ? LINES_WANTED
                    : call->symbolizer->options.symbols_only ? LINES_UNWANTED

@@ -44,7 +44,22 @@ typedef struct {
     int fd;
     int root_fd;      /* the root folder of a process that maps the file, or -1 */
     const char *path; /* inside that root */
+    bool by_address;  /* names are asked for by ELF virtual address: a debug file has no offsets */
 } SymbolFile;
+
+#define SUMMARY_BUILD_ID_CHARS 128
+#define SUMMARY_MAX_SEGMENTS 8
+
+typedef struct {
+    uint64_t offset, size, address;
+} CodeSegment;
+
+/* What a file is good for. */
+typedef struct {
+    char build_id[SUMMARY_BUILD_ID_CHARS + 1]; /* hex, or "" */
+    uint8_t has_symtab, has_dwarf;
+    CodeSegment code[SUMMARY_MAX_SEGMENTS]; /* zeros after the last, and in a debug file */
+} FileSummary;
 
 typedef struct {
     const char *function;    /* demangled */
@@ -77,6 +92,9 @@ GBytes *symbolizer_rows(Symbolizer *symbolizer, const SymbolFile *file, GError *
 
 /* PYTHON_ABSENT too where the file cannot be read, which the other calls report. */
 PythonInterpreter symbolizer_python(Symbolizer *symbolizer, const SymbolFile *file);
+
+/* All zeros where the file cannot be read. */
+FileSummary symbolizer_summary(Symbolizer *symbolizer, const SymbolFile *file);
 
 /* Names the instructions at these file offsets. */
 SymbolBatch *symbolizer_names(Symbolizer *symbolizer, const SymbolFile *file,

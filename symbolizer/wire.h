@@ -1,7 +1,7 @@
 /* The messages between a Symbolizer and its child, on a stream socket.
  *
- * The parent sends ROWS, PYTHON or NAMES. The child asks for each file that it needs with WANT, and
- * gets a FILE for each. It ends with RESULT, FAILURE or LAST_WORDS. */
+ * The parent sends ROWS, PYTHON, SUMMARY or NAMES. The child asks for each file that it needs with
+ * WANT, and gets a FILE for each. It ends with RESULT, FAILURE or LAST_WORDS. */
 #pragma once
 
 #include <glib.h>
@@ -20,10 +20,11 @@ typedef enum {
     WIRE_SETUP,      /* WireSetup; the first message */
     WIRE_ROWS,       /* empty */
     WIRE_PYTHON,     /* empty */
+    WIRE_SUMMARY,    /* empty */
     WIRE_NAMES,      /* NamesRequest, then the offsets */
     WIRE_WANT,       /* detail: a Place; text: what to look for there */
     WIRE_FILE,       /* detail: 0 with a descriptor, else errno */
-    WIRE_RESULT,     /* a table, a PythonInterpreter, or a batch as in batch.h */
+    WIRE_RESULT,     /* a table, a PythonInterpreter, a FileSummary, or a batch as in batch.h */
     WIRE_FAILURE,    /* detail: a SymbolizerError; text: its message */
     WIRE_LAST_WORDS, /* as WIRE_FAILURE, from a child that cannot go on */
 } WireType;

@@ -473,7 +473,8 @@ FileLoan *files_lend(Files *files, uint32_t id)
     LOCK(files);
     const File *file = find(files, id);
     FileLoan *loan = g_new0(FileLoan, 1);
-    loan->file = (SymbolFile){id, -1, -1, g_strdup(file ? file->path : "[unknown]")};
+    loan->file = (SymbolFile){
+        .id = id, .fd = -1, .root_fd = -1, .path = g_strdup(file ? file->path : "[unknown]")};
     loan->problem =
         g_strdup(file ? file->problem : "too many files at once: raise the memory limit");
     if (!file)

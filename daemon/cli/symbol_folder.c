@@ -1,29 +1,33 @@
-/* A debug file has no file offsets to ask a Symbolizer about, so this calls the code behind it. As
- * in a debugger, the files that the user names are read in this process. */
 #include "cli/symbol_folder.h"
 
-#include <errno.h>
+#include <elf.h>
 #include <fcntl.h>
 #include <fts.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/fd.h"
 #include "base/units.h"
 #include "profile/scope_filter.h"
-#include "symbolizer/names/resolve.h"
+#include "symbolizer/symbolizer.h"
 
-#define DWARF_MEMORY_BYTES (4096 * MIB)
+/* Far more than a daemon allows: somebody is waiting for exactly these names. */
+#define SYMBOL_MEMORY_BYTES (4096 * MIB)
+#define SYMBOL_TIMEOUT_NS (600 * NS_PER_S)
 
 /* The files of one build. */
 typedef struct {
     char *richest; /* the one with the most names */
+    uint64_t richest_id;
     int richness;
-    GArray *code; /* GElf_Phdr: the executable segments, if any file holds the code itself */
+    CodeSegment code[SUMMARY_MAX_SEGMENTS]; /* if any file holds the code itself */
 } Build;
 
 struct SymbolFolder {
     char *path;
+    Symbolizer *symbolizer;
+    uint64_t file_count;
     GHashTable *builds; /* by build ID */
     GHashTable *warned;
 };
@@ -32,39 +36,39 @@ static void build_free(void *data)
 {
     Build *build = data;
     g_free(build->richest);
-    g_array_unref(build->code);
     g_free(build);
 }
 
-static ElfFile *open_elf(const char *path)
+/* Most files of a build tree are not, and this spares them the trip to the sandbox. */
+static bool is_elf(int fd)
 {
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    return elf_file_take(fd < 0 ? -errno : fd, NULL);
+    char magic[SELFMAG];
+    return read(fd, magic, SELFMAG) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0;
 }
 
 static void consider_file(SymbolFolder *folder, const char *path)
 {
-    g_autoptr(ElfFile) file = open_elf(path);
-    if (!file || !*file->build_id)
+    g_auto(Fd) fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0 || !is_elf(fd))
         return;
-    Build *build = g_hash_table_lookup(folder->builds, file->build_id);
+    SymbolFile file = {.id = ++folder->file_count, .fd = fd, .root_fd = -1};
+    FileSummary summary = symbolizer_summary(folder->symbolizer, &file);
+    if (!*summary.build_id)
+        return;
+    Build *build = g_hash_table_lookup(folder->builds, summary.build_id);
     if (!build) {
         build = g_new0(Build, 1);
-        build->code = g_array_new(false, false, sizeof(GElf_Phdr));
-        g_hash_table_insert(folder->builds, g_strdup(file->build_id), build);
+        g_hash_table_insert(folder->builds, g_strdup(summary.build_id), build);
     }
-    int richness = 1 + 2 * elf_file_has_section(file, ".symtab") + elf_file_has_dwarf(file);
+    int richness = 1 + 2 * summary.has_symtab + summary.has_dwarf;
     if (richness > build->richness) {
         g_free(build->richest);
         build->richest = g_strdup(path);
+        build->richest_id = file.id;
         build->richness = richness;
     }
-    if (build->code->len || !elf_file_has_section(file, ".text"))
-        return;
-    GElf_Phdr segment;
-    for (int i = 0; gelf_getphdr(file->elf, i, &segment); i++)
-        if (segment.p_type == PT_LOAD && segment.p_flags & PF_X)
-            g_array_append_val(build->code, segment);
+    if (summary.code[0].size)
+        memcpy(build->code, summary.code, sizeof(build->code));
 }
 
 SymbolFolder *symbol_folder_open(const char *path, GError **error)
@@ -75,11 +79,12 @@ SymbolFolder *symbol_folder_open(const char *path, GError **error)
         fail_errno(error, "--symbols: cannot read %s", path);
         return NULL;
     }
-    SymbolFolder *folder = g_new(SymbolFolder, 1);
+    SymbolFolder *folder = g_new0(SymbolFolder, 1);
     folder->path = g_strdup(path);
     folder->builds = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, build_free);
     folder->warned = name_set_new();
-    elf_version(EV_CURRENT);
+    folder->symbolizer = symbolizer_new(
+        &(SymbolizerOptions){.memory_bytes = SYMBOL_MEMORY_BYTES, .timeout_ns = SYMBOL_TIMEOUT_NS});
     for (FTSENT *entry; (entry = fts_read(walk));)
         if (entry->fts_info == FTS_F)
             consider_file(folder, entry->fts_path);
@@ -92,6 +97,7 @@ void symbol_folder_free(SymbolFolder *folder)
     if (!folder)
         return;
     g_free(folder->path);
+    symbolizer_free(folder->symbolizer);
     g_hash_table_unref(folder->builds);
     g_hash_table_unref(folder->warned);
     g_free(folder);
@@ -104,10 +110,9 @@ static bool find_address(const Build *build, const Profile *profile, const Frame
     *address = frame->address;
     if (!profile_read_info(profile)->foreign)
         return true;
-    for (size_t i = 0; i < build->code->len; i++) {
-        const GElf_Phdr *segment = &g_array_index(build->code, GElf_Phdr, i);
-        if (frame->address - segment->p_offset < segment->p_filesz) {
-            *address += segment->p_vaddr - segment->p_offset;
+    for (const CodeSegment *code = build->code; code < build->code + SUMMARY_MAX_SEGMENTS; code++) {
+        if (frame->address - code->offset < code->size) {
+            *address += code->address - code->offset;
             return true;
         }
     }
@@ -122,10 +127,9 @@ typedef struct {
 
 static int compare_questions(const void *a, const void *b)
 {
-    const Question *left = a, *right = b;
-    int order =
-        left->build == right->build ? 0 : strcmp(left->build->richest, right->build->richest);
-    return order ? order : (left->address > right->address) - (left->address < right->address);
+    uint64_t left = ((const Question *)a)->build->richest_id;
+    uint64_t right = ((const Question *)b)->build->richest_id;
+    return (left > right) - (left < right);
 }
 
 static GArray *gather_questions(SymbolFolder *folder, const Profile *profile)
@@ -183,38 +187,23 @@ static void add_answer(Naming *naming, FrameId source, const SymbolAnswer *answe
     }
 }
 
-static int open_nothing(G_GNUC_UNUSED Place place, G_GNUC_UNUSED const char *name)
+/* The questions are about one build. */
+static void answer_questions(Symbolizer *symbolizer, Naming *naming, const Question *questions,
+                             size_t count)
 {
-    return -ENOENT;
-}
-
-/* The questions are about one build, in order of address. */
-static void answer_questions(Naming *naming, const Question *questions, size_t count)
-{
-    g_autoptr(ElfFile) file = open_elf(questions->build->richest);
-    if (!file)
-        return;
     g_autofree uint64_t *addresses = g_new(uint64_t, count);
-    size_t distinct = 0;
     for (size_t i = 0; i < count; i++)
-        if (i == 0 || questions[i].address != questions[i - 1].address)
-            addresses[distinct++] = questions[i].address;
+        addresses[i] = questions[i].address;
 
-    ResolveOptions options = {
-        .open_file = open_nothing,
-        .lines = LINES_WANTED,
-        .limits.memory_bytes = DWARF_MEMORY_BYTES,
-        .limits.known_bytes = DWARF_MEMORY_BYTES,
-        .limits.deadline = INT64_MAX,
-    };
-    g_autoptr(KnownNames) known = known_names_new(false);
-    resolve(file, addresses, distinct, &options, &(Findings){0}, known);
-    for (size_t i = 0; i < count; i++) {
-        SymbolLine room[BATCH_MAX_LINES];
-        SymbolAnswer answer = {0};
-        if (known_names_find(known, questions[i].address, &answer, room))
-            add_answer(naming, questions[i].frame, &answer);
-    }
+    const Build *build = questions->build;
+    g_auto(Fd) fd = open(build->richest, O_PATH | O_CLOEXEC);
+    SymbolFile file = {.id = build->richest_id, .fd = fd, .root_fd = -1, .by_address = true};
+    g_autoptr(GError) error = NULL;
+    g_autoptr(SymbolBatch) batch = symbolizer_names(symbolizer, &file, addresses, count, &error);
+    if (!batch)
+        g_warning("no names from %s: %s", build->richest, error->message);
+    for (size_t i = 0; batch && i < count; i++)
+        add_answer(naming, questions[i].frame, &batch->answers[i]);
 }
 
 static void copy_sample(const Sample *sample, void *context)
@@ -252,7 +241,7 @@ Profile *symbol_folder_name(SymbolFolder *folder, const Profile *profile)
     for (size_t first = 0, end = 1; end <= gathered->len; end++) {
         if (end < gathered->len && questions[end].build == questions[first].build)
             continue;
-        answer_questions(&naming, questions + first, end - first);
+        answer_questions(folder->symbolizer, &naming, questions + first, end - first);
         first = end;
     }
 

@@ -5,7 +5,7 @@
 
 typedef struct SymbolFolder SymbolFolder;
 
-/* Looks at every file under `path`, whatever its name. */
+/* Looks at every file under `path`, whatever its name, in the symbolizer's sandbox. */
 SymbolFolder *symbol_folder_open(const char *path, GError **error);
 void symbol_folder_free(SymbolFolder *folder);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SymbolFolder, symbol_folder_free)

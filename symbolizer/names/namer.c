@@ -100,9 +100,11 @@ static File *recall(Namer *namer, uint64_t id)
     return file;
 }
 
-static GArray *read_extents(ElfFile *subject)
+static GArray *read_extents(ElfFile *subject, bool by_address)
 {
     GArray *extents = g_array_new(false, false, sizeof(Extent));
+    if (by_address)
+        return g_array_append_vals(extents, &(Extent){.size = UINT64_MAX}, 1);
     Image image;
     image_init(&image, subject->elf);
     for (const Segment *segment = image.segments; segment < image.segments + image.segment_count;
@@ -114,14 +116,14 @@ static GArray *read_extents(ElfFile *subject)
     return extents;
 }
 
-static File *remember(Namer *namer, uint64_t id, ElfFile *subject)
+static File *remember(Namer *namer, const NamesRequest *request, ElfFile *subject)
 {
     File *file = g_new(File, 1);
     *file = (File){
-        .id = id,
+        .id = request->file_id,
         .link = {.data = file},
         .build_id = g_strdup(subject->build_id),
-        .extents = read_extents(subject),
+        .extents = read_extents(subject, request->by_address),
         .known = known_names_new(namer->options.full_names),
         .created = g_get_monotonic_time(),
     };
@@ -259,7 +261,7 @@ GBytes *namer_answer(Namer *namer, const NamesRequest *request, const uint64_t *
     if (!file) {
         if (!open_subject(namer, &subject, error))
             return NULL;
-        file = remember(namer, request->file_id, subject);
+        file = remember(namer, request, subject);
     }
 
     g_autoptr(GArray) unknown = unknown_addresses(file, offsets, count);
