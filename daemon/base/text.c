@@ -20,3 +20,14 @@ char *text_printable(const char *text)
     *out = '\0';
     return copy;
 }
+
+int text_columns(const char *text)
+{
+    int columns = 0;
+    for (; *text; text = g_utf8_next_char(text)) {
+        gunichar c = g_utf8_get_char(text);
+        if (moves_the_cursor(c) || !g_unichar_iszerowidth(c))
+            columns += 1 + g_unichar_iswide(c);
+    }
+    return columns;
+}

@@ -47,3 +47,11 @@ GOptionGroup *capture_option_group(BurstRequest *request)
     g_option_group_set_parse_hooks(group, NULL, after_parsing);
     return group;
 }
+
+void capture_agree_on_type(BurstRequest *request, char **type)
+{
+    const char *off_cpu = CAPTURE_COLUMNS[COLUMN_OFFCPU].type;
+    if (request->burst.off_cpu && !*type)
+        *type = g_strdup(off_cpu);
+    request->burst.off_cpu |= g_strcmp0(*type, off_cpu) == 0;
+}

@@ -52,7 +52,9 @@ static bool check_combination(const Dump *dump, GError **error)
     if (dump->capture.given && of_the_past)
         return fail_as(error, ERROR_USAGE,
                        "-d, -F, -p and --off-cpu take a capture now, so they do not go with "
-                       "--since, --until or --state-dir. For past waits, use --type offcpu.");
+                       "--since, --until or --state-dir. %s",
+                       dump->capture.burst.off_cpu ? "For past waits, use --type offcpu."
+                                                   : "A past span ends at --until.");
     if (wants_self_memory(dump) && (of_the_past || dump->capture.given))
         return fail_as(error, ERROR_USAGE,
                        "--type self-memory shows the running daemon as it is now, so it goes with "
@@ -81,8 +83,8 @@ static bool parse_flags(Dump *dump, int argc, char **argv, GError **error)
     if (!command_parse(context, &argc, &argv, false, error) || !check_combination(dump, error))
         return false;
 
-    if (dump->capture.burst.off_cpu && !dump->view.options.type)
-        dump->view.options.type = g_strdup("offcpu");
+    if (dump->capture.given)
+        capture_agree_on_type(&dump->capture, &dump->view.options.type);
     return true;
 }
 

@@ -69,8 +69,7 @@ static bool parse_flags(Recording *recording, int argc, char **argv, GError **er
     argv[argc] = NULL;
     char **command = argv + 1 + (argc > 1 && g_str_equal(argv[1], "--"));
     recording->command = *command ? command : NULL;
-    if (recording->request.burst.off_cpu && !recording->view_flags.options.type)
-        recording->view_flags.options.type = g_strdup(CAPTURE_COLUMNS[COLUMN_OFFCPU].type);
+    capture_agree_on_type(&recording->request, &recording->view_flags.options.type);
     return true;
 }
 

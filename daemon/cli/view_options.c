@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -18,6 +19,7 @@ static const struct {
 } ENDINGS[] = {
     {".html", FORMAT_HTML},   {".htm", FORMAT_HTML},       {".pb.gz", FORMAT_PPROF},
     {".pprof", FORMAT_PPROF}, {".pprof.gz", FORMAT_PPROF}, {".folded", FORMAT_FOLDED},
+    {".txt", FORMAT_TOP},
 };
 
 /* Text is taken as file names are, byte for byte, whatever the locale. */
@@ -35,11 +37,13 @@ GOptionGroup *view_flags_group(ViewFlags *flags)
         {"type", 0, 0, TEXT, &options->type, "The sample type, such as cpu or offcpu", "TYPE"},
         {"service", 0, 0, TEXTS, &options->services, "Keep this service (repeatable)", "NAME"},
         {"where", 0, 0, TEXTS, &options->where, "Keep samples with this label (repeatable)", "K=V"},
-        {"by", 0, 0, TEXT, &options->by,
+        {"by", 0, 0, TEXTS, &flags->by,
          "Group by service, process, thread, pid, tid or a label; or none", "KEY,..."},
         {"reverse", 0, 0, G_OPTION_ARG_NONE, &flags->reverse, "Put the leaves at the root", NULL},
-        {"focus", 0, 0, TEXT, &options->focus, "Keep stacks with a matching function", "REGEX"},
-        {"ignore", 0, 0, TEXT, &options->ignore, "Drop stacks with a matching function", "REGEX"},
+        {"focus", 0, 0, TEXTS, &options->focus, "Keep stacks with a matching function (repeatable)",
+         "REGEX"},
+        {"ignore", 0, 0, TEXTS, &options->ignore,
+         "Drop stacks with a matching function (repeatable)", "REGEX"},
         {"rename", 0, 0, TEXTS, &options->renames, "Rewrite names and merge again (repeatable)",
          "REGEX=TEXT"},
         {"max-nodes", 0, 0, TEXT, &flags->max_nodes, "At most this many nodes, or rows", "N"},
@@ -58,12 +62,13 @@ void view_flags_clear(ViewFlags *flags)
     g_strfreev(flags->options.services);
     g_strfreev(flags->options.where);
     g_free(flags->options.by);
-    g_free(flags->options.focus);
-    g_free(flags->options.ignore);
+    g_strfreev(flags->options.focus);
+    g_strfreev(flags->options.ignore);
     g_strfreev(flags->options.renames);
     g_free(flags->output);
     g_free(flags->format);
     g_free(flags->max_nodes);
+    g_strfreev(flags->by);
     *flags = (ViewFlags){0};
 }
 
@@ -76,10 +81,21 @@ static bool choose_format(ViewFlags *flags, GError **error)
 {
     if (flags->format)
         return view_parse_format(flags->format, &flags->options.format, error);
-    g_autofree char *name = g_ascii_strdown(flags->output ? flags->output : "", -1);
-    for (size_t i = 0; i < G_N_ELEMENTS(ENDINGS); i++)
-        if (g_str_has_suffix(name, ENDINGS[i].ending))
+    if (to_standard_output(flags))
+        return true;
+    g_autofree char *base = g_path_get_basename(flags->output);
+    g_autofree char *name = g_ascii_strdown(base, -1);
+    for (size_t i = 0; i < G_N_ELEMENTS(ENDINGS); i++) {
+        if (g_str_has_suffix(name, ENDINGS[i].ending)) {
             flags->options.format = ENDINGS[i].format;
+            return true;
+        }
+    }
+    /* Whoever writes -o flame.svg or -o cpu.prof does not expect it. */
+    if (strchr(name + 1, '.'))
+        g_message("%s gets a text table. For another format, use --format, or end the name in "
+                  ".html, .pb.gz or .folded.",
+                  base);
     return true;
 }
 
@@ -138,6 +154,8 @@ View *view_flags_open(ViewFlags *flags, GError **error)
 {
     flags->options.reverse = flags->reverse;
     flags->options.show_idle = flags->show_idle;
+    if (flags->by)
+        flags->options.by = g_strjoinv(",", flags->by);
     if (!choose_format(flags, error) || !read_max_nodes(flags, error))
         return NULL;
     g_autoptr(View) view = view_new(&flags->options, error);

@@ -15,7 +15,7 @@ typedef struct {
     ViewOptions options; /* a command may set `type`, with g_strdup, where the user has not */
     char *output;        /* NULL or "-" for standard output */
     /* As typed; view_flags_open moves them into `options`. */
-    char *format, *max_nodes;
+    char *format, *max_nodes, **by;
     gboolean reverse, show_idle;
 } ViewFlags;
 

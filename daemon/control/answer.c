@@ -50,14 +50,16 @@ View *answer_open_view(Request *request, const char *default_type, GError **erro
 {
     g_auto(GStrv) services = request_get_all(request, "service");
     g_auto(GStrv) where = request_get_all(request, "where");
+    g_auto(GStrv) focus = request_get_all(request, "focus");
+    g_auto(GStrv) ignore = request_get_all(request, "ignore");
     g_auto(GStrv) renames = request_get_all(request, "rename");
     ViewOptions options = {
         .type = (char *)(request_get(request, "type") ?: default_type),
         .services = services,
         .where = where,
         .by = (char *)request_get(request, "by"),
-        .focus = (char *)request_get(request, "focus"),
-        .ignore = (char *)request_get(request, "ignore"),
+        .focus = focus,
+        .ignore = ignore,
         .renames = renames,
         .max_bytes = VIEW_BYTES,
     };

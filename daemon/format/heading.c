@@ -66,7 +66,8 @@ static void describe_span(Heading *heading, const View *view)
 static void describe_rate(Heading *heading, const View *view)
 {
     /* Other tools put all sorts of things in the period. */
-    if (!view->longest_period_ns || view->info.foreign || view_is_off_cpu(view))
+    if (!view->longest_period_ns || view->info.foreign || view_is_off_cpu(view) ||
+        g_str_equal(view->type, CAPTURE_COLUMNS[COLUMN_WAITS].type))
         return;
     double lowest = (double)NS_PER_S / (double)view->longest_period_ns;
     double highest = (double)NS_PER_S / (double)view->shortest_period_ns;
@@ -102,8 +103,11 @@ void heading_describe(Heading *heading, const View *view)
         g_autofree char *hosts = list_names(view->hosts);
         heading_add(heading->facts, "host %s", hosts);
     }
-    if (profile_service_count(view->kept) && !profile_has_several_services(view->kept) &&
-        *profile_service_name(view->kept, 0))
+    g_autofree char *selection = scope_filter_describe(view->filter);
+    if (selection)
+        heading_add(heading->facts, "%s", selection);
+    else if (profile_service_count(view->kept) && !profile_has_several_services(view->kept) &&
+             *profile_service_name(view->kept, 0))
         heading_add(heading->facts, "service %s", profile_service_name(view->kept, 0));
     describe_span(heading, view);
     describe_rate(heading, view);
@@ -154,7 +158,7 @@ void report_write_text(const Report *report, FILE *out)
     g_autofree char *title = text_printable(report->title);
     long column = fprintf(out, "%s:", title);
     for (const char *const *fact = report->facts; *fact; fact++) {
-        if (column + g_utf8_strlen(*fact, -1) + 2 > LINE_WIDTH && fact != report->facts)
+        if (column + text_columns(*fact) + 2 > LINE_WIDTH && fact != report->facts)
             column = fprintf(out, "\n ");
         column += fprintf(out, " %s%s", *fact, fact[1] ? "," : "");
     }

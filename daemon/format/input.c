@@ -40,6 +40,26 @@ static bool has_utf16_mark(const char *data, size_t size)
     return size >= 2 && (memcmp(data, "\xff\xfe", 2) == 0 || memcmp(data, "\xfe\xff", 2) == 0);
 }
 
+/* Files that people take for profiles, by their first bytes. */
+static bool check_not_a_lookalike(const char *data, size_t size, GError **error)
+{
+    static const struct {
+        const char *start, *verdict;
+    } LOOKALIKES[] = {
+        {"PERFILE2", "perf's own format. Convert it to folded text or pprof first"},
+        {"\177ELF", "a program. To name frames from it, give it to --symbols"},
+        {"\3757zXZ", "packed with xz. Use \"xzcat FILE | smolder view -\""},
+        {"\x28\xb5\x2f\xfd", "packed with zstd. Use \"zstdcat FILE | smolder view -\""},
+        {"<!doctype ", "a page, for a browser. Only pprof, folded text and tree bytes can be read"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(LOOKALIKES); i++) {
+        size_t length = strlen(LOOKALIKES[i].start);
+        if (size >= length && g_ascii_strncasecmp(data, LOOKALIKES[i].start, length) == 0)
+            return fail(error, "it is %s.", LOOKALIKES[i].verdict);
+    }
+    return true;
+}
+
 /* A tree starts with its root's empty name. pprof cannot start with 0, but always holds one, in its
  * empty string; text holds none. */
 static bool decode_plain(GBytes *bytes, BareProfile *bare, Profile **profile, size_t *line,
@@ -49,6 +69,8 @@ static bool decode_plain(GBytes *bytes, BareProfile *bare, Profile **profile, si
     const char *data = g_bytes_get_data(bytes, &size);
     if (size == 0)
         return true;
+    if (!check_not_a_lookalike(data, size, error))
+        return false;
     if (has_utf16_mark(data, size)) {
         g_autofree char *text =
             g_convert(data, (gssize)size, "UTF-8", "UTF-16", NULL, &size, error);

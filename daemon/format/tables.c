@@ -21,7 +21,7 @@ int scope_column_width(int width, const char *scope)
 {
     if (!*scope)
         return width;
-    int length = CLAMP(g_utf8_strlen(scope, -1), (int)strlen(SCOPE_TITLE), MAX_SCOPE_WIDTH);
+    int length = CLAMP(text_columns(scope), (int)strlen(SCOPE_TITLE), MAX_SCOPE_WIDTH);
     return MAX(width, length);
 }
 
@@ -30,8 +30,8 @@ void write_scope(const char *scope, int width, FILE *out)
     if (width == 0)
         return;
     write_name(scope ? scope : SCOPE_TITLE, false, out);
-    long length = g_utf8_strlen(scope ? scope : SCOPE_TITLE, -1);
-    fprintf(out, "%*s", (int)MAX(0, width - length) + 2, "");
+    int length = text_columns(scope ? scope : SCOPE_TITLE);
+    fprintf(out, "%*s", MAX(0, width - length) + 2, "");
 }
 
 void write_rows_left(size_t count, size_t shown, const char *what, FILE *out)
@@ -190,10 +190,6 @@ void wait_table_write(const Profile *profile, const char *unit, size_t max_rows,
     g_array_set_clear_func(rows, wait_row_clear);
     WaitRows waits = {profile, profile_has_several_services(profile), rows, 0};
     profile_visit_all(profile, add_wait_row, &waits);
-    if (rows->len == 0) {
-        fputs("There were no other waits.\n", out);
-        return;
-    }
     g_array_sort(rows, compare_waits);
     size_t shown = MIN(rows->len, max_rows);
     int width = 0;

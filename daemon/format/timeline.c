@@ -174,21 +174,20 @@ static GArray *make_rows(const Timeline *timeline, const Columns *columns, const
     return rows;
 }
 
-static void write_titles(const Timeline *timeline, const Columns *columns, int time_width,
-                         int *widths, FILE *out)
+static void write_titles(const Timeline *timeline, const Columns *columns, int *widths, FILE *out)
 {
-    fprintf(out, "%-*s %9s %7s", time_width, "START", "LENGTH", "CORES");
     for (size_t i = 0; i < columns->count + columns->has_rest; i++) {
         g_autofree char *name = text_printable(
             i < columns->count ? string_table_at(&timeline->groups, columns->groups[i]) : "(rest)");
-        long length = g_utf8_strlen(name, -1);
+        int length = text_columns(name);
         widths[i] = MAX(length, MIN_GROUP_WIDTH);
-        fprintf(out, "  %*s%s", (int)(widths[i] - length), "", name);
+        fprintf(out, "  %*s%s", widths[i] - length, "", name);
     }
     fputc('\n', out);
 }
 
-void timeline_write(const Timeline *timeline, const char *unit, size_t max_rows, FILE *out)
+void timeline_write(const Timeline *timeline, const char *title, const char *unit, size_t max_rows,
+                    FILE *out)
 {
     Columns columns = choose_columns(timeline);
     g_autoptr(GArray) rows = make_rows(timeline, &columns, unit, max_rows);
@@ -200,8 +199,10 @@ void timeline_write(const Timeline *timeline, const char *unit, size_t max_rows,
     for (size_t i = 0; i < rows->len; i++) {
         const Row *row = &g_array_index(rows, Row, i);
         g_autofree char *start = format_moment(row->start_ns);
-        if (i == 0)
-            write_titles(timeline, &columns, (int)g_utf8_strlen(start, -1), widths, out);
+        if (i == 0) {
+            fprintf(out, "%-*s %9s %7s", text_columns(start), "START", "LENGTH", title);
+            write_titles(timeline, &columns, widths, out);
+        }
         fprintf(out, "%s %9s %7.3f", start, quantity_of_ns(row->duration_ns).text, row->total);
         for (size_t column = 0; column < columns.count + columns.has_rest; column++)
             fprintf(out, "  %*.3f", widths[column], row->cores[column]);

@@ -17,5 +17,7 @@ void timeline_add(Timeline *timeline, const char *group, int64_t value);
 /* The time that at least one step covers. */
 int64_t timeline_covered_ns(const Timeline *timeline);
 
-/* Cores, by group. Neighbouring steps share a row to stay within `max_rows`. */
-void timeline_write(const Timeline *timeline, const char *unit, size_t max_rows, FILE *out);
+/* Cores or waiting threads, as `title` says, by group. Neighbouring steps share a row to stay
+ * within `max_rows`. */
+void timeline_write(const Timeline *timeline, const char *title, const char *unit, size_t max_rows,
+                    FILE *out);

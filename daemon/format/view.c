@@ -45,7 +45,7 @@ View *view_new(const ViewOptions *options, GError **error)
     view->may_be_empty = options->may_be_empty;
     view->max_bytes = options->max_bytes ?: MAX_KEPT_BYTES;
     view->reverse = options->reverse && !is_table;
-    view->drop_idle = is_report && !options->show_idle && !options->focus;
+    view->drop_idle = is_report && !options->show_idle && !(options->focus && *options->focus);
     view->type = g_strdup(options->type);
     view->seen_types = name_set_new();
     view->hosts = name_set_new();

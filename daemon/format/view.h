@@ -24,13 +24,13 @@ typedef struct {
     char **where;    /* "KEY=VALUE": every key must match, with any of its values */
     char *by;        /* "none", or keys between commas; NULL is "service" if there are several */
     bool reverse;
-    char *focus, *ignore; /* regular expressions */
-    char **renames;       /* "REGEX=TEXT" */
-    size_t max_nodes;     /* 0 for the format's default */
-    bool show_idle;       /* keep well-known idle waits in an off-CPU report */
-    size_t max_bytes;     /* for what is kept between profiles; 0 for a command's default */
-    bool may_be_empty;    /* having no samples at all is no error */
-    bool for_diff;        /* the view is one side of a diff_write */
+    char **focus, **ignore; /* regular expressions, of which any may match */
+    char **renames;         /* "REGEX=TEXT" */
+    size_t max_nodes;       /* 0 for the format's default */
+    bool show_idle;         /* keep well-known idle waits in an off-CPU report */
+    size_t max_bytes;       /* for what is kept between profiles; 0 for a command's default */
+    bool may_be_empty;      /* having no samples at all is no error */
+    bool for_diff;          /* the view is one side of a diff_write */
 } ViewOptions;
 
 typedef struct View View;

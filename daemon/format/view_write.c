@@ -97,11 +97,25 @@ static void write_table_report(const View *view, const Heading *heading, FILE *o
     report_write_text(&report, out);
     size_t rows = view_limit(view, DEFAULT_ROWS);
     if (view->format == FORMAT_TIMELINE)
-        timeline_write(view->timeline, view->unit, rows, out);
+        timeline_write(view->timeline, view_is_off_cpu(view) ? "THREADS" : "CORES", view->unit,
+                       rows, out);
+    else if (view_is_off_cpu(view) && view->total == 0)
+        fputs(view->idle ? "There were no other waits.\n" : "There were no waits.\n", out);
     else if (view_is_off_cpu(view))
         wait_table_write(view->kept, view->unit, rows, out);
     else
         write_functions(view, rows, out);
+}
+
+static bool fail_as_empty(const View *view, GError **error)
+{
+    g_autofree char *selection = scope_filter_describe(view->filter);
+    if (selection)
+        return fail_as(error, ERROR_NOT_FOUND, "no sample of the type \"%s\" has %s.", view->type,
+                       selection);
+    return fail_as(
+        error, ERROR_NOT_FOUND, "there are no samples of the type \"%s\" to show%s", view->type,
+        view_is_own_cpu(view) ? ": nothing ran. --off-cpu shows where threads wait." : ".");
 }
 
 bool view_check(const View *view, GError **error)
@@ -112,8 +126,7 @@ bool view_check(const View *view, GError **error)
         return fail_as(error, ERROR_NOT_FOUND, "--focus and --ignore leave none of the stacks (%s)",
                        quantity_rounded((double)view->filtered, view->unit).text);
     if (view->stack_count == 0 && !view->may_be_empty)
-        return fail_as(error, ERROR_NOT_FOUND, "there are no samples of the type \"%s\" to show",
-                       view->type);
+        return fail_as_empty(view, error);
     if (view->format == FORMAT_TIMELINE && !(view->info.start_ns && view_value_per_core(view)))
         return fail(error, "a timeline needs profiles of time that tell their start and length");
     return true;

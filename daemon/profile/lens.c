@@ -19,7 +19,7 @@ typedef struct {
 } Mapped;
 
 struct Lens {
-    GRegex *focus, *ignore;
+    GPtrArray *focus, *ignore; /* of GRegex */
     GArray *renames;
     bool reverse;
     Detail detail;
@@ -40,6 +40,17 @@ static GRegex *compile(const char *flag, const char *pattern, GError **error)
     else if (!(regex = g_regex_new(pattern, 0, 0, &cause)))
         fail_as(error, ERROR_USAGE, "%s: %s", flag, cause->message);
     return regex;
+}
+
+static bool compile_all(const char *flag, char **patterns, GPtrArray *regexes, GError **error)
+{
+    for (; patterns && *patterns; patterns++) {
+        GRegex *regex = compile(flag, *patterns, error);
+        if (!regex)
+            return false;
+        g_ptr_array_add(regexes, regex);
+    }
+    return true;
 }
 
 static void rename_clear(void *data)
@@ -76,10 +87,11 @@ Lens *lens_new(const LensOptions *options, GError **error)
     lens->roles = g_array_new(false, false, sizeof(WaitRole));
     lens->renames = g_array_new(false, false, sizeof(Rename));
     g_array_set_clear_func(lens->renames, rename_clear);
+    lens->focus = g_ptr_array_new_with_free_func((GDestroyNotify)g_regex_unref);
+    lens->ignore = g_ptr_array_new_with_free_func((GDestroyNotify)g_regex_unref);
 
-    if (options->focus && !(lens->focus = compile("--focus", options->focus, error)))
-        return NULL;
-    if (options->ignore && !(lens->ignore = compile("--ignore", options->ignore, error)))
+    if (!compile_all("--focus", options->focus, lens->focus, error) ||
+        !compile_all("--ignore", options->ignore, lens->ignore, error))
         return NULL;
     for (char **text = options->renames; text && *text; text++)
         if (!add_rename(lens, *text, error))
@@ -91,8 +103,8 @@ void lens_free(Lens *lens)
 {
     if (!lens)
         return;
-    g_clear_pointer(&lens->focus, g_regex_unref);
-    g_clear_pointer(&lens->ignore, g_regex_unref);
+    g_ptr_array_unref(lens->focus);
+    g_ptr_array_unref(lens->ignore);
     g_array_unref(lens->renames);
     g_array_unref(lens->roles);
     g_free(lens->frames);
@@ -126,10 +138,13 @@ static char *renamed(const Lens *lens, const char *name)
     return result;
 }
 
-static bool matches(const GRegex *regex, const char *name, const char *new_name)
+static bool matches(const GPtrArray *regexes, const char *name, const char *new_name)
 {
-    return regex && (g_regex_match(regex, name, 0, NULL) ||
-                     (new_name && g_regex_match(regex, new_name, 0, NULL)));
+    for (size_t i = 0; i < regexes->len; i++)
+        if (g_regex_match(regexes->pdata[i], name, 0, NULL) ||
+            (new_name && g_regex_match(regexes->pdata[i], new_name, 0, NULL)))
+            return true;
+    return false;
 }
 
 static Frame with_detail(Frame frame, Detail detail)
@@ -176,7 +191,7 @@ static void learn_frame(Lens *lens, FrameId id)
 
 static bool passes_filters(Lens *lens, const Sample *sample)
 {
-    bool focused = !lens->focus, ignored = false;
+    bool focused = lens->focus->len == 0, ignored = false;
     for (size_t i = 0; i < sample->frame_count; i++)
         __builtin_prefetch(&lens->frames[sample->frames[i]]);
     for (size_t i = 0; i < sample->frame_count; i++) {

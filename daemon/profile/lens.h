@@ -11,8 +11,7 @@ typedef enum {
 } Detail;
 
 typedef struct {
-    const char *focus, *ignore;
-    char **renames;
+    char **focus, **ignore, **renames;
     bool reverse;
     Detail detail;
 } LensOptions;

@@ -157,6 +157,22 @@ bool scope_filter_accepts(ScopeFilter *filter, const Profile *profile, const Sam
     return accepted;
 }
 
+char *scope_filter_describe(const ScopeFilter *filter)
+{
+    g_autoptr(GList) keys =
+        g_list_sort(g_hash_table_get_keys(filter->conditions), (GCompareFunc)strcmp);
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (GList *key = keys; key; key = key->next) {
+        const Condition *condition = g_hash_table_lookup(filter->conditions, key->data);
+        if (g_hash_table_size(condition->wanted) == 0)
+            continue;
+        g_autofree char *values = list_names(condition->wanted);
+        g_string_append_printf(text, "%s%s %s", text->len ? " and " : "", (char *)key->data,
+                               values);
+    }
+    return text->len ? text_printable(text->str) : NULL;
+}
+
 const char *const *scope_filter_keys(const ScopeFilter *filter)
 {
     return (const char *const *)filter->by;
@@ -206,8 +222,8 @@ static bool check_condition(const ScopeFilter *filter, const char *key, const Co
         if (g_hash_table_contains(condition->seen, value))
             continue;
         g_autofree char *values = list_names(condition->seen);
-        return fail_as(error, ERROR_NOT_FOUND, "no sample has the %s \"%s\". There are: %s.", key,
-                       (char *)value, values);
+        return fail_as(error, ERROR_NOT_FOUND, "no sample has the %s \"%s\". There are%s %s.", key,
+                       (char *)value, g_hash_table_size(condition->seen) ? ":" : "", values);
     }
     return true;
 }

@@ -12,6 +12,8 @@ void scope_filter_free(ScopeFilter *filter);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ScopeFilter, scope_filter_free)
 
 bool scope_filter_accepts(ScopeFilter *filter, const Profile *profile, const Sample *sample);
+/* "service web and thread a, b", or NULL where every sample is accepted. */
+char *scope_filter_describe(const ScopeFilter *filter);
 /* The keys of `by`: NULL where it was not given, none for "none". */
 const char *const *scope_filter_keys(const ScopeFilter *filter);
 /* Fails with ERROR_NOT_FOUND if a service, key or value was asked for and never seen. */

@@ -68,12 +68,14 @@ WaitRole wait_role(const Frame *frame)
         return kernel_role(frame->function);
     if (g_str_equal(frame->function, MARKER_PREEMPTED))
         return WAIT_PREEMPTED;
+    /* A Python function may well be called `select` or `accept`, and do anything. */
+    if (frame->kind == FRAME_PYTHON)
+        return WAIT_PYTHON;
 
     const char *name = frame->function + strspn(frame->function, "_");
     const char *slash = strrchr(frame->module, '/');
     const char *module = slash ? slash + 1 : frame->module;
-    /* A Python function may well be called `select` or `accept`, and do anything. */
-    if (frame->kind != FRAME_PYTHON && is_among(name, IDLE_CALLS))
+    if (is_among(name, IDLE_CALLS))
         return WAIT_IDLE;
     if (is_among(name, CONDITIONS))
         return WAIT_CONDITION;
@@ -96,7 +98,7 @@ static bool in_kernel(WaitRole role)
  * One that waits deeper down, or the main thread, is in the middle of something. */
 static bool is_parked_worker(const size_t *seen)
 {
-    return seen[WAIT_CONDITION] && !seen[WAIT_MAIN] && seen[WAIT_CODE] <= 1;
+    return seen[WAIT_CONDITION] && !seen[WAIT_MAIN] && seen[WAIT_CODE] + seen[WAIT_PYTHON] <= 1;
 }
 
 bool wait_is_idle(const WaitRole *roles, size_t count)
@@ -111,6 +113,24 @@ bool wait_is_idle(const WaitRole *roles, size_t count)
     if (seen[WAIT_PREEMPTED])
         return false;
     return idle_loop || seen[WAIT_IDLE] || seen[WAIT_KERNEL_IDLE] || is_parked_worker(seen);
+}
+
+/* Below Python code, one native caller tells what the interpreter was doing; the next ones are the
+ * same everywhere. So is what calls main. */
+static size_t add_callers(const WaitRole *roles, size_t count, size_t *positions, size_t found)
+{
+    bool has_python = false, has_caller = false, has_main = false;
+    for (size_t i = 0; i < count; i++)
+        has_python |= roles[i] == WAIT_PYTHON;
+    for (size_t i = count; i-- > 0 && found < WAIT_SITE_FRAMES;) {
+        if (roles[i] == WAIT_LIBC || (roles[i] == WAIT_MAIN && has_main) ||
+            (has_python && has_caller && roles[i] != WAIT_PYTHON))
+            continue;
+        positions[found++] = i;
+        has_caller = true;
+        has_main |= roles[i] == WAIT_MAIN;
+    }
+    return found;
 }
 
 size_t wait_site(const WaitRole *roles, size_t count, size_t positions[WAIT_SITE_FRAMES])
@@ -134,8 +154,5 @@ size_t wait_site(const WaitRole *roles, size_t count, size_t positions[WAIT_SITE
     else if (found == 0 && count > user)
         positions[found++] = --count;
 
-    for (size_t i = user ? code : count; i-- > 0 && found < WAIT_SITE_FRAMES;)
-        if (roles[i] != WAIT_LIBC)
-            positions[found++] = i;
-    return found;
+    return add_callers(roles, user ? code : count, positions, found);
 }

@@ -1,5 +1,6 @@
 """`smolder view`: reading, converting and reporting, beside `go tool pprof` where it can tell."""
 import gzip
+import lzma
 import os
 import re
 import shutil
@@ -149,6 +150,12 @@ def wide_pprof():
     (lambda: Writer().add_cpu("a", 1).plain()[:-1], "not a pprof profile, or it is damaged"),
     (lambda: Writer().add("a", 1).plain(), "sample 1 has 1 values for 2 types"),
     (lambda: Writer().plain() + field(2, message(5, 1) + field(2, 1)), "names location 5"),
+    (lambda: Writer().add_cpu("a", 1).plain() + field(6, b"") * 2**24, "limit of 16777216 strings"),
+    (lambda: Writer().plain() + field(2, field(1, b"\x80")), "not a pprof profile, or it is damaged"),
+    (lambda: b"PERFILE2\x68\0\0", "perf's own format"),
+    (lambda: lzma.compress(CLEAN.encode()), "xzcat FILE"),
+    (lambda: b"\x7fELF\2\1\1\0", "give it to --symbols"),
+    (lambda: view("-", "--format", "html", input=CLEAN), "a page, for a browser"),
     (lambda: b"\0\0\2\1a\3\0", "Pyroscope tree, but is cut short"),
 ])
 def test_input_past_a_limit_or_damaged_is_refused(file, make, cause):
@@ -282,7 +289,7 @@ IDLE = ["main;loop;libc.so.6!epoll_wait;ep_poll_[k];schedule_[k]",
 STALLS = {
     "main;run;debug;libc.so.6!usleep;libc.so.6!nanosleep;do_nanosleep_[k];schedule_[k]":
         "usleep < debug < run < main",
-    f"main;{PARK}": "pthread_cond_wait < main",
+    f"_start;libc.so.6!__libc_start_main;main;{PARK}": "pthread_cond_wait < main",
     f"{THREAD};worker;commit;{PARK}": "pthread_cond_wait < commit < worker",
     f"{THREAD};worker;libc.so.6!pthread_mutex_lock;schedule_[k]": "pthread_mutex_lock < worker",
     "main;libc.so.6!epoll_wait;schedule_[k];[preempted]": "[preempted] < epoll_wait < main",
@@ -332,3 +339,54 @@ def test_symbols_name_another_tools_offsets(build, file):
     build_id = re.search(r"Build ID: (\w+)", run("readelf", "-n", program).stdout)[1]
     path = file(Writer().add_cpu(hex(int(offset, 16)), 1, build_id=build_id).plain())
     assert folded(path, "--symbols", program.parent) == "main 10000000\n"
+
+
+def test_symbols_are_found_among_damaged_files(build, file, tmp_path):
+    program = build("chain.c", "-g", "-Wl,--build-id", "-no-pie")
+    (tmp_path / "all").mkdir()
+    for size in 4, 100, 1000:
+        file(program.read_bytes()[:size], f"all/cut{size}")
+    os.mkfifo(tmp_path / "all/pipe")
+    run("objcopy", "--only-keep-debug", program, tmp_path / "all/debug")
+    run("strip", program, "-o", tmp_path / "all/chain")
+    smolder("record", "-o", tmp_path / "p.pb.gz", "--", tmp_path / "all/chain", 0.1)
+    assert "main;a;b;c" in folded(tmp_path / "p.pb.gz", "--symbols", tmp_path / "all")
+
+
+def test_fields_that_are_unknown_are_skipped(file):
+    unknown = field(15, 1) + field(16, b"x") + field(1002, 7) + b"\x3d1234" + b"\x4112345678"
+    plain = Writer().add_cpu("a;b", 3).plain()
+    assert view(file(unknown + plain + unknown, "more")) == view(file(plain))
+
+
+def test_repeated_flags_add_up(file):
+    assert folded(file("a 1\nb 2\nc 3\n"), "--ignore", "a", "--ignore", "b") == "c 3\n"
+    assert folded(file("a 1\nb 2\nc 3\n"), "--focus", "a", "--focus", "c") == "a 1\nc 3\n"
+    path = file(Writer().add_cpu("f", 1, x="1", y="2").plain())
+    assert folded(path, "--by", "x", "--by", "y") == "1;2;f 10000000\n"
+
+
+def test_a_report_names_its_selection_and_aligns_wide_names(file):
+    writer = Writer().add_cpu("f", 2, service_name="web", thread="日本語")
+    writer.add_cpu("g", 1, service_name="web", thread="worker1")
+    path = file(writer.add_cpu("h", 1, service_name="db", thread="log").plain())
+    text = view(path, "--service", "web", "--by", "thread")
+    assert text.startswith("CPU: service web, ")
+    assert "  日本語   f\n" in text and "  worker1  g\n" in text
+    assert "has service web and thread log." in refusal(path, "--service", "web",
+                                                        "--where", "thread=log")
+
+
+@pytest.mark.parametrize("name, noted", [("a.svg", True), ("a.txt", False), ("a", False)])
+def test_an_unknown_ending_gets_a_table_and_a_note(file, tmp_path, name, noted):
+    result = smolder("view", file(CLEAN), "-o", tmp_path / name)
+    assert ("gets a text table" in result.stderr) == noted
+    assert (tmp_path / name).read_text() == view(file(CLEAN))
+
+
+def test_a_python_wait_is_shown_with_its_python_callers(tmp_path):
+    script = "import time\ndef poll(): time.sleep(0.1)\ndef serve(): poll()\n" + "serve()\n" * 10
+    smolder("record", "--type", "offcpu", "-o", tmp_path / "p.pb.gz", "--",
+            "/usr/bin/python3", "-c", script)
+    assert re.search(r"nanosleep < .*poll < serve", view(tmp_path / "p.pb.gz"))
+    assert " THREADS" in view(tmp_path / "p.pb.gz", "--format", "timeline")

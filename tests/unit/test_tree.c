@@ -200,7 +200,10 @@ static void check_operations(const Case *test)
     }
     assert_folded(test->profile, (ViewOptions){.reverse = true}, reversed);
     assert_folded(test->profile, (ViewOptions){.renames = (char *[]){"^a.*=b", NULL}}, renamed);
-    assert_folded(test->profile, (ViewOptions){.by = "none", .focus = "main", .ignore = "^c$"},
+    assert_folded(test->profile,
+                  (ViewOptions){.by = "none",
+                                .focus = (char *[]){"main", NULL},
+                                .ignore = (char *[]){"^c$", NULL}},
                   focused);
 }
 
