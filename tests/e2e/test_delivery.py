@@ -1,5 +1,6 @@
 """The pusher against the stand-in, with made-up windows, so that every total is known."""
 import base64
+import copy
 import email.utils
 import gzip
 import json
@@ -477,7 +478,15 @@ def test_format_1_of_the_delivery_notes_is_read(start, tmp_path):
     with Pyroscope(older_than=float("inf"), newer_than=float("inf")) as server:
         daemon = start(server.url, "--max-age", "365d")
         assert daemon.settled()["sent"] == len(server.profiles)
-    sent = sorted([profile.service, profile.pprof.time_ns, profile.pprof.stacks().total(),
-                   sorted(stack.rsplit(";", 1)[-1] for stack in profile.pprof.stacks())]
-                  for profile in server.profiles)
-    assert sent == json.loads((fixture / "undelivered.json").read_text())
+
+    notes, = fixture.glob("history/*.pending")
+    window = Pprof(gzip.decompress(notes.with_suffix(".pb.gz").read_bytes()))
+    window.samples = [s for s in window.samples if s.labels["service_name"] == "service0"]
+    assert len(window.samples) == 12
+    expected = {}
+    for part, (begin, end) in {3: (6, 12), 4: (0, 3), 5: (3, 6)}.items():
+        half = copy.copy(window)
+        half.samples = window.samples[begin:end]
+        expected["service0", window.time_ns + (part - 1) * 10**6] = half.stacks(column=1)
+    assert {(profile.service, profile.pprof.time_ns): profile.pprof.stacks()
+            for profile in server.profiles} == expected
