@@ -11,6 +11,7 @@
 #define MEMORY_PER_FURTHER_CPU MIB
 #define DEFAULT_DEPTH 512
 #define MAX_SPILL_BYTES (64 * MIB)
+#define BYTES_PER_NAMED_FRAME 160
 #define OTHER_DESCRIPTORS 128
 
 size_t budget_default_memory(long cpus)
@@ -48,6 +49,8 @@ Budget budget_plan(const CaptureOptions *options)
     size_t memory = options->memory_bytes ?: capture_default_memory();
     /* Kernel maps cost their full size from the start, and gain little from growing for ever. */
     size_t kernel = MIN(memory, 256 * MIB);
+    /* What does not grow with the host is paid for by the first 64 MB. */
+    size_t profile = memory / 12 + (memory - MIN(memory, BASE_MEMORY)) / 6;
     size_t page = sysconf(_SC_PAGESIZE);
     unsigned open_files = MIN(options->open_files ?: kernel / (64 * KIB), affordable_files());
     return (Budget){
@@ -64,7 +67,8 @@ Budget budget_plan(const CaptureOptions *options)
         .spill = MAX_SPILL_BYTES,
         .held_stacks = MIN(memory / 16, 8 * MIB),
         .dictionary = memory / 32,
-        .profile = memory / 12,
+        .profile = profile,
+        .named_frames = profile / BYTES_PER_NAMED_FRAME,
         .jit_index = memory / 16,
         .open_files = open_files,
         .jit_processes = MIN(kernel / (128 * KIB), affordable_files() / 2),

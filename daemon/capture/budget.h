@@ -10,7 +10,7 @@ typedef struct {
     unsigned depth, counts, sent_ids, known_files, verdicts;
     /* In the daemon. There are two stores and two counters: one fills while one is being named. */
     size_t store, counter, spill, held_stacks, dictionary, profile;
-    size_t jit_index;
+    size_t jit_index, named_frames;
     unsigned open_files, jit_processes;
     /* In the children. */
     size_t symbolizer;

@@ -47,7 +47,7 @@ struct Files {
     GMutex lock;
     GHashTable *by_id;
     GQueue by_use; /* the most recent first */
-    unsigned open, opening;
+    unsigned open, opening, interpreters;
     uint32_t finished_epoch;
     unsigned inherited, newly_needed; /* needed as that epoch was finished, and since */
 
@@ -426,6 +426,7 @@ void files_set_python(Files *files, uint32_t id, const PythonInterpreter *python
     if (!file || file->python || python->support == PYTHON_ABSENT)
         return;
     file->python = g_memdup2(python, sizeof(*python));
+    files->interpreters++;
     while (is_walked_python(file) && !sampler_set_python(files->sampler, id, &python->build))
         if (!forget_unused_python(files))
             file->python->support = PYTHON_TOO_MANY;
@@ -511,7 +512,7 @@ void file_loan_free(FileLoan *loan)
 FilesUse files_use_now(Files *files)
 {
     LOCK(files);
-    FilesUse use = {files->by_use.length, files->open, files->opening, 0};
+    FilesUse use = {files->by_use.length, files->open, files->opening, 0, files->interpreters};
     for (GList *link = files->by_use.head; link; link = link->next)
         use.bytes += sizeof(File) + strlen(((File *)link->data)->path);
     return use;

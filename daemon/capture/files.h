@@ -72,5 +72,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(FileLoan, file_loan_free)
 typedef struct {
     unsigned known, open, opening;
     size_t bytes;
+    unsigned interpreters; /* found since the start */
 } FilesUse;
 FilesUse files_use_now(Files *files);

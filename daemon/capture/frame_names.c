@@ -7,6 +7,7 @@
 #include "capture/python_code.h"
 #include "capture/python_splice.h"
 #include "capture/row_loader.h"
+#include "profile/table.h"
 
 #define KERNEL_MODULE "[kernel]"
 #define PYTHON_MODULE "[python]"
@@ -24,22 +25,28 @@ typedef struct {
 
 typedef struct {
     uint64_t frame;
-    Culprit *culprit;      /* NULL for the kernel */
-    uint32_t first, count; /* in FrameNames.ids */
-    bool unnamed;
-    FrameRole role;
+    Culprit *culprit; /* NULL for the kernel */
+    uint32_t first;   /* in FrameNames.ids */
+    uint16_t count;
+    uint8_t role; /* a FrameRole */
+    bool unnamed : 1;
+    bool is_final : 1;  /* its names hold for later passes too */
+    bool is_wanted : 1; /* until it is resolved */
 } Entry;
 
 struct FrameNames {
     const NameSources *sources;
     Profile *profile;
-    GHashTable *entry_of; /* from a frame to its entry; NULL until they are resolved */
-    Entry *entries;
+    Table entries;
     GArray *ids;
-    GPtrArray *culprits;
+    GHashTable *culprits;  /* by group of frames */
+    unsigned interpreters; /* found so far */
+    uint64_t stacks_appended;
+
+    /* Of the current pass. */
+    GArray *wanted;       /* frames */
     GHashTable *timeouts; /* by device */
     JitFrames *jit;
-    uint64_t stacks_appended;
 };
 
 static guint hash_frame(const void *frame)
@@ -47,12 +54,16 @@ static guint hash_frame(const void *frame)
     return (uintptr_t)frame * 0x9e3779b97f4a7c15ULL >> 32;
 }
 
-static void free_culprit(void *data)
+static void clear_culprit(Culprit *culprit)
 {
-    Culprit *culprit = data;
     g_free(culprit->path);
     g_free(culprit->unnamed_reason);
     g_free(culprit->incomplete_reason);
+}
+
+static void free_culprit(void *culprit)
+{
+    clear_culprit(culprit);
     g_free(culprit);
 }
 
@@ -60,9 +71,11 @@ FrameNames *frame_names_new(const NameSources *sources)
 {
     FrameNames *names = g_new0(FrameNames, 1);
     names->sources = sources;
-    names->entry_of = g_hash_table_new(hash_frame, NULL);
+    names->entries = table_make(sizeof(uint64_t), sizeof(Entry));
     names->ids = g_array_new(false, false, sizeof(FrameId));
-    names->culprits = g_ptr_array_new_with_free_func(free_culprit);
+    names->culprits = g_hash_table_new_full(hash_frame, NULL, NULL, free_culprit);
+    names->interpreters = files_use_now(sources->tables->files).interpreters;
+    names->wanted = g_array_new(false, false, sizeof(uint64_t));
     names->timeouts = g_hash_table_new(hash_frame, NULL);
     names->jit = jit_frames_new(sources->tables->jit);
     return names;
@@ -72,21 +85,51 @@ void frame_names_free(FrameNames *names)
 {
     if (!names)
         return;
-    for (guint i = 0; i < names->culprits->len; i++) {
-        const Culprit *culprit = names->culprits->pdata[i];
-        if (culprit->unnamed || culprit->incomplete)
-            troubles_add(names->sources->troubles, culprit->path,
-                         culprit->unnamed >= culprit->incomplete ? culprit->unnamed_reason
-                                                                 : culprit->incomplete_reason,
-                         culprit->unnamed, culprit->incomplete);
-    }
-    g_hash_table_unref(names->entry_of);
-    g_free(names->entries);
+    table_clear(&names->entries);
     g_array_unref(names->ids);
-    g_ptr_array_unref(names->culprits);
+    g_hash_table_unref(names->culprits);
+    g_array_unref(names->wanted);
     g_hash_table_unref(names->timeouts);
     jit_frames_free(names->jit);
     g_free(names);
+}
+
+static size_t max_entries(const FrameNames *names)
+{
+    return names->sources->tables->budget.named_frames;
+}
+
+/* A file that turns out to be an interpreter changes the roles of its frames. */
+bool frame_names_are_reusable(const FrameNames *names)
+{
+    return MAX(names->entries.count, names->ids->len / 2) < max_entries(names) / 2 &&
+           names->interpreters == files_use_now(names->sources->tables->files).interpreters;
+}
+
+static Entry *find_entry(const FrameNames *names, uint64_t frame)
+{
+    uint32_t id;
+    return table_find(&names->entries, &frame, &id) ? table_at(&names->entries, id) : NULL;
+}
+
+static void report_culprit(void *group G_GNUC_UNUSED, void *data, void *troubles)
+{
+    Culprit *culprit = data;
+    if (culprit->unnamed || culprit->incomplete)
+        troubles_add(troubles, culprit->path,
+                     culprit->unnamed >= culprit->incomplete ? culprit->unnamed_reason
+                                                             : culprit->incomplete_reason,
+                     culprit->unnamed, culprit->incomplete);
+    culprit->unnamed = culprit->incomplete = 0;
+}
+
+void frame_names_end_pass(FrameNames *names)
+{
+    g_hash_table_foreach(names->culprits, report_culprit, names->sources->troubles);
+    g_array_set_size(names->wanted, 0);
+    g_hash_table_remove_all(names->timeouts);
+    jit_frames_free(names->jit);
+    names->jit = jit_frames_new(names->sources->tables->jit);
 }
 
 const Stack *frame_names_user_stack(FrameNames *names, const Stack *stack,
@@ -95,20 +138,42 @@ const Stack *frame_names_user_stack(FrameNames *names, const Stack *stack,
     return jit_frames_number(names->jit, stack, key);
 }
 
+/* From the root on, so that at the limit a stack loses its leaves. */
 void frame_names_want(FrameNames *names, const Stack *stack)
 {
-    for (uint32_t i = 0; i < stack->depth; i++)
-        g_hash_table_add(names->entry_of, GSIZE_TO_POINTER(stack->frames[i]));
+    for (uint32_t i = stack->depth; i-- > 0;) {
+        Entry *entry = find_entry(names, stack->frames[i]);
+        if (!entry && names->entries.count >= max_entries(names))
+            return;
+        entry =
+            entry ?: table_at(&names->entries, table_intern(&names->entries, &stack->frames[i]));
+        if (!entry->is_final && !entry->is_wanted) {
+            entry->is_wanted = true;
+            g_array_append_val(names->wanted, entry->frame);
+        }
+    }
 }
 
-static Culprit *add_culprit(FrameNames *names, const char *path, const char *unnamed_reason,
-                            const char *incomplete_reason)
+/* Frames of one group are named together. */
+static uint64_t group_of(uint64_t frame)
 {
-    Culprit *culprit = g_new0(Culprit, 1);
-    culprit->path = g_strdup(path);
-    culprit->unnamed_reason = g_strdup(unnamed_reason);
-    culprit->incomplete_reason = g_strdup(incomplete_reason);
-    g_ptr_array_add(names->culprits, culprit);
+    if (FRAME_TAG(frame) == TAG_ANONYMOUS)
+        return JIT_FRAME_GROUP(frame);
+    if (FRAME_TAG(frame) == TAG_PYTHON)
+        return PYTHON_CODE(frame);
+    return FRAME_TAG(frame) == TAG_FILE ? frame >> 32 : FRAME_TAG(frame);
+}
+
+static Culprit *add_culprit(FrameNames *names, uint64_t frame, const char *path,
+                            const char *unnamed_reason, const char *incomplete_reason)
+{
+    void *group = GSIZE_TO_POINTER(group_of(frame));
+    Culprit *culprit = g_hash_table_lookup(names->culprits, group);
+    if (!culprit)
+        g_hash_table_insert(names->culprits, group, culprit = g_new0(Culprit, 1));
+    clear_culprit(culprit);
+    *culprit = (Culprit){g_strdup(path), g_strdup(unnamed_reason),
+                         .incomplete_reason = g_strdup(incomplete_reason)};
     return culprit;
 }
 
@@ -181,7 +246,7 @@ static void name_file_frames(FrameNames *names, Entry *entries, size_t count)
                                      ? batch->advice
                                      : "some of its code has no symbol: install its debug symbols";
     Culprit *culprit = add_culprit(
-        names, loan->file.path, unnamed_reason,
+        names, entries->frame, loan->file.path, unnamed_reason,
         loan->problem
             ?: "no usable unwind information: build it with -fasynchronous-unwind-tables");
 
@@ -189,6 +254,7 @@ static void name_file_frames(FrameNames *names, Entry *entries, size_t count)
     for (size_t i = 0; i < count; i++) {
         uint32_t offset = entries[i].frame;
         entries[i].culprit = culprit;
+        entries[i].is_final = batch != NULL;
         entries[i].role = python_native_role(&loan->python, offset);
         add_answer(names, &entries[i], frame,
                    batch ? &batch->answers[i] : &(SymbolAnswer){offset, offset, NULL, 0});
@@ -211,8 +277,8 @@ static void name_anonymous_frames(FrameNames *names, Entry *entries, size_t coun
         frames[i] = entries[i].frame;
     g_autoptr(JitAnswer) answer = jit_frames_ask(names->jit, frames, count);
     const SourceReport *report = &answer->report;
-    Culprit *culprit =
-        add_culprit(names, report->title, report->unnamed_reason, report->incomplete_reason);
+    Culprit *culprit = add_culprit(names, entries->frame, report->title, report->unnamed_reason,
+                                   report->incomplete_reason);
     for (size_t i = 0; i < count; i++) {
         entries[i].culprit = culprit;
         add_generated_frame(names, &entries[i], answer->names[i]);
@@ -227,7 +293,7 @@ static void name_python_frames(FrameNames *names, Entry *entries, size_t count)
     g_autoptr(PythonCode) code = python_code_new(sent);
     Culprit *culprit =
         code ? NULL
-             : add_culprit(names, PYTHON_MODULE,
+             : add_culprit(names, entries->frame, PYTHON_MODULE,
                            id == PYTHON_UNREADABLE_CODE || sent
                                ? "some frames could not be read from the interpreter's memory"
                                : "too much Python code at once: raise memory in [limits]",
@@ -263,9 +329,11 @@ static void name_kernel_frames(FrameNames *names, Entry *entries, size_t count)
         addresses[i] = entries[i].frame;
     if (text)
         kernel_names_find(names->sources->kernel, addresses, count, functions);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        entries[i].is_final = true;
         add_frame(names, &entries[i],
                   kernel_frame(functions[i], KERNEL_MODULE, text ? addresses[i] - text : 0));
+    }
 }
 
 static void name_loadable_frames(FrameNames *names, Entry *entries, size_t count)
@@ -281,78 +349,70 @@ static void name_loadable_frames(FrameNames *names, Entry *entries, size_t count
     }
 }
 
-static int compare_entries(const void *a, const void *b)
+static int compare_frames(const void *a, const void *b)
 {
-    uint64_t x = ((const Entry *)a)->frame, y = ((const Entry *)b)->frame;
+    uint64_t x = *(const uint64_t *)a, y = *(const uint64_t *)b;
     return (x > y) - (x < y);
 }
 
-static size_t sort_entries(FrameNames *names)
-{
-    size_t count = 0;
-    names->entries = g_new0(Entry, g_hash_table_size(names->entry_of) + 1);
-    GHashTableIter iter;
-    g_hash_table_iter_init(&iter, names->entry_of);
-    for (void *frame; g_hash_table_iter_next(&iter, &frame, NULL);)
-        names->entries[count++].frame = GPOINTER_TO_SIZE(frame);
-    qsort(names->entries, count, sizeof(Entry), compare_entries);
-    for (size_t i = 0; i < count; i++)
-        g_hash_table_insert(names->entry_of, GSIZE_TO_POINTER(names->entries[i].frame),
-                            &names->entries[i]);
-    return count;
-}
-
-/* Frames of one group are named together. */
-static uint64_t group_of(uint64_t frame)
-{
-    if (FRAME_TAG(frame) == TAG_ANONYMOUS)
-        return JIT_FRAME_GROUP(frame);
-    if (FRAME_TAG(frame) == TAG_PYTHON)
-        return PYTHON_CODE(frame);
-    return FRAME_TAG(frame) == TAG_FILE ? frame >> 32 : FRAME_TAG(frame);
-}
-
-void frame_names_resolve(FrameNames *names, Profile *profile)
+static void name_group(FrameNames *names, const uint64_t *frames, size_t count)
 {
     static void (*const NAMERS[])(FrameNames *, Entry *, size_t) = {
         [TAG_ANONYMOUS] = name_anonymous_frames, [TAG_FILE] = name_file_frames,
         [TAG_PYTHON] = name_python_frames,       [TAG_KERNEL_NAME] = name_loadable_frames,
         [TAG_KERNEL] = name_kernel_frames,
     };
+    g_autofree Entry *entries = g_new(Entry, count);
+    for (size_t i = 0; i < count; i++)
+        entries[i] = (Entry){.frame = frames[i]};
+    NAMERS[FRAME_TAG(*frames)](names, entries, count);
+    for (size_t i = 0; i < count; i++)
+        *find_entry(names, frames[i]) = entries[i];
+}
+
+void frame_names_resolve(FrameNames *names, Profile *profile)
+{
     names->profile = profile;
-    size_t count = sort_entries(names);
-    for (size_t first = 0, end = 0; first < count; first = end) {
-        uint64_t frame = names->entries[first].frame;
-        while (end < count && group_of(names->entries[end].frame) == group_of(frame))
+    g_array_sort(names->wanted, compare_frames);
+    const uint64_t *frames = (const uint64_t *)names->wanted->data;
+    for (size_t first = 0, end = 0; first < names->wanted->len; first = end) {
+        while (end < names->wanted->len && group_of(frames[end]) == group_of(frames[first]))
             end++;
-        NAMERS[FRAME_TAG(frame)](names, names->entries + first, end - first);
+        name_group(names, frames + first, end - first);
     }
 }
 
-void frame_names_append(FrameNames *names, const Stack *stack, uint64_t samples, GArray *path)
+bool frame_names_append(FrameNames *names, const Stack *stack, uint64_t samples, GArray *path)
 {
     names->stacks_appended++;
     const Entry *entries[MAX_STORED_FRAMES];
     FrameRole roles[MAX_STORED_FRAMES];
     uint32_t order[MAX_STORED_FRAMES], last_native = 0;
+    guint most_ids = 0;
     for (uint32_t i = 0; i < stack->depth; i++) {
-        entries[i] = g_hash_table_lookup(names->entry_of, GSIZE_TO_POINTER(stack->frames[i]));
-        roles[i] = entries[i]->role;
+        entries[i] = find_entry(names, stack->frames[i]);
+        roles[i] = entries[i] ? entries[i]->role : ROLE_NATIVE;
+        most_ids += entries[i] ? entries[i]->count : 0;
         if (FRAME_TAG(stack->frames[i]) != TAG_PYTHON)
             last_native = i;
     }
 
     uint32_t shown = python_splice(roles, stack->depth, stack->state == STACK_IS_COMPLETE, order);
-    while (shown--) {
-        const Entry *entry = entries[order[shown]];
-        g_array_append_vals(path, &g_array_index(names->ids, FrameId, entry->first), entry->count);
+    guint length = path->len;
+    FrameId *ids = (FrameId *)g_array_set_size(path, length + most_ids)->data;
+    for (; shown && entries[order[shown - 1]]; shown--) {
+        const Entry *entry = entries[order[shown - 1]];
+        for (uint32_t i = 0; i < entry->count; i++)
+            ids[length++] = g_array_index(names->ids, FrameId, entry->first + i);
 
         Culprit *culprit = entry->culprit;
-        if (culprit && order[shown] == last_native && stack->state == STACK_IS_INCOMPLETE)
+        if (culprit && order[shown - 1] == last_native && stack->state == STACK_IS_INCOMPLETE)
             culprit->incomplete += samples;
         if (culprit && entry->unnamed && culprit->charged_for != names->stacks_appended) {
             culprit->unnamed += samples;
             culprit->charged_for = names->stacks_appended;
         }
     }
+    g_array_set_size(path, length);
+    return !shown;
 }

@@ -16,7 +16,6 @@ typedef struct {
 typedef struct FrameNames FrameNames;
 
 FrameNames *frame_names_new(const NameSources *sources);
-/* Passes on to the troubles what the files have cost. */
 void frame_names_free(FrameNames *names);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FrameNames, frame_names_free)
 
@@ -24,9 +23,13 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(FrameNames, frame_names_free)
 const Stack *frame_names_user_stack(FrameNames *names, const Stack *stack,
                                     const struct count_key *key);
 
-/* First every stack is wanted, then all are resolved, then each can be appended. */
+/* In a pass, first every stack is wanted, then all are resolved, then each can be appended. Later
+ * passes, which must be for the same profile, ask only about what is new. */
 void frame_names_want(FrameNames *names, const Stack *stack);
 void frame_names_resolve(FrameNames *names, Profile *profile);
 /* Appends FrameIds to `path`, root first. The files that left the stack unnamed or incomplete are
- * charged `samples`. */
-void frame_names_append(FrameNames *names, const Stack *stack, uint64_t samples, GArray *path);
+ * charged `samples`. Returns false if it stopped short, at a frame past the budget's number. */
+bool frame_names_append(FrameNames *names, const Stack *stack, uint64_t samples, GArray *path);
+/* Passes on to the troubles what the files have cost. */
+void frame_names_end_pass(FrameNames *names);
+bool frame_names_are_reusable(const FrameNames *names);

@@ -12,6 +12,7 @@ struct Harvest {
     bool off_cpu;
     int64_t began_ns; /* monotonic */
     Profile *profile;
+    FrameNames *names; /* with the ids of `profile`; or NULL */
     GHashTable *lives; /* for each pid and tid of a burst, the tasks that have had it */
 };
 
@@ -31,6 +32,7 @@ typedef struct {
     FrameNames *names;
     GHashTable *owners;
     GArray *path;
+    bool is_full; /* the profile has grown as far as one pass may take it */
 } Pass;
 
 static Profile *new_profile(bool off_cpu)
@@ -46,6 +48,7 @@ Harvest *harvest_new(enum stream stream, uint64_t period_ns, bool off_cpu)
                          off_cpu,
                          monotonic_ns(),
                          new_profile(off_cpu),
+                         NULL,
                          g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref)};
     return harvest;
 }
@@ -55,15 +58,24 @@ void harvest_free(Harvest *harvest)
     if (!harvest)
         return;
     profile_free(harvest->profile);
+    frame_names_free(harvest->names);
     g_hash_table_unref(harvest->lives);
     g_free(harvest);
+}
+
+/* Returns the old one. */
+static Profile *replace_profile(Harvest *harvest, Profile *next)
+{
+    Profile *old = harvest->profile;
+    harvest->profile = next;
+    g_clear_pointer(&harvest->names, frame_names_free);
+    return old;
 }
 
 void harvest_configure(Harvest *harvest, uint64_t period_ns, bool off_cpu)
 {
     if (off_cpu && profile_column_count(harvest->profile) < CAPTURE_COLUMN_COUNT) {
-        g_autoptr(Profile) narrow = harvest->profile;
-        harvest->profile = new_profile(true);
+        g_autoptr(Profile) narrow = replace_profile(harvest, new_profile(true));
         profile_merge(harvest->profile, narrow);
     }
     harvest->period_ns = period_ns;
@@ -183,9 +195,12 @@ static void build_path(Pass *pass, const struct count_key *key, uint64_t samples
     if (state == STACK_IS_OVERFLOW)
         return;
 
-    frame_names_append(pass->names, user, samples, pass->path);
+    bool is_whole = !pass->is_full && frame_names_append(pass->names, user, samples, pass->path);
     guint kernel_at = pass->path->len;
-    frame_names_append(pass->names, kernel, samples, pass->path);
+    if (!is_whole || !frame_names_append(pass->names, kernel, samples, pass->path)) {
+        append_marker(pass, MARKER_OTHER);
+        return;
+    }
     if (key->kind != SAMPLE_CPU)
         drop_hook_frames(pass, kernel_at);
     if (key->kind == SAMPLE_PREEMPTED)
@@ -208,12 +223,12 @@ static void add_sample(const struct count_key *key, Tally tally, void *context)
     Label scopes[4] = {{SCOPE_PROCESS, owner->process}};
     size_t scope_count = 1;
     size_t limit = pass->tables->budget.profile;
-    bool has_ids = harvest->stream == STREAM_BURST && key->pid;
+    bool has_ids = harvest->stream == STREAM_BURST && key->pid && !pass->is_full;
     if (has_ids)
         scopes[scope_count++] =
             (Label){SCOPE_PID, label_id(harvest, key->pid, key->process_life >> IMAGE_BITS,
                                         limit / 4 * 3, pid)};
-    if (*key->thread_name)
+    if (*key->thread_name && !pass->is_full)
         scopes[scope_count++] = (Label){SCOPE_THREAD, key->thread_name};
     if (has_ids)
         scopes[scope_count++] = (Label){
@@ -230,15 +245,17 @@ static void add_sample(const struct count_key *key, Tally tally, void *context)
     profile_add(harvest->profile, &sample);
     ledger_add(pass->ledger, harvest->profile, &sample, values[COLUMN_SAMPLES]);
     pass->ledger->taken -= values[COLUMN_SAMPLES];
+    pass->is_full = profile_bytes(harvest->profile) > pass->tables->budget.profile;
 }
 
+/* Pruning changes every id, so it comes before a pass, and leaves room for it. */
 static void keep_in_bounds(Harvest *harvest, size_t max_bytes)
 {
     size_t bytes = profile_bytes(harvest->profile);
-    if (bytes <= max_bytes)
+    if (bytes <= max_bytes / 3 * 2)
         return;
-    g_autoptr(Profile) whole = harvest->profile;
-    harvest->profile = profile_pruned(whole, profile_node_count(whole) * (max_bytes / 2) / bytes);
+    g_autoptr(Profile) whole = replace_profile(harvest, NULL);
+    harvest->profile = profile_pruned(whole, profile_node_count(whole) * (max_bytes / 3) / bytes);
 }
 
 void harvest_add(Harvest *harvest, Segment *segment, const NameSources *sources, Ledger *ledger)
@@ -246,15 +263,19 @@ void harvest_add(Harvest *harvest, Segment *segment, const NameSources *sources,
     ledger->taken += segment->taken[harvest->stream];
     if (!segment_has_counts(segment, harvest->stream))
         return;
-    g_autoptr(FrameNames) names = frame_names_new(sources);
+    keep_in_bounds(harvest, sources->tables->budget.profile);
+    if (!harvest->names || !frame_names_are_reusable(harvest->names)) {
+        frame_names_free(harvest->names);
+        harvest->names = frame_names_new(sources);
+    }
     g_autoptr(GHashTable) owners = g_hash_table_new_full(hash_owner, same_owner, free_owner, NULL);
     g_autoptr(GArray) path = g_array_new(false, false, sizeof(FrameId));
-    Pass pass = {harvest, segment, sources->tables, ledger, names, owners, path};
+    Pass pass = {harvest, segment, sources->tables, ledger, harvest->names, owners, path, false};
 
     segment_visit(segment, harvest->stream, want_names, &pass);
-    frame_names_resolve(names, harvest->profile);
+    frame_names_resolve(pass.names, harvest->profile);
     segment_visit(segment, harvest->stream, add_sample, &pass);
-    keep_in_bounds(harvest, sources->tables->budget.profile);
+    frame_names_end_pass(pass.names);
 }
 
 /* The wall clock may have been stepped, so the start is counted back from now. */
@@ -275,8 +296,8 @@ Profile *harvest_copy(const Harvest *harvest, int64_t end_ns)
 
 Profile *harvest_take(Harvest *harvest, int64_t end_ns)
 {
-    Profile *profile = stamp(harvest, harvest->profile, end_ns);
-    harvest->profile = new_profile(harvest->off_cpu);
+    Profile *profile =
+        stamp(harvest, replace_profile(harvest, new_profile(harvest->off_cpu)), end_ns);
     harvest->began_ns = end_ns;
     return profile;
 }

@@ -2,7 +2,8 @@
 
 #include "base/units.h"
 
-#define IDLE_BEFORE_REST_NS (5 * NS_PER_S)
+/* Rarely run programs are met for hours, and starting the child costs more than most tables. */
+#define IDLE_BEFORE_REST_NS (300 * NS_PER_S)
 #define LONG_SLEEP_NS (3600 * NS_PER_S)
 /* When the tables in use do not all fit, they would push each other out without end. So loading a
  * table again gets one part in RELOAD_SHARE of the time, and may run that far ahead. */

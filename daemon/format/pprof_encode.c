@@ -10,11 +10,18 @@
 #include "profile/trie.h"
 
 #define RECENT_STRINGS 1021
+#define RECENT_FRAMES 8192
 
 typedef struct {
     const char *text;
     StringId id;
 } RecentString;
+
+/* A frame that is a location by itself, as most are. */
+typedef struct {
+    FrameId frame;
+    uint32_t location; /* 0 while the place is empty */
+} RecentFrame;
 
 typedef struct {
     StringId module, build_id;
@@ -36,6 +43,7 @@ typedef struct {
     Table mappings, functions;
     Trie locations; /* a frame and those inlined into it; data is the location's id */
     uint32_t location_count;
+    RecentFrame *recent_frames;
     GArray *location_ids, *labels;
     size_t service_label_count; /* the first of `labels` */
 } Encoder;
@@ -121,6 +129,24 @@ static uint64_t location_id(Encoder *encoder, const FrameId *frames, size_t coun
     return *id;
 }
 
+/* Takes the innermost location off the first `*depth` frames. */
+static uint32_t pop_location(Encoder *encoder, const FrameId *frames, size_t *depth)
+{
+    size_t end = (*depth)--;
+    FrameId last = frames[*depth];
+    RecentFrame *recent = &encoder->recent_frames[last % RECENT_FRAMES];
+    if (recent->location && recent->frame == last)
+        return recent->location;
+
+    bool is_inlined = profile_frame_is_inlined(encoder->profile, last);
+    while (*depth > 0 && profile_frame_is_inlined(encoder->profile, frames[*depth]))
+        --*depth;
+    uint32_t id = location_id(encoder, frames + *depth, end - *depth);
+    if (!is_inlined)
+        *recent = (RecentFrame){last, id};
+    return id;
+}
+
 static void add_label(Encoder *encoder, Label label, bool of_service)
 {
     Pprof__Label message = PPROF__LABEL__INIT;
@@ -139,13 +165,9 @@ static void write_sample(const Sample *sample, void *context)
 
     message.location_id =
         (uint64_t *)g_array_set_size(encoder->location_ids, sample->frame_count)->data;
-    for (size_t end = sample->frame_count, start; end > 0; end = start) {
-        start = end - 1;
-        while (start > 0 && profile_frame_is_inlined(encoder->profile, sample->frames[start]))
-            start--;
+    for (size_t depth = sample->frame_count; depth > 0;)
         message.location_id[message.n_location_id++] =
-            location_id(encoder, sample->frames + start, end - start);
-    }
+            pop_location(encoder, sample->frames, &depth);
 
     g_array_set_size(encoder->labels, encoder->service_label_count);
     for (size_t i = 0; i < sample->scope_count; i++)
@@ -267,6 +289,7 @@ static Encoder start_encoding(const Profile *profile)
         .mappings = table_make(offsetof(MappingRecord, last_address), sizeof(MappingRecord)),
         .functions = table_make(sizeof(FunctionRecord), sizeof(FunctionRecord)),
         .locations = trie_make(),
+        .recent_frames = g_new0(RecentFrame, RECENT_FRAMES),
         .location_ids = g_array_new(false, false, sizeof(uint64_t)),
         .labels = g_array_new(false, false, sizeof(Pprof__Label)),
     };
@@ -282,6 +305,7 @@ static GBytes *finish_encoding(Encoder *encoder)
     table_clear(&encoder->mappings);
     table_clear(&encoder->functions);
     trie_clear(&encoder->locations);
+    g_free(encoder->recent_frames);
     g_array_unref(encoder->location_ids);
     g_array_unref(encoder->labels);
     return g_byte_array_free_to_bytes(encoder->out);

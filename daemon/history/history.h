@@ -9,7 +9,7 @@ typedef struct History History;
 
 #define DEFAULT_STATE_DIR "/var/lib/smolder"
 #define HISTORY_DEFAULT_MAX_BYTES (256 * MIB)
-#define HISTORY_DEFAULT_MEMORY_BYTES (8 * MIB)
+#define HISTORY_DEFAULT_MEMORY_BYTES (4 * MIB)
 
 /* Zero means the default. */
 typedef struct {
