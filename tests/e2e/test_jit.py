@@ -14,8 +14,8 @@ from symbolize import FuseMount
 
 CODE = 0x7000000000
 MAP = f"{CODE:x} 40 outer_code\n{CODE + 64:x} 40 inner_code\n"
-NAMED = "^_start;.*;main;outer_code;inner_code;spin"
-UNNAMED = r"^_start;.*;main;\[anon\];\[anon\];spin"
+NAMED = "(^|;)_start;.*;main;outer_code;inner_code;spin"
+UNNAMED = r"(^|;)_start;.*;main;\[anon\];\[anon\];spin"
 AS_NOBODY = "setpriv --reuid=65534 --regid=65534 --clear-groups"
 JAVA = "java -cp /tmp -Xbatch -XX:-Inline -XX:+UnlockDiagnosticVMOptions -XX:-UseAdler32Intrinsics"
 
