@@ -83,9 +83,10 @@ static inline bool next_field(Decoder *decoder, Cursor *message, Field *field)
 {
     if (message->at == message->end)
         return false;
-    if (!field_read(message, field))
-        refuse_as_damaged(decoder);
-    return !decoder->error;
+    if (field_read(message, field))
+        return !decoder->error;
+    refuse_as_damaged(decoder);
+    return false;
 }
 
 static inline bool next_numbered(Decoder *decoder, Cursor *message, unsigned number, Field *field)

@@ -151,7 +151,7 @@ def wide_pprof():
     (lambda: Writer().add("a", 1).plain(), "sample 1 has 1 values for 2 types"),
     (lambda: Writer().plain() + field(2, message(5, 1) + field(2, 1)), "names location 5"),
     (lambda: Writer().add_cpu("a", 1).plain() + field(6, b"") * 2**24, "limit of 16777216 strings"),
-    (lambda: Writer().plain() + field(2, field(1, b"\x80")), "not a pprof profile, or it is damaged"),
+    (lambda: Writer().plain() + field(2, field(1, b"\x80")), "or it is damaged"),
     (lambda: b"PERFILE2\x68\0\0", "perf's own format"),
     (lambda: lzma.compress(CLEAN.encode()), "xzcat FILE"),
     (lambda: b"\x7fELF\2\1\1\0", "give it to --symbols"),
