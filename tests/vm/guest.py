@@ -66,7 +66,7 @@ class Guest:
             "-display", "none", "-no-reboot", "-serial", f"file:{self.console}",
             "-chardev", f"socket,id=port,fd={theirs.fileno()}",
             "-kernel", next(machine.system.glob(f"boot/vmlinuz-{version}.*")),
-            "-append", arguments + (" SYSTEMD=1" if systemd else ""),
+            "-append", arguments + (" SYSTEMD=1 systemd.mask=getty.target" if systemd else ""),
             "-drive", f"id=root,if=none,format=raw,cache=unsafe,file={self.disk}",
             "-device", "nvme,serial=1,drive=root")], pass_fds=[theirs.fileno()])
         theirs.close()

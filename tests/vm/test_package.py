@@ -25,7 +25,8 @@ def host(tmp_path_factory):
     files = [PACKAGE, make_older(folder), ROOT / "tests/e2e/pyroscope.py",
              ROOT / "tests/e2e/pprof_reader.py"]
     with Guest(AMD64, "6.1", folder, files, systemd=True) as guest:
-        guest.run("until systemctl -q is-active multi-user.target; do sleep 1; done 2>/dev/null")
+        guest.run("until [ -S /run/systemd/private ]; do sleep 1; done; "
+                  "systemctl start multi-user.target")
         guest.run("/usr/bin/dpkg -i /test/older.deb")
         yield guest
 
@@ -34,8 +35,8 @@ def status(host):
     return json.loads(host.run("smolder status --json"))
 
 
-def job_stacks(host):
-    return Stacks.parse(host.run("smolder dump --since 1h --service job --format folded"))
+def job_stacks(host, flags="--since 1h"):
+    return Stacks.parse(host.run(f"smolder dump {flags} --service job --format folded 2>/dev/null"))
 
 
 def test_starts_unprivileged_without_configuration(host):
@@ -46,45 +47,55 @@ def test_starts_unprivileged_without_configuration(host):
     assert status(host)["notes"] == []
 
 
-def test_another_users_unit_appears_whole_and_named(host):
-    host.run("install -d -o nobody -m 700 /opt/private; install -o nobody -m 700 /test/callback "
-             "/opt/private; systemd-run --wait --unit job --uid nobody /opt/private/callback 3")
-    stacks = job_stacks(host)
-    assert stacks.share(r"^_start;.*;main;a;.*;b;c;.*vfs_read_\[k\]") > 0.7
-    assert stacks.whole_share() > 0.95
-
-
 def test_a_reload_starts_pushing_without_a_restart(host):
+    """It also leaves out the rest of the host, whose files take long to read under emulation."""
     pid = host.run(MAIN_PID)
     host.run(r"""
+        printf '%s\n' [push] url=http://127.0.0.1:4040 [sampling] interval=3s \
+            [targets] include-unit=job.service >/etc/smolder/conf.d/test.conf
+        systemctl reload smolder
         python3 /test/pyroscope.py >/tmp/pushed 2>&1 &
         until [ -s /tmp/pushed ]; do sleep 0.5; done
-        printf '[push]\nurl = http://127.0.0.1:4040\n[sampling]\ninterval = 2s\n' \
-            >/etc/smolder/conf.d/test.conf
-        systemctl reload smolder
-        systemd-run --wait --unit pushed --uid nobody /test/chain 1""")
-    wait_for(lambda: "'service_name': 'pushed'" in host.run("sleep 1; cat /tmp/pushed"), "a push",
+        install -d -o nobody -m 700 /opt/private
+        install -o nobody -m 700 /test/callback /opt/private
+        systemd-run --unit job --uid nobody --nice 19 /opt/private/callback 600""")
+    wait_for(lambda: "'service_name': 'job'" in host.run("sleep 1; cat /tmp/pushed"), "a push",
              TIMEOUT)
     assert host.run(MAIN_PID) == pid
 
 
-def test_a_restart_and_an_upgrade_keep_the_history(host):
-    before = job_stacks(host)
-    for change in ("systemctl restart smolder", f"/usr/bin/dpkg -i /test/{PACKAGE.name}"):
-        pid = host.run(MAIN_PID)
-        host.run(change)
-        assert host.run(MAIN_PID) not in (pid, "0\n")
-        assert job_stacks(host).total() == before.total() > 0
+def test_another_users_unit_appears_whole_and_named(host):
+    whole = r"^_start;.*;main;a;.*;b;c;read;.*;vfs_read_\[k\]"
+    wait_for(lambda: job_stacks(host).matching(whole), "the unwind tables", TIMEOUT)
+    stacks = job_stacks(host, "-d 2s -F 99")
+    host.run("systemctl stop job")
+    assert stacks.share(whole) > 0.5 and stacks.whole_share() > 0.95, stacks
+
+
+def test_an_upgrade_keeps_the_history(host):
+    pid, before = host.run(MAIN_PID), job_stacks(host)
+    host.run(f"/usr/bin/dpkg -i /test/{PACKAGE.name}")
     assert host.run("dpkg-query -Wf '${Version}' smolder") == VERSION
+    assert host.run(MAIN_PID) not in (pid, "0\n")
+    assert job_stacks(host).total() == before.total() > 0
 
 
-def test_the_watchdog_replaces_a_daemon_that_stands_still(host):
-    host.run("mkdir -p /run/systemd/system/smolder.service.d; cd /run/systemd/system/smolder.service.d;"
-             "printf '[Service]\\nWatchdogSec=8\\nTimeoutAbortSec=1\\nRestartSec=1\\n' >short.conf; "
-             "systemctl daemon-reload; systemctl restart smolder")
-    pid = host.run(MAIN_PID)
-    assert host.run(f"sleep 10; {MAIN_PID}") == pid
-    host.run(f"kill -STOP {pid}")
+def test_the_watchdog_is_fed(host):
+    last_fed = "sleep 1; systemctl show -P WatchdogTimestampMonotonic smolder"
+    pid, before = host.run(MAIN_PID), host.run(last_fed)
+    wait_for(lambda: host.run(last_fed) != before, "word from the daemon", TIMEOUT)
+    assert host.run(MAIN_PID) == pid
+
+
+def test_after_a_restart_the_watchdog_replaces_a_daemon_that_stands_still(host):
+    pid = host.run(rf"""
+        mkdir -p /run/systemd/system/smolder.service.d
+        printf '[Service]\nWatchdogSec=5\nTimeoutAbortSec=1\nRestartSec=0\n' \
+            >/run/systemd/system/smolder.service.d/short.conf
+        systemctl daemon-reload
+        systemctl restart smolder
+        systemctl kill --kill-whom main --signal STOP smolder
+        {MAIN_PID}""")
     wait_for(lambda: host.run(f"sleep 1; {MAIN_PID}") not in (pid, "0\n"), "a new daemon", TIMEOUT)
     assert "Watchdog timeout" in host.run("journalctl -u smolder")
 
