@@ -18,6 +18,7 @@ typedef struct {
     uint64_t lines;         /* a Lines */
     int64_t lines_deadline; /* what is left by then gets symbols only */
     uint64_t by_address;    /* as in SymbolFile */
+    uint64_t missing_bytes; /* how much of its memory limit the child cannot have just now */
 } NamesRequest;
 
 /* Where the child wants a file from. */

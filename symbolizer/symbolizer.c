@@ -37,6 +37,7 @@ typedef struct {
 
 struct Symbolizer {
     SymbolizerOptions options;
+    size_t missing_bytes;
     Process child;
     Debuginfod *debuginfod; /* or NULL */
     GHashTable *troubles;   /* by file ID */
@@ -75,6 +76,13 @@ void symbolizer_free(Symbolizer *symbolizer)
     debuginfod_free(symbolizer->debuginfod);
     g_hash_table_unref(symbolizer->troubles);
     g_free(symbolizer);
+}
+
+void symbolizer_set_room(Symbolizer *symbolizer, size_t bytes)
+{
+    size_t limit = symbolizer->options.memory_bytes;
+    /* Symbols may be compressed too, and names matter more than the limit. */
+    symbolizer->missing_bytes = limit - CLAMP(bytes, limit / 4, limit);
 }
 
 void symbolizer_rest(Symbolizer *symbolizer)
@@ -312,6 +320,7 @@ static SymbolBatch *ask_names(const Call *call, Job job, const uint64_t *offsets
     g_autofree NamesRequest *names = g_malloc(size);
     names->file_id = call->file->id;
     names->by_address = call->file->by_address;
+    names->missing_bytes = call->symbolizer->missing_bytes;
     names->lines_deadline = call->deadline - call->symbolizer->options.timeout_ns / 1000 / 2;
     names->lines = job == JOB_LINES                         ? LINES_WANTED
                    : call->symbolizer->options.symbols_only ? LINES_UNWANTED

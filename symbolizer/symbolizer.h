@@ -102,6 +102,9 @@ SymbolBatch *symbolizer_names(Symbolizer *symbolizer, const SymbolFile *file,
 void symbol_batch_free(SymbolBatch *batch);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SymbolBatch, symbol_batch_free)
 
+/* From now on DWARF is read only if the child can do so within `bytes`, its caches included. */
+void symbolizer_set_room(Symbolizer *symbolizer, size_t bytes);
+
 /* Ends the child, and so frees its memory and its caches. The next call starts another. */
 void symbolizer_rest(Symbolizer *symbolizer);
 

@@ -73,5 +73,6 @@ Budget budget_plan(const CaptureOptions *options)
         .open_files = open_files,
         .jit_processes = MIN(kernel / (128 * KIB), affordable_files() / 2),
         .symbolizer = options->symbolizer.memory_bytes ?: memory / 16 * 7,
+        .symbolizer_yields = !options->symbolizer.memory_bytes,
     };
 }

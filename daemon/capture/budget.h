@@ -14,6 +14,7 @@ typedef struct {
     unsigned open_files, jit_processes;
     /* In the children. */
     size_t symbolizer;
+    bool symbolizer_yields; /* to the rest of the program; not if its size was set */
 } Budget;
 
 size_t budget_default_memory(long cpus);

@@ -1,6 +1,7 @@
 #include <malloc.h>
 
 #include "base/error.h"
+#include "base/own_cost.h"
 #include "base/units.h"
 #include "capture/capture_private.h"
 #include "capture/host.h"
@@ -25,11 +26,23 @@ static void update_summary(Capture *capture)
     capture->summary = summary;
 }
 
+/* The tables are seldom all full, so reading DWARF is allowed what they leave of the limit. */
+static void give_symbolizer_the_rest(Capture *capture)
+{
+    g_autofree char *rows = g_strdup_printf("%d", row_loader_stats(capture->row_loader).pid);
+    size_t used =
+        capture->map_bytes + process_anonymous_bytes("self") + process_anonymous_bytes(rows);
+    size_t limit = capture->tables.budget.memory;
+    symbolizer_set_room(capture->sources.symbolizer, limit - MIN(used, limit));
+}
+
 /* Names all that has been sampled, and returns when that was, on the monotonic clock. */
 static int64_t end_epoch(Capture *capture)
 {
     int64_t end_ns = monotonic_ns();
     Segment *segment = drain_end_epoch(capture->drain);
+    if (capture->tables.budget.symbolizer_yields)
+        give_symbolizer_the_rest(capture);
     for (Stream *stream = capture->streams; stream < capture->streams + STREAM_COUNT; stream++) {
         g_autoptr(GError) error = NULL;
         if (stream->harvest)
@@ -123,6 +136,7 @@ bool capture_reconfigure(Capture *capture, const CaptureOptions *options, GError
 static void start_parts(Capture *capture, const CaptureOptions *options)
 {
     Tables *tables = &capture->tables;
+    capture->map_bytes = capture_map_bytes(capture);
     parts_make(tables, &capture->sources, options);
     SymbolizerOptions symbolizer = parts_symbolizer_options(&tables->budget, options);
     symbolizer.debuginfod_urls = NULL;

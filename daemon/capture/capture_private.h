@@ -28,6 +28,7 @@ struct Capture {
     RowLoader *row_loader;
     Drain *drain;
     Keeper *keeper;
+    size_t map_bytes; /* at the start */
 
     GMutex naming; /* over the streams and the name sources; held while an epoch ends */
     Stream streams[STREAM_COUNT];
@@ -41,3 +42,4 @@ struct Capture {
 
 /* The standing warnings. */
 GPtrArray *capture_notes(Capture *capture);
+size_t capture_map_bytes(Capture *capture);

@@ -37,6 +37,13 @@ static void add_map_bytes(const char *name G_GNUC_UNUSED, size_t bytes, void *su
     *(size_t *)sum += bytes;
 }
 
+size_t capture_map_bytes(Capture *capture)
+{
+    size_t bytes = 0;
+    sampler_visit_maps(capture->tables.sampler, add_map_bytes, &bytes);
+    return bytes;
+}
+
 CaptureStats *capture_stats(Capture *capture)
 {
     const Tables *tables = &capture->tables;
@@ -67,6 +74,7 @@ CaptureStats *capture_stats(Capture *capture)
         .frequency = summary.frequency,
         .cpus = summary.cpus,
         .memory_limit = budget->memory,
+        .bpf_map_bytes = capture_map_bytes(capture),
         .symbolizers = {row_loader_stats(capture->row_loader),
                         symbolizer_stats(capture->sources.symbolizer)},
         .tables = g_array_append_vals(g_array_new(false, false, sizeof(TableUse)), uses,
@@ -74,7 +82,6 @@ CaptureStats *capture_stats(Capture *capture)
         .troubles = troubles_list(capture->sources.troubles),
         .notes = capture_notes(capture),
     };
-    sampler_visit_maps(tables->sampler, add_map_bytes, &stats->bpf_map_bytes);
     return stats;
 }
 

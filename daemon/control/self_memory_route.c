@@ -4,7 +4,7 @@
 #include <malloc.h>
 #include <unistd.h>
 
-#include "control/own_cost.h"
+#include "base/own_cost.h"
 #include "control/routes.h"
 
 static const Column MEMORY_COLUMN = {.type = "self-memory", .unit = "bytes"};

@@ -1,7 +1,7 @@
 /* The daemon's state as one JSON object, which `smolder status` and /metrics are both made from. */
 #include <unistd.h>
 
-#include "control/own_cost.h"
+#include "base/own_cost.h"
 #include "control/routes.h"
 
 static void put_count(json_t *object, const char *key, uint64_t count)

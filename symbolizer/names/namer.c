@@ -219,10 +219,11 @@ static bool can_wait_for_lines(const Namer *namer, const File *file, size_t unkn
 static void learn(const Namer *namer, File *file, ElfFile *subject, const NamesRequest *request,
                   const GArray *addresses, KnownNames *makeshift)
 {
+    size_t taken = MIN(namer->bytes + request->missing_bytes, namer->options.memory_bytes);
     ResolveOptions options = {
         .open_file = namer->options.open_file,
         .lines = makeshift ? LINES_PUT_OFF : request->lines,
-        .limits.memory_bytes = (namer->options.memory_bytes - namer->bytes) / 4 * 3,
+        .limits.memory_bytes = (namer->options.memory_bytes - taken) / 4 * 3,
         .limits.deadline = request->lines_deadline,
         .limits.known_bytes = namer->max_bytes / 3,
     };

@@ -56,6 +56,13 @@ def test_at_the_memory_limit_the_profile_is_coarser_and_still_exact(start_daemon
     assert stacks.share("main;left") > 0.9
 
 
+def test_one_epoch_cannot_take_the_tree_past_its_limit(start_daemon, cgroup, build):
+    stacks, _ = profile_random_stacks(start_daemon, cgroup, build, "memory=32M\nstack-store=64M",
+                                      seconds=1.5, hz=10000)
+    assert stacks.matching("^tree;other$")
+    assert stacks.matching("main(;left|;right){25}")
+
+
 def test_the_total_of_a_random_call_tree_agrees_with_getrusage(build):
     stacks = assert_agrees_with_getrusage(f"{build('random_tree.c')} 16 1.5")
     assert stacks.share("main(;left|;right){17}") > 0.95

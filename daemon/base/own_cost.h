@@ -12,3 +12,4 @@ typedef struct {
 
 /* All zero for a process that is gone. */
 ProcessCost process_cost(const char *pid_or_self);
+size_t process_anonymous_bytes(const char *pid_or_self);

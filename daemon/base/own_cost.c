@@ -1,4 +1,4 @@
-#include "control/own_cost.h"
+#include "base/own_cost.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -31,6 +31,17 @@ static size_t field(GStrv fields, unsigned index)
     return index < g_strv_length(fields) ? g_ascii_strtoull(fields[index], NULL, 10) : 0;
 }
 
+static size_t anonymous_bytes(GStrv pages)
+{
+    return (field(pages, STATM_RESIDENT) - field(pages, STATM_SHARED)) * sysconf(_SC_PAGESIZE);
+}
+
+size_t process_anonymous_bytes(const char *pid_or_self)
+{
+    g_auto(GStrv) pages = read_fields(pid_or_self, "statm");
+    return anonymous_bytes(pages);
+}
+
 ProcessCost process_cost(const char *pid_or_self)
 {
     g_auto(GStrv) times = read_fields(pid_or_self, "stat");
@@ -45,7 +56,7 @@ ProcessCost process_cost(const char *pid_or_self)
     return (ProcessCost){
         .cpu_seconds = (double)ticks / (double)sysconf(_SC_CLK_TCK),
         .resident_bytes = field(pages, STATM_RESIDENT) * page_bytes,
-        .anonymous_bytes = (field(pages, STATM_RESIDENT) - field(pages, STATM_SHARED)) * page_bytes,
+        .anonymous_bytes = anonymous_bytes(pages),
         .descriptors = descriptors ? g_strv_length(descriptors) : 0,
     };
 }
