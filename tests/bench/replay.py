@@ -7,6 +7,7 @@ import statistics
 import subprocess
 import sys
 import sysconfig
+import threading
 import time
 from pathlib import Path
 
@@ -38,12 +39,14 @@ class Server(Pyroscope):
     def __init__(self) -> None:
         super().__init__(rate=UNLIMITED, burst=UNLIMITED)
         self.samples = self.bytes = 0
+        self.totals_lock = threading.Lock()
         self.after_store = self.count
 
     def count(self, request) -> None:
-        self.bytes += len(request.body)
-        self.samples += sum(sample.values[0] for profile in request.profiles
-                            for sample in profile.pprof.samples) // PERIOD_NS
+        with self.totals_lock:
+            self.bytes += len(request.body)
+            self.samples += sum(sample.values[0] for profile in request.profiles
+                                for sample in profile.pprof.samples) // PERIOD_NS
         self.profiles.clear()
         self.requests.clear()
 

@@ -128,3 +128,22 @@ def test_symbols_only(flag, advice):
         assert first_line(batch) == ("_int_malloc", False)
         assert batch["advice"].split(":")[0] == advice
         assert symbolizer.ask("stats")["restarts"] == 0
+
+
+def test_a_file_in_use_is_not_pushed_out_of_a_full_cache(build, tmp_path):
+    program = shutil.copy(build("chain.c", "-g"), tmp_path)
+    offset = offset_of(program, "c")
+    many = offsets_of(LIBC, seeded_addresses(debug_path_of(LIBC), 1000))
+    with Symbolizer() as symbolizer:
+        symbolizer.ask("names", program, offset)
+        os.truncate(program, 0)
+        for number in range(6):
+            symbolizer.functions(shutil.copy(LIBC, tmp_path / f"libc{number}"), *many)
+        assert first_line(symbolizer.ask("names", program, offset)) == ("c", True)
+
+
+def test_dwarf_that_finds_no_room_gives_way_to_symbols():
+    malloc, = offsets_of(LIBC, [address_of(debug_path_of(LIBC), "malloc")])
+    with Symbolizer() as symbolizer:
+        symbolizer.ask("room", 0)
+        assert first_line(symbolizer.ask("names", LIBC, malloc)) == ("malloc", False)

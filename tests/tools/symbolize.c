@@ -1,6 +1,6 @@
 /* Drives a Symbolizer from standard input, for tests and benchmarks. One command a line:
  *
- *   names FILE OFFSET...     rows FILE     stats
+ *   names FILE OFFSET...     rows FILE     room BYTES     stats
  *
  * Each gets one line of JSON. FILE is a path inside --root. */
 #include <fcntl.h>
@@ -63,6 +63,10 @@ static json_t *run_command(Symbolizer *symbolizer, const char *root, char **word
     if (g_strv_length(words) < 2) {
         SymbolizerStats stats = symbolizer_stats(symbolizer);
         return json_pack("{sisI}", "pid", stats.pid, "restarts", (json_int_t)stats.restarts);
+    }
+    if (g_str_equal(words[0], "room")) {
+        symbolizer_set_room(symbolizer, strtoull(words[1], NULL, 0));
+        return json_object();
     }
     g_autofree char *path = g_build_filename(root, words[1], NULL);
     g_auto(Fd) fd = open(path, O_PATH | O_CLOEXEC);
