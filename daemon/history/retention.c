@@ -30,7 +30,7 @@ static const Level LEVELS[] = {
 /* A dump of a day reads 1,440 merged files, so this sets how long it takes. */
 #define MAX_NODES 4000
 #define MIN_NODES 64
-/* A merge's sum is pruned whenever it passes this, which bounds its memory. */
+/* A merge's sum and each of its windows are pruned past this, which bounds its memory. */
 #define MAX_NODES_WHILE_MERGING (10 * MAX_NODES)
 #define READS_FOR_EACH_CALL 32
 
@@ -174,6 +174,7 @@ static Profile *sum_windows(History *history, GArray *names)
         g_autoptr(Profile) window = folder_load(history, &g_array_index(names, WindowName, i));
         if (!window)
             return NULL;
+        prune(&window, MAX_NODES_WHILE_MERGING);
         if (!sum) {
             sum = g_steal_pointer(&window);
             continue;
