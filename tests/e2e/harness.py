@@ -64,8 +64,9 @@ class Stacks(Counter):
 def record(*command, flags=(), **options):
     """The stacks of a command, without scope nodes. Its own output is in `.result`."""
     output = Path(f"/tmp/smolder-test-{os.getpid()}-{time.monotonic_ns()}.folded")
+    by = () if "--by" in flags else ("--by", "none")
     try:
-        result = smolder("record", "--by", "none", *flags, "-o", output, "--", *command, **options)
+        result = smolder("record", *by, *flags, "-o", output, "--", *command, **options)
         stacks = Stacks.parse(output.read_text())
     finally:
         output.unlink(missing_ok=True)
