@@ -16,9 +16,9 @@ $(ARM64_ROOT).ok: scripts/packages/build.txt
 	$(Q)scripts/unpack-packages.sh arm64 $(ARM64_ROOT) $(ARM64_PACKAGES)
 	$(Q)touch $@
 
-# Clang 14 takes a variable that exists for its cleanup to be unused.
+# Clang 14 warns of variables that exist for their cleanup, and of libseccomp's macros.
 arm64-program: $(ARM64_ROOT).ok
 	$(Q)PKG_CONFIG_SYSROOT_DIR=$(ARM64_ROOT) \
 	    PKG_CONFIG_LIBDIR=$(ARM64_ROOT)/usr/lib/aarch64-linux-gnu/pkgconfig:$(ARM64_ROOT)/usr/share/pkgconfig \
 	    $(MAKE) --no-print-directory BUILD=$(BUILD)/arm64 CC='$(ARM64_CC)' LDFLAGS=-fuse-ld=lld \
-	    WARNINGS='$(WARNINGS) -Wno-unused-variable' all
+	    WARNINGS='$(WARNINGS) -Wno-unused-variable -Wno-missing-field-initializers' all

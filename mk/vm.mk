@@ -3,7 +3,7 @@
 
 VM := $(BUILD)/vm
 # The slowest first.
-VM_GUESTS := guest-6.1-arm64 guest-package guest-hosts guest-6.12-amd64 guest-6.1-amd64
+VM_GUESTS := guest-package guest-6.1-arm64 guest-hosts guest-6.12-amd64 guest-6.1-amd64
 # A guest keeps more than one processor busy.
 VM_JOBS ?= $(shell echo $$(( $(JOBS) < 4 ? 2 : $(JOBS) / 2 )))
 VM_PYTEST = $(AS_ROOT) $(PYTHON) -B -m pytest $(PYTEST_FLAGS)

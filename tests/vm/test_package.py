@@ -36,7 +36,8 @@ def status(host):
 
 
 def job_stacks(host, flags="--since 1h"):
-    return Stacks.parse(host.run(f"smolder dump {flags} --service job --format folded 2>/dev/null"))
+    host.run(f"smolder dump {flags} --service job -o /tmp/job.folded")
+    return Stacks.parse(host.run("cat /tmp/job.folded"))
 
 
 def test_starts_unprivileged_without_configuration(host):
@@ -47,29 +48,28 @@ def test_starts_unprivileged_without_configuration(host):
     assert status(host)["notes"] == []
 
 
-def test_a_reload_starts_pushing_without_a_restart(host):
-    """It also leaves out the rest of the host, whose files take long to read under emulation."""
-    pid = host.run(MAIN_PID)
-    host.run(r"""
-        printf '%s\n' [push] url=http://127.0.0.1:4040 [sampling] interval=3s \
-            [targets] include-unit=job.service >/etc/smolder/conf.d/test.conf
-        systemctl reload smolder
-        python3 /test/pyroscope.py >/tmp/pushed 2>&1 &
-        until [ -s /tmp/pushed ]; do sleep 0.5; done
+def job(host):
+    """A unit of another user, whose program only that user can read."""
+    return host.changed("""
         install -d -o nobody -m 700 /opt/private
         install -o nobody -m 700 /test/callback /opt/private
-        systemd-run --unit job --uid nobody --nice 19 /opt/private/callback 600""")
-    wait_for(lambda: "'service_name': 'job'" in host.run("sleep 1; cat /tmp/pushed"), "a push",
-             TIMEOUT)
+        systemd-run --unit job --uid nobody --nice 19 /opt/private/callback 600
+        """, "systemctl stop job")
+
+
+def test_a_reload_starts_pushing_without_a_restart(host):
+    """Files take long to read under emulation, so it also leaves out the rest of the host."""
+    pid = host.run(MAIN_PID)
+    host.run(r"""
+        printf '%s\n' '[push]' url=http://127.0.0.1:4040 '[sampling]' interval=3s '[targets]' \
+            include-unit=job.service '[symbols]' symbol-timeout=1m >/etc/smolder/conf.d/test.conf
+        systemctl reload smolder
+        python3 /test/pyroscope.py >/tmp/pushed 2>&1 &
+        until [ -s /tmp/pushed ]; do sleep 0.5; done""")
+    with job(host):
+        wait_for(lambda: "'service_name': 'job'" in host.run("sleep 1; cat /tmp/pushed"), "a push",
+                 TIMEOUT)
     assert host.run(MAIN_PID) == pid
-
-
-def test_another_users_unit_appears_whole_and_named(host):
-    whole = r"^_start;.*;main;a;.*;b;c;read;.*;vfs_read_\[k\]"
-    wait_for(lambda: job_stacks(host).matching(whole), "the unwind tables", TIMEOUT)
-    stacks = job_stacks(host, "-d 2s -F 99")
-    host.run("systemctl stop job")
-    assert stacks.share(whole) > 0.5 and stacks.whole_share() > 0.95, stacks
 
 
 def test_an_upgrade_keeps_the_history(host):
@@ -78,6 +78,14 @@ def test_an_upgrade_keeps_the_history(host):
     assert host.run("dpkg-query -Wf '${Version}' smolder") == VERSION
     assert host.run(MAIN_PID) not in (pid, "0\n")
     assert job_stacks(host).total() == before.total() > 0
+
+
+def test_another_users_unit_appears_whole_and_named(host):
+    whole = r"^_start;.*;main;a;.*;b;c;read;.*;vfs_read_\[k\]"
+    with job(host):
+        wait_for(lambda: job_stacks(host, "-d 2s").matching(whole), "the unwind tables", TIMEOUT)
+        stacks = job_stacks(host, "-d 2s -F 99")
+    assert stacks.share(whole) > 0.5 and stacks.whole_share() > 0.95, stacks
 
 
 def test_the_watchdog_is_fed(host):
