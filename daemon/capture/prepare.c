@@ -29,8 +29,10 @@ void capture_prepare_for(Capture *capture, const char *program)
     void *page = mmap(NULL, 1, PROT_READ, MAP_PRIVATE, fd, 0);
     if (page == MAP_FAILED)
         return;
-    char magic[SELFMAG];
-    if (read(fd, magic, SELFMAG) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0)
+    /* A script or a 32-bit program has no table. */
+    static const char WANTED[] = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64};
+    char start[sizeof(WANTED)];
+    if (read(fd, start, sizeof(start)) == sizeof(start) && !memcmp(start, WANTED, sizeof(start)))
         load_file_at(capture, page);
     munmap(page, 1);
 }

@@ -93,6 +93,8 @@ def test_a_jvm_of_another_user_is_asked_for_its_map(cgroup, java_box):
 
     stacks = record_cgroup(cgroup, "--jvm-attach",
                            prefix=as_service("smolder.service.in", "jvm-attach.conf"))
+    # Compiling, and writing the map, are the work of the JVM's own threads.
+    stacks -= stacks.matching("CompileBroker|attach_listener")
     assert stacks.share(r"^clone3?;.*;HotChain.outer;HotChain.(middle|digest)(;|$)") >= 0.95
     chain = r";HotChain.outer;HotChain.middle;HotChain\$\w+.apply;HotChain.leaf"
     assert stacks.matching(";HotChain.leaf").share(chain) >= 0.99

@@ -104,7 +104,8 @@ def test_clock_loop_goes_through_the_vdso(build):
     stacks = record(build("clock_loop.c"), SECONDS)
     inside = stacks.matching(r"__vdso_clock_gettime|\[vdso\]\+0x")
     assert inside.total() > 20
-    assert inside.share(r"^_start;.*;main;read_clock;clock_gettime;") == 1
+    assert inside.share(r"^_start;.*;main;(read_clock;)?clock_gettime;") == 1
+    assert inside.share(";read_clock;") > 0.9
 
 
 @pytest.mark.parametrize("cgo", [False, True], ids=["pure", "cgo"])

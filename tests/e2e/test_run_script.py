@@ -9,9 +9,9 @@ from harness import ROOT, SMOLDER, run, wait_for
 SCRIPT = ROOT / "scripts/run.sh"
 
 
-def test_it_shows_the_busiest_functions_and_leaves_nothing(tmp_path, cgroup, build):
-    scratch, output = tmp_path / "a b", tmp_path / "output"
-    scratch.mkdir()
+def test_it_shows_the_busiest_functions_and_leaves_nothing(tmp_path_factory, cgroup, build):
+    # Short, for the socket's sake.
+    scratch, output = tmp_path_factory.mktemp("a b"), tmp_path_factory.mktemp("run") / "output"
     cgroup.start(build("chain.c"), 600)
     with output.open("w") as out:
         script = subprocess.Popen([SCRIPT, SMOLDER, "--cgroup", cgroup.path], stdout=out,
