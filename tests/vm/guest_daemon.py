@@ -35,7 +35,7 @@ class GuestDaemon:
     def dump(self, flags="--since 1h"):
         return Stacks.parse(self.guest.run(
             f"smolder dump --socket /tmp/d/sock --by service --format folded {flags} 2>/tmp/d/said "
-            "|| { cat /tmp/d/said; false; }"))
+            "|| grep -q 'there are no samples' /tmp/d/said || { cat /tmp/d/said; false; }"))
 
     def status(self):
         return json.loads(self.guest.run("smolder status --socket /tmp/d/sock --json"))
