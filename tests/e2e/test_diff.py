@@ -1,6 +1,7 @@
 """`smolder diff`, of files and of the history."""
 import re
 import time
+from datetime import datetime, timezone
 
 import pytest
 
@@ -94,7 +95,7 @@ def test_around_a_deploy_from_the_daemon_and_from_its_files(build, cgroup, start
     process = cgroup.start(old, 600)
     let_a_window_close()
     process.kill()
-    moment = f"{time.time():.0f}"
+    moment = datetime.now(timezone.utc).isoformat()
     cgroup.start(new, 600)
     let_a_window_close()
     let_a_window_close()
