@@ -4,8 +4,7 @@
  * Taking stacks at every switch would be too dear, so a place where a thread waits often is sampled
  * one time in N, and counts N times. N depends only on the past, which keeps totals unbiased. A
  * long wait is never multiplied or left out: it counts once. If it was not among the sampled, its
- * stacks are taken as the thread resumes, or on a kernel without that hook its kernel stack alone.
- */
+ * stacks are taken as the thread resumes, or without that hook its kernel stack alone. */
 #pragma once
 
 #include "bpf/counts.h"

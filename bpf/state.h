@@ -29,13 +29,13 @@ const volatile __u32 max_depth;
 const volatile __u32 page_shift;
 const volatile __u32 sent_mask;
 const volatile __u64 watched_cgroup_id; /* or 0 */
-const volatile bool sees_resumes;       /* the kernel has sched_exit_tp: Linux 6.16 */
 const volatile bool jit_reminders;
 
 /* Changed by the daemon while the sampler runs. */
 volatile __u64 generation;
 struct stream_settings streams[STREAM_COUNT];
 __u32 selection;
+bool sees_resumes;            /* on_resume is attached */
 volatile __u32 files_version; /* moves after every change to an entry of `files` */
 __u32 vdso_table;
 

@@ -33,18 +33,30 @@ const struct bpf_program *sampler_tick_program(Sampler *sampler)
     return sampler->bpf->progs.on_tick;
 }
 
-/* on_switch leaves work to on_resume, so that one comes first and goes last. */
-static bool follow_waits(Sampler *sampler, bool wanted, GError **error)
+/* on_switch leaves work to on_resume, so it must know of that one only while it is there. */
+static bool follow_resumes(Sampler *sampler, bool wanted, GError **error)
 {
+    struct sampler_bpf *bpf = sampler->waits;
+    if (!wanted && bpf->bss->sees_resumes) {
+        bpf->bss->sees_resumes = false;
+        sampler_wait(sampler);
+    }
+    if (!sampler_attach(bpf->progs.on_resume, &bpf->links.on_resume,
+                        wanted && bpf_program__autoload(bpf->progs.on_resume), error))
+        return false;
+    bpf->bss->sees_resumes = bpf->links.on_resume != NULL;
+    return true;
+}
+
+/* A second hook on every switch costs nearly as much as the first, so only a burst gets it. */
+static bool follow_waits(Sampler *sampler, GError **error)
+{
+    const struct stream_settings *streams = sampler->bpf->bss->streams;
+    bool wanted = streams[STREAM_CONTINUOUS].off_cpu || streams[STREAM_BURST].off_cpu;
     if (!sampler->waits && (!wanted || !sampler_load_waits(sampler, error)))
         return !wanted;
     struct sampler_bpf *bpf = sampler->waits;
-    if (!wanted && bpf->links.on_switch) {
-        g_clear_pointer(&bpf->links.on_switch, bpf_link__destroy);
-        sampler_wait(sampler);
-    }
-    return sampler_attach(bpf->progs.on_resume, &bpf->links.on_resume,
-                          wanted && bpf->rodata->sees_resumes, error) &&
+    return follow_resumes(sampler, streams[STREAM_BURST].off_cpu, error) &&
            sampler_attach(bpf->progs.on_switch, &bpf->links.on_switch, wanted, error);
 }
 
@@ -57,10 +69,9 @@ bool sampler_set_stream(Sampler *sampler, enum stream stream, struct stream_sett
     streams[stream] = settings;
 
     bool marks = streams[STREAM_BURST].mark;
-    bool waits = streams[STREAM_CONTINUOUS].off_cpu || streams[STREAM_BURST].off_cpu;
     return sampler_attach(bpf->progs.on_fork, &bpf->links.on_fork, marks, error) &&
            sampler_attach(bpf->progs.on_exec, &bpf->links.on_exec, marks, error) &&
-           follow_waits(sampler, waits, error);
+           follow_waits(sampler, error);
 }
 
 bool sampler_mark_process(Sampler *sampler, int pid, struct task_note note, GError **error)

@@ -51,8 +51,9 @@ bool sampler_load_waits(Sampler *sampler, GError **error)
         return fail_to_load(error);
     choose_programs(bpf, true);
     memcpy(bpf->rodata, sampler->bpf->rodata, sizeof(*bpf->rodata));
-    bpf->rodata->sees_resumes = libbpf_find_vmlinux_btf_id("sched_exit_tp", BPF_TRACE_RAW_TP) > 0;
-    bpf_program__set_autoload(bpf->progs.on_resume, bpf->rodata->sees_resumes);
+    /* Linux 6.16 added it. */
+    bpf_program__set_autoload(bpf->progs.on_resume,
+                              libbpf_find_vmlinux_btf_id("sched_exit_tp", BPF_TRACE_RAW_TP) > 0);
     for (struct bpf_map *map = NULL, *shared = NULL; (map = bpf_object__next_map(bpf->obj, map));) {
         shared = bpf_object__next_map(sampler->bpf->obj, shared);
         if (map == bpf->maps.bss || !bpf_map__is_internal(map))
