@@ -5,7 +5,7 @@ import time
 
 import meters
 import workloads
-from harness import SMOLDER
+from harness import SMOLDER, run
 from peers import arena, start_script
 from profilers import Smolder
 
@@ -26,6 +26,12 @@ def watch(own, watched, seconds):
     return [after - earlier for after, earlier in zip(costs(), before)], memory
 
 
+def dump_ms(daemon):
+    began = time.monotonic()
+    run(SMOLDER, "dump", "--socket", daemon.socket)
+    return 1000 * (time.monotonic() - began)
+
+
 def busy(options):
     rows = []
     with arena() as (folder, own, watched):
@@ -40,11 +46,13 @@ def busy(options):
                          *(f"{100 * cost / profiled:.3f}" for cost in (bpf, user, bpf + user)),
                          f"{statistics.median(memory):.1f}", f"{max(memory):.1f}",
                          f"{meters.proportional_mib(own):.1f}"])
+        dumps = [dump_ms(smolder.daemon) for _ in range(5)]
         output = smolder.finish()
     meters.print_table(
         f"All workloads at the defaults: {100 * output.whole / output.samples:.2f}% whole",
         ["span", "BPF % of CPU profiled", "user %", "together %", "memory MB, median", "peak",
          "PSS"], rows)
+    print(f"\nA dump of the last minute, beside the workloads: {meters.summary(dumps)} ms")
 
 
 def idle(options):

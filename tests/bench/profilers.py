@@ -4,6 +4,7 @@ import re
 import signal
 import subprocess
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 
 import meters
@@ -60,6 +61,7 @@ class Smolder:
 class Perf:
     """Follows the shell that waits in the cgroup: perf unwinds worse when it watches a cgroup."""
     call_graph = "fp"
+    script_flags = ["--no-inline"]
 
     def __init__(self, folder, own, watched, hz):
         self.own, self.data, self.text = own, folder / "perf.data", folder / "perf.txt"
@@ -80,8 +82,8 @@ class Perf:
         for fd in self.pipes:
             os.close(fd)
         with open(self.text, "w") as text:
-            self.own.start("perf", "script", "--no-inline", "-F", "comm,ip,sym,dso", "-i",
-                           self.data, stdout=text, stderr=subprocess.DEVNULL).wait()
+            self.own.start("perf", "script", *self.script_flags, "-F", "comm,ip,sym,dso",
+                           "-i", self.data, stdout=text, stderr=subprocess.DEVNULL).wait()
         stacks = Counter()
         for sample in filter(str.strip, self.text.read_text(errors="replace").split("\n\n")):
             frames = [line.split(None, 1)[1] for line in reversed(sample.strip().splitlines()[1:])]
@@ -92,6 +94,11 @@ class Perf:
 
 class PerfDwarf(Perf):
     call_graph = "dwarf"
+
+
+class PerfInline(PerfDwarf):
+    """With inlined frames, as smolder gives them and as `perf script` does unless told not to."""
+    script_flags = []
 
 
 class Bpftrace:
@@ -106,12 +113,15 @@ class Bpftrace:
         wait_for(lambda: meters.bpf_seconds(own), "bpftrace to attach")
 
     def finish(self):
-        self.process.send_signal(signal.SIGINT)
-        self.process.wait()
+        # It misses a signal that comes while it is not waiting.
+        while self.process.poll() is None:
+            self.process.send_signal(signal.SIGINT)
+            with suppress(subprocess.TimeoutExpired):
+                self.process.wait(timeout=10)
         # It names stacks as it exits, when the workload has gone, so it cannot tell how they end.
         counts = re.findall(r"\]: (\d+)$", self.text.read_text(errors="replace"), re.M)
         return Output(sum(map(int, counts)))
 
 
 ALL = {"none": Nobody, "smolder": Smolder, "bpftrace": Bpftrace, "perf": Perf,
-       "perf-dwarf": PerfDwarf}
+       "perf-dwarf": PerfDwarf, "perf-inline": PerfInline}
