@@ -149,12 +149,10 @@ static bool visit_daemon(const char *socket_path, int64_t since_ns, int64_t unti
         g_strdup_printf("/v1/windows?since=@%.6Lf&until=@%.6Lf",
                         (long double)MAX(since_ns, 0) / NS_PER_S, (long double)until_ns / NS_PER_S);
     g_autoptr(GByteArray) body = g_byte_array_new();
-    WindowReader reader = {.visit = visit, .context = context};
+    g_autoptr(ReadAhead) reader = window_reader_new(visit, context);
     Transfer transfer = {
-        .socket_path = socket_path, .body = body, .consume = consume_windows, .context = &reader};
-    bool received = perform(&transfer, route, error);
-    window_reader_finish(&reader);
-    return received;
+        .socket_path = socket_path, .body = body, .consume = consume_windows, .context = reader};
+    return perform(&transfer, route, error);
 }
 
 bool client_visit_span(const SpanSource *source, int64_t since_ns, int64_t until_ns,

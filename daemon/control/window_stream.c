@@ -5,8 +5,6 @@
 
 #include "history/window_file.h"
 
-#define DECODE_AHEAD 3
-
 typedef struct {
     uint32_t index, count, size;
 } Header;
@@ -14,8 +12,7 @@ typedef struct {
 typedef struct {
     size_t index, count;
     GBytes *bytes;
-    GThread *thread;
-} Decoding;
+} Received;
 
 bool window_stream_write(FILE *out, GBytes *window, size_t index, size_t count)
 {
@@ -25,50 +22,42 @@ bool window_stream_write(FILE *out, GBytes *window, size_t index, size_t count)
     return fwrite(&header, sizeof header, 1, out) == 1 && fwrite(data, 1, size, out) == size;
 }
 
-static void *decode(void *context)
+static Profile *decode(void *source)
 {
-    const Decoding *decoding = context;
-    g_autoptr(GBytes) bytes = decoding->bytes;
+    const Received *received = source;
     g_autoptr(GError) error = NULL;
-    Profile *window = window_decode(bytes, &error);
+    Profile *window = window_decode(received->bytes, &error);
     if (!window)
-        g_warning("window %zu of %zu is left out: %s", decoding->index + 1, decoding->count,
+        g_warning("window %zu of %zu is left out: %s", received->index + 1, received->count,
                   error->message);
     return window;
 }
 
-static void visit_oldest(WindowReader *reader)
+static void free_received(void *source)
 {
-    g_autofree Decoding *decoding = g_queue_pop_head(&reader->decoding);
-    g_autoptr(Profile) window = g_thread_join(decoding->thread);
-    if (window && !reader->stopped)
-        reader->stopped = !reader->visit(window, decoding->index, decoding->count, reader->context);
+    g_bytes_unref(((Received *)source)->bytes);
+    g_free(source);
 }
 
-bool window_reader_feed(WindowReader *reader, GByteArray *received)
+ReadAhead *window_reader_new(WindowVisitor visit, void *context)
+{
+    return read_ahead_new(decode, free_received, visit, context);
+}
+
+bool window_reader_feed(ReadAhead *reader, GByteArray *received)
 {
     Header header;
-    while (!reader->stopped && received->len >= sizeof header) {
+    while (received->len >= sizeof header) {
         memcpy(&header, received->data, sizeof header);
         size_t size = ntohl(header.size);
         if (received->len - sizeof header < size)
             break;
 
-        Decoding *decoding = g_new(Decoding, 1);
-        *decoding = (Decoding){.index = ntohl(header.index),
-                               .count = ntohl(header.count),
-                               .bytes = g_bytes_new(received->data + sizeof header, size)};
-        decoding->thread = g_thread_new("decode", decode, decoding);
-        g_queue_push_tail(&reader->decoding, decoding);
+        Received window = {ntohl(header.index), ntohl(header.count),
+                           g_bytes_new(received->data + sizeof header, size)};
         g_byte_array_remove_range(received, 0, sizeof header + size);
-        if (reader->decoding.length > DECODE_AHEAD)
-            visit_oldest(reader);
+        if (!read_ahead_add(reader, g_memdup2(&window, sizeof window), window.index, window.count))
+            return false;
     }
-    return !reader->stopped;
-}
-
-void window_reader_finish(WindowReader *reader)
-{
-    while (reader->decoding.length)
-        visit_oldest(reader);
+    return true;
 }

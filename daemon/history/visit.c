@@ -1,16 +1,16 @@
-/* Reads a span of the history. Decoding is most of a long dump, so it runs ahead on other cores. */
+/* Reads a span of the history. */
 #include "base/fd.h"
 #include "history/history_private.h"
+#include "history/read_ahead.h"
 
-#define READ_AHEAD 3
-/* A larger file is decoded when its turn comes, so that only one such is in memory at a time. */
+/* A larger file is visited before the next is read, so that only one such is in memory at a time.
+ */
 #define MAX_READ_AHEAD_BYTES (8 * MIB)
 
 typedef struct {
     History *history;
     WindowName name;
     bool is_small;
-    GThread *thread;
 } Read;
 
 static int compare_starts(const void *left, const void *right)
@@ -25,7 +25,7 @@ static GArray *plan_reads(History *history, int64_t since_ns, int64_t until_ns)
     GArray *reads = g_array_new(false, false, sizeof(Read));
     for (guint i = 0; i < history->windows->len; i++) {
         const Window *window = history->windows->pdata[i];
-        Read read = {history, window->name, window->size <= MAX_READ_AHEAD_BYTES, NULL};
+        Read read = {history, window->name, window->size <= MAX_READ_AHEAD_BYTES};
         if (window->name.end_ns > since_ns && window->name.start_ns < until_ns)
             g_array_append_val(reads, read);
     }
@@ -33,24 +33,10 @@ static GArray *plan_reads(History *history, int64_t since_ns, int64_t until_ns)
     return reads;
 }
 
-static void *load(void *context)
+static Profile *load(void *source)
 {
-    const Read *read = context;
+    const Read *read = source;
     return folder_load(read->history, &read->name);
-}
-
-static void read_ahead(GArray *reads, guint current)
-{
-    for (guint i = current + 1; i <= current + READ_AHEAD && i < reads->len; i++) {
-        Read *read = &g_array_index(reads, Read, i);
-        if (read->is_small && !read->thread)
-            read->thread = g_thread_try_new("history", load, read, NULL);
-    }
-}
-
-static Profile *finish(Read *read)
-{
-    return read->thread ? g_thread_join(g_steal_pointer(&read->thread)) : load(read);
 }
 
 void history_visit(History *history, int64_t since_ns, int64_t until_ns, WindowVisitor visit,
@@ -58,14 +44,13 @@ void history_visit(History *history, int64_t since_ns, int64_t until_ns, WindowV
 {
     g_auto(Fd) held = folder_hold_shared(history);
     g_autoptr(GArray) reads = plan_reads(history, since_ns, until_ns);
-    bool wanted = true;
+    g_autoptr(ReadAhead) ahead = read_ahead_new(load, NULL, visit, context);
     for (guint i = 0; i < reads->len; i++) {
         Read *read = &g_array_index(reads, Read, i);
-        if (wanted)
-            read_ahead(reads, i);
-        g_autoptr(Profile) window = wanted || read->thread ? finish(read) : NULL;
-        if (wanted && window)
-            wanted = visit(window, i, reads->len, context);
+        if (!read_ahead_add(ahead, read, i, reads->len))
+            return;
+        if (!read->is_small)
+            read_ahead_catch_up(ahead);
     }
 }
 
