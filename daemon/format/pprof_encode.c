@@ -1,93 +1,95 @@
-/* Protobuf messages merge when they are joined. So each sample, location and function is packed as
+/* Protobuf messages merge when they are joined. So each sample, location and function is written as
  * it is met, as one field of the Profile, and no second copy of the profile is built. */
 #include "format/pprof.h"
 
 #include <profile.pb-c.h>
 #include <stddef.h>
 
-#include "format/pprof_fields.h"
-#include "profile/string_table.h"
-#include "profile/trie.h"
+#include "format/pprof_writer.h"
+#include "profile/profile_private.h"
 
-#define RECENT_STRINGS 1021
-#define RECENT_FRAMES 8192
-
-typedef struct {
-    const char *text;
-    StringId id;
-} RecentString;
-
-/* A frame that is a location by itself, as most are. */
-typedef struct {
-    FrameId frame;
-    uint32_t location; /* 0 while the place is empty */
-} RecentFrame;
+#define STRINGS_AHEAD 8
+#define IS_INLINED UINT32_MAX
 
 typedef struct {
-    StringId module, build_id;
+    uint32_t module, build_id;
     uint64_t last_address;
     bool has_lines, has_inlined;
 } MappingRecord;
 
 typedef struct {
-    StringId name, system_name, file;
+    uint32_t name, system_name, file;
     uint16_t kind, unnamed;
 } FunctionRecord;
 
 typedef struct {
     const Profile *profile;
     size_t column_count;
-    GByteArray *out;
-    StringTable strings;
-    RecentString recent[RECENT_STRINGS];
+    Writer out;
+    GPtrArray *strings;       /* in the order of their numbers */
+    uint32_t *string_numbers; /* for each of the profile's StringIds, or 0 */
+    StringTable other_texts;  /* those that the profile does not hold, repaired */
+    GHashTable *text_numbers;
     Table mappings, functions;
-    Trie locations; /* a frame and those inlined into it; data is the location's id */
+    /* For each FrameId: the location that the frame is by itself, IS_INLINED, or 0 until met. */
+    uint32_t *frame_locations;
+    Trie chains; /* a frame and those inlined into it; data is the location's id */
     uint32_t location_count;
-    RecentFrame *recent_frames;
-    GArray *location_ids, *labels;
-    size_t service_label_count; /* the first of `labels` */
+    GArray *location_ids;
+    Writer service_labels, lines;
 } Encoder;
 
-static void append(Encoder *encoder, const Pprof__Profile *part)
+static void write_message(Encoder *encoder, unsigned field, const ProtobufCMessage *message)
 {
-    size_t start = encoder->out->len;
-    g_byte_array_set_size(encoder->out, start + pprof__profile__get_packed_size(part));
-    pprof__profile__pack(part, encoder->out->data + start);
+    size_t start = field_begin(&encoder->out, field);
+    put_message(&encoder->out, message);
+    field_end(&encoder->out, start);
 }
 
-static void append_field(Encoder *encoder, unsigned field, const ProtobufCMessage *message)
+static uint32_t add_string(Encoder *encoder, const char *text)
 {
-    size_t size = protobuf_c_message_get_packed_size(message), start = encoder->out->len;
-    uint8_t *out = g_byte_array_set_size(encoder->out, start + 1 + VARINT_MAX_BYTES + size)->data;
-    out[start++] = field << WIRE_TYPE_BITS | PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED;
-    start += varint_write(size, out + start);
-    g_byte_array_set_size(encoder->out, start + protobuf_c_message_pack(message, out + start));
+    g_ptr_array_add(encoder->strings, (char *)text);
+    return encoder->strings->len - 1;
 }
 
-/* No string changes during encoding, and the same few modules and files come up again and again. */
-static StringId string_id(Encoder *encoder, const char *text)
+static uint32_t string_number(Encoder *encoder, StringId id)
 {
-    RecentString *recent = &encoder->recent[(uintptr_t)text % RECENT_STRINGS];
-    if (recent->text != text)
-        *recent = (RecentString){text, string_table_intern(&encoder->strings, text)};
-    return recent->id;
+    if (id && !encoder->string_numbers[id])
+        encoder->string_numbers[id] =
+            add_string(encoder, string_table_at(&encoder->profile->strings, id));
+    return encoder->string_numbers[id];
 }
 
-static uint64_t function_id(Encoder *encoder, const Frame *frame)
+/* For labels and the heading. The text must last until the encoding is finished. */
+static uint32_t text_number(Encoder *encoder, const char *text)
+{
+    if (!text || !*text)
+        return 0;
+    uint32_t number = GPOINTER_TO_UINT(g_hash_table_lookup(encoder->text_numbers, text));
+    if (number)
+        return number;
+    StringId id = string_table_find(&encoder->profile->strings, text);
+    number = id ? string_number(encoder, id)
+                : add_string(encoder, string_table_keep(&encoder->other_texts, text));
+    g_hash_table_insert(encoder->text_numbers, (char *)text, GUINT_TO_POINTER(number));
+    return number;
+}
+
+static uint64_t function_id(Encoder *encoder, const FrameRecord *frame)
 {
     FunctionRecord record = {.kind = frame->kind, .unnamed = frame->unnamed};
-    record.name = string_id(encoder, frame->function);
-    record.system_name = string_id(encoder, frame->system_name);
-    record.file = string_id(encoder, frame->file);
+    record.name = string_number(encoder, frame->function);
+    record.system_name = string_number(encoder, frame->system_name);
+    record.file = string_number(encoder, frame->file);
     return table_intern(&encoder->functions, &record) + 1;
 }
 
-static uint64_t mapping_id(Encoder *encoder, const Frame *frame, bool has_inlined)
+static uint64_t mapping_id(Encoder *encoder, const FrameRecord *frame, bool has_inlined)
 {
-    if (!*frame->module && !*frame->build_id)
+    if (!frame->module && !frame->build_id)
         return 0;
-    MappingRecord key = {.module = string_id(encoder, frame->module)};
-    key.build_id = string_id(encoder, frame->build_id);
+    MappingRecord key = {.module = string_number(encoder, frame->module)};
+    key.build_id = string_number(encoder, frame->build_id);
     uint32_t id = table_intern(&encoder->mappings, &key);
     MappingRecord *record = table_at(&encoder->mappings, id);
     record->last_address = MAX(record->last_address, frame->address);
@@ -96,101 +98,115 @@ static uint64_t mapping_id(Encoder *encoder, const Frame *frame, bool has_inline
     return id + 1;
 }
 
-static void write_location(Encoder *encoder, const FrameId *frames, size_t count, uint32_t id)
+static uint32_t write_location(Encoder *encoder, const FrameId *frames, size_t count)
 {
-    g_autofree Pprof__Line *lines = g_new(Pprof__Line, count);
-    g_autofree Pprof__Line **pointers = g_new(Pprof__Line *, count);
-    for (size_t i = 0; i < count; i++) {
-        Frame frame = profile_frame(encoder->profile, frames[count - 1 - i]);
-        pprof__line__init(pointers[i] = &lines[i]);
-        lines[i].function_id = function_id(encoder, &frame);
-        lines[i].line = frame.line;
+    Writer *lines = &encoder->lines, *out = &encoder->out;
+    lines->size = 0;
+    for (size_t i = count; i-- > 0;) {
+        const FrameRecord *frame = frame_record(encoder->profile, frames[i]);
+        size_t start = field_begin(lines, LOCATION_LINE);
+        put_number(lines, LINE_FUNCTION_ID, function_id(encoder, frame));
+        put_number(lines, LINE_NUMBER, frame->line);
+        field_end(lines, start);
     }
-    Frame physical = profile_frame(encoder->profile, frames[0]);
-    Pprof__Location location = PPROF__LOCATION__INIT;
-    location.id = id;
-    location.mapping_id = mapping_id(encoder, &physical, count > 1);
-    location.address = physical.address;
-    location.line = pointers;
-    location.n_line = count;
-    append_field(encoder, PROFILE_LOCATION, &location.base);
+
+    const FrameRecord *physical = frame_record(encoder->profile, frames[0]);
+    size_t start = field_begin(out, PROFILE_LOCATION);
+    put_number(out, LOCATION_ID, ++encoder->location_count);
+    put_number(out, LOCATION_MAPPING_ID, mapping_id(encoder, physical, count > 1));
+    put_number(out, LOCATION_ADDRESS, physical->address);
+    put_bytes(out, lines->data, lines->size);
+    field_end(out, start);
+    return encoder->location_count;
 }
 
-static uint64_t location_id(Encoder *encoder, const FrameId *frames, size_t count)
+static uint32_t chain_location(Encoder *encoder, const FrameId *frames, size_t count)
 {
     uint32_t node = 0;
     for (size_t i = 0; i < count; i++)
-        node = trie_child(&encoder->locations, node, frames[i]);
-    uint32_t *id = &encoder->locations.nodes[node].data;
-    if (!*id) {
-        *id = ++encoder->location_count;
-        write_location(encoder, frames, count, *id);
-    }
+        node = trie_child(&encoder->chains, node, frames[i]);
+    uint32_t *id = &encoder->chains.nodes[node].data;
+    if (!*id)
+        *id = write_location(encoder, frames, count);
     return *id;
+}
+
+static bool is_inlined(Encoder *encoder, FrameId frame)
+{
+    uint32_t *known = &encoder->frame_locations[frame];
+    if (!*known && frame_record(encoder->profile, frame)->inlined)
+        *known = IS_INLINED;
+    return *known == IS_INLINED;
 }
 
 /* Takes the innermost location off the first `*depth` frames. */
 static uint32_t pop_location(Encoder *encoder, const FrameId *frames, size_t *depth)
 {
     size_t end = (*depth)--;
-    FrameId last = frames[*depth];
-    RecentFrame *recent = &encoder->recent_frames[last % RECENT_FRAMES];
-    if (recent->location && recent->frame == last)
-        return recent->location;
-
-    bool is_inlined = profile_frame_is_inlined(encoder->profile, last);
-    while (*depth > 0 && profile_frame_is_inlined(encoder->profile, frames[*depth]))
+    if (!is_inlined(encoder, frames[*depth])) {
+        uint32_t *id = &encoder->frame_locations[frames[*depth]];
+        if (!*id)
+            *id = write_location(encoder, frames + *depth, 1);
+        return *id;
+    }
+    while (*depth > 0 && is_inlined(encoder, frames[*depth]))
         --*depth;
-    uint32_t id = location_id(encoder, frames + *depth, end - *depth);
-    if (!is_inlined)
-        *recent = (RecentFrame){last, id};
-    return id;
+    return chain_location(encoder, frames + *depth, end - *depth);
 }
 
-static void add_label(Encoder *encoder, Label label, bool of_service)
+static void write_label(Encoder *encoder, Writer *out, Label label, bool of_service)
 {
-    Pprof__Label message = PPROF__LABEL__INIT;
-    message.key = string_id(encoder, label.key);
-    message.str = string_id(encoder, label.value);
-    message.of_service = of_service;
-    g_array_append_val(encoder->labels, message);
+    size_t start = field_begin(out, SAMPLE_LABEL);
+    put_number(out, LABEL_KEY, text_number(encoder, label.key));
+    put_number(out, LABEL_STR, text_number(encoder, label.value));
+    put_number(out, LABEL_OF_SERVICE, of_service);
+    field_end(out, start);
+}
+
+static void write_list(Writer *out, unsigned field, const uint64_t *numbers, size_t count)
+{
+    if (!count)
+        return;
+    size_t start = field_begin(out, field);
+    uint8_t *at = writer_room(out, count * VARINT_MAX_BYTES);
+    for (size_t i = 0; i < count; i++)
+        at += varint_write(numbers[i], at);
+    out->size = at - out->data;
+    field_end(out, start);
 }
 
 static void write_sample(const Sample *sample, void *context)
 {
     Encoder *encoder = context;
-    Pprof__Sample message = PPROF__SAMPLE__INIT;
-    message.value = (int64_t *)sample->values;
-    message.n_value = encoder->column_count;
-
-    message.location_id =
-        (uint64_t *)g_array_set_size(encoder->location_ids, sample->frame_count)->data;
+    for (size_t i = 0; i < sample->frame_count; i++)
+        if (!encoder->frame_locations[sample->frames[i]])
+            __builtin_prefetch(frame_record(encoder->profile, sample->frames[i]));
+    uint64_t *ids = (uint64_t *)g_array_set_size(encoder->location_ids, sample->frame_count)->data;
+    size_t count = 0;
     for (size_t depth = sample->frame_count; depth > 0;)
-        message.location_id[message.n_location_id++] =
-            pop_location(encoder, sample->frames, &depth);
+        ids[count++] = pop_location(encoder, sample->frames, &depth);
 
-    g_array_set_size(encoder->labels, encoder->service_label_count);
+    Writer *out = &encoder->out;
+    size_t start = field_begin(out, PROFILE_SAMPLE);
+    write_list(out, SAMPLE_LOCATION_ID, ids, count);
+    write_list(out, SAMPLE_VALUE, (const uint64_t *)sample->values, encoder->column_count);
+    put_bytes(out, encoder->service_labels.data, encoder->service_labels.size);
     for (size_t i = 0; i < sample->scope_count; i++)
-        add_label(encoder, sample->scopes[i], false);
-    g_autofree Pprof__Label **labels = g_new(Pprof__Label *, encoder->labels->len);
-    for (size_t i = 0; i < encoder->labels->len; i++)
-        labels[i] = &g_array_index(encoder->labels, Pprof__Label, i);
-    message.label = labels;
-    message.n_label = encoder->labels->len;
-    append_field(encoder, PROFILE_SAMPLE, &message.base);
+        write_label(encoder, out, sample->scopes[i], false);
+    field_end(out, start);
 }
 
 static void write_service(Encoder *encoder, ServiceId service)
 {
-    g_array_set_size(encoder->labels, 0);
+    Writer *out = &encoder->service_labels;
+    out->size = 0;
     const char *name = profile_service_name(encoder->profile, service);
     if (*name)
-        add_label(encoder, (Label){PPROF_SERVICE_LABEL, name}, false);
+        write_label(encoder, out, (Label){PPROF_SERVICE_LABEL, name}, false);
     size_t count;
     const Label *labels = profile_service_labels(encoder->profile, service, &count);
     for (size_t i = 0; i < count; i++)
-        add_label(encoder, labels[i], true);
-    encoder->service_label_count = encoder->labels->len;
+        write_label(encoder, out, labels[i], true);
     profile_visit(encoder->profile, service, write_sample, encoder);
 }
 
@@ -207,30 +223,31 @@ static void write_mappings(Encoder *encoder)
         mapping.has_functions = true;
         mapping.has_filenames = mapping.has_line_numbers = record->has_lines;
         mapping.has_inline_frames = record->has_inlined;
-        append_field(encoder, PROFILE_MAPPING, &mapping.base);
+        write_message(encoder, PROFILE_MAPPING, &mapping.base);
     }
 }
 
 static void write_functions(Encoder *encoder)
 {
+    Writer *out = &encoder->out;
     for (uint32_t i = 0; i < encoder->functions.count; i++) {
         const FunctionRecord *record = table_at(&encoder->functions, i);
-        Pprof__Function function = PPROF__FUNCTION__INIT;
-        function.id = i + 1;
-        function.name = record->name;
-        function.system_name = record->system_name;
-        function.filename = record->file;
-        function.frame_kind = record->kind;
-        function.unnamed = record->unnamed;
-        append_field(encoder, PROFILE_FUNCTION, &function.base);
+        size_t start = field_begin(out, PROFILE_FUNCTION);
+        put_number(out, FUNCTION_ID, i + 1);
+        put_number(out, FUNCTION_NAME, record->name);
+        put_number(out, FUNCTION_SYSTEM_NAME, record->system_name);
+        put_number(out, FUNCTION_FILENAME, record->file);
+        put_number(out, FUNCTION_FRAME_KIND, record->kind);
+        put_number(out, FUNCTION_UNNAMED, record->unnamed);
+        field_end(out, start);
     }
 }
 
 static Pprof__ValueType value_type(Encoder *encoder, const Column *column)
 {
     Pprof__ValueType type = PPROF__VALUE_TYPE__INIT;
-    type.type = string_id(encoder, column->type);
-    type.unit = string_id(encoder, column->unit);
+    type.type = text_number(encoder, column->type);
+    type.unit = text_number(encoder, column->unit);
     type.is_max = column->is_max;
     return type;
 }
@@ -240,7 +257,7 @@ static void write_heading(Encoder *encoder, const Profile *profile, const char *
     encoder->column_count = profile_column_count(profile);
     for (size_t i = 0; i < profile_column_count(profile); i++) {
         Pprof__ValueType type = value_type(encoder, profile_column(profile, i));
-        append_field(encoder, PROFILE_SAMPLE_TYPE, &type.base);
+        write_message(encoder, PROFILE_SAMPLE_TYPE, &type.base);
     }
 
     const ProfileInfo *info = profile_read_info(profile);
@@ -250,7 +267,7 @@ static void write_heading(Encoder *encoder, const Profile *profile, const char *
     Pprof__ValueType period_type = value_type(encoder, has_cpu ? cpu : &(Column){0});
     g_autoptr(GArray) comment_ids = g_array_new(false, false, sizeof(int64_t));
     for (; comments && *comments; comments++) {
-        int64_t id = string_id(encoder, *comments);
+        int64_t id = text_number(encoder, *comments);
         g_array_append_val(comment_ids, id);
     }
 
@@ -263,36 +280,39 @@ static void write_heading(Encoder *encoder, const Profile *profile, const char *
     heading.n_comment = comment_ids->len;
     /* Viewers take the last column unless they are told. */
     bool prefer_cpu = has_cpu && !info->foreign && !*info->default_type;
-    heading.default_sample_type = string_id(encoder, prefer_cpu ? cpu->type : info->default_type);
+    heading.default_sample_type = text_number(encoder, prefer_cpu ? cpu->type : info->default_type);
     heading.captured_by_smolder = !info->foreign;
-    heading.hostname = string_id(encoder, info->hostname);
-    append(encoder, &heading);
+    heading.hostname = text_number(encoder, info->hostname);
+    put_message(&encoder->out, &heading.base);
 }
 
 static void write_strings(Encoder *encoder)
 {
-    Pprof__Profile part = PPROF__PROFILE__INIT;
-    part.n_string_table = string_table_count(&encoder->strings);
-    g_autofree char **strings = g_new(char *, part.n_string_table);
-    part.string_table = strings;
-    for (StringId id = 0; id < part.n_string_table; id++)
-        strings[id] = (char *)string_table_at(&encoder->strings, id);
-    append(encoder, &part);
+    const char **texts = (const char **)encoder->strings->pdata;
+    for (size_t i = 0, count = encoder->strings->len; i < count; i++) {
+        __builtin_prefetch(texts[MIN(i + STRINGS_AHEAD, count - 1)]);
+        size_t start = field_begin(&encoder->out, PROFILE_STRING_TABLE);
+        put_bytes(&encoder->out, texts[i], strlen(texts[i]));
+        field_end(&encoder->out, start);
+    }
 }
 
 static Encoder start_encoding(const Profile *profile)
 {
-    return (Encoder){
+    Encoder encoder = {
         .profile = profile,
-        .out = g_byte_array_new(),
-        .strings = string_table_make(),
+        .strings = g_ptr_array_new(),
+        .string_numbers = g_new0(uint32_t, string_table_count(&profile->strings)),
+        .other_texts = string_table_make(),
+        .text_numbers = g_hash_table_new(g_str_hash, g_str_equal),
         .mappings = table_make(offsetof(MappingRecord, last_address), sizeof(MappingRecord)),
         .functions = table_make(sizeof(FunctionRecord), sizeof(FunctionRecord)),
-        .locations = trie_make(),
-        .recent_frames = g_new0(RecentFrame, RECENT_FRAMES),
+        .frame_locations = g_new0(uint32_t, profile_frame_count(profile)),
+        .chains = trie_make(),
         .location_ids = g_array_new(false, false, sizeof(uint64_t)),
-        .labels = g_array_new(false, false, sizeof(Pprof__Label)),
     };
+    add_string(&encoder, "");
+    return encoder;
 }
 
 static GBytes *finish_encoding(Encoder *encoder)
@@ -301,14 +321,18 @@ static GBytes *finish_encoding(Encoder *encoder)
     write_functions(encoder);
     write_strings(encoder);
 
-    string_table_clear(&encoder->strings);
+    g_ptr_array_unref(encoder->strings);
+    g_free(encoder->string_numbers);
+    string_table_clear(&encoder->other_texts);
+    g_hash_table_unref(encoder->text_numbers);
     table_clear(&encoder->mappings);
     table_clear(&encoder->functions);
-    trie_clear(&encoder->locations);
-    g_free(encoder->recent_frames);
+    g_free(encoder->frame_locations);
+    trie_clear(&encoder->chains);
     g_array_unref(encoder->location_ids);
-    g_array_unref(encoder->labels);
-    return g_byte_array_free_to_bytes(encoder->out);
+    g_free(encoder->service_labels.data);
+    g_free(encoder->lines.data);
+    return g_bytes_new_take(encoder->out.data, encoder->out.size);
 }
 
 GBytes *pprof_encode(const Profile *profile, const PprofOptions *options)

@@ -312,11 +312,6 @@ Frame profile_frame(const Profile *profile, FrameId id)
     };
 }
 
-bool profile_frame_is_inlined(const Profile *profile, FrameId id)
-{
-    return frame_record(profile, id)->inlined;
-}
-
 size_t profile_service_count(const Profile *profile)
 {
     return profile->services->len;
@@ -339,6 +334,15 @@ const Label *profile_service_labels(const Profile *profile, ServiceId service, s
 {
     *count = service_at(profile, service)->label_count;
     return service_at(profile, service)->labels;
+}
+
+size_t profile_stack_count(const Profile *profile, ServiceId service, size_t column)
+{
+    const GArray *stacks = service_at(profile, service)->stacks;
+    size_t count = 0;
+    for (size_t i = 0; i < stacks->len; i++)
+        count += *stack_value(profile, column, g_array_index(stacks, uint32_t, i)) > 0;
+    return count;
 }
 
 /* Room for one stack at a time. */

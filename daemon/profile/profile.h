@@ -149,13 +149,15 @@ int profile_find_column(const Profile *profile, const char *type);
 /* Every FrameId is below this. */
 size_t profile_frame_count(const Profile *profile);
 Frame profile_frame(const Profile *profile, FrameId id);
-bool profile_frame_is_inlined(const Profile *profile, FrameId id);
 size_t profile_service_count(const Profile *profile);
 /* Whether more than one name is among them. */
 bool profile_has_several_services(const Profile *profile);
 const char *profile_service_name(const Profile *profile, ServiceId service);
 /* Sorted by key. */
 const Label *profile_service_labels(const Profile *profile, ServiceId service, size_t *count);
+
+/* How many of the service's stacks have a value above 0 in the column. */
+size_t profile_stack_count(const Profile *profile, ServiceId service, size_t column);
 
 /* Visits each stack of the service that has a value of its own, in an order that depends only on
  * the order of insertion. */

@@ -53,6 +53,12 @@ StringId string_table_intern(StringTable *table, const char *text)
     return string_table_intern(table, repaired);
 }
 
+StringId string_table_find(const StringTable *table, const char *text)
+{
+    uint64_t hash;
+    return find(table, text, strlen(text), &hash);
+}
+
 size_t string_table_bytes(const StringTable *table)
 {
     return table->text_bytes + table_bytes(&table->records);

@@ -22,6 +22,8 @@ void string_table_clear(StringTable *table);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(StringTable, string_table_clear)
 
 StringId string_table_intern(StringTable *table, const char *text);
+/* 0 if it is not there. */
+StringId string_table_find(const StringTable *table, const char *text);
 size_t string_table_bytes(const StringTable *table);
 
 static inline size_t string_table_count(const StringTable *table)

@@ -38,20 +38,15 @@ static uint64_t series_key(const Profile *window, ServiceId service, const Profi
     return hash_labels(hash_text(hash, profile_service_name(window, service)), labels, count);
 }
 
-static void count_stack(const Sample *sample, void *context)
-{
-    Series *series = context;
-    series->stack_count += sample->values[series->column] > 0;
-}
-
 GArray *series_list(const Profile *window)
 {
     GArray *list = g_array_new(false, false, sizeof(Series));
     for (const ProfileType *type = TYPES; type < TYPES + G_N_ELEMENTS(TYPES); type++) {
         int column = profile_find_column(window, type->column);
         for (ServiceId id = 0; column >= 0 && id < profile_service_count(window); id++) {
-            Series series = {window, id, type, series_key(window, id, type), column, 0};
-            profile_visit(window, id, count_stack, &series);
+            Series series = {window, id,
+                             type,   series_key(window, id, type),
+                             column, profile_stack_count(window, id, column)};
             if (series.stack_count)
                 g_array_append_val(list, series);
         }

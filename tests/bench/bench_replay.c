@@ -63,11 +63,6 @@ static void sample_window(Replay *replay)
     end_epoch(replay);
 }
 
-static void count_stack(const Sample *sample G_GNUC_UNUSED, void *count)
-{
-    ++*(size_t *)count;
-}
-
 /* Returns the number of distinct stacks. */
 static size_t store_window(Replay *replay, int64_t start_ns)
 {
@@ -78,7 +73,8 @@ static size_t store_window(Replay *replay, int64_t start_ns)
     history_append(replay->history, window);
 
     size_t stacks = 0;
-    profile_visit_all(window, count_stack, &stacks);
+    for (ServiceId service = 0; service < profile_service_count(window); service++)
+        stacks += profile_stack_count(window, service, COLUMN_SAMPLES);
     return stacks;
 }
 

@@ -1,4 +1,5 @@
 /* Random profiles against a naive model: a table from a whole stack, as text, to its value. */
+#include <profile.pb-c.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,6 +10,7 @@
 #include "format/view_private.h"
 #include "profile/call_tree.h"
 #include "profile/function_index.h"
+#include "tests/unit/made_up_window.h"
 
 #define SEEDS 40
 #define MAX_DEPTH 9
@@ -418,6 +420,29 @@ static void test_a_view_thins_itself_and_keeps_its_total(void)
     g_assert_cmpint(tree->nodes[1].total, ==, WINDOWS * HOT);
 }
 
+/* Fields are written without protobuf-c, so it is the judge of them. */
+static void test_pprof_follows_the_schema(void)
+{
+    g_autofree char *long_name = g_strnfill(200, 'x');
+    g_autoptr(Profile) profile = made_up_window(
+        (WindowSpec){.services = 300, .samples = 2, .max_depth = 200, .prefix = long_name});
+    strcpy(profile_info(profile)->hostname, "host\xff");
+    g_autoptr(GBytes) plain = pprof_encode(profile, NULL);
+    Pprof__Profile *read =
+        pprof__profile__unpack(NULL, g_bytes_get_size(plain), g_bytes_get_data(plain, NULL));
+    g_assert_nonnull(read);
+    g_assert_cmpuint(pprof__profile__get_packed_size(read), ==, g_bytes_get_size(plain));
+    g_assert_cmpuint(read->n_sample, ==, 600);
+    g_assert_cmpuint(read->n_location, ==, read->n_function);
+    g_assert_true(read->sample[599]->label[1]->of_service);
+    g_assert_cmpstr(read->string_table[read->hostname], ==, "host\uFFFD");
+
+    g_autoptr(GHashTable) strings = g_hash_table_new(g_str_hash, g_str_equal);
+    for (size_t i = 0; i < read->n_string_table; i++)
+        g_assert_true(g_hash_table_add(strings, read->string_table[i]));
+    pprof__profile__free_unpacked(read, NULL);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -426,6 +451,7 @@ int main(int argc, char **argv)
     g_test_add_data_func("/tree/operations", check_operations, for_each_case);
     g_test_add_data_func("/tree/merge", check_merge, for_each_case);
     g_test_add_data_func("/tree/pprof", check_pprof, for_each_case);
+    g_test_add_func("/tree/pprof-schema", test_pprof_follows_the_schema);
     g_test_add_data_func("/tree/bare-formats", check_bare_formats, for_each_case);
     g_test_add_data_func("/tree/pruned-profile", check_pruned_profile, for_each_case);
     g_test_add_data_func("/tree/pruned-tree", check_pruned_tree, for_each_case);
