@@ -39,8 +39,12 @@ static void on_log(G_GNUC_UNUSED const char *domain, GLogLevelFlags level,
         die(SYMBOLIZER_ERROR_TOO_BIG, "reading it needs more memory than the symbolizer may use");
 }
 
+/* An answer from the cache leaves nothing to give back to the system. */
+static bool has_read_a_file;
+
 static int ask_parent(Place place, const char *name)
 {
+    has_read_a_file = true;
     g_auto(WireMessage) answer = {0};
     wire_send_text(WIRE_CHILD_SOCKET, WIRE_WANT, place, name);
     receive(&answer);
@@ -146,13 +150,14 @@ void symbolizer_enter_if_child(int argc, char **argv)
 
     Namer *namer = namer_new(&(NamerOptions){
         .memory_bytes = setup->memory_bytes,
-
         .full_names = setup->full_names,
         .thrifty = setup->thrifty,
         .open_file = ask_parent,
     });
     for (;;) {
+        has_read_a_file = false;
         serve_request(namer, setup);
-        malloc_trim(0);
+        if (has_read_a_file)
+            malloc_trim(0);
     }
 }

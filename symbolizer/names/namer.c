@@ -5,7 +5,12 @@
 #include "symbolizer/names/resolve.h"
 #include "symbolizer/unwind/image.h"
 
-#define CACHE_SHARE 7
+/* Lines take ten times the room of symbols, so they may fill only a part of the cache. */
+#define LINES_SHARE 7
+#define CACHE_SHARE 5
+/* Beyond what reading DWARF needs, the cache gets this share of the memory besides. */
+#define AMPLE_MEMORY ((size_t)32 << 20)
+#define SURPLUS_SHARE 6
 #define IN_USE_US (2 * G_TIME_SPAN_MINUTE)
 #define FILE_OVERHEAD 1024
 
@@ -36,14 +41,20 @@ typedef struct {
 } Extent;
 
 typedef struct {
+    size_t all, lines;
+} CacheBytes;
+
+typedef struct {
     uint64_t id;
     GList link; /* in Namer.by_age */
     char *build_id;
     GArray *extents;
     KnownNames *known;
-    size_t bytes; /* as counted in Namer.bytes */
+    KnownNames *makeshift; /* symbols alone, while lines are put off */
+    CacheBytes bytes;      /* as counted in Namer.bytes */
     Findings findings;
     int64_t created, used;
+    bool has_lines;   /* among its known names */
     bool crowded_out; /* its names have found no room */
 } File;
 
@@ -51,8 +62,7 @@ struct Namer {
     NamerOptions options;
     GHashTable *files;
     GQueue by_age; /* most recently used first */
-    size_t bytes;
-    size_t max_bytes;
+    CacheBytes bytes, max_bytes;
 };
 
 static void file_free(void *data)
@@ -61,16 +71,18 @@ static void file_free(void *data)
     g_free(file->build_id);
     g_array_unref(file->extents);
     known_names_free(file->known);
+    known_names_free(file->makeshift);
     g_free(file);
 }
 
 Namer *namer_new(const NamerOptions *options)
 {
+    size_t memory = options->memory_bytes, surplus = memory - MIN(memory, AMPLE_MEMORY);
     Namer *namer = g_new(Namer, 1);
     *namer = (Namer){
         .options = *options,
         .files = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, file_free),
-        .max_bytes = options->memory_bytes / CACHE_SHARE,
+        .max_bytes = {memory / CACHE_SHARE + surplus / SURPLUS_SHARE, memory / LINES_SHARE},
     };
     return namer;
 }
@@ -83,9 +95,16 @@ void namer_free(Namer *namer)
     g_free(namer);
 }
 
+static void set_bytes(Namer *namer, File *file, CacheBytes bytes)
+{
+    namer->bytes.all += bytes.all - file->bytes.all;
+    namer->bytes.lines += bytes.lines - file->bytes.lines;
+    file->bytes = bytes;
+}
+
 static void forget(Namer *namer, File *file)
 {
-    namer->bytes -= file->bytes;
+    set_bytes(namer, file, (CacheBytes){0});
     g_queue_unlink(&namer->by_age, &file->link);
     g_hash_table_remove(namer->files, &file->id);
 }
@@ -125,6 +144,7 @@ static File *remember(Namer *namer, const NamesRequest *request, ElfFile *subjec
         .build_id = g_strdup(subject->build_id),
         .extents = read_extents(subject, request->by_address),
         .known = known_names_new(namer->options.full_names),
+        .makeshift = known_names_new(namer->options.full_names),
         .created = g_get_monotonic_time(),
     };
     g_hash_table_insert(namer->files, &file->id, file);
@@ -134,14 +154,27 @@ static File *remember(Namer *namer, const NamesRequest *request, ElfFile *subjec
 
 static void recount(Namer *namer, File *file)
 {
-    namer->bytes -= file->bytes;
-    file->bytes = FILE_OVERHEAD + known_names_bytes(file->known);
-    namer->bytes += file->bytes;
+    size_t known = known_names_bytes(file->known);
+    set_bytes(namer, file,
+              (CacheBytes){FILE_OVERHEAD + known + known_names_bytes(file->makeshift),
+                           file->has_lines ? known : 0});
+}
+
+static void start_afresh(Namer *namer, File *file, KnownNames **names)
+{
+    known_names_free(*names);
+    *names = known_names_new(namer->options.full_names);
+    recount(namer, file);
+}
+
+static bool is_overfull(const Namer *namer)
+{
+    return namer->bytes.all > namer->max_bytes.all || namer->bytes.lines > namer->max_bytes.lines;
 }
 
 static void forget_unused_since(Namer *namer, int64_t time)
 {
-    while (namer->bytes > namer->max_bytes && ((File *)namer->by_age.tail->data)->used < time)
+    while (is_overfull(namer) && ((File *)namer->by_age.tail->data)->used < time)
         forget(namer, namer->by_age.tail->data);
 }
 
@@ -155,12 +188,13 @@ static void note_use(Namer *namer, File *file)
     recount(namer, file);
 
     forget_unused_since(namer, file->used - IN_USE_US);
-    if (namer->bytes <= namer->max_bytes)
+    if (!is_overfull(namer))
         return;
     file->crowded_out = true;
-    known_names_free(file->known);
-    file->known = known_names_new(namer->options.full_names);
-    recount(namer, file);
+    file->has_lines = false;
+    start_afresh(namer, file, &file->known);
+    if (is_overfull(namer))
+        start_afresh(namer, file, &file->makeshift);
     forget_unused_since(namer, INT64_MAX);
 }
 
@@ -215,24 +249,37 @@ static bool can_wait_for_lines(const Namer *namer, const File *file, size_t unkn
            (file->crowded_out || unknown < FEW_ADDRESSES || unknown < count / 2);
 }
 
-/* With `makeshift`, symbols go there and nothing is cached. */
-static void learn(const Namer *namer, File *file, ElfFile *subject, const NamesRequest *request,
-                  const GArray *addresses, KnownNames *makeshift)
+static void drop_covered(GArray *addresses, const KnownNames *names)
 {
-    size_t taken = MIN(namer->bytes + request->missing_bytes, namer->options.memory_bytes);
-    ResolveOptions options = {
-        .open_file = namer->options.open_file,
-        .lines = makeshift ? LINES_PUT_OFF : request->lines,
-        .limits.memory_bytes = (namer->options.memory_bytes - taken) / 4 * 3,
-        .limits.deadline = request->lines_deadline,
-        .limits.known_bytes = namer->max_bytes / 3,
-    };
-    resolve(subject, (const uint64_t *)addresses->data, addresses->len, &options, &file->findings,
-            makeshift ?: file->known);
+    uint64_t *each = (uint64_t *)addresses->data;
+    size_t kept = 0;
+    for (size_t i = 0; i < addresses->len; i++) {
+        uint64_t low = 0, high = 0;
+        if (known_names_find_gap(names, each[i], &low, &high))
+            each[kept++] = each[i];
+    }
+    g_array_set_size(addresses, kept);
 }
 
-static GBytes *write_answers(const File *file, const KnownNames *makeshift, const uint64_t *offsets,
-                             size_t count)
+static void learn(Namer *namer, File *file, ElfFile *subject, const NamesRequest *request,
+                  const GArray *addresses, bool put_off_lines)
+{
+    if (!put_off_lines)
+        start_afresh(namer, file, &file->makeshift);
+    size_t taken = MIN(namer->bytes.all + request->missing_bytes, namer->options.memory_bytes);
+    ResolveOptions options = {
+        .open_file = namer->options.open_file,
+        .lines = put_off_lines ? LINES_PUT_OFF : request->lines,
+        .limits.memory_bytes = (namer->options.memory_bytes - taken) / 4 * 3,
+        .limits.deadline = request->lines_deadline,
+        .limits.known_bytes = namer->max_bytes.lines / 3,
+    };
+    resolve(subject, (const uint64_t *)addresses->data, addresses->len, &options, &file->findings,
+            put_off_lines ? file->makeshift : file->known);
+    file->has_lines |= !put_off_lines && file->findings.dwarf_read_at;
+}
+
+static GBytes *write_answers(const File *file, const uint64_t *offsets, size_t count)
 {
     g_autoptr(BatchWriter) writer = batch_writer_new();
     for (size_t i = 0; i < count; i++) {
@@ -240,8 +287,8 @@ static GBytes *write_answers(const File *file, const KnownNames *makeshift, cons
         SymbolAnswer answer = {.address = offsets[i], .entry = offsets[i]};
         uint64_t address;
         if (find_address(file, offsets[i], &address) &&
-            !known_names_find(file->known, address, &answer, room) && makeshift)
-            known_names_find(makeshift, address, &answer, room);
+            !known_names_find(file->known, address, &answer, room))
+            known_names_find(file->makeshift, address, &answer, room);
         batch_writer_add(writer, &answer);
     }
     return batch_writer_finish(writer, file->build_id, LACKS[file->findings.lack].advice);
@@ -266,15 +313,15 @@ GBytes *namer_answer(Namer *namer, const NamesRequest *request, const uint64_t *
     }
 
     g_autoptr(GArray) unknown = unknown_addresses(file, offsets, count);
-    g_autoptr(KnownNames) makeshift = NULL;
+    bool put_off_lines = can_wait_for_lines(namer, file, unknown->len, count);
+    if (put_off_lines)
+        drop_covered(unknown, file->makeshift);
     if (unknown->len > 0) {
         if (!open_subject(namer, &subject, error))
             return NULL;
-        if (can_wait_for_lines(namer, file, unknown->len, count))
-            makeshift = known_names_new(namer->options.full_names);
-        learn(namer, file, subject, request, unknown, makeshift);
+        learn(namer, file, subject, request, unknown, put_off_lines);
     }
-    GBytes *batch = write_answers(file, makeshift, offsets, count);
+    GBytes *batch = write_answers(file, offsets, count);
     note_use(namer, file);
     return batch;
 }

@@ -119,6 +119,16 @@ def test_a_daemon_puts_lines_off_for_a_few_new_addresses_only():
         assert first_line(symbolizer.ask("names", LIBC, qsort, *many)) == ("qsort_r", True)
 
 
+def test_symbols_are_cached_while_their_lines_are_put_off(tmp_path):
+    debug, libc = debug_path_of(LIBC), shutil.copy(LIBC, tmp_path)
+    malloc, qsort = offsets_of(LIBC, [address_of(debug, "malloc"), address_of(debug, "qsort_r")])
+    with Symbolizer("--thrifty") as symbolizer:
+        symbolizer.ask("names", libc, malloc)
+        symbolizer.ask("names", libc, qsort)
+        os.truncate(libc, 0)
+        assert first_line(symbolizer.ask("names", libc, qsort)) == ("qsort_r", False)
+
+
 @pytest.mark.parametrize("flag, advice",
                          [("--memory-mb=4", "no source lines"), ("--symbols-only", "")])
 def test_symbols_only(flag, advice):
