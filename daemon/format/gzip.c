@@ -1,19 +1,17 @@
 #include "format/gzip.h"
 
-#define ZLIB_CONST
 #include <libdeflate.h>
-#include <zlib.h>
+#include <string.h>
 
 #include "base/error.h"
 #include "base/units.h"
 
-#define GZIP_WINDOW_BITS (MAX_WBITS + 16)
+/* No deflate stream unpacks to more than this many times its size. */
+#define MAX_RATIO 1032
 
-typedef z_stream Inflater;
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Inflater, inflateEnd)
+typedef struct libdeflate_decompressor Inflater;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Inflater, libdeflate_free_decompressor)
 
-/* libdeflate takes under half of zlib's time, but cannot expand what it does not know the size of.
- */
 GBytes *gzip_compress(GBytes *plain, int level)
 {
     struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(level);
@@ -39,37 +37,44 @@ bool gzip_detect(GBytes *bytes)
     return has_magic(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
 }
 
+/* The last four bytes give the last member's size, so they are only a first guess. */
+static size_t stated_size(const uint8_t *data, size_t size)
+{
+    uint32_t stated = 0;
+    if (size >= sizeof stated)
+        memcpy(&stated, data + size - sizeof stated, sizeof stated);
+    return MIN(GUINT32_FROM_LE(stated), size * MAX_RATIO);
+}
+
 GBytes *gzip_expand(GBytes *packed, size_t max_bytes, GError **error)
 {
-    size_t packed_size;
-    g_auto(Inflater) stream = {.next_in = g_bytes_get_data(packed, &packed_size)};
-    stream.avail_in = packed_size;
-    if (inflateInit2(&stream, GZIP_WINDOW_BITS) != Z_OK)
-        g_error("cannot start zlib");
+    g_autoptr(Inflater) inflater = libdeflate_alloc_decompressor();
+    if (!inflater)
+        g_error("cannot start libdeflate");
 
-    g_autofree uint8_t *plain = NULL;
-    size_t size = 0, capacity = 0;
-    int status = Z_OK;
-    while (status == Z_OK && size <= max_bytes) {
-        if (size == capacity) {
-            capacity = MIN(max_bytes + 1, MAX(2 * capacity, 4 * packed_size + KIB));
+    size_t left, size = 0;
+    const uint8_t *data = g_bytes_get_data(packed, &left);
+    size_t capacity = MIN(stated_size(data, left) + KIB, max_bytes);
+    g_autofree uint8_t *plain = g_malloc(capacity);
+    /* `cat a.gz b.gz` is a gzip file too. */
+    do {
+        size_t read, written;
+        enum libdeflate_result result = libdeflate_gzip_decompress_ex(
+            inflater, data, left, plain + size, capacity - size, &read, &written);
+        if (result == LIBDEFLATE_SUCCESS) {
+            data += read;
+            left -= read;
+            size += written;
+        } else if (result != LIBDEFLATE_INSUFFICIENT_SPACE) {
+            fail(error, "its gzip data is damaged or cut short");
+            return NULL;
+        } else if (capacity < max_bytes) {
+            capacity = MIN(4 * capacity, max_bytes);
             plain = g_realloc(plain, capacity);
+        } else {
+            fail(error, "it unpacks to more than the limit of %.4g MiB", (double)max_bytes / MIB);
+            return NULL;
         }
-        stream.next_out = plain + size;
-        stream.avail_out = MIN(capacity - size, UINT_MAX);
-        status = inflate(&stream, Z_NO_FLUSH);
-        size = stream.next_out - plain;
-        /* `cat a.gz b.gz` is a gzip file too. */
-        if (status == Z_STREAM_END && has_magic(stream.next_in, stream.avail_in))
-            status = inflateReset(&stream);
-    }
-    if (size > max_bytes) {
-        fail(error, "it unpacks to more than the limit of %.4g MiB", (double)max_bytes / MIB);
-        return NULL;
-    }
-    if (status != Z_STREAM_END) {
-        fail(error, "its gzip data is damaged (%s)", stream.msg ? stream.msg : "cut short");
-        return NULL;
-    }
+    } while (has_magic(data, left));
     return g_bytes_new_take(g_steal_pointer(&plain), size);
 }
