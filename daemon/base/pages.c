@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 
 #define LARGE_BLOCK_BYTES (128 * 1024)
+#define KEPT_BYTES (32 * 1024 * 1024)
 
 void *pages_reserve(size_t bytes)
 {
@@ -26,6 +27,13 @@ void pages_release(void *pages, size_t bytes)
 void pages_free(void *pages, size_t bytes)
 {
     munmap(pages, bytes);
+}
+
+void pages_keep_freed_blocks(void)
+{
+    mallopt(M_MMAP_THRESHOLD, KEPT_BYTES);
+    mallopt(M_TRIM_THRESHOLD, KEPT_BYTES);
+    mallopt(M_TOP_PAD, KEPT_BYTES / 2);
 }
 
 void pages_back_large_blocks(void)

@@ -11,3 +11,5 @@ void pages_free(void *pages, size_t bytes);
 /* Has malloc give each large block pages of its own, which go back when it is freed. Left to adapt,
  * glibc keeps what a thread once needed for a large query or window. */
 void pages_back_large_blocks(void);
+/* The opposite, for a short command that frees and allocates the same sizes again and again. */
+void pages_keep_freed_blocks(void);

@@ -141,7 +141,12 @@ const Stack *frame_names_user_stack(FrameNames *names, const Stack *stack,
 /* From the root on, so that at the limit a stack loses its leaves. */
 void frame_names_want(FrameNames *names, const Stack *stack)
 {
-    for (uint32_t i = stack->depth; i-- > 0;) {
+    Entry *known[MAX_STORED_FRAMES];
+    table_find_all(&names->entries, stack->frames, stack->depth, (void **)known);
+    uint32_t end = stack->depth;
+    while (end > 0 && known[end - 1] && (known[end - 1]->is_final || known[end - 1]->is_wanted))
+        end--;
+    for (uint32_t i = end; i-- > 0;) {
         Entry *entry = find_entry(names, stack->frames[i]);
         if (!entry && names->entries.count >= max_entries(names))
             return;
@@ -389,8 +394,10 @@ bool frame_names_append(FrameNames *names, const Stack *stack, uint64_t samples,
     FrameRole roles[MAX_STORED_FRAMES];
     uint32_t order[MAX_STORED_FRAMES], last_native = 0;
     guint most_ids = 0;
+    table_find_all(&names->entries, stack->frames, stack->depth, (void **)entries);
     for (uint32_t i = 0; i < stack->depth; i++) {
-        entries[i] = find_entry(names, stack->frames[i]);
+        if (entries[i])
+            __builtin_prefetch(&g_array_index(names->ids, FrameId, entries[i]->first));
         roles[i] = entries[i] ? entries[i]->role : ROLE_NATIVE;
         most_ids += entries[i] ? entries[i]->count : 0;
         if (FRAME_TAG(stack->frames[i]) != TAG_PYTHON)

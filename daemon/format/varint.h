@@ -27,6 +27,10 @@ typedef struct {
 /* Fails where the bytes end first, or the number does not. */
 static inline bool varint_read(Cursor *cursor, uint64_t *number)
 {
+    if (cursor->at < cursor->end && *cursor->at < VARINT_MORE) {
+        *number = *cursor->at++;
+        return true;
+    }
     uint64_t sum = 0;
     for (int shift = 0; shift < 64 && cursor->at < cursor->end; shift += VARINT_BITS) {
         uint8_t byte = *cursor->at++;

@@ -165,28 +165,44 @@ static Frame with_detail(Frame frame, Detail detail)
     return less;
 }
 
-static void learn_frame(Lens *lens, FrameId id)
+/* Returns the frame as the target is to have it, perhaps with a `*name` that the caller frees. */
+static Frame judge_frame(Lens *lens, FrameId id, char **name)
 {
     Frame frame = profile_frame(lens->from, id);
-    g_autofree char *name = renamed(lens, frame.function);
+    *name = renamed(lens, frame.function);
     Mapped *mapped = &lens->frames[id];
     mapped->known = true;
-    mapped->focused = matches(lens->focus, frame.function, name);
-    mapped->ignored = matches(lens->ignore, frame.function, name);
-    mapped->erased = name && !*name;
+    mapped->focused = matches(lens->focus, frame.function, *name);
+    mapped->ignored = matches(lens->ignore, frame.function, *name);
+    mapped->erased = *name && !**name;
     if (lens->waits.drop_idle || lens->waits.sites_only)
         mapped->role = wait_role(&frame);
 
-    if (name) {
-        frame.function = name;
+    if (*name) {
+        frame.function = *name;
         frame.system_name = NULL;
         frame.unnamed = false;
     }
     /* pprof joins an inlined frame to the one before it, which may now be any. */
     if (lens->detail == DETAIL_ALL && (lens->reverse || lens->renames->len))
         frame.inlined = false;
-    frame = with_detail(frame, lens->detail);
-    mapped->id = profile_intern_frame(lens->into, &frame);
+    return with_detail(frame, lens->detail);
+}
+
+/* Frames are mostly met in the order of their ids, so the neighbours are learnt along with it. */
+static void learn_frame(Lens *lens, FrameId id)
+{
+    FrameId first = id - id % FRAMES_TOGETHER, ids[FRAMES_TOGETHER];
+    size_t count = MIN(FRAMES_TOGETHER, profile_frame_count(lens->from) - first);
+    Frame frames[FRAMES_TOGETHER];
+    char *names[FRAMES_TOGETHER];
+    for (size_t i = 0; i < count; i++)
+        frames[i] = judge_frame(lens, first + i, &names[i]);
+    profile_intern_frames(lens->into, frames, count, ids);
+    for (size_t i = 0; i < count; i++) {
+        lens->frames[first + i].id = ids[i];
+        g_free(names[i]);
+    }
 }
 
 static bool passes_filters(Lens *lens, const Sample *sample)

@@ -42,17 +42,29 @@ typedef struct {
 typedef struct {
     Profile *into;
     const Profile *from;
-    FrameId *frames; /* the target's id plus one for each of the source's, filled on demand */
+    /* The target's id for each of the source's, filled on demand. */
+    StringId *strings;
+    FrameId *frames; /* plus one */
 } Merge;
+
+static StringId move_string(Merge *merge, StringId id)
+{
+    if (id && !merge->strings[id])
+        merge->strings[id] =
+            string_table_intern(&merge->into->strings, string_table_at(&merge->from->strings, id));
+    return merge->strings[id];
+}
 
 static uint32_t descend(Merge *merge, uint32_t parent, FrameId id)
 {
     if (!merge->frames[id]) {
-        Frame frame = profile_frame(merge->from, id);
-        merge->frames[id] =
-            1 + (frame_record(merge->from, id)->is_label
-                     ? profile_intern_label(merge->into, (Label){frame.file, frame.function})
-                     : profile_intern_frame(merge->into, &frame));
+        FrameRecord record = *frame_record(merge->from, id);
+        record.function = move_string(merge, record.function);
+        record.system_name = move_string(merge, record.system_name);
+        record.file = move_string(merge, record.file);
+        record.module = move_string(merge, record.module);
+        record.build_id = move_string(merge, record.build_id);
+        merge->frames[id] = 1 + table_intern(&merge->into->frames, &record);
     }
     return trie_child(&merge->into->tree, parent, merge->frames[id] - 1);
 }
@@ -68,8 +80,9 @@ static Place place_service(Merge *merge, ServiceId id)
 static Place *place_nodes(Profile *into, const Profile *from, const bool *kept)
 {
     g_autofree FrameId *frames = g_new0(FrameId, from->frames.count + 1);
-    Merge merge = {into, from, frames};
-    Place *places = g_new0(Place, from->tree.count);
+    g_autofree StringId *strings = g_new0(StringId, string_table_count(&from->strings));
+    Merge merge = {into, from, strings, frames};
+    Place *places = g_new(Place, from->tree.count);
     for (uint32_t i = 1; i < from->tree.count; i++) {
         const TrieNode *node = &from->tree.nodes[i];
         if (!node->parent) {

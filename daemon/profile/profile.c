@@ -3,6 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define STACKS_AHEAD 2
+#define NODES_AHEAD 25
+#define NODES_IN_A_CACHE_LINE 5
+
 const Column CAPTURE_COLUMNS[CAPTURE_COLUMN_COUNT] = {
     [COLUMN_SAMPLES] = {"samples", "count", false},
     [COLUMN_CPU] = {"cpu", "nanoseconds", false},
@@ -87,37 +91,62 @@ const ProfileInfo *profile_read_info(const Profile *profile)
 /* Frames come in runs from one module and file, and comparing is cheaper than hashing. */
 static StringId intern_likely(StringTable *strings, const char *text, StringId likely)
 {
-    if (text && strcmp(text, string_table_at(strings, likely)) == 0)
+    if (!text)
+        return 0;
+    if (strcmp(text, string_table_at(strings, likely)) == 0)
         return likely;
     return string_table_intern(strings, text);
 }
 
-FrameId profile_intern_frame(Profile *profile, const Frame *frame)
+static FrameRecord make_record(StringTable *strings, const Frame *frame, StringId function,
+                               const FrameRecord *last)
 {
-    StringTable *strings = &profile->strings;
-    FrameRecord last = {0};
-    if (profile->frames.count)
-        last = *frame_record(profile, profile->frames.count - 1);
     FrameRecord record = {
         .address = frame->address,
+        .function = function,
         .line = frame->line,
         .kind = frame->kind,
         .inlined = frame->inlined,
         .unnamed = frame->unnamed,
     };
-    record.function = string_table_intern(strings, frame->function);
-    record.system_name = intern_likely(strings, frame->system_name, record.function);
-    record.file = intern_likely(strings, frame->file, last.file);
-    record.module = intern_likely(strings, frame->module, last.module);
-    record.build_id = intern_likely(strings, frame->build_id, last.build_id);
-    return table_intern(&profile->frames, &record);
+    record.system_name = intern_likely(strings, frame->system_name, function);
+    record.file = intern_likely(strings, frame->file, last->file);
+    record.module = intern_likely(strings, frame->module, last->module);
+    record.build_id = intern_likely(strings, frame->build_id, last->build_id);
+    return record;
 }
 
-FrameId profile_intern_label(Profile *profile, Label label)
+void profile_intern_frames(Profile *profile, const Frame *frames, size_t count, FrameId *ids)
 {
-    FrameRecord record = {.kind = FRAME_SCOPE, .is_label = true};
-    record.file = string_table_intern(&profile->strings, label.key);
-    record.function = string_table_intern(&profile->strings, label.value);
+    g_assert(count <= FRAMES_TOGETHER);
+    Text names[FRAMES_TOGETHER];
+    names[0] = (Text){0}; /* for gcc, which fears a count of 0 */
+    StringId functions[FRAMES_TOGETHER];
+    for (size_t i = 0; i < count; i++) {
+        const char *name = frames[i].function ?: "";
+        names[i] = text_make(name, strlen(name));
+    }
+    string_table_intern_all(&profile->strings, names, count, functions);
+
+    static const FrameRecord NONE;
+    FrameRecord records[FRAMES_TOGETHER];
+    const FrameRecord *last =
+        profile->frames.count ? frame_record(profile, profile->frames.count - 1) : &NONE;
+    for (size_t i = 0; i < count; last = &records[i++])
+        records[i] = make_record(&profile->strings, &frames[i], functions[i], last);
+    table_intern_all(&profile->frames, records, count, ids);
+}
+
+FrameId profile_intern_frame(Profile *profile, const Frame *frame)
+{
+    FrameId id;
+    profile_intern_frames(profile, frame, 1, &id);
+    return id;
+}
+
+FrameId profile_intern_label(Profile *profile, StringId key, StringId value)
+{
+    FrameRecord record = {.function = value, .file = key, .kind = FRAME_SCOPE, .is_label = true};
     return table_intern(&profile->frames, &record);
 }
 
@@ -190,8 +219,11 @@ void profile_add(Profile *profile, const Sample *sample)
         return;
 
     uint32_t node = service_at(profile, sample->service)->root;
-    for (size_t i = 0; i < sample->scope_count; i++)
-        node = trie_child(&profile->tree, node, profile_intern_label(profile, sample->scopes[i]));
+    for (size_t i = 0; i < sample->scope_count; i++) {
+        StringId key = string_table_intern(&profile->strings, sample->scopes[i].key);
+        StringId value = string_table_intern(&profile->strings, sample->scopes[i].value);
+        node = trie_child(&profile->tree, node, profile_intern_label(profile, key, value));
+    }
     for (size_t i = 0; i < sample->frame_count; i++)
         node = trie_child(&profile->tree, node, sample->frames[i]);
     profile_add_at(profile, sample->service, node, sample->values);
@@ -394,6 +426,23 @@ static void read_path(const Profile *profile, uint32_t node, Path *path, Sample 
     sample->frame_count = depth - scopes;
 }
 
+/* A service's stacks lie scattered among the others', and so do the nodes that they alone have. */
+static inline __attribute__((always_inline)) void fetch_ahead(const Profile *profile,
+                                                              const GArray *stacks, size_t position)
+{
+    if (position + 2 * STACKS_AHEAD >= stacks->len)
+        return;
+    uint32_t far = g_array_index(stacks, uint32_t, position + 2 * STACKS_AHEAD);
+    __builtin_prefetch(&g_array_index(profile->stack_nodes, uint32_t, far));
+    for (size_t column = 0; column < profile->columns->len; column++)
+        __builtin_prefetch(stack_value(profile, column, far));
+
+    uint32_t near = g_array_index(stacks, uint32_t, position + STACKS_AHEAD);
+    uint32_t leaf = g_array_index(profile->stack_nodes, uint32_t, near);
+    for (uint32_t back = 0; back <= MIN(leaf, NODES_AHEAD); back += NODES_IN_A_CACHE_LINE)
+        __builtin_prefetch(&profile->tree.nodes[leaf - back]);
+}
+
 void profile_visit(const Profile *profile, ServiceId service, SampleVisitor visit, void *context)
 {
     Path path = {g_new(FrameId, 1), 1, g_array_new(false, false, sizeof(Label))};
@@ -401,6 +450,7 @@ void profile_visit(const Profile *profile, ServiceId service, SampleVisitor visi
     const GArray *stacks = service_at(profile, service)->stacks;
     for (size_t i = 0; i < stacks->len; i++) {
         uint32_t stack = g_array_index(stacks, uint32_t, i);
+        fetch_ahead(profile, stacks, i);
         for (size_t column = 0; column < profile->columns->len; column++)
             values[column] = *stack_value(profile, column, stack);
         Sample sample = {.service = service, .values = values};

@@ -122,6 +122,9 @@ const ProfileInfo *profile_read_info(const Profile *profile);
 
 /* Equal frames get equal ids. */
 FrameId profile_intern_frame(Profile *profile, const Frame *frame);
+/* The same for several, which is faster than one by one. */
+#define FRAMES_TOGETHER 16
+void profile_intern_frames(Profile *profile, const Frame *frames, size_t count, FrameId *ids);
 /* A service is a name and a set of labels (unit, pod, ...): one series on the server. */
 ServiceId profile_intern_service(Profile *profile, const char *name, const Label *labels,
                                  size_t label_count);

@@ -55,5 +55,5 @@ bool frame_is_root_marker(const Profile *profile, FrameId id);
  * to `other`. */
 void profile_merge_nodes(Profile *into, const Profile *from, const bool *kept);
 void profile_add_at(Profile *profile, ServiceId service, uint32_t node, const int64_t *values);
-FrameId profile_intern_label(Profile *profile, Label label);
+FrameId profile_intern_label(Profile *profile, StringId key, StringId value);
 size_t profile_add_column(Profile *profile, const Column *column);

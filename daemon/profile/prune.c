@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "profile/profile_private.h"
 
@@ -37,13 +38,51 @@ static size_t count_fitting(const Trie *tree, const Ranked *ranked, size_t max_n
     return fitting;
 }
 
+/* Floats of one sign are ordered as their bits are. */
+static uint32_t bits_of(float weight)
+{
+    uint32_t bits;
+    memcpy(&bits, &weight, sizeof bits);
+    return bits;
+}
+
+/* The bits of the `*place`-th largest weight, found a byte at a time. Leaves in `place` its place
+ * among its equals. */
+static uint32_t find_cutoff(const float *weights, uint32_t count, uint32_t *place)
+{
+    uint32_t cutoff = 0;
+    for (int shift = 3 * CHAR_BIT; shift >= 0; shift -= CHAR_BIT) {
+        uint32_t sizes[UINT8_MAX + 1] = {0}, byte = UINT8_MAX;
+        for (uint32_t i = 0; i < count; i++) {
+            uint32_t rest = (bits_of(weights[i]) ^ cutoff) >> shift;
+            if (rest <= UINT8_MAX)
+                sizes[rest]++;
+        }
+        while (sizes[byte] < *place)
+            *place -= sizes[byte--];
+        cutoff |= byte << shift;
+    }
+    return cutoff;
+}
+
+/* The `wanted` heaviest nodes, in order. Most of a large tree need not be sorted. */
+static Ranked *rank(const float *weights, uint32_t count, uint32_t wanted)
+{
+    uint32_t ties = wanted, cutoff = find_cutoff(weights, count, &ties);
+    Ranked *ranked = g_new(Ranked, wanted), *next = ranked;
+    for (uint32_t i = 0; i < count; i++) {
+        bool ties_in = bits_of(weights[i]) == cutoff && ties > 0;
+        ties -= ties_in;
+        if (ties_in || bits_of(weights[i]) > cutoff)
+            *next++ = (Ranked){weights[i], i};
+    }
+    qsort(ranked, wanted, sizeof(Ranked), heaviest_first);
+    return ranked;
+}
+
 bool *prune_choose(const Trie *tree, const float *weights, size_t max_nodes)
 {
-    g_autofree Ranked *ranked = g_new(Ranked, tree->count);
-    for (uint32_t i = 0; i < tree->count; i++)
-        ranked[i] = (Ranked){weights[i], i};
-    qsort(ranked, tree->count, sizeof(Ranked), heaviest_first);
-
+    g_autofree Ranked *ranked = rank(weights, tree->count, MIN(max_nodes, tree->count - 1) + 1);
     bool *kept = g_new0(bool, tree->count);
     for (size_t i = count_fitting(tree, ranked, max_nodes); i-- > 0;)
         kept[ranked[i].node] = true;
@@ -56,17 +95,18 @@ static float *weigh_nodes(const Profile *profile)
 {
     const Trie *tree = &profile->tree;
     float *weights = g_new0(float, tree->count);
+    g_autofree double *totals = g_new(double, tree->count);
     for (size_t column = 0; column < profile->columns->len; column++) {
         if (profile_column(profile, column)->is_max)
             continue;
-        g_autofree double *totals = g_new0(double, tree->count);
+        memset(totals, 0, tree->count * sizeof *totals);
         for (uint32_t i = tree->count - 1; i > 0; i--) {
             if (tree->nodes[i].data)
                 totals[i] += fabs((double)*stack_value(profile, column, tree->nodes[i].data - 1));
             totals[tree->nodes[i].parent] += totals[i];
         }
         for (uint32_t i = 0; i < tree->count && totals[0] > 0; i++)
-            weights[i] = fmaxf(weights[i], (float)(totals[i] / totals[0]));
+            weights[i] = MAX(weights[i], (float)(totals[i] / totals[0]));
     }
     return weights;
 }

@@ -28,35 +28,55 @@ void string_table_clear(StringTable *table)
     table_clear(&table->records);
 }
 
-/* Leaves in `hash` the key that the text has, or would get. */
-static StringId find(const StringTable *table, const char *text, size_t length, uint64_t *hash)
+Text text_make(const char *bytes, size_t length)
 {
-    StringId id;
-    for (*hash = hash_bytes(text, length); table_find(&table->records, hash, &id); ++*hash)
-        if (strcmp(string_table_at(table, id), text) == 0)
+    return (Text){bytes, length, hash_bytes(bytes, length)};
+}
+
+static bool is_text(const char *kept, const Text *text)
+{
+    return strncmp(kept, text->bytes, text->length) == 0 && !kept[text->length];
+}
+
+/* Leaves in the text's `hash` the key that it has, or would get. */
+static StringId find(const StringTable *table, Text *text)
+{
+    for (StringId id; table_find(&table->records, &text->hash, &id); text->hash++)
+        if (is_text(string_table_at(table, id), text))
             return id;
     return 0;
 }
 
+static StringId intern(StringTable *table, Text text)
+{
+    StringId id = text.length ? find(table, &text) : 0;
+    if (id || !text.length)
+        return id;
+    if (g_utf8_validate_len(text.bytes, text.length, NULL))
+        return add(table, text.hash, text.bytes, text.length);
+    g_autofree char *repaired = g_utf8_make_valid(text.bytes, (gssize)text.length);
+    return string_table_intern(table, repaired);
+}
+
 StringId string_table_intern(StringTable *table, const char *text)
 {
-    if (!text || !*text)
-        return 0;
-    size_t length = strlen(text);
-    uint64_t hash;
-    StringId id = find(table, text, length, &hash);
-    if (id)
-        return id;
-    if (g_utf8_validate_len(text, length, NULL))
-        return add(table, hash, text, length);
-    g_autofree char *repaired = g_utf8_make_valid(text, -1);
-    return string_table_intern(table, repaired);
+    return text && *text ? intern(table, text_make(text, strlen(text))) : 0;
+}
+
+void string_table_intern_all(StringTable *table, const Text *texts, size_t count, StringId *ids)
+{
+    table_prefetch(&table->records, &texts->hash, count, sizeof(Text));
+    for (size_t i = 0; i < count; i++)
+        if (table_find(&table->records, &texts[i].hash, &ids[i]))
+            __builtin_prefetch(string_table_at(table, ids[i]));
+    for (size_t i = 0; i < count; i++)
+        ids[i] = intern(table, texts[i]);
 }
 
 StringId string_table_find(const StringTable *table, const char *text)
 {
-    uint64_t hash;
-    return find(table, text, strlen(text), &hash);
+    Text wanted = text_make(text, strlen(text));
+    return find(table, &wanted);
 }
 
 size_t string_table_bytes(const StringTable *table)

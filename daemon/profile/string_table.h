@@ -17,11 +17,22 @@ typedef struct {
     size_t text_bytes;
 } StringTable;
 
+/* A string that need not end in a NUL, and holds none. */
+typedef struct {
+    const char *bytes;
+    size_t length;
+    uint64_t hash;
+} Text;
+
+Text text_make(const char *bytes, size_t length);
+
 StringTable string_table_make(void);
 void string_table_clear(StringTable *table);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(StringTable, string_table_clear)
 
 StringId string_table_intern(StringTable *table, const char *text);
+/* Faster than one by one. */
+void string_table_intern_all(StringTable *table, const Text *texts, size_t count, StringId *ids);
 /* 0 if it is not there. */
 StringId string_table_find(const StringTable *table, const char *text);
 size_t string_table_bytes(const StringTable *table);

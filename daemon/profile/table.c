@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#define MIN_CAPACITY 16
 #define PLACED_TOGETHER 32
 
 Table table_make(size_t key_bytes, size_t record_bytes)
@@ -48,10 +49,10 @@ uint64_t hash_bytes(const char *bytes, size_t length)
     return mix(hash, tail);
 }
 
-static uint64_t hash_key(const Table *table, const char *key)
+static inline uint64_t hash_key(const char *key, size_t key_bytes)
 {
     uint64_t hash = seed;
-    for (size_t at = 0; at < table->key_bytes; at += sizeof(uint64_t))
+    for (size_t at = 0; at < key_bytes; at += sizeof(uint64_t))
         hash = mix(hash, word_at(key + at));
     return hash;
 }
@@ -69,7 +70,7 @@ static bool has_key(const Table *table, uint32_t id, const char *key)
  * record's number hold more of the hash, which spares most visits to other keys' records. */
 static inline uint32_t *find_slot(const Table *table, const void *key, uint32_t *tag)
 {
-    uint64_t hash = hash_key(table, key);
+    uint64_t hash = hash_key(key, table->key_bytes);
     uint32_t mask = 2 * table->capacity - 1;
     *tag = hash & ~mask;
     for (uint32_t at = hash & mask;; at = (at + 1) & mask) {
@@ -84,7 +85,7 @@ static void place(Table *table, uint32_t first, uint32_t count)
 {
     uint32_t mask = 2 * table->capacity - 1, hashes[PLACED_TOGETHER];
     for (uint32_t i = 0; i < count; i++) {
-        hashes[i] = hash_key(table, table_at(table, first + i));
+        hashes[i] = hash_key(table_at(table, first + i), table->key_bytes);
         __builtin_prefetch(&table->slots[hashes[i] & mask], 1);
     }
     for (uint32_t i = 0; i < count; i++) {
@@ -95,9 +96,11 @@ static void place(Table *table, uint32_t first, uint32_t count)
     }
 }
 
-static void grow(Table *table)
+void table_reserve(Table *table, size_t count)
 {
-    table->capacity = MAX(16, 2 * table->capacity);
+    if (count <= table->capacity)
+        return;
+    table->capacity = 1U << g_bit_storage(MAX(count, MIN_CAPACITY) - 1);
     table->records = g_realloc_n(table->records, table->capacity, table->record_bytes);
     g_free(table->slots);
     /* Written at once, since a fresh page that is read first takes two faults. */
@@ -110,7 +113,7 @@ static void grow(Table *table)
 uint32_t table_intern(Table *table, const void *key)
 {
     if (table->count == table->capacity)
-        grow(table);
+        table_reserve(table, table->count + 1);
     uint32_t tag, *slot = find_slot(table, key, &tag);
     if (!*slot) {
         char *record = table_at(table, table->count);
@@ -126,6 +129,54 @@ bool table_find(const Table *table, const void *key, uint32_t *id)
     uint32_t tag = 0, slot = table->count ? *find_slot(table, key, &tag) : 0;
     *id = (slot ^ tag) - 1;
     return slot != 0;
+}
+
+void table_prefetch(const Table *table, const void *keys, size_t count, size_t stride)
+{
+    uint32_t mask = 2 * table->capacity - 1, hashes[PLACED_TOGETHER];
+    count = table->count ? MIN(count, PLACED_TOGETHER) : 0;
+    for (size_t i = 0; i < count; i++) {
+        hashes[i] = hash_key((const char *)keys + i * stride, table->key_bytes);
+        __builtin_prefetch(&table->slots[hashes[i] & mask]);
+    }
+    for (size_t i = 0; i < count; i++) {
+        uint32_t slot = table->slots[hashes[i] & mask];
+        if (slot && (slot & ~mask) == (hashes[i] & ~mask))
+            __builtin_prefetch(table_at(table, (slot & mask) - 1));
+    }
+    /* Or gcc takes the function for one without effect, and drops calls of it. */
+    __asm__ volatile("");
+}
+
+void table_intern_all(Table *table, const void *keys, size_t count, uint32_t *ids)
+{
+    table_prefetch(table, keys, count, table->key_bytes);
+    for (size_t i = 0; i < count; i++)
+        ids[i] = table_intern(table, (const char *)keys + i * table->key_bytes);
+}
+
+void table_find_all(const Table *table, const uint64_t *keys, size_t count, void **records)
+{
+    g_assert(table->key_bytes == sizeof *keys);
+    if (!table->count) {
+        memset(records, 0, count * sizeof *records);
+        return;
+    }
+    uint32_t mask = 2 * table->capacity - 1;
+    for (size_t i = 0; i < count; i++) {
+        records[i] = &table->slots[hash_key((const char *)&keys[i], sizeof *keys) & mask];
+        __builtin_prefetch(records[i]);
+    }
+    for (size_t i = 0; i < count; i++) {
+        uint32_t number = *(uint32_t *)records[i] & mask;
+        records[i] = number ? table_at(table, number - 1) : NULL;
+        __builtin_prefetch(records[i]);
+    }
+    for (size_t i = 0; i < count; i++) {
+        uint32_t id;
+        if (records[i] && word_at(records[i]) != keys[i])
+            records[i] = table_find(table, &keys[i], &id) ? table_at(table, id) : NULL;
+    }
 }
 
 size_t table_bytes(const Table *table)

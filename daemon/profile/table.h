@@ -19,6 +19,15 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Table, table_clear)
 
 uint32_t table_intern(Table *table, const void *key);
 bool table_find(const Table *table, const void *key, uint32_t *id);
+/* Makes room for `count` records in all, in one step. */
+void table_reserve(Table *table, size_t count);
+
+/* A large table's time goes to cache misses. These let the misses of several keys overlap. */
+void table_prefetch(const Table *table, const void *keys, size_t count, size_t stride);
+void table_intern_all(Table *table, const void *keys, size_t count, uint32_t *ids);
+/* For keys of 8 bytes. Gives each one's record, or NULL. */
+void table_find_all(const Table *table, const uint64_t *keys, size_t count, void **records);
+
 size_t table_bytes(const Table *table);
 
 /* Valid until the next table_intern. */

@@ -64,6 +64,17 @@ def test_unnamed_frames_compare_only_within_one_build(tmp_path):
     assert rows["app"][:2] == ["0.000", "0.100"]
 
 
+def test_a_build_that_is_filtered_out_does_not_count(tmp_path):
+    def side(name, other_build):
+        return (Writer().add_cpu("/v1/app!0x1100", 100, build_id="aa", service_name="web")
+                .add_cpu("/v2/app!0x1300", 100, build_id=other_build, service_name="canary")
+                .save(tmp_path / name))
+
+    old, new = side("old", "bb"), side("new", "cc")
+    assert list(changes(old, new, "--service", "web")) == ["app+0x1100"]
+    assert list(changes(old, new, "--service", "canary")) == ["app"]
+
+
 def test_a_service_may_be_on_one_side_only(tmp_path):
     old = Writer().add_cpu("f", 100, service_name="db").save(tmp_path / "old")
     new = Writer().add_cpu("g", 200, service_name="web").save(tmp_path / "new")
