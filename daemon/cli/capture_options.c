@@ -1,5 +1,7 @@
 #include "cli/capture_options.h"
 
+#include "base/error.h"
+
 static gboolean on_flag(const char *flag, const char *value, void *request, GError **error);
 
 static const GOptionEntry ENTRIES[] = {
@@ -48,10 +50,25 @@ GOptionGroup *capture_option_group(BurstRequest *request)
     return group;
 }
 
-void capture_agree_on_type(BurstRequest *request, char **type)
+static bool check_type(const char *type, GError **error)
+{
+    g_autoptr(GString) known = g_string_new(NULL);
+    for (size_t i = 0; i < CAPTURE_COLUMN_COUNT; i++) {
+        if (CAPTURE_COLUMNS[i].is_max)
+            continue;
+        if (g_str_equal(type, CAPTURE_COLUMNS[i].type))
+            return true;
+        g_string_append_printf(known, "%s%s", known->len ? ", " : "", CAPTURE_COLUMNS[i].type);
+    }
+    return fail_as(error, ERROR_USAGE, "--type: a capture has no sample type \"%s\". Types: %s.",
+                   type, known->str);
+}
+
+bool capture_agree_on_type(BurstRequest *request, char **type, GError **error)
 {
     const char *off_cpu = CAPTURE_COLUMNS[COLUMN_OFFCPU].type;
     if (request->burst.off_cpu && !*type)
         *type = g_strdup(off_cpu);
     request->burst.off_cpu |= g_strcmp0(*type, off_cpu) == 0;
+    return !*type || check_type(*type, error);
 }

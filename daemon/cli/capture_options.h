@@ -9,5 +9,6 @@
  *     g_option_context_add_group(context, capture_option_group(&request)); */
 GOptionGroup *capture_option_group(BurstRequest *request);
 
-/* For a capture, --off-cpu and --type offcpu each imply the other. `type` is the view's. */
-void capture_agree_on_type(BurstRequest *request, char **type);
+/* For a capture, --off-cpu and --type offcpu each imply the other. `type` is the view's. One that
+ * no capture has is an ERROR_USAGE. */
+bool capture_agree_on_type(BurstRequest *request, char **type, GError **error);

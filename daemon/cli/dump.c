@@ -4,8 +4,10 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/pages.h"
 #include "base/when.h"
 #include "cli/capture_options.h"
+#include "cli/capture_output.h"
 #include "cli/command.h"
 #include "cli/progress.h"
 #include "cli/query.h"
@@ -80,12 +82,9 @@ static bool parse_flags(Dump *dump, int argc, char **argv, GError **error)
     g_option_context_add_main_entries(context, entries, NULL);
     g_option_context_add_group(context, capture_option_group(&dump->capture));
     g_option_context_add_group(context, view_flags_group(&dump->view));
-    if (!command_parse(context, &argc, &argv, false, error) || !check_combination(dump, error))
-        return false;
-
-    if (dump->capture.given)
-        capture_agree_on_type(&dump->capture, &dump->view.options.type);
-    return true;
+    return command_parse(context, &argc, &argv, false, error) && check_combination(dump, error) &&
+           (!dump->capture.given ||
+            capture_agree_on_type(&dump->capture, &dump->view.options.type, error));
 }
 
 typedef struct {
@@ -107,6 +106,7 @@ static bool add_span(const Dump *dump, View *view, GError **error)
     if (!parse_span(dump->since, dump->until, realtime_ns(), &since_ns, &until_ns, error))
         return false;
 
+    pages_keep_freed_blocks();
     SpanSource source = {.socket_path = dump->socket_path, .state_dir = dump->state_dir};
     Reading reading = {view, progress_start("Reading windows")};
     bool read = client_visit_span(&source, since_ns, until_ns, add_window, &reading, error);
@@ -114,26 +114,32 @@ static bool add_span(const Dump *dump, View *view, GError **error)
     return read;
 }
 
-static Profile *ask_now(const Dump *dump, GError **error)
+static bool add_self_memory(const Dump *dump, View *view, GError **error)
 {
-    if (wants_self_memory(dump))
-        return client_get_profile(dump->socket_path, "/v1/self-memory?format=raw", error);
-
-    int64_t duration_ns = dump->capture.duration_ns ?: DEFAULT_BURST_NS;
-    if (isatty(STDERR_FILENO))
-        g_message("capturing for %g s...", (double)duration_ns / NS_PER_S);
-    return client_capture(dump->socket_path, &dump->capture.burst, duration_ns, error);
-}
-
-static bool add_profiles(const Dump *dump, View *view, GError **error)
-{
-    if (!dump->capture.given && !wants_self_memory(dump))
-        return add_span(dump, view, error);
-
-    g_autoptr(Profile) profile = ask_now(dump, error);
+    g_autoptr(Profile) profile =
+        client_get_profile(dump->socket_path, "/v1/self-memory?format=raw", error);
     if (profile)
         view_add(view, profile);
     return profile != NULL;
+}
+
+static bool write_capture(const Dump *dump, View *view, GError **error)
+{
+    int64_t duration_ns = dump->capture.duration_ns ?: DEFAULT_BURST_NS;
+    if (isatty(STDERR_FILENO))
+        g_message("capturing for %g s...", (double)duration_ns / NS_PER_S);
+    g_autoptr(Profile) capture =
+        client_capture(dump->socket_path, &dump->capture.burst, duration_ns, error);
+    return capture && capture_output_write(&dump->view, view, capture, error);
+}
+
+static bool write_dump(const Dump *dump, View *view, GError **error)
+{
+    if (dump->capture.given)
+        return write_capture(dump, view, error);
+    bool added =
+        wants_self_memory(dump) ? add_self_memory(dump, view, error) : add_span(dump, view, error);
+    return added && view_flags_write(&dump->view, view, error);
 }
 
 int command_dump(int argc, char **argv)
@@ -144,7 +150,7 @@ int command_dump(int argc, char **argv)
         return command_fail(error);
 
     g_autoptr(View) view = view_flags_open(&dump.view, &error);
-    if (!view || !add_profiles(&dump, view, &error) || !view_flags_write(&dump.view, view, &error))
+    if (!view || !write_dump(&dump, view, &error))
         return command_fail(error);
     return EXIT_SUCCESS;
 }

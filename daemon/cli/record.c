@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "cli/capture_options.h"
+#include "cli/capture_output.h"
 #include "cli/child.h"
 #include "cli/command.h"
 #include "cli/progress.h"
@@ -69,8 +70,7 @@ static bool parse_flags(Recording *recording, int argc, char **argv, GError **er
     argv[argc] = NULL;
     char **command = argv + 1 + (argc > 1 && g_str_equal(argv[1], "--"));
     recording->command = *command ? command : NULL;
-    capture_agree_on_type(&recording->request, &recording->view_flags.options.type);
-    return true;
+    return capture_agree_on_type(&recording->request, &recording->view_flags.options.type, error);
 }
 
 static bool start(Recording *recording, GError **error)
@@ -172,8 +172,7 @@ static bool finish(Recording *recording, GError **error)
     g_autoptr(Profile) profile = capture_finish_burst(recording->capture, &ledger);
     g_autoptr(CaptureStats) stats = capture_stats(recording->capture);
     g_clear_pointer(&recording->capture, capture_free);
-    view_add(recording->view, profile);
-    if (!view_flags_write(&recording->view_flags, recording->view, error))
+    if (!capture_output_write(&recording->view_flags, recording->view, profile, error))
         return false;
     tell_outcome(stats, ledger);
     return true;

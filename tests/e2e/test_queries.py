@@ -132,6 +132,15 @@ def test_a_capture_of_an_unknown_process_is_refused(daemon):
     assert "2147483647" in dump(daemon, "-d", "1s", "-p", 2**31 - 1, status=1).stderr
 
 
+def test_a_capture_that_cannot_be_shown_is_kept_with_its_type(daemon, tmp_path):
+    result = dump(daemon, "-d", "1s", "--off-cpu", "-p", daemon.mail.pid, "--service", "mial",
+                  status=1, env={"TMPDIR": str(tmp_path)})
+    [kept] = tmp_path.iterdir()
+    assert '"mial"' in result.stderr and f"smolder view {kept}\n" in result.stderr
+    waits = Stacks.parse(smolder("view", kept, "--format", "folded").stdout)
+    assert waits.matching("nanosleep").total() > 0.2e9
+
+
 def test_an_off_cpu_capture_needs_no_restart(daemon):
     flags = ("-d", "1s", "--off-cpu", "-p", daemon.mail.pid)
     assert 0.2e9 < daemon.dump(*flags).matching("nanosleep").total() < 10e9

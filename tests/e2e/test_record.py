@@ -72,7 +72,22 @@ def test_errors_name_their_cause(tmp_path):
     assert "no process with the PID 4194303" in smolder("record", "-p", 4194303, status=1).stderr
     result = smolder("record", "--cgroup", tmp_path, "--", "touch", tmp_path / "ran", status=1)
     assert "is not a folder of the cgroup v2 mount" in result.stderr
+    result = smolder("record", "--type", "cups", "--", "touch", tmp_path / "ran", status=2)
+    assert 'no sample type "cups". Types: samples, cpu, waits, offcpu.' in result.stderr
     assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("flags, cause", [
+    ("--service chian", '"chian"'), ("--by thraed", '"thraed"'), ("--focus nowhere", "--focus"),
+    ("-o /dev/full", "No space left"),
+])
+def test_a_recording_that_cannot_be_shown_is_kept(build, tmp_path, flags, cause):
+    result = smolder("record", *flags.split(), "--", build("chain.c"), 0.3, status=1,
+                     env={**os.environ, "TMPDIR": str(tmp_path)})
+    [kept] = tmp_path.iterdir()
+    assert cause in result.stderr and f"smolder view {kept}\n" in result.stderr
+    assert kept.stat().st_mode & 0o777 == 0o600
+    assert ";main;a;b;c" in smolder("view", kept, "--by", "thread", "--format", "folded").stdout
 
 
 def test_a_running_process_is_followed_with_its_threads_and_no_other(build, cgroup):
