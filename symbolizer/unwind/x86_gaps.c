@@ -11,6 +11,7 @@
 #define NO_NODE UINT32_MAX
 /* V8 fills the space before a built-in with this instruction. */
 #define INT3 0xcc
+#define MAX_CLONE_BRANCHES 2
 #define V8_ALIGNMENT 32
 
 typedef struct {
@@ -296,13 +297,23 @@ static bool keeps_frame_pointers(const Analysis *analysis)
 
 /* Both threads return from clone to the same instruction. glibc ends its unwind entry just before
  * the system call for that reason; musl tests the result and clears FP. */
-static bool follows_clone(const Analysis *analysis, const Region *gap, uint32_t index)
+static bool tests_clone(const Analysis *analysis, const Region *gap, uint32_t index)
 {
-    if (!index ||
+    if (!index || index >= analysis->count ||
         !bytes_start_with(bytes_from(gap->bytes, analysis->nodes[index - 1].offset), "\x0f\x05", 2))
         return false;
     return operation_at(analysis, index + 1) == OP_BRANCH &&
            (index == 1 || operation_at(analysis, index + 2) == OP_CLEAR_FP);
+}
+
+/* The new thread runs the test and its branches, and then clears FP, in glibc after the return. */
+static bool follows_clone(const Analysis *analysis, const Region *gap, uint32_t index)
+{
+    if (operation_at(analysis, index) == OP_CLEAR_FP)
+        index -= operation_at(analysis, index - 1) == OP_RETURN ? 2 : 1;
+    for (int i = 0; i < MAX_CLONE_BRANCHES && operation_at(analysis, index) == OP_BRANCH; i++)
+        index--;
+    return tests_clone(analysis, gap, index);
 }
 
 static bool touches_fp(const Node *node)

@@ -76,9 +76,11 @@ def test_thread(build):
 
 @pytest.mark.parametrize("compiler", ["gcc", "musl-gcc"])
 def test_threads_that_are_just_starting(build, compiler):
-    stacks = shape(build, "churn", compiler=compiler)
+    stacks = record(build("shapes.c", compiler=compiler), SECONDS, "churn", flags=("-F", 9973))
     assert stacks.matching("^[^;]+;ret_from_fork")
-    assert_whole(stacks)
+    assert not stacks.matching(r"^\[incomplete\];[^;]+$")
+    # The joining thread may unmap a stack while its owner is still leaving the kernel.
+    assert_whole(Stacks(stacks - stacks.matching(";do_exit_")))
 
 
 def test_makecontext(build):
