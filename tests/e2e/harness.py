@@ -145,6 +145,13 @@ class Daemon:
         assert result.returncode in (0, 1), result.stderr
         return Stacks.parse(result.stdout)
 
+    def reload(self, config):
+        """Returns once the daemon has taken or refused the file."""
+        before = self.log().count("reloaded")
+        self.config.write_text(config)
+        self.process.send_signal(signal.SIGHUP)
+        wait_for(lambda: self.log().count("reloaded") > before, "the reload")
+
     def stop(self, how=signal.SIGTERM):
         self.process.send_signal(how)
         return self.process.wait(timeout=60)

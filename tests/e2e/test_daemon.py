@@ -41,14 +41,6 @@ def as_nobody(home, capabilities, command, *flags):
             "--socket", home / "sock", *flags]
 
 
-def reload(daemon, config):
-    """Returns once the daemon has taken or refused the file."""
-    before = daemon.log().count("reloaded")
-    daemon.config.write_text(config)
-    daemon.process.send_signal(signal.SIGHUP)
-    wait_for(lambda: daemon.log().count("reloaded") > before, "the reload")
-
-
 def spun(daemon):
     return daemon.dump().matching(SPINNER).total()
 
@@ -83,7 +75,7 @@ def test_a_reload_keeps_the_open_window(start_daemon, pyroscope, spinner):
     spinner.wait()
     samples = spun(daemon)
 
-    reload(daemon, f"[sampling]\ninterval = 200ms\n[push]\nurl = {pyroscope.url}\n"
+    daemon.reload(f"[sampling]\ninterval = 200ms\n[push]\nurl = {pyroscope.url}\n"
                    "[labels]\nfrom = file\nnew = yes\n[limits]\nring = 1M\n")
     [profile] = wait_for(lambda: pyroscope.stored("web"), "the push")
     assert (profile.labels["from"], profile.labels.get("new")) == ("flag", None)
@@ -97,7 +89,7 @@ def test_a_label_added_within_a_window_makes_a_series_of_its_own(start_daemon, p
     good = f"[sampling]\ninterval = 10m\n[push]\nurl = {pyroscope.url}\n"
     daemon = start_daemon("--label", "from=flag", config=good)
     wait_for(lambda: spun(daemon), "samples")
-    reload(daemon, good + "[labels]\nfrom = file\nnew = yes\n")
+    daemon.reload(good + "[labels]\nfrom = file\nnew = yes\n")
     before = spun(daemon)
     wait_for(lambda: spun(daemon) > before, "more samples")
     assert daemon.stop() == 0
@@ -108,9 +100,9 @@ def test_a_label_added_within_a_window_makes_a_series_of_its_own(start_daemon, p
 def test_a_bad_file_leaves_the_old_settings(start_daemon, pyroscope, spinner):
     good = f"[sampling]\ninterval = 200ms\n[push]\nurl = {pyroscope.url}\n"
     daemon = start_daemon(config=good + "[labels]\nv = old\n")
-    reload(daemon, good + "[labels]\nv = new\na-b = c\n")
+    daemon.reload(good + "[labels]\nv = new\na-b = c\n")
     assert f"{daemon.config}:7:" in daemon.log()
-    reload(daemon, good + "token-file = missing\n[labels]\nv = new\n")
+    daemon.reload(good + "token-file = missing\n[labels]\nv = new\n")
     assert daemon.log().count("the old settings stay") == 2
 
     now = time.time_ns()
@@ -126,7 +118,7 @@ def test_a_reload_that_cannot_open_timers_changes_nothing(start_daemon, build, c
     # One descriptor is enough to read the file, and too few for a timer.
     first_free = min(set(range(len(used) + 1)) - used)
     resource.prlimit(pid, resource.RLIMIT_NOFILE, (first_free + 1, limits[1]))
-    reload(daemon, "[sampling]\nfrequency = 99\n[targets]\nexclude-unit = web\n")
+    daemon.reload("[sampling]\nfrequency = 99\n[targets]\nexclude-unit = web\n")
     resource.prlimit(pid, resource.RLIMIT_NOFILE, limits)
     assert "the old settings stay" in daemon.log() and "timer" in daemon.log()
 
