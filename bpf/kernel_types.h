@@ -182,3 +182,8 @@ struct bpf_iter__task {
 };
 
 #pragma clang attribute pop
+
+enum special_kfunc_type { KF_bpf_rdonly_cast };
+
+extern void *bpf_rdonly_cast(const void *address, __u32 type)
+    __attribute__((section(".ksyms"), weak));
