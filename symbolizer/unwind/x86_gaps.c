@@ -9,9 +9,9 @@
 #define MIN_FRAME_SETUPS 8
 #define RETURNS_PER_FRAME_SETUP 4
 #define NO_NODE UINT32_MAX
+#define MAX_CLONE_BRANCHES 2
 /* V8 fills the space before a built-in with this instruction. */
 #define INT3 0xcc
-#define MAX_CLONE_BRANCHES 2
 #define V8_ALIGNMENT 32
 
 typedef struct {
