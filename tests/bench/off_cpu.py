@@ -18,12 +18,16 @@ ENDLESS = 10**9
 
 
 def redis(folder, cgroup):
+    """Server and client keep a CPU each: where the scheduler puts them outweighs the hook."""
     port = free_port()
     server = cgroup.start("redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "",
                           "--logfile", folder / "redis.log")
     wait_for(lambda: run("redis-cli", "-p", port, "ping", status=None).stdout, "redis")
     with open(folder / "redis-benchmark.log", "w") as log:
-        cgroup.start("redis-benchmark", "-p", port, "-q", "-n", ENDLESS, "-t", "set", stdout=log)
+        client = cgroup.start("redis-benchmark", "-p", port, "-q", "-n", ENDLESS, "-t", "set",
+                              stdout=log)
+    os.sched_setaffinity(server.pid, [0])
+    os.sched_setaffinity(client.pid, [1])
     return server.pid
 
 
