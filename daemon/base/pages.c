@@ -4,6 +4,7 @@
 #include <glib.h>
 #include <malloc.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #define LARGE_BLOCK_BYTES (128 * 1024)
 #define KEPT_BYTES (32 * 1024 * 1024)
@@ -32,8 +33,15 @@ void pages_free(void *pages, size_t bytes)
 void pages_keep_freed_blocks(void)
 {
     mallopt(M_MMAP_THRESHOLD, KEPT_BYTES);
-    mallopt(M_TRIM_THRESHOLD, KEPT_BYTES);
-    mallopt(M_TOP_PAD, KEPT_BYTES / 2);
+    mallopt(M_TRIM_THRESHOLD, 4 * KEPT_BYTES);
+    mallopt(M_TOP_PAD, 2 * KEPT_BYTES);
+    mallopt(M_ARENA_MAX, 1);
+
+    /* Growing the heap now lets the new part have huge pages, which spare most of its faults. */
+    char *end = sbrk(0);
+    void *volatile block = g_malloc(KEPT_BYTES / 2);
+    madvise(end, (size_t)((char *)sbrk(0) - end), MADV_HUGEPAGE);
+    g_free(block);
 }
 
 void pages_back_large_blocks(void)

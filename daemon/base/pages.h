@@ -11,5 +11,6 @@ void pages_free(void *pages, size_t bytes);
 /* Has malloc give each large block pages of its own, which go back when it is freed. Left to adapt,
  * glibc keeps what a thread once needed for a large query or window. */
 void pages_back_large_blocks(void);
-/* The opposite, for a short command that frees and allocates the same sizes again and again. */
+/* The opposite, for a short command that frees and allocates the same sizes again and again. Call
+ * it before starting threads. */
 void pages_keep_freed_blocks(void);

@@ -5,6 +5,7 @@ on the same files.
 
 Recording the default 24 hours takes a few minutes. 168 shows that a week fits the cap.
 """
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -15,6 +16,7 @@ from pathlib import Path
 BUILD = Path(__file__).resolve().parents[2] / "build"
 SPANS = {"minute": 60, "hour": 3600, "day": 86400}
 PEER_MAX_FILES = 100
+RUNS = 11
 
 
 def seconds(*command: object) -> float:
@@ -37,10 +39,11 @@ def main() -> None:
                 continue
             since = max(map(end_of, files)) - span
             chosen = [file for file in files if end_of(file) > since]
-            ours = min(seconds(BUILD / "smolder", "dump", "--state-dir", state, "--since",
-                               datetime.fromtimestamp(since, timezone.utc).isoformat())
-                       for _ in range(3))
-            line = f"{name:6} {len(chosen):5} files   smolder dump {ours:6.3f} s"
+            ours = [seconds(BUILD / "smolder", "dump", "--state-dir", state, "--since",
+                            datetime.fromtimestamp(since, timezone.utc).isoformat())
+                    for _ in range(RUNS)]
+            line = (f"{name:6} {len(chosen):5} files   smolder dump {statistics.median(ours):6.3f} "
+                    f"±{(max(ours) - min(ours)) / 2:.3f} s")
             if len(chosen) <= PEER_MAX_FILES:
                 peer = seconds("go", "tool", "pprof", "-symbolize=none", "-top", *chosen)
                 line += f"   go tool pprof {peer:6.3f} s"
