@@ -183,7 +183,10 @@ struct bpf_iter__task {
 
 #pragma clang attribute pop
 
-enum special_kfunc_type { KF_bpf_rdonly_cast };
+/* A kernel lists here the functions that its verifier treats specially. */
+enum special_kfunc_type {
+    KF_bpf_rdonly_cast
+};
 
 extern void *bpf_rdonly_cast(const void *address, __u32 type)
     __attribute__((section(".ksyms"), weak));

@@ -76,7 +76,7 @@ def test_a_reload_keeps_the_open_window(start_daemon, pyroscope, spinner):
     samples = spun(daemon)
 
     daemon.reload(f"[sampling]\ninterval = 200ms\n[push]\nurl = {pyroscope.url}\n"
-                   "[labels]\nfrom = file\nnew = yes\n[limits]\nring = 1M\n")
+                  "[labels]\nfrom = file\nnew = yes\n[limits]\nring = 1M\n")
     [profile] = wait_for(lambda: pyroscope.stored("web"), "the push")
     assert (profile.labels["from"], profile.labels.get("new")) == ("flag", None)
     pushed = sum(ns for stack, ns in profile.pprof.stacks().items() if SPINNER in stack)
