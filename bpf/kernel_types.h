@@ -182,11 +182,3 @@ struct bpf_iter__task {
 };
 
 #pragma clang attribute pop
-
-/* A kernel lists here the functions that its verifier treats specially. */
-enum special_kfunc_type {
-    KF_bpf_rdonly_cast
-};
-
-extern void *bpf_rdonly_cast(const void *address, __u32 type)
-    __attribute__((section(".ksyms"), weak));

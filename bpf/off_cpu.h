@@ -34,7 +34,6 @@ struct wait {
     __u32 weight;               /* 0 if it was not sampled */
     __u16 kind;
     __u16 site;
-    __u64 registers;                /* where the kernel saves the thread's own */
     __u64 counted_ns[STREAM_COUNT]; /* how far it has been counted */
     struct heat sites[SITES];
     bool is_counted[STREAM_COUNT]; /* as one wait, whatever its parts */
@@ -62,22 +61,13 @@ INLINE __u32 draw_weight(struct heat *heat, __u64 now, __u32 heat_per_weight, __
     return (__u64)random * weight >> 32 == 0 ? weight : 0;
 }
 
-/* A call to the kernel is dear where returns are guarded, so every switch makes as few as it can.
- * The verifier turns this cast, of Linux 6.2, into a move. */
-INLINE __u64 user_stack_pointer(struct wait *wait, struct task_struct *task)
-{
-    if (!bpf_core_enum_value_exists(enum special_kfunc_type, KF_bpf_rdonly_cast))
-        return ((struct pt_regs *)bpf_task_pt_regs(task))->sp;
-    if (!wait->registers)
-        wait->registers = bpf_task_pt_regs(task);
-    __u32 type = bpf_core_type_id_kernel(struct pt_regs);
-    return ((struct pt_regs *)bpf_rdonly_cast((void *)wait->registers, type))->sp;
-}
-
 /* Threads are told apart from each other, and a thread's blocking calls by their stack depth. */
 INLINE __u32 choose_weight(struct wait *wait, struct task_struct *task, __u64 now)
 {
-    __u64 place = hash_add(0, wait->kind == SAMPLE_BLOCKED ? user_stack_pointer(wait, task) : 0);
+    __u64 sp = 0;
+    if (wait->kind == SAMPLE_BLOCKED)
+        sp = ((struct pt_regs *)bpf_task_pt_regs(task))->sp;
+    __u64 place = hash_add(0, sp);
     wait->site = place >> 61;
     struct heat *site = &wait->sites[wait->site % SITES];
     if (site->tag != (__u16)place)
