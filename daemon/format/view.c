@@ -262,7 +262,13 @@ static void stay_within_memory(View *view)
 {
     if (indexes_functions(view) || profile_bytes(view->kept) <= view->max_bytes)
         return;
-    g_autoptr(Profile) whole = view->kept;
+    /* The lens also brings frames that no stack here uses. A copy leaves them behind. */
+    g_autoptr(Profile) whole = profile_copy(view->kept);
+    profile_free(view->kept);
+    if (profile_bytes(whole) <= view->max_bytes) {
+        view->kept = g_steal_pointer(&whole);
+        return;
+    }
     view->kept = profile_pruned(whole, view->max_bytes / BYTES_FOR_A_THINNED_NODE);
     view->thinned = true;
 }

@@ -13,6 +13,7 @@ import pytest
 
 from control_client import busy_daemon, busy_windows, get, inside, port_of, send
 from harness import ROOT, Stacks, run, smolder, wait_for
+from pprof_writer import Writer, field
 
 EVERYTHING = "[control]\nserve-page = yes\nserve-pprof = yes\nallowed-hosts = web1.example\n"
 
@@ -55,6 +56,23 @@ def test_parameters_do_what_the_flags_do(daemon, query, flags):
     answer = get(daemon, f"/v1/profile?format=folded&since=1h&until={until}&{query}")
     assert answer.status == 200, answer.text
     assert Stacks.parse(answer.text) == daemon.dump("--since", "1h", "--until", until, *flags)
+
+
+def test_a_service_left_out_costs_the_chosen_one_no_detail(tmp_path, start_daemon):
+    names = [f"function_{i:060}" for i in range(20000)]
+    start = int(time.time()) - 60
+    (tmp_path / "state/history").mkdir(parents=True)
+    for n in (1, 2):
+        window = Writer(start=start + n - 1, seconds=1)
+        window.body = bytearray(window.body + field(13, window.string("smolder-history 1")))
+        for i in range(0, len(names), 10):
+            window.add_cpu(names[i:i + 10], 1, service_name="large")
+        for i in range(1500):
+            window.add_cpu(names[10 * i:10 * i + 60:10], 1, service_name="small")
+        window.save(tmp_path / "state/history" /
+                    f"{n:010}-{n:010}-0-{(start + n - 1) * 10**9}-{(start + n) * 10**9}.pb.gz")
+    answer = get(start_daemon(), "/v1/profile?format=folded&since=1h&service=small&type=samples")
+    assert list(Stacks.parse(answer.text).values()) == [2] * 1500
 
 
 def test_the_timeline_agrees_with_the_profile(daemon):
