@@ -6,8 +6,8 @@
 #include "base/error.h"
 #include "base/units.h"
 
-/* No deflate stream unpacks to more than this many times its size. */
-#define MAX_RATIO 1032
+/* A file that was cut short states any size at all. Few profiles unpack to more than this. */
+#define TRUSTED_RATIO 16
 
 typedef struct libdeflate_decompressor Inflater;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Inflater, libdeflate_free_decompressor)
@@ -43,7 +43,7 @@ static size_t stated_size(const uint8_t *data, size_t size)
     uint32_t stated = 0;
     if (size >= sizeof stated)
         memcpy(&stated, data + size - sizeof stated, sizeof stated);
-    return MIN(GUINT32_FROM_LE(stated), size * MAX_RATIO);
+    return MIN(GUINT32_FROM_LE(stated), size * TRUSTED_RATIO);
 }
 
 GBytes *gzip_expand(GBytes *packed, size_t max_bytes, GError **error)

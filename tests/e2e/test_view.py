@@ -8,7 +8,7 @@ import zlib
 
 import pytest
 
-from harness import ROOT, Stacks, run, smolder
+from harness import ROOT, SMOLDER, Stacks, run, smolder
 from pprof_writer import OFF_CPU, Writer, field, message
 
 SAMPLES = ROOT.parent / "shared/samples"
@@ -162,6 +162,12 @@ def test_input_past_a_limit_or_damaged_is_refused(file, make, cause):
     path = file(make())
     message = refusal(path)
     assert str(path) in message and cause in message
+
+
+def test_the_size_that_damaged_gzip_states_is_not_allocated(file):
+    path = file(gzip.compress(os.urandom(400_000))[:-1000] + b"\xff" * 4)
+    result = run("prlimit", f"--data={64 << 20}", SMOLDER, "view", path, status=1)
+    assert "gzip data is damaged" in result.stderr
 
 
 def test_the_deepest_stack_goes_through_every_format(file, tmp_path):
