@@ -34,14 +34,15 @@ void pages_keep_freed_blocks(void)
 {
     mallopt(M_MMAP_THRESHOLD, KEPT_BYTES);
     mallopt(M_TRIM_THRESHOLD, 4 * KEPT_BYTES);
-    mallopt(M_TOP_PAD, 2 * KEPT_BYTES);
     mallopt(M_ARENA_MAX, 1);
 
     /* Growing the heap now lets the new part have huge pages, which spare most of its faults. */
     char *end = sbrk(0);
-    void *volatile block = g_malloc(KEPT_BYTES / 2);
+    mallopt(M_TOP_PAD, 2 * KEPT_BYTES);
+    void *volatile block = g_try_malloc(LARGE_BLOCK_BYTES * 8);
     madvise(end, (size_t)((char *)sbrk(0) - end), MADV_HUGEPAGE);
     g_free(block);
+    mallopt(M_TOP_PAD, KEPT_BYTES / 2);
 }
 
 void pages_back_large_blocks(void)

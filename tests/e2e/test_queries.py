@@ -7,7 +7,7 @@ from datetime import datetime, timedelta, timezone
 import pytest
 
 from control_client import busy_daemon, busy_windows, inside
-from harness import Stacks, smolder, wait_for
+from harness import SMOLDER, Stacks, run, smolder, wait_for
 
 CHAIN = r"main;a;b;c($|;)"
 
@@ -32,6 +32,11 @@ def test_the_default_is_a_report_of_the_last_minute(daemon):
     assert re.search(r"\bc\b", report)
     stacks = daemon.dump()
     assert stacks.matching(f"^shop;.*{CHAIN}") and stacks.matching(f"^mail;.*{CHAIN}")
+
+
+def test_a_small_dump_needs_little_address_space(daemon):
+    result = run("prlimit", f"--data={64 << 20}", SMOLDER, "dump", "--socket", daemon.socket)
+    assert "199 Hz" in result.stdout
 
 
 def test_the_open_window_is_included(start_daemon, cgroup, build):
