@@ -69,6 +69,7 @@ bool capture_agree_on_type(BurstRequest *request, char **type, GError **error)
     const char *off_cpu = CAPTURE_COLUMNS[COLUMN_OFFCPU].type;
     if (request->burst.off_cpu && !*type)
         *type = g_strdup(off_cpu);
-    request->burst.off_cpu |= g_strcmp0(*type, off_cpu) == 0;
+    request->burst.off_cpu |=
+        g_strcmp0(*type, off_cpu) == 0 || g_strcmp0(*type, CAPTURE_COLUMNS[COLUMN_WAITS].type) == 0;
     return !*type || check_type(*type, error);
 }

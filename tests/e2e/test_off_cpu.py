@@ -38,6 +38,10 @@ def test_min_wait_leaves_out_short_waits(build):
     assert stacks.share(";nap;") == 1
 
 
+def test_asking_for_waits_turns_off_cpu_time_on(build):
+    assert record(build("waits.c"), "lock", flags=["--type", "waits"]).matching(";nap;").total()
+
+
 def test_preemption_is_told_from_blocking(build):
     cpu = min(os.sched_getaffinity(0))
     stacks = record("taskset", "-c", cpu, build("crowd.c"), "threads", 2, 0.2, flags=["--off-cpu"])
