@@ -276,7 +276,8 @@ static void learn(Namer *namer, File *file, ElfFile *subject, const NamesRequest
     };
     resolve(subject, (const uint64_t *)addresses->data, addresses->len, &options, &file->findings,
             put_off_lines ? file->makeshift : file->known);
-    file->has_lines |= !put_off_lines && file->findings.dwarf_read_at;
+    file->has_lines |=
+        !put_off_lines && (file->findings.dwarf_read_at || file->findings.has_go_lines);
 }
 
 static GBytes *write_answers(const File *file, const uint64_t *offsets, size_t count)

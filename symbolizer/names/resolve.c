@@ -54,6 +54,7 @@ static bool add_go_code(Job *job)
         return false;
 
     bool with_lines = job->options->lines != LINES_UNWANTED;
+    job->findings->has_go_lines |= with_lines;
     for (size_t i = 0; i < job->queries->len; i++) {
         uint64_t address = query_at(job->queries, i)->address;
         GoLine found[GO_MAX_LINES];

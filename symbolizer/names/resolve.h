@@ -15,7 +15,8 @@ typedef struct {
 /* What is kept about a file from one call to the next. Starts out as zeros. */
 typedef struct {
     Lack lack;
-    bool no_debug_file;   /* so none is looked for again */
+    bool no_debug_file; /* so none is looked for again */
+    bool has_go_lines;
     int64_t dwarf_cpu_us; /* what the last reading of its DWARF cost */
     int64_t dwarf_read_at;
 } Findings;
