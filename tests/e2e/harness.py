@@ -7,6 +7,7 @@ import socket
 import subprocess
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -144,6 +145,23 @@ class Daemon:
         result = smolder("dump", "--socket", self.socket, "--format", "folded", *flags, status=None)
         assert result.returncode in (0, 1), result.stderr
         return Stacks.parse(result.stdout)
+
+    def capture_during(self, action, *flags):
+        """The output of a `dump -d` that lasts from before `action` to after it. If the capture
+        ends first, as it may on a busy machine, both run again with a longer one."""
+        for seconds in (1.5, 6, 24):
+            earlier = self.log().count("capturing")
+            earliest_end = time.monotonic() + seconds
+            with ThreadPoolExecutor() as pool:
+                dump = pool.submit(smolder, "dump", "--socket", self.socket, "-d", f"{seconds}s",
+                                   *flags, status=None)
+                wait_for(lambda: self.log().count("capturing") > earlier, "the capture's start")
+                action()
+                is_inside = time.monotonic() < earliest_end
+            if is_inside:
+                assert dump.result().returncode == 0, dump.result().stderr
+                return dump.result().stdout
+        raise AssertionError("every capture ended before the action did")
 
     def reload(self, config):
         """Returns once the daemon has taken or refused the file."""

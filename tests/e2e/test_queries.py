@@ -3,6 +3,7 @@ import json
 import os
 import re
 from datetime import datetime, timedelta, timezone
+from subprocess import PIPE
 
 import pytest
 
@@ -121,14 +122,20 @@ def test_a_capture_has_its_own_rate_and_leaves_the_windows_alone(start_daemon, c
     fresh = start_daemon("--interval", "500ms", "-F", "199")
     cgroup.child("other.service").start(build("chain.c"), 600)
     gated = cgroup.child("shop.service").start(
-        "sh", "-c", f"until grep -q capturing {fresh.log_path}; do sleep 0.01; done; "
-        f"exec {build('chain.c')} 0.5")
-    burst = fresh.dump("-d", "1500ms", "-F", "1990", "-p", gated.pid, "--by", "service")
-    gated.wait()
-    continuous = fresh.dump("--service", "shop").matching(CHAIN).total()
+        "sh", "-c", f"while read -r _; do {build('chain.c')} 0.5; echo; done", stdin=PIPE,
+        stdout=PIPE, bufsize=0)
+    spins = []
 
-    # Half a second of CPU is 100 samples in the windows. The capture may end before its 995.
-    assert 50 < continuous < 200 < burst.matching(CHAIN).total()
+    def spin():
+        gated.stdin.write(b"\n")
+        spins.append(gated.stdout.readline())
+
+    burst = Stacks.parse(fresh.capture_during(spin, "-F", "1990", "-p", gated.pid,
+                                              "--by", "service", "--format", "folded"))
+    continuous = fresh.dump("--service", "shop").matching(CHAIN).total() / len(spins)
+
+    # Half a second of CPU is 100 samples in the windows, and 995 in the capture.
+    assert 50 < continuous < 200 and burst.matching(CHAIN).total() > 500
     assert burst.share("^shop;") == 1
     assert f"capturing PID {gated.pid} for UID {os.getuid()} (PID " in fresh.log()
 
@@ -217,7 +224,7 @@ def test_targets_lists_the_watched_cgroups(daemon, build):
 
 def test_a_damaged_window_is_set_aside_and_the_rest_are_dumped(start_daemon, cgroup, build):
     fresh = start_daemon("--interval", "300ms", "-F", "199")
-    cgroup.start(build("chain.c"), 600)
+    cgroup.child("shop.service").start(build("chain.c"), 600)
     steps = wait_for(lambda: busy_windows(fresh), "three windows")
     span, second = inside(steps[0], steps[2]), fresh.dump(*inside(steps[1], steps[1]))
     whole = fresh.dump(*span)
