@@ -56,10 +56,21 @@ NAMED static void call_tiny(void)
 /* Under this name the compiler does not know the function, and so cannot inline it. */
 int absolute(int number) __asm__("abs");
 
+/* A stub is one quick jump, where hardly a sample lands. An interrupt waits for a slow instruction
+ * to finish, so the call is made slow: its target has to come from memory. */
 NAMED static void call_plt(void)
 {
-    REPEAT(100000)
-    sink = absolute(i);
+    static int (*stub)(int) = absolute;
+#ifdef __x86_64__
+    __asm__("lea abs@PLT(%%rip), %0" : "=r"(stub));
+#endif
+    REPEAT(10000)
+    {
+#ifdef __x86_64__
+        __asm__ volatile("clflush %0; mfence" : "+m"(stub));
+#endif
+        sink = stub(i);
+    }
 }
 
 NAMED static void read_clock(void)
