@@ -3,10 +3,7 @@
 #include <unistd.h>
 
 #include "base/fd.h"
-#include "format/gzip.h"
 #include "format/pprof.h"
-
-#define GZIP_LEVEL 6
 
 static char *save_in_temporary_file(const Profile *capture, GError **error)
 {
@@ -14,8 +11,7 @@ static char *save_in_temporary_file(const Profile *capture, GError **error)
     g_auto(Fd) fd = g_file_open_tmp("smolder-XXXXXX.pb.gz", &path, error);
     if (fd < 0)
         return NULL;
-    g_autoptr(GBytes) plain = pprof_encode(capture, NULL);
-    g_autoptr(GBytes) packed = gzip_compress(plain, GZIP_LEVEL);
+    g_autoptr(GBytes) packed = pprof_encode_file(capture);
     if (g_file_set_contents_full(path, g_bytes_get_data(packed, NULL),
                                  (gssize)g_bytes_get_size(packed), G_FILE_SET_CONTENTS_CONSISTENT,
                                  0600, error))

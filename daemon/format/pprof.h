@@ -14,6 +14,8 @@ typedef struct {
 
 /* Not compressed. `options` may be NULL. */
 GBytes *pprof_encode(const Profile *profile, const PprofOptions *options);
+/* Gzipped, as a file that the user keeps. */
+GBytes *pprof_encode_file(const Profile *profile);
 /* For a server: samples with no service, the columns and info of `heading`, and the FrameIds of
  * `frames`. */
 GBytes *pprof_encode_samples(const Profile *heading, const Profile *frames,

@@ -5,9 +5,11 @@
 #include <profile.pb-c.h>
 #include <stddef.h>
 
+#include "format/gzip.h"
 #include "format/pprof_writer.h"
 #include "profile/profile_private.h"
 
+#define FILE_GZIP_LEVEL 6
 #define STRINGS_AHEAD 8
 #define IS_INLINED UINT32_MAX
 
@@ -342,6 +344,12 @@ GBytes *pprof_encode(const Profile *profile, const PprofOptions *options)
     for (ServiceId service = 0; service < profile_service_count(profile); service++)
         write_service(&encoder, service);
     return finish_encoding(&encoder);
+}
+
+GBytes *pprof_encode_file(const Profile *profile)
+{
+    g_autoptr(GBytes) plain = pprof_encode(profile, NULL);
+    return gzip_compress(plain, FILE_GZIP_LEVEL);
 }
 
 GBytes *pprof_encode_samples(const Profile *heading, const Profile *frames,

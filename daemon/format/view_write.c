@@ -2,14 +2,12 @@
 
 #include "base/error.h"
 #include "format/folded.h"
-#include "format/gzip.h"
 #include "format/html.h"
 #include "format/pprof.h"
 #include "format/pyroscope_tree.h"
 #include "format/quantity.h"
 #include "format/tables.h"
 
-#define GZIP_LEVEL 6
 #define DEFAULT_TREE_NODES 400
 #define DEFAULT_PAGE_NODES 150000
 
@@ -47,8 +45,7 @@ static void write_pprof(View *view, FILE *out)
     g_strlcpy(info->default_type, view->type, sizeof(info->default_type));
     g_autoptr(Profile) pruned =
         view->max_nodes ? profile_pruned(view->kept, view->max_nodes) : NULL;
-    g_autoptr(GBytes) plain = pprof_encode(pruned ? pruned : view->kept, NULL);
-    g_autoptr(GBytes) packed = gzip_compress(plain, GZIP_LEVEL);
+    g_autoptr(GBytes) packed = pprof_encode_file(pruned ? pruned : view->kept);
     fwrite(g_bytes_get_data(packed, NULL), 1, g_bytes_get_size(packed), out);
 }
 
