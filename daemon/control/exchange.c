@@ -17,8 +17,8 @@ typedef struct {
     Request request;
     const Route *route;
     void *context;
-    int *active;
-    int body; /* the pipe's end to read */
+    int *active; /* NULL once this exchange is not counted there */
+    int body;    /* the pipe's end to read */
     GThread *thread;
     GError *error; /* the handler's, once its thread is joined */
 } Exchange;
@@ -27,6 +27,13 @@ static void join_handler(Exchange *exchange)
 {
     if (exchange->thread)
         g_thread_join(g_steal_pointer(&exchange->thread));
+}
+
+static void give_up_place(Exchange *exchange)
+{
+    if (exchange->active)
+        g_atomic_int_add(exchange->active, -1);
+    exchange->active = NULL;
 }
 
 static void exchange_free(Exchange *exchange)
@@ -41,7 +48,7 @@ static void exchange_free(Exchange *exchange)
     g_array_unref(exchange->request.parameters);
     g_free(exchange->request.caller);
     g_clear_error(&exchange->error);
-    g_atomic_int_add(exchange->active, -1);
+    give_up_place(exchange);
     g_free(exchange);
 }
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Exchange, exchange_free)
@@ -148,6 +155,8 @@ static ssize_t read_body(void *data, G_GNUC_UNUSED uint64_t position, char *buff
     if (length != 0)
         return length > 0 ? length : MHD_CONTENT_READER_END_WITH_ERROR;
     join_handler(exchange);
+    /* Before the client sees the end, since it may ask again at once. */
+    give_up_place(exchange);
     return exchange->error ? MHD_CONTENT_READER_END_WITH_ERROR : MHD_CONTENT_READER_END_OF_STREAM;
 }
 

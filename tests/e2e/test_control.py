@@ -133,6 +133,11 @@ def test_a_client_too_many_is_told_why(start_daemon):
     wait_for(lambda: get(fresh, "/v1/status").status == 200, "room for a client")
 
 
+def test_a_client_that_has_its_answer_takes_no_room(start_daemon):
+    fresh = start_daemon(config="[control]\nmax-clients = 1\n")
+    assert {get(fresh, "/v1/status").status for _ in range(300)} == {200}
+
+
 def test_clients_that_stall_hold_up_neither_windows_nor_dumps(start_daemon, tmp_path):
     # Megabytes of answer, which no buffer on the way can hold.
     (tmp_path / "empty.conf").touch()
