@@ -65,7 +65,7 @@ Budget budget_plan(const CaptureOptions *options)
         .store = options->store_bytes ?: memory / 24,
         .counter = options->counter_bytes ?: memory / 128,
         .spill = MAX_SPILL_BYTES,
-        .held_stacks = MIN(memory / 16, 8 * MIB),
+        .held_stacks = options->held_stack_bytes ?: MIN(memory / 16, 8 * MIB),
         .dictionary = memory / 32,
         .profile = profile,
         .named_frames = profile / BYTES_PER_NAMED_FRAME,

@@ -38,6 +38,7 @@ typedef struct {
     size_t counter_bytes;
     size_t store_bytes;
     size_t row_pool_bytes;
+    size_t held_stack_bytes; /* copies of stacks that wait for an unwind table */
     unsigned open_files;
 } CaptureOptions;
 

@@ -187,6 +187,16 @@ def test_rust(tmp_path):
     assert_whole(stacks)
 
 
+def test_deep_stacks_outlast_a_slow_table(tmp_path):
+    """The recording's other children, which build the tables, stand still as rustc begins."""
+    stacks = record("sh", "-c", f"""helpers=$(pgrep -P $PPID | grep -vx $$) || exit 1
+        kill -STOP $helpers
+        /usr/bin/rustc -O --emit=obj -o {tmp_path}/words.o {WORKLOADS}/words.rs &
+        sleep 0.5; kill -CONT $helpers; wait $!""")
+    assert stacks.share("rustc") > 0.5
+    assert_whole(stacks)
+
+
 def test_python():
     script = "import json, re, time\nwhile time.process_time() < 1:\n" \
              "    re.findall(r'\\d+', json.dumps(sorted(map(str, range(2000)))))"
