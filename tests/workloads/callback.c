@@ -7,7 +7,7 @@
 
 NAMED static void c(double seconds)
 {
-    static char buffer[1 << 20];
+    static char buffer[8 << 20];
     int zero = open("/dev/zero", O_RDONLY);
     for (double end = cpu_seconds() + seconds; cpu_seconds() < end;)
         if (read(zero, buffer, sizeof(buffer)) < 0)
