@@ -52,37 +52,37 @@ bool span_visit(const Span *span, WindowVisitor visit, void *context, GError **e
 typedef struct {
     EncodedVisitor visit;
     void *context;
-    Extent open;
+    uint64_t newest_closed;
     bool open_is_due;
     size_t visited;
 } LiveWalk;
 
-static bool pass_encoded(GBytes *window, int64_t start_ns, size_t index, size_t count,
-                         void *context)
+static bool pass_encoded(GBytes *window, uint64_t number, size_t index, size_t count, void *context)
 {
     LiveWalk *walk = context;
     walk->visited = index + 1;
-    if (start_ns == walk->open.start_ns)
+    /* Not told by its start, which is worked out anew from the clock for each copy. */
+    if (number > walk->newest_closed)
         walk->open_is_due = false;
-    if (walk->visit(window, start_ns, index, count + walk->open_is_due, walk->context))
+    if (walk->visit(window, number, index, count + walk->open_is_due, walk->context))
         return true;
     walk->open_is_due = false;
     return false;
 }
 
-bool span_visit_live(const Span *span, Profile *open, EncodedVisitor visit, void *context,
+bool span_visit_live(const Span *span, OpenWindow open, EncodedVisitor visit, void *context,
                      GError **error)
 {
-    ProfileInfo info = open ? *profile_info(open) : (ProfileInfo){0};
+    ProfileInfo info = open.copy ? *profile_info(open.copy) : (ProfileInfo){0};
     Extent extent = {info.start_ns, info.start_ns + info.duration_ns};
-    bool is_due = open && extent.end_ns > span->since_ns && extent.start_ns < span->until_ns;
+    bool is_due = open.copy && extent.end_ns > span->since_ns && extent.start_ns < span->until_ns;
     /* Encoded first, because it is small that way, and a client may take its time. */
-    g_autoptr(GBytes) last = is_due ? window_encode(open) : NULL;
-    profile_free(open);
+    g_autoptr(GBytes) last = is_due ? window_encode(open.copy) : NULL;
+    profile_free(open.copy);
 
-    LiveWalk walk = {.visit = visit, .context = context, .open = extent, .open_is_due = is_due};
+    LiveWalk walk = {visit, context, open.newest_closed, .open_is_due = is_due};
     history_visit_encoded(span->history, span->since_ns, span->until_ns, pass_encoded, &walk);
     if (walk.open_is_due)
-        visit(last, extent.start_ns, walk.visited, walk.visited + 1, context);
+        visit(last, open.newest_closed + 1, walk.visited, walk.visited + 1, context);
     return walk.visited || walk.open_is_due || fail_no_data(span, extent, error);
 }

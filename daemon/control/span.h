@@ -11,7 +11,12 @@ typedef struct {
 
 bool span_visit(const Span *span, WindowVisitor visit, void *context, GError **error);
 
-/* For the daemon. Takes over `open`, a copy of the open window or NULL, and visits it last if it
- * overlaps the span and has not reached the history meanwhile. */
-bool span_visit_live(const Span *span, Profile *open, EncodedVisitor visit, void *context,
+typedef struct {
+    Profile *copy;          /* or NULL */
+    uint64_t newest_closed; /* the history's newest_number when the copy was made */
+} OpenWindow;
+
+/* For the daemon. Takes over the copy of the open window, and visits it last if it overlaps the
+ * span and has not reached the history meanwhile. */
+bool span_visit_live(const Span *span, OpenWindow open, EncodedVisitor visit, void *context,
                      GError **error);

@@ -36,14 +36,14 @@ static void end_turn(Turn *backend)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Turn, end_turn)
 
 /* Naming the open window is costly, so a span that lies within the history goes without it. */
-static Profile *peek_if_needed(const ControlSources *sources, int64_t until_ns)
+static OpenWindow peek_if_needed(const ControlSources *sources, int64_t until_ns)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(sources->window_lock);
     HistoryStats held = history_stats(sources->history);
     bool clock_went_back = held.newest_ns > realtime_ns();
     if (until_ns <= held.newest_ns && !clock_went_back)
-        return NULL;
-    return capture_peek_window(sources->capture);
+        return (OpenWindow){0};
+    return (OpenWindow){capture_peek_window(sources->capture), held.newest_number};
 }
 
 static bool visit_encoded(const Request *request, const Backend *backend, EncodedVisitor visit,
@@ -61,7 +61,7 @@ typedef struct {
     void *context;
 } Decoder;
 
-static bool decode_window(GBytes *bytes, G_GNUC_UNUSED int64_t start_ns, G_GNUC_UNUSED size_t index,
+static bool decode_window(GBytes *bytes, G_GNUC_UNUSED uint64_t number, G_GNUC_UNUSED size_t index,
                           G_GNUC_UNUSED size_t count, void *context)
 {
     const Decoder *decoder = context;
@@ -79,7 +79,7 @@ static bool visit_decoded(const Request *request, const Backend *backend, Decode
     return visit_encoded(request, backend, decode_window, &decoder, error);
 }
 
-static bool send_window(GBytes *window, G_GNUC_UNUSED int64_t start_ns, size_t index, size_t count,
+static bool send_window(GBytes *window, G_GNUC_UNUSED uint64_t number, size_t index, size_t count,
                         void *out)
 {
     return window_stream_write(out, window, index, count);

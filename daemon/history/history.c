@@ -183,6 +183,7 @@ HistoryStats history_stats(History *history)
         stats.in_memory += window->unwritten != NULL;
         stats.oldest_ns = i ? MIN(stats.oldest_ns, window->name.start_ns) : window->name.start_ns;
         stats.newest_ns = MAX(stats.newest_ns, window->name.end_ns);
+        stats.newest_number = MAX(stats.newest_number, window->name.last);
     }
     return stats;
 }

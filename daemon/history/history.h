@@ -22,6 +22,7 @@ typedef struct {
 typedef struct {
     uint64_t windows, bytes, max_bytes;
     int64_t oldest_ns, newest_ns; /* the span covered; 0 when empty */
+    uint64_t newest_number;       /* windows are numbered as they are appended, from 1 */
     uint64_t in_memory;           /* windows that could not be written yet */
     uint64_t dropped;             /* such windows that the memory limit pushed out */
     uint64_t damaged;             /* files set aside */
@@ -46,8 +47,9 @@ typedef bool (*WindowVisitor)(Profile *window, size_t index, size_t count, void 
 void history_visit(History *history, int64_t since_ns, int64_t until_ns, WindowVisitor visit,
                    void *context);
 
-/* The same windows as input for window_decode, at a fraction of the time and memory. */
-typedef bool (*EncodedVisitor)(GBytes *window, int64_t start_ns, size_t index, size_t count,
+/* The same windows as input for window_decode, at a fraction of the time and memory. A merged
+ * window has the number of its newest part. */
+typedef bool (*EncodedVisitor)(GBytes *window, uint64_t number, size_t index, size_t count,
                                void *context);
 void history_visit_encoded(History *history, int64_t since_ns, int64_t until_ns,
                            EncodedVisitor visit, void *context);

@@ -62,7 +62,7 @@ void history_visit_encoded(History *history, int64_t since_ns, int64_t until_ns,
     for (guint i = 0; i < reads->len; i++) {
         const WindowName *name = &g_array_index(reads, Read, i).name;
         g_autoptr(GBytes) window = folder_load_encoded(history, name);
-        if (window && !visit(window, name->start_ns, i, reads->len, context))
+        if (window && !visit(window, name->last, i, reads->len, context))
             return;
     }
 }

@@ -1,5 +1,6 @@
 #include <glib/gstdio.h>
 
+#include "control/span.h"
 #include "format/pprof.h"
 #include "history/outbox.h"
 #include "tests/unit/made_up_window.h"
@@ -136,6 +137,29 @@ static void test_visit_ends_early(Host *host, G_GNUC_UNUSED const void *data)
     Seen seen = {0};
     history_visit(host->history, 0, INT64_MAX, see_two, &seen);
     g_assert_cmpuint(seen.windows, ==, 2);
+}
+
+static bool count_encoded(G_GNUC_UNUSED GBytes *window, G_GNUC_UNUSED uint64_t number,
+                          G_GNUC_UNUSED size_t index, G_GNUC_UNUSED size_t count, void *visits)
+{
+    ++*(unsigned *)visits;
+    return true;
+}
+
+/* In the second round it closes between the copy and the visit, with a start that differs a bit. */
+static void test_open_window_is_visited_once(Host *host, G_GNUC_UNUSED const void *data)
+{
+    WindowSpec spec = {.duration_ns = MINUTE, .services = 1, .samples = 10};
+    append(host, 2, spec);
+    spec.start_ns = host->now_ns + 40;
+    for (unsigned closes = 0; closes < 2; closes++) {
+        OpenWindow open = {made_up_window(spec), history_stats(host->history).newest_number};
+        append(host, closes, spec);
+        unsigned visits = 0;
+        Span span = {host->history, 0, INT64_MAX};
+        g_assert_true(span_visit_live(&span, open, count_encoded, &visits, NULL));
+        g_assert_cmpuint(visits, ==, 3);
+    }
 }
 
 static void test_lock(Host *host, G_GNUC_UNUSED const void *data)
@@ -397,6 +421,7 @@ int main(int argc, char **argv)
 #define ADD(name) g_test_add("/history/" #name, Host, NULL, set_up, test_##name, tear_down)
     ADD(span);
     ADD(visit_ends_early);
+    ADD(open_window_is_visited_once);
     ADD(lock);
     ADD(week);
     ADD(full_size);
