@@ -128,6 +128,7 @@ UNWIND_INLINE enum unwind_result unwind_frame_pointer(UnwindContext *context,
 #define GO_G_THREAD 48
 #define GO_G_SAVED_SP 56
 #define GO_G_SELF 72
+#define GO_THREAD_OWN_G 0
 #define GO_THREAD_GOROUTINE 192
 
 /* Go keeps the running `g` in a register. Code that is not Go's may have used that register, so
@@ -141,6 +142,15 @@ UNWIND_INLINE bool unwind_go_system_stack(UnwindContext *context, struct unwind_
            unwind_read(context, g + GO_THREAD_GOROUTINE, &g) &&
            unwind_read(context, g + GO_G_SELF, &self) && self == g &&
            unwind_read(context, g + GO_G_SAVED_SP, sp);
+}
+
+/* Finds a `g` for unwind_go_system_stack(), which needs only one of the right thread. */
+UNWIND_INLINE void unwind_go_vdso_call(UnwindContext *context, struct unwind_cursor *cursor)
+{
+    __u64 thread, g;
+    if (unwind_fetch(context, &cursor->aux, &thread) &&
+        unwind_read(context, thread + GO_THREAD_OWN_G, &g))
+        cursor->regs[ARCH_REG_GO] = g;
 }
 
 /* A callback may move the goroutine's stack, so Go saves a depth in it, not an address. */
@@ -165,6 +175,8 @@ UNWIND_INLINE enum unwind_result unwind_step(UnwindContext *context, struct unwi
         return unwind_frame_pointer(context, cursor);
 
     __u64 cfa, pc;
+    if (rule->flags & UNWIND_GO_VDSO_CALL && !cursor->interrupted)
+        unwind_go_vdso_call(context, cursor);
     if (rule->flags & UNWIND_KEPT_REG)
         cursor->interrupted = true;
     if (rule->kind == UNWIND_UNSUPPORTED ||

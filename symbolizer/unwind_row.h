@@ -42,6 +42,7 @@ enum unwind_flag {
     UNWIND_LARGE_FRAME = 1 << 4,   /* the three offsets count from cfa_reg, not from the CFA */
     UNWIND_KEPT_REG = 1 << 5,      /* callees leave cfa_reg alone, so its interrupted value holds */
     UNWIND_AFTER_CLONE = 1 << 6,   /* a root in the new thread, where the system call gave 0 */
+    UNWIND_GO_VDSO_CALL = 1 << 7,  /* the callee may use Go's `g` register; AUX holds the thread */
 };
 
 /* Values of fp_offset and aux_offset that are no offsets. */

@@ -74,7 +74,7 @@ typedef struct {
     const Script *script;
     uint64_t mark_addresses[MAX_MARKS];
     size_t mark_count;
-    bool writes_sp;
+    bool writes_sp, calls_vdso;
 } Function;
 
 static Bytes code_at(const Function *function, uint64_t address)
@@ -192,7 +192,9 @@ static struct unwind_rule rule_at(const Function *function, const GoRun *run, ui
                          bytes_start_with(code_at(function, address), "\x48\x83\xc4", 3));
         mark.mode = framed && !releases ? SWITCHED : BY_SIZE;
     }
-    return rule_for(function->machine, &mark, run->value, framed);
+    struct unwind_rule rule = rule_for(function->machine, &mark, run->value, framed);
+    rule.flags |= function->calls_vdso && mark.mode == SWITCHED ? UNWIND_GO_VDSO_CALL : 0;
+    return rule;
 }
 
 /* The next address of the run at which the rule may change. */
@@ -205,6 +207,12 @@ static uint64_t next_change(const Function *function, const GoRun *run, uint64_t
         if (changes[i] > address)
             next = MIN(next, changes[i]);
     return next;
+}
+
+static bool calls_vdso(const Machine *machine, const char *name)
+{
+    static const char *const CALLERS[] = {"runtime.nanotime1", "time.now", NULL};
+    return machine->elf_machine == EM_X86_64 && g_strv_contains(CALLERS, name);
 }
 
 static bool is_root(const GoFunction *function)
@@ -233,6 +241,7 @@ void go_add_rows(Table *table, const Machine *machine, const GoTable *go,
         .code = {function->start, code},
         .framed_from = UINT64_MAX,
         .writes_sp = function->writes_sp,
+        .calls_vdso = calls_vdso(machine, function->name),
     };
     if (function->writes_sp)
         find_script(&state, function->name);

@@ -170,6 +170,13 @@ def test_go(tmp_path):
     assert_whole(stacks)
 
 
+def test_go_reads_the_clock_on_the_threads_stack(tmp_path):
+    stacks = record(build_go(tmp_path, "gophers_clock.go"), 0.3)
+    in_vdso = stacks.matching(";runtime.systemstack;main.readClock;.*clock_gettime")
+    assert in_vdso.total() > 0.3 * stacks.total()
+    assert in_vdso.share("^runtime.goexit;runtime.main;main.main;") > 0.99
+
+
 def test_go_through_c_and_back(tmp_path):
     stacks = record(build_go(tmp_path, "gophers_cgo.go"), 0.6)
     into_c = ("runtime.goexit;runtime.main;main.main;main.callC;main._Cfunc_c_work;runtime.cgocall;"
