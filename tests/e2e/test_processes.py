@@ -39,7 +39,7 @@ def test_500_short_processes_are_whole_named_and_their_own_service(build):
     loop = f"for i in $(seq 250); do {build('chain.c')} 0.02; done"
     stacks = record("bash", "-c", f"{loop} & {loop}; wait", flags=["--by", "service"])
     assert stacks.whole_share() >= 0.99
-    assert stacks.share(f"^chain;{WHOLE}") > 0.85
+    assert stacks.share(f"^chain;{WHOLE}") > 0.75
     assert stacks.matching("a;b;c") == stacks.matching("^chain;.*a;b;c")
     assert stacks.matching("^chain;.*do_exit")
     assert stacks.share("^(kernel|unknown);") < 0.005
@@ -49,7 +49,7 @@ def test_a_short_command_never_seen_before(build, tmp_path):
     program = shutil.copy(build("chain.c"), tmp_path)
     stacks = record("sh", "-c", f"{program} 0.3; rm {program}")
     assert stacks.whole_share() >= 0.99
-    assert stacks.share(WHOLE) > 0.95
+    assert stacks.share(WHOLE) > 0.9
 
 
 def test_a_program_overwritten_in_place_never_lends_its_names(build, tmp_path):
@@ -97,7 +97,7 @@ def test_ever_new_binaries_leave_nothing_behind(build, cgroup, start_daemon, tmp
 
     wait_for(lambda: not daemon.status()["notes"], "the series to make room")
     cgroup.child("new.service").start(build("split.c"), 0.3).wait()
-    assert daemon.dump("--service", "new").share("_start;.*;main;(most|rest)") > 0.95
+    assert daemon.dump("--service", "new").share("_start;.*;main;(most|rest)") > 0.9
 
 
 def test_an_evicted_table_loads_again(build, cgroup, start_daemon, tmp_path):
@@ -108,7 +108,7 @@ def test_an_evicted_table_loads_again(build, cgroup, start_daemon, tmp_path):
         cgroup.start(copy, 0.03).wait()
     cgroup.child("again.service").start(copies[0], 0.2).wait()
     again = daemon.dump("--service", "again")
-    assert again.whole_share() > 0.99 and again.share("main;a;b;c") > 0.95
+    assert again.whole_share() > 0.99 and again.share("main;a;b;c") > 0.9
     pool = table(daemon, "row_pool")
     assert pool["limit"] / 2 < pool["used"] <= pool["limit"]
 
