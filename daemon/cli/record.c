@@ -138,7 +138,8 @@ static bool wait_for_process(Recording *recording, int pid, int64_t began_ns)
         poll(events, G_N_ELEMENTS(events),
              MIN(PROGRESS_EVERY_MS, (duration_ns - elapsed_ns) / NS_PER_MS + 1));
     }
-    return true;
+    /* Ctrl-C may be what ended it. Left pending, the signal would end us too. */
+    return !take_stop_signal(recording, signals);
 }
 
 static void wait_for_end(Recording *recording)
