@@ -112,7 +112,7 @@ def test_around_a_deploy_from_the_daemon_and_from_its_files(build, cgroup, start
     let_a_window_close()
 
     for source in ("--socket", daemon.socket), ("--state-dir", daemon.state):
-        names = list(changes("--around", moment, *source, "--focus", "_code"))
+        names = list(changes("--around", moment, *source, "--focus", "_code", "--max-nodes", 1000))
         assert (names[0], names[-1]) == ("new_code", "old_code")
     early = smolder("diff", "--around", "9m", "--state-dir", daemon.state, status=1)
     assert "no whole window lies in the 10m before" in early.stderr
