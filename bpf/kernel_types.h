@@ -152,7 +152,12 @@ struct thread_struct {
     } uw; /* arm64 */
 };
 
+struct sched_entity {
+    __u64 sum_exec_runtime;
+};
+
 struct task_struct {
+    struct sched_entity se;
     void *stack;
     unsigned int __state, flags, on_cpu;
     struct mm_struct *mm, *active_mm;

@@ -30,6 +30,7 @@ struct cpu_switches {
 
 struct wait {
     __u64 began_ns;             /* 0 while the thread runs */
+    __u64 ran_ns;               /* the thread's CPU time then */
     __u32 spells[STREAM_COUNT]; /* the serial number of each stream that follows this wait, or 0 */
     __u32 weight;               /* 0 if it was not sampled */
     __u16 kind;
@@ -114,30 +115,6 @@ INLINE void follow_wait(struct wait *wait, enum stream stream, __u32 spell, __u6
     wait->spells[stream] = spell;
 }
 
-INLINE void begin_wait(void *context, struct task_struct *task, enum sample_kind kind, __u64 now)
-{
-    if (!current_is_watched())
-        return;
-    __u32 continuous = streams[STREAM_CONTINUOUS].off_cpu, burst = streams[STREAM_BURST].off_cpu;
-    if (burst && !is_marked(task, streams[STREAM_BURST].mark))
-        burst = 0;
-    if (!continuous && !burst)
-        return;
-    struct wait *wait = bpf_task_storage_get(&waits, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
-    if (!wait)
-        return;
-
-    follow_wait(wait, STREAM_CONTINUOUS, continuous, now);
-    follow_wait(wait, STREAM_BURST, burst, now);
-    wait->kind = kind;
-    wait->has_key = false;
-    wait->weight = choose_weight(wait, task, now);
-    struct scratch *s = wait->weight ? scratch_begin(SCRATCH_SAMPLE) : 0;
-    if (s)
-        take_waiter_stacks(context, s, wait, task);
-    wait->began_ns = now;
-}
-
 INLINE void count_wait_for(struct scratch *s, struct wait *wait, struct task_struct *task,
                            enum stream stream, __u64 began, __u64 now)
 {
@@ -195,6 +172,55 @@ INLINE void count_wait(struct wait *wait, struct task_struct *task, __u32 scratc
     }
     count_wait_for(s, wait, task, STREAM_CONTINUOUS, began, now);
     count_wait_for(s, wait, task, STREAM_BURST, began, now);
+}
+
+/* The hook does not see every switch to a thread. One that leaves its CPU with a wait still open
+ * ended that wait as long ago as it has run since. The stacks of the wait are gone by now. */
+INLINE void end_unseen_wait(struct wait *wait, struct task_struct *task, __u64 now)
+{
+    struct scratch *s = wait->began_ns ? scratch_begin(SCRATCH_SAMPLE) : 0;
+    if (!s)
+        return;
+    if (!wait->has_key) {
+        identify_waiter(s, wait, task);
+        keep_key(wait, s);
+    }
+    __u64 ran = task->se.sum_exec_runtime - wait->ran_ns;
+    count_wait(wait, task, SCRATCH_SAMPLE, now - MIN(ran, now), true);
+    wait->began_ns = 0;
+}
+
+INLINE void begin_wait(void *context, struct task_struct *task, enum sample_kind kind, __u64 now)
+{
+    if (!current_is_watched())
+        return;
+    __u32 continuous = streams[STREAM_CONTINUOUS].off_cpu, burst = streams[STREAM_BURST].off_cpu;
+    if (burst && !is_marked(task, streams[STREAM_BURST].mark))
+        burst = 0;
+    if (!continuous && !burst)
+        return;
+    struct wait *wait = bpf_task_storage_get(&waits, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
+    if (!wait)
+        return;
+
+    end_unseen_wait(wait, task, now);
+    follow_wait(wait, STREAM_CONTINUOUS, continuous, now);
+    follow_wait(wait, STREAM_BURST, burst, now);
+    wait->kind = kind;
+    wait->has_key = false;
+    wait->weight = choose_weight(wait, task, now);
+    struct scratch *s = wait->weight ? scratch_begin(SCRATCH_SAMPLE) : 0;
+    if (s)
+        take_waiter_stacks(context, s, wait, task);
+    wait->ran_ns = task->se.sum_exec_runtime;
+    wait->began_ns = now;
+}
+
+INLINE void end_last_wait(struct task_struct *task, __u64 now)
+{
+    struct wait *wait = bpf_task_storage_get(&waits, task, 0, 0);
+    if (wait)
+        end_unseen_wait(wait, task, now);
 }
 
 /* The next task's memory cannot be read yet. Returns whether resume_wait() will see to it. */

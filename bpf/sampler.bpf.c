@@ -54,7 +54,9 @@ int on_switch(__u64 *arguments)
     __u32 state = arguments[3];
     __u64 now = bpf_ktime_get_ns();
 
-    if (previous->pid && !(state & TASK_DEAD))
+    if (state & TASK_DEAD)
+        end_last_wait(previous, now);
+    else if (previous->pid)
         begin_wait(arguments, previous, preempted || !state ? SAMPLE_PREEMPTED : SAMPLE_BLOCKED,
                    now);
     if (next->pid)

@@ -59,6 +59,7 @@ INLINE void adopt_sleeper(struct task_struct *task)
         wait->kind = SAMPLE_BLOCKED;
         wait->weight = 1;
         wait->has_key = false;
+        wait->ran_ns = task->se.sum_exec_runtime;
         wait->began_ns = now;
     }
     follow_wait(wait, STREAM_BURST, spell, now);

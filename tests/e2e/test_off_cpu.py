@@ -47,6 +47,12 @@ def test_frequent_waits_are_sampled_without_bias_and_a_stall_among_them_is_exact
     assert any(0.8 < time_ratio() < 1.3 for _ in range(6))
 
 
+def test_every_long_wait_is_counted_once(build):
+    stacks = record(build("waits.c"), "shifts", 200, flags=["--type", "waits"])
+    # A thread that is preempted just as it lies down may find its time up, and not sleep.
+    assert stacks.matching(r";nap;.*;do_nanosleep_.*__schedule_\[k\]$").total() in (799, 800)
+
+
 def test_min_wait_leaves_out_short_waits(build):
     stacks = record(build("waits.c"), "often", 200, flags=["--off-cpu", "--min-wait", "250ms"])
     assert stacks.share(";nap;") == 1

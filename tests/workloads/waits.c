@@ -3,6 +3,7 @@
  *   lock           sleeps 300 ms in `nap`, then waits 700 ms for a lock in `queue`
  *   long SECONDS   one sleep, in `nap`
  *   often COUNT    so many short sleeps in `doze`, then one of 300 ms in `nap`
+ *   shifts COUNT   so many threads sleep four times for 25 ms in `nap`, ten at a time
  *   herd COUNT     so many threads sleep for good in `nap`, under a deep stack
  *   pipe COUNT     plays ping-pong with a thread, and prints the time that took */
 #include <pthread.h>
@@ -13,6 +14,7 @@
 
 #include "spin.h"
 
+#define SHIFT_THREADS 10
 #define HERD_DEPTH 40
 #define HERD_STACK_BYTES (256UL * 1024)
 
@@ -108,12 +110,33 @@ static int keep_herd(unsigned count)
     return pause();
 }
 
+static void *work_shift(void *unused)
+{
+    for (int i = 0; i < 4; i++)
+        nap(0.025);
+    return unused;
+}
+
+static int run_shifts(int count)
+{
+    for (pthread_t threads[SHIFT_THREADS]; count > 0; count -= SHIFT_THREADS) {
+        for (int i = 0; i < SHIFT_THREADS; i++, usleep(1000))
+            if (pthread_create(&threads[i], NULL, work_shift, NULL) != 0)
+                return 1;
+        for (int i = 0; i < SHIFT_THREADS; i++)
+            pthread_join(threads[i], NULL);
+    }
+    return 0;
+}
+
 int main(int argc, char **argv)
 {
     const char *mode = argc > 1 ? argv[1] : "lock";
     double amount = argc > 2 ? strtod(argv[2], NULL) : 0;
     if (strcmp(mode, "pipe") == 0)
         return play_ping_pong((long)amount);
+    if (strcmp(mode, "shifts") == 0)
+        return run_shifts((int)amount);
     if (strcmp(mode, "herd") == 0)
         return keep_herd((unsigned)amount);
     if (strcmp(mode, "long") == 0) {
