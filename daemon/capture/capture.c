@@ -96,16 +96,23 @@ static bool start_stream(Capture *capture, enum stream which, struct stream_sett
     return is_set && stream->ticker;
 }
 
-/* The old timers stop only once the new ones run, so a failure changes nothing. */
-static bool retime_continuous(Capture *capture, unsigned frequency, GError **error)
+/* Does all that can fail in a change of the running stream, and undoes it on failure. The hook for
+ * waits comes first: it takes long to load, and until the old timers stop, each CPU has two. */
+static bool prepare_continuous(Capture *capture, struct stream_settings settings, GError **error)
 {
     Stream *stream = &capture->streams[STREAM_CONTINUOUS];
-    if (!stream->ticker || !frequency || NS_PER_S / frequency == stream->settings.period_ns)
-        return true;
-    Ticker *ticker = ticker_new(capture->clocks, capture->tables.sampler, STREAM_CONTINUOUS,
-                                NS_PER_S / frequency, error);
-    if (!ticker)
+    Sampler *sampler = capture->tables.sampler;
+    if (settings.off_cpu && !sampler_expect_waits(sampler, error))
         return false;
+    if (settings.period_ns == stream->settings.period_ns)
+        return true;
+
+    Ticker *ticker =
+        ticker_new(capture->clocks, sampler, STREAM_CONTINUOUS, settings.period_ns, error);
+    if (!ticker) {
+        sampler_set_stream(sampler, STREAM_CONTINUOUS, stream->settings, NULL);
+        return false;
+    }
     ticker_free(stream->ticker);
     stream->ticker = ticker;
     return true;
@@ -115,20 +122,22 @@ bool capture_reconfigure(Capture *capture, const CaptureOptions *options, GError
 {
     NAMING(capture);
     const Stream *continuous = &capture->streams[STREAM_CONTINUOUS];
-    /* What was sampled under the old rules is named by them. */
-    if (continuous->harvest)
-        end_epoch(capture);
-    if (!retime_continuous(capture, options->frequency, error))
-        return false;
-    services_configure(capture->tables.services, options->targets, options->max_series);
-    keeper_set_interval(capture->keeper, options->interval_ns);
-    if (!options->frequency)
-        return true;
-
-    struct stream_settings settings = {.period_ns = NS_PER_S / options->frequency};
+    struct stream_settings settings = {0};
+    if (options->frequency)
+        settings.period_ns = NS_PER_S / options->frequency;
     if (options->off_cpu)
         settings.off_cpu = continuous->settings.off_cpu ?: ++capture->serial;
-    bool started = start_stream(capture, STREAM_CONTINUOUS, settings, error);
+
+    if (continuous->harvest) {
+        /* What was sampled under the old rules is named by them. */
+        end_epoch(capture);
+        if (options->frequency && !prepare_continuous(capture, settings, error))
+            return false;
+    }
+    services_configure(capture->tables.services, options->targets);
+    keeper_set_interval(capture->keeper, options->interval_ns);
+    /* Only the first start can still fail, and then there is no capture. */
+    bool started = !options->frequency || start_stream(capture, STREAM_CONTINUOUS, settings, error);
     update_summary(capture);
     return started;
 }
@@ -186,7 +195,6 @@ Profile *capture_take_window(Capture *capture)
 {
     NAMING(capture);
     Profile *window = harvest_take(capture->streams[STREAM_CONTINUOUS].harvest, end_epoch(capture));
-    services_finish_window(capture->tables.services);
     update_summary(capture);
     return window;
 }

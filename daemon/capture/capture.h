@@ -13,7 +13,6 @@
 #define CAPTURE_MAX_HZ 10000
 #define CAPTURE_MAX_DEPTH 1024
 #define CAPTURE_DEFAULT_DEPTH 512
-#define CAPTURE_DEFAULT_MAX_SERIES 256
 #define CAPTURE_DEFAULT_SYMBOL_TIMEOUT_NS (5 * NS_PER_S)
 
 typedef struct Capture Capture;
@@ -25,7 +24,6 @@ typedef struct {
     const char *cgroup;  /* a folder of the v2 mount that limits both streams, or NULL */
     bool off_cpu;
     unsigned max_depth;
-    unsigned max_series; /* services beyond this many are counted as the service `other` */
     bool allow_unsafe_kernel;
     bool jvm_attach; /* ask each JVM for its perf map, which signals and pauses it */
     Targets *targets;
@@ -81,7 +79,8 @@ Capture *capture_new(const CaptureOptions *options, GError **error);
 void capture_free(Capture *capture);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Capture, capture_free)
 
-/* Takes over frequency, interval_ns, off_cpu, max_series and targets; the rest needs a restart. */
+/* Takes over frequency, interval_ns, off_cpu and targets; the rest needs a restart. A failure
+ * changes nothing. */
 bool capture_reconfigure(Capture *capture, const CaptureOptions *options, GError **error);
 
 /* Closes the open window and returns it. Blocks the caller, never the drain, while it is named. */

@@ -15,8 +15,6 @@ GPtrArray *capture_notes(Capture *capture)
         {sampler_in_pid_namespace(capture->tables.sampler),
          "smolder runs in a PID namespace, so the files of processes outside it cannot be opened. "
          "Use the host's PID namespace to profile them."},
-        {services_are_capped(capture->tables.services),
-         "there are more series than max-series allows, so the rest are the service \"other\"."},
     };
     GPtrArray *list = g_ptr_array_new_with_free_func(g_free);
     for (size_t i = 0; i < G_N_ELEMENTS(notes); i++)

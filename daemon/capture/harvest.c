@@ -109,7 +109,7 @@ static const Owner *find_owner(Pass *pass, const struct count_key *key)
 
     bool is_continuous = pass->harvest->stream == STREAM_CONTINUOUS;
     g_autoptr(Target) target =
-        services_resolve(pass->tables->services, key->cgroup, key->executable, is_continuous);
+        services_resolve(pass->tables->services, key->cgroup, key->executable);
     g_autofree char *executable = dictionary_get(pass->tables->dictionary, key->executable);
     fresh.process = g_path_get_basename(executable ?: key->executable ? "unknown" : "kernel");
     fresh.excluded = target->excluded;

@@ -60,6 +60,15 @@ static bool follow_waits(Sampler *sampler, GError **error)
            sampler_attach(bpf->progs.on_switch, &bpf->links.on_switch, wanted, error);
 }
 
+bool sampler_expect_waits(Sampler *sampler, GError **error)
+{
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&sampler->lock);
+    if (!sampler->waits && !sampler_load_waits(sampler, error))
+        return false;
+    struct sampler_bpf *bpf = sampler->waits;
+    return sampler_attach(bpf->progs.on_switch, &bpf->links.on_switch, true, error);
+}
+
 bool sampler_set_stream(Sampler *sampler, enum stream stream, struct stream_settings settings,
                         GError **error)
 {

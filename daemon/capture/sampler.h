@@ -19,6 +19,9 @@ const struct bpf_program *sampler_tick_program(Sampler *sampler);
 /* Also attaches and detaches the hooks that only some settings need. */
 bool sampler_set_stream(Sampler *sampler, enum stream stream, struct stream_settings settings,
                         GError **error);
+/* Attaches the hook for waits ahead of time, so that turning them on for the continuous stream
+ * cannot fail. The next sampler_set_stream detaches it if no stream wants it. */
+bool sampler_expect_waits(Sampler *sampler, GError **error);
 bool sampler_mark_process(Sampler *sampler, int pid, struct task_note note, GError **error);
 /* Forgets all verdicts. */
 void sampler_set_selection(Sampler *sampler, enum selection selection);

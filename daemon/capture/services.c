@@ -1,6 +1,5 @@
 #include "capture/services.h"
 
-#define SERIES_KEPT_WINDOWS 4
 #define MAX_QUESTIONS 4096
 #define UNKNOWN_EXECUTABLE "unknown"
 
@@ -12,9 +11,6 @@ struct Services {
     GMutex lock;
     GHashTable *questions; /* those in the worker's queue */
     Targets *targets;
-    unsigned max_series;
-    GHashTable *series; /* from name and labels to the window of their last use */
-    size_t window, capped_until_window;
 };
 
 typedef struct {
@@ -88,7 +84,6 @@ Services *services_new(Sampler *sampler, Dictionary *dictionary)
     services->dictionary = dictionary;
     services->worker = g_thread_pool_new(answer, services, 1, false, NULL);
     services->questions = g_hash_table_new_full(g_int64_hash, same_question, g_free, NULL);
-    services->series = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     return services;
 }
 
@@ -98,72 +93,26 @@ void services_free(Services *services)
         return;
     g_thread_pool_free(services->worker, true, true);
     g_hash_table_unref(services->questions);
-    g_hash_table_unref(services->series);
     g_clear_pointer(&services->targets, targets_unref);
     g_free(services);
 }
 
-void services_configure(Services *services, Targets *targets, unsigned max_series)
+void services_configure(Services *services, Targets *targets)
 {
     LOCK(services);
     g_autoptr(Targets) old = services->targets;
     services->targets = targets ? targets_ref(targets) : targets_new(&(TargetsOptions){0});
-    services->max_series = max_series ?: CAPTURE_DEFAULT_MAX_SERIES;
-    g_hash_table_remove_all(services->series);
     sampler_set_selection(services->sampler, !targets_are_selective(services->targets) ? SELECT_ALL
                                              : targets_select_by_executable(services->targets)
                                                  ? SELECT_BY_EXECUTABLE
                                                  : SELECT_BY_CGROUP);
 }
 
-static gboolean is_silent(void *series G_GNUC_UNUSED, void *last_window, void *window)
-{
-    return GPOINTER_TO_SIZE(window) - GPOINTER_TO_SIZE(last_window) > SERIES_KEPT_WINDOWS;
-}
-
-void services_finish_window(Services *services)
-{
-    LOCK(services);
-    g_hash_table_foreach_remove(services->series, is_silent, GSIZE_TO_POINTER(++services->window));
-}
-
-static bool admit(Services *services, const Target *target)
-{
-    GString *series = g_string_new(target->service);
-    for (size_t i = 0; i < target->label_count; i++)
-        g_string_append_printf(series, "\n%s=%s", target->labels[i].key, target->labels[i].value);
-    g_autofree char *key = g_string_free(series, false);
-
-    LOCK(services);
-    if (g_hash_table_size(services->series) >= services->max_series &&
-        !g_hash_table_contains(services->series, key)) {
-        services->capped_until_window = services->window + SERIES_KEPT_WINDOWS;
-        return false;
-    }
-    g_hash_table_insert(services->series, g_steal_pointer(&key),
-                        GSIZE_TO_POINTER(services->window));
-    return true;
-}
-
-Target *services_resolve(Services *services, uint64_t cgroup, uint64_t executable, bool capped)
+Target *services_resolve(Services *services, uint64_t cgroup, uint64_t executable)
 {
     g_autoptr(Targets) targets = services_targets(services);
-    g_autoptr(Target) target = resolve(services, targets, cgroup, executable);
+    Target *target = resolve(services, targets, cgroup, executable);
     /* What is counted for no cgroup at all has passed the rules already. */
     target->excluded &= cgroup != 0;
-    if (!capped || target->excluded || admit(services, target))
-        return g_steal_pointer(&target);
-
-    Target *other = targets_resolve(targets, "/", MARKER_OTHER);
-    g_free(other->service);
-    other->service = g_strdup(MARKER_OTHER);
-    other->excluded = false;
-    other->off_cpu = target->off_cpu;
-    return other;
-}
-
-bool services_are_capped(Services *services)
-{
-    LOCK(services);
-    return services->window < services->capped_until_window;
+    return target;
 }

@@ -1,5 +1,5 @@
-/* From the sampler's ids of a cgroup and an executable to a service, under the rules in force and
- * the cap on series. Thread-safe. Only services_resolve may wait for a file. */
+/* From the sampler's ids of a cgroup and an executable to a service, under the rules in force.
+ * Thread-safe. Only services_resolve may wait for a file. */
 #pragma once
 
 #include "capture/dictionary.h"
@@ -10,7 +10,7 @@ typedef struct Services Services;
 Services *services_new(Sampler *sampler, Dictionary *dictionary);
 void services_free(Services *services);
 
-void services_configure(Services *services, Targets *targets, unsigned max_series);
+void services_configure(Services *services, Targets *targets);
 /* With a reference. */
 Targets *services_targets(Services *services);
 
@@ -19,8 +19,4 @@ void services_notice_cgroup(Services *services, uint64_t cgroup);
 /* Tells the sampler, in the background, whether to profile what it asks about. */
 void services_judge(Services *services, const struct verdict_message *question);
 
-/* A series keeps its place under the cap until it has been silent for a few windows. */
-Target *services_resolve(Services *services, uint64_t cgroup, uint64_t executable, bool capped);
-void services_finish_window(Services *services);
-/* Whether the cap has turned a series away lately. */
-bool services_are_capped(Services *services);
+Target *services_resolve(Services *services, uint64_t cgroup, uint64_t executable);

@@ -89,9 +89,9 @@ const Setting SETTINGS[] = {
     SELECTOR("service", FACT_SERVICE, "default service names"),
     {"targets", "off-cpu-services", AS(LIST, targets.off_cpu_services),
      "With off-cpu, record waits only for services that match these globs", .live = true},
-    {"targets", "max-series", AS(NUMBER, capture.max_series),
-     "Series in use in the last few windows; the rest count as the service \"other\"",
-     RANGE(1, 100000), .number = CAPTURE_DEFAULT_MAX_SERIES, .live = true},
+    {"targets", "max-series", AS(NUMBER, push.max_series),
+     "Services pushed by name, the heaviest; the rest are pushed as \"other\"",
+     RANGE(1, 100000), .number = PUSH_DEFAULT_MAX_SERIES, .live = true},
     {"targets", "host-root", AS(PATH, host_root),
      "Where the host's / is seen, for the names of containers", .text = "/"},
 

@@ -18,6 +18,7 @@ typedef enum {
 #define PUSH_DEFAULT_MAX_PROFILE_BYTES (1 * MIB)
 #define PUSH_DEFAULT_MAX_SAMPLES 16000
 #define PUSH_DEFAULT_MAX_REQUESTS 32
+#define PUSH_DEFAULT_MAX_SERIES 256
 
 /* Zero or NULL means the default. Everything is copied. */
 typedef struct {
@@ -46,6 +47,7 @@ typedef struct {
     size_t max_profile_bytes; /* uncompressed; a larger profile is split */
     unsigned max_samples;     /* likewise */
     unsigned max_requests;    /* in flight at once */
+    unsigned max_series;      /* services with a name on the server; the rest are `other` there */
 } PushOptions;
 
 typedef struct {

@@ -149,6 +149,7 @@ static void copy_options(Settings *settings, const PushOptions *from)
         .max_profile_bytes = from->max_profile_bytes ?: PUSH_DEFAULT_MAX_PROFILE_BYTES,
         .max_samples = from->max_samples ?: PUSH_DEFAULT_MAX_SAMPLES,
         .max_requests = from->max_requests ?: PUSH_DEFAULT_MAX_REQUESTS,
+        .max_series = from->max_series ?: PUSH_DEFAULT_MAX_SERIES,
     };
 }
 

@@ -67,7 +67,6 @@ static void sample_window(Replay *replay)
 static size_t store_window(Replay *replay, int64_t start_ns)
 {
     g_autoptr(Profile) window = harvest_take(replay->harvest, monotonic_ns());
-    services_finish_window(replay->tables.services);
     profile_info(window)->start_ns = start_ns;
     profile_info(window)->duration_ns = WINDOW_NS;
     history_append(replay->history, window);
@@ -144,7 +143,7 @@ static bool start_stages(Replay *replay, char **argv, GError **error)
     if (!(tables->sampler = sampler_new(&options, &tables->budget, error)))
         return false;
     parts_make(tables, &replay->sources, &options);
-    services_configure(tables->services, NULL, 0);
+    services_configure(tables->services, NULL);
     replay->harvest = harvest_new(STREAM_CONTINUOUS, NS_PER_S / HZ, false);
 
     PushOptions push = {argv[ARG_URL], WINDOW_NS, .timeout_ns = PUSH_TIMEOUT_NS,
