@@ -1,7 +1,8 @@
 #include "symbolizer/unwind/go_rows.h"
 
 #define MAX_MARKS 6
-#define MAX_FRAME_BYTES (1 << 30)
+/* What a rule can hold, with the return address and FP beside the frame. */
+#define MAX_FRAME_BYTES (INT32_MAX - 16)
 #define X86_REG_G 14
 /* On both processors, the instruction that gives a small frame back. */
 #define RELEASE_BYTES 4

@@ -1,4 +1,4 @@
-"""Python's frames, in Debian's interpreter and in those of scripts/install-pythons.sh."""
+"""Python's frames, in Debian's interpreter and in those of mk/conda.mk."""
 import gzip
 import json
 import os

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import WORKLOADS, Stacks, record, run
+from harness import ROOT, WORKLOADS, Stacks, record, run
 
 SECONDS = 0.25
 # What a run costs before main() and after it is a few samples of 250.
@@ -153,13 +153,21 @@ def test_32_bit_program_is_counted_and_marked(build):
     assert_shape(record(program), "spinner", r"\[incomplete\]")
 
 
-def build_go(folder, source, *flags):
-    run("go", "build", "-o", folder / "program", *flags, WORKLOADS / source)
-    return folder / "program"
+@pytest.fixture(params=["/usr/bin/go", ROOT / "build/go/1.26/bin/go"], ids=["debian", "1.26"])
+def build_go(request, tmp_path):
+    if not os.path.exists(request.param):
+        pytest.skip(f'{request.param} is not installed: run "make newer-go"')
+
+    def compile_workload(source, *flags):
+        run(request.param, "build", "-o", tmp_path / "program", *flags, WORKLOADS / source,
+            env=dict(os.environ, CGO_ENABLED="1", CC="gcc"), timeout=300)
+        return tmp_path / "program"
+
+    return compile_workload
 
 
-def test_go(tmp_path):
-    stacks = record(build_go(tmp_path, "gophers.go", "-ldflags=-s -w"), 1.5)
+def test_go(build_go):
+    stacks = record(build_go("gophers.go", "-ldflags=-s -w"), 1.5)
     main = "runtime.goexit;runtime.main;main.main"
     assert_shape(stacks, "main.inlined", f"{main};main.spin", 0.03)
     assert stacks.matching(f"^{main};main.readClock;.*runtime.nanotime1?;.*(vdso|clock_gettime)")
@@ -170,15 +178,15 @@ def test_go(tmp_path):
     assert_whole(stacks)
 
 
-def test_go_reads_the_clock_on_the_threads_stack(tmp_path):
-    stacks = record(build_go(tmp_path, "gophers_clock.go"), 0.3)
+def test_go_reads_the_clock_on_the_threads_stack(build_go):
+    stacks = record(build_go("gophers_clock.go"), 0.3)
     in_vdso = stacks.matching(";runtime.systemstack;main.readClock;.*clock_gettime")
     assert in_vdso.total() > 0.3 * stacks.total()
     assert in_vdso.share("^runtime.goexit;runtime.main;main.main;") > 0.99
 
 
-def test_go_through_c_and_back(tmp_path):
-    stacks = record(build_go(tmp_path, "gophers_cgo.go"), 0.6)
+def test_go_through_c_and_back(build_go):
+    stacks = record(build_go("gophers_cgo.go"), 0.6)
     into_c = ("runtime.goexit;runtime.main;main.main;main.callC;main._Cfunc_c_work;runtime.cgocall;"
               "runtime.asmcgocall(;_cgo_[^;]*)?;c_work")
     assert_shape(stacks, "c_spin", into_c, 0.03)

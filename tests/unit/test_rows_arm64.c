@@ -2,6 +2,8 @@
 #define TARGET_aarch64
 
 #include "symbolizer/unwind/arm64_leaves.h"
+#include "symbolizer/unwind/go_table.h"
+#include "tests/unit/go_compilers.h"
 #include "tests/unit/rows_libdw.h"
 #include "tests/workloads/arm64_snapshot.h"
 
@@ -16,13 +18,37 @@ static void test_libc(void)
     g_assert_cmpuint(agreement.more_roots, <=, 8); /* its entry point */
 }
 
-static void test_go(void)
+/* Where no rule can name the caller. morestack_noctxt's caller keeps its return address in a spare
+ * register. The other two end by jumping through one, while their DWARF still says LR. */
+static void assert_only_the_impossible_is_unsupported(const char *path)
 {
-    g_free(rig_shell("echo 'package main; func main() {}' > " SCRATCH ".go; "
-                     "GOARCH=arm64 go build -o " SCRATCH " " SCRATCH ".go"));
+    static const char *const IMPOSSIBLE[] = {"runtime.morestack_noctxt", "runtime.asyncPreempt",
+                                             "debugCallV2", "runtime.debugCallV2", NULL};
+    Elf *elf = rig_open(path);
+    g_autoptr(GBytes) table = rig_build(elf);
+    UnwindContext context = {.table = table};
+    Image image;
+    GoTable go;
+    g_assert_true(image_init(&image, elf) && go_table_init(&go, &image));
+    uint64_t bias = image.segments[0].region.address - image.segments[0].offset;
+    GoFunction function;
+    for (uint32_t i = 0; go_table_function(&go, i, &function); i++)
+        for (uint64_t at = function.start; at < function.end; at += ARM64_INSTRUCTION_BYTES)
+            if (rig_rule(&context, at - bias).kind == UNWIND_UNSUPPORTED &&
+                !g_strv_contains(IMPOSSIBLE, function.name))
+                g_error("no rule at %#" G_GINT64_MODIFIER "x in %s", at, function.name);
+    elf_end(elf);
+}
+
+static void test_go(const void *compiler)
+{
+    g_assert_true(g_file_set_contents(SCRATCH ".go", "package main; func main() {}", -1, NULL));
+    if (!go_build(compiler, "GOARCH=arm64", SCRATCH, SCRATCH ".go"))
+        return;
     Agreement agreement = compare_with_libdw(SCRATCH);
     g_assert_cmpuint(agreement.checked, >, 5000);
-    g_assert_cmpuint(agreement.unsupported, <=, 16);
+    g_assert_cmpuint(agreement.unsupported, <=, 12);
+    assert_only_the_impossible_is_unsupported(SCRATCH);
 }
 
 /* In these files a byte of code has the same address and offset. */
@@ -115,6 +141,6 @@ int main(int argc, char **argv)
     g_test_add_func("/rows/arm64/plt-and-loader", test_plt_and_loader);
     g_test_add_func("/rows/arm64/frameless", test_frameless_code);
     g_test_add_func("/rows/arm64/signed-stack", test_signed_stack_through_a_signal);
-    g_test_add_func("/rows/arm64/go", test_go);
+    go_add_test("/rows/arm64/go", test_go);
     return g_test_run();
 }
