@@ -8,7 +8,8 @@ JOBS    ?= $(shell nproc)
 # Many tests mostly wait for windows to pass.
 TEST_JOBS ?= 3
 
-SUBMAKE = $(MAKE) --no-print-directory -j$(JOBS)
+# With the programs of those packages ahead of any others of the same name.
+SUBMAKE = PATH="/usr/bin:$$PATH" $(MAKE) --no-print-directory -j$(JOBS)
 # BPF needs root.
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env=CI)
 

@@ -1,7 +1,7 @@
 """Times `smolder dump` over a minute, an hour and a day of 16 busy services, beside `go tool pprof`
 on the same files.
 
-    make all build/tests/bench/bench_history && python3 tests/bench/history.py [HOURS]
+    make all build/tests/bench/bench_history && /usr/bin/python3 tests/bench/history.py [HOURS]
 
 Recording the default 24 hours takes a few minutes. 168 shows that a week fits the cap.
 """
@@ -13,7 +13,10 @@ import time
 from datetime import datetime, timezone
 from pathlib import Path
 
-BUILD = Path(__file__).resolve().parents[2] / "build"
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
+from harness import ROOT  # noqa: E402
+
+BUILD = ROOT / "build"
 SPANS = {"minute": 60, "hour": 3600, "day": 86400}
 PEER_MAX_FILES = 100
 RUNS = 11

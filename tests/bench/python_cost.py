@@ -10,7 +10,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-SMOLDER = Path(__file__).resolve().parents[2] / "build/smolder"
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
+from harness import SMOLDER  # noqa: E402
+
 HERTZ = "4999"
 
 WATCHER = """

@@ -1,7 +1,8 @@
 """Times queries of a minute, an hour and a day through the daemon's socket, beside `dump
 --state-dir` on the same files, and shows what they add to the daemon's peak memory.
 
-    make all build/tests/bench/bench_history && sudo python3 tests/bench/queries.py [STATE_DIR]
+    make all build/tests/bench/bench_history
+    sudo /usr/bin/python3 tests/bench/queries.py [STATE_DIR]
 
 STATE_DIR is a history that bench_history made a moment ago; without it, making one takes minutes.
 """

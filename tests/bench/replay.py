@@ -1,6 +1,6 @@
 """What 192 busy CPUs and 5,000 processes cost from the drain to the push. Needs root.
 
-    make all build/tests/bench/bench_replay && python3 tests/bench/replay.py [WINDOWS]
+    make all build/tests/bench/bench_replay && /usr/bin/python3 tests/bench/replay.py [WINDOWS]
 """
 import json
 import statistics

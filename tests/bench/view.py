@@ -14,7 +14,9 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-SMOLDER = Path(__file__).resolve().parents[2] / "build/smolder"
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
+from harness import SMOLDER  # noqa: E402
+
 RUNS = 5
 
 

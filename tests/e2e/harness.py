@@ -10,6 +10,8 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import toolchain  # noqa: F401
+
 ROOT = Path(__file__).resolve().parents[2]
 SMOLDER = ROOT / "build/smolder"
 WORKLOADS = ROOT / "tests/workloads"

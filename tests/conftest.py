@@ -1,0 +1,1 @@
+import toolchain  # noqa: F401
