@@ -3,8 +3,11 @@
 #include <curl/curl.h>
 #include <errno.h>
 #include <inttypes.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 
 #include "base/error.h"
+#include "base/fd.h"
 #include "control/control.h"
 #include "control/http.h"
 #include "control/span.h"
@@ -46,22 +49,43 @@ static size_t on_data(char *data, G_GNUC_UNUSED size_t one, size_t size, void *c
     return transfer->stopped ? 0 : size;
 }
 
-static bool fail_transfer(CURL *curl, CURLcode code, const char *path, GError **error)
+/* Returns the errno of an attempt to connect, or 0. */
+static int try_connecting(const char *path)
 {
-    long cause = 0;
-    curl_easy_getinfo(curl, CURLINFO_OS_ERRNO, &cause);
-    if (code == CURLE_OPERATION_TIMEDOUT)
-        return fail(error, "the daemon on %s does not answer.", path);
-    if (code != CURLE_COULDNT_CONNECT)
-        return fail(error, "the daemon on %s broke off its answer: %s.", path,
-                    curl_easy_strerror(code));
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    if (g_strlcpy(address.sun_path, path, sizeof address.sun_path) >= sizeof address.sun_path)
+        return ENAMETOOLONG;
+    g_auto(Fd) fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    return fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof address) < 0 ? errno : 0;
+}
+
+/* A daemon at its limit of connections closes a new one without reading from it. libcurl reports
+ * that in one of three ways, by how far it had come, and alike for a daemon that is gone. */
+static bool fail_unheard(const char *path, GError **error)
+{
+    int cause = try_connecting(path);
+    if (!cause || cause == EAGAIN)
+        return fail_as(error, ERROR_BUSY,
+                       "the daemon on %s has no room for another client. Try again, or raise "
+                       "max-clients.",
+                       path);
     if (cause == EACCES)
         return fail(error, "cannot use %s: permission denied. Run as root, or join the group %s.",
                     path, DEFAULT_SOCKET_GROUP);
     return fail(error,
                 "no daemon listens on %s: %s. Start one with \"systemctl start smolder\", or name "
                 "another with --socket.",
-                path, g_strerror((int)cause));
+                path, g_strerror(cause));
+}
+
+static bool fail_transfer(CURL *curl, CURLcode code, const char *path, GError **error)
+{
+    if (code == CURLE_OPERATION_TIMEDOUT)
+        return fail(error, "the daemon on %s does not answer.", path);
+    if (!status_of(curl) && code != CURLE_GOT_NOTHING)
+        return fail_unheard(path, error);
+    return fail(error, "the daemon on %s broke off its answer: %s.", path,
+                curl_easy_strerror(code));
 }
 
 static bool perform(Transfer *transfer, const char *route, GError **error)
