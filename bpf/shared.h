@@ -155,6 +155,12 @@ enum verdict {
     VERDICT_NO_OFF_CPU = 1 << 2,
 };
 
+struct standing_verdict {
+    __u32 verdict;
+    __u32 reviews;   /* how often the sampler has asked again, up to a limit */
+    __u64 review_ns; /* when it next does */
+};
+
 enum selection {
     SELECT_ALL,
     SELECT_BY_CGROUP,

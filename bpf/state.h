@@ -147,7 +147,7 @@ MAP(totals, PERCPU_ARRAY, __u32, struct cpu_totals, 2, 0);
 MAP(files, HASH, struct file_key, struct file_entry, 1, 0);
 MAP(row_pool, ARRAY, __u32, struct pool_unit, 1, BPF_F_MMAPABLE);
 MAP(sent, ARRAY, __u32, __u64, 1, 0);
-MAP(verdicts, LRU_HASH, struct verdict_key, __u32, 1, 0);
+MAP(verdicts, LRU_HASH, struct verdict_key, struct standing_verdict, 1, 0);
 MAP(notes, TASK_STORAGE, int, struct task_note, 0, BPF_F_NO_PREALLOC);
 MAP(watched_cgroup, CGROUP_ARRAY, __u32, __u32, 1, 0);
 

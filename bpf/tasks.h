@@ -122,7 +122,23 @@ INLINE bool is_marked(struct task_struct *task, __u32 mark)
     return !mark || has_mark(task, mark) || has_mark(task->group_leader, mark);
 }
 
-/* The include and exclude rules are globs, so the daemon applies them, once for each key. */
+#define FIRST_REVIEW_NS 64000000ULL
+#define REVIEW_DOUBLINGS 7
+
+INLINE bool is_due_for_review(struct standing_verdict *standing)
+{
+    __u64 now = bpf_ktime_get_ns();
+    if (now < standing->review_ns)
+        return false;
+    __u32 reviews = standing->reviews;
+    standing->review_ns = now + (FIRST_REVIEW_NS << reviews);
+    standing->reviews = reviews + (reviews < REVIEW_DOUBLINGS);
+    return true;
+}
+
+/* The include and exclude rules are globs, so the daemon applies them to each key. What it knows of
+ * a key can come late, as a container's name does. So while a key is sampled, the sampler keeps to
+ * the last answer and asks again, at doubling gaps. At the longest gap it wakes nobody for that. */
 GLOBAL int find_verdict(struct scratch *s)
 {
     if (!s || selection == SELECT_ALL)
@@ -134,10 +150,9 @@ GLOBAL int find_verdict(struct scratch *s)
         .head.id = executable,
         .key = {s->key.cgroup, selection == SELECT_BY_EXECUTABLE ? executable : !!executable},
     };
-    __u32 *verdict = bpf_map_lookup_elem(&verdicts, &question.key);
-    if (verdict)
-        return *verdict;
-
-    send(s, &question.head, MESSAGE_VERDICT_WANTED, sizeof(question), ROOM_FOR_NAMES, true);
-    return VERDICT_PENDING;
+    struct standing_verdict *standing = bpf_map_lookup_elem(&verdicts, &question.key);
+    if (!standing || is_due_for_review(standing))
+        send(s, &question.head, MESSAGE_VERDICT_WANTED, sizeof(question), ROOM_FOR_NAMES,
+             !standing || standing->reviews < REVIEW_DOUBLINGS);
+    return standing ? standing->verdict : VERDICT_PENDING;
 }

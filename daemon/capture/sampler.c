@@ -104,7 +104,11 @@ void sampler_set_selection(Sampler *sampler, enum selection selection)
 
 void sampler_set_verdict(Sampler *sampler, const struct verdict_key *key, uint32_t verdict)
 {
-    bpf_map_update_elem(bpf_map__fd(sampler->bpf->maps.verdicts), key, &verdict, BPF_ANY);
+    int verdicts = bpf_map__fd(sampler->bpf->maps.verdicts);
+    struct standing_verdict standing;
+    if (bpf_map_lookup_elem(verdicts, key, &standing) < 0 ||
+        (verdict != standing.verdict && verdict != VERDICT_PENDING))
+        bpf_map_update_elem(verdicts, key, &(struct standing_verdict){.verdict = verdict}, BPF_ANY);
 }
 
 /* The kernel waits for running programs after any update of a map of maps. */

@@ -25,6 +25,7 @@ bool sampler_expect_waits(Sampler *sampler, GError **error);
 bool sampler_mark_process(Sampler *sampler, int pid, struct task_note note, GError **error);
 /* Forgets all verdicts. */
 void sampler_set_selection(Sampler *sampler, enum selection selection);
+/* VERDICT_PENDING replaces no other verdict. */
 void sampler_set_verdict(Sampler *sampler, const struct verdict_key *key, uint32_t verdict);
 
 /* Returns once every run of the program that had begun has ended. Takes some milliseconds. */

@@ -35,19 +35,34 @@ static Target *resolve(Services *services, Targets *targets, uint64_t cgroup, ui
     return targets_resolve(targets, cgroup_path ?: "/", is_kernel ? NULL : path ?: UNKNOWN_EXECUTABLE);
 }
 
+static bool knows_path(Services *services, uint64_t id)
+{
+    g_autofree char *path = dictionary_get(services->dictionary, id);
+    return path;
+}
+
+/* A path is missing while the ring or the dictionary is full. The sampler will ask again. */
+static uint32_t judge(Services *services, Targets *targets, const Question *question)
+{
+    uint64_t cgroup = question->key.cgroup, executable = question->executable;
+    bool needs_executable = targets_select_by_executable(targets) &&
+                            executable != EXECUTABLE_KERNEL && executable != EXECUTABLE_UNKNOWN;
+    if (!knows_path(services, cgroup) || (needs_executable && !knows_path(services, executable)))
+        return VERDICT_PENDING;
+    g_autoptr(Target) target = resolve(services, targets, cgroup, executable);
+    return (target->excluded ? VERDICT_EXCLUDED : 0) | (target->off_cpu ? 0 : VERDICT_NO_OFF_CPU);
+}
+
 static void answer(void *data, void *context)
 {
     Services *services = context;
     const Question *question = data;
     g_autoptr(Targets) targets = services_targets(services);
-    g_autoptr(Target) target =
-        resolve(services, targets, question->key.cgroup, question->executable);
+    uint32_t verdict = judge(services, targets, question);
 
     LOCK(services);
     if (question->wants_verdict && targets == services->targets)
-        sampler_set_verdict(services->sampler, &question->key,
-                            (target->excluded ? VERDICT_EXCLUDED : 0) |
-                                (target->off_cpu ? 0 : VERDICT_NO_OFF_CPU));
+        sampler_set_verdict(services->sampler, &question->key, verdict);
     g_hash_table_remove(services->questions, question);
 }
 
