@@ -129,6 +129,7 @@ struct cgroup_subsys_state {
 struct cgroup {
     struct cgroup_subsys_state self;
     struct kernfs_node *kn;
+    struct cgroup *ancestors[];
 };
 
 struct css_set {

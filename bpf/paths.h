@@ -5,6 +5,7 @@
 #include "bpf/messages.h"
 
 #define MAX_PATH_STEPS 64
+#define LEVELS_THAT_FIT (PATH_BYTES / NAME_BYTES)
 
 struct path_walk {
     struct scratch *s;
@@ -91,5 +92,14 @@ GLOBAL int send_cgroup_path(struct scratch *s, __u64 cgroup, __u64 id)
     struct path_walk walk = {.s = s, .cgroup = (void *)cgroup};
     s->path.length = 0;
     bpf_loop(MAX_PATH_STEPS, climb_cgroup, &walk, 0);
+    /* A path that is too long keeps its start, which tells whose it is. Its end is anyone's choice.
+     */
+    if (walk.cgroup && bpf_core_field_exists(walk.cgroup->ancestors)) {
+        void *ancestors = (void *)cgroup + bpf_core_field_offset(struct cgroup, ancestors);
+        bpf_probe_read_kernel(&walk.cgroup, sizeof(void *),
+                              ancestors + LEVELS_THAT_FIT * sizeof(void *));
+        s->path.length = 0;
+        bpf_loop(LEVELS_THAT_FIT, climb_cgroup, &walk, 0);
+    }
     return send_path(s, MESSAGE_CGROUP, id);
 }

@@ -257,6 +257,30 @@ static bool name_by_state(Containers *containers, const char *parent, const char
     return true;
 }
 
+static bool is_user_unit(const char *folder)
+{
+    return g_str_has_prefix(folder, "user@") && g_str_has_suffix(folder, ".service");
+}
+
+/* A user chooses the names below their unit, so none of those may stand for a container of the
+ * host's, or be looked up in the runtimes' files. */
+static bool find_users_container(const char *unit, char **folders, Container *container)
+{
+    for (; *folders; folders++) {
+        g_autofree char *id = find_id(*folders);
+        if (id)
+            memcpy(container->name, id, SHORT_ID_LENGTH);
+        else if (!name_by_affixes(*folders, container))
+            continue;
+        g_autofree char *name =
+            g_strdup_printf("%.*s/%s", (int)(strrchr(unit, '.') - unit), unit, container->name);
+        SET(container->name, name);
+        SET(container->user_unit, unit);
+        return true;
+    }
+    return false;
+}
+
 bool containers_find(Containers *containers, const char *cgroup, Container *container)
 {
     *container = (Container){0};
@@ -264,6 +288,8 @@ bool containers_find(Containers *containers, const char *cgroup, Container *cont
     for (char **folder = folders; *folder; folder++) {
         if (!**folder || **folder == '.' || g_str_has_suffix(*folder, ".slice"))
             continue;
+        if (is_user_unit(*folder))
+            return find_users_container(*folder, folder + 1, container);
         g_autofree char *id = find_id(*folder);
         if (id)
             name_by_id(containers, id, container);

@@ -14,6 +14,7 @@ typedef struct {
     char namespace[64];
     char pod[256];
     char image[256];
+    char user_unit[32]; /* "user@1000.service" for one of that user's, named "user@1000/NAME" */
 } Container;
 
 /* `root` is where the host's files are seen, or NULL for "/". */

@@ -70,14 +70,31 @@ static bool cgroup_matches(const char *glob, const char *cgroup)
            glob_matches(*glob == '*' ? glob : path, cgroup, FNM_LEADING_DIR);
 }
 
+static bool unit_part_matches(const char *glob, const char *unit)
+{
+    g_autofree char *as_service = g_strconcat(glob, ".service", NULL);
+    return glob_matches(glob, unit, 0) || glob_matches(as_service, unit, 0);
+}
+
+/* Part by part, so that no `*` meant for the system's units reaches a name that a user chose. */
+static bool unit_matches(const char *glob, const char *unit)
+{
+    g_auto(GStrv) globs = g_strsplit(glob, "/", 2), units = g_strsplit(unit, "/", 2);
+    for (size_t i = 0; globs[i]; i++)
+        if (!units[i] || !unit_part_matches(globs[i], units[i]))
+            return false;
+    return globs[0];
+}
+
 static bool fact_matches(Fact fact, const char *glob, const char *value)
 {
     if (fact == FACT_CGROUP)
         return cgroup_matches(glob, value);
+    if (fact == FACT_UNIT)
+        return unit_matches(glob, value);
     if (fact == FACT_EXECUTABLE && !strchr(glob, '/'))
         value = base_name(value);
-    g_autofree char *as_service = fact == FACT_UNIT ? g_strconcat(glob, ".service", NULL) : NULL;
-    return glob_matches(glob, value, 0) || (as_service && glob_matches(as_service, value, 0));
+    return glob_matches(glob, value, 0);
 }
 
 static bool selects(const Selector *selector, Fact fact, const Facts *facts)

@@ -7,8 +7,8 @@
 
 typedef enum {
     FACT_CGROUP,
-    FACT_UNIT,       /* the innermost one: "getty@tty1.service", "session-4.scope" */
-    FACT_INSTANCE,   /* "tty1" */
+    FACT_UNIT,       /* "getty@tty1.service", "session-4.scope", "user@1000.service/b.service" */
+    FACT_INSTANCE,   /* "tty1", "1000" */
     FACT_EXECUTABLE, /* the path */
     FACT_NAMESPACE,
     FACT_POD,
@@ -25,8 +25,9 @@ typedef struct {
     const char *of[FACT_COUNT];
 } Facts;
 
-/* For each fact, a list of globs or NULL. A unit's glob may leave out ".service", an executable's
- * without a slash is for the base name, and a cgroup's covers the descendants. */
+/* For each fact, a list of globs or NULL. A unit's glob may leave out ".service", and without a
+ * slash is for the outermost unit. An executable's without a slash is for the base name, and a
+ * cgroup's covers the descendants. */
 typedef struct {
     GStrv globs[FACT_COUNT];
 } Selector;

@@ -7,6 +7,7 @@
 #include "base/text.h"
 
 #define MAX_VALUE_CHARACTERS 255
+#define KERNEL_SERVICE "kernel"
 
 struct Targets {
     TargetsOptions options;
@@ -16,12 +17,15 @@ struct Targets {
 typedef struct {
     Facts facts;
     Container container;
-    char *unit, *instance, *service;
+    char *outer_unit; /* the one that the system made */
+    char *unit;       /* the same, or "OUTER/INNERMOST" */
+    char *instance, *service;
     const char *named_by;
 } Subject;
 
 static void subject_clear(Subject *subject)
 {
+    g_free(subject->outer_unit);
     g_free(subject->unit);
     g_free(subject->instance);
     g_free(subject->service);
@@ -33,43 +37,73 @@ static const char *nonempty(const char *text)
     return text && *text ? text : NULL;
 }
 
-static bool is_service(const char *unit)
+static const char *innermost(const char *unit)
 {
-    return unit && g_str_has_suffix(unit, ".service") && !strchr(".@", *unit);
+    const char *slash = strrchr(unit, '/');
+    return slash ? slash + 1 : unit;
 }
 
-static char *innermost_unit(const char *cgroup)
+static bool is_service(const char *unit)
+{
+    return unit && g_str_has_suffix(unit, ".service") && !strchr(".@", *innermost(unit));
+}
+
+/* Whoever runs in a unit may be free to make cgroups of any name below it, as each user is. So a
+ * unit within a unit is known only together with the outermost one. */
+static void find_units(Subject *subject, const char *cgroup)
 {
     static const char *const types[] = {".service", ".scope", ".socket", ".mount", ".swap", NULL};
     g_auto(GStrv) folders = g_strsplit(cgroup, "/", -1);
-    const char *unit = NULL;
+    const char *outer = NULL, *inner = NULL;
     for (char **folder = folders; *folder; folder++)
         if (g_strv_contains(types, strrchr(*folder, '.') ?: ""))
-            unit = *folder;
-    /* systemd puts "_" before a name that could clash with a controller's files. */
-    return unit ? g_strdup(unit + (*unit == '_')) : NULL;
+            /* systemd puts "_" before a name that could clash with a controller's files. */
+            *(outer ? &inner : &outer) = *folder + (**folder == '_');
+    subject->outer_unit = g_strdup(outer);
+    subject->unit = inner ? g_strconcat(outer, "/", inner, NULL) : g_strdup(outer);
+}
+
+/* "NAME" for NAME.service and NAME@x.service, and "user@1000/NAME" for one of that user's. */
+static char *unit_service(const Subject *subject)
+{
+    const char *unit = innermost(subject->unit), *outer = subject->outer_unit;
+    int length = (int)((strchr(unit, '@') ?: strrchr(unit, '.')) - unit);
+    if (unit == subject->unit)
+        return g_strndup(unit, length);
+    return g_strdup_printf("%.*s/%.*s", (int)(strrchr(outer, '.') - outer), outer, length, unit);
+}
+
+/* Two names have a meaning of their own, which no process may take. Takes `name`. */
+static char *unreserved(char *name, const char *source)
+{
+    if (!g_str_equal(name, KERNEL_SERVICE) && !g_str_equal(name, MARKER_OTHER))
+        return name;
+    g_autofree char *reserved = name;
+    return g_strconcat(source, "/", reserved, NULL);
 }
 
 static void name_by_default(Subject *subject, const char *executable)
 {
     const Container *container = &subject->container;
-    const char *unit = subject->unit;
     if (!executable) {
         subject->named_by = "kernel";
-        subject->service = g_strdup("kernel");
-    } else if (*container->namespace) {
+        subject->service = g_strdup(KERNEL_SERVICE);
+        return;
+    }
+    if (*container->namespace) {
         subject->named_by = "pod";
         subject->service = g_strconcat(container->namespace, "/", container->name, NULL);
     } else if (*container->name) {
         subject->named_by = "container";
         subject->service = g_strdup(container->name);
-    } else if (is_service(unit)) {
+    } else if (is_service(subject->unit)) {
         subject->named_by = "unit";
-        subject->service = g_strndup(unit, (strchr(unit, '@') ?: strrchr(unit, '.')) - unit);
+        subject->service = unit_service(subject);
     } else {
         subject->named_by = "executable";
         subject->service = *executable ? g_path_get_basename(executable) : g_strdup("unknown");
     }
+    subject->service = unreserved(subject->service, subject->named_by);
 }
 
 static void describe(Subject *subject, Containers *containers, const char *cgroup,
@@ -77,8 +111,10 @@ static void describe(Subject *subject, Containers *containers, const char *cgrou
 {
     /* The units inside a container are not the host's. */
     if (executable && !containers_find(containers, cgroup, &subject->container))
-        subject->unit = innermost_unit(cgroup);
-    const char *at = is_service(subject->unit) ? strchr(subject->unit, '@') : NULL;
+        find_units(subject, cgroup);
+    else if (*subject->container.user_unit)
+        find_units(subject, subject->container.user_unit);
+    const char *at = is_service(subject->outer_unit) ? strchr(subject->outer_unit, '@') : NULL;
     if (at)
         subject->instance = g_strndup(at + 1, strrchr(at, '.') - at - 1);
     name_by_default(subject, executable);
@@ -138,6 +174,9 @@ static void apply_rule(Target *target, const Rule *rule, const Facts *facts)
         rule->name && !target->service ? template_expand(rule->name, facts) : NULL;
     if (name) {
         target->service = label_value(name);
+        /* A variable's value may be anyone's choice. */
+        if (strchr(rule->name, '{') && !g_str_equal(name, facts->of[FACT_SERVICE]))
+            target->service = unreserved(target->service, "rule");
         target->rule = g_strconcat("rule ", rule->title, NULL);
     }
 }
@@ -164,22 +203,36 @@ static char *exclusion(const TargetsOptions *options, const Facts *facts)
     return NULL;
 }
 
+static Target *name_and_label(const TargetsOptions *options, const Subject *subject)
+{
+    Target *target = g_new0(Target, 1);
+    for (unsigned i = 0; options->rules && i < options->rules->len; i++)
+        apply_rule(target, options->rules->pdata[i], &subject->facts);
+    if (!target->service) {
+        target->service = label_value(subject->service);
+        target->rule = g_strdup(subject->named_by);
+    }
+    add_default_labels(target, &subject->facts);
+    if (options->labels)
+        add_templates(target, options->labels, &subject->facts);
+    return target;
+}
+
+Target *targets_other(Targets *targets)
+{
+    Subject subject = {
+        .facts.of =
+            {[FACT_CGROUP] = "/", [FACT_EXECUTABLE] = MARKER_OTHER, [FACT_SERVICE] = MARKER_OTHER},
+        .service = MARKER_OTHER};
+    return name_and_label(&targets->options, &subject);
+}
+
 Target *targets_resolve(Targets *targets, const char *cgroup, const char *executable)
 {
     const TargetsOptions *options = &targets->options;
     g_auto(Subject) subject = {0};
     describe(&subject, options->containers, cgroup, executable);
-
-    Target *target = g_new0(Target, 1);
-    for (unsigned i = 0; options->rules && i < options->rules->len; i++)
-        apply_rule(target, options->rules->pdata[i], &subject.facts);
-    if (!target->service) {
-        target->service = label_value(subject.service);
-        target->rule = g_strdup(subject.named_by);
-    }
-    add_default_labels(target, &subject.facts);
-    if (options->labels)
-        add_templates(target, options->labels, &subject.facts);
+    Target *target = name_and_label(options, &subject);
 
     char *reason = exclusion(options, &subject.facts);
     if (reason) {

@@ -40,6 +40,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Targets, targets_unref)
  * root, or NULL for kernel work, which is the service `kernel`. What was learned of a cgroup is
  * kept for a while after it is gone. */
 Target *targets_resolve(Targets *targets, const char *cgroup, const char *executable);
+/* For its labels: those that the rules give to the service `other`, which stands for many. */
+Target *targets_other(Targets *targets);
 void target_free(Target *target);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Target, target_free)
 

@@ -14,6 +14,7 @@
     "'io.kubernetes.container.name': 'api'"
 #define CONTAINERD_SPEC "run/containerd/io.containerd.runtime.v2.task/k8s.io/" ID "/config.json"
 #define DOCKER_RECORD "var/lib/docker/containers/" ID "/config.v2.json"
+#define USER "/user.slice/user-1.slice/user@1.service/app.slice/"
 #define KUBELET_LINK "var/log/containers/p_shop_api-" ID ".log"
 
 static char *root; /* stands for the host's "/" */
@@ -65,7 +66,6 @@ static void test_default_names(void)
         {"/system.slice/system-getty.slice/getty@tty1.service", "/bin/x",
          "getty unit=getty@tty1.service (unit)"},
         {"/system.slice/_cpu.service", "/bin/x", "cpu unit=cpu.service (unit)"},
-        {"/user.slice/user@1.service/app.slice/b.service", "/bin/x", "b unit=b.service (unit)"},
         {"/user.slice/user@1.service/app.slice/tab.scope", "/bin/vim", "vim (executable)"},
         {"/machine.slice/libpod-conmon-" ID ".scope", "/bin/conmon", "conmon (executable)"},
         {"/.service", "/bin/x", "x (executable)"},
@@ -77,6 +77,59 @@ static void test_default_names(void)
     g_assert_false(targets_are_selective(targets));
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
         assert_target(targets, cases[i][0], cases[i][1], cases[i][2]);
+}
+
+static void test_nobody_takes_anothers_name(void)
+{
+    const char *cases[][3] = {
+        {USER "pg.service", "/x", "user@1/pg unit=user@1.service/pg.service (unit)"},
+        {USER "pg@a.service", "/x", "user@1/pg unit=user@1.service/pg@a.service (unit)"},
+        {USER "kernel.service", "/x", "user@1/kernel unit=user@1.service/kernel.service (unit)"},
+        {USER "user@2.service/system.slice/pg.service", "/x",
+         "user@1/pg unit=user@1.service/pg.service (unit)"},
+        {USER ".service", "/x", "x (executable)"},
+        {"/system.slice/ci.service/pg.service", "/x", "ci/pg unit=ci.service/pg.service (unit)"},
+        {"/machine.slice/m.scope/payload/pg.service", "/x", "m/pg unit=m.scope/pg.service (unit)"},
+        {USER "runc-pg.scope", "/x",
+         "user@1/pg container=user@1/pg unit=user@1.service (container)"},
+        {USER "docker-" ID ".scope", "/x",
+         "user@1/0123456789ab container=user@1/0123456789ab unit=user@1.service (container)"},
+        {USER "db", "/x", "user unit=user@1.service (unit)"},
+        {USER "a.scope", "/home/a/kernel", "executable/kernel (executable)"},
+        {USER "a.scope", "/home/a/other", "executable/other (executable)"},
+        {"/kernel.service", "/x", "unit/kernel unit=kernel.service (unit)"},
+        {"/runc-other.scope", "/x", "container/other container=other (container)"},
+    };
+    g_autoptr(Targets) targets = targets_from("");
+    put(DOCKER_RECORD, "{'Name': '/web'}", 0600);
+    put("run/runc/db/state.json", "", 0600);
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
+        assert_target(targets, cases[i][0], cases[i][1], cases[i][2]);
+    discard(DOCKER_RECORD);
+
+    g_autoptr(Targets) ruled =
+        targets_from("[rule a]\nname = {executable}\n[rule b]\nname = {service}");
+    assert_target(ruled, "/", "/kernel", "rule/kernel (rule a)");
+    assert_target(ruled, "/", NULL, "kernel (rule b)");
+}
+
+static void test_unit_globs_are_for_the_systems_units(void)
+{
+    g_autoptr(Targets) targets = targets_from(
+        "[targets]\nexclude-unit = *backup, user@2, user@*/secret\n"
+        "[rule db]\nunit = *pg*\nname = db\n[rule main]\ninstance = main\nname = main");
+    assert_target(targets, "/pg.service", "/x", "db unit=pg.service (rule db)");
+    assert_target(targets, USER "pg@main.service", "/x",
+                  "user@1/pg unit=user@1.service/pg@main.service (unit)");
+    assert_target(targets, USER "backup.service", "/x",
+                  "user@1/backup unit=user@1.service/backup.service (unit)");
+    assert_target(targets, USER "secret.service", "/x", "excluded (exclude-unit)");
+    assert_target(targets, "/secret.service", "/x", "secret unit=secret.service (unit)");
+    assert_target(targets, "/backup.service/pg.service", "/x", "excluded (exclude-unit)");
+    assert_target(targets, "/user@2.service/runc-a.scope", "/x", "excluded (exclude-unit)");
+
+    g_autoptr(Targets) only = targets_from("[targets]\ninclude-unit = pg\ninclude-service = pg");
+    assert_target(only, USER "pg.service", "/x", "excluded (not included)");
 }
 
 static void test_runtimes(void)
@@ -233,6 +286,8 @@ int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/targets/default-names", test_default_names);
+    g_test_add_func("/targets/nobody-takes-anothers-name", test_nobody_takes_anothers_name);
+    g_test_add_func("/targets/unit-globs", test_unit_globs_are_for_the_systems_units);
     g_test_add_func("/targets/runtimes", test_runtimes);
     g_test_add_func("/targets/name-written-late", test_name_written_late);
     g_test_add_func("/targets/docker-data-root", test_docker_data_root);
