@@ -98,6 +98,7 @@ static void derive(Config *config)
     capture->symbolizer.debuginfod_cache =
         g_build_filename(config->history.state_dir, "debuginfod", NULL);
     config->push.interval_ns = capture->interval_ns;
+    config->push.targets = &config->targets;
 }
 
 Config *config_load(const ConfigSource *source, GError **error)

@@ -8,6 +8,7 @@
 #include "capture/host.h"
 #include "cli/command.h"
 #include "cli/config.h"
+#include "push/settings.h"
 
 #define FLUSH_TIMEOUT_NS (5 * NS_PER_S)
 
@@ -89,10 +90,12 @@ static bool start(Daemon *daemon, GError **error)
     return true;
 }
 
+/* Of the steps that change something, only the first can fail, and then it has changed nothing. */
 static bool apply_new_config(Daemon *daemon, GError **error)
 {
     g_autoptr(Config) config = config_load(daemon->source, error);
-    if (!config || !push_options_check(&config->push, error))
+    g_autoptr(Settings) push = config ? settings_new(&config->push, error) : NULL;
+    if (!push)
         return false;
 
     g_autoptr(Targets) targets = make_targets(daemon, config);
@@ -100,8 +103,7 @@ static bool apply_new_config(Daemon *daemon, GError **error)
     if (!capture_reconfigure(daemon->capture, &config->capture, error))
         return false;
     daemon->interval_ns = config->capture.interval_ns;
-    if (!pusher_reconfigure(daemon->pusher, &config->push, error))
-        return false;
+    pusher_reconfigure(daemon->pusher, g_steal_pointer(&push));
 
     g_autofree char *waiting = config_changes_needing_restart(daemon->config, config);
     if (waiting)

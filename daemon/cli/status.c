@@ -77,6 +77,9 @@ static void print_push(const json_t *push)
     g_autofree char *url = query_text(push, "url");
     if (!*url) {
         print_line("Push", "off: no URL is set");
+        if (number(push, "pending") + number(push, "expired") > 0)
+            print_line("", "%.0f pending until one is, %.0f expired", number(push, "pending"),
+                       number(push, "expired"));
         return;
     }
     g_autofree char *success = moment(push, "last_success_ms");

@@ -3,6 +3,7 @@
 
 #include "base/own_cost.h"
 #include "control/routes.h"
+#include "format/quantity.h"
 
 static void put_count(json_t *object, const char *key, uint64_t count)
 {
@@ -125,10 +126,27 @@ static json_t *list_notes(const GPtrArray *notes)
     return list;
 }
 
+static void add_push_notes(GPtrArray *notes, const PushStats *push)
+{
+    if (push->other_services)
+        g_ptr_array_add(
+            notes, g_strdup_printf("there are more series than max-series allows, so %u are pushed "
+                                   "as the service \"other\". The history has their names.",
+                                   push->other_services));
+    if (push->clock_lead_ns)
+        g_ptr_array_add(
+            notes, g_strdup_printf(
+                       "profiles wait that the server refused as too new: this host's clock is or "
+                       "was ahead of the server's by %s or more. Set the clock that is wrong.",
+                       quantity_of_ns(push->clock_lead_ns).text));
+}
+
 json_t *status_collect(Backend *backend)
 {
     const ControlSources *sources = &backend->sources;
     g_autoptr(CaptureStats) stats = capture_stats(sources->capture);
+    PushStats push = pusher_stats(sources->pusher);
+    add_push_notes(stats->notes, &push);
     json_t *status = json_object();
     put_text(status, "version", SMOLDER_VERSION);
     put_text(status, "host", g_get_host_name());
@@ -136,7 +154,7 @@ json_t *status_collect(Backend *backend)
     put_count(status, "uptime_seconds", (monotonic_ns() - backend->started_ns) / NS_PER_S);
     describe_samples(add_section(status, "samples"), stats);
     describe_capture(add_section(status, "capture"), stats);
-    describe_push(add_section(status, "push"), pusher_stats(sources->pusher));
+    describe_push(add_section(status, "push"), push);
     describe_history(add_section(status, "history"), history_stats(sources->history));
     describe_cost(add_section(status, "cost"), stats);
     describe_tables(add_section(status, "tables"), stats->tables);

@@ -1,8 +1,10 @@
 #include "push/answer.h"
 
 #include <jansson.h>
+#include <time.h>
 
 #include "base/text.h"
+#include "base/units.h"
 
 static void set_message(Answer *answer, const char *what, const char *detail)
 {
@@ -34,10 +36,43 @@ static bool is_web_page(const char *text)
     return strcasestr(text, "<html") || strcasestr(text, "<!doctype html");
 }
 
-static Verdict judge_refusal(long status, const char *text, bool from_pyroscope)
+/* The moment that follows `words`, as Go prints it: "2026-03-01 02:55:10.25 +0000 UTC". */
+static bool read_moment(const char *text, const char *words, int64_t *ns)
 {
-    if (strstr(text, "outside of ingestion window"))
-        return VERDICT_TOO_OLD;
+    const char *start = strstr(text, words);
+    struct tm fields = {0};
+    const char *rest = start ? strptime(start + strlen(words), "%Y-%m-%d %H:%M:%S", &fields) : NULL;
+    if (!rest)
+        return false;
+    int64_t fraction_ns = 0, unit_ns = NS_PER_S;
+    if (*rest == '.')
+        while (g_ascii_isdigit(*++rest))
+            fraction_ns += (*rest - '0') * (unit_ns /= 10);
+    if (!strptime(rest, " %z", &fields))
+        return false;
+    long zone_seconds = fields.tm_gmtoff;
+    int64_t seconds = timegm(&fields) - zone_seconds;
+    *ns = CLAMP(seconds, 0, INT64_MAX / NS_PER_S - 1) * NS_PER_S + fraction_ns;
+    return true;
+}
+
+/* Too old and too new have the same words, which end in "(profile timestamp: T, the ingestion
+ * window starts at A and ends at B)". A server may lack either bound. */
+static Verdict judge_time(const char *text, Answer *answer)
+{
+    int64_t stamp_ns, earliest_ns;
+    if (!read_moment(text, "profile timestamp: ", &stamp_ns))
+        return VERDICT_RETRY;
+    if (read_moment(text, "ends at ", &answer->latest_ns) && stamp_ns >= answer->latest_ns)
+        return VERDICT_TOO_NEW;
+    return read_moment(text, "starts at ", &earliest_ns) ? VERDICT_TOO_OLD : VERDICT_RETRY;
+}
+
+static Verdict judge_refusal(long status, const char *text, Answer *answer)
+{
+    const char *outside = g_strrstr(text, "outside of ingestion window");
+    if (outside)
+        return judge_time(outside, answer);
     if (names_a_size_limit(text))
         return VERDICT_TOO_LARGE;
     /* /ingest answers 422 in a storage outage too. Only the text holds the code of the cause. */
@@ -46,24 +81,28 @@ static Verdict judge_refusal(long status, const char *text, bool from_pyroscope)
                    ? VERDICT_REFUSED
                    : VERDICT_RETRY;
     /* This is how Go and nginx answer plain HTTP, or a missing certificate, on a TLS port. */
-    if (!from_pyroscope && (strstr(text, "HTTPS") || strstr(text, "SSL")))
+    if (!answer->from_pyroscope && (strstr(text, "HTTPS") || strstr(text, "SSL")))
         return VERDICT_RETRY;
     return VERDICT_REFUSED;
 }
 
-static Verdict judge(long status, const char *text, bool from_pyroscope)
+static Verdict judge(long status, const char *text, Answer *answer)
 {
     if (status / 100 == 2)
         return is_web_page(text) ? VERDICT_RETRY : VERDICT_STORED;
     if (status == 413)
         return VERDICT_TOO_LARGE;
     if (status == 400 || status == 422)
-        return judge_refusal(status, text, from_pyroscope);
+        return judge_refusal(status, text, answer);
     return VERDICT_RETRY;
 }
 
-static const char *hint(long status)
+static const char *hint(long status, Verdict verdict)
 {
+    if (verdict == VERDICT_TOO_NEW)
+        return " (too new: this host's clock is ahead of the server's)";
+    if (verdict == VERDICT_TOO_OLD)
+        return " (too old: max-age is above the server's limit, or this host's clock is behind)";
     if (status / 100 == 2)
         return " (a web page answered, not Pyroscope: check the URL and the proxy)";
     if (status / 100 == 3)
@@ -79,12 +118,13 @@ Answer answer_from_reply(long status, const char *body, const char *const *secre
 {
     g_autofree char *message = pyroscope_message(body);
     g_autoptr(GString) text = g_string_new(message ?: body);
-    Answer answer = {.verdict = judge(status, text->str, message), .from_pyroscope = message};
+    Answer answer = {.from_pyroscope = message};
+    answer.verdict = judge(status, text->str, &answer);
 
     for (; *secrets; secrets++)
         if (**secrets)
             g_string_replace(text, *secrets, "***", 0);
-    g_autofree char *what = g_strdup_printf("HTTP %ld%s", status, hint(status));
+    g_autofree char *what = g_strdup_printf("HTTP %ld%s", status, hint(status, answer.verdict));
     set_message(&answer, what, g_strstrip(g_strdelimit(text->str, "\r\n\t", ' ')));
     return answer;
 }

@@ -10,6 +10,7 @@ typedef enum {
     VERDICT_STORED,
     VERDICT_TOO_LARGE,
     VERDICT_TOO_OLD,
+    VERDICT_TOO_NEW,
     VERDICT_REFUSED,
 } Verdict;
 
@@ -17,6 +18,7 @@ typedef struct {
     Verdict verdict;
     bool from_pyroscope;    /* an error in its format, not a proxy's */
     int64_t retry_after_ns; /* 0 unless the server asked for a pause */
+    int64_t latest_ns;      /* with VERDICT_TOO_NEW: the server takes only profiles before this */
     char message[400];      /* printable, and without secrets */
 } Answer;
 

@@ -11,8 +11,8 @@ typedef struct {
     unsigned number;
 } Part;
 
-/* Takes `window`. Series go in the order of `last_failures`, from a series' key to a rising number,
- * so that one that always fails comes last. */
+/* Takes `window`; `receipts` outlives the batch. Series go in the order of `last_failures`, from a
+ * series' key to a rising number, so that one that always fails comes last. */
 Batch *batch_new(Profile *window, const Receipts *receipts, GHashTable *last_failures);
 void batch_free(Batch *batch);
 

@@ -1,6 +1,7 @@
 #include "push/courier.h"
 
 #include "base/error.h"
+#include "format/quantity.h"
 #include "history/outbox.h"
 #include "push/batch.h"
 #include "push/client.h"
@@ -9,9 +10,12 @@
 #define WARNING_GAP_NS (60 * NS_PER_S)
 /* The end of the interval is left free, so that a window is gone before the next one comes. */
 #define SPREAD 0.8
+/* A clock that is set to the wrong time zone is ahead by less. */
+#define MAX_CLOCK_LEAD_NS (86400 * NS_PER_S)
 
 typedef enum {
     WARNING_FAILURE,
+    WARNING_CLOCK,
     WARNING_LOSS,
     WARNING_KINDS
 } WarningKind;
@@ -46,6 +50,8 @@ typedef struct {
     size_t bytes;        /* uncompressed */
     unsigned failures;
     int64_t retry_after_ns;
+    bool is_too_new;
+    int64_t latest_ns; /* as in Answer */
 } Volley;
 
 /* The counters have the rest. */
@@ -163,17 +169,32 @@ static void expire(Courier *courier, Delivery *delivery, const char *reason)
     settle(courier, delivery);
 }
 
+/* Why the window will never be delivered, or NULL. The time that it must wait for the server's
+ * clock does not count as age, unless that is too long to wait. */
+static const char *expiry(const Delivery *delivery, const PushOptions *options, int64_t now_ns)
+{
+    int64_t age_ns = now_ns - delivery->name.start_ns;
+    int64_t lead_ns = receipts_clock_lead(delivery->receipts);
+    if (lead_ns > MAX_CLOCK_LEAD_NS)
+        return ABS(age_ns) > options->max_age_ns
+                   ? "this host's clock was more than a day ahead of the server's"
+                   : NULL;
+    if (age_ns <= options->max_age_ns + lead_ns)
+        return NULL;
+    return options->url ? "they are past the server's age limit"
+                        : "they are past max-age, and no server's URL is set";
+}
+
 static void expire_old(Courier *courier)
 {
-    const PushOptions *options = &courier->settings->options;
-    int64_t limit_ns = realtime_ns() - options->max_age_ns;
+    int64_t now_ns = realtime_ns();
     for (guint i = courier->schedule.deliveries->len; i-- > 0;) {
         Delivery *delivery = courier->schedule.deliveries->pdata[i];
-        if (!options->url)
-            expire(courier, delivery, "no server's URL is set any more. They stay in the history.");
-        else if (delivery->name.start_ns < limit_ns)
-            expire(courier, delivery,
-                   "they are past the server's age limit. They stay in the history.");
+        const char *cause = expiry(delivery, &courier->settings->options, now_ns);
+        g_autofree char *reason =
+            cause ? g_strconcat(cause, ". They stay in the history.", NULL) : NULL;
+        if (reason)
+            expire(courier, delivery, reason);
     }
 }
 
@@ -213,7 +234,7 @@ static void give_up(Courier *courier, const Part *part, PartState state, const c
     g_strlcpy(courier->stats.last_error, reason, sizeof courier->stats.last_error);
     if (may_warn(courier, WARNING_LOSS))
         g_warning("the server does not take a profile of %s, which stays in the history: %s",
-                  profile_service_name(part->series->window, part->series->service), reason);
+                  part->series->name, reason);
     record(courier, part, state);
 }
 
@@ -265,6 +286,11 @@ static void take_answer(size_t index, const Answer *answer, void *context)
     if (answer->verdict == VERDICT_RETRY) {
         volley->retry_after_ns = MAX(volley->retry_after_ns, answer->retry_after_ns);
         count_failure(courier, part, answer);
+    } else if (answer->verdict == VERDICT_TOO_NEW) {
+        volley->is_too_new = true;
+        volley->latest_ns = answer->latest_ns;
+        courier->stats.failures++;
+        g_strlcpy(courier->stats.last_error, answer->message, sizeof courier->stats.last_error);
     } else if (answer->verdict == VERDICT_STORED) {
         count_success(courier, part, volley->requests->pdata[index]);
     } else if (answer->verdict == VERDICT_TOO_LARGE) {
@@ -297,6 +323,35 @@ static void fill_volley(Courier *courier, Volley *volley)
     }
 }
 
+static void hold_until_taken(Courier *courier, Delivery *delivery, int64_t latest_ns,
+                             int64_t now_ns)
+{
+    int64_t start_ns = delivery->name.start_ns;
+    schedule_hold(delivery, now_ns, start_ns - latest_ns,
+                  courier->settings->options.max_backoff_ns);
+    if (receipts_clock_lead(delivery->receipts))
+        return;
+    int64_t lead_ns = MAX(MAX(start_ns, realtime_ns()) - latest_ns, 1);
+    g_autofree char *line = receipts_record_clock_lead(delivery->receipts, lead_ns);
+    outbox_note(courier->history, &delivery->name, line);
+}
+
+/* One refusal tells of every window that is as new, so those need not each be tried. */
+static void hold_too_new(Courier *courier, int64_t latest_ns)
+{
+    int64_t now_ns = monotonic_ns();
+    for (guint i = 0; i < courier->schedule.deliveries->len; i++) {
+        Delivery *delivery = courier->schedule.deliveries->pdata[i];
+        if (delivery == courier->current || delivery->name.start_ns >= latest_ns)
+            hold_until_taken(courier, delivery, latest_ns, now_ns);
+    }
+    if (may_warn(courier, WARNING_CLOCK))
+        g_warning("the server refuses profiles as too new, and they wait: this host's clock is "
+                  "ahead of the server's by %s or more. Set the clock that is wrong.",
+                  quantity_of_ns(receipts_clock_lead(courier->current->receipts)).text);
+    end_batch(courier);
+}
+
 static void send_volley(Courier *courier)
 {
     const PushOptions *options = &courier->settings->options;
@@ -310,13 +365,15 @@ static void send_volley(Courier *courier)
     if (!courier->client)
         courier->client = client_new(options, courier->cancelled);
     client_send(courier->client, (Request **)requests->pdata, requests->len, take_answer, &volley);
-    courier->server_is_well = !volley.failures;
+    courier->server_is_well = !volley.failures && !volley.is_too_new;
     if (volley.failures < parts->len)
         schedule_answered(&courier->schedule, monotonic_ns(),
                           volley.bytes * NS_PER_S / options->rate);
     if (volley.failures)
         schedule_failed(&courier->schedule, courier->current, monotonic_ns(), volley.retry_after_ns,
                         options->max_backoff_ns);
+    if (volley.is_too_new)
+        hold_too_new(courier, volley.latest_ns);
 }
 
 static void advance(Courier *courier, Delivery *delivery)
@@ -327,7 +384,7 @@ static void advance(Courier *courier, Delivery *delivery)
 
     if (!delivery->open_parts) {
         settle(courier, delivery);
-    } else if (!batch_remaining(courier->batch)) {
+    } else if (courier->batch && !batch_remaining(courier->batch)) {
         schedule_defer(delivery, monotonic_ns(), courier->settings->options.max_backoff_ns);
         end_batch(courier);
     }
@@ -336,6 +393,10 @@ static void advance(Courier *courier, Delivery *delivery)
 int64_t courier_step(Courier *courier)
 {
     expire_old(courier);
+    if (!courier->settings->options.url)
+        return courier->schedule.deliveries->len
+                   ? monotonic_ns() + courier->settings->options.interval_ns
+                   : NEVER;
     int64_t wake_ns;
     Delivery *delivery = schedule_next(&courier->schedule, monotonic_ns(), &wake_ns);
     if (delivery)
@@ -346,8 +407,11 @@ int64_t courier_step(Courier *courier)
 PushStats courier_stats(const Courier *courier)
 {
     PushStats stats = courier->stats;
-    for (guint i = 0; i < courier->schedule.deliveries->len; i++)
-        stats.pending += ((Delivery *)courier->schedule.deliveries->pdata[i])->open_parts;
+    for (guint i = 0; i < courier->schedule.deliveries->len; i++) {
+        const Delivery *delivery = courier->schedule.deliveries->pdata[i];
+        stats.pending += delivery->open_parts;
+        stats.clock_lead_ns = receipts_clock_lead(delivery->receipts) ?: stats.clock_lead_ns;
+    }
     return stats;
 }
 

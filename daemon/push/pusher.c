@@ -3,14 +3,14 @@
 
 #include "history/outbox.h"
 #include "push/courier.h"
-#include "push/series.h"
+#include "push/places.h"
 
 /* For answers that are on their way at exit. Without them, the next start repeats the requests. */
 #define GRACE_US G_USEC_PER_SEC
 
 typedef struct {
     WindowName name;
-    unsigned series_count;
+    char *notes;
 } Arrival;
 
 struct Pusher {
@@ -22,6 +22,9 @@ struct Pusher {
     GMutex lock; /* guards the rest; never held while the history or the server is called */
     GCond changed, progressed;
     char *url;
+    Targets *targets;
+    unsigned max_series, other_services;
+    Places *places;
     Settings *new_settings;
     GArray *arrivals; /* Arrival */
     Profile *newest;  /* of the last arrival */
@@ -30,20 +33,49 @@ struct Pusher {
     size_t courier_bytes;
 };
 
+static void arrival_clear(void *arrival)
+{
+    g_free(((Arrival *)arrival)->notes);
+}
+
+/* The settings themselves belong to the courier's thread. */
+static void copy_for_greeting(Pusher *pusher, const Settings *settings)
+{
+    g_free(pusher->url);
+    pusher->url = g_strdup(settings->options.url);
+    targets_unref(pusher->targets);
+    pusher->targets = targets_ref(settings->targets);
+    pusher->max_series = settings->options.max_series;
+}
+
+static unsigned count_others(const char *marks)
+{
+    unsigned count = 0;
+    for (; marks && *marks; marks++)
+        count += *marks == MARK_OTHER;
+    return count;
+}
+
+/* What goes as `other` is decided here, once, and the notes keep it for every retry. */
 static char *greet_window(const WindowName *name, const Profile *window, void *context)
 {
     Pusher *pusher = context;
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&pusher->lock);
-    g_autoptr(GArray) series = pusher->url ? series_list(window) : NULL;
+    g_autofree char *marks =
+        pusher->url ? places_assign(pusher->places, window, pusher->max_series) : NULL;
+    pusher->other_services = count_others(marks);
+    g_autoptr(Target) other = marks ? targets_other(pusher->targets) : NULL;
+    Rest rest = other ? (Rest){marks, other->labels, other->label_count} : (Rest){0};
+    g_autoptr(GArray) series = pusher->url ? series_list(window, &rest) : NULL;
     if (!series || !series->len)
         return NULL;
 
-    Arrival arrival = {*name, series->len};
+    Arrival arrival = {*name, receipts_first_notes(series->len, &rest)};
     g_array_append_val(pusher->arrivals, arrival);
-    pusher->stats.pending += arrival.series_count;
+    pusher->stats.pending += series->len;
     profile_free(pusher->newest);
     pusher->newest = profile_share(window);
-    return receipts_first_notes(arrival.series_count);
+    return g_strdup(arrival.notes);
 }
 
 static bool has_news(const Pusher *pusher)
@@ -58,9 +90,8 @@ static void exchange(Pusher *pusher)
         courier_reconfigure(pusher->courier, g_steal_pointer(&pusher->new_settings));
     for (guint i = 0; i < pusher->arrivals->len; i++) {
         const Arrival *arrival = &g_array_index(pusher->arrivals, Arrival, i);
-        g_autofree char *notes = receipts_first_notes(arrival->series_count);
         bool is_last = i + 1 == pusher->arrivals->len;
-        courier_add_fresh(pusher->courier, &arrival->name, notes,
+        courier_add_fresh(pusher->courier, &arrival->name, arrival->notes,
                           is_last ? g_steal_pointer(&pusher->newest) : NULL);
     }
     g_array_set_size(pusher->arrivals, 0);
@@ -104,8 +135,10 @@ Pusher *pusher_new(const PushOptions *options, History *history, GError **error)
 
     Pusher *pusher = g_new0(Pusher, 1);
     pusher->history = history;
-    pusher->url = g_strdup(settings->options.url);
+    copy_for_greeting(pusher, settings);
+    pusher->places = places_new();
     pusher->arrivals = g_array_new(false, false, sizeof(Arrival));
+    g_array_set_clear_func(pusher->arrivals, arrival_clear);
     pusher->courier = courier_new(settings, history, &pusher->cancelled);
     pusher->stats = courier_stats(pusher->courier);
     g_mutex_init(&pusher->lock);
@@ -140,6 +173,8 @@ void pusher_free(Pusher *pusher)
     settings_free(pusher->new_settings);
     profile_free(pusher->newest);
     g_array_unref(pusher->arrivals);
+    places_free(pusher->places);
+    targets_unref(pusher->targets);
     g_free(pusher->url);
     g_cond_clear(&pusher->changed);
     g_cond_clear(&pusher->progressed);
@@ -147,19 +182,13 @@ void pusher_free(Pusher *pusher)
     g_free(pusher);
 }
 
-bool pusher_reconfigure(Pusher *pusher, const PushOptions *options, GError **error)
+void pusher_reconfigure(Pusher *pusher, Settings *settings)
 {
-    Settings *settings = settings_new(options, error);
-    if (!settings)
-        return false;
-
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&pusher->lock);
     settings_free(pusher->new_settings);
     pusher->new_settings = settings;
-    g_free(pusher->url);
-    pusher->url = g_strdup(settings->options.url);
+    copy_for_greeting(pusher, settings);
     g_cond_signal(&pusher->changed);
-    return true;
 }
 
 void pusher_wake(Pusher *pusher)
@@ -176,7 +205,7 @@ void pusher_flush(Pusher *pusher, int64_t timeout_ns)
     g_cond_signal(&pusher->changed);
 
     uint64_t failures = pusher->stats.failures;
-    while (pusher->stats.pending && pusher->stats.failures == failures)
+    while (pusher->url && pusher->stats.pending && pusher->stats.failures == failures)
         if (!g_cond_wait_until(&pusher->progressed, &pusher->lock, deadline_us))
             return;
 }
@@ -186,12 +215,14 @@ PushStats pusher_stats(Pusher *pusher)
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&pusher->lock);
     PushStats stats = pusher->stats;
     g_strlcpy(stats.url, pusher->url ?: "", sizeof stats.url);
+    stats.other_services = pusher->other_services;
     return stats;
 }
 
 void pusher_report_memory(Pusher *pusher, MemoryReport *report)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&pusher->lock);
+    report->add(report, "push;places", places_bytes(pusher->places));
     report->add(report, "push;windows in hand",
                 pusher->courier_bytes + (pusher->newest ? profile_bytes(pusher->newest) : 0));
 }

@@ -2,9 +2,11 @@
 #pragma once
 
 #include "base/units.h"
+#include "capture/targets.h"
 #include "history/history.h"
 
 typedef struct Pusher Pusher;
+typedef struct Settings Settings;
 
 typedef enum {
     ENDPOINT_PUSH,   /* /push.v1.PusherService/Push */
@@ -22,7 +24,7 @@ typedef enum {
 
 /* Zero or NULL means the default. Everything is copied. */
 typedef struct {
-    const char *url;     /* NULL: nothing is pushed, and no window waits for delivery */
+    const char *url;     /* NULL: nothing is pushed, and only earlier windows wait */
     int64_t interval_ns; /* the length of a window; each host pushes at its own moment within it */
     PushEndpoint endpoint;
 
@@ -48,18 +50,21 @@ typedef struct {
     unsigned max_samples;     /* likewise */
     unsigned max_requests;    /* in flight at once */
     unsigned max_series;      /* services with a name on the server; the rest are `other` there */
+    const TargetsOptions *targets; /* for the labels of `other` */
 } PushOptions;
 
 typedef struct {
     uint64_t sent, pending, rejected, expired; /* profiles */
     uint64_t failures, bytes_sent;
     int64_t last_success_ns; /* wall clock, or 0 */
+    int64_t clock_lead_ns;   /* while windows wait that were too new: by how much, at least */
+    unsigned other_services; /* those of the last window that had no place under max_series */
     char url[512];           /* without secrets; "" when nothing is pushed */
     char last_error[512];    /* "" once a push succeeds */
 } PushStats;
 
 /* Whether the URL, tenant and headers are well formed and the files can be read. Uses no
- * network. pusher_new, pusher_reconfigure and push_probe check the same. */
+ * network. pusher_new, settings_new and push_probe check the same. */
 bool push_options_check(const PushOptions *options, GError **error);
 
 /* Call it before the first history_append, and free it before the history. */
@@ -67,8 +72,8 @@ Pusher *pusher_new(const PushOptions *options, History *history, GError **error)
 void pusher_free(Pusher *pusher);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Pusher, pusher_free)
 
-/* On failure the old options stay in force. */
-bool pusher_reconfigure(Pusher *pusher, const PushOptions *options, GError **error);
+/* Takes `settings`. */
+void pusher_reconfigure(Pusher *pusher, Settings *settings);
 /* A window was appended. */
 void pusher_wake(Pusher *pusher);
 /* Before exit: sends what is pending at once, and gives up on a failure or after `timeout_ns`. */

@@ -2,10 +2,8 @@
 
 #include <inttypes.h>
 
-#include "push/series.h"
-
 #define FORMAT_NAME "smolder-delivery"
-#define FORMAT_VERSION "1"
+#define FORMAT_VERSION 2
 #define MAX_SERIES 1000000
 
 static const char *const STATE_NAMES[] = {
@@ -18,6 +16,8 @@ static const char *const STATE_NAMES[] = {
 struct Receipts {
     GHashTable *states; /* "KEY PART" to PartState */
     int64_t open_count;
+    Rest rest;
+    int64_t clock_lead_ns;
 };
 
 static char *part_name(uint64_t series_key, unsigned part)
@@ -31,9 +31,39 @@ static void set_state(Receipts *receipts, uint64_t series_key, unsigned part, Pa
         receipts->open_count += state == PART_SPLIT ? 1 : -1;
 }
 
-char *receipts_first_notes(unsigned series_count)
+char *receipts_first_notes(unsigned series_count, const Rest *rest)
 {
-    return g_strdup_printf(FORMAT_NAME " " FORMAT_VERSION "\nprofiles %u\n", series_count);
+    GString *notes = g_string_new(NULL);
+    g_string_printf(notes, FORMAT_NAME " %d\nprofiles %u\n", FORMAT_VERSION, series_count);
+    if (rest->marks)
+        g_string_append_printf(notes, "other %s\n", rest->marks);
+    for (size_t i = 0; i < rest->label_count; i++) {
+        g_autofree char *value = g_uri_escape_string(rest->labels[i].value, NULL, false);
+        g_string_append_printf(notes, "label %s %s\n", rest->labels[i].key, value);
+    }
+    return g_string_free(notes, false);
+}
+
+static void parse_label(Rest *rest, const char *key, const char *escaped)
+{
+    char *value = g_uri_unescape_string(escaped, NULL);
+    if (!value)
+        return;
+    rest->labels = g_renew(Label, rest->labels, rest->label_count + 1);
+    rest->labels[rest->label_count++] = (Label){g_strdup(key), value};
+}
+
+static void parse_pair(Receipts *receipts, const char *name, const char *value)
+{
+    guint64 number;
+    if (g_str_equal(name, "profiles") &&
+        g_ascii_string_to_unsigned(value, 10, 0, MAX_SERIES, &number, NULL))
+        receipts->open_count += number;
+    if (g_str_equal(name, "ahead") &&
+        g_ascii_string_to_unsigned(value, 10, 0, INT64_MAX, &number, NULL))
+        receipts->clock_lead_ns = number;
+    if (g_str_equal(name, "other") && !receipts->rest.marks)
+        receipts->rest.marks = g_strdup(value);
 }
 
 static void parse_receipt(Receipts *receipts, char **words)
@@ -53,13 +83,13 @@ static bool parse_line(Receipts *receipts, const char *line)
 {
     g_auto(GStrv) words = g_strsplit(line, " ", 4);
     guint count = g_strv_length(words);
-    guint64 series_count;
     if (count == 2 && g_str_equal(words[0], FORMAT_NAME))
-        return g_str_equal(words[1], FORMAT_VERSION);
-    if (count == 2 && g_str_equal(words[0], "profiles") &&
-        g_ascii_string_to_unsigned(words[1], 10, 0, MAX_SERIES, &series_count, NULL))
-        receipts->open_count += series_count;
-    if (count == 3)
+        return g_ascii_string_to_unsigned(words[1], 10, 1, FORMAT_VERSION, NULL, NULL);
+    if (count == 2)
+        parse_pair(receipts, words[0], words[1]);
+    else if (count == 3 && g_str_equal(words[0], "label"))
+        parse_label(&receipts->rest, words[1], words[2]);
+    else if (count == 3)
         parse_receipt(receipts, words);
     return true;
 }
@@ -82,6 +112,12 @@ void receipts_free(Receipts *receipts)
     if (!receipts)
         return;
     g_hash_table_unref(receipts->states);
+    for (size_t i = 0; i < receipts->rest.label_count; i++) {
+        g_free((char *)receipts->rest.labels[i].key);
+        g_free((char *)receipts->rest.labels[i].value);
+    }
+    g_free(receipts->rest.labels);
+    g_free(receipts->rest.marks);
     g_free(receipts);
 }
 
@@ -101,4 +137,20 @@ char *receipts_record(Receipts *receipts, uint64_t series_key, unsigned part, Pa
 unsigned receipts_open_count(const Receipts *receipts)
 {
     return CLAMP(receipts->open_count, 0, MAX_SERIES);
+}
+
+const Rest *receipts_rest(const Receipts *receipts)
+{
+    return &receipts->rest;
+}
+
+int64_t receipts_clock_lead(const Receipts *receipts)
+{
+    return receipts->clock_lead_ns;
+}
+
+char *receipts_record_clock_lead(Receipts *receipts, int64_t lead_ns)
+{
+    receipts->clock_lead_ns = lead_ns;
+    return g_strdup_printf("ahead %" PRId64 "\n", lead_ns);
 }

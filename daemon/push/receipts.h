@@ -2,9 +2,7 @@
  * written. docs/delivery.md describes the format. Not thread-safe. */
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
-#include <stdint.h>
+#include "push/series.h"
 
 typedef enum {
     PART_OPEN,
@@ -17,7 +15,7 @@ typedef enum {
 typedef struct Receipts Receipts;
 
 /* The notes of a window of which nothing has been sent. */
-char *receipts_first_notes(unsigned series_count);
+char *receipts_first_notes(unsigned series_count, const Rest *rest);
 
 /* A damaged line is skipped, which at worst repeats a part. NULL for a later format. */
 Receipts *receipts_parse(const char *notes);
@@ -29,3 +27,11 @@ PartState receipts_state(const Receipts *receipts, uint64_t series_key, unsigned
 char *receipts_record(Receipts *receipts, uint64_t series_key, unsigned part, PartState state);
 /* By the notes alone, without the window. */
 unsigned receipts_open_count(const Receipts *receipts);
+
+/* Valid while the receipts are. */
+const Rest *receipts_rest(const Receipts *receipts);
+
+/* By how much the window's clock was ahead of what the server takes; 0 if it never said so. */
+int64_t receipts_clock_lead(const Receipts *receipts);
+/* Returns the line to add to the notes. */
+char *receipts_record_clock_lead(Receipts *receipts, int64_t lead_ns);

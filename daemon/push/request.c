@@ -62,12 +62,8 @@ static GTree *series_labels(const PushOptions *options, const Series *series)
     const Label defaults[] = {{"hostname", profile_read_info(series->window)->hostname},
                               {"profiler", "smolder"}};
     set_labels(labels, options->endpoint, defaults, G_N_ELEMENTS(defaults));
-
-    size_t count;
-    const Label *own = profile_service_labels(series->window, series->service, &count);
-    set_labels(labels, options->endpoint, own, count);
-    set_label(labels, options->endpoint, "service_name",
-              profile_service_name(series->window, series->service));
+    set_labels(labels, options->endpoint, series->labels, series->label_count);
+    set_label(labels, options->endpoint, "service_name", series->name);
     return labels;
 }
 

@@ -91,6 +91,12 @@ void schedule_failed(Schedule *schedule, const Delivery *delivery, int64_t now_n
         schedule->paced_until_ns = until_ns;
 }
 
+void schedule_hold(Delivery *delivery, int64_t now_ns, int64_t wait_ns, int64_t retry_ns)
+{
+    delivery->fresh_until_ns = 0;
+    delivery->due_ns = now_ns + MIN(MAX(wait_ns, FIRST_BACKOFF_NS), retry_ns);
+}
+
 void schedule_defer(Delivery *delivery, int64_t now_ns, int64_t max_backoff_ns)
 {
     delivery->fresh_until_ns = 0;

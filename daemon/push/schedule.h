@@ -38,5 +38,8 @@ void schedule_answered(Schedule *schedule, int64_t now_ns, int64_t cost_ns);
 /* Pauses the backlog. Fresh windows pause too if one of them failed, or if the server asks. */
 void schedule_failed(Schedule *schedule, const Delivery *delivery, int64_t now_ns,
                      int64_t retry_after_ns, int64_t max_backoff_ns);
+/* For a window that the server will take in `wait_ns`. It is tried again by `retry_ns`, in case a
+ * clock has been set meanwhile, and holds up no other. */
+void schedule_hold(Delivery *delivery, int64_t now_ns, int64_t wait_ns, int64_t retry_ns);
 /* Sends one window to the back of the queue, for longer each time. */
 void schedule_defer(Delivery *delivery, int64_t now_ns, int64_t max_backoff_ns);

@@ -4,7 +4,9 @@
 #include "format/pprof.h"
 #include "profile/table.h"
 
-static const ProfileType TYPES[] = {{"process_cpu", "cpu"}, {"offcpu", "offcpu"}};
+#define CPU_COLUMN "cpu"
+
+static const ProfileType TYPES[] = {{"process_cpu", CPU_COLUMN}, {"offcpu", "offcpu"}};
 
 /* 64-bit FNV-1a. Keys outlive the daemon, so this is part of the format. */
 #define HASH_START UINT64_C(0xcbf29ce484222325)
@@ -30,27 +32,111 @@ static uint64_t hash_labels(uint64_t hash, const Label *labels, size_t count)
     return hash;
 }
 
-static uint64_t series_key(const Profile *window, ServiceId service, const ProfileType *type)
+static uint64_t hash_service(uint64_t hash, const char *name, const Label *labels, size_t count)
 {
-    size_t count;
-    const Label *labels = profile_service_labels(window, service, &count);
-    uint64_t hash = hash_text(HASH_START, type->name);
-    return hash_labels(hash_text(hash, profile_service_name(window, service)), labels, count);
+    return hash_labels(hash_text(hash, name), labels, count);
 }
 
-GArray *series_list(const Profile *window)
+static size_t count_stacks(const Profile *window, ServiceId id, const ProfileType *type)
+{
+    int column = profile_find_column(window, type->column);
+    return column < 0 ? 0 : profile_stack_count(window, id, column);
+}
+
+static bool has_values(const Profile *window, ServiceId id)
+{
+    for (const ProfileType *type = TYPES; type < TYPES + G_N_ELEMENTS(TYPES); type++)
+        if (count_stacks(window, id, type))
+            return true;
+    return false;
+}
+
+typedef struct {
+    int column;
+    int64_t total;
+} Sum;
+
+static void add_to_sum(const Sample *sample, void *context)
+{
+    Sum *sum = context;
+    sum->total = value_sum(sum->total, sample->values[sum->column]);
+}
+
+static int by_key(const void *left, const void *right)
+{
+    const Member *a = left, *b = right;
+    return (a->key > b->key) - (a->key < b->key);
+}
+
+GArray *members_list(const Profile *window)
+{
+    GArray *list = g_array_new(false, false, sizeof(Member));
+    for (ServiceId id = 0; id < profile_service_count(window); id++) {
+        if (!has_values(window, id))
+            continue;
+        Sum cpu = {.column = profile_find_column(window, CPU_COLUMN)};
+        if (cpu.column >= 0)
+            profile_visit(window, id, add_to_sum, &cpu);
+        size_t count;
+        const Label *labels = profile_service_labels(window, id, &count);
+        Member member = {hash_service(HASH_START, profile_service_name(window, id), labels, count),
+                         id, cpu.total};
+        g_array_append_val(list, member);
+    }
+    g_array_sort(list, by_key);
+    return list;
+}
+
+/* Adds a series of each type in which the services of `model` have a value. */
+static void add_series(GArray *list, Series model)
+{
+    for (const ProfileType *type = TYPES; type < TYPES + G_N_ELEMENTS(TYPES); type++) {
+        Series series = model;
+        for (guint i = 0; i < model.services->len; i++)
+            series.stack_count +=
+                count_stacks(model.window, g_array_index(model.services, ServiceId, i), type);
+        if (!series.stack_count)
+            continue;
+        series.type = type;
+        series.column = profile_find_column(model.window, type->column);
+        series.key = hash_service(hash_text(HASH_START, type->name), model.name, model.labels,
+                                  model.label_count);
+        g_array_ref(series.services);
+        g_array_append_val(list, series);
+    }
+}
+
+static void add_named_series(GArray *list, const Profile *window, ServiceId id)
+{
+    g_autoptr(GArray) alone = g_array_append_val(g_array_new(false, false, sizeof(id)), id);
+    Series model = {.window = window, .name = profile_service_name(window, id), .services = alone};
+    model.labels = profile_service_labels(window, id, &model.label_count);
+    add_series(list, model);
+}
+
+static void series_clear(void *series)
+{
+    g_array_unref(((Series *)series)->services);
+}
+
+GArray *series_list(const Profile *window, const Rest *rest)
 {
     GArray *list = g_array_new(false, false, sizeof(Series));
-    for (const ProfileType *type = TYPES; type < TYPES + G_N_ELEMENTS(TYPES); type++) {
-        int column = profile_find_column(window, type->column);
-        for (ServiceId id = 0; column >= 0 && id < profile_service_count(window); id++) {
-            Series series = {window, id,
-                             type,   series_key(window, id, type),
-                             column, profile_stack_count(window, id, column)};
-            if (series.stack_count)
-                g_array_append_val(list, series);
-        }
+    g_array_set_clear_func(list, series_clear);
+    g_autoptr(GArray) members = members_list(window);
+    g_autoptr(GArray) others = g_array_new(false, false, sizeof(ServiceId));
+    bool has_rest = rest->marks && strlen(rest->marks) == members->len;
+    /* A rule can name a service `other` too, and the server keeps one profile for each series. */
+    uint64_t other_key = hash_service(HASH_START, MARKER_OTHER, rest->labels, rest->label_count);
+    for (guint i = 0; i < members->len; i++) {
+        const Member *member = &g_array_index(members, Member, i);
+        if (has_rest && (rest->marks[i] == MARK_OTHER || member->key == other_key))
+            g_array_append_val(others, member->id);
+        else
+            add_named_series(list, window, member->id);
     }
+    add_series(list,
+               (Series){window, MARKER_OTHER, rest->labels, rest->label_count, .services = others});
     return list;
 }
 
@@ -134,7 +220,7 @@ static Stack *copy_stack(const Sample *sample, int64_t value, const char *const 
     return stack;
 }
 
-/* Stacks that differ only in a stripped scope become one. */
+/* Stacks that differ only in their service, or in a stripped scope, become one. */
 static void gather_stack(const Sample *sample, void *context)
 {
     Gathering *gathering = context;
@@ -161,7 +247,9 @@ GBytes *part_encode(const Series *series, unsigned part, const char *const *keep
     g_autoptr(GPtrArray) stacks = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GHashTable) known = g_hash_table_new(hash_stack, same_stack);
     Gathering gathering = {series, keep_scopes, part_range(series, part), 0, stacks, known};
-    profile_visit(series->window, series->service, gather_stack, &gathering);
+    for (guint i = 0; i < series->services->len; i++)
+        profile_visit(series->window, g_array_index(series->services, ServiceId, i), gather_stack,
+                      &gathering);
     if (stacks->len > max_samples)
         return NULL;
 

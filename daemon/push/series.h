@@ -1,4 +1,5 @@
-/* One service's values of one profile type in one window: what the server takes as a profile.
+/* One service's values of one profile type in one window: what the server takes as a profile. The
+ * services without a place on the server make one series together, the service `other`.
  *
  * A series that is too large is halved, again and again. Part 1 is the whole, and the halves of
  * part N are 2N and 2N + 1. A window's file keeps its stacks in their order, so a window read back
@@ -15,10 +16,33 @@ typedef struct {
     const char *column; /* the only sample type */
 } ProfileType;
 
-/* Valid while the window is. */
+/* A service that has something to push. */
+typedef struct {
+    uint64_t key; /* tells it apart from others, in every window alike */
+    ServiceId id;
+    int64_t cpu_ns;
+} Member;
+
+/* Member, by key. */
+GArray *members_list(const Profile *window);
+
+#define MARK_NAMED 'n'
+#define MARK_OTHER 'o'
+
+/* What a window pushes as `other`. All zero means nothing. */
+typedef struct {
+    char *marks; /* one for each of the window's members; ignored if their number differs */
+    Label *labels;
+    size_t label_count;
+} Rest;
+
+/* Valid while the window and the Rest are. */
 typedef struct {
     const Profile *window;
-    ServiceId service;
+    const char *name;
+    const Label *labels;
+    size_t label_count;
+    GArray *services; /* ServiceId: one, unless this is `other` */
     const ProfileType *type;
     uint64_t key; /* tells the service and type apart from others, in every window alike */
     int column;
@@ -26,7 +50,7 @@ typedef struct {
 } Series;
 
 /* Series: each that has a value. */
-GArray *series_list(const Profile *window);
+GArray *series_list(const Profile *window, const Rest *rest);
 
 bool part_can_split(const Series *series, unsigned part);
 /* Each part has a millisecond of its own, or the server would keep only one of them. */

@@ -158,6 +158,7 @@ Settings *settings_new(const PushOptions *options, GError **error)
     g_autoptr(Settings) settings = g_new0(Settings, 1);
     settings->owned = g_ptr_array_new_with_free_func(g_free);
     copy_options(settings, options);
+    settings->targets = targets_new(options->targets ?: &(TargetsOptions){0});
 
     const PushOptions *copy = &settings->options;
     if (!check_headers(copy, error))
@@ -172,6 +173,7 @@ void settings_free(Settings *settings)
     if (!settings)
         return;
     g_ptr_array_unref(settings->owned);
+    targets_unref(settings->targets);
     g_free(settings);
 }
 

@@ -3,10 +3,11 @@
 
 #include "push/pusher.h"
 
-typedef struct {
+struct Settings {
     PushOptions options;
+    Targets *targets; /* in place of options.targets */
     GPtrArray *owned; /* what `options` points to */
-} Settings;
+};
 
 Settings *settings_new(const PushOptions *options, GError **error);
 void settings_free(Settings *settings);

@@ -12,6 +12,7 @@ import time
 import zlib
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from datetime import datetime, timezone
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
 
@@ -121,9 +122,15 @@ def ingest_metric(pprof):
     return "process_cpu" if any("cpu" in name for name in names) else "".join(names[-1:])
 
 
+def go_time(ms):
+    moment = datetime.fromtimestamp(ms // 1000, timezone.utc)
+    return f"{moment:%Y-%m-%d %H:%M:%S}{f'.{ms % 1000:03}'.rstrip('0').rstrip('.')} +0000 UTC"
+
+
 class Pyroscope:
     """Tests set `before_store` and `after_store` to functions of the Request that may raise Refusal
-    or Silence. `tls` is an ssl.SSLContext; `authorization` is the header that a proxy demands."""
+    or Silence. `tls` is an ssl.SSLContext; `authorization` is the header that a proxy demands.
+    `clock_offset` is added to its clock, in seconds."""
 
     def __init__(self, port=0, prefix="", tls=None, authorization=None, multitenant=False,
                  **limits):
@@ -131,6 +138,7 @@ class Pyroscope:
         self.authorization, self.multitenant = authorization, multitenant
         self.limits = Limits(**limits)
         self.before_store = self.after_store = lambda request: None
+        self.clock_offset = 0
         self.requests = []
         self.profiles = []  # as written: repeats included
         self._lock = threading.Lock()
@@ -233,6 +241,7 @@ class Pyroscope:
     def _store(self, request, uploads):
         for labels, raw, pprof in uploads:
             self._spend(pprof.size + sum(len(name) + len(value) for name, value in labels))
+            self._check_time(labels, pprof)
             self._check_profile(pprof)
             request.profiles.append(Profile(self._check_labels(labels, pprof), raw, pprof))
         self.before_store(request)
@@ -248,11 +257,21 @@ class Pyroscope:
                 raise Refusal(429, f"push rate limit exceeded while adding {size} bytes")
             self._tokens -= size
 
+    def _check_time(self, labels, pprof):
+        """As on the real server, a limit of 0 is none."""
+        now, stamp = int((time.time() + self.clock_offset) * 1000), pprof.time_ns // 10**6
+        start = self.limits.older_than and now - int(self.limits.older_than * 1000)
+        end = self.limits.newer_than and now + int(self.limits.newer_than * 1000)
+        if stamp <= 0 or (stamp > start and (not end or stamp < end)):
+            return
+        bounds = " and ".join(f"{word} at {go_time(bound)}"
+                              for word, bound in (("starts", start), ("ends", end)) if bound)
+        pairs = ", ".join(f'{name}="{value}"' for name, value in labels)
+        raise Refusal(400, f"profile with labels '{{{pairs}}}' is outside of ingestion window "
+                           f"(profile timestamp: {go_time(stamp)}, the ingestion window {bounds})")
+
     def _check_profile(self, pprof):
         limits = self.limits
-        age = time.time() - pprof.time_ns / 1e9 if pprof.time_ns > 0 else 0
-        if not -limits.newer_than <= age <= limits.older_than:
-            raise Refusal(400, "profile is outside of ingestion window")
         if pprof.size > limits.profile_bytes:
             raise Refusal(400, "the profile exceeds the size limit (max_profile_size_byte)")
         if len(pprof.samples) > limits.samples:

@@ -7,6 +7,7 @@ import signal
 import socket
 import tempfile
 import time
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -110,20 +111,72 @@ def test_a_bad_file_leaves_the_old_settings(start_daemon, pyroscope, spinner):
     assert {profile.labels["v"] for profile in pyroscope.stored("web")} == {"old"}
 
 
-def test_a_reload_that_cannot_open_timers_changes_nothing(start_daemon, build, cgroup):
+@pytest.mark.parametrize("change, cause", [("", "timer"), ("off-cpu = yes", "BPF")])
+def test_a_reload_that_fails_halfway_changes_nothing(start_daemon, pyroscope, build, cgroup, change,
+                                                     cause):
+    """One more descriptor is enough to read the file, and too few for timers. Two for each CPU are
+    enough for those, and too few to load the programs for waits."""
     daemon = start_daemon(config="[sampling]\ninterval = 10m\n")
     pid = daemon.process.pid
     limits = resource.prlimit(pid, resource.RLIMIT_NOFILE)
+    spare = 2 * os.cpu_count() + 1 if change else 1
     used = {int(name) for name in os.listdir(f"/proc/{pid}/fd")}
-    # One descriptor is enough to read the file, and too few for a timer.
-    first_free = min(set(range(len(used) + 1)) - used)
-    resource.prlimit(pid, resource.RLIMIT_NOFILE, (first_free + 1, limits[1]))
-    daemon.reload("[sampling]\nfrequency = 99\n[targets]\nexclude-unit = web\n")
+    free = sorted(set(range(len(used) + spare)) - used)
+    resource.prlimit(pid, resource.RLIMIT_NOFILE, (free[spare - 1] + 1, limits[1]))
+    daemon.reload(f"[sampling]\nfrequency = 99\ninterval = 100ms\n{change}\n"
+                  f"[targets]\nexclude-unit = web\n[push]\nurl = {pyroscope.url}\n")
     resource.prlimit(pid, resource.RLIMIT_NOFILE, limits)
-    assert "the old settings stay" in daemon.log() and "timer" in daemon.log()
+    assert "the old settings stay" in daemon.log() and cause in daemon.log()
 
     cgroup.child("web.service").start(build("chain.c"), 600)
-    wait_for(lambda: spun(daemon), "sampling to go on")
+    wait_for(lambda: spun(daemon) >= 20, "sampling to go on")
+    status = daemon.status()
+    assert (status["capture"]["frequency"], status["push"]["url"]) == (49, None)
+    assert status["history"]["windows"] == 0
+    assert not daemon.dump("--type", "offcpu")
+
+
+def test_a_reload_without_a_url_keeps_the_backlog(start_daemon, pyroscope, spinner):
+    pyroscope.stop()
+    pushing = f"[push]\nurl = {pyroscope.url}\n"
+    daemon = start_daemon("--interval", "200ms", config=pushing)
+    wait_for(lambda: daemon.status()["push"]["pending"] >= 2, "a backlog")
+    daemon.reload("")
+    windows = daemon.status()["history"]["newest_ms"]
+    wait_for(lambda: daemon.status()["history"]["newest_ms"] > windows, "another window")
+    spinner.kill()
+    push = daemon.status()["push"]
+    assert push["pending"] >= 2 and not push["expired"]
+    assert f"{push['pending']} pending" in smolder("status", "--socket", daemon.socket).stdout
+
+    pyroscope.start()
+    daemon.reload(pushing)
+    wait_for(lambda: sum(p.pprof.time_ns < windows * 10**6
+                         for p in pyroscope.stored(type_id=None)) >= push["pending"], "the backlog")
+
+
+def test_status_names_a_clock_that_is_ahead(start_daemon, pyroscope, spinner):
+    pyroscope.clock_offset = -7200
+    daemon = start_daemon("--url", pyroscope.url, "--interval", "200ms", "--max-backoff", "100ms")
+    wait_for(lambda: "ahead of the server's by 1.83 h"
+             in smolder("status", "--socket", daemon.socket).stdout, "the note")
+    pyroscope.clock_offset = 0
+    wait_for(lambda: "clock" not in str(daemon.status()), "the note to go")
+    assert not daemon.status()["push"]["expired"]
+
+
+def test_a_daemon_without_room_is_not_taken_for_none(start_daemon):
+    """Each command is run several times, because the refusal can meet it at any of three steps."""
+    daemon = start_daemon(config="[control]\nmax-clients = 1\n")
+    with ExitStack() as clients:
+        for _ in range(8):
+            clients.enter_context(socket.socket(socket.AF_UNIX)).connect(str(daemon.socket))
+        for command in [["status"], ["targets"], ["dump"], ["dump", "-d", "1s"]] * 5:
+            result = smolder(*command, "--socket", daemon.socket, status=1)
+            assert "has no room for another client" in result.stderr
+    daemon.stop(signal.SIGKILL)
+    message = smolder("status", "--socket", daemon.socket, status=1).stderr
+    assert "no daemon listens" in message and "Connection refused" in message
 
 
 def test_systemd_hears_of_each_stage(start_daemon, tmp_path):

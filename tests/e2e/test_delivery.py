@@ -365,6 +365,100 @@ def test_what_is_too_old_expires_and_is_kept(start, pyroscope, endpoint, max_age
 
 
 @ENDPOINTS
+def test_what_is_too_new_waits_for_the_servers_clock(start, pyroscope, endpoint):
+    pyroscope.clock_offset = -7200
+    daemon = start(pyroscope.url, "--endpoint", endpoint)
+    daemon.window()
+    status = daemon.failed(3)
+    assert (status["pending"], status["expired"], status["rejected"]) == (2, 0, 0)
+    assert "this host's clock is ahead" in status["last_error"]
+    assert daemon.log().count("clock is ahead of the server's by 1.83 h") == 1
+    pyroscope.clock_offset = 0
+    assert daemon.settled()["sent"] == 2
+    assert pyroscope.stacks().total() == daemon.cpu
+
+
+def test_waiting_for_the_servers_clock_is_not_age(start, pyroscope):
+    """By the host's clock, the window is past max-age at the second start."""
+    pyroscope.clock_offset = -7200
+    first = start(pyroscope.url)
+    first.window(age=1800)
+    first.failed(2)
+    first.kill()
+    pyroscope.clock_offset = 0
+    status = start(pyroscope.url, "--max-age", "10m").settled()
+    assert (status["sent"], status["expired"]) == (2, 0)
+
+
+def test_windows_from_before_the_clock_was_set_hold_up_no_other(start, pyroscope):
+    daemon = start(pyroscope.url, "--max-backoff", "1h")
+    for failures in range(1, 4):
+        daemon.window(age=-7200)
+        daemon.failed(failures)
+    daemon.window()
+    status = daemon.until(lambda status: status["sent"] == 2)
+    assert (status["pending"], len(pyroscope.requests)) == (6, 3 + 2)
+
+
+def test_a_window_from_next_year_is_given_up(start, pyroscope):
+    daemon = start(pyroscope.url)
+    daemon.window(age=-365 * 86400)
+    assert daemon.settled()["expired"] == 2
+    assert "more than a day ahead" in daemon.log()
+
+
+def test_a_start_without_a_url_keeps_the_backlog_until_max_age(start, pyroscope):
+    pyroscope.before_store = refuse(Refusal(503))
+    first = start(pyroscope.url)
+    first.window(age=1800)
+    first.window(prefix=b"young")
+    first.kill()
+
+    second = start(None, "--max-age", "10m")
+    status = second.until(lambda status: status["expired"])
+    assert (status["expired"], status["pending"]) == (2, 2)
+    assert second.ask(b"flush")["pending"] == 2
+    second.kill()
+
+    pyroscope.before_store = accept
+    assert start(pyroscope.url).settled()["sent"] == 2
+    assert {profile.service for profile in pyroscope.profiles} == {"young0", "young1"}
+
+
+@ENDPOINTS
+def test_a_busy_service_that_comes_after_300_quiet_ones_has_a_name(start, pyroscope, endpoint):
+    daemon = start(pyroscope.url, "--endpoint", endpoint, "--label", "env=test", "--off-cpu")
+    daemon.window(services=300, samples=1, prefix=b"quiet")
+    daemon.window(services=1, samples=200, prefix=b"busy")
+    daemon.settled()
+    assert pyroscope.stacks().total() == daemon.cpu == history_cpu(daemon)
+    assert pyroscope.stacks("busy0").total() == 200 * PERIOD
+    other, = pyroscope.stored("other")
+    assert other.pprof.stacks().total() == (300 - 256) * PERIOD
+    assert other.labels["env"] == "test" and "unit" not in other.labels
+    waits = [profile for profile in pyroscope.profiles if profile.type_id != CPU_TYPE]
+    assert len(waits) == 256 + 2
+    assert sum(profile.pprof.stacks().total() for profile in waits) == (300 + 50) * 10**6
+
+
+def test_other_is_the_same_after_a_restart_with_other_settings(start, pyroscope):
+    """The first window's services keep their places in the second, which alone would not tell."""
+    first = start(pyroscope.url, "--max-series", 2, "--label", "env=old", "--timeout", "10m")
+    first.window(services=2, samples=50, prefix=b"early")
+    first.settled()
+    pyroscope.after_store = refuse(Silence())
+    first.window(services=3, samples=20)
+    wait_for(lambda: pyroscope.stored("other"), "the request that hangs")
+    first.kill()
+
+    pyroscope.after_store = accept
+    assert start(pyroscope.url, "--label", "env=new").settled()["sent"] == 1
+    assert len(pyroscope.requests) == 4
+    assert pyroscope.requests[-1].body == pyroscope.requests[-2].body
+    assert pyroscope.stacks().total() == first.cpu
+
+
+@ENDPOINTS
 @pytest.mark.parametrize("ending", ["", "/"])
 def test_prefix_tenant_and_headers(start, endpoint, ending):
     with Pyroscope(prefix="/team/pyroscope", multitenant=True) as server:
@@ -475,7 +569,7 @@ def test_format_1_of_the_delivery_notes_is_read(start, tmp_path):
     """The fixture's last window was half delivered. The rest must come as it would have then."""
     fixture = ROOT / "tests/fixtures/state-1"
     shutil.copytree(fixture, tmp_path / "state")
-    with Pyroscope(older_than=float("inf"), newer_than=float("inf")) as server:
+    with Pyroscope(older_than=0, newer_than=0) as server:
         daemon = start(server.url, "--max-age", "365d")
         assert daemon.settled()["sent"] == len(server.profiles)
 

@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import subprocess
+import time
 
 import pytest
 
@@ -51,17 +52,53 @@ def test_what_is_left_out_is_not_sampled(start_daemon, cgroup, build, setting):
     wait_for(lambda: services(daemon)["backup"], "the service that is no longer left out")
 
 
-def test_services_past_the_cap_count_as_other(start_daemon, cgroup, build, pyroscope):
-    for number in range(5):
-        cgroup.child(f"s{number}.service").start(build("chain.c"), 600)
+def test_max_series_limits_pushes_and_not_dumps(start_daemon, cgroup, build, pyroscope):
+    names = {f"s{number}" for number in range(5)}
+    for name in names:
+        cgroup.child(f"{name}.service").start(build("chain.c"), 600)
     daemon = start_daemon(*FAST, "--url", pyroscope.url, "--max-series", "2")
     wait_for(lambda: len(pyroscope.stored("other")) >= 3, "the service other")
+    assert services(daemon).keys() - {"kernel"} == names
+    wait_for(lambda: "max-series" in str(daemon.status()["notes"]), "the note")
     assert daemon.stop() == 0
 
     windows = {}
     for profile in pyroscope.stored():
         windows.setdefault(profile.pprof.time_ns, set()).add(profile.service)
     assert max(len(names - {"other"}) for names in windows.values()) == 2
+
+
+@pytest.mark.parametrize("filler", [[], ["a"] * 70, ["a" * 250] * 5],
+                         ids=["plain", "deep", "long"])
+def test_a_users_unit_is_not_the_systems(start_daemon, cgroup, build, filler):
+    """Also at the end of a path that is too long for the sampler."""
+    cgroup.child("postgres.service").start(build("chain.c", "-Dc=of_the_system"), 600)
+    group = cgroup.child("user@1000.service").child("kernel.service")
+    for name in filler:
+        group = group.child(name)
+    group.child("postgres.service").start(build("chain.c"), 600)
+    daemon = start_daemon(*FAST)
+    wait_for(lambda: daemon.dump().matching("main;a;b;c") and daemon.dump().matching("system"),
+             "samples of both")
+    owners = {stack.split(";")[0] for stack in daemon.dump("--by", "service").matching("a;b;c")}
+    assert owners == {"user@1000/kernel" if filler else "user@1000/postgres"}
+    assert daemon.dump("--service", "postgres").matching("a;b;of_the_system")
+
+
+@pytest.mark.parametrize("setting", ["include-container = web",
+                                     "exclude-container = 0123456789ab"])
+def test_a_container_is_profiled_once_its_name_is_known(start_daemon, cgroup, build, tmp_path,
+                                                        setting):
+    identity = "0123456789abcdef" * 4
+    daemon = start_daemon(*FAST, config=f"[targets]\nhost-root = {tmp_path}\n{setting}\n")
+    cgroup.child(f"docker-{identity}.scope").start(build("chain.c"), 600)
+    time.sleep(1)
+    assert not daemon.dump().matching("main;a;b;c")
+
+    record = tmp_path / f"var/lib/docker/containers/{identity}/config.v2.json"
+    record.parent.mkdir(parents=True)
+    record.write_text('{"Name": "/web"}')
+    wait_for(lambda: daemon.dump("--service", "web").matching("main;a;b;c"), "its samples")
 
 
 def test_a_container_is_named_from_its_own_image(start_daemon, cgroup, build, tmp_path):
