@@ -110,7 +110,7 @@ static bool add_history(Comparison *comparison, GError **error)
     if (side_ns == 0)
         return fail_as(error, ERROR_USAGE, "-d must be more than 0.");
 
-    SpanSource source = {comparison->socket_path, comparison->state_dir};
+    SpanSource source = {comparison->socket_path, comparison->state_dir, .full = false};
     sorting.progress = progress_start("Reading windows");
     bool read =
         client_visit_span(&source, MAX(0, sorting.moment_ns - side_ns),

@@ -26,6 +26,7 @@
 
 typedef struct {
     char *socket_path, *state_dir, *since, *until;
+    gboolean full;
     BurstRequest capture;
     ViewFlags view;
 } Dump;
@@ -74,6 +75,8 @@ static bool parse_flags(Dump *dump, int argc, char **argv, GError **error)
          "The start of the span (default: a minute before its end)", "TIME"},
         {"until", 0, 0, G_OPTION_ARG_STRING, &dump->until, "The end of the span (default: now)",
          "TIME"},
+        {"full", 0, 0, G_OPTION_ARG_NONE, &dump->full,
+         "Read every stack of a long span, not its summaries", NULL},
         G_OPTION_ENTRY_NULL,
     };
     g_autoptr(GOptionContext) context = g_option_context_new(NULL);
@@ -107,7 +110,7 @@ static bool add_span(const Dump *dump, View *view, GError **error)
         return false;
 
     pages_keep_freed_blocks();
-    SpanSource source = {.socket_path = dump->socket_path, .state_dir = dump->state_dir};
+    SpanSource source = {dump->socket_path, dump->state_dir, dump->full};
     Reading reading = {view, progress_start("Reading windows")};
     bool read = client_visit_span(&source, since_ns, until_ns, add_window, &reading, error);
     progress_end(&reading.progress);

@@ -166,16 +166,18 @@ static bool consume_windows(Transfer *transfer)
     return window_reader_feed(transfer->context, transfer->body);
 }
 
-static bool visit_daemon(const char *socket_path, int64_t since_ns, int64_t until_ns,
+static bool visit_daemon(const SpanSource *source, int64_t since_ns, int64_t until_ns,
                          WindowVisitor visit, void *context, GError **error)
 {
-    g_autofree char *route =
-        g_strdup_printf("/v1/windows?since=@%.6Lf&until=@%.6Lf",
-                        (long double)MAX(since_ns, 0) / NS_PER_S, (long double)until_ns / NS_PER_S);
+    g_autofree char *route = g_strdup_printf(
+        "/v1/windows?since=@%.6Lf&until=@%.6Lf%s", (long double)MAX(since_ns, 0) / NS_PER_S,
+        (long double)until_ns / NS_PER_S, source->full ? "&full" : "");
     g_autoptr(GByteArray) body = g_byte_array_new();
     g_autoptr(ReadAhead) reader = window_reader_new(visit, context);
-    Transfer transfer = {
-        .socket_path = socket_path, .body = body, .consume = consume_windows, .context = reader};
+    Transfer transfer = {.socket_path = source->socket_path,
+                         .body = body,
+                         .consume = consume_windows,
+                         .context = reader};
     return perform(&transfer, route, error);
 }
 
@@ -183,9 +185,10 @@ bool client_visit_span(const SpanSource *source, int64_t since_ns, int64_t until
                        WindowVisitor visit, void *context, GError **error)
 {
     if (!source->state_dir)
-        return visit_daemon(source->socket_path, since_ns, until_ns, visit, context, error);
+        return visit_daemon(source, since_ns, until_ns, visit, context, error);
 
     g_autoptr(History) history =
         history_open(&(HistoryOptions){.state_dir = source->state_dir, .read_only = true}, error);
-    return history && span_visit(&(Span){history, since_ns, until_ns}, visit, context, error);
+    Span span = {history, since_ns, until_ns, source->full ? READ_FULLY : READ_QUICKLY};
+    return history && span_visit(&span, visit, context, error);
 }

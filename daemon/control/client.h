@@ -11,6 +11,7 @@
 typedef struct {
     const char *socket_path;
     const char *state_dir;
+    bool full; /* every stack, however long the span */
 } SpanSource;
 
 /* `route` is a path with its query, already escaped: "/v1/status". */

@@ -2,7 +2,10 @@
 
 #include "base/error.h"
 #include "base/when.h"
+#include "history/stored.h"
 #include "history/window_file.h"
+
+#define PATIENCE_NS (20 * NS_PER_S)
 
 typedef struct {
     int64_t start_ns, end_ns; /* both 0 for none */
@@ -45,44 +48,62 @@ static bool pass_window(Profile *window, size_t index, size_t count, void *conte
 bool span_visit(const Span *span, WindowVisitor visit, void *context, GError **error)
 {
     Walk walk = {.visit = visit, .context = context};
-    history_visit(span->history, span->since_ns, span->until_ns, pass_window, &walk);
+    history_visit(span, pass_window, &walk);
     return walk.found || fail_no_data(span, (Extent){0}, error);
 }
 
 typedef struct {
-    EncodedVisitor visit;
+    StoredVisitor visit;
     void *context;
     uint64_t newest_closed;
     bool open_is_due;
     size_t visited;
 } LiveWalk;
 
-static bool pass_encoded(GBytes *window, uint64_t number, size_t index, size_t count, void *context)
+static bool pass_stored(StoredWindow *window, size_t index, size_t count, void *context)
 {
     LiveWalk *walk = context;
     walk->visited = index + 1;
     /* Not told by its start, which is worked out anew from the clock for each copy. */
-    if (number > walk->newest_closed)
+    if (stored_number(window) > walk->newest_closed)
         walk->open_is_due = false;
-    if (walk->visit(window, number, index, count + walk->open_is_due, walk->context))
+    if (walk->visit(window, index, count + walk->open_is_due, walk->context))
         return true;
     walk->open_is_due = false;
     return false;
 }
 
-bool span_visit_live(const Span *span, OpenWindow open, EncodedVisitor visit, void *context,
-                     GError **error)
+/* Encoded, it is small, and a client may take its time. `kept` is for what it takes then. */
+static StoredWindow *encode_open(OpenWindow *open, Lease *work, Lease *kept, GError **error)
+{
+    size_t before = work->bytes, needed = MAX(before, window_encode_bytes(open->copy));
+    if (lease_await(work, MIN(needed, memory_floor(ACCOUNT_WORK)), needed, PATIENCE_NS)) {
+        g_autoptr(GBytes) contents = window_encode(open->copy);
+        g_clear_pointer(&open->copy, profile_free);
+        lease_resize(work, before);
+        size_t size = g_bytes_get_size(contents);
+        if (lease_await(kept, size, size, PATIENCE_NS))
+            return stored_new(contents, open->newest_closed + 1);
+    }
+    fail_as(error, ERROR_BUSY, "the daemon's memory is taken by other work. Try again.");
+    return NULL;
+}
+
+bool span_visit_live(const Span *span, OpenWindow open, Lease *work, StoredVisitor visit,
+                     void *context, GError **error)
 {
     ProfileInfo info = open.copy ? *profile_info(open.copy) : (ProfileInfo){0};
     Extent extent = {info.start_ns, info.start_ns + info.duration_ns};
     bool is_due = open.copy && extent.end_ns > span->since_ns && extent.start_ns < span->until_ns;
-    /* Encoded first, because it is small that way, and a client may take its time. */
-    g_autoptr(GBytes) last = is_due ? window_encode(open.copy) : NULL;
+    g_auto(Lease) kept = {.account = ACCOUNT_PROFILES};
+    g_autoptr(StoredWindow) last = is_due ? encode_open(&open, work, &kept, error) : NULL;
     profile_free(open.copy);
+    if (is_due && !last)
+        return false;
 
     LiveWalk walk = {visit, context, open.newest_closed, .open_is_due = is_due};
-    history_visit_encoded(span->history, span->since_ns, span->until_ns, pass_encoded, &walk);
+    history_visit_stored(span, pass_stored, &walk);
     if (walk.open_is_due)
-        visit(last, open.newest_closed + 1, walk.visited, walk.visited + 1, context);
+        visit(last, walk.visited, walk.visited + 1, context);
     return walk.visited || walk.open_is_due || fail_no_data(span, extent, error);
 }

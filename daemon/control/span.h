@@ -2,12 +2,8 @@
  * says what span there is. */
 #pragma once
 
+#include "base/lease.h"
 #include "history/history.h"
-
-typedef struct {
-    History *history;
-    int64_t since_ns, until_ns;
-} Span;
 
 bool span_visit(const Span *span, WindowVisitor visit, void *context, GError **error);
 
@@ -17,6 +13,8 @@ typedef struct {
 } OpenWindow;
 
 /* For the daemon. Takes over the copy of the open window, and visits it last if it overlaps the
- * span and has not reached the history meanwhile. */
-bool span_visit_live(const Span *span, OpenWindow open, EncodedVisitor visit, void *context,
-                     GError **error);
+ * span and has not reached the history meanwhile. `work` is the caller's lease of ACCOUNT_WORK, of
+ * any size. It is borrowed before the first visit, to encode the copy, so it must not be in use
+ * yet. Fails with ERROR_BUSY if the memory for that does not come free. */
+bool span_visit_live(const Span *span, OpenWindow open, Lease *work, StoredVisitor visit,
+                     void *context, GError **error);

@@ -7,7 +7,7 @@
 #include "control/span.h"
 #include "control/window_stream.h"
 #include "format/timeline_page.h"
-#include "history/window_file.h"
+#include "history/stored.h"
 
 #define TURN_WAIT_US (20 * G_TIME_SPAN_SECOND)
 
@@ -46,14 +46,25 @@ static OpenWindow peek_if_needed(const ControlSources *sources, int64_t until_ns
     return (OpenWindow){capture_peek_window(sources->capture), held.newest_number};
 }
 
-static bool visit_encoded(const Request *request, const Backend *backend, EncodedVisitor visit,
-                          void *context, GError **error)
+static bool visit_stored(const Request *request, const Backend *backend, ReadDepth depth,
+                         StoredVisitor visit, void *context, GError **error)
 {
-    Span span = {.history = backend->sources.history};
+    Span span = {.history = backend->sources.history, .depth = depth};
+    g_auto(Lease) work = {.account = ACCOUNT_WORK};
     return parse_span(request_get(request, "since"), request_get(request, "until"), realtime_ns(),
                       &span.since_ns, &span.until_ns, error) &&
-           span_visit_live(&span, peek_if_needed(&backend->sources, span.until_ns), visit, context,
-                           error);
+           span_visit_live(&span, peek_if_needed(&backend->sources, span.until_ns), &work, visit,
+                           context, error);
+}
+
+static bool parse_depth(const Request *request, ReadDepth *depth, GError **error)
+{
+    bool full = false;
+    const char *text = request_get(request, "full");
+    if (text && !parse_switch(text, &full, error))
+        return false;
+    *depth = full ? READ_FULLY : READ_QUICKLY;
+    return true;
 }
 
 typedef struct {
@@ -61,26 +72,22 @@ typedef struct {
     void *context;
 } Decoder;
 
-static bool decode_window(GBytes *bytes, G_GNUC_UNUSED uint64_t number, G_GNUC_UNUSED size_t index,
+static bool decode_window(StoredWindow *stored, G_GNUC_UNUSED size_t index,
                           G_GNUC_UNUSED size_t count, void *context)
 {
     const Decoder *decoder = context;
-    g_autoptr(GError) error = NULL;
-    g_autoptr(Profile) window = window_decode(bytes, &error);
-    if (!window)
-        g_warning("a window of the history is left out: %s", error->message);
+    g_autoptr(Profile) window = stored_load(stored);
     return !window || decoder->take(window, decoder->context);
 }
 
 /* One window at a time. Reading ahead, as history_visit does, would take four times the memory. */
-static bool visit_decoded(const Request *request, const Backend *backend, Decoder decoder,
-                          GError **error)
+static bool visit_decoded(const Request *request, const Backend *backend, ReadDepth depth,
+                          Decoder decoder, GError **error)
 {
-    return visit_encoded(request, backend, decode_window, &decoder, error);
+    return visit_stored(request, backend, depth, decode_window, &decoder, error);
 }
 
-static bool send_window(GBytes *window, G_GNUC_UNUSED uint64_t number, size_t index, size_t count,
-                        void *out)
+static bool send_window(StoredWindow *window, size_t index, size_t count, void *out)
 {
     return window_stream_write(out, window, index, count);
 }
@@ -88,7 +95,9 @@ static bool send_window(GBytes *window, G_GNUC_UNUSED uint64_t number, size_t in
 /* Decodes nothing, so it needs no turn. */
 static bool answer_windows(Request *request, void *backend, GError **error)
 {
-    return visit_encoded(request, backend, send_window, request->out, error);
+    ReadDepth depth;
+    return parse_depth(request, &depth, error) &&
+           visit_stored(request, backend, depth, send_window, request->out, error);
 }
 
 typedef struct {
@@ -107,8 +116,9 @@ static bool answer_merged(Request *request, void *backend, GError **error)
 {
     g_autoptr(Turn) turn = take_turn(backend, error);
     g_autoptr(View) view = turn ? answer_open_view(request, NULL, error) : NULL;
-    return view &&
-           visit_decoded(request, backend, (Decoder){merge_window, &(Merge){request, view}},
+    ReadDepth depth;
+    return view && parse_depth(request, &depth, error) &&
+           visit_decoded(request, backend, depth, (Decoder){merge_window, &(Merge){request, view}},
                          error) &&
            view_write(view, request->out, error);
 }
@@ -169,7 +179,8 @@ static bool answer_timeline(Request *request, void *backend, GError **error)
 {
     Timeline timeline = {.out = request->out};
     g_autoptr(Turn) turn = take_turn(backend, error);
-    if (!turn || !visit_decoded(request, backend, (Decoder){send_step, &timeline}, error))
+    if (!turn ||
+        !visit_decoded(request, backend, READ_SUMMARIES, (Decoder){send_step, &timeline}, error))
         return false;
     fputs("]}\n", request->out);
     return true;
@@ -182,7 +193,7 @@ static bool answer_page(Request *request, G_GNUC_UNUSED void *backend, G_GNUC_UN
 }
 
 const Route PAGE_ROUTE = {"/", HTTP_HTML, "", answer_page};
-const Route WINDOWS_ROUTE = {"/v1/windows", HTTP_BINARY, "since until", answer_windows};
-const Route PROFILE_ROUTE = {"/v1/profile", HTTP_BINARY, "since until " VIEW_PARAMETERS,
+const Route WINDOWS_ROUTE = {"/v1/windows", HTTP_BINARY, "since until full", answer_windows};
+const Route PROFILE_ROUTE = {"/v1/profile", HTTP_BINARY, "since until full " VIEW_PARAMETERS,
                              answer_merged};
 const Route TIMELINE_ROUTE = {"/v1/timeline", HTTP_JSON, "since until", answer_timeline};

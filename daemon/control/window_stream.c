@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <string.h>
 
+#include "history/stored.h"
 #include "history/window_file.h"
 
 typedef struct {
@@ -14,12 +15,12 @@ typedef struct {
     GBytes *bytes;
 } Received;
 
-bool window_stream_write(FILE *out, GBytes *window, size_t index, size_t count)
+bool window_stream_write(FILE *out, StoredWindow *window, size_t index, size_t count)
 {
-    size_t size;
-    const void *data = g_bytes_get_data(window, &size);
-    Header header = {htonl(index), htonl(count), htonl(size)};
-    return fwrite(&header, sizeof header, 1, out) == 1 && fwrite(data, 1, size, out) == size;
+    if (!stored_check(window))
+        return true;
+    Header header = {htonl(index), htonl(count), htonl(stored_size(window))};
+    return fwrite(&header, sizeof header, 1, out) == 1 && stored_send(window, out);
 }
 
 static Profile *decode(void *source)

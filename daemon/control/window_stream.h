@@ -6,8 +6,8 @@
 
 #include "history/read_ahead.h"
 
-/* Returns false once `out` has failed. */
-bool window_stream_write(FILE *out, GBytes *window, size_t index, size_t count);
+/* Returns false once `out` has failed. A damaged window is left out. */
+bool window_stream_write(FILE *out, StoredWindow *window, size_t index, size_t count);
 
 /* A window that cannot be read is left out with a warning. */
 ReadAhead *window_reader_new(WindowVisitor visit, void *context);

@@ -8,8 +8,6 @@
 
 #include "base/error.h"
 #include "base/fd.h"
-#include "format/gzip.h"
-#include "format/input_limits.h"
 #include "history/history_private.h"
 
 #define DAMAGED_SUFFIX WINDOW_SUFFIX ".damaged"
@@ -182,53 +180,19 @@ static void forget(History *history, const WindowName *name)
         index_delete(history, position);
 }
 
-static GBytes *read_contents(History *history, const WindowName *name, GError **error)
-{
-    g_mutex_lock(&history->lock);
-    const Window *window = index_find(history, name, NULL);
-    GBytes *unwritten = window && window->unwritten ? g_bytes_ref(window->unwritten) : NULL;
-    g_mutex_unlock(&history->lock);
-    if (unwritten)
-        return unwritten;
-
-    g_autofree char *path = folder_path(history, name, WINDOW_SUFFIX);
-    char *data;
-    size_t size;
-    return g_file_get_contents(path, &data, &size, error) ? g_bytes_new_take(data, size) : NULL;
-}
-
 static bool is_shortage(const GError *error)
 {
-    return error->code == G_FILE_ERROR_MFILE || error->code == G_FILE_ERROR_NFILE ||
-           error->code == G_FILE_ERROR_NOMEM;
+    return error->domain == G_FILE_ERROR &&
+           (error->code == G_FILE_ERROR_MFILE || error->code == G_FILE_ERROR_NFILE ||
+            error->code == G_FILE_ERROR_NOMEM);
 }
 
-static void leave_out(History *history, const WindowName *name, bool was_read, const GError *error)
+void folder_leave_out(History *history, const WindowName *name, const GError *error)
 {
-    if (!was_read && g_error_matches(error, G_FILE_ERROR, G_FILE_ERROR_NOENT))
+    if (g_error_matches(error, G_FILE_ERROR, G_FILE_ERROR_NOENT))
         forget(history, name);
-    else if (!was_read && is_shortage(error))
+    else if (is_shortage(error))
         g_warning("a window of the history is left out: %s", error->message);
     else
         set_aside(history, name, error->message);
-}
-
-Profile *folder_load(History *history, const WindowName *name)
-{
-    g_autoptr(GError) error = NULL;
-    g_autoptr(GBytes) contents = read_contents(history, name, &error);
-    Profile *window = contents ? window_decode(contents, &error) : NULL;
-    if (!window)
-        leave_out(history, name, contents != NULL, error);
-    return window;
-}
-
-GBytes *folder_load_encoded(History *history, const WindowName *name)
-{
-    g_autoptr(GError) error = NULL;
-    g_autoptr(GBytes) contents = read_contents(history, name, &error);
-    GBytes *plain = contents ? gzip_expand(contents, MAX_INPUT_BYTES, &error) : NULL;
-    if (!plain)
-        leave_out(history, name, contents != NULL, error);
-    return plain;
 }

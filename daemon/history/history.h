@@ -41,18 +41,29 @@ void history_append(History *history, Profile *window);
  * append, from the same thread. */
 void history_maintain(History *history);
 
-/* Visits the windows that overlap the span, oldest first, until the visitor returns false.
- * `index` and `count` tell the progress. The window is freed after the visit. */
-typedef bool (*WindowVisitor)(Profile *window, size_t index, size_t count, void *context);
-void history_visit(History *history, int64_t since_ns, int64_t until_ns, WindowVisitor visit,
-                   void *context);
+/* A large file also holds a summary: itself, thinned to a small part. */
+typedef enum {
+    READ_QUICKLY,   /* every stack, or the summaries if the span is too long for that */
+    READ_FULLY,     /* every stack */
+    READ_SUMMARIES, /* for who needs only each service's totals */
+} ReadDepth;
 
-/* The same windows as input for window_decode, at a fraction of the time and memory. A merged
- * window has the number of its newest part. */
-typedef bool (*EncodedVisitor)(GBytes *window, uint64_t number, size_t index, size_t count,
-                               void *context);
-void history_visit_encoded(History *history, int64_t since_ns, int64_t until_ns,
-                           EncodedVisitor visit, void *context);
+typedef struct {
+    History *history;
+    int64_t since_ns, until_ns;
+    ReadDepth depth;
+} Span;
+
+/* Visits the windows that overlap the span, oldest first, until the visitor returns false.
+ * `index` and `count` tell the progress. The window is freed after the visit. It reads several
+ * ahead and leases nothing, so it is for commands. */
+typedef bool (*WindowVisitor)(Profile *window, size_t index, size_t count, void *context);
+void history_visit(const Span *span, WindowVisitor visit, void *context);
+
+/* For the daemon: the same windows, opened but not read. See stored.h. */
+typedef struct StoredWindow StoredWindow;
+typedef bool (*StoredVisitor)(StoredWindow *window, size_t index, size_t count, void *context);
+void history_visit_stored(const Span *span, StoredVisitor visit, void *context);
 
 HistoryStats history_stats(History *history);
 void history_report_memory(History *history, MemoryReport *report);

@@ -3,6 +3,7 @@
 
 #include "history/history.h"
 #include "history/outbox.h"
+#include "history/stored.h"
 
 #define NOTES_SUFFIX ".pending"
 
@@ -53,10 +54,14 @@ void folder_remove(History *history, const WindowName *name, const char *suffix)
  * sees a merge in part. These return a descriptor to close, or -1. The second does not wait. */
 int folder_hold_shared(const History *history);
 int folder_hold_alone(const History *history);
-/* NULL, with a warning, if the window cannot be read. A damaged one is set aside. */
-Profile *folder_load(History *history, const WindowName *name);
-/* Likewise, but only unpacked, which checks its CRC. */
-GBytes *folder_load_encoded(History *history, const WindowName *name);
+/* Warns of a window that cannot be read, and sets it aside if the fault is the file's. */
+void folder_leave_out(History *history, const WindowName *name, const GError *error);
+
+/* stored.c: NULL, with a warning, if the window cannot be read. */
+StoredWindow *stored_open(History *history, const WindowName *name);
+/* From now on it stands for its summary, if it has one. */
+void stored_choose_summary(StoredWindow *window);
+const WindowFacts *stored_facts(const StoredWindow *window);
 
 /* outbox.c */
 void notes_read(History *history, Window *window);

@@ -77,9 +77,16 @@ char *outbox_next(History *history, uint64_t number, WindowName *name)
     return NULL;
 }
 
+size_t outbox_read_bytes(History *history, const WindowName *name)
+{
+    g_autoptr(StoredWindow) stored = stored_open(history, name);
+    return stored ? stored_read_bytes(stored) : 0;
+}
+
 Profile *outbox_load(History *history, const WindowName *name, GError **error)
 {
-    Profile *window = folder_load(history, name);
+    g_autoptr(StoredWindow) stored = stored_open(history, name);
+    Profile *window = stored ? stored_load(stored) : NULL;
     if (window)
         return window;
 

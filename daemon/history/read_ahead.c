@@ -100,17 +100,12 @@ bool read_ahead_add(ReadAhead *ahead, void *source, size_t index, size_t count)
     return !ahead->is_over;
 }
 
-void read_ahead_catch_up(ReadAhead *ahead)
-{
-    while (ahead->visited < ahead->added)
-        visit_oldest(ahead);
-}
-
 void read_ahead_free(ReadAhead *ahead)
 {
     if (!ahead)
         return;
-    read_ahead_catch_up(ahead);
+    while (ahead->visited < ahead->added)
+        visit_oldest(ahead);
     stop_loading(ahead);
     for (size_t i = 0; i < AHEAD; i++)
         if (ahead->helpers[i])

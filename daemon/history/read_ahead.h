@@ -17,5 +17,3 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(ReadAhead, read_ahead_free)
 
 /* Takes over `source`. Returns false once the visitor has. */
 bool read_ahead_add(ReadAhead *ahead, void *source, size_t index, size_t count);
-/* Visits every window that has been added. */
-void read_ahead_catch_up(ReadAhead *ahead);

@@ -171,7 +171,8 @@ static Profile *sum_windows(History *history, GArray *names)
 {
     g_autoptr(Profile) sum = NULL;
     for (guint i = 0; i < names->len; i++) {
-        g_autoptr(Profile) window = folder_load(history, &g_array_index(names, WindowName, i));
+        g_autoptr(Profile) window =
+            outbox_load(history, &g_array_index(names, WindowName, i), NULL);
         if (!window)
             return NULL;
         prune(&window, MAX_NODES_WHILE_MERGING);

@@ -3,14 +3,13 @@
 #include "history/history_private.h"
 #include "history/read_ahead.h"
 
-/* A larger file is visited before the next is read, so that only one such is in memory at a time.
- */
-#define MAX_READ_AHEAD_BYTES (8 * MIB)
+/* Files of this size in all take a few seconds to read. */
+#define MAX_QUICK_BYTES (64 * MIB)
 
 typedef struct {
     History *history;
     WindowName name;
-    bool is_small;
+    bool is_summary;
 } Read;
 
 static int compare_starts(const void *left, const void *right)
@@ -19,50 +18,58 @@ static int compare_starts(const void *left, const void *right)
     return (a->name.start_ns > b->name.start_ns) - (a->name.start_ns < b->name.start_ns);
 }
 
-static GArray *plan_reads(History *history, int64_t since_ns, int64_t until_ns)
+static GArray *plan_reads(const Span *span)
 {
+    History *history = span->history;
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&history->lock);
     GArray *reads = g_array_new(false, false, sizeof(Read));
+    size_t bytes = 0;
     for (guint i = 0; i < history->windows->len; i++) {
         const Window *window = history->windows->pdata[i];
-        Read read = {history, window->name, window->size <= MAX_READ_AHEAD_BYTES};
-        if (window->name.end_ns > since_ns && window->name.start_ns < until_ns)
-            g_array_append_val(reads, read);
+        if (window->name.end_ns <= span->since_ns || window->name.start_ns >= span->until_ns)
+            continue;
+        g_array_append_vals(reads, &(Read){.history = history, .name = window->name}, 1);
+        bytes += window->size;
     }
+    for (guint i = 0; i < reads->len; i++)
+        g_array_index(reads, Read, i).is_summary =
+            span->depth == READ_SUMMARIES ||
+            (span->depth == READ_QUICKLY && bytes > MAX_QUICK_BYTES);
     g_array_sort(reads, compare_starts);
     return reads;
 }
 
-static Profile *load(void *source)
+static StoredWindow *open_read(const Read *read)
 {
-    const Read *read = source;
-    return folder_load(read->history, &read->name);
+    StoredWindow *window = stored_open(read->history, &read->name);
+    if (window && read->is_summary)
+        stored_choose_summary(window);
+    return window;
 }
 
-void history_visit(History *history, int64_t since_ns, int64_t until_ns, WindowVisitor visit,
-                   void *context)
+static Profile *load(void *read)
 {
-    g_auto(Fd) held = folder_hold_shared(history);
-    g_autoptr(GArray) reads = plan_reads(history, since_ns, until_ns);
+    g_autoptr(StoredWindow) window = open_read(read);
+    return window ? stored_load(window) : NULL;
+}
+
+void history_visit(const Span *span, WindowVisitor visit, void *context)
+{
+    g_auto(Fd) held = folder_hold_shared(span->history);
+    g_autoptr(GArray) reads = plan_reads(span);
     g_autoptr(ReadAhead) ahead = read_ahead_new(load, NULL, visit, context);
-    for (guint i = 0; i < reads->len; i++) {
-        Read *read = &g_array_index(reads, Read, i);
-        if (!read_ahead_add(ahead, read, i, reads->len))
+    for (guint i = 0; i < reads->len; i++)
+        if (!read_ahead_add(ahead, &g_array_index(reads, Read, i), i, reads->len))
             return;
-        if (!read->is_small)
-            read_ahead_catch_up(ahead);
-    }
 }
 
-void history_visit_encoded(History *history, int64_t since_ns, int64_t until_ns,
-                           EncodedVisitor visit, void *context)
+void history_visit_stored(const Span *span, StoredVisitor visit, void *context)
 {
-    g_auto(Fd) held = folder_hold_shared(history);
-    g_autoptr(GArray) reads = plan_reads(history, since_ns, until_ns);
+    g_auto(Fd) held = folder_hold_shared(span->history);
+    g_autoptr(GArray) reads = plan_reads(span);
     for (guint i = 0; i < reads->len; i++) {
-        const WindowName *name = &g_array_index(reads, Read, i).name;
-        g_autoptr(GBytes) window = folder_load_encoded(history, name);
-        if (window && !visit(window, name->last, i, reads->len, context))
+        g_autoptr(StoredWindow) window = open_read(&g_array_index(reads, Read, i));
+        if (window && !visit(window, i, reads->len, context))
             return;
     }
 }

@@ -106,7 +106,7 @@ static bool see(Profile *window, G_GNUC_UNUSED size_t index, G_GNUC_UNUSED size_
 static Seen look(History *history, int64_t since_ns, int64_t until_ns)
 {
     Seen seen = {0};
-    history_visit(history, since_ns, until_ns, see, &seen);
+    history_visit(&(Span){history, since_ns, until_ns, READ_FULLY}, see, &seen);
     return seen;
 }
 
@@ -135,12 +135,12 @@ static void test_visit_ends_early(Host *host, G_GNUC_UNUSED const void *data)
 {
     append(host, 8, SMALL);
     Seen seen = {0};
-    history_visit(host->history, 0, INT64_MAX, see_two, &seen);
+    history_visit(&(Span){host->history, 0, INT64_MAX, READ_FULLY}, see_two, &seen);
     g_assert_cmpuint(seen.windows, ==, 2);
 }
 
-static bool count_encoded(G_GNUC_UNUSED GBytes *window, G_GNUC_UNUSED uint64_t number,
-                          G_GNUC_UNUSED size_t index, G_GNUC_UNUSED size_t count, void *visits)
+static bool count_stored(G_GNUC_UNUSED StoredWindow *window, G_GNUC_UNUSED size_t index,
+                         G_GNUC_UNUSED size_t count, void *visits)
 {
     ++*(unsigned *)visits;
     return true;
@@ -156,8 +156,9 @@ static void test_open_window_is_visited_once(Host *host, G_GNUC_UNUSED const voi
         OpenWindow open = {made_up_window(spec), history_stats(host->history).newest_number};
         append(host, closes, spec);
         unsigned visits = 0;
-        Span span = {host->history, 0, INT64_MAX};
-        g_assert_true(span_visit_live(&span, open, count_encoded, &visits, NULL));
+        Span span = {host->history, 0, INT64_MAX, READ_FULLY};
+        g_auto(Lease) work = {.account = ACCOUNT_WORK};
+        g_assert_true(span_visit_live(&span, open, &work, count_stored, &visits, NULL));
         g_assert_cmpuint(visits, ==, 3);
     }
 }
@@ -370,10 +371,10 @@ static void test_later_format(void)
 {
     g_autoptr(Profile) window = made_up_window(SMALL);
     g_autoptr(GBytes) bytes = pprof_encode(
-        window, &(PprofOptions){.comments = (const char *[]){"smolder-history 2", NULL}});
+        window, &(PprofOptions){.comments = (const char *[]){"smolder-history 3", NULL}});
     g_autoptr(GError) error = NULL;
     g_assert_null(window_decode(bytes, &error));
-    g_assert_nonnull(strstr(error->message, "\"smolder-history 2\""));
+    g_assert_nonnull(strstr(error->message, "\"smolder-history 3\""));
 }
 
 /* A file in the folder's place fails every write, even for root. */
