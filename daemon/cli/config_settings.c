@@ -117,7 +117,7 @@ const Setting SETTINGS[] = {
     {"push", "key-file", AS(SECRET, push.key_file), "Its key, unless the certificate's file has it",
      .live = true},
     {"push", "max-age", AS(DURATION, push.max_age_ns), "Older windows expire unsent",
-     RANGE(NS_PER_S, 365 * DAY), .number = PUSH_DEFAULT_MAX_AGE_NS, .live = true},
+     RANGE(NS_PER_S, 36500 * DAY), .number = PUSH_DEFAULT_MAX_AGE_NS, .live = true},
     {"push", "timeout", AS(DURATION, push.timeout_ns), "The time allowed for one request",
      RANGE(10 * NS_PER_MS, 10 * MINUTE), .number = PUSH_DEFAULT_TIMEOUT_NS, .live = true},
     {"push", "max-backoff", AS(DURATION, push.max_backoff_ns), "The longest pause after a failure",

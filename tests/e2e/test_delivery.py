@@ -570,7 +570,7 @@ def test_format_1_of_the_delivery_notes_is_read(start, tmp_path):
     fixture = ROOT / "tests/fixtures/state-1"
     shutil.copytree(fixture, tmp_path / "state")
     with Pyroscope(older_than=0, newer_than=0) as server:
-        daemon = start(server.url, "--max-age", "365d")
+        daemon = start(server.url, "--max-age", "36500d")
         assert daemon.settled()["sent"] == len(server.profiles)
 
     notes, = fixture.glob("history/*.pending")
@@ -584,3 +584,17 @@ def test_format_1_of_the_delivery_notes_is_read(start, tmp_path):
         expected["service0", window.time_ns + (part - 1) * 10**6] = half.stacks(column=1)
     assert {(profile.service, profile.pprof.time_ns): profile.pprof.stacks()
             for profile in server.profiles} == expected
+
+
+def test_format_2_of_the_delivery_notes_is_read(start, tmp_path):
+    """Three of the fixture's five services are `other`, of which one half was left unanswered."""
+    fixture = ROOT / "tests/fixtures/delivery-2"
+    shutil.copytree(fixture / "history", tmp_path / "state/history")
+    with Pyroscope(older_than=0, newer_than=0) as server:
+        assert start(server.url, "--max-age", "36500d").settled()["sent"] == 3
+
+    other, = server.stored("other")
+    unanswered = Pprof(gzip.decompress((fixture / "unanswered.pb.gz").read_bytes()))
+    assert (other.pprof.time_ns, other.pprof.stacks()) == (unanswered.time_ns, unanswered.stacks())
+    assert other.labels["zone"] == "north 1"
+    assert server.stacks().total() == (2 * 6 + 3 * 6 // 2) * PERIOD
