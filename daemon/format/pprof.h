@@ -1,5 +1,5 @@
 /* pprof in and out. What pprof_encode writes, pprof_decode reads back whole: services, labels,
- * frames, columns and info. Equal profiles, built in the same order, give equal bytes. */
+ * frames, columns, grain and info. Equal profiles, built in the same order, give equal bytes. */
 #pragma once
 
 #include "profile/profile.h"

@@ -22,6 +22,7 @@ typedef struct {
     FrameId frames[MAX_INPUT_LABELS + MAX_INPUT_DEPTH];
     int64_t values[MAX_INPUT_COLUMNS];
     Cursor labels[MAX_INPUT_LABELS];
+    Field variances;
     size_t location_count, depth, value_count, label_count;
     ServiceKey last_key;
     ServiceId last_service;
@@ -61,12 +62,15 @@ static void fill_stack(Decoder *decoder, RawSample *sample)
 static void read_sample(Decoder *decoder, Cursor message, RawSample *sample)
 {
     sample->location_count = sample->value_count = sample->label_count = 0;
+    sample->variances.bytes = (Cursor){0};
     for (Field field; next_field(decoder, &message, &field);) {
         if (field.number == SAMPLE_LOCATION_ID) {
             read_location_ids(decoder, field, sample);
         } else if (field.number == SAMPLE_VALUE) {
             for (uint64_t value; next_number(decoder, &field, &value);)
                 sample->values[sample->value_count++ % MAX_INPUT_COLUMNS] = (int64_t)value;
+        } else if (field.number == SAMPLE_VARIANCE) {
+            sample->variances = field;
         } else if (field.number == SAMPLE_LABEL && sample->label_count < MAX_INPUT_LABELS) {
             sample->labels[sample->label_count++] = field.bytes;
         } else if (field.number == SAMPLE_LABEL) {
@@ -108,6 +112,19 @@ static ServiceId find_service(Decoder *decoder, RawSample *sample, const Service
     return sample->last_service = profile_intern_service(decoder->profile, name, labels, count);
 }
 
+static void add_variances(Decoder *decoder, ServiceId service, Field field)
+{
+    size_t column = 0, columns = profile_column_count(decoder->profile);
+    for (uint64_t bits; column < columns && next_number(decoder, &field, &bits); column++) {
+        double variance;
+        memcpy(&variance, &bits, sizeof variance);
+        if (variance >= 0 && variance <= (double)MAX_INPUT_TOTAL * (double)MAX_INPUT_TOTAL)
+            service_add_variance(decoder->profile, service, column, variance);
+        else
+            refuse_as_damaged(decoder);
+    }
+}
+
 static void add_sample(Decoder *decoder, RawSample *raw)
 {
     FrameId scopes[MAX_INPUT_LABELS];
@@ -127,6 +144,7 @@ static void add_sample(Decoder *decoder, RawSample *raw)
                            scope_count * sizeof(FrameId));
     profile_add(decoder->profile, &(Sample){find_service(decoder, raw, &key), .frames = path,
                                             .frame_count = depth, .values = raw->values});
+    add_variances(decoder, raw->last_service, raw->variances);
 }
 
 void decoder_read_samples(Decoder *decoder, bool only_check)

@@ -39,6 +39,7 @@ typedef struct {
     uint32_t location_count;
     GArray *location_ids;
     Writer service_labels, lines;
+    const Service *unannounced; /* whose first sample is still to come */
 } Encoder;
 
 static void write_message(Encoder *encoder, unsigned field, const ProtobufCMessage *message)
@@ -177,6 +178,19 @@ static void write_list(Writer *out, unsigned field, const uint64_t *numbers, siz
     field_end(out, start);
 }
 
+static void write_variances(Writer *out, const Service *service)
+{
+    if (!service->variance_count)
+        return;
+    size_t start = field_begin(out, SAMPLE_VARIANCE);
+    for (size_t i = 0; i < service->variance_count; i++) {
+        uint64_t bits;
+        memcpy(&bits, &service->variances[i], sizeof bits);
+        put_varint(out, bits);
+    }
+    field_end(out, start);
+}
+
 static void write_sample(const Sample *sample, void *context)
 {
     Encoder *encoder = context;
@@ -195,6 +209,8 @@ static void write_sample(const Sample *sample, void *context)
     put_bytes(out, encoder->service_labels.data, encoder->service_labels.size);
     for (size_t i = 0; i < sample->scope_count; i++)
         write_label(encoder, out, sample->scopes[i], false);
+    if (encoder->unannounced)
+        write_variances(out, g_steal_pointer(&encoder->unannounced));
     field_end(out, start);
 }
 
@@ -209,6 +225,7 @@ static void write_service(Encoder *encoder, ServiceId service)
     const Label *labels = profile_service_labels(encoder->profile, service, &count);
     for (size_t i = 0; i < count; i++)
         write_label(encoder, out, labels[i], true);
+    encoder->unannounced = service_at(encoder->profile, service);
     profile_visit(encoder->profile, service, write_sample, encoder);
 }
 

@@ -1,7 +1,7 @@
 /* Merging, and so copying and pruning, in one pass over the source's nodes. */
-#include "profile/profile_private.h"
-
 #include <string.h>
+
+#include "profile/mover.h"
 
 void profile_info_merge(ProfileInfo *into, const ProfileInfo *from)
 {
@@ -32,96 +32,67 @@ static size_t match_column(Profile *into, const Column *column)
     return profile_add_column(into, column);
 }
 
-/* Where a node of the source has gone. */
-typedef struct {
-    uint32_t node; /* for one that is cut, the node that gets the `other` */
-    ServiceId service;
-    bool cut;
-} Place;
-
-typedef struct {
-    Profile *into;
-    const Profile *from;
-    /* The target's id for each of the source's, filled on demand. */
-    StringId *strings;
-    FrameId *frames; /* plus one */
-} Merge;
-
-static StringId move_string(Merge *merge, StringId id)
+static void merge_service(Mover *mover, ServiceId source, const size_t *columns, const bool *cut)
 {
-    if (id && !merge->strings[id])
-        merge->strings[id] =
-            string_table_intern(&merge->into->strings, string_table_at(&merge->from->strings, id));
-    return merge->strings[id];
-}
-
-static uint32_t descend(Merge *merge, uint32_t parent, FrameId id)
-{
-    if (!merge->frames[id]) {
-        FrameRecord record = *frame_record(merge->from, id);
-        record.function = move_string(merge, record.function);
-        record.system_name = move_string(merge, record.system_name);
-        record.file = move_string(merge, record.file);
-        record.module = move_string(merge, record.module);
-        record.build_id = move_string(merge, record.build_id);
-        merge->frames[id] = 1 + table_intern(&merge->into->frames, &record);
-    }
-    return trie_child(&merge->into->tree, parent, merge->frames[id] - 1);
-}
-
-static Place place_service(Merge *merge, ServiceId id)
-{
-    const Service *source = &g_array_index(merge->from->services, Service, id);
-    ServiceId service =
-        profile_intern_service(merge->into, source->name, source->labels, source->label_count);
-    return (Place){g_array_index(merge->into->services, Service, service).root, service, false};
-}
-
-static Place *place_nodes(Profile *into, const Profile *from, const bool *kept)
-{
-    g_autofree FrameId *frames = g_new0(FrameId, from->frames.count + 1);
-    g_autofree StringId *strings = g_new0(StringId, string_table_count(&from->strings));
-    Merge merge = {into, from, strings, frames};
-    Place *places = g_new(Place, from->tree.count);
-    for (uint32_t i = 1; i < from->tree.count; i++) {
-        const TrieNode *node = &from->tree.nodes[i];
-        if (!node->parent) {
-            places[i] = place_service(&merge, node->key);
-            continue;
-        }
-        places[i] = places[node->parent];
-        /* A marker outlives the scopes above it, or a broken stack would count as complete. */
-        places[i].cut = kept && !kept[i] && !frame_is_root_marker(from, node->key);
-        if (!places[i].cut)
-            places[i].node = descend(&merge, places[i].node, node->key);
-    }
-    return places;
-}
-
-void profile_merge_nodes(Profile *into, const Profile *from, const bool *kept)
-{
-    profile_info_merge(&into->info, &from->info);
-    g_autofree size_t *columns = g_new(size_t, from->columns->len);
+    Profile *into = mover->into;
+    const Profile *from = mover->from;
+    ServiceId service = mover_service(mover, source);
     for (size_t i = 0; i < from->columns->len; i++)
-        columns[i] = match_column(into, profile_column(from, i));
+        service_add_variance(into, service, columns[i], service_variance(from, source, i));
 
-    g_autofree Place *places = place_nodes(into, from, kept);
     g_autofree int64_t *values = g_new0(int64_t, into->columns->len);
-    for (uint32_t stack = 0; stack < from->stack_nodes->len; stack++) {
-        Place place = places[g_array_index(from->stack_nodes, uint32_t, stack)];
-        if (place.cut) {
+    const GArray *stacks = service_at(from, source)->stacks;
+    for (size_t position = 0; position < stacks->len; position++) {
+        uint32_t stack = g_array_index(stacks, uint32_t, position);
+        uint32_t node = mover->nodes[stack_node(from, stack)];
+        if (cut && cut[stack_node(from, stack)]) {
             Frame other = {.function = MARKER_OTHER, .kind = FRAME_MARKER};
-            place.node = trie_child(&into->tree, place.node, profile_intern_frame(into, &other));
+            node = trie_child(&into->tree, node, profile_intern_frame(into, &other));
         }
         for (size_t i = 0; i < from->columns->len; i++)
             values[columns[i]] = *stack_value(from, i, stack);
-        profile_add_at(into, place.service, place.node, values);
+        profile_add_at(into, service, node, stack_listed(from, stack), values);
     }
+}
+
+/* A node that is cut goes to the nearest above it that is not. */
+static void merge(Mover *mover, const bool *cut)
+{
+    const Profile *from = mover->from;
+    profile_info_merge(&mover->into->info, &from->info);
+    g_autofree size_t *columns = g_new(size_t, from->columns->len);
+    for (size_t i = 0; i < from->columns->len; i++)
+        columns[i] = match_column(mover->into, profile_column(from, i));
+
+    for (uint32_t i = 1; i < from->tree.count; i++) {
+        const TrieNode *node = &from->tree.nodes[i];
+        uint32_t parent = mover->nodes[node->parent];
+        if (!node->parent)
+            mover_service(mover, node->key);
+        else
+            mover->nodes[i] = cut && cut[i] ? parent : mover_child(mover, parent, node->key);
+    }
+    for (ServiceId service = 0; service < from->services->len; service++)
+        merge_service(mover, service, columns, cut);
+}
+
+void profile_merge_cut(Profile *into, const Profile *from, const bool *cut)
+{
+    g_auto(Mover) mover = mover_make(into, from);
+    merge(&mover, cut);
 }
 
 void profile_merge(Profile *into, const Profile *from)
 {
-    profile_merge_nodes(into, from, NULL);
+    profile_merge_cut(into, from, NULL);
+}
+
+Profile *profile_without_lines(const Profile *profile)
+{
+    g_auto(Mover) mover = mover_make(profile_new(NULL, 0), profile);
+    mover.drops_lines = true;
+    merge(&mover, NULL);
+    return mover.into;
 }
 
 Profile *profile_copy(const Profile *profile)

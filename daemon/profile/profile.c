@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "profile/footprint.h"
+
 #define STACKS_AHEAD 2
 #define NODES_AHEAD 25
 #define NODES_IN_A_CACHE_LINE 5
@@ -19,12 +21,8 @@ static void service_clear(void *data)
 {
     Service *service = data;
     g_free(service->labels);
+    g_free(service->variances);
     g_array_unref(service->stacks);
-}
-
-static Service *service_at(const Profile *profile, ServiceId id)
-{
-    return &g_array_index(profile->services, Service, id);
 }
 
 size_t profile_add_column(Profile *profile, const Column *column)
@@ -47,6 +45,7 @@ Profile *profile_new(const Column *columns, size_t column_count)
     profile->service_keys = trie_make();
     profile->tree = trie_make();
     profile->stack_nodes = g_array_new(false, false, sizeof(uint32_t));
+    profile->stack_listings = g_array_new(false, false, sizeof(uint32_t));
     profile->columns = g_array_new(false, false, sizeof(Column));
     profile->values = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
     for (size_t i = 0; i < column_count; i++)
@@ -63,6 +62,7 @@ static void profile_clear(void *data)
     trie_clear(&profile->service_keys);
     trie_clear(&profile->tree);
     g_array_unref(profile->stack_nodes);
+    g_array_unref(profile->stack_listings);
     g_array_unref(profile->columns);
     g_ptr_array_unref(profile->values);
 }
@@ -187,17 +187,21 @@ ServiceId profile_intern_service(Profile *profile, const char *name, const Label
             .stacks = g_array_new(false, false, sizeof(uint32_t)),
         };
         *known = g_array_append_val(profile->services, service)->len;
+        profile->service_labels += label_count;
     }
     return *known - 1;
 }
 
-void profile_add_at(Profile *profile, ServiceId service, uint32_t node, const int64_t *values)
+void profile_add_at(Profile *profile, ServiceId service, uint32_t node, uint32_t listing,
+                    const int64_t *values)
 {
     uint32_t *known = &profile->tree.nodes[node].data;
     if (!*known) {
         uint32_t stack = profile->stack_nodes->len;
         *known = stack + 1;
         g_array_append_val(profile->stack_nodes, node);
+        g_array_append_val(profile->stack_listings, listing);
+        profile->listed += listing;
         g_array_append_val(service_at(profile, service)->stacks, stack);
         for (size_t i = 0; i < profile->columns->len; i++)
             g_array_append_val(profile->values->pdata[i], values[i]);
@@ -208,6 +212,16 @@ void profile_add_at(Profile *profile, ServiceId service, uint32_t node, const in
         *value = profile_column(profile, i)->is_max ? MAX(*value, values[i])
                                                     : value_sum(*value, values[i]);
     }
+}
+
+/* A decoder gives scopes as the first frames. */
+static uint32_t listing_of(const Profile *profile, const Sample *sample)
+{
+    size_t scopes = 0;
+    while (scopes < sample->frame_count && frame_record(profile, sample->frames[scopes])->is_label)
+        scopes++;
+    size_t of_service = 1 + service_at(profile, sample->service)->label_count;
+    return stack_listing(sample->frame_count - scopes, of_service + sample->scope_count + scopes);
 }
 
 void profile_add(Profile *profile, const Sample *sample)
@@ -226,13 +240,16 @@ void profile_add(Profile *profile, const Sample *sample)
     }
     for (size_t i = 0; i < sample->frame_count; i++)
         node = trie_child(&profile->tree, node, sample->frames[i]);
-    profile_add_at(profile, sample->service, node, sample->values);
+    profile_add_at(profile, sample->service, node, listing_of(profile, sample), sample->values);
 }
 
 void profile_rescale(Profile *profile, size_t column, int64_t factor, const char *unit)
 {
     for (uint32_t stack = 0; stack < profile->stack_nodes->len; stack++)
         *stack_value(profile, column, stack) *= factor;
+    for (ServiceId id = 0; id < profile->services->len; id++)
+        if (column < service_at(profile, id)->variance_count)
+            service_at(profile, id)->variances[column] *= (double)factor * (double)factor;
     g_array_index(profile->columns, Column, column).unit =
         string_table_keep(&profile->strings, unit);
 }
@@ -244,7 +261,7 @@ size_t profile_node_count(const Profile *profile)
 
 size_t profile_bytes(const Profile *profile)
 {
-    size_t stack_bytes = 2 * sizeof(uint32_t) + profile->columns->len * sizeof(int64_t);
+    size_t stack_bytes = 3 * sizeof(uint32_t) + profile->columns->len * sizeof(int64_t);
     return sizeof(Profile) + string_table_bytes(&profile->strings) + table_bytes(&profile->frames) +
            trie_bytes(&profile->service_keys) + profile->services->len * sizeof(Service) +
            trie_bytes(&profile->tree) + profile->stack_nodes->len * stack_bytes;

@@ -135,12 +135,31 @@ void profile_rescale(Profile *profile, size_t column, int64_t factor, const char
 /* Adds `from` to `into`. Columns are matched by type and unit; the time span covers both. */
 void profile_merge(Profile *into, const Profile *from);
 
+/* A copy with the same stacks, but no lines, and addresses only where a frame has no name. */
+Profile *profile_without_lines(const Profile *profile);
+
 /* A copy with about `max_nodes` nodes in all, where a node's cut children become one child `other`.
  * Each service keeps its totals and those of its markers. */
 Profile *profile_pruned(const Profile *profile, size_t max_nodes);
 
 size_t profile_node_count(const Profile *profile);
 size_t profile_bytes(const Profile *profile);
+/* At least the peak memory of holding the profile while it is copied, thinned, or encoded as pprof
+ * and gzipped; and of decoding it from those bytes, which are counted too. Takes constant time. */
+size_t profile_work_bytes(const Profile *profile);
+/* The part of that which even an empty profile needs, mostly for gzip. */
+#define PROFILE_LEAST_WORK_BYTES ((size_t)1 << 20)
+
+bool profile_is_thinned(const Profile *profile);
+/* How much more than one sample a light stack of the service stands for, in the column's unit: 0 if
+ * it was never thinned, and the weighted mean if its parts were thinned differently. The effective
+ * period of CPU time is the profile's period plus this. */
+double profile_grain(const Profile *profile, ServiceId service, size_t column);
+/* At least the standard deviation that thinning has added to a sum of the service's stacks, such as
+ * a function's self or total, which now reads `value`. */
+double profile_thinning_error(const Profile *profile, ServiceId service, size_t column,
+                              double value);
+
 /* The samples column, split by root marker. */
 Ledger profile_ledger(const Profile *profile);
 void ledger_add(Ledger *ledger, const Profile *profile, const Sample *sample, uint64_t samples);

@@ -20,7 +20,9 @@ typedef struct {
     Label *labels;
     size_t label_count;
     uint32_t root;
-    GArray *stacks; /* indexes into the profile's `stack_nodes` and `values` */
+    GArray *stacks;    /* indexes into the profile's `stack_nodes` and `values` */
+    double *variances; /* see grain.c; none until it is thinned */
+    size_t variance_count;
 } Service;
 
 struct Profile {
@@ -34,6 +36,8 @@ struct Profile {
      * stack that ends there, plus one. */
     Trie tree;
     GArray *stack_nodes;
+    GArray *stack_listings;        /* each one's stack_listing */
+    size_t listed, service_labels; /* sums, for the Footprint */
     GArray *columns;
     GPtrArray *values; /* for each column, an array with a value for each stack */
 };
@@ -41,6 +45,21 @@ struct Profile {
 static inline const FrameRecord *frame_record(const Profile *profile, FrameId id)
 {
     return table_at(&profile->frames, id);
+}
+
+static inline Service *service_at(const Profile *profile, ServiceId id)
+{
+    return &g_array_index(profile->services, Service, id);
+}
+
+static inline uint32_t stack_node(const Profile *profile, uint32_t stack)
+{
+    return g_array_index(profile->stack_nodes, uint32_t, stack);
+}
+
+static inline uint32_t stack_listed(const Profile *profile, uint32_t stack)
+{
+    return g_array_index(profile->stack_listings, uint32_t, stack);
 }
 
 static inline int64_t *stack_value(const Profile *profile, size_t column, uint32_t stack)
@@ -51,9 +70,15 @@ static inline int64_t *stack_value(const Profile *profile, size_t column, uint32
 /* MARKER_TRUNCATED, MARKER_INCOMPLETE or MARKER_OVERFLOW. */
 bool frame_is_root_marker(const Profile *profile, FrameId id);
 
-/* Adds `from` to `into`. Where `kept` is given, it says which nodes of `from` stay: the others go
- * to `other`. */
-void profile_merge_nodes(Profile *into, const Profile *from, const bool *kept);
-void profile_add_at(Profile *profile, ServiceId service, uint32_t node, const int64_t *values);
+/* Adds `from` to `into`. The nodes of `from` that are `cut`, if that is given, go to `other`. */
+void profile_merge_cut(Profile *into, const Profile *from, const bool *cut);
+void profile_add_at(Profile *profile, ServiceId service, uint32_t node, uint32_t listing,
+                    const int64_t *values);
 FrameId profile_intern_label(Profile *profile, StringId key, StringId value);
 size_t profile_add_column(Profile *profile, const Column *column);
+
+/* The sum of the service's values, signs aside. */
+double service_weight(const Profile *profile, ServiceId service, size_t column);
+/* The service's grain times its weight. */
+double service_variance(const Profile *profile, ServiceId service, size_t column);
+void service_add_variance(Profile *profile, ServiceId service, size_t column, double variance);

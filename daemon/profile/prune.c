@@ -117,8 +117,13 @@ Profile *profile_pruned(const Profile *profile, size_t max_nodes)
         return profile_copy(profile);
 
     g_autofree float *weights = weigh_nodes(profile);
-    g_autofree bool *kept = prune_choose(&profile->tree, weights, max_nodes);
+    g_autofree bool *cut = prune_choose(&profile->tree, weights, max_nodes);
+    /* A marker outlives the scopes above it, or a broken stack would count as complete. */
+    for (uint32_t i = 1; i < profile->tree.count; i++) {
+        const TrieNode *node = &profile->tree.nodes[i];
+        cut[i] = !cut[i] && node->parent && !frame_is_root_marker(profile, node->key);
+    }
     Profile *pruned = profile_new(NULL, 0);
-    profile_merge_nodes(pruned, profile, kept);
+    profile_merge_cut(pruned, profile, cut);
     return pruned;
 }

@@ -8,14 +8,14 @@ static StringId add(StringTable *table, uint64_t hash, const char *text, size_t 
     StringId id = table_intern(&table->records, &hash);
     StringRecord *record = table_at(&table->records, id);
     record->text = g_string_chunk_insert_len(table->text, text, (gssize)length);
-    table->text_bytes += length + 1;
+    table->text_bytes += text_cost(length);
     return id;
 }
 
 StringTable string_table_make(void)
 {
     StringTable table = {
-        .text = g_string_chunk_new(4096),
+        .text = g_string_chunk_new(TEXT_CHUNK_BYTES),
         .records = table_make(offsetof(StringRecord, text), sizeof(StringRecord)),
     };
     add(&table, 0, "", 0);

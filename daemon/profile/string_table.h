@@ -26,6 +26,14 @@ typedef struct {
 
 Text text_make(const char *bytes, size_t length);
 
+#define TEXT_CHUNK_BYTES 4096
+
+/* With its share of the chunks' ends, which a long string leaves unused. */
+static inline size_t text_cost(size_t length)
+{
+    return length + 1 + length * MIN(2 * length, TEXT_CHUNK_BYTES) / TEXT_CHUNK_BYTES;
+}
+
 StringTable string_table_make(void);
 void string_table_clear(StringTable *table);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(StringTable, string_table_clear)

@@ -1,0 +1,25 @@
+/* What memory a profile takes, from the numbers of its parts alone, so that it is known of a copy
+ * before that is made. The bytes are resident ones, under pages_back_large_blocks: the room that a
+ * large array has to grow in costs nothing until it is written. */
+#pragma once
+
+#include "profile/profile_private.h"
+
+typedef struct {
+    size_t columns, services, service_labels;
+    size_t strings, text_bytes;
+    size_t frames, nodes, stacks;
+    size_t listed; /* the sum of stack_listing over all stacks */
+} Footprint;
+
+/* A tree shares the starts of stacks, but pprof lists each whole. This is the length of such a
+ * list, where a label is as long as several frames. */
+static inline size_t stack_listing(size_t frames, size_t labels)
+{
+    return frames + 5 * labels;
+}
+
+Footprint profile_footprint(const Profile *profile);
+size_t footprint_held_bytes(const Footprint *footprint);
+/* As profile_work_bytes. */
+size_t footprint_work_bytes(const Footprint *footprint);

@@ -1,0 +1,358 @@
+/* Finds the most stacks that fit, by trying draws on paper, and then makes the copy. */
+#include "profile/thin.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "profile/footprint.h"
+#include "profile/mover.h"
+#include "profile/thin_draw.h"
+
+/* The search ends within this part of the best allowance. */
+#define PRECISION 32
+
+typedef struct {
+    const Profile *profile;
+    uint32_t *order;  /* the stacks in the tree's order, which keeps each service's together */
+    uint32_t *starts; /* in `order`, for each service */
+    uint32_t *ranks;  /* for each service, from 0 for the heaviest */
+    uint8_t *roots;   /* for each stack, as in Draw */
+    uint8_t *fates;
+    uint64_t seed;
+} Thinner;
+
+static uint8_t root_kind(const Profile *profile, FrameId frame)
+{
+    const char *name = string_table_at(&profile->strings, frame_record(profile, frame)->function);
+    if (*name != '[' || !name_is_root_marker(name))
+        return 0;
+    return g_str_equal(name, MARKER_TRUNCATED) ? 1 : g_str_equal(name, MARKER_INCOMPLETE) ? 2 : 3;
+}
+
+static void find_roots(Thinner *thinner)
+{
+    enum {
+        AMONG_SCOPES = ROOT_KINDS
+    };
+    const Profile *profile = thinner->profile;
+    g_autofree uint8_t *kinds = g_new(uint8_t, profile->tree.count);
+    for (uint32_t i = 1; i < profile->tree.count; i++) {
+        const TrieNode *node = &profile->tree.nodes[i];
+        kinds[i] = node->parent ? kinds[node->parent] : AMONG_SCOPES;
+        if (node->parent && kinds[i] == AMONG_SCOPES && !frame_record(profile, node->key)->is_label)
+            kinds[i] = root_kind(profile, node->key);
+        if (node->data)
+            thinner->roots[node->data - 1] = kinds[i] % AMONG_SCOPES;
+    }
+}
+
+static void order_stacks(Thinner *thinner)
+{
+    const Trie *tree = &thinner->profile->tree;
+    /* First the number of stacks below each node, then the next free place among them. */
+    g_autofree uint32_t *places = g_new0(uint32_t, tree->count);
+    for (uint32_t i = tree->count - 1; i > 0; i--) {
+        places[i] += tree->nodes[i].data != 0;
+        places[tree->nodes[i].parent] += places[i];
+    }
+    places[0] = 0;
+    for (uint32_t i = 1; i < tree->count; i++) {
+        const TrieNode *node = &tree->nodes[i];
+        uint32_t below = places[i];
+        places[i] = places[node->parent];
+        places[node->parent] += below;
+        if (!node->parent)
+            thinner->starts[node->key] = places[i];
+        if (node->data)
+            thinner->order[places[i]++] = node->data - 1;
+    }
+}
+
+typedef struct {
+    double weight;
+    ServiceId service;
+} Ranked;
+
+static int heaviest_first(const void *a, const void *b)
+{
+    const Ranked *left = a, *right = b;
+    if (left->weight != right->weight)
+        return left->weight > right->weight ? -1 : 1;
+    return left->service < right->service ? -1 : 1;
+}
+
+static void rank_services(Thinner *thinner)
+{
+    const Profile *profile = thinner->profile;
+    size_t count = profile->services->len, column = measure_at(profile, 0).leader;
+    g_autofree Ranked *ranked = g_new(Ranked, count);
+    for (ServiceId service = 0; service < count; service++)
+        ranked[service] = (Ranked){service_weight(profile, service, column), service};
+    qsort(ranked, count, sizeof(Ranked), heaviest_first);
+    for (uint32_t rank = 0; rank < count; rank++)
+        thinner->ranks[ranked[rank].service] = rank;
+}
+
+static uint64_t stir(uint64_t seed, uint64_t number)
+{
+    seed = (seed ^ number) * 0xd6e8feb86659fd93;
+    return seed ^ seed >> 32;
+}
+
+static Thinner thinner_make(const Profile *profile)
+{
+    size_t stacks = profile->stack_nodes->len, services = profile->services->len;
+    Thinner thinner = {
+        .profile = profile,
+        .order = g_new(uint32_t, stacks),
+        .starts = g_new(uint32_t, services),
+        .ranks = g_new(uint32_t, services),
+        .roots = g_new(uint8_t, stacks),
+        .fates = g_new(uint8_t, stacks),
+        .seed = stir(stir(stir(stacks, profile->tree.count), profile->info.start_ns),
+                     profile->info.duration_ns),
+    };
+    find_roots(&thinner);
+    order_stacks(&thinner);
+    rank_services(&thinner);
+    /* A view may be thinned many times at one size and span, but not with the same values. */
+    for (size_t column = 0; column < profile->columns->len; column++)
+        for (uint32_t stack = 0; stack < stacks; stack++)
+            thinner.seed = stir(thinner.seed, *stack_value(profile, column, stack));
+    return thinner;
+}
+
+static void thinner_clear(Thinner *thinner)
+{
+    g_free(thinner->order);
+    g_free(thinner->starts);
+    g_free(thinner->ranks);
+    g_free(thinner->roots);
+    g_free(thinner->fates);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Thinner, thinner_clear)
+
+/* An allowance is a number of stacks, dealt out to the services in turn. */
+static size_t share_of(const Thinner *thinner, size_t allowance, ServiceId service)
+{
+    size_t services = thinner->profile->services->len;
+    return allowance / services + (thinner->ranks[service] < allowance % services);
+}
+
+static Draw draw_service(const Thinner *thinner, ServiceId service, size_t first, size_t share)
+{
+    Draw draw = {
+        .profile = thinner->profile,
+        .measure = measure_at(thinner->profile, first),
+        .stacks = thinner->order + thinner->starts[service],
+        .roots = thinner->roots,
+        .count = service_at(thinner->profile, service)->stacks->len,
+        .fates = thinner->fates,
+        .seed = stir(stir(thinner->seed, service), first),
+    };
+    draw_choose(&draw, MAX(1, share));
+    return draw;
+}
+
+/* A copy on paper. */
+typedef struct {
+    const Profile *profile;
+    Footprint footprint;
+    bool *has_node, *has_stack, *has_frame, *has_string;
+} Plan;
+
+static void plan_string(Plan *plan, StringId id)
+{
+    if (plan->has_string[id])
+        return;
+    plan->has_string[id] = true;
+    plan->footprint.strings++;
+    plan->footprint.text_bytes += text_cost(strlen(string_table_at(&plan->profile->strings, id)));
+}
+
+static void plan_text(Plan *plan, const char *text)
+{
+    plan_string(plan, string_table_find(&plan->profile->strings, text));
+}
+
+static void plan_frame(Plan *plan, FrameId id)
+{
+    if (plan->has_frame[id])
+        return;
+    plan->has_frame[id] = true;
+    plan->footprint.frames++;
+    const FrameRecord *frame = frame_record(plan->profile, id);
+    StringId strings[] = {frame->function, frame->system_name, frame->file, frame->module,
+                          frame->build_id};
+    for (size_t i = 0; i < G_N_ELEMENTS(strings); i++)
+        plan_string(plan, strings[i]);
+}
+
+static void plan_stack(Plan *plan, uint32_t stack)
+{
+    if (plan->has_stack[stack])
+        return;
+    plan->has_stack[stack] = true;
+    plan->footprint.stacks++;
+    plan->footprint.listed += stack_listed(plan->profile, stack);
+    const TrieNode *nodes = plan->profile->tree.nodes;
+    for (uint32_t node = stack_node(plan->profile, stack);
+         nodes[node].parent && !plan->has_node[node]; node = nodes[node].parent) {
+        plan->has_node[node] = true;
+        plan->footprint.nodes++;
+        plan_frame(plan, nodes[node].key);
+    }
+}
+
+/* The stack's first frame. */
+static FrameId root_frame(const Profile *profile, uint32_t stack)
+{
+    const TrieNode *nodes = profile->tree.nodes;
+    FrameId root = 0;
+    for (uint32_t node = stack_node(profile, stack); nodes[node].parent; node = nodes[node].parent)
+        if (!frame_record(profile, nodes[node].key)->is_label)
+            root = nodes[node].key;
+    return root;
+}
+
+static size_t bare_listing(const Service *service, bool has_marker)
+{
+    return stack_listing(has_marker, 1 + service->label_count);
+}
+
+static void plan_total(Plan *plan, const Service *service, uint32_t stack, bool has_marker)
+{
+    plan->footprint.stacks++;
+    plan->footprint.nodes += has_marker;
+    plan->footprint.listed += bare_listing(service, has_marker);
+    if (has_marker)
+        plan_frame(plan, root_frame(plan->profile, stack));
+}
+
+static void plan_service(Plan *plan, const Thinner *thinner, ServiceId id, size_t share)
+{
+    const Service *service = service_at(plan->profile, id);
+    plan_text(plan, service->name);
+    for (size_t i = 0; i < service->label_count; i++) {
+        plan_text(plan, service->labels[i].key);
+        plan_text(plan, service->labels[i].value);
+    }
+    for (size_t first = 0; first < plan->footprint.columns;) {
+        Draw draw = draw_service(thinner, id, first, share);
+        for (size_t i = 0; i < draw.count; i++) {
+            if (draw_keeps(&draw, i) && share)
+                plan_stack(plan, draw.stacks[i]);
+            else if (draw_keeps(&draw, i))
+                plan_total(plan, service, draw.stacks[i], thinner->roots[draw.stacks[i]]);
+        }
+        first = draw.measure.end;
+    }
+}
+
+static size_t planned_bytes(const Thinner *thinner, size_t allowance)
+{
+    const Profile *profile = thinner->profile;
+    Footprint all = profile_footprint(profile);
+    g_autofree bool *marks = g_new0(bool, all.nodes + all.stacks + all.frames + all.strings);
+    Plan plan = {
+        .profile = profile,
+        .footprint = {all.columns, all.services, all.service_labels, .nodes = 1 + all.services},
+        .has_node = marks,
+        .has_stack = marks + all.nodes,
+        .has_frame = marks + all.nodes + all.stacks,
+        .has_string = marks + all.nodes + all.stacks + all.frames,
+    };
+    plan_string(&plan, 0);
+    for (size_t i = 0; i < all.columns; i++) {
+        plan_text(&plan, profile_column(profile, i)->type);
+        plan_text(&plan, profile_column(profile, i)->unit);
+    }
+    for (ServiceId service = 0; service < all.services; service++)
+        plan_service(&plan, thinner, service, share_of(thinner, allowance, service));
+    return footprint_work_bytes(&plan.footprint);
+}
+
+static size_t find_allowance(const Thinner *thinner, size_t work_bytes)
+{
+    const Profile *profile = thinner->profile;
+    size_t fits = 0, too_many = 0;
+    for (ServiceId service = 0; service < profile->services->len; service++)
+        too_many = MAX(too_many, service_at(profile, service)->stacks->len);
+    too_many *= profile->services->len;
+    if (planned_bytes(thinner, too_many) <= work_bytes)
+        return too_many;
+    while (too_many - fits > MAX(1, fits / PRECISION)) {
+        size_t middle = fits ? fits + (too_many - fits) / 2 : MAX(1, too_many / 4);
+        *(planned_bytes(thinner, middle) <= work_bytes ? &fits : &too_many) = middle;
+    }
+    return fits;
+}
+
+typedef struct {
+    const Thinner *thinner;
+    Mover *mover;
+    ServiceId service;
+} Copying;
+
+static void copy_stack(uint32_t stack, const int64_t *values, void *context)
+{
+    Copying *copying = context;
+    const Profile *from = copying->mover->from;
+    uint32_t node = mover_node(copying->mover, stack_node(from, stack));
+    profile_add_at(copying->mover->into, copying->service, node, stack_listed(from, stack), values);
+}
+
+static void copy_total(uint32_t stack, const int64_t *values, void *context)
+{
+    Copying *copying = context;
+    Mover *mover = copying->mover;
+    const Service *service = service_at(mover->into, copying->service);
+    bool has_marker = copying->thinner->roots[stack];
+    uint32_t node = has_marker ? mover_child(mover, service->root, root_frame(mover->from, stack))
+                               : service->root;
+    profile_add_at(mover->into, copying->service, node, bare_listing(service, has_marker), values);
+}
+
+static void copy_service(const Thinner *thinner, Mover *mover, ServiceId service, size_t share)
+{
+    size_t columns = thinner->profile->columns->len;
+    Copying copying = {thinner, mover, mover_service(mover, service)};
+    g_autofree double *grains = g_new0(double, columns);
+    for (size_t first = 0; first < columns;) {
+        Draw draw = draw_service(thinner, service, first, share);
+        draw_settle(&draw, share ? copy_stack : copy_total, &copying, grains);
+        first = draw.measure.end;
+    }
+    /* A stack that is drawn twice is as uncertain as if only the coarser draw had been made. */
+    for (size_t column = 0; column < columns; column++) {
+        double weight = service_weight(thinner->profile, service, column);
+        double grain =
+            share || profile_column(mover->from, column)->is_max ? grains[column] : weight;
+        double before = service_variance(thinner->profile, service, column);
+        service_add_variance(mover->into, copying.service, column, MAX(before, grain * weight));
+    }
+}
+
+Profile *profile_thinned_to(const Profile *profile, size_t work_bytes)
+{
+    if (profile_work_bytes(profile) <= work_bytes || !profile->stack_nodes->len ||
+        !profile->columns->len)
+        return profile_copy(profile);
+
+    g_auto(Thinner) thinner = thinner_make(profile);
+    size_t allowance = find_allowance(&thinner, work_bytes);
+    Profile *thinned = profile_new(profile_column(profile, 0), profile->columns->len);
+    thinned->info = profile->info;
+    g_auto(Mover) mover = mover_make(thinned, profile);
+    for (ServiceId service = 0; service < profile->services->len; service++)
+        copy_service(&thinner, &mover, service, share_of(&thinner, allowance, service));
+    return thinned;
+}
+
+Profile *profile_thinned(const Profile *profile, double keep)
+{
+    double scalable = (double)(profile_work_bytes(profile) - PROFILE_LEAST_WORK_BYTES);
+    return profile_thinned_to(profile,
+                              PROFILE_LEAST_WORK_BYTES + (size_t)(scalable * CLAMP(keep, 0, 1)));
+}
