@@ -20,6 +20,12 @@ def services(daemon):
     return totals
 
 
+def name_container(root, identity, name):
+    record = root / f"var/lib/docker/containers/{identity}/config.v2.json"
+    record.parent.mkdir(parents=True)
+    record.write_text(json.dumps({"Name": f"/{name}"}))
+
+
 def test_rules_name_and_label_services(start_daemon, cgroup, build, pyroscope, tmp_path):
     version = tmp_path / "VERSION"
     version.write_text("1.0\n")
@@ -95,10 +101,21 @@ def test_a_container_is_profiled_once_its_name_is_known(start_daemon, cgroup, bu
     time.sleep(1)
     assert not daemon.dump().matching("main;a;b;c")
 
-    record = tmp_path / f"var/lib/docker/containers/{identity}/config.v2.json"
-    record.parent.mkdir(parents=True)
-    record.write_text('{"Name": "/web"}')
+    name_container(tmp_path, identity, "web")
     wait_for(lambda: daemon.dump("--service", "web").matching("main;a;b;c"), "its samples")
+
+
+def test_a_containers_waits_are_recorded_once_its_name_is_known(start_daemon, cgroup, tmp_path):
+    identity = "0123456789abcdef" * 4
+    daemon = start_daemon(*FAST, "--off-cpu",
+                          config=f"[targets]\nhost-root = {tmp_path}\noff-cpu-services = web\n")
+    cgroup.child(f"docker-{identity}.scope").start("sh", "-c", "while sleep 0.02; do :; done")
+    wait_for(lambda: services(daemon)[identity[:12]], "samples under the short ID")
+    assert not daemon.dump("--type", "offcpu")
+
+    name_container(tmp_path, identity, "web")
+    wait_for(lambda: daemon.dump("--type", "offcpu", "--service", "web").matching("nanosleep"),
+             "its waits")
 
 
 def test_a_container_is_named_from_its_own_image(start_daemon, cgroup, build, tmp_path):
