@@ -142,7 +142,8 @@ def test_clients_that_stall_hold_up_neither_windows_nor_dumps(start_daemon, tmp_
     # Megabytes of answer, which no buffer on the way can hold.
     (tmp_path / "empty.conf").touch()
     run(ROOT / "build/tests/tools/made_up_daemon", "-c", tmp_path / "empty.conf", "--state-dir",
-        tmp_path / "state", input=f"window {time.time_ns() - 30 * 10**9} 16 700\n")
+        tmp_path / "state",
+        input="".join(f"window {time.time_ns() - ago * 10**9} 16 700\n" for ago in (45, 30)))
     fresh = start_daemon("--interval", "200ms")
 
     with ExitStack() as clients:
@@ -151,10 +152,10 @@ def test_clients_that_stall_hold_up_neither_windows_nor_dumps(start_daemon, tmp_
         clients.enter_context(socket.socket(socket.AF_UNIX)).connect(str(fresh.socket))
         before = fresh.status()["history"]["windows"]
         wait_for(lambda: fresh.status()["history"]["windows"] > before + 1, "two more windows")
-        assert fresh.dump().total() == 16 * 700
+        assert fresh.dump().total() == 2 * 16 * 700
 
         assert len(stalled[0].read()) > 10**6
-        assert Stacks.parse(stalled[1].read().decode()).total() == 16 * 700
+        assert Stacks.parse(stalled[1].read().decode()).total() == 2 * 16 * 700
 
 
 def test_requests_leave_no_threads_behind(daemon):
