@@ -76,7 +76,7 @@ static bool pass_stored(StoredWindow *window, size_t index, size_t count, void *
 /* Encoded, it is small, and a client may take its time. `kept` is for what it takes then. */
 static StoredWindow *encode_open(OpenWindow *open, Lease *work, Lease *kept, GError **error)
 {
-    size_t before = work->bytes, needed = MAX(before, window_encode_bytes(open->copy));
+    size_t before = work->bytes, needed = MAX(before, profile_work_bytes(open->copy));
     if (lease_await(work, MIN(needed, memory_floor(ACCOUNT_WORK)), needed, PATIENCE_NS)) {
         g_autoptr(GBytes) contents = window_encode(open->copy);
         g_clear_pointer(&open->copy, profile_free);

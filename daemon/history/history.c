@@ -8,8 +8,7 @@
 
 #include "base/error.h"
 #include "history/history_private.h"
-
-#define FOLDER_MODE 0750
+#include "profile/thin.h"
 
 /* The lock is on the folder itself, so it can be taken where nothing can be written. */
 static bool lock_state_dir(History *history, const char *state_dir, GError **error)
@@ -38,6 +37,8 @@ History *history_open(const HistoryOptions *options, GError **error)
         .read_only = options->read_only,
         .lock_fd = -1,
         .next_number = 1,
+        .unwritten_lease.account = ACCOUNT_UNWRITTEN,
+        .index_lease.account = ACCOUNT_FIXED,
         .windows = g_ptr_array_new_with_free_func((GDestroyNotify)window_free),
     };
     g_mutex_init(&history->write_lock);
@@ -49,13 +50,20 @@ History *history_open(const HistoryOptions *options, GError **error)
         mkdir(history->folder, FOLDER_MODE);
     else
         return NULL;
-    return folder_scan(history, error) ? g_steal_pointer(&history) : NULL;
+    if (!folder_scan(history, error))
+        return NULL;
+    history->maintained_bytes = index_disk_bytes(history);
+    history->maintained_windows = history->windows->len;
+    return g_steal_pointer(&history);
 }
 
 void history_free(History *history)
 {
     if (!history)
         return;
+    unwritten_give_up(history);
+    lease_end(&history->unwritten_lease);
+    lease_end(&history->index_lease);
     if (history->lock_fd >= 0)
         close(history->lock_fd);
     g_ptr_array_unref(history->windows);
@@ -65,79 +73,26 @@ void history_free(History *history)
     g_free(history);
 }
 
-/* Finds the oldest window that is only in memory, and writes all notes up to it. A window's notes
- * reach the disk first, because a window without notes counts as settled. */
-static bool next_unwritten(History *history, WindowName *name, GBytes **contents, GError **error)
+static Profile *thinned_to_limits(const Profile *window, GBytes **contents)
 {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&history->lock);
-    for (guint i = 0; i < history->windows->len && !*contents; i++) {
-        Window *window = history->windows->pdata[i];
-        if (!notes_write(history, window, error))
-            return false;
-        if (window->unwritten) {
-            *name = window->name;
-            *contents = g_bytes_ref(window->unwritten);
-        }
-    }
-    return true;
+    *contents = window_encode(window);
+    if (window_is_within_limits(*contents))
+        return profile_share(window);
+    g_bytes_unref(*contents);
+    Profile *thinned = profile_thinned_to(window, window_max_read_bytes());
+    *contents = window_encode(thinned);
+    return thinned;
 }
 
-static bool write_unwritten(History *history, GError **error)
+static void add_window(History *history, const Profile *closed)
 {
-    if (mkdir(history->folder, FOLDER_MODE) < 0 && errno != EEXIST)
-        return fail_errno(error, "cannot make %s", history->folder);
-    for (;;) {
-        WindowName name;
-        g_autoptr(GBytes) contents = NULL;
-        if (!next_unwritten(history, &name, &contents, error))
-            return false;
-        if (!contents)
-            return true;
-        if (!folder_write(history, &name, contents, error))
-            return false;
-
-        g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&history->lock);
-        Window *window = index_find(history, &name, NULL);
-        if (window)
-            g_clear_pointer(&window->unwritten, g_bytes_unref);
-    }
-}
-
-static size_t unwritten_bytes(History *history)
-{
-    size_t bytes = 0;
-    for (guint i = 0; i < history->windows->len; i++) {
-        const Window *window = history->windows->pdata[i];
-        bytes += window->unwritten ? window->size : 0;
-    }
-    return bytes;
-}
-
-/* Drops the oldest windows from memory, but never the newest. */
-static void limit_unwritten(History *history)
-{
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&history->lock);
-    size_t bytes = unwritten_bytes(history);
-    for (guint i = 0; bytes > history->memory_bytes && i + 1 < history->windows->len;) {
-        const Window *window = history->windows->pdata[i];
-        if (!window->unwritten) {
-            i++;
-            continue;
-        }
-        bytes -= window->size;
-        history->dropped++;
-        index_delete(history, i);
-    }
-}
-
-static void add_window(History *history, Profile *profile)
-{
+    GBytes *contents;
+    g_autoptr(Profile) profile = thinned_to_limits(closed, &contents);
     const ProfileInfo *info = profile_info(profile);
     uint64_t number = history->next_number++;
     int64_t start_ns = MAX(info->start_ns, 0);
     WindowName name = {number, number, 0, start_ns, start_ns + MAX(info->duration_ns, 0)};
 
-    GBytes *contents = window_encode(profile);
     Window *window = window_new(&name, g_bytes_get_size(contents));
     window->unwritten = contents;
 
@@ -149,23 +104,22 @@ static void add_window(History *history, Profile *profile)
     g_ptr_array_add(history->windows, window);
 }
 
+/* index_max_windows bounds it. A refusal for the moment is no reason to delete a file. */
+static void lease_index(History *history)
+{
+    g_mutex_lock(&history->lock);
+    size_t bytes = index_memory_bytes(history);
+    g_mutex_unlock(&history->lock);
+    lease_await(&history->index_lease, bytes, bytes, 0);
+}
+
 void history_append(History *history, Profile *window)
 {
     g_assert(!history->read_only);
     g_autoptr(GMutexLocker) writing = g_mutex_locker_new(&history->write_lock);
     add_window(history, window);
-
-    g_autoptr(GError) error = NULL;
-    bool written = write_unwritten(history, &error);
-    if (!written && !history->unwritable)
-        g_warning("cannot write the history: %s. The latest windows stay in memory until %s can be "
-                  "written.",
-                  error->message, history->folder);
-    if (written && history->unwritable)
-        g_message("the history is written to %s again", history->folder);
-    history->unwritable = !written;
-    if (!written)
-        limit_unwritten(history);
+    unwritten_write(history);
+    lease_index(history);
 }
 
 HistoryStats history_stats(History *history)
@@ -191,6 +145,6 @@ HistoryStats history_stats(History *history)
 void history_report_memory(History *history, MemoryReport *report)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&history->lock);
-    report->add(report, "history;index", history->windows->len * (sizeof(Window) + sizeof(void *)));
+    report->add(report, "history;index", index_memory_bytes(history));
     report->add(report, "history;unwritten windows", unwritten_bytes(history));
 }

@@ -33,13 +33,16 @@ History *history_open(const HistoryOptions *options, GError **error);
 void history_free(History *history);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(History, history_free)
 
-/* A window that cannot be written stays in memory, with one warning. The caller keeps `window`,
- * but must not change it if there is a pusher, which shares it. */
+/* A window that cannot be written stays in memory, with one warning, and history_free warns if it
+ * never is. The caller keeps `window`, but must not change it if there is a pusher, which shares
+ * it. The caller's lease on the window's profile_work_bytes covers this call. A window past
+ * window_max_read_bytes() may be stored thinned. */
 void history_append(History *history, Profile *window);
 
-/* Merges, prunes and deletes old windows, a bounded amount of work at each call. Call it after each
- * append, from the same thread. */
-void history_maintain(History *history);
+/* Merges old windows, and thins and deletes them if room is short: a bounded amount of work, under
+ * leases of its own. Call it after each append, from the same thread. Returns whether all that is
+ * due is done. */
+bool history_maintain(History *history);
 
 /* A large file also holds a summary: itself, thinned to a small part. */
 typedef enum {

@@ -1,11 +1,15 @@
 /* What the files of this folder share. */
 #pragma once
 
+#include "base/lease.h"
 #include "history/history.h"
 #include "history/outbox.h"
 #include "history/stored.h"
 
 #define NOTES_SUFFIX ".pending"
+#define FOLDER_MODE 0750
+/* The cap counts what files take on disk, which for an idle host's is far more than their size. */
+#define BLOCK_BYTES 4096
 
 typedef struct {
     WindowName name;
@@ -15,6 +19,10 @@ typedef struct {
     GString *notes; /* NULL once delivery is settled */
     size_t notes_written;
     bool has_notes_file;
+
+    /* Found by trying. */
+    bool is_full; /* it and the next take too much memory to be one */
+    bool is_thinnest;
 } Window;
 
 struct History {
@@ -25,7 +33,10 @@ struct History {
 
     GMutex write_lock; /* held while windows are written or merged; taken before `lock` */
     uint64_t next_number;
-    bool unwritable;
+    bool unwritable, told_of_small_disk;
+    uint64_t peak_bytes;
+    uint64_t maintained_bytes, maintained_windows; /* as history_maintain last left them */
+    Lease unwritten_lease, index_lease;
     OutboxGreeter greet;
     void *greet_context;
 
@@ -37,12 +48,20 @@ struct History {
 /* index.c: the list of windows. Call these with `lock` held. */
 Window *window_new(const WindowName *name, size_t size);
 void window_free(Window *window);
+size_t window_disk_bytes(const Window *window);
+static inline Window *index_at(History *history, guint position)
+{
+    return history->windows->pdata[position];
+}
 Window *index_find(History *history, const WindowName *name, guint *position);
 /* The position of the first window whose numbers are not all below `number`. */
 guint index_seek(History *history, uint64_t number);
 /* Removes the window from the list, and its files from the folder. */
 void index_delete(History *history, guint position);
 uint64_t index_disk_bytes(History *history);
+size_t index_memory_bytes(History *history);
+/* Past this, neighbours are merged sooner, and failing that the oldest are deleted. */
+size_t index_max_windows(void);
 
 /* folder.c: the files. */
 char *folder_path(const History *history, const WindowName *name, const char *suffix);
@@ -62,6 +81,22 @@ StoredWindow *stored_open(History *history, const WindowName *name);
 /* From now on it stands for its summary, if it has one. */
 void stored_choose_summary(StoredWindow *window);
 const WindowFacts *stored_facts(const StoredWindow *window);
+
+/* room.c. Call these with `write_lock` held. */
+/* The cap, or less if the disk is short of space. */
+uint64_t room_measure(History *history);
+/* After a write of `bytes` has failed. Returns whether it deleted anything to make room. */
+bool room_free_if_full(History *history, size_t bytes);
+/* Needs `lock` too. False if only the newest is left. */
+bool room_delete_oldest(History *history);
+
+/* unwritten.c */
+/* Writes what it can, and keeps the rest within its memory. Call it with `write_lock` held. */
+void unwritten_write(History *history);
+/* Tries once more, and warns of what is lost. */
+void unwritten_give_up(History *history);
+/* Call it with `lock` held. */
+size_t unwritten_bytes(History *history);
 
 /* outbox.c */
 void notes_read(History *history, Window *window);

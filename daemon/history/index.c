@@ -1,8 +1,11 @@
 /* The list of windows, in the order of their numbers. */
 #include "history/history_private.h"
 
-/* The cap counts what files take on disk, which for an idle host's is far more than their size. */
-#define BLOCK_BYTES 4096
+/* With malloc's share and the list's. */
+#define ENTRY_BYTES (sizeof(Window) + 3 * sizeof(void *))
+/* So a full index takes a sixteenth of the floor of ACCOUNT_WORK. A week is 2,256 files. */
+#define WORK_BYTES_FOR_A_WINDOW (16 * ENTRY_BYTES)
+#define MAX_WINDOWS 100000
 
 Window *window_new(const WindowName *name, size_t size)
 {
@@ -58,13 +61,31 @@ void index_delete(History *history, guint position)
     g_ptr_array_remove_index(history->windows, position);
 }
 
+size_t window_disk_bytes(const Window *window)
+{
+    size_t blocks = (window->size + BLOCK_BYTES - 1) / BLOCK_BYTES + window->has_notes_file;
+    return window->unwritten ? 0 : blocks * BLOCK_BYTES;
+}
+
 uint64_t index_disk_bytes(History *history)
 {
-    uint64_t blocks = 0;
+    uint64_t bytes = 0;
+    for (guint i = 0; i < history->windows->len; i++)
+        bytes += window_disk_bytes(index_at(history, i));
+    return bytes;
+}
+
+size_t index_memory_bytes(History *history)
+{
+    size_t bytes = history->windows->len * ENTRY_BYTES;
     for (guint i = 0; i < history->windows->len; i++) {
-        const Window *window = history->windows->pdata[i];
-        if (!window->unwritten)
-            blocks += (window->size + BLOCK_BYTES - 1) / BLOCK_BYTES + window->has_notes_file;
+        const GString *notes = index_at(history, i)->notes;
+        bytes += notes ? sizeof *notes + notes->allocated_len : 0;
     }
-    return blocks * BLOCK_BYTES;
+    return bytes;
+}
+
+size_t index_max_windows(void)
+{
+    return MIN(MAX_WINDOWS, memory_floor(ACCOUNT_WORK) / WORK_BYTES_FOR_A_WINDOW);
 }

@@ -8,13 +8,15 @@
 #include "base/units.h"
 #include "format/gzip.h"
 #include "format/pprof.h"
+#include "profile/thin.h"
 
 #define FORMAT_PREFIX "smolder-history "
 #define FORMAT_COMMENT FORMAT_PREFIX "2"
+#define SUMMARY_COMMENT "smolder-summary"
 #define FORMAT_1_COMMENT FORMAT_PREFIX "1"
 
 /* However much memory there is. It keeps each merge short. */
-#define MAX_READ_BYTES (16 * MIB)
+#define MAX_WORK_BYTES (24 * MIB)
 #define DECODER_BYTES (512 * KIB)
 /* Format 1 tells only its unpacked size, of which a single byte can be a node of the tree. */
 #define FORMAT_1_TREE_RATIO 12
@@ -25,7 +27,7 @@ typedef struct {
     uint16_t extra_size;
     char id[2];
     uint16_t subfield_size;
-    uint32_t crc, plain_bytes, tree_bytes;
+    uint32_t crc, read_bytes, work_bytes;
     uint8_t summary[];
 } Head;
 G_STATIC_ASSERT(sizeof(Head) == WINDOW_HEAD_BYTES);
@@ -34,8 +36,15 @@ G_STATIC_ASSERT(sizeof(Head) == WINDOW_HEAD_BYTES);
 #define GZIP_HEADER_BYTES offsetof(Head, extra_size)
 #define SUBFIELD_ID "Sm"
 
-/* A window is compressed on the daemon's time, and most are merged away within minutes. */
-#define GZIP_LEVEL 1
+/* Most fresh windows are merged away within the hour. Levels past 6 gain 2% in thrice the time. */
+#define FRESH_GZIP_LEVEL 1
+#define KEPT_GZIP_LEVEL 6
+
+#define MIN_SUMMARIZED_BYTES (64 * KIB)
+#define SUMMARY_KEEPS (1.0 / 16)
+#define MAX_SUMMARY_BYTES (UINT16_MAX - sizeof(Head))
+/* Work bytes that hold a stack or two of any service. */
+#define LEAST_SERVICE_BYTES (16 * KIB)
 
 char *window_name_format(const WindowName *name, const char *suffix)
 {
@@ -81,9 +90,29 @@ bool window_name_equal(const WindowName *a, const WindowName *b)
            a->start_ns == b->start_ns && a->end_ns == b->end_ns;
 }
 
+size_t window_max_work_bytes(void)
+{
+    return MIN(MAX_WORK_BYTES, memory_floor(ACCOUNT_WORK));
+}
+
 size_t window_max_read_bytes(void)
 {
-    return MIN(MAX_READ_BYTES, memory_floor(ACCOUNT_WORK) / 4 * 3);
+    return window_max_work_bytes() / 4 * 3;
+}
+
+static size_t read_bytes_of(size_t file_bytes, size_t plain_bytes, size_t tree_bytes)
+{
+    return file_bytes + plain_bytes + tree_bytes / 4 * 5 + DECODER_BYTES;
+}
+
+static WindowFacts format_1_facts(const uint8_t *tail, size_t size)
+{
+    uint32_t stated;
+    memcpy(&stated, tail, sizeof stated);
+    size_t plain_bytes = GUINT32_FROM_LE(stated);
+    size_t read_bytes = read_bytes_of(size, plain_bytes, plain_bytes * FORMAT_1_TREE_RATIO);
+    return (WindowFacts){.read_bytes = read_bytes,
+                         .work_bytes = PROFILE_LEAST_WORK_BYTES + 2 * read_bytes};
 }
 
 WindowFacts window_facts(const uint8_t *head_bytes, const uint8_t *tail, size_t size)
@@ -91,23 +120,17 @@ WindowFacts window_facts(const uint8_t *head_bytes, const uint8_t *tail, size_t 
     Head head;
     memcpy(&head, head_bytes, sizeof head);
     size_t end = offsetof(Head, crc) + GUINT16_FROM_LE(head.subfield_size);
-    WindowFacts facts = {0};
-    if (head.flags == GZIP_HAS_EXTRA && memcmp(head.id, SUBFIELD_ID, sizeof head.id) == 0 &&
-        end >= sizeof head && end <= size) {
-        facts = (WindowFacts){.plain_bytes = GUINT32_FROM_LE(head.plain_bytes),
-                              .tree_bytes = GUINT32_FROM_LE(head.tree_bytes),
-                              .summary_offset = sizeof head,
-                              .summary_size = end - sizeof head,
-                              .crc_offset = offsetof(Head, plain_bytes),
-                              .crc = GUINT32_FROM_LE(head.crc)};
-    } else {
-        uint32_t stated;
-        memcpy(&stated, tail, sizeof stated);
-        facts.plain_bytes = GUINT32_FROM_LE(stated);
-        facts.tree_bytes = facts.plain_bytes * FORMAT_1_TREE_RATIO;
-    }
-    facts.read_bytes = size + facts.plain_bytes + facts.tree_bytes / 8 * 9 + DECODER_BYTES;
-    return facts;
+    if (head.flags != GZIP_HAS_EXTRA || memcmp(head.id, SUBFIELD_ID, sizeof head.id) != 0 ||
+        end < sizeof head || end > size)
+        return format_1_facts(tail, size);
+    return (WindowFacts){
+        .read_bytes = GUINT32_FROM_LE(head.read_bytes),
+        .work_bytes = GUINT32_FROM_LE(head.work_bytes),
+        .summary_offset = sizeof head,
+        .summary_size = end - sizeof head,
+        .crc_offset = offsetof(Head, read_bytes),
+        .crc = GUINT32_FROM_LE(head.crc),
+    };
 }
 
 WindowFacts window_facts_of(GBytes *contents)
@@ -117,7 +140,14 @@ WindowFacts window_facts_of(GBytes *contents)
     return window_facts(data, data + size - WINDOW_TAIL_BYTES, size);
 }
 
-static GBytes *add_head(GBytes *packed, size_t plain_bytes, size_t tree_bytes, GBytes *summary)
+bool window_is_within_limits(GBytes *contents)
+{
+    WindowFacts facts = window_facts_of(contents);
+    return facts.read_bytes <= window_max_read_bytes() &&
+           facts.work_bytes <= window_max_work_bytes();
+}
+
+static GBytes *add_head(const Profile *window, GBytes *packed, size_t plain_bytes, GBytes *summary)
 {
     size_t summary_size = summary ? g_bytes_get_size(summary) : 0;
     size_t body_size = g_bytes_get_size(packed) - GZIP_HEADER_BYTES;
@@ -130,28 +160,65 @@ static GBytes *add_head(GBytes *packed, size_t plain_bytes, size_t tree_bytes, G
     head->extra_size = GUINT16_TO_LE(sizeof(Head) - offsetof(Head, id) + summary_size);
     memcpy(head->id, SUBFIELD_ID, sizeof head->id);
     head->subfield_size = GUINT16_TO_LE(sizeof(Head) - offsetof(Head, crc) + summary_size);
-    head->plain_bytes = GUINT32_TO_LE(MIN(plain_bytes, UINT32_MAX));
-    head->tree_bytes = GUINT32_TO_LE(MIN(tree_bytes, UINT32_MAX));
+    size_t work_bytes = MIN(profile_work_bytes(window), UINT32_MAX);
+    size_t read_bytes = read_bytes_of(size, plain_bytes, profile_bytes(window));
+    head->read_bytes = GUINT32_TO_LE(MIN(read_bytes, work_bytes));
+    head->work_bytes = GUINT32_TO_LE(work_bytes);
     if (summary)
         memcpy(head->summary, g_bytes_get_data(summary, NULL), summary_size);
     memcpy(head->summary + summary_size, gzip + GZIP_HEADER_BYTES, body_size);
 
-    size_t unchecked = offsetof(Head, plain_bytes);
+    size_t unchecked = offsetof(Head, read_bytes);
     head->crc = GUINT32_TO_LE(libdeflate_crc32(0, (uint8_t *)head + unchecked, size - unchecked));
     return g_bytes_new_take(head, size);
 }
 
-size_t window_encode_bytes(const Profile *window)
+static GBytes *pack(const Profile *window, const char *remark, int gzip_level, size_t *plain_bytes)
 {
-    return profile_bytes(window) + DECODER_BYTES;
+    const char *comments[] = {FORMAT_COMMENT, remark, NULL};
+    g_autoptr(GBytes) plain = pprof_encode(window, &(PprofOptions){.comments = comments});
+    *plain_bytes = g_bytes_get_size(plain);
+    return gzip_compress(plain, gzip_level);
+}
+
+static GBytes *encode(const Profile *window, const char *remark, int gzip_level)
+{
+    size_t plain_bytes;
+    g_autoptr(GBytes) packed = pack(window, remark, gzip_level, &plain_bytes);
+    return add_head(window, packed, plain_bytes, NULL);
 }
 
 GBytes *window_encode(const Profile *window)
 {
-    static const char *const comments[] = {FORMAT_COMMENT, NULL};
-    g_autoptr(GBytes) plain = pprof_encode(window, &(PprofOptions){.comments = comments});
-    g_autoptr(GBytes) packed = gzip_compress(plain, GZIP_LEVEL);
-    return add_head(packed, g_bytes_get_size(plain), profile_bytes(window), NULL);
+    return encode(window, NULL, FRESH_GZIP_LEVEL);
+}
+
+Profile *window_thinned(const Profile *window, double keep)
+{
+    double scalable = (double)(profile_work_bytes(window) - PROFILE_LEAST_WORK_BYTES);
+    double least = (double)(profile_service_count(window) * LEAST_SERVICE_BYTES);
+    if (least > 2 * keep * scalable || least > scalable * 3 / 4)
+        return NULL;
+    g_autoptr(Profile) thinned = profile_thinned(window, MAX(keep, least / scalable));
+    double left = (double)(profile_work_bytes(thinned) - PROFILE_LEAST_WORK_BYTES);
+    return left < scalable * 7 / 8 ? g_steal_pointer(&thinned) : NULL;
+}
+
+static GBytes *summarize(const Profile *window)
+{
+    g_autoptr(Profile) thinned = window_thinned(window, SUMMARY_KEEPS);
+    g_autoptr(GBytes) summary = thinned ? encode(thinned, SUMMARY_COMMENT, KEPT_GZIP_LEVEL) : NULL;
+    return summary && g_bytes_get_size(summary) <= MAX_SUMMARY_BYTES ? g_steal_pointer(&summary)
+                                                                     : NULL;
+}
+
+GBytes *window_encode_to_keep(const Profile *window)
+{
+    size_t plain_bytes;
+    g_autoptr(GBytes) packed = pack(window, NULL, KEPT_GZIP_LEVEL, &plain_bytes);
+    g_autoptr(GBytes) summary =
+        g_bytes_get_size(packed) >= MIN_SUMMARIZED_BYTES ? summarize(window) : NULL;
+    return add_head(window, packed, plain_bytes, summary);
 }
 
 static bool check_format(GStrv comments, GError **error)

@@ -6,10 +6,18 @@
 #define WINDOW_SUFFIX ".pb.gz"
 #define WINDOW_MAX_LEVEL 9
 
+/* The least that has been done to all of a file. In format 1, each above the first was pruned. */
+enum {
+    LEVEL_CAPTURED,
+    LEVEL_MERGED,
+    LEVEL_STRIPPED, /* of lines and addresses */
+    LEVEL_THINNED,
+};
+
 /* Windows are numbered as they close, so their order does not depend on the clock. */
 typedef struct {
     uint64_t first, last; /* the numbers of the windows that the file holds */
-    unsigned level;       /* 0 as captured; higher once merged and pruned */
+    unsigned level;
     int64_t start_ns, end_ns;
 } WindowName;
 
@@ -20,9 +28,8 @@ bool window_name_equal(const WindowName *a, const WindowName *b);
 
 /* What a file tells of itself without being unpacked. */
 typedef struct {
-    size_t plain_bytes; /* as pprof */
-    size_t tree_bytes;  /* as a Profile */
-    size_t read_bytes;  /* the peak while it is read and decoded */
+    size_t read_bytes; /* the peak memory while it is read and decoded */
+    size_t work_bytes; /* as profile_work_bytes */
     size_t summary_offset, summary_size;
     size_t crc_offset; /* `crc` covers the file from here on; 0 in format 1, which has none */
     uint32_t crc;
@@ -34,11 +41,17 @@ typedef struct {
 WindowFacts window_facts(const uint8_t *head, const uint8_t *tail, size_t size);
 WindowFacts window_facts_of(GBytes *contents);
 
-/* No file that is stored takes more memory than this to read. */
+/* No file that is stored takes more memory than this to read, nor than that to rewrite. A window
+ * whose profile_work_bytes is within the first is stored whole. */
 size_t window_max_read_bytes(void);
+size_t window_max_work_bytes(void);
+bool window_is_within_limits(GBytes *contents);
 
-/* The most memory that window_encode takes beside the window. */
-size_t window_encode_bytes(const Profile *window);
+/* Quickly, for a fresh window. The profile_work_bytes of the window cover both of these. */
 GBytes *window_encode(const Profile *window);
+/* Smaller, and with a summary if it is large. */
+GBytes *window_encode_to_keep(const Profile *window);
+/* Like profile_thinned, but leaves each service some stacks. NULL if that gains too little. */
+Profile *window_thinned(const Profile *window, double keep);
 /* Fails for a file that is damaged, foreign, or of a later format. */
 Profile *window_decode(GBytes *bytes, GError **error);

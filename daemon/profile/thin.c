@@ -7,6 +7,7 @@
 
 #include "profile/footprint.h"
 #include "profile/mover.h"
+#include "profile/order.h"
 #include "profile/thin_draw.h"
 
 /* The search ends within this part of the best allowance. */
@@ -44,28 +45,6 @@ static void find_roots(Thinner *thinner)
             kinds[i] = root_kind(profile, node->key);
         if (node->data)
             thinner->roots[node->data - 1] = kinds[i] % AMONG_SCOPES;
-    }
-}
-
-static void order_stacks(Thinner *thinner)
-{
-    const Trie *tree = &thinner->profile->tree;
-    /* First the number of stacks below each node, then the next free place among them. */
-    g_autofree uint32_t *places = g_new0(uint32_t, tree->count);
-    for (uint32_t i = tree->count - 1; i > 0; i--) {
-        places[i] += tree->nodes[i].data != 0;
-        places[tree->nodes[i].parent] += places[i];
-    }
-    places[0] = 0;
-    for (uint32_t i = 1; i < tree->count; i++) {
-        const TrieNode *node = &tree->nodes[i];
-        uint32_t below = places[i];
-        places[i] = places[node->parent];
-        places[node->parent] += below;
-        if (!node->parent)
-            thinner->starts[node->key] = places[i];
-        if (node->data)
-            thinner->order[places[i]++] = node->data - 1;
     }
 }
 
@@ -114,7 +93,7 @@ static Thinner thinner_make(const Profile *profile)
                      profile->info.duration_ns),
     };
     find_roots(&thinner);
-    order_stacks(&thinner);
+    profile_tree_order(profile, thinner.order, thinner.starts);
     rank_services(&thinner);
     /* A view may be thinned many times at one size and span, but not with the same values. */
     for (size_t column = 0; column < profile->columns->len; column++)

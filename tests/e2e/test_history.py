@@ -2,7 +2,10 @@
 import ctypes
 import gzip
 import os
+import re
+import shutil
 import signal
+import subprocess
 from collections import Counter
 from pathlib import Path
 
@@ -21,6 +24,35 @@ def busy(cgroup, build):
     """Two services that spin for as long as the test runs."""
     for name in ("alpha", "beta"):
         cgroup.child(f"{name}.service").start(build("chain.c"), 600)
+
+
+class PrivateDisk:
+    """A tmpfs over `folder`, for the processes that `enter` its mount namespace. Others find it at
+    `path`."""
+
+    def __init__(self, folder):
+        folder.mkdir()
+        self.folder = folder
+        self.holder = subprocess.Popen(
+            ["unshare", "--mount", "sh", "-ec",
+             f"mount -t tmpfs -o size=64m,nr_inodes=9999 state {folder}; echo; exec cat"],
+            stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        assert self.holder.stdout.readline()
+        self.path = Path(f"/proc/{self.holder.pid}/root{folder}")
+
+    def enter(self):
+        with open(f"/proc/{self.holder.pid}/ns/mnt") as namespace:
+            assert ctypes.CDLL(None).setns(namespace.fileno(), CLONE_NEWNS) == 0
+
+    def remount(self, options):
+        run("mount", "-o", f"remount,{options}", self.folder, preexec_fn=self.enter)
+
+
+@pytest.fixture
+def state_disk(tmp_path):
+    disk = PrivateDisk(tmp_path / "state")
+    yield disk
+    disk.holder.communicate()
 
 
 def windows_on_disk(daemon):
@@ -143,28 +175,62 @@ def test_an_outage_past_the_age_limit(busy, start_daemon):
 @pytest.mark.parametrize("broken, mended",
                          [("size=4k,nr_inodes=2", "size=64m,nr_inodes=9999"), ("ro", "rw")],
                          ids=["full", "read-only"])
-def test_a_state_folder_that_cannot_be_written(busy, start_daemon, pyroscope, tmp_path, broken,
+def test_a_state_folder_that_cannot_be_written(busy, start_daemon, pyroscope, state_disk, broken,
                                                mended):
-    def mount_privately():
-        assert ctypes.CDLL(None).unshare(CLONE_NEWNS) == 0
-        run("mount", "--make-rprivate", "/")
-        run("mount", "-t", "tmpfs", "-o", broken, "state", tmp_path / "state")
-
-    (tmp_path / "state").mkdir()
-    daemon = start_daemon("--url", pyroscope.url, *FAST, preexec_fn=mount_privately)
-    namespace = ("nsenter", "--mount", "--target", daemon.process.pid)
-    mounted = os.open(f"/proc/{daemon.process.pid}/root{daemon.state}", os.O_RDONLY)
-    daemon.state = Path(f"/proc/self/fd/{mounted}")
-
+    state_disk.remount(broken)
+    daemon = start_daemon("--url", pyroscope.url, *FAST, preexec_fn=state_disk.enter)
+    daemon.state = state_disk.path
     wait_for(lambda: len(pyroscope.stored("alpha")) >= 5, "pushes from memory")
     assert daemon.dump("--service", "alpha").matching("main;a;b;c") and not windows_on_disk(daemon)
-    run(*namespace, "mount", "-o", f"remount,{mended}", tmp_path / "state")
+    state_disk.remount(mended)
     wait_for_windows(daemon, 6)
     assert daemon.stop() == 0
     assert server_cpu(pyroscope) == history_cpu(daemon) and not pyroscope.repeats()
     assert not list(daemon.state.glob("history/*.pending"))
     assert daemon.log().count("cannot write the history") == 1
-    os.close(mounted)
+
+
+def newest_number(daemon):
+    return max((int(path.name.split("-")[1]) for path in windows_on_disk(daemon)), default=0)
+
+
+def test_a_disk_smaller_than_the_cap(busy, start_daemon, state_disk):
+    """Each window takes a block at least, so the disk holds 24 of them."""
+    state_disk.remount("size=96k")
+    daemon = start_daemon(*FAST, preexec_fn=state_disk.enter)
+    daemon.state = state_disk.path
+    wait_for(lambda: newest_number(daemon) >= 50, "50 windows")
+    assert daemon.stop() == 0
+
+    assert "cannot write" not in daemon.log() and daemon.log().count("has room for only") == 1
+    assert windows_on_disk(daemon)[0].name.startswith("0000000001-")
+    assert shutil.disk_usage(state_disk.path).free >= 4096
+
+
+@pytest.mark.parametrize("taken", ["blocks", "inodes"])
+def test_a_disk_that_the_history_has_filled(busy, start_daemon, state_disk, taken):
+    daemon = start_daemon(*FAST, preexec_fn=state_disk.enter)
+    daemon.state = state_disk.path
+    wait_for_windows(daemon, 16)
+    assert daemon.stop() == 0
+    filled = newest_number(daemon)
+    disk = os.statvfs(state_disk.path)
+    state_disk.remount(f"size={(disk.f_blocks - disk.f_bfree) * disk.f_frsize}" if taken == "blocks"
+                       else f"nr_inodes={disk.f_files - disk.f_ffree}")
+
+    daemon = start_daemon(*FAST, preexec_fn=state_disk.enter)
+    daemon.state = state_disk.path
+    wait_for(lambda: newest_number(daemon) >= filled + 10, "10 more windows")
+    assert daemon.stop() == 0
+    assert "cannot write" not in daemon.log() and "loses" not in daemon.log()
+
+
+def test_windows_that_an_exit_loses_are_told_of(busy, start_daemon, state_disk):
+    state_disk.remount("ro")
+    daemon = start_daemon(*FAST, preexec_fn=state_disk.enter)
+    wait_for(lambda: daemon.status()["history"]["in_memory"] >= 3, "three windows")
+    assert daemon.stop() == 0
+    assert int(re.search(r"loses (\d+) windows, from .* to ", daemon.log())[1]) >= 4
 
 
 def test_a_damaged_file_is_set_aside_and_a_second_daemon_kept_out(busy, cgroup, start_daemon):

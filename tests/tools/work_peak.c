@@ -1,6 +1,5 @@
 /* work_peak SHAPE: makes a large profile, does to it all that profile_work_bytes covers, and prints
  * the peak of resident memory that this took, and the bound. */
-#include <malloc.h>
 #include <stdio.h>
 
 #include "../unit/made_up_window.h"
@@ -8,22 +7,7 @@
 #include "base/pages.h"
 #include "format/pprof.h"
 #include "profile/thin.h"
-
-static size_t status_bytes(const char *key)
-{
-    g_autofree char *status = NULL;
-    g_assert_true(g_file_get_contents("/proc/self/status", &status, NULL, NULL));
-    return g_ascii_strtoull(strstr(status, key) + strlen(key), NULL, 10) * KIB;
-}
-
-/* Starts the peak anew, and returns what is resident. */
-static size_t reset_peak(void)
-{
-    malloc_trim(0);
-    FILE *file = fopen("/proc/self/clear_refs", "we");
-    g_assert_true(file && fputs("5", file) >= 0 && fclose(file) == 0);
-    return status_bytes("VmRSS:");
-}
+#include "tests/tools/peak.h"
 
 static Profile *deep_profile(void)
 {

@@ -1,119 +1,7 @@
-#include <glib/gstdio.h>
-
 #include "control/span.h"
 #include "format/pprof.h"
-#include "history/outbox.h"
-#include "tests/unit/made_up_window.h"
-
-#define MINUTE (60 * NS_PER_S)
-#define HOUR (60 * MINUTE)
-#define DAY (24 * HOUR)
-#define EPOCH (20000 * DAY)
-
-typedef struct {
-    char *state, *folder;
-    History *history;
-    size_t max_bytes;
-    int64_t now_ns;
-    uint64_t taken;
-} Host;
-
-static History *open_state(const char *state, HistoryOptions options)
-{
-    g_autoptr(GError) error = NULL;
-    options.state_dir = state;
-    History *history = history_open(&options, &error);
-    g_assert_no_error(error);
-    return history;
-}
-
-static void restart(Host *host)
-{
-    history_free(host->history);
-    host->history = open_state(
-        host->state, (HistoryOptions){.max_bytes = host->max_bytes, .memory_bytes = 16 * KIB});
-}
-
-static void shell(const Host *host, const char *script)
-{
-    int status;
-    g_assert_true(g_spawn_sync(host->state, (char *[]){"/bin/sh", "-ec", (char *)script, NULL},
-                               NULL, G_SPAWN_DEFAULT, NULL, NULL, NULL, NULL, &status, NULL));
-    g_assert_cmpint(status, ==, 0);
-}
-
-/* In memory, because a simulated week waits for thousands of fsyncs. */
-static void set_up(Host *host, G_GNUC_UNUSED const void *data)
-{
-    host->state = g_mkdtemp(g_strdup("/dev/shm/smolder-test-XXXXXX"));
-    host->folder = g_build_filename(host->state, "history", NULL);
-    host->now_ns = EPOCH;
-    restart(host);
-}
-
-static void tear_down(Host *host, G_GNUC_UNUSED const void *data)
-{
-    history_free(host->history);
-    shell(host, "rm -rf ./*");
-    g_rmdir(host->state);
-    g_free(host->folder);
-    g_free(host->state);
-}
-
-static void append(Host *host, unsigned count, WindowSpec spec)
-{
-    for (unsigned i = 0; i < count; i++, host->now_ns += spec.duration_ns) {
-        spec.start_ns = host->now_ns;
-        g_autoptr(Profile) window = made_up_window(spec);
-        history_append(host->history, window);
-        host->taken += spec.services * spec.samples;
-    }
-}
-
-static void live(Host *host, unsigned count, WindowSpec spec)
-{
-    for (unsigned i = 0; i < count; i++) {
-        append(host, 1, spec);
-        history_maintain(host->history);
-    }
-}
-
-static const WindowSpec SMALL = {.duration_ns = 15 * NS_PER_S, .services = 2, .samples = 5};
-
-/* Makes the windows so far old enough to be merged. */
-static void let_an_hour_pass(Host *host)
-{
-    append(host, 1, (WindowSpec){.duration_ns = HOUR});
-}
-
-typedef struct {
-    uint64_t taken, windows;
-    int64_t longest_ns, last_start_ns;
-} Seen;
-
-static bool see(Profile *window, G_GNUC_UNUSED size_t index, G_GNUC_UNUSED size_t count,
-                void *context)
-{
-    Seen *seen = context;
-    g_assert_cmpint(profile_info(window)->start_ns, >=, seen->last_start_ns);
-    seen->last_start_ns = profile_info(window)->start_ns;
-    seen->longest_ns = MAX(seen->longest_ns, profile_info(window)->duration_ns);
-    seen->taken += profile_ledger(window).taken;
-    seen->windows++;
-    return true;
-}
-
-static Seen look(History *history, int64_t since_ns, int64_t until_ns)
-{
-    Seen seen = {0};
-    history_visit(&(Span){history, since_ns, until_ns, READ_FULLY}, see, &seen);
-    return seen;
-}
-
-static void assert_whole(const Host *host)
-{
-    g_assert_cmpuint(look(host->history, 0, INT64_MAX).taken, ==, host->taken);
-}
+#include "history/stored.h"
+#include "tests/unit/history_rig.h"
 
 static void test_span(Host *host, G_GNUC_UNUSED const void *data)
 {
@@ -170,67 +58,6 @@ static void test_lock(Host *host, G_GNUC_UNUSED const void *data)
     g_assert_nonnull(strstr(error->message, "another daemon"));
 }
 
-/* The windows are tiny and, before the last day, long, so that this takes seconds. test_full_size
- * bounds the files' size, and tests/bench/bench_history.c lives the week at full size. */
-static void test_week(Host *host, G_GNUC_UNUSED const void *data)
-{
-    WindowSpec spec = {.duration_ns = 15 * MINUTE, .services = 16, .samples = 1, .max_depth = 1};
-    live(host, 7 * 96, spec);
-    spec.duration_ns = MINUTE;
-    live(host, 1440, spec);
-
-    assert_whole(host);
-    int64_t now = host->now_ns;
-    g_assert_cmpint(look(host->history, now - DAY, now).longest_ns, ==, MINUTE);
-    g_assert_cmpint(look(host->history, now - 7 * DAY, now).longest_ns, ==, 15 * MINUTE);
-    g_assert_cmpuint(look(host->history, 0, now - 7 * DAY).windows, ==, 6);
-}
-
-static void test_full_size(Host *host, G_GNUC_UNUSED const void *data)
-{
-    live(host, 4, (WindowSpec){.duration_ns = 15 * NS_PER_S, .services = 16, .samples = 735});
-    uint64_t captured_bytes = history_stats(host->history).bytes;
-    let_an_hour_pass(host);
-    history_maintain(host->history);
-    HistoryStats stats = history_stats(host->history);
-
-    g_assert_cmpuint(stats.windows, ==, 2);
-    g_assert_cmpuint((1440 + 6 * 96) * stats.bytes + 3 * captured_bytes, <, stats.max_bytes);
-    assert_whole(host);
-}
-
-static void test_busy_host_merges_sooner(Host *host, G_GNUC_UNUSED const void *data)
-{
-    host->max_bytes = MIB;
-    restart(host);
-    live(host, 2, (WindowSpec){.duration_ns = 30 * NS_PER_S, .services = 4, .samples = 200});
-    live(host, 3, SMALL);
-    g_assert_cmpuint(history_stats(host->history).windows, ==, 5);
-    live(host, 1, SMALL);
-    g_assert_cmpuint(history_stats(host->history).windows, ==, 5);
-}
-
-static void test_cap(Host *host, G_GNUC_UNUSED const void *data)
-{
-    host->max_bytes = 128 * KIB;
-    restart(host);
-    WindowSpec spec = {.duration_ns = MINUTE, .services = 2, .samples = 60};
-    for (unsigned i = 0; i < 45; i++) {
-        live(host, 1, spec);
-        g_assert_cmpuint(history_stats(host->history).bytes, <=, host->max_bytes);
-    }
-    assert_whole(host);
-
-    /* Windows this long have nothing to merge with, so the oldest must go. */
-    spec.duration_ns = 4 * HOUR;
-    live(host, 30, spec);
-    HistoryStats stats = history_stats(host->history);
-    g_assert_cmpuint(stats.bytes, <=, host->max_bytes);
-    g_assert_cmpuint(stats.bytes, >, host->max_bytes / 2);
-    g_assert_cmpint(stats.newest_ns, ==, host->now_ns);
-    g_assert_cmpint(stats.oldest_ns, >, EPOCH + HOUR);
-}
-
 /* Each state that a crash can leave: the result half written, then each number of sources gone. */
 static void test_crash_in_merge(Host *host, G_GNUC_UNUSED const void *data)
 {
@@ -255,12 +82,6 @@ static void test_crash_in_merge(Host *host, G_GNUC_UNUSED const void *data)
         assert_whole(host);
         shell(host, "test $(ls history | wc -l) = 2");
     }
-}
-
-static char *always_wait(G_GNUC_UNUSED const WindowName *name, G_GNUC_UNUSED const Profile *window,
-                         G_GNUC_UNUSED void *context)
-{
-    return g_strdup("first\n");
 }
 
 static void test_waiting_window(Host *host, G_GNUC_UNUSED const void *data)
@@ -289,34 +110,6 @@ static void test_waiting_window(Host *host, G_GNUC_UNUSED const void *data)
     history_maintain(host->history);
     g_assert_cmpuint(look(host->history, EPOCH, EPOCH + MINUTE).windows, ==, 1);
     assert_whole(host);
-}
-
-static unsigned count_waiting(History *history)
-{
-    unsigned count = 0;
-    WindowName name = {0};
-    for (char *notes; (notes = outbox_next(history, name.last + 1, &name)); count++)
-        g_free(notes);
-    return count;
-}
-
-/* After an outage, fresh windows are delivered while the older backlog still waits. */
-static void test_cap_spares_waiting_windows(Host *host, G_GNUC_UNUSED const void *data)
-{
-    host->max_bytes = 128 * KIB;
-    restart(host);
-    WindowSpec spec = {.duration_ns = 4 * HOUR, .services = 1, .samples = 1};
-    outbox_set_greeter(host->history, always_wait, NULL);
-    live(host, 10, spec);
-    outbox_set_greeter(host->history, NULL, NULL);
-    live(host, 30, spec);
-    g_assert_cmpuint(history_stats(host->history).bytes, ==, host->max_bytes);
-    g_assert_cmpuint(count_waiting(host->history), ==, 10);
-
-    outbox_set_greeter(host->history, always_wait, NULL);
-    live(host, 30, spec);
-    g_assert_cmpuint(history_stats(host->history).bytes, ==, host->max_bytes);
-    g_assert_cmpuint(count_waiting(host->history), ==, history_stats(host->history).windows);
 }
 
 static void test_reader_beside_merges(Host *host, G_GNUC_UNUSED const void *data)
@@ -367,6 +160,25 @@ static void test_damage(Host *host, G_GNUC_UNUSED const void *data)
     shell(host, "test -s history/0000000002-*.damaged; test -e history/notes.txt");
 }
 
+static bool check_stored(StoredWindow *window, G_GNUC_UNUSED size_t index,
+                         G_GNUC_UNUSED size_t count, void *sound)
+{
+    *(unsigned *)sound += stored_check(window);
+    return true;
+}
+
+static void test_damage_is_seen_without_unpacking(Host *host, G_GNUC_UNUSED const void *data)
+{
+    append(host, 3, SMALL);
+    shell(host,
+          "printf xyzzy | dd bs=1 seek=300 conv=notrunc status=none of=$(ls history/0*2-0*2-*)");
+    g_test_expect_message(NULL, G_LOG_LEVEL_WARNING, "*/0000000002-*set aside*");
+    unsigned sound = 0;
+    history_visit_stored(&(Span){host->history, 0, INT64_MAX, READ_FULLY}, check_stored, &sound);
+    g_test_assert_expected_messages();
+    g_assert_cmpuint(sound, ==, 2);
+}
+
 static void test_later_format(void)
 {
     g_autoptr(Profile) window = made_up_window(SMALL);
@@ -397,6 +209,79 @@ static void test_unwritable(Host *host, G_GNUC_UNUSED const void *data)
     assert_whole(host);
 }
 
+static void test_unwritten_are_thinned_first(Host *host, G_GNUC_UNUSED const void *data)
+{
+    shell(host, "rmdir history; touch history");
+    g_test_expect_message(NULL, G_LOG_LEVEL_WARNING, "cannot write the history*");
+    WindowSpec spec = {.duration_ns = 15 * NS_PER_S, .services = 2, .samples = 150};
+    outbox_set_greeter(host->history, always_wait, NULL);
+    live(host, 1, spec);
+    outbox_set_greeter(host->history, NULL, NULL);
+    live(host, 5, spec);
+    assert_whole(host);
+    g_assert_cmpuint(look(host->history, 0, INT64_MAX).thinned, ==, 5);
+    g_assert_cmpuint(look(host->history, 0, EPOCH + 1).thinned, ==, 0);
+    g_assert_cmpuint(memory_leased(ACCOUNT_UNWRITTEN), >, MAX_UNWRITTEN / 2);
+    g_assert_cmpuint(memory_leased(ACCOUNT_UNWRITTEN), <=, MAX_UNWRITTEN);
+
+    g_test_expect_message(NULL, G_LOG_LEVEL_WARNING, "the history loses 6 windows, from * to *");
+    g_clear_pointer(&host->history, history_free);
+    g_test_assert_expected_messages();
+    g_assert_cmpuint(memory_leased(ACCOUNT_UNWRITTEN), ==, 0);
+}
+
+static void test_unwritten_get_a_last_try(Host *host, G_GNUC_UNUSED const void *data)
+{
+    shell(host, "rmdir history; touch history");
+    g_test_expect_message(NULL, G_LOG_LEVEL_WARNING, "cannot write the history*");
+    live(host, 3, SMALL);
+    shell(host, "rm history");
+    restart(host);
+    assert_whole(host);
+}
+
+static void test_format_2(void)
+{
+    g_autoptr(History) history =
+        open_state("tests/fixtures/state-2", (HistoryOptions){.read_only = true});
+    Seen all = look(history, 0, INT64_MAX), brief = {0};
+    history_visit(&(Span){history, 0, INT64_MAX, READ_SUMMARIES}, see, &brief);
+    g_assert_cmpuint(all.windows, ==, 3);
+    g_assert_cmpuint(all.thinned, ==, 1);
+    g_assert_cmpuint(all.with_lines, ==, 1);
+    g_assert_cmpuint(all.taken, ==, 3220);
+    g_assert_cmpuint(brief.taken, ==, all.taken);
+    g_assert_cmpuint(brief.thinned, ==, 2);
+
+    WindowName name;
+    g_autofree char *notes = outbox_next(history, 0, &name);
+    g_autoptr(Profile) window = outbox_load(history, &name, NULL);
+    g_assert_cmpuint(profile_ledger(window).taken, ==, 20);
+}
+
+static void test_format_1_ages_on(Host *host, G_GNUC_UNUSED const void *data)
+{
+    g_autofree char *fixture = g_canonicalize_filename("tests/fixtures/state-1/history", NULL);
+    g_autofree char *script = g_strdup_printf("cp -r '%s' .", fixture);
+    shell(host, script);
+    restart(host);
+    Seen old = look(host->history, 0, INT64_MAX);
+    host->taken = old.taken;
+    host->now_ns = history_stats(host->history).newest_ns + DAY;
+    live(host, 8, (WindowSpec){.duration_ns = DAY});
+
+    WindowName name;
+    g_free(outbox_next(host->history, 0, &name));
+    g_autoptr(Profile) waiting = outbox_load(host->history, &name, NULL);
+    g_assert_cmpuint(outbox_read_bytes(host->history, &name), >, profile_bytes(waiting));
+    outbox_settle(host->history, &name);
+    history_maintain(host->history);
+    Seen aged = look(host->history, 0, name.end_ns);
+    g_assert_cmpuint(aged.windows, ==, 1);
+    g_assert_cmpuint(aged.thinned, ==, 0);
+    assert_whole(host);
+}
+
 static void test_format_1(void)
 {
     g_autoptr(History) history =
@@ -424,18 +309,18 @@ int main(int argc, char **argv)
     ADD(visit_ends_early);
     ADD(open_window_is_visited_once);
     ADD(lock);
-    ADD(week);
-    ADD(full_size);
-    ADD(busy_host_merges_sooner);
-    ADD(cap);
     ADD(crash_in_merge);
     ADD(waiting_window);
-    ADD(cap_spares_waiting_windows);
     ADD(reader_beside_merges);
     ADD(clock_step);
     ADD(damage);
+    ADD(damage_is_seen_without_unpacking);
     ADD(unwritable);
+    ADD(unwritten_are_thinned_first);
+    ADD(unwritten_get_a_last_try);
+    ADD(format_1_ages_on);
     g_test_add_func("/history/later_format", test_later_format);
     g_test_add_func("/history/format_1", test_format_1);
+    g_test_add_func("/history/format_2", test_format_2);
     return g_test_run();
 }
