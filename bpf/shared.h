@@ -59,6 +59,10 @@ struct file_identity {
     __u64 mtime_ns, generation;
 };
 
+/* The row pool is counted in units of 16 bytes, and kept in slabs of this many. */
+#define ROW_SLAB_UNITS 32768
+#define ROW_SLABS_FOR(units) (((units) + ROW_SLAB_UNITS - 1) / ROW_SLAB_UNITS)
+
 /* Values of `table` that are no place in the row pool. */
 #define TABLE_NOT_LOADED 0
 #define TABLE_UNUSABLE 0xffffffff

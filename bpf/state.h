@@ -137,15 +137,10 @@ enum {
         __type(value, value_type);                                                                 \
     } name SEC(".maps")
 
-struct pool_unit {
-    __u32 words[4];
-};
-
 MAP(scratches, PERCPU_ARRAY, __u32, struct scratch, SCRATCH_DAEMON, 0);
 MAP(daemon_scratch, ARRAY, __u32, struct scratch, 1, 0);
 MAP(totals, PERCPU_ARRAY, __u32, struct cpu_totals, 2, 0);
 MAP(files, HASH, struct file_key, struct file_entry, 1, 0);
-MAP(row_pool, ARRAY, __u32, struct pool_unit, 1, BPF_F_MMAPABLE);
 MAP(sent, ARRAY, __u32, __u64, 1, 0);
 MAP(verdicts, LRU_HASH, struct verdict_key, struct standing_verdict, 1, 0);
 MAP(notes, TASK_STORAGE, int, struct task_note, 0, BPF_F_NO_PREALLOC);
@@ -168,6 +163,20 @@ struct {
             __uint(value_size, sizeof(struct count));
         });
 } count_maps SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __array(
+        values, struct {
+            __uint(type, BPF_MAP_TYPE_ARRAY);
+            __uint(max_entries, ROW_SLAB_UNITS);
+            __uint(map_flags, BPF_F_MMAPABLE);
+            __uint(key_size, sizeof(__u32));
+            __uint(value_size, 4 * sizeof(__u32));
+        });
+} row_pool SEC(".maps");
 
 INLINE struct scratch *scratch_begin(__u32 which)
 {

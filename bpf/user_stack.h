@@ -28,7 +28,10 @@ INLINE bool unwind_read(struct scratch *s, __u64 address, __u64 *word)
 INLINE const __u32 *unwind_pool(struct scratch *s, __u32 index)
 {
     (void)s;
-    return bpf_map_lookup_elem(&row_pool, &index);
+    __u32 key = index / ROW_SLAB_UNITS;
+    void *slab = bpf_map_lookup_elem(&row_pool, &key);
+    key = index % ROW_SLAB_UNITS;
+    return slab ? bpf_map_lookup_elem(slab, &key) : 0;
 }
 
 #include "bpf/unwind.h"

@@ -21,7 +21,7 @@
 
 static void receive(WireMessage *message)
 {
-    if (!wire_receive(WIRE_CHILD_SOCKET, G_MAXSSIZE, true, WIRE_NO_DEADLINE, message))
+    if (!wire_receive(WIRE_CHILD_SOCKET, G_MAXSSIZE, true, NULL, message))
         _exit(EXIT_SUCCESS);
 }
 
@@ -36,7 +36,7 @@ static void on_log(G_GNUC_UNUSED const char *domain, GLogLevelFlags level,
                    G_GNUC_UNUSED const char *text, G_GNUC_UNUSED void *context)
 {
     if (level & G_LOG_LEVEL_ERROR)
-        die(SYMBOLIZER_ERROR_TOO_BIG, "reading it needs more memory than the symbolizer may use");
+        die(SYMBOLIZER_ERROR_TOO_BIG, TOO_BIG_TEXT);
 }
 
 /* An answer from the cache leaves nothing to give back to the system. */
@@ -97,8 +97,14 @@ static GBytes *answer_about_file(WireType type, GError **error)
     return g_bytes_new(&python, sizeof(python));
 }
 
+static size_t missing_bytes(const WireMessage *request)
+{
+    return (size_t)request->detail * 1024;
+}
+
 static GBytes *answer_names(Namer *namer, const WireMessage *request, GError **error)
 {
+    namer_do_without(namer, missing_bytes(request));
     const NamesRequest *names = (const void *)request->data;
     return namer_answer(namer, names, (const uint64_t *)(names + 1),
                         (request->size - sizeof *names) / sizeof(uint64_t), error);
@@ -107,7 +113,7 @@ static GBytes *answer_names(Namer *namer, const WireMessage *request, GError **e
 /* The parent enforces the time limit. This ends an endless loop that the parent did not survive. */
 static void set_alarm(time_t seconds)
 {
-    setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_sec = seconds}, NULL);
+    setitimer(ITIMER_PROF, &(struct itimerval){.it_value.tv_sec = seconds}, NULL);
 }
 
 static void serve_request(Namer *namer, const WireSetup *setup)
@@ -115,11 +121,17 @@ static void serve_request(Namer *namer, const WireSetup *setup)
     g_auto(WireMessage) request = {0};
     receive(&request);
 
+    has_read_a_file = false;
+    sandbox_withhold(missing_bytes(&request));
     set_alarm(2 * setup->timeout_ns / 1000 / G_USEC_PER_SEC + 5);
     g_autoptr(GError) error = NULL;
     g_autoptr(GBytes) result = request.type == WIRE_NAMES ? answer_names(namer, &request, &error)
                                                           : answer_about_file(request.type, &error);
     set_alarm(0);
+    sandbox_withhold(0);
+    /* Before the answer, upon which the parent gives the memory to others. */
+    if (has_read_a_file)
+        malloc_trim(0);
 
     if (!result) {
         wire_send_text(WIRE_CHILD_SOCKET, WIRE_FAILURE, error->code, error->message);
@@ -127,7 +139,7 @@ static void serve_request(Namer *namer, const WireSetup *setup)
     }
     WireMessage reply = {.type = WIRE_RESULT};
     reply.data = (char *)g_bytes_get_data(result, &reply.size);
-    wire_send(WIRE_CHILD_SOCKET, &reply, WIRE_NO_DEADLINE);
+    wire_send(WIRE_CHILD_SOCKET, &reply, NULL);
 }
 
 void symbolizer_enter_if_child(int argc, char **argv)
@@ -154,10 +166,6 @@ void symbolizer_enter_if_child(int argc, char **argv)
         .thrifty = setup->thrifty,
         .open_file = ask_parent,
     });
-    for (;;) {
-        has_read_a_file = false;
+    for (;;)
         serve_request(namer, setup);
-        if (has_read_a_file)
-            malloc_trim(0);
-    }
 }

@@ -20,6 +20,7 @@ typedef struct {
     char *path; /* NULL for the subject */
     dev_t device;
     int64_t started;
+    _Atomic int thread; /* 0 until it has had a CPU */
 } Errand;
 
 /* Errands can outlive their Symbolizer, so the list is the process's. */
@@ -79,10 +80,11 @@ static void errand_free(Errand *errand)
 static void *run_errand(void *data)
 {
     Errand *errand = data;
+    errand->thread = gettid();
     int fd = errand->path ? open_elf(errand->fd, errand->path) : reopen_regular(errand->fd);
     WireMessage message = {WIRE_FILE, fd < 0 ? -fd : 0, .fd = fd, .has_fd = fd >= 0};
     /* If this fails the child is gone, which the caller sees for itself. */
-    wire_send(errand->socket, &message, WIRE_NO_DEADLINE);
+    wire_send(errand->socket, &message, NULL);
     wire_message_clear(&message);
     errand_free(errand);
     return NULL;
@@ -108,7 +110,8 @@ static bool enlist(Errand *errand, GError **error)
         const Errand *other = item->data;
         alike += !other->path == !errand->path;
         if (!other->path && !errand->path && other->device == errand->device &&
-            errand->started - other->started > STUCK_AFTER_US)
+            errand->started - other->started > STUCK_AFTER_US && other->thread &&
+            !task_is_runnable(other->thread))
             return fail_stuck(error);
     }
     if (alike >= MAX_ERRANDS && !is_disk(errand->device))

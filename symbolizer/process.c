@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <spawn.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -38,7 +39,7 @@ static int spawn(int socket, pid_t *pid)
      * The child ends when its socket does. */
     sigset_t blocked;
     sigfillset(&blocked);
-    sigdelset(&blocked, SIGALRM);
+    sigdelset(&blocked, SIGPROF);
     posix_spawnattr_t attributes;
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigmask(&attributes, &blocked);
@@ -100,6 +101,16 @@ unsigned process_count_dying(Process *process)
     return g_slist_length(process->dying);
 }
 
+/* Of a killed process, which may be slow to die or never do so. */
+static void release_memory(pid_t pid)
+{
+    int process = syscall(SYS_pidfd_open, pid, 0);
+    if (process < 0)
+        return;
+    syscall(SYS_process_mrelease, process, 0);
+    close(process);
+}
+
 void process_stop(Process *process)
 {
     pid_t pid = process->pid;
@@ -108,6 +119,7 @@ void process_stop(Process *process)
 
     g_atomic_int_set(&process->pid, 0);
     kill(pid, SIGKILL);
+    release_memory(pid);
     /* A courier may hold a copy of the socket. */
     shutdown(process->socket, SHUT_RDWR);
     close(process->socket);

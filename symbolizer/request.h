@@ -1,6 +1,8 @@
 /* The words in which the parent and the child ask things of each other. */
 #pragma once
 
+#include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #define DEBUG_FOLDER "/usr/lib/debug"
@@ -15,11 +17,16 @@ typedef enum {
 
 typedef struct {
     uint64_t file_id;
-    uint64_t lines;         /* a Lines */
-    int64_t lines_deadline; /* what is left by then gets symbols only */
-    uint64_t by_address;    /* as in SymbolFile */
-    uint64_t missing_bytes; /* how much of its memory limit the child cannot have just now */
+    uint64_t lines;       /* a Lines */
+    int64_t lines_cpu_us; /* what is left after this much work gets symbols only */
+    uint64_t by_address;  /* as in SymbolFile */
 } NamesRequest;
+
+/* Whether what found no room before is worth another try. */
+static inline bool is_much_more_room(size_t before, size_t now)
+{
+    return now > before + before / 4;
+}
 
 /* Where the child wants a file from. */
 typedef enum {

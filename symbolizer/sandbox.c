@@ -72,6 +72,10 @@ static bool filter_calls(int socket)
     int result = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(mmap), 2,
                                   SCMP_A2(SCMP_CMP_MASKED_EQ, PROT_EXEC, 0),
                                   SCMP_A3(SCMP_CMP_MASKED_EQ, MAP_SHARED | MAP_GROWSDOWN, 0));
+    /* Its own limit on memory, which it cannot raise past the hard one. */
+    if (result == 0)
+        result = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(prlimit64), 2,
+                                  SCMP_A0_32(SCMP_CMP_EQ, 0), SCMP_A1_32(SCMP_CMP_EQ, RLIMIT_DATA));
     for (size_t i = 0; result == 0 && i < G_N_ELEMENTS(PLAIN_CALLS); i++)
         result = seccomp_rule_add(filter, SCMP_ACT_ALLOW, PLAIN_CALLS[i], 0);
     for (size_t i = 0; result == 0 && i < G_N_ELEMENTS(guarded); i++)
@@ -93,4 +97,14 @@ bool sandbox_enter(int socket, size_t memory_bytes, GError **error)
     g_set_error(error, SYMBOLIZER_ERROR, SYMBOLIZER_ERROR_SYSTEM,
                 "cannot sandbox the symbolizer: %s", g_strerror(errno));
     return false;
+}
+
+void sandbox_withhold(size_t bytes)
+{
+    struct rlimit limit;
+    if (prlimit(0, RLIMIT_DATA, NULL, &limit) < 0)
+        return;
+    /* A limit of 0 is none. */
+    limit.rlim_cur = limit.rlim_max - MIN(bytes, limit.rlim_max - 1);
+    prlimit(0, RLIMIT_DATA, &limit, NULL);
 }

@@ -33,11 +33,13 @@ typedef struct {
     uint64_t file_id;
     int64_t until;
     GError *errors[JOB_COUNT];
+    size_t rooms[JOB_COUNT]; /* that the child had */
 } Trouble;
 
 struct Symbolizer {
     SymbolizerOptions options;
-    size_t missing_bytes;
+    size_t child_bytes, answer_bytes;
+    int64_t hurry_after, not_after;
     Process child;
     Debuginfod *debuginfod; /* or NULL */
     GHashTable *troubles;   /* by file ID */
@@ -47,7 +49,7 @@ struct Symbolizer {
 typedef struct {
     Symbolizer *symbolizer;
     const SymbolFile *file;
-    int64_t deadline;
+    Patience patience;
 } Call;
 
 static void trouble_free(void *data)
@@ -62,6 +64,8 @@ Symbolizer *symbolizer_new(const SymbolizerOptions *options)
 {
     Symbolizer *symbolizer = g_new0(Symbolizer, 1);
     symbolizer->options = *options;
+    symbolizer->child_bytes = symbolizer->answer_bytes = options->memory_bytes;
+    symbolizer->hurry_after = symbolizer->not_after = INT64_MAX;
     symbolizer->debuginfod = debuginfod_new(options->debuginfod_urls, options->debuginfod_cache,
                                             options->debuginfod_cache_bytes);
     symbolizer->troubles = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, trouble_free);
@@ -78,11 +82,16 @@ void symbolizer_free(Symbolizer *symbolizer)
     g_free(symbolizer);
 }
 
-void symbolizer_set_room(Symbolizer *symbolizer, size_t bytes)
+void symbolizer_set_room(Symbolizer *symbolizer, size_t child_bytes, size_t answer_bytes)
 {
-    size_t limit = symbolizer->options.memory_bytes;
-    /* Symbols may be compressed too, and names matter more than the limit. */
-    symbolizer->missing_bytes = limit - CLAMP(bytes, limit / 4, limit);
+    symbolizer->child_bytes = MIN(child_bytes, symbolizer->options.memory_bytes);
+    symbolizer->answer_bytes = MIN(answer_bytes, symbolizer->options.memory_bytes);
+}
+
+void symbolizer_set_deadline(Symbolizer *symbolizer, int64_t deadline_ns)
+{
+    symbolizer->not_after = deadline_ns / 1000;
+    symbolizer->hurry_after = (g_get_monotonic_time() + symbolizer->not_after) / 2;
 }
 
 void symbolizer_rest(Symbolizer *symbolizer)
@@ -92,20 +101,23 @@ void symbolizer_rest(Symbolizer *symbolizer)
 
 SymbolizerStats symbolizer_stats(Symbolizer *symbolizer)
 {
-    return (SymbolizerStats){g_atomic_int_get(&symbolizer->child.pid),
-                             g_atomic_int_get(&symbolizer->restarts)};
+    int pid = g_atomic_int_get(&symbolizer->child.pid);
+    return (SymbolizerStats){pid, g_atomic_int_get(&symbolizer->restarts),
+                             pid ? process_cpu_us(pid) * 1000 : 0};
 }
 
-static const GError *known_trouble(const Call *call, Job job)
+static const GError *known_trouble(Call *call, Job job)
 {
     const Trouble *trouble = g_hash_table_lookup(call->symbolizer->troubles, &call->file->id);
-    /* DWARF that was too much once always will be, and symbols are there to fall back on. */
-    if (!trouble || (job != JOB_LINES && g_get_monotonic_time() > trouble->until))
+    const GError *error = trouble ? trouble->errors[job] : NULL;
+    if (g_error_matches(error, SYMBOLIZER_ERROR, SYMBOLIZER_ERROR_TOO_BIG) &&
+        is_much_more_room(trouble->rooms[job], call->symbolizer->child_bytes))
         return NULL;
-    return trouble->errors[job];
+    /* DWARF that was too much once always will be, and symbols are there to fall back on. */
+    return error && (job == JOB_LINES || g_get_monotonic_time() <= trouble->until) ? error : NULL;
 }
 
-static void set_aside(const Call *call, Job job, const GError *error)
+static void set_aside(Call *call, Job job, const GError *error)
 {
     GHashTable *troubles = call->symbolizer->troubles;
     Trouble *trouble = g_hash_table_lookup(troubles, &call->file->id);
@@ -119,6 +131,7 @@ static void set_aside(const Call *call, Job job, const GError *error)
     trouble->until = g_get_monotonic_time() + SET_ASIDE_US;
     g_clear_error(&trouble->errors[job]);
     trouble->errors[job] = g_error_copy(error);
+    trouble->rooms[job] = call->symbolizer->child_bytes;
 }
 
 static void discard_child(Symbolizer *symbolizer)
@@ -127,11 +140,24 @@ static void discard_child(Symbolizer *symbolizer)
     g_atomic_int_inc(&symbolizer->restarts);
 }
 
+static bool is_too_late(const Call *call, GError **error)
+{
+    if (g_get_monotonic_time() < call->symbolizer->not_after)
+        return false;
+    g_set_error(error, SYMBOLIZER_ERROR, SYMBOLIZER_ERROR_SYSTEM,
+                "other files, or a lack of CPU, left no time to read it in this window");
+    return true;
+}
+
 /* Ends a child that cannot be trusted to go on. `code` is an errno as wire.h has them. */
-static bool give_up(const Call *call, int code, GError **error)
+static bool give_up(Call *call, int code, GError **error)
 {
     discard_child(call->symbolizer);
-    if (code == ETIMEDOUT)
+    if (code == ETIMEDOUT && call->patience.left > 0 && is_too_late(call, error))
+        return false;
+    if (code == EMSGSIZE && call->symbolizer->answer_bytes < call->symbolizer->options.memory_bytes)
+        g_set_error(error, SYMBOLIZER_ERROR, SYMBOLIZER_ERROR_TOO_BIG, TOO_BIG_TEXT);
+    else if (code == ETIMEDOUT)
         g_set_error(error, SYMBOLIZER_ERROR, SYMBOLIZER_ERROR_TIMEOUT,
                     "reading it took more than %g s", call->symbolizer->options.timeout_ns / 1e9);
     else
@@ -140,17 +166,19 @@ static bool give_up(const Call *call, int code, GError **error)
     return false;
 }
 
-static bool send_to_child(const Call *call, const WireMessage *message, GError **error)
+static bool send_to_child(Call *call, const WireMessage *message, GError **error)
 {
-    return wire_send(call->symbolizer->child.socket, message, call->deadline) ||
+    return wire_send(call->symbolizer->child.socket, message, &call->patience) ||
            give_up(call, errno, error);
 }
 
-static bool ensure_child(const Call *call, GError **error)
+static bool ensure_child(Call *call, GError **error)
 {
     Symbolizer *symbolizer = call->symbolizer;
-    if (process_is_alive(&symbolizer->child))
+    if (process_is_alive(&symbolizer->child)) {
+        patience_watch(&call->patience, symbolizer->child.pid);
         return true;
+    }
     /* Dead between two calls, so through no fault of this file. */
     if (symbolizer->child.pid != 0)
         discard_child(symbolizer);
@@ -159,11 +187,14 @@ static bool ensure_child(const Call *call, GError **error)
     WireSetup setup = {options->memory_bytes, options->timeout_ns, options->full_names,
                        options->thrifty};
     WireMessage message = {WIRE_SETUP, .size = sizeof setup, .data = (char *)&setup};
-    return process_start(&symbolizer->child, error) && send_to_child(call, &message, error);
+    if (!process_start(&symbolizer->child, error))
+        return false;
+    patience_watch(&call->patience, symbolizer->child.pid);
+    return send_to_child(call, &message, error);
 }
 
 /* The path that `name` stands for, and the folder that it is inside; or NULL and errno. */
-static char *locate(const Call *call, Place place, const char *name, int *root_fd)
+static char *locate(Call *call, Place place, const char *name, int *root_fd)
 {
     const SymbolFile *file = call->file;
     errno = ENOENT;
@@ -185,7 +216,7 @@ static char *locate(const Call *call, Place place, const char *name, int *root_f
 }
 
 /* Sees to it that the child gets one WIRE_FILE. `refusal` keeps why the subject was not sent. */
-static bool serve_want(const Call *call, const WireMessage *want, GError **refusal, GError **error)
+static bool serve_want(Call *call, const WireMessage *want, GError **refusal, GError **error)
 {
     int socket = call->symbolizer->child.socket;
     WireMessage answer = {WIRE_FILE, .detail = EAGAIN};
@@ -212,14 +243,14 @@ static void read_failure(WireMessage *failure, GError **error)
                         failure->data);
 }
 
-static GBytes *await_result(const Call *call, GError **error)
+static GBytes *await_result(Call *call, GError **error)
 {
     Symbolizer *symbolizer = call->symbolizer;
     g_autoptr(GError) refusal = NULL;
     for (int wants = 0;; wants++) {
         g_auto(WireMessage) message = {0};
-        if (!wire_receive(symbolizer->child.socket, symbolizer->options.memory_bytes, false,
-                          call->deadline, &message)) {
+        if (!wire_receive(symbolizer->child.socket, symbolizer->answer_bytes, false,
+                          &call->patience, &message)) {
             give_up(call, errno, error);
             return NULL;
         }
@@ -243,29 +274,36 @@ static GBytes *await_result(const Call *call, GError **error)
     }
 }
 
+static bool is_stuck(const Call *call)
+{
+    return call->patience.stalled > call->symbolizer->options.timeout_ns / 1000 / 2;
+}
+
 /* A file that costs us the child is set aside, so that it does not cost one at every call. */
-static GBytes *run_job(const Call *call, Job job, const WireMessage *request, GError **error)
+static GBytes *run_job(Call *call, Job job, WireMessage *request, GError **error)
 {
     const GError *known = known_trouble(call, job);
     if (known) {
         g_propagate_error(error, g_error_copy(known));
         return NULL;
     }
-    if (!ensure_child(call, error))
+    if (is_too_late(call, error) || !ensure_child(call, error))
         return NULL;
 
+    request->detail =
+        (call->symbolizer->options.memory_bytes - call->symbolizer->child_bytes) / 1024;
     GError *cause = NULL;
     GBytes *result = send_to_child(call, request, &cause) ? await_result(call, &cause) : NULL;
     if (result)
         return result;
     if (call->symbolizer->child.pid == 0 &&
         !g_error_matches(cause, SYMBOLIZER_ERROR, SYMBOLIZER_ERROR_SYSTEM))
-        set_aside(call, job, cause);
+        set_aside(call, job == JOB_LINES && is_stuck(call) ? JOB_SYMBOLS : job, cause);
     g_propagate_error(error, cause);
     return NULL;
 }
 
-static void reject_result(const Call *call, Job job, GError **error)
+static void reject_result(Call *call, Job job, GError **error)
 {
     GError *cause = NULL;
     give_up(call, EPROTO, &cause);
@@ -275,7 +313,10 @@ static void reject_result(const Call *call, Job job, GError **error)
 
 static Call begin_call(Symbolizer *symbolizer, const SymbolFile *file)
 {
-    return (Call){symbolizer, file, g_get_monotonic_time() + symbolizer->options.timeout_ns / 1000};
+    return (Call){
+        symbolizer,
+        file,
+        {.left = symbolizer->options.timeout_ns / 1000, .not_after = symbolizer->not_after}};
 }
 
 GBytes *symbolizer_rows(Symbolizer *symbolizer, const SymbolFile *file, GError **error)
@@ -290,41 +331,48 @@ GBytes *symbolizer_rows(Symbolizer *symbolizer, const SymbolFile *file, GError *
 }
 
 /* Leaves `answer` as it is on any failure. */
-static void ask_struct(Call call, Job job, WireType type, void *answer, size_t size)
+static bool ask_struct(Call call, Job job, WireType type, void *answer, size_t size, GError **error)
 {
-    g_autoptr(GBytes) result = run_job(&call, job, &(WireMessage){.type = type}, NULL);
-    if (result && g_bytes_get_size(result) == size)
-        memcpy(answer, g_bytes_get_data(result, NULL), size);
+    g_autoptr(GBytes) result = run_job(&call, job, &(WireMessage){.type = type}, error);
+    if (!result)
+        return false;
+    if (g_bytes_get_size(result) != size) {
+        reject_result(&call, job, error);
+        return false;
+    }
+    memcpy(answer, g_bytes_get_data(result, NULL), size);
+    return true;
 }
 
-PythonInterpreter symbolizer_python(Symbolizer *symbolizer, const SymbolFile *file)
+bool symbolizer_python(Symbolizer *symbolizer, const SymbolFile *file, PythonInterpreter *python,
+                       GError **error)
 {
-    PythonInterpreter python = {0};
-    /* As part of the same job, a file that ends the child is not tried again for its rows. */
-    ask_struct(begin_call(symbolizer, file), JOB_ROWS, WIRE_PYTHON, &python, sizeof(python));
-    return python;
+    return ask_struct(begin_call(symbolizer, file), JOB_ROWS, WIRE_PYTHON, python, sizeof(*python),
+                      error);
 }
 
 FileSummary symbolizer_summary(Symbolizer *symbolizer, const SymbolFile *file)
 {
     FileSummary summary = {0};
-    ask_struct(begin_call(symbolizer, file), JOB_SYMBOLS, WIRE_SUMMARY, &summary, sizeof(summary));
+    ask_struct(begin_call(symbolizer, file), JOB_SYMBOLS, WIRE_SUMMARY, &summary, sizeof(summary),
+               NULL);
     summary.build_id[SUMMARY_BUILD_ID_CHARS] = '\0';
     return summary;
 }
 
-static SymbolBatch *ask_names(const Call *call, Job job, const uint64_t *offsets, size_t count,
+static SymbolBatch *ask_names(Call *call, Job job, const uint64_t *offsets, size_t count,
                               GError **error)
 {
     size_t size = sizeof(NamesRequest) + count * sizeof *offsets;
     g_autofree NamesRequest *names = g_malloc(size);
     names->file_id = call->file->id;
     names->by_address = call->file->by_address;
-    names->missing_bytes = call->symbolizer->missing_bytes;
-    names->lines_deadline = call->deadline - call->symbolizer->options.timeout_ns / 1000 / 2;
-    names->lines = job == JOB_LINES                         ? LINES_WANTED
-                   : call->symbolizer->options.symbols_only ? LINES_UNWANTED
-                                                            : LINES_TOO_COSTLY;
+    names->lines_cpu_us = call->symbolizer->options.timeout_ns / 1000 / 2;
+    bool is_hurried = g_get_monotonic_time() > call->symbolizer->hurry_after;
+    names->lines = call->symbolizer->options.symbols_only ? LINES_UNWANTED
+                   : job != JOB_LINES                     ? LINES_TOO_COSTLY
+                   : is_hurried                           ? LINES_PUT_OFF
+                                                          : LINES_WANTED;
     if (count > 0)
         memcpy(names + 1, offsets, count * sizeof *offsets);
 
@@ -339,18 +387,20 @@ static SymbolBatch *ask_names(const Call *call, Job job, const uint64_t *offsets
     return batch;
 }
 
-static SymbolBatch *name_part(const Call *call, const uint64_t *offsets, size_t count,
-                              GError **error)
+static SymbolBatch *name_part(Call *call, const uint64_t *offsets, size_t count, GError **error)
 {
-    if (!call->symbolizer->options.symbols_only && !known_trouble(call, JOB_LINES)) {
+    if (!call->symbolizer->options.symbols_only && !known_trouble(call, JOB_LINES) &&
+        !known_trouble(call, JOB_SYMBOLS)) {
         g_autoptr(GError) cause = NULL;
         SymbolBatch *batch = ask_names(call, JOB_LINES, offsets, count, &cause);
         if (batch)
             return batch;
-        if (!known_trouble(call, JOB_LINES) || cause->code == SYMBOLIZER_ERROR_TIMEOUT) {
+        if (!known_trouble(call, JOB_LINES)) {
             g_propagate_error(error, g_steal_pointer(&cause));
             return NULL;
         }
+        /* Symbols take far fewer reads, so they get their own time. */
+        *call = begin_call(call->symbolizer, call->file);
     }
     return ask_names(call, JOB_SYMBOLS, offsets, count, error);
 }
@@ -359,7 +409,7 @@ SymbolBatch *symbolizer_names(Symbolizer *symbolizer, const SymbolFile *file,
                               const uint64_t *offsets, size_t count, GError **error)
 {
     Call call = begin_call(symbolizer, file);
-    size_t step = symbolizer->options.memory_bytes / BYTES_PER_ADDRESS + 1;
+    size_t step = symbolizer->child_bytes / BYTES_PER_ADDRESS + 1;
     if (count <= step)
         return name_part(&call, offsets, count, error);
 

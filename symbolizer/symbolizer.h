@@ -1,8 +1,9 @@
 /* A file descriptor in; unwind rows or names out.
  *
  * The files are untrusted, so a Symbolizer parses them in a sandboxed child process, which it
- * starts on demand and again after a crash. No call outlasts the time limit by much, even on a
- * file system that never answers. A Symbolizer serves one thread at a time. */
+ * starts on demand and again after a crash. The time limit counts work and the wait for a file
+ * system, even one that never answers, but not the wait for a CPU. A Symbolizer serves one thread
+ * at a time. */
 #pragma once
 
 #include <glib.h>
@@ -23,6 +24,9 @@ typedef enum {
 } SymbolizerError;
 
 typedef struct Symbolizer Symbolizer;
+
+/* What a child takes before it allocates anything: mostly its libraries' relocated data. */
+#define SYMBOLIZER_IDLE_BYTES ((size_t)1700 * 1024)
 
 typedef struct {
     size_t memory_bytes; /* what the child may allocate */
@@ -90,8 +94,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Symbolizer, symbolizer_free)
 /* The file's table, laid out as in unwind_row.h. */
 GBytes *symbolizer_rows(Symbolizer *symbolizer, const SymbolFile *file, GError **error);
 
-/* PYTHON_ABSENT too where the file cannot be read, which the other calls report. */
-PythonInterpreter symbolizer_python(Symbolizer *symbolizer, const SymbolFile *file);
+bool symbolizer_python(Symbolizer *symbolizer, const SymbolFile *file, PythonInterpreter *python,
+                       GError **error);
 
 /* All zeros where the file cannot be read. */
 FileSummary symbolizer_summary(Symbolizer *symbolizer, const SymbolFile *file);
@@ -102,8 +106,12 @@ SymbolBatch *symbolizer_names(Symbolizer *symbolizer, const SymbolFile *file,
 void symbol_batch_free(SymbolBatch *batch);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SymbolBatch, symbol_batch_free)
 
-/* From now on DWARF is read only if the child can do so within `bytes`, its caches included. */
-void symbolizer_set_room(Symbolizer *symbolizer, size_t bytes);
+/* From now on the child may allocate only `child_bytes`, its caches included, and an answer may
+ * have `answer_bytes`. What fails for that is tried again once there is much more room. */
+void symbolizer_set_room(Symbolizer *symbolizer, size_t child_bytes, size_t answer_bytes);
+/* Calls end at this moment of the monotonic clock, through no fault of their file. In the second
+ * half of the time until then, they leave DWARF for later. */
+void symbolizer_set_deadline(Symbolizer *symbolizer, int64_t deadline_ns);
 
 /* Ends the child, and so frees its memory and its caches. The next call starts another. */
 void symbolizer_rest(Symbolizer *symbolizer);
@@ -111,6 +119,7 @@ void symbolizer_rest(Symbolizer *symbolizer);
 typedef struct {
     int pid; /* the child's, or 0 */
     uint64_t restarts;
+    int64_t cpu_ns; /* of this child */
 } SymbolizerStats;
 /* Any thread may call this. */
 SymbolizerStats symbolizer_stats(Symbolizer *symbolizer);

@@ -24,16 +24,16 @@ static bool fail_with(int code)
 }
 
 /* After a transfer that failed: waits until it is worth another try. */
-static bool await(int socket, short events, int64_t deadline)
+static bool await(int socket, short events, Patience *patience)
 {
     if (errno != EAGAIN && errno != EINTR)
         return fail_with(errno == ECONNRESET ? EPIPE : errno);
 
-    int64_t left_ms = (deadline - g_get_monotonic_time()) / 1000;
-    if (left_ms <= 0)
+    int64_t wait_us = patience ? patience_next_wait(patience) : -1;
+    if (wait_us == 0)
         return fail_with(ETIMEDOUT);
     struct pollfd wait = {.fd = socket, .events = events};
-    return poll(&wait, 1, MIN(left_ms, INT_MAX)) >= 0 || errno == EINTR;
+    return poll(&wait, 1, patience ? wait_us / 1000 + 1 : -1) >= 0 || errno == EINTR;
 }
 
 static void advance(struct iovec *part, size_t bytes)
@@ -42,7 +42,7 @@ static void advance(struct iovec *part, size_t bytes)
     part->iov_len -= bytes;
 }
 
-bool wire_send(int socket, const WireMessage *message, int64_t deadline)
+bool wire_send(int socket, const WireMessage *message, Patience *patience)
 {
     Header header = {message->type, message->detail, message->size};
     struct iovec parts[] = {{&header, sizeof header}, {message->data, message->size}};
@@ -60,7 +60,7 @@ bool wire_send(int socket, const WireMessage *message, int64_t deadline)
     while (parts[0].iov_len + parts[1].iov_len > 0) {
         ssize_t sent = sendmsg(socket, &out, MSG_DONTWAIT | MSG_NOSIGNAL);
         if (sent < 0) {
-            if (!await(socket, POLLOUT, deadline))
+            if (!await(socket, POLLOUT, patience))
                 return false;
             continue;
         }
@@ -76,11 +76,11 @@ bool wire_send(int socket, const WireMessage *message, int64_t deadline)
 bool wire_send_text(int socket, WireType type, uint32_t detail, const char *text)
 {
     WireMessage message = {type, detail, strlen(text), .data = (char *)text};
-    return wire_send(socket, &message, WIRE_NO_DEADLINE);
+    return wire_send(socket, &message, NULL);
 }
 
 /* Fills `part`. An attached descriptor goes to `holder`, if there is one. */
-static bool receive_all(int socket, struct iovec part, WireMessage *holder, int64_t deadline)
+static bool receive_all(int socket, struct iovec part, WireMessage *holder, Patience *patience)
 {
     while (part.iov_len > 0) {
         Attachment attachment;
@@ -90,7 +90,7 @@ static bool receive_all(int socket, struct iovec part, WireMessage *holder, int6
         if (received == 0)
             return fail_with(EPIPE);
         if (received < 0) {
-            if (!await(socket, POLLIN, deadline))
+            if (!await(socket, POLLIN, patience))
                 return false;
             continue;
         }
@@ -103,16 +103,16 @@ static bool receive_all(int socket, struct iovec part, WireMessage *holder, int6
     return true;
 }
 
-bool wire_receive(int socket, size_t max_size, bool accept_fd, int64_t deadline,
+bool wire_receive(int socket, size_t max_size, bool accept_fd, Patience *patience,
                   WireMessage *message)
 {
     /* A peer that never stops talking would otherwise never be waited for. */
-    if (g_get_monotonic_time() > deadline)
+    if (patience && !patience_next_wait(patience))
         return fail_with(ETIMEDOUT);
 
     Header header;
     if (!receive_all(socket, (struct iovec){&header, sizeof header}, accept_fd ? message : NULL,
-                     deadline))
+                     patience))
         return false;
     if (header.size > max_size)
         return fail_with(EMSGSIZE);
@@ -122,7 +122,7 @@ bool wire_receive(int socket, size_t max_size, bool accept_fd, int64_t deadline,
     message->size = header.size;
     message->data = g_malloc(header.size + 1);
     message->data[header.size] = '\0';
-    return receive_all(socket, (struct iovec){message->data, header.size}, NULL, deadline);
+    return receive_all(socket, (struct iovec){message->data, header.size}, NULL, patience);
 }
 
 void wire_message_clear(WireMessage *message)

@@ -1,20 +1,22 @@
 /* The messages between a Symbolizer and its child, on a stream socket.
  *
- * The parent sends ROWS, PYTHON, SUMMARY or NAMES. The child asks for each file that it needs with
- * WANT, and gets a FILE for each. It ends with RESULT, FAILURE or LAST_WORDS. */
+ * The parent sends ROWS, PYTHON, SUMMARY or NAMES, whose detail is the KiB of its memory limit that
+ * the child cannot have just now. The child asks for each file that it needs with WANT, and gets a
+ * FILE for each. It ends with RESULT, FAILURE or LAST_WORDS. */
 #pragma once
 
 #include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "symbolizer/patience.h"
 #include "symbolizer/request.h"
 
 /* The child's argv[0], and its end of the socket. */
 #define WIRE_CHILD_NAME "smolder-symbolizer"
 #define WIRE_CHILD_SOCKET 3
 
-#define WIRE_NO_DEADLINE INT64_MAX
+#define TOO_BIG_TEXT "reading it needs more memory than the symbolizer may use"
 
 typedef enum {
     WIRE_SETUP,      /* WireSetup; the first message */
@@ -45,12 +47,12 @@ typedef struct {
     bool has_fd;
 } WireMessage;
 
-/* Deadlines count as g_get_monotonic_time() does. A failure sets errno: ETIMEDOUT, EPIPE when the
+/* Without `patience` these wait for ever. A failure sets errno: ETIMEDOUT, EPIPE when the
  * peer is gone, EMSGSIZE for a message over `max_size`. Sending allocates nothing. */
-bool wire_send(int socket, const WireMessage *message, int64_t deadline);
+bool wire_send(int socket, const WireMessage *message, Patience *patience);
 bool wire_send_text(int socket, WireType type, uint32_t detail, const char *text);
 /* Without `accept_fd` the kernel discards a descriptor that the peer attached. */
-bool wire_receive(int socket, size_t max_size, bool accept_fd, int64_t deadline,
+bool wire_receive(int socket, size_t max_size, bool accept_fd, Patience *patience,
                   WireMessage *message);
 
 /* For received messages. */

@@ -9,12 +9,13 @@
 
 /* In 64ths of what the fixed part leaves of the limit. The rest is for whoever asks first. */
 static const unsigned FLOOR_SHARES[ACCOUNT_COUNT] = {
-    [ACCOUNT_STACKS] = 2, [ACCOUNT_COPIES] = 1,    [ACCOUNT_PATHS] = 1, [ACCOUNT_CODE] = 1,
-    [ACCOUNT_NAMING] = 8, [ACCOUNT_UNWRITTEN] = 1, [ACCOUNT_WORK] = 24, [ACCOUNT_PROFILES] = 6,
+    [ACCOUNT_STACKS] = 2, [ACCOUNT_COPIES] = 1,    [ACCOUNT_PATHS] = 1,
+    [ACCOUNT_CODE] = 1,   [ACCOUNT_WINDOWS] = 8,   [ACCOUNT_CAPTURE] = 2,
+    [ACCOUNT_WORK] = 24,  [ACCOUNT_UNWRITTEN] = 1, [ACCOUNT_NAMING] = 4,
 };
 #define SHARES 64
-/* Caches leave this many free, for the tables that cannot wait for them to give way. */
-#define HEADROOM_SHARES 4
+/* Caches, and those who can do with less, leave this many free for the tables that cannot wait. */
+#define HEADROOM_SHARES 5
 #define MIN_SHARE_BYTES (64 * KIB)
 
 typedef struct {
@@ -44,24 +45,46 @@ static size_t floor_of(Account account)
     return FLOOR_SHARES[account] * memory.share;
 }
 
+static size_t claim_of(Account account, Account asker)
+{
+    return MAX(memory.leased[account], account == asker ? 0 : floor_of(account));
+}
+
 /* What the account could add if the caches were empty. */
 static size_t room_by_right(Account account)
 {
-    size_t spoken_for = 0;
-    for (Account each = 0; each < FIRST_CACHE; each++)
-        spoken_for += MAX(memory.leased[each], each == account ? 0 : floor_of(each));
-    return memory.limit ? less(memory.limit, spoken_for) : SIZE_MAX / 2;
+    size_t spoken_for = claim_of(ACCOUNT_NAMING, account) + memory.leased[ACCOUNT_WORK];
+    if (account < ACCOUNT_WORK)
+        spoken_for = MAX(spoken_for, floor_of(ACCOUNT_NAMING) + floor_of(ACCOUNT_WORK));
+    for (Account each = 0; each < ACCOUNT_WORK; each++)
+        spoken_for += claim_of(each, account);
+    return less(memory.limit, spoken_for);
+}
+
+static size_t unused_bytes(void)
+{
+    size_t unused = memory.limit;
+    for (Account each = 0; each < ACCOUNT_COUNT; each++)
+        unused -= memory.leased[each];
+    return unused;
+}
+
+static size_t room_to_spare(Account account)
+{
+    if (!memory.limit)
+        return SIZE_MAX / 2;
+    size_t headroom = HEADROOM_SHARES * memory.share, spare = less(unused_bytes(), headroom);
+    if (account >= FIRST_CACHE)
+        return spare;
+    size_t by_right = room_by_right(account);
+    size_t within_floor = MIN(by_right, less(floor_of(account), memory.leased[account]));
+    return MIN(spare, MAX(less(by_right, headroom), within_floor));
 }
 
 static size_t room_now(Account account)
 {
-    if (!memory.limit)
-        return SIZE_MAX / 2;
-    size_t unused = memory.limit;
-    for (Account each = 0; each < ACCOUNT_COUNT; each++)
-        unused -= memory.leased[each];
-    return account >= FIRST_CACHE ? less(unused, HEADROOM_SHARES * memory.share)
-                                  : MIN(unused, room_by_right(account));
+    return !memory.limit || account >= FIRST_CACHE ? room_to_spare(account)
+                                                   : MIN(unused_bytes(), room_by_right(account));
 }
 
 static void set_size(Lease *lease, size_t bytes)
@@ -81,53 +104,64 @@ bool lease_resize(Lease *lease, size_t bytes)
     return true;
 }
 
+void lease_hand_over(Lease *job, Lease *cache, size_t bytes)
+{
+    LOCK();
+    bytes = MIN(bytes, cache->bytes + job->bytes);
+    set_size(job, job->bytes - less(bytes, cache->bytes));
+    set_size(cache, bytes);
+}
+
 void lease_end(Lease *lease)
 {
     lease_resize(lease, 0);
 }
 
-/* What the caches must free for the account to add `bytes`; 0 also where that would not do. */
+/* What the caches must free for the account to add `bytes`, and leave the headroom. */
 static size_t shortfall(Account account, size_t bytes)
 {
     LOCK();
-    bool could_help = account >= FIRST_CACHE || bytes <= room_by_right(account);
-    return could_help ? less(bytes, room_now(account)) : 0;
+    if (account < FIRST_CACHE)
+        bytes = MIN(bytes, room_by_right(account));
+    return memory.limit ? less(bytes + HEADROOM_SHARES * memory.share, unused_bytes()) : 0;
 }
 
-/* A cache pushes out only those that give way before it. */
-static void trim_caches(Account account, size_t bytes, bool is_urgent)
+void memory_make_room(Account account, size_t bytes, bool is_urgent)
 {
     g_autoptr(GRWLockReaderLocker) reading = g_rw_lock_reader_locker_new(&memory.cache_lock);
     Account end = account >= FIRST_CACHE ? account : ACCOUNT_COUNT;
-    for (const Cache *cache = &memory.caches[FIRST_CACHE]; cache < &memory.caches[end]; cache++)
-        for (size_t lacking; cache->trim && (lacking = shortfall(account, bytes));)
-            if (!cache->trim(lacking, is_urgent, cache->context))
-                break;
+    for (int urgent = 0; urgent <= is_urgent; urgent++) {
+        for (const Cache *cache = &memory.caches[FIRST_CACHE]; cache < &memory.caches[end]; cache++)
+            for (size_t lacking; cache->trim && (lacking = shortfall(account, bytes));)
+                if (!cache->trim(lacking, urgent, cache->context))
+                    break;
+    }
 }
 
-void memory_make_room(Account account, size_t bytes)
+/* A job that is about to end is worth the wait, for a cache in use is costly to fill again. */
+static bool must_evict(const Lease *lease, size_t least, bool is_last_try)
 {
-    size_t possible;
-    {
-        LOCK();
-        possible = account >= FIRST_CACHE ? bytes : MIN(bytes, room_by_right(account));
-    }
-    trim_caches(account, possible, false);
+    LOCK();
+    size_t wanted = less(least, lease->bytes);
+    size_t jobs = memory.leased[ACCOUNT_WORK] + memory.leased[ACCOUNT_NAMING];
+    size_t own = lease->account >= ACCOUNT_WORK ? lease->bytes : 0;
+    return wanted > room_now(lease->account) && wanted <= room_by_right(lease->account) &&
+           (jobs == own || is_last_try);
 }
 
 bool lease_await(Lease *lease, size_t least, size_t most, int64_t patience_ns)
 {
     int64_t deadline = g_get_monotonic_time() + patience_ns / NS_PER_US;
     for (;;) {
-        trim_caches(lease->account, less(least, lease->bytes), false);
-        trim_caches(lease->account, less(least, lease->bytes), true);
+        int64_t now = g_get_monotonic_time();
+        memory_make_room(lease->account, less(least, lease->bytes),
+                         must_evict(lease, least, now >= deadline));
         LOCK();
-        size_t possible = lease->bytes + room_now(lease->account);
-        if (possible >= least) {
-            set_size(lease, memory.limit ? MIN(possible, MAX(least, most)) : MAX(least, most));
+        if (lease->bytes + room_now(lease->account) >= least) {
+            size_t possible = memory.limit ? lease->bytes + room_to_spare(lease->account) : most;
+            set_size(lease, MAX(least, MIN(most, possible)));
             return true;
         }
-        int64_t now = g_get_monotonic_time();
         if (now >= deadline)
             return false;
         g_cond_wait_until(&memory.freed, &memory.lock, MIN(deadline, now + RETRY_US));
@@ -165,6 +199,12 @@ size_t memory_room(Account account)
 {
     LOCK();
     return room_now(account);
+}
+
+size_t memory_to_spare(Account account)
+{
+    LOCK();
+    return room_to_spare(account);
 }
 
 void memory_set_trimmer(Account cache, CacheTrimmer trim, void *context)

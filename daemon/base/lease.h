@@ -16,12 +16,14 @@ typedef enum {
     ACCOUNT_COPIES,    /* copies of stacks that wait for an unwind table */
     ACCOUNT_PATHS,     /* of cgroups, executables and files */
     ACCOUNT_CODE,      /* what interpreters and compilers tell of their code */
-    ACCOUNT_PROFILES,  /* windows and captures, until they are stored or sent */
-    ACCOUNT_NAMING,    /* the symbolizer, while it answers */
+    ACCOUNT_WINDOWS,   /* the open window, and closed ones until they are pushed */
+    ACCOUNT_CAPTURE,   /* a capture that a client has asked for */
     ACCOUNT_UNWRITTEN, /* windows that wait for the disk */
-    /* Jobs that end by themselves, and take turns when memory is short: a query, a merge, loading a
-     * window to push it, building an unwind table. None may wait for a client or a server. */
+    /* Jobs that end by themselves, and take turns when memory is short: a query, a merge, pushing a
+     * window, building an unwind table. None may wait for a client, or longer for a
+     * server than one request takes. */
     ACCOUNT_WORK,
+    ACCOUNT_NAMING, /* the symbolizer, for one file; it may also use what ACCOUNT_WORK does not */
     /* The caches, in the order in which they give way. */
     ACCOUNT_SYMBOLS,
     ACCOUNT_ROWS,
@@ -36,9 +38,12 @@ typedef struct {
 
 /* Never waits. Shrinking always succeeds; a refusal changes nothing. */
 bool lease_resize(Lease *lease, size_t bytes);
-/* Makes the lease as large as it can be, up to `most`. For `least`, caches give way, and it waits
- * for other leases up to `patience_ns`. The caller must hold no other lease of ACCOUNT_WORK. */
+/* Makes the lease as large as can be spared, up to `most`. For `least`, caches give way, and it
+ * waits for other leases up to `patience_ns`. The caller must hold no other lease of ACCOUNT_WORK.
+ */
 bool lease_await(Lease *lease, size_t least, size_t most, int64_t patience_ns);
+/* What a job leaves behind: makes a cache's lease `bytes`, as far as the job's lease can pay. */
+void lease_hand_over(Lease *job, Lease *cache, size_t bytes);
 void lease_end(Lease *lease);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Lease, lease_end)
 
@@ -50,11 +55,14 @@ size_t memory_floor(Account account);
 size_t memory_leased(Account account);
 /* How much more the account could have at once. */
 size_t memory_room(Account account);
+/* The same, less what is kept for the tables that cannot wait. */
+size_t memory_to_spare(Account account);
 
 /* Shrinks the cache's leases, by `bytes` if it can, and returns whether it freed any. Unless
  * `is_urgent`, only of what has not been used lately. Runs on the thread that wants the memory. */
 typedef bool (*CacheTrimmer)(size_t bytes, bool is_urgent, void *context);
 /* With NULL, returns once the earlier trimmer is no longer running. */
 void memory_set_trimmer(Account cache, CacheTrimmer trim, void *context);
-/* Has the caches give up what they have not used lately, until the account has room for `bytes`. */
-void memory_make_room(Account account, size_t bytes);
+/* Has the caches give way until the account has `bytes` to spare, if that is its right. A cache
+ * pushes out only those that give way before it. */
+void memory_make_room(Account account, size_t bytes, bool is_urgent);

@@ -12,7 +12,8 @@
 enum {
     STATM_SIZE,
     STATM_RESIDENT,
-    STATM_SHARED
+    STATM_SHARED,
+    STATM_DATA = 5,
 };
 
 /* The words of a file in /proc/PID, after the process's name where it has one. */
@@ -36,10 +37,12 @@ static size_t anonymous_bytes(GStrv pages)
     return (field(pages, STATM_RESIDENT) - field(pages, STATM_SHARED)) * sysconf(_SC_PAGESIZE);
 }
 
-size_t process_anonymous_bytes(const char *pid_or_self)
+ProcessMemory process_memory(int pid)
 {
-    g_auto(GStrv) pages = read_fields(pid_or_self, "statm");
-    return anonymous_bytes(pages);
+    g_autofree char *name = g_strdup_printf("%d", pid);
+    g_auto(GStrv) pages = read_fields(name, "statm");
+    return (ProcessMemory){anonymous_bytes(pages),
+                           field(pages, STATM_DATA) * sysconf(_SC_PAGESIZE)};
 }
 
 ProcessCost process_cost(const char *pid_or_self)

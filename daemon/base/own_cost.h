@@ -12,4 +12,10 @@ typedef struct {
 
 /* All zero for a process that is gone. */
 ProcessCost process_cost(const char *pid_or_self);
-size_t process_anonymous_bytes(const char *pid_or_self);
+
+typedef struct {
+    size_t anonymous_bytes;
+    size_t data_bytes; /* the private memory that it has mapped for writing, touched or not */
+} ProcessMemory;
+
+ProcessMemory process_memory(int pid);

@@ -9,15 +9,25 @@
 #define LARGE_BLOCK_BYTES (128 * 1024)
 #define KEPT_BYTES (32 * 1024 * 1024)
 
-void *pages_reserve(size_t bytes)
+static void *map_pages(void *at, size_t bytes)
 {
-    void *pages = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
-                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    void *pages = mmap(at, bytes, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (at ? MAP_FIXED : 0), -1, 0);
     if (pages == MAP_FAILED)
         g_error("cannot reserve %zu bytes: %s", bytes, g_strerror(errno));
     /* With huge pages the first write would cost two megabytes. */
     madvise(pages, bytes, MADV_NOHUGEPAGE);
     return pages;
+}
+
+void *pages_reserve(size_t bytes)
+{
+    return map_pages(NULL, bytes);
+}
+
+void pages_renew(void *pages, size_t bytes)
+{
+    map_pages(pages, bytes);
 }
 
 void pages_release(void *pages, size_t bytes)

@@ -6,6 +6,8 @@
 void *pages_reserve(size_t bytes);
 /* The pages read as zero again. */
 void pages_release(void *pages, size_t bytes);
+/* Likewise where something else has been mapped over them. */
+void pages_renew(void *pages, size_t bytes);
 void pages_free(void *pages, size_t bytes);
 
 /* Has malloc give each large block pages of its own, which go back when it is freed. Left to adapt,

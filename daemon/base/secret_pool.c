@@ -3,11 +3,13 @@
 #include <glib.h>
 #include <sys/mman.h>
 
+#include "base/lease.h"
 #include "base/pages.h"
 
 struct SecretPool {
     char *memory;
-    size_t slot_bytes, reserved_bytes, locked_bytes, touched_bytes;
+    size_t slot_bytes, reserved_bytes, locked_bytes;
+    Lease touched;
     void *free_slots; /* each holds the address of the next */
     size_t taken;
 };
@@ -15,8 +17,8 @@ struct SecretPool {
 SecretPool *secret_pool_new(size_t slot_bytes, size_t max_bytes)
 {
     SecretPool *pool = g_new0(SecretPool, 1);
-    *pool =
-        (SecretPool){pages_reserve(max_bytes), slot_bytes, max_bytes, .locked_bytes = max_bytes};
+    *pool = (SecretPool){pages_reserve(max_bytes), slot_bytes, max_bytes, max_bytes,
+                         .touched.account = ACCOUNT_COPIES};
     madvise(pool->memory, max_bytes, MADV_DONTDUMP);
     madvise(pool->memory, max_bytes, MADV_WIPEONFORK);
     while (pool->locked_bytes && mlock2(pool->memory, pool->locked_bytes, MLOCK_ONFAULT) < 0)
@@ -29,17 +31,18 @@ void secret_pool_free(SecretPool *pool)
     if (!pool)
         return;
     pages_free(pool->memory, pool->reserved_bytes);
+    lease_end(&pool->touched);
     g_free(pool);
 }
 
 void *secret_pool_take(SecretPool *pool)
 {
     void *slot = pool->free_slots;
+    size_t end = pool->touched.bytes + pool->slot_bytes;
     if (slot) {
         pool->free_slots = *(void **)slot;
-    } else if (pool->touched_bytes + pool->slot_bytes <= pool->locked_bytes) {
-        slot = pool->memory + pool->touched_bytes;
-        pool->touched_bytes += pool->slot_bytes;
+    } else if (end <= pool->locked_bytes && lease_resize(&pool->touched, end)) {
+        slot = pool->memory + end - pool->slot_bytes;
     }
     pool->taken += slot != NULL;
     return slot;
@@ -51,12 +54,12 @@ void secret_pool_give(SecretPool *pool, void *slot)
     pool->free_slots = slot;
     if (--pool->taken)
         return;
-    madvise(pool->memory, pool->touched_bytes, MADV_DONTNEED_LOCKED);
+    madvise(pool->memory, pool->touched.bytes, MADV_DONTNEED_LOCKED);
     pool->free_slots = NULL;
-    pool->touched_bytes = 0;
+    lease_end(&pool->touched);
 }
 
 size_t secret_pool_bytes(const SecretPool *pool)
 {
-    return pool->touched_bytes;
+    return pool->touched.bytes;
 }

@@ -10,7 +10,7 @@ typedef struct SecretPool SecretPool;
 SecretPool *secret_pool_new(size_t slot_bytes, size_t max_bytes);
 void secret_pool_free(SecretPool *pool);
 
-/* NULL when all are taken. */
+/* NULL when all are taken, or ACCOUNT_COPIES has no room. */
 void *secret_pool_take(SecretPool *pool);
 /* With the last slot the memory goes back to the system. */
 void secret_pool_give(SecretPool *pool, void *slot);

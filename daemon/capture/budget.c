@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/lease.h"
 #include "base/units.h"
 #include "bpf/shared.h"
 
@@ -11,7 +12,11 @@
 #define MEMORY_PER_FURTHER_CPU MIB
 #define DEFAULT_DEPTH 512
 #define MAX_SPILL_BYTES (64 * MIB)
-#define BYTES_PER_NAMED_FRAME 160
+#define MAX_ROW_POOL_BYTES (1024 * MIB)
+/* What no lease covers: the daemon's libraries and stacks, with each symbolizer's; and one part in
+ * SMALL_TABLES_SHARE for connections, kernel names, containers and other small tables. */
+#define DAEMON_BYTES (2560 * KIB)
+#define SMALL_TABLES_SHARE 24
 #define OTHER_DESCRIPTORS 128
 
 size_t budget_default_memory(long cpus)
@@ -44,35 +49,53 @@ static unsigned affordable_files(void)
     return MAX(spare * 2 / 7, 16);
 }
 
+/* A table that is set larger than it could be in the default limit raises that limit. */
+static size_t memory_limit(const CaptureOptions *options)
+{
+    if (options->memory_bytes)
+        return options->memory_bytes;
+    size_t memory = capture_default_memory(), more = 0;
+    size_t count_bytes = 2 * (sizeof(struct count_key) + sizeof(struct count));
+    size_t sizes[] = {options->row_pool_bytes,    2 * options->store_bytes,
+                      2 * options->counter_bytes, options->symbolizer.memory_bytes,
+                      options->ring_bytes,        2 * count_bytes * options->kernel_counts};
+    for (size_t i = 0; i < G_N_ELEMENTS(sizes); i++)
+        more += sizes[i] > memory / 8 ? sizes[i] : 0;
+    return memory + more + more / 2;
+}
+
 Budget budget_plan(const CaptureOptions *options)
 {
-    size_t memory = options->memory_bytes ?: capture_default_memory();
+    size_t memory = memory_limit(options);
     /* Kernel maps cost their full size from the start, and gain little from growing for ever. */
     size_t kernel = MIN(memory, 256 * MIB);
-    /* What does not grow with the host is paid for by the first 64 MB. */
-    size_t profile = memory / 12 + (memory - MIN(memory, BASE_MEMORY)) / 6;
     size_t page = sysconf(_SC_PAGESIZE);
     unsigned open_files = MIN(options->open_files ?: kernel / (64 * KIB), affordable_files());
     return (Budget){
         .memory = memory,
-        .row_pool = MAX(options->row_pool_bytes ?: kernel / 8, page),
         .ring = power_of_two_below(MAX(options->ring_bytes ?: kernel / 32, page)),
         .depth = MIN(options->max_depth ?: DEFAULT_DEPTH, MAX_USER_FRAMES),
         .counts = options->kernel_counts ?: kernel / (32 * KIB),
         .sent_ids = power_of_two_below(kernel / (4 * KIB)),
         .known_files = MAX(kernel / (16 * KIB), 2 * open_files),
         .verdicts = kernel / (32 * KIB),
-        .store = options->store_bytes ?: memory / 24,
         .counter = options->counter_bytes ?: memory / 128,
         .spill = MAX_SPILL_BYTES,
-        .held_stacks = options->held_stack_bytes ?: MIN(memory / 16, 8 * MIB),
-        .dictionary = memory / 32,
-        .profile = profile,
-        .named_frames = profile / BYTES_PER_NAMED_FRAME,
-        .jit_index = memory / 16,
         .open_files = open_files,
         .jit_processes = MIN(kernel / (128 * KIB), affordable_files() / 2),
+        .row_pool = MAX(options->row_pool_bytes ?: MIN(memory, MAX_ROW_POOL_BYTES), page),
+        .store = options->store_bytes ?: memory,
+        .held_stacks = kernel / 2,
+        .jit_index = memory / 16,
         .symbolizer = options->symbolizer.memory_bytes ?: memory / 16 * 7,
-        .symbolizer_yields = !options->symbolizer.memory_bytes,
+        .epoch_stacks = options->store_bytes ?: memory / 48,
+        .epoch_texts = memory / 128,
     };
+}
+
+bool budget_enforce(const Budget *budget, size_t map_bytes, GError **error)
+{
+    size_t fixed = map_bytes + 2 * budget->counter + DAEMON_BYTES + 2 * SYMBOLIZER_IDLE_BYTES +
+                   budget->memory / SMALL_TABLES_SHARE;
+    return memory_set_limit(budget->memory, fixed, error);
 }

@@ -1,11 +1,13 @@
 #include <malloc.h>
 
 #include "base/error.h"
-#include "base/own_cost.h"
 #include "base/units.h"
 #include "capture/capture_private.h"
 #include "capture/host.h"
 #include "capture/parts.h"
+
+/* Two such in a row, and the wait for generated code, stay within the unit's watchdog. */
+#define EPOCH_END_NS (40 * NS_PER_S)
 
 #define NAMING(capture) g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&(capture)->naming)
 
@@ -26,14 +28,10 @@ static void update_summary(Capture *capture)
     capture->summary = summary;
 }
 
-/* The tables are seldom all full, so reading DWARF is allowed what they leave of the limit. */
-static void give_symbolizer_the_rest(Capture *capture)
+/* A recording has nobody waiting for the next window. */
+static int64_t naming_deadline(const Capture *capture, int64_t began_ns)
 {
-    g_autofree char *rows = g_strdup_printf("%d", row_loader_stats(capture->row_loader).pid);
-    size_t used =
-        capture->map_bytes + process_anonymous_bytes("self") + process_anonymous_bytes(rows);
-    size_t limit = capture->tables.budget.memory;
-    symbolizer_set_room(capture->sources.symbolizer, limit - MIN(used, limit));
+    return capture->streams[STREAM_CONTINUOUS].harvest ? began_ns + EPOCH_END_NS : INT64_MAX;
 }
 
 /* Names all that has been sampled, and returns when that was, on the monotonic clock. */
@@ -41,8 +39,7 @@ static int64_t end_epoch(Capture *capture)
 {
     int64_t end_ns = monotonic_ns();
     Segment *segment = drain_end_epoch(capture->drain);
-    if (capture->tables.budget.symbolizer_yields)
-        give_symbolizer_the_rest(capture);
+    symbol_reader_begin_epoch(capture->sources.symbols, naming_deadline(capture, end_ns));
     for (Stream *stream = capture->streams; stream < capture->streams + STREAM_COUNT; stream++) {
         g_autoptr(GError) error = NULL;
         if (stream->harvest)
@@ -78,6 +75,12 @@ static void note_crowded(void *context)
     keeper_note_crowded(((Capture *)context)->keeper);
 }
 
+static size_t max_work_bytes(const Capture *capture, enum stream which)
+{
+    return which == STREAM_CONTINUOUS && capture->max_window_bytes ? capture->max_window_bytes()
+                                                                   : memory_floor(ACCOUNT_WORK);
+}
+
 static bool start_stream(Capture *capture, enum stream which, struct stream_settings settings,
                          GError **error)
 {
@@ -92,7 +95,8 @@ static bool start_stream(Capture *capture, enum stream which, struct stream_sett
     if (stream->harvest)
         harvest_configure(stream->harvest, settings.period_ns, settings.off_cpu);
     else
-        stream->harvest = harvest_new(which, settings.period_ns, settings.off_cpu);
+        stream->harvest = harvest_new(which, max_work_bytes(capture, which), settings.period_ns,
+                                      settings.off_cpu);
     return is_set && stream->ticker;
 }
 
@@ -145,11 +149,11 @@ bool capture_reconfigure(Capture *capture, const CaptureOptions *options, GError
 static void start_parts(Capture *capture, const CaptureOptions *options)
 {
     Tables *tables = &capture->tables;
-    capture->map_bytes = capture_map_bytes(capture);
+    capture->max_window_bytes = options->max_window_bytes;
     parts_make(tables, &capture->sources, options);
     SymbolizerOptions symbolizer = parts_symbolizer_options(&tables->budget, options);
     symbolizer.debuginfod_urls = NULL;
-    capture->row_loader = row_loader_new(tables->sampler, tables->files, tables->rows, &symbolizer);
+    capture->row_loader = row_loader_new(tables->files, tables->rows, &symbolizer);
 
     capture->keeper = keeper_new(&(Chores){end_epoch_early, close_files, capture});
     capture->drain =
@@ -162,7 +166,8 @@ Capture *capture_new(const CaptureOptions *options, GError **error)
     capture->tables.budget = budget_plan(options);
     if (!host_require(options->allow_unsafe_kernel, error) ||
         !(capture->clocks = clocks_new(error)) ||
-        !(capture->tables.sampler = sampler_new(options, &capture->tables.budget, error)))
+        !(capture->tables.sampler = sampler_new(options, &capture->tables.budget, error)) ||
+        !budget_enforce(&capture->tables.budget, sampler_map_bytes(capture->tables.sampler), error))
         return NULL;
     drop_start_capabilities();
 

@@ -29,6 +29,8 @@ typedef struct {
     Targets *targets;
     SymbolizerOptions symbolizer; /* memory_bytes and timeout_ns have defaults */
     const char *spill_dir;
+    /* The most profile_work_bytes that a window may have, asked once the limit is set; or NULL. */
+    size_t (*max_window_bytes)(void);
 
     size_t memory_bytes;    /* the limit of the whole program */
     unsigned kernel_counts; /* entries in each of the kernel's count maps */
@@ -36,7 +38,6 @@ typedef struct {
     size_t counter_bytes;
     size_t store_bytes;
     size_t row_pool_bytes;
-    size_t held_stack_bytes; /* copies of stacks that wait for an unwind table */
     unsigned open_files;
 } CaptureOptions;
 

@@ -28,7 +28,7 @@ struct Capture {
     RowLoader *row_loader;
     Drain *drain;
     Keeper *keeper;
-    size_t map_bytes; /* at the start */
+    size_t (*max_window_bytes)(void); /* or NULL */
 
     GMutex naming; /* over the streams and the name sources; held while an epoch ends */
     Stream streams[STREAM_COUNT];
@@ -42,4 +42,3 @@ struct Capture {
 
 /* The standing warnings. */
 GPtrArray *capture_notes(Capture *capture);
-size_t capture_map_bytes(Capture *capture);

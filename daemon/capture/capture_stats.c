@@ -30,16 +30,10 @@ static Summary read_summary(Capture *capture)
     return capture->summary;
 }
 
-static void add_map_bytes(const char *name G_GNUC_UNUSED, size_t bytes, void *sum)
+/* What a table has and could get just now, at most `max`. */
+static TableUse leased_table(const char *name, size_t used, size_t room, size_t max)
 {
-    *(size_t *)sum += bytes;
-}
-
-size_t capture_map_bytes(Capture *capture)
-{
-    size_t bytes = 0;
-    sampler_visit_maps(capture->tables.sampler, add_map_bytes, &bytes);
-    return bytes;
+    return (TableUse){name, "bytes", used, MIN(used + room, max)};
 }
 
 CaptureStats *capture_stats(Capture *capture)
@@ -51,13 +45,17 @@ CaptureStats *capture_stats(Capture *capture)
     FilesUse files = files_use_now(tables->files);
     JitUse jit = jit_use(tables->jit);
     const TableUse uses[] = {
-        {"row_pool", "bytes", row_pool_used_bytes(tables->rows), budget->row_pool},
-        {"stack_store", "bytes", drain.store_bytes, budget->store},
+        leased_table("row_pool", row_pool_used_bytes(tables->rows), memory_room(ACCOUNT_ROWS),
+                     budget->row_pool),
+        leased_table("stack_store", drain.store_bytes, memory_room(ACCOUNT_STACKS), budget->store),
         {"counter", "bytes", drain.counter_bytes, budget->counter},
         {"spill_file", "bytes", drain.spill_bytes, budget->spill},
-        {"held_stacks", "bytes", drain.held_bytes, budget->held_stacks},
-        {"paths", "bytes", dictionary_bytes(tables->dictionary), budget->dictionary},
-        {"python_code", "bytes", dictionary_bytes(tables->python_code), budget->dictionary},
+        leased_table("held_stacks", drain.held_bytes, memory_room(ACCOUNT_COPIES),
+                     budget->held_stacks),
+        leased_table("paths", dictionary_bytes(tables->dictionary), memory_room(ACCOUNT_PATHS),
+                     SIZE_MAX),
+        leased_table("python_code", dictionary_bytes(tables->python_code),
+                     memory_room(ACCOUNT_CODE), SIZE_MAX),
         {"jit_index", "bytes", jit.bytes, budget->jit_index},
         {"jit_processes", "entries", jit.processes, budget->jit_processes},
         {"known_files", "entries", files.known, budget->known_files},
@@ -72,9 +70,9 @@ CaptureStats *capture_stats(Capture *capture)
         .frequency = summary.frequency,
         .cpus = summary.cpus,
         .memory_limit = budget->memory,
-        .bpf_map_bytes = capture_map_bytes(capture),
+        .bpf_map_bytes = sampler_map_bytes(tables->sampler),
         .symbolizers = {row_loader_stats(capture->row_loader),
-                        symbolizer_stats(capture->sources.symbolizer)},
+                        symbol_reader_stats(capture->sources.symbols)},
         .tables = g_array_append_vals(g_array_new(false, false, sizeof(TableUse)), uses,
                                       G_N_ELEMENTS(uses)),
         .troubles = troubles_list(capture->sources.troubles),

@@ -4,7 +4,7 @@
 
 /* An exiting task is counted under an executable that was sent a moment earlier. */
 #define EPOCHS_KEPT 2
-#define TABLE_BYTES_PER_ENTRY 32
+#define TABLE_BYTES_PER_ENTRY 64
 
 typedef struct {
     uint64_t id;
@@ -16,7 +16,8 @@ typedef struct {
 struct Dictionary {
     GMutex lock;
     GHashTable *entries;
-    size_t max_bytes, bytes, added_bytes;
+    Lease lease;
+    size_t epoch_bytes, added_bytes;
 };
 
 #define LOCK(dictionary) g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&(dictionary)->lock)
@@ -26,11 +27,12 @@ static size_t entry_bytes(size_t size)
     return sizeof(Entry) + size + TABLE_BYTES_PER_ENTRY;
 }
 
-Dictionary *dictionary_new(size_t max_bytes)
+Dictionary *dictionary_new(Account account, size_t epoch_bytes)
 {
     Dictionary *dictionary = g_new0(Dictionary, 1);
     dictionary->entries = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
-    dictionary->max_bytes = max_bytes;
+    dictionary->lease.account = account;
+    dictionary->epoch_bytes = epoch_bytes;
     return dictionary;
 }
 
@@ -39,6 +41,7 @@ void dictionary_free(Dictionary *dictionary)
     if (!dictionary)
         return;
     g_hash_table_unref(dictionary->entries);
+    lease_end(&dictionary->lease);
     g_free(dictionary);
 }
 
@@ -60,7 +63,7 @@ bool dictionary_put_bytes(Dictionary *dictionary, uint64_t id, const void *data,
 {
     LOCK(dictionary);
     if (touch(dictionary, id, epoch) ||
-        dictionary->bytes + entry_bytes(size) > dictionary->max_bytes)
+        !lease_resize(&dictionary->lease, dictionary->lease.bytes + entry_bytes(size)))
         return false;
 
     Entry *entry = g_malloc(sizeof(Entry) + size);
@@ -69,7 +72,6 @@ bool dictionary_put_bytes(Dictionary *dictionary, uint64_t id, const void *data,
     entry->size = size;
     memcpy(entry->text, data, size);
     g_hash_table_add(dictionary->entries, entry);
-    dictionary->bytes += entry_bytes(size);
     dictionary->added_bytes += entry_bytes(size);
     return true;
 }
@@ -103,7 +105,7 @@ void dictionary_finish_epoch(Dictionary *dictionary, uint32_t epoch)
     for (Entry *entry; g_hash_table_iter_next(&iter, (void **)&entry, NULL);) {
         if ((int32_t)(epoch - entry->epoch) < EPOCHS_KEPT)
             continue;
-        dictionary->bytes -= entry_bytes(entry->size);
+        lease_resize(&dictionary->lease, dictionary->lease.bytes - entry_bytes(entry->size));
         g_hash_table_iter_remove(&iter);
     }
 }
@@ -111,11 +113,12 @@ void dictionary_finish_epoch(Dictionary *dictionary, uint32_t epoch)
 size_t dictionary_bytes(Dictionary *dictionary)
 {
     LOCK(dictionary);
-    return dictionary->bytes;
+    return dictionary->lease.bytes;
 }
 
 bool dictionary_is_crowded(Dictionary *dictionary)
 {
     LOCK(dictionary);
-    return dictionary->added_bytes > dictionary->max_bytes / (EPOCHS_KEPT + 2);
+    size_t possible = dictionary->lease.bytes + memory_room(dictionary->lease.account);
+    return dictionary->added_bytes > MIN(dictionary->epoch_bytes, possible / (EPOCHS_KEPT + 2));
 }

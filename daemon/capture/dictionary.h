@@ -3,16 +3,15 @@
  * last use. Thread-safe. */
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
-#include <stdint.h>
+#include "base/lease.h"
 
 typedef struct Dictionary Dictionary;
 
-Dictionary *dictionary_new(size_t max_bytes);
+/* An epoch that adds `epoch_bytes` is crowded. */
+Dictionary *dictionary_new(Account account, size_t epoch_bytes);
 void dictionary_free(Dictionary *dictionary);
 
-/* Returns whether the id is new. At the limit a new text is left out. */
+/* Returns whether the id is new. Without room a new text is left out. */
 bool dictionary_put(Dictionary *dictionary, uint64_t id, const char *text, uint32_t epoch);
 bool dictionary_put_bytes(Dictionary *dictionary, uint64_t id, const void *data, size_t size,
                           uint32_t epoch);

@@ -4,9 +4,10 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "base/units.h"
-
-#define HELD_STACK_PATIENCE_NS (3 * NS_PER_S)
+/* How long an epoch's end waits for held stacks: for their files to open, and in all while tables
+ * are being built, which on a busy host takes many times their CPU time. */
+#define OPENING_PATIENCE_US (3 * G_TIME_SPAN_SECOND)
+#define BUILDING_PATIENCE_US (18 * G_TIME_SPAN_SECOND)
 
 struct Drain {
     const Tables *tables;
@@ -121,10 +122,15 @@ static void settle_held_stacks(Drain *drain)
 {
     HeldStacks *held = drain->intake->held;
     uint64_t mark = held_stacks_mark(held);
-    int64_t deadline = g_get_monotonic_time() + HELD_STACK_PATIENCE_NS / NS_PER_US;
-    while (held_stacks_any_before(held, mark) &&
-           g_cond_wait_until(&drain->held_have_moved, &drain->lock, deadline))
-        continue;
+    int64_t began = g_get_monotonic_time(), deadline = began + OPENING_PATIENCE_US;
+    while (held_stacks_any_before(held, mark)) {
+        if (g_cond_wait_until(&drain->held_have_moved, &drain->lock, deadline))
+            continue;
+        deadline += OPENING_PATIENCE_US;
+        if (deadline > began + BUILDING_PATIENCE_US ||
+            !files_have_tables_coming(drain->tables->files))
+            break;
+    }
     held_stacks_end_before(held, mark);
 }
 

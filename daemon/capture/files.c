@@ -5,6 +5,7 @@
 #include <sys/eventfd.h>
 
 #include "base/fd.h"
+#include "base/lease.h"
 #include "base/units.h"
 #include "capture/own_maps.h"
 #include "capture/python_notes.h"
@@ -15,6 +16,8 @@
 #define FAILURES_BEFORE_GIVING_UP 3
 #define STUCK_OPENING_NS (2 * NS_PER_S)
 #define SLOW_FILE_REST_NS (300 * NS_PER_S)
+/* Beside a File and its path: its problem, and its places in the tables. */
+#define FILE_OVERHEAD_BYTES 192
 
 typedef struct {
     uint32_t id;
@@ -45,6 +48,7 @@ struct Files {
     int change_fd;
 
     GMutex lock;
+    Lease lease;
     GHashTable *by_id;
     GQueue by_use; /* the most recent first */
     unsigned open, opening, interpreters;
@@ -53,7 +57,7 @@ struct Files {
 
     GQueue wanted; /* ids of open files */
     GCond has_wanted;
-    bool stopped;
+    bool is_loading, stopped;
 };
 
 #define LOCK(files) g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&(files)->lock)
@@ -91,6 +95,11 @@ static void close_file(Files *files, File *file)
     file->closing = file->is_orphan = false;
 }
 
+static size_t file_bytes(const char *path)
+{
+    return sizeof(File) + FILE_OVERHEAD_BYTES + strlen(path);
+}
+
 static void forget(Files *files, File *file)
 {
     sampler_forget_file(files->sampler, &file->key);
@@ -99,6 +108,8 @@ static void forget(Files *files, File *file)
     close_file(files, file);
     g_queue_unlink(&files->by_use, &file->recency);
     g_hash_table_remove(files->by_id, GUINT_TO_POINTER(file->id));
+    lease_resize(&files->lease,
+                 files->lease.bytes - MIN(file_bytes(file->path), files->lease.bytes));
     g_free(file->path);
     g_free(file->problem);
     g_free(file->python);
@@ -142,6 +153,17 @@ static void keep_table_in_bounds(Files *files)
     for (File *file; files->by_use.length > files->budget.known_files / 4 * 3 &&
                      (file = least_used(files, false));)
         forget(files, file);
+}
+
+static File *add_if_room(Files *files, uint32_t id, const char *path)
+{
+    while (!lease_resize(&files->lease, files->lease.bytes + file_bytes(path))) {
+        File *file = least_used(files, false);
+        if (!file)
+            return NULL;
+        forget(files, file);
+    }
+    return add(files, id, path);
 }
 
 static bool make_room_to_open(Files *files)
@@ -250,7 +272,11 @@ void files_report(Files *files, const struct path_message *message, const char *
 {
     LOCK(files);
     int64_t now = monotonic_ns();
-    File *file = find(files, message->head.id) ?: add(files, message->head.id, path);
+    File *file = find(files, message->head.id) ?: add_if_room(files, message->head.id, path);
+    if (!file) {
+        sampler_forget_file(files->sampler, &message->identity.key);
+        return;
+    }
     file->key = message->identity.key;
     touch(files, file, message->head.epoch, now);
     keep_table_in_bounds(files);
@@ -374,10 +400,18 @@ uint32_t files_next_wanted(Files *files, int64_t timeout_ns)
 {
     LOCK(files);
     int64_t deadline = g_get_monotonic_time() + timeout_ns / NS_PER_US;
+    files->is_loading = false;
     while (!files->stopped && !files->wanted.length &&
            g_cond_wait_until(&files->has_wanted, &files->lock, deadline))
         continue;
-    return files->stopped ? FILE_NONE : GPOINTER_TO_UINT(g_queue_pop_head(&files->wanted));
+    files->is_loading = !files->stopped && files->wanted.length;
+    return files->is_loading ? GPOINTER_TO_UINT(g_queue_pop_head(&files->wanted)) : FILE_NONE;
+}
+
+bool files_have_tables_coming(Files *files)
+{
+    LOCK(files);
+    return files->is_loading || files->wanted.length;
 }
 
 void files_stop_wanting(Files *files)
@@ -447,6 +481,20 @@ void files_add_python_notes(Files *files, GPtrArray *notes)
     }
 }
 
+/* Memory that is short now may be free in the next window. */
+Problem problem_of(const GError *error)
+{
+    switch (error->code) {
+    case SYMBOLIZER_ERROR_SYSTEM:
+    case SYMBOLIZER_ERROR_TOO_BIG:
+        return PROBLEM_PASSING;
+    case SYMBOLIZER_ERROR_TIMEOUT:
+        return PROBLEM_SLOW;
+    default:
+        return PROBLEM_BAD_FILE;
+    }
+}
+
 void files_set_problem(Files *files, uint32_t id, Problem problem, const char *reason)
 {
     LOCK(files);
@@ -512,16 +560,15 @@ void file_loan_free(FileLoan *loan)
 FilesUse files_use_now(Files *files)
 {
     LOCK(files);
-    FilesUse use = {files->by_use.length, files->open, files->opening, 0, files->interpreters};
-    for (GList *link = files->by_use.head; link; link = link->next)
-        use.bytes += sizeof(File) + strlen(((File *)link->data)->path);
-    return use;
+    return (FilesUse){files->by_use.length, files->open, files->opening, files->lease.bytes,
+                      files->interpreters};
 }
 
 Files *files_new(Sampler *sampler, const Budget *budget)
 {
     Files *files = g_new0(Files, 1);
     *files = (Files){sampler, *budget, .change_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+    files->lease.account = ACCOUNT_PATHS;
     files->by_id = g_hash_table_new(NULL, NULL);
     files->opener = opener_new(sampler, take_opened, files);
 

@@ -32,6 +32,8 @@ void files_finish_closing(Files *files);
 uint32_t files_table(Files *files, uint32_t id);
 /* The next file whose table is waited for. FILE_NONE after `timeout_ns`, or once stopped. */
 uint32_t files_next_wanted(Files *files, int64_t timeout_ns);
+/* Whether one is being built, or is next in line. */
+bool files_have_tables_coming(Files *files);
 void files_stop_wanting(Files *files);
 void files_set_table(Files *files, uint32_t id, uint32_t table);
 int64_t files_last_use(Files *files, uint32_t id);
@@ -47,6 +49,9 @@ typedef enum {
     PROBLEM_SLOW,    /* the file is left alone for some minutes */
     PROBLEM_BAD_FILE /* and this one for good */
 } Problem;
+
+/* What a symbolizer's error means for the file. */
+Problem problem_of(const GError *error);
 
 #define OVERWRITTEN "overwritten after it was sampled: replace programs by renaming"
 

@@ -6,13 +6,14 @@
 #include "capture/jit/tidy.h"
 #include "capture/python_code.h"
 #include "capture/python_splice.h"
-#include "capture/row_loader.h"
 #include "profile/table.h"
 
 #define KERNEL_MODULE "[kernel]"
 #define PYTHON_MODULE "[python]"
-/* After this many files of one file system have timed out, the rest are not tried this time. */
-#define TIMEOUTS_PER_DEVICE 2
+/* For a Culprit with its texts; and for a wanted frame, in the symbolizer's answer and the lists.
+ */
+#define CULPRIT_BYTES 512
+#define WANTED_FRAME_BYTES 128
 /* A held stack that must end gets one more. */
 #define MAX_STORED_FRAMES (MAX_USER_FRAMES + 1)
 
@@ -44,8 +45,10 @@ struct FrameNames {
     uint64_t stacks_appended;
 
     /* Of the current pass. */
-    GArray *wanted;       /* frames */
-    GHashTable *timeouts; /* by device */
+    GArray *wanted; /* frames */
+    bool (*has_room)(void *context);
+    void *context;
+    bool is_full;
     JitFrames *jit;
 };
 
@@ -76,7 +79,6 @@ FrameNames *frame_names_new(const NameSources *sources)
     names->culprits = g_hash_table_new_full(hash_frame, NULL, NULL, free_culprit);
     names->interpreters = files_use_now(sources->tables->files).interpreters;
     names->wanted = g_array_new(false, false, sizeof(uint64_t));
-    names->timeouts = g_hash_table_new(hash_frame, NULL);
     names->jit = jit_frames_new(sources->tables->jit);
     return names;
 }
@@ -89,21 +91,26 @@ void frame_names_free(FrameNames *names)
     g_array_unref(names->ids);
     g_hash_table_unref(names->culprits);
     g_array_unref(names->wanted);
-    g_hash_table_unref(names->timeouts);
     jit_frames_free(names->jit);
     g_free(names);
 }
 
-static size_t max_entries(const FrameNames *names)
+size_t frame_names_bytes(const FrameNames *names)
 {
-    return names->sources->tables->budget.named_frames;
+    return table_bytes(&names->entries) + names->ids->len * sizeof(FrameId) +
+           g_hash_table_size(names->culprits) * CULPRIT_BYTES +
+           names->wanted->len * WANTED_FRAME_BYTES;
+}
+
+size_t frame_names_wanted(const FrameNames *names)
+{
+    return names->wanted->len;
 }
 
 /* A file that turns out to be an interpreter changes the roles of its frames. */
 bool frame_names_are_reusable(const FrameNames *names)
 {
-    return MAX(names->entries.count, names->ids->len / 2) < max_entries(names) / 2 &&
-           names->interpreters == files_use_now(names->sources->tables->files).interpreters;
+    return names->interpreters == files_use_now(names->sources->tables->files).interpreters;
 }
 
 static Entry *find_entry(const FrameNames *names, uint64_t frame)
@@ -126,8 +133,6 @@ static void report_culprit(void *group G_GNUC_UNUSED, void *data, void *troubles
 void frame_names_end_pass(FrameNames *names)
 {
     g_hash_table_foreach(names->culprits, report_culprit, names->sources->troubles);
-    g_array_set_size(names->wanted, 0);
-    g_hash_table_remove_all(names->timeouts);
     jit_frames_free(names->jit);
     names->jit = jit_frames_new(names->sources->tables->jit);
 }
@@ -138,7 +143,6 @@ const Stack *frame_names_user_stack(FrameNames *names, const Stack *stack,
     return jit_frames_number(names->jit, stack, key);
 }
 
-/* From the root on, so that at the limit a stack loses its leaves. */
 void frame_names_want(FrameNames *names, const Stack *stack)
 {
     Entry *known[MAX_STORED_FRAMES];
@@ -147,11 +151,7 @@ void frame_names_want(FrameNames *names, const Stack *stack)
     while (end > 0 && known[end - 1] && (known[end - 1]->is_final || known[end - 1]->is_wanted))
         end--;
     for (uint32_t i = end; i-- > 0;) {
-        Entry *entry = find_entry(names, stack->frames[i]);
-        if (!entry && names->entries.count >= max_entries(names))
-            return;
-        entry =
-            entry ?: table_at(&names->entries, table_intern(&names->entries, &stack->frames[i]));
+        Entry *entry = table_at(&names->entries, table_intern(&names->entries, &stack->frames[i]));
         if (!entry->is_final && !entry->is_wanted) {
             entry->is_wanted = true;
             g_array_append_val(names->wanted, entry->frame);
@@ -184,11 +184,14 @@ static Culprit *add_culprit(FrameNames *names, uint64_t frame, const char *path,
 
 static void add_frame(FrameNames *names, Entry *entry, Frame frame)
 {
+    if (names->is_full)
+        return;
     if (!entry->count++)
         entry->first = names->ids->len;
     entry->unnamed = frame.unnamed;
     FrameId id = profile_intern_frame(names->profile, &frame);
     g_array_append_val(names->ids, id);
+    names->is_full = !names->has_room(names->context);
 }
 
 static void add_answer(FrameNames *names, Entry *entry, Frame frame, const SymbolAnswer *answer)
@@ -213,39 +216,14 @@ static void add_answer(FrameNames *names, Entry *entry, Frame frame, const Symbo
     add_frame(names, entry, frame);
 }
 
-/* On failure, leaves the reason in the loan. */
-static SymbolBatch *ask_symbolizer(FrameNames *names, FileLoan *loan, const Entry *entries,
-                                   size_t count)
-{
-    void *device = GSIZE_TO_POINTER(loan->device);
-    size_t timeouts = GPOINTER_TO_SIZE(g_hash_table_lookup(names->timeouts, device));
-    if (loan->file.fd < 0 || timeouts >= TIMEOUTS_PER_DEVICE)
-        return NULL;
-
-    g_autofree uint64_t *offsets = g_new(uint64_t, count);
-    for (size_t i = 0; i < count; i++)
-        offsets[i] = (uint32_t)entries[i].frame;
-    g_autoptr(GError) error = NULL;
-    g_autoptr(SymbolBatch) batch =
-        symbolizer_names(names->sources->symbolizer, &loan->file, offsets, count, &error);
-    bool is_intact = file_loan_is_intact(loan);
-    if (batch && is_intact)
-        return g_steal_pointer(&batch);
-
-    Problem problem = is_intact ? problem_of(error) : PROBLEM_BAD_FILE;
-    if (problem == PROBLEM_SLOW)
-        g_hash_table_insert(names->timeouts, device, GSIZE_TO_POINTER(timeouts + 1));
-    g_free(loan->problem);
-    loan->problem = g_strdup(is_intact ? error->message : OVERWRITTEN);
-    files_set_problem(names->sources->tables->files, loan->file.id, problem, loan->problem);
-    return NULL;
-}
-
 static void name_file_frames(FrameNames *names, Entry *entries, size_t count)
 {
     g_autoptr(FileLoan) loan =
         files_lend(names->sources->tables->files, FRAME_FILE(entries->frame));
-    g_autoptr(SymbolBatch) batch = ask_symbolizer(names, loan, entries, count);
+    g_autofree uint64_t *offsets = g_new(uint64_t, count);
+    for (size_t i = 0; i < count; i++)
+        offsets[i] = (uint32_t)entries[i].frame;
+    g_autoptr(SymbolBatch) batch = symbol_reader_ask(names->sources->symbols, loan, offsets, count);
     const char *unnamed_reason = !batch ? loan->problem ?: "its file system does not answer"
                                  : *batch->advice
                                      ? batch->advice
@@ -375,19 +353,24 @@ static void name_group(FrameNames *names, const uint64_t *frames, size_t count)
         *find_entry(names, frames[i]) = entries[i];
 }
 
-void frame_names_resolve(FrameNames *names, Profile *profile)
+bool frame_names_resolve(FrameNames *names, Profile *profile, bool (*has_room)(void *context),
+                         void *context)
 {
+    names->has_room = has_room;
+    names->context = context;
     names->profile = profile;
     g_array_sort(names->wanted, compare_frames);
     const uint64_t *frames = (const uint64_t *)names->wanted->data;
-    for (size_t first = 0, end = 0; first < names->wanted->len; first = end) {
+    for (size_t first = 0, end = 0; first < names->wanted->len && !names->is_full; first = end) {
         while (end < names->wanted->len && group_of(frames[end]) == group_of(frames[first]))
             end++;
         name_group(names, frames + first, end - first);
     }
+    g_array_set_size(names->wanted, 0);
+    return !names->is_full;
 }
 
-bool frame_names_append(FrameNames *names, const Stack *stack, uint64_t samples, GArray *path)
+void frame_names_append(FrameNames *names, const Stack *stack, uint64_t samples, GArray *path)
 {
     names->stacks_appended++;
     const Entry *entries[MAX_STORED_FRAMES];
@@ -421,5 +404,4 @@ bool frame_names_append(FrameNames *names, const Stack *stack, uint64_t samples,
         }
     }
     g_array_set_size(path, length);
-    return !shown;
 }

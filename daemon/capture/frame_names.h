@@ -3,12 +3,13 @@
 
 #include "capture/intake.h"
 #include "capture/kernel_names.h"
+#include "capture/symbol_reader.h"
 #include "capture/troubles.h"
 
 /* What outlasts one profile. */
 typedef struct {
     const Tables *tables;
-    Symbolizer *symbolizer;
+    SymbolReader *symbols;
     KernelNames *kernel;
     Troubles *troubles;
 } NameSources;
@@ -26,10 +27,16 @@ const Stack *frame_names_user_stack(FrameNames *names, const Stack *stack,
 /* In a pass, first every stack is wanted, then all are resolved, then each can be appended. Later
  * passes, which must be for the same profile, ask only about what is new. */
 void frame_names_want(FrameNames *names, const Stack *stack);
-void frame_names_resolve(FrameNames *names, Profile *profile);
+/* The frames that this pass wants so far. */
+size_t frame_names_wanted(const FrameNames *names);
+/* Asks `has_room` after each frame. Once that says no it returns false, and `names` is of no use.
+ */
+bool frame_names_resolve(FrameNames *names, Profile *profile, bool (*has_room)(void *context),
+                         void *context);
 /* Appends FrameIds to `path`, root first. The files that left the stack unnamed or incomplete are
- * charged `samples`. Returns false if it stopped short, at a frame past the budget's number. */
-bool frame_names_append(FrameNames *names, const Stack *stack, uint64_t samples, GArray *path);
+ * charged `samples`. */
+void frame_names_append(FrameNames *names, const Stack *stack, uint64_t samples, GArray *path);
 /* Passes on to the troubles what the files have cost. */
 void frame_names_end_pass(FrameNames *names);
 bool frame_names_are_reusable(const FrameNames *names);
+size_t frame_names_bytes(const FrameNames *names);

@@ -3,53 +3,47 @@
 #include <unistd.h>
 
 #include "base/units.h"
+#include "capture/named_samples.h"
+#include "profile/thin.h"
 
-#define ID_LABEL_BYTES 24
+/* Room is checked after each frame and sample, so this much is kept for the next one. */
+#define SLACK_BYTES (256 * KIB)
+/* A guess, for how many frames to ask about at once. */
+#define BYTES_PER_NEW_FRAME 256
+/* Thinning leaves this part of the room in use. */
+#define THINNED_SHARE 0.625
+#define WORK_PATIENCE_NS (15 * NS_PER_S)
 
 struct Harvest {
     enum stream stream;
+    size_t max_work_bytes;
     uint64_t period_ns;
     bool off_cpu;
-    int64_t began_ns; /* monotonic */
-    Profile *profile;
+    int64_t began_ns;  /* monotonic */
+    Profile *profile;  /* its lease covers the next two as well */
     FrameNames *names; /* with the ids of `profile`; or NULL */
-    GHashTable *lives; /* for each pid and tid of a burst, the tasks that have had it */
+    TaskLabels tasks;
 };
 
-typedef struct {
-    uint64_t cgroup, executable;
-    ServiceId service;
-    char *process;
-    bool excluded, off_cpu;
-} Owner;
-
-/* The work of one harvest_add. */
-typedef struct {
-    Harvest *harvest;
-    Segment *segment;
-    const Tables *tables;
-    Ledger *ledger;
-    FrameNames *names;
-    GHashTable *owners;
-    GArray *path;
-    bool is_full; /* the profile has grown as far as one pass may take it */
-} Pass;
-
-static Profile *new_profile(bool off_cpu)
+static Account account_of(const Harvest *harvest)
 {
-    return profile_new(CAPTURE_COLUMNS, off_cpu ? CAPTURE_COLUMN_COUNT : CPU_COLUMN_COUNT);
+    return harvest->stream == STREAM_CONTINUOUS ? ACCOUNT_WINDOWS : ACCOUNT_CAPTURE;
 }
 
-Harvest *harvest_new(enum stream stream, uint64_t period_ns, bool off_cpu)
+static Profile *new_profile(const Harvest *harvest, bool off_cpu)
 {
-    Harvest *harvest = g_new0(Harvest, 1);
-    *harvest = (Harvest){stream,
-                         period_ns,
-                         off_cpu,
-                         monotonic_ns(),
-                         new_profile(off_cpu),
-                         NULL,
-                         g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref)};
+    Profile *profile =
+        profile_new(CAPTURE_COLUMNS, off_cpu ? CAPTURE_COLUMN_COUNT : CPU_COLUMN_COUNT);
+    profile_lease(profile)->account = account_of(harvest);
+    return profile;
+}
+
+Harvest *harvest_new(enum stream stream, size_t max_work_bytes, uint64_t period_ns, bool off_cpu)
+{
+    Harvest *harvest = g_new(Harvest, 1);
+    *harvest = (Harvest){stream,  max_work_bytes, period_ns,
+                         off_cpu, monotonic_ns(), .tasks = task_labels_make()};
+    harvest->profile = new_profile(harvest, off_cpu);
     return harvest;
 }
 
@@ -57,225 +51,225 @@ void harvest_free(Harvest *harvest)
 {
     if (!harvest)
         return;
-    profile_free(harvest->profile);
     frame_names_free(harvest->names);
-    g_hash_table_unref(harvest->lives);
+    task_labels_clear(&harvest->tasks);
+    profile_free(harvest->profile);
     g_free(harvest);
 }
 
-/* Returns the old one. */
-static Profile *replace_profile(Harvest *harvest, Profile *next)
+/* The new one takes over the lease. */
+static void replace_profile(Harvest *harvest, Profile *next)
 {
-    Profile *old = harvest->profile;
+    *profile_lease(next) = *profile_lease(harvest->profile);
+    profile_lease(harvest->profile)->bytes = 0;
+    profile_free(harvest->profile);
     harvest->profile = next;
     g_clear_pointer(&harvest->names, frame_names_free);
-    return old;
 }
 
 void harvest_configure(Harvest *harvest, uint64_t period_ns, bool off_cpu)
 {
     if (off_cpu && profile_column_count(harvest->profile) < CAPTURE_COLUMN_COUNT) {
-        g_autoptr(Profile) narrow = replace_profile(harvest, new_profile(true));
-        profile_merge(harvest->profile, narrow);
+        Profile *wide = new_profile(harvest, true);
+        profile_merge(wide, harvest->profile);
+        replace_profile(harvest, wide);
     }
     harvest->period_ns = period_ns;
     harvest->off_cpu = off_cpu;
 }
 
-static guint hash_owner(const void *data)
+/* A window must be thinned and stored whatever else goes on, so it pays for that in advance. A
+ * capture can wait its turn for such work, and so has room for more than twice as much. */
+static size_t profile_price(const Harvest *harvest)
 {
-    const Owner *owner = data;
-    return owner->cgroup ^ owner->executable;
+    return harvest->stream == STREAM_CONTINUOUS ? profile_work_bytes(harvest->profile)
+                                                : profile_bytes(harvest->profile);
 }
 
-static gboolean same_owner(const void *a, const void *b)
+/* What it will ask of ACCOUNT_WORK: to be read from the history, or to be thinned and sent. */
+static size_t later_work(const Harvest *harvest)
 {
-    const Owner *x = a, *y = b;
-    return x->cgroup == y->cgroup && x->executable == y->executable;
+    size_t held = harvest->stream == STREAM_CONTINUOUS ? 0 : profile_bytes(harvest->profile);
+    return profile_work_bytes(harvest->profile) - held + SLACK_BYTES;
 }
 
-static void free_owner(void *data)
+static size_t price(const Harvest *harvest)
 {
-    g_free(((Owner *)data)->process);
-    g_free(data);
+    return profile_price(harvest) + task_labels_bytes(&harvest->tasks) +
+           (harvest->names ? frame_names_bytes(harvest->names) : 0) + SLACK_BYTES;
 }
 
-static const Owner *find_owner(Pass *pass, const struct count_key *key)
+/* How much the lease could grow. A window may use what is kept for the tables that cannot wait. */
+static size_t room_to_grow(const Harvest *harvest)
 {
-    Owner fresh = {.cgroup = key->cgroup, .executable = key->executable};
-    const Owner *known = g_hash_table_lookup(pass->owners, &fresh);
-    if (known)
-        return known;
-
-    bool is_continuous = pass->harvest->stream == STREAM_CONTINUOUS;
-    g_autoptr(Target) target =
-        services_resolve(pass->tables->services, key->cgroup, key->executable);
-    g_autofree char *executable = dictionary_get(pass->tables->dictionary, key->executable);
-    fresh.process = g_path_get_basename(executable ?: key->executable ? "unknown" : "kernel");
-    fresh.excluded = target->excluded;
-    fresh.off_cpu = target->off_cpu || !is_continuous;
-    if (!target->excluded)
-        fresh.service = profile_intern_service(pass->harvest->profile, target->service,
-                                               target->labels, target->label_count);
-    Owner *owner = g_memdup2(&fresh, sizeof(fresh));
-    g_hash_table_add(pass->owners, owner);
-    return owner;
+    return harvest->stream == STREAM_CONTINUOUS ? memory_room(ACCOUNT_WINDOWS)
+                                                : memory_to_spare(ACCOUNT_CAPTURE);
 }
 
-/* "1234" for the first task with that id, "1234#2" for the next. Each task has its own copy of its
- * stacks in the tree. So that those are not pruned, new ids are `other` beyond `max_bytes`. */
-static const char *label_id(Harvest *harvest, uint32_t id, uint32_t life, size_t max_bytes,
-                            char *label)
+/* Unwind tables in use matter more than the rarest stacks, so they give way only to the floor. */
+static bool afford(Harvest *harvest, size_t bytes)
 {
-    GArray *lives = g_hash_table_lookup(harvest->lives, GUINT_TO_POINTER(id));
-    if (!lives && profile_bytes(harvest->profile) > max_bytes)
-        return MARKER_OTHER;
-    if (!lives)
-        g_hash_table_insert(harvest->lives, GUINT_TO_POINTER(id),
-                            lives = g_array_new(false, false, sizeof(life)));
-    guint index = 0;
-    while (index < lives->len && g_array_index(lives, uint32_t, index) != life)
-        index++;
-    if (index == lives->len)
-        g_array_append_val(lives, life);
-    g_snprintf(label, ID_LABEL_BYTES, index ? "%u#%u" : "%u", id, index + 1);
-    return label;
+    Lease *lease = profile_lease(harvest->profile);
+    if (bytes <= lease->bytes)
+        return true;
+    bytes += SLACK_BYTES;
+    if (memory_leased(lease->account) - lease->bytes + bytes <= memory_floor(lease->account))
+        return lease_await(lease, bytes, bytes, 0);
+    memory_make_room(lease->account, bytes - lease->bytes, false);
+    return bytes - lease->bytes <= room_to_grow(harvest) && lease_resize(lease, bytes);
 }
 
-static const Stack *find_stack(const Pass *pass, uint64_t id)
+static bool has_room(void *context)
 {
-    static const Stack EMPTY = {.state = STACK_IS_COMPLETE},
-                       SKIPPED = {.state = STACK_IS_INCOMPLETE};
-    return id == STACK_EMPTY     ? &EMPTY
-           : id == STACK_SKIPPED ? &SKIPPED
-                                 : stack_store_find(pass->segment->stacks, id);
+    Harvest *harvest = context;
+    return later_work(harvest) <= harvest->max_work_bytes && afford(harvest, price(harvest));
 }
 
-static const Stack *find_user_stack(const Pass *pass, const struct count_key *key)
+/* The part of its room that the profile takes. */
+static double fullness(const Harvest *harvest)
 {
-    return frame_names_user_stack(pass->names, find_stack(pass, key->user_stack), key);
+    size_t room = profile_lease(harvest->profile)->bytes + room_to_grow(harvest);
+    return MAX((double)(price(harvest) + SLACK_BYTES) / (double)MAX(room, 1),
+               (double)later_work(harvest) / (double)harvest->max_work_bytes);
 }
 
-static void want_names(const struct count_key *key, Tally tally G_GNUC_UNUSED, void *context)
+/* Frees the names, and frames that no stack uses; and stacks only if that is not enough. Every id
+ * changes. Returns whether there is room again. */
+static bool make_room(Harvest *harvest)
 {
-    Pass *pass = context;
-    frame_names_want(pass->names, find_user_stack(pass, key));
-    frame_names_want(pass->names, find_stack(pass, key->kernel_stack));
+    g_clear_pointer(&harvest->names, frame_names_free);
+    g_auto(Lease) work = {ACCOUNT_WORK, 0};
+    size_t unpaid = profile_work_bytes(harvest->profile) - profile_price(harvest);
+    double keep = THINNED_SHARE / fullness(harvest);
+    if (!lease_await(&work, unpaid, unpaid, WORK_PATIENCE_NS))
+        return false;
+    replace_profile(harvest, profile_thinned(harvest->profile, keep));
+    task_labels_keep(&harvest->tasks, harvest->profile);
+    return has_room(harvest);
 }
 
-static void append_marker(Pass *pass, const char *name)
+/* A run of a segment's counts, by their place in its visit. */
+typedef struct {
+    Harvest *harvest;
+    Segment *segment;
+    const NameSources *sources;
+    Ledger *ledger;
+    SampleNamer *namer;
+    size_t first, end; /* a visitor that must stop moves the end */
+    size_t next;
+    size_t max_new_frames;
+} Run;
+
+static bool is_in_run(Run *run)
 {
-    FrameId id = profile_intern_frame(pass->harvest->profile, &(Frame){name, .kind = FRAME_MARKER});
-    g_array_append_val(pass->path, id);
+    size_t place = run->next++;
+    return place >= run->first && place < run->end;
 }
 
-/* A wait's kernel stack ends in the sampler's own hook, inside the scheduler. */
-static void drop_hook_frames(Pass *pass, guint kernel_at)
+static void visit_run(Run *run, SegmentVisitor visit)
 {
-    for (guint i = pass->path->len; i-- > kernel_at;) {
-        Frame frame = profile_frame(pass->harvest->profile, g_array_index(pass->path, FrameId, i));
-        if (g_str_equal(frame.function, "__schedule")) {
-            g_array_set_size(pass->path, i + 1);
-            return;
-        }
-    }
+    run->next = 0;
+    segment_visit(run->segment, run->harvest->stream, visit, run);
+    run->end = MIN(run->end, run->next);
 }
 
-static void build_path(Pass *pass, const struct count_key *key, uint64_t samples)
+static void want_sample(const struct count_key *key, Tally tally G_GNUC_UNUSED, void *context)
 {
-    static const char *const MARKERS[] = {[STACK_IS_TRUNCATED] = MARKER_TRUNCATED,
-                                          [STACK_IS_INCOMPLETE] = MARKER_INCOMPLETE,
-                                          [STACK_IS_OVERFLOW] = MARKER_OVERFLOW};
-    const Stack *user = find_user_stack(pass, key);
-    const Stack *kernel = find_stack(pass, key->kernel_stack);
-    StackState state = MAX(user->state, kernel->state);
-    g_array_set_size(pass->path, 0);
-    if (state != STACK_IS_COMPLETE)
-        append_marker(pass, MARKERS[state]);
-    if (state == STACK_IS_OVERFLOW)
+    Run *run = context;
+    if (!is_in_run(run))
         return;
-
-    bool is_whole = !pass->is_full && frame_names_append(pass->names, user, samples, pass->path);
-    guint kernel_at = pass->path->len;
-    if (!is_whole || !frame_names_append(pass->names, kernel, samples, pass->path)) {
-        append_marker(pass, MARKER_OTHER);
-        return;
-    }
-    if (key->kind != SAMPLE_CPU)
-        drop_hook_frames(pass, kernel_at);
-    if (key->kind == SAMPLE_PREEMPTED)
-        append_marker(pass, MARKER_PREEMPTED);
+    sample_namer_want(run->namer, key);
+    if (frame_names_wanted(run->harvest->names) > run->max_new_frames || !has_room(run->harvest))
+        run->end = run->next;
 }
 
 static void add_sample(const struct count_key *key, Tally tally, void *context)
 {
-    Pass *pass = context;
-    Harvest *harvest = pass->harvest;
-    const Owner *owner = find_owner(pass, key);
-    bool on_cpu = key->kind == SAMPLE_CPU;
-    /* A first sample is counted before the rules have been asked about it. */
-    if (owner->excluded)
-        pass->ledger->taken -= on_cpu ? tally.samples : 0;
-    if (owner->excluded || (!on_cpu && !owner->off_cpu))
+    Run *run = context;
+    if (!is_in_run(run))
         return;
-
-    char pid[ID_LABEL_BYTES], tid[ID_LABEL_BYTES];
-    Label scopes[4] = {{SCOPE_PROCESS, owner->process}};
-    size_t scope_count = 1;
-    size_t limit = pass->tables->budget.profile;
-    bool has_ids = harvest->stream == STREAM_BURST && key->pid && !pass->is_full;
-    if (has_ids)
-        scopes[scope_count++] =
-            (Label){SCOPE_PID, label_id(harvest, key->pid, key->process_life >> IMAGE_BITS,
-                                        limit / 4 * 3, pid)};
-    if (*key->thread_name && !pass->is_full)
-        scopes[scope_count++] = (Label){SCOPE_THREAD, key->thread_name};
-    if (has_ids)
-        scopes[scope_count++] = (Label){
-            SCOPE_TID, label_id(harvest, key->tid, key->thread_life >> IMAGE_BITS, limit / 2, tid)};
-
-    int64_t values[CAPTURE_COLUMN_COUNT] = {0};
-    values[on_cpu ? COLUMN_SAMPLES : COLUMN_WAITS] = tally.samples;
-    values[on_cpu ? COLUMN_CPU : COLUMN_OFFCPU] = tally.weight;
-    values[COLUMN_LONGEST] = tally.longest;
-
-    build_path(pass, key, values[COLUMN_SAMPLES]);
-    Sample sample = {owner->service,  scopes, scope_count, (const FrameId *)pass->path->data,
-                     pass->path->len, values};
-    profile_add(harvest->profile, &sample);
-    ledger_add(pass->ledger, harvest->profile, &sample, values[COLUMN_SAMPLES]);
-    pass->ledger->taken -= values[COLUMN_SAMPLES];
-    pass->is_full = profile_bytes(harvest->profile) > pass->tables->budget.profile;
+    sample_namer_add(run->namer, key, tally);
+    if (!has_room(run->harvest))
+        run->end = run->next;
 }
 
-/* Pruning changes every id, so it comes before a pass, and leaves room for it. */
-static void keep_in_bounds(Harvest *harvest, size_t max_bytes)
+static void add_overflow(const struct count_key *key, Tally tally, void *context)
 {
-    size_t bytes = profile_bytes(harvest->profile);
-    if (bytes <= max_bytes / 3 * 2)
-        return;
-    g_autoptr(Profile) whole = replace_profile(harvest, NULL);
-    harvest->profile = profile_pruned(whole, profile_node_count(whole) * (max_bytes / 3) / bytes);
+    Run *run = context;
+    if (is_in_run(run))
+        sample_namer_add_overflow(run->namer, key, tally, has_room(run->harvest));
 }
 
+static SampleNamer make_namer(const Run *run)
+{
+    Harvest *harvest = run->harvest;
+    SampleNamer namer = {run->sources->tables, run->segment,   harvest->stream,
+                         harvest->profile,     harvest->names, &harvest->tasks,
+                         .ledger = run->ledger};
+    sample_namer_init(&namer);
+    return namer;
+}
+
+/* Adds as much of the run as fits, and moves its end there. Returns false, having added none, if
+ * the names of its frames do not fit. */
+static bool name_run(Run *run)
+{
+    Harvest *harvest = run->harvest;
+    if (!harvest->names || !frame_names_are_reusable(harvest->names)) {
+        frame_names_free(harvest->names);
+        harvest->names = frame_names_new(run->sources);
+    }
+    g_auto(SampleNamer) namer = make_namer(run);
+    run->namer = &namer;
+    double taken = fullness(harvest);
+    run->max_new_frames =
+        (size_t)((double)price(harvest) / taken * MAX(1 - taken, 0)) / 2 / BYTES_PER_NEW_FRAME;
+    visit_run(run, want_sample);
+    bool is_named = frame_names_resolve(harvest->names, harvest->profile, has_room, harvest);
+    if (is_named)
+        visit_run(run, add_sample);
+    frame_names_end_pass(harvest->names);
+    run->namer = NULL;
+    return is_named;
+}
+
+static void count_as_overflow(Run *run)
+{
+    g_auto(SampleNamer) namer = make_namer(run);
+    run->namer = &namer;
+    visit_run(run, add_overflow);
+    run->namer = NULL;
+}
+
+/* An epoch is nearly always one run. One that does not fit goes in several, with thinning between
+ * them; only a stack whose names alone are too many for a thinned profile is lost. */
 void harvest_add(Harvest *harvest, Segment *segment, const NameSources *sources, Ledger *ledger)
 {
     ledger->taken += segment->taken[harvest->stream];
     if (!segment_has_counts(segment, harvest->stream))
         return;
-    keep_in_bounds(harvest, sources->tables->budget.profile);
-    if (!harvest->names || !frame_names_are_reusable(harvest->names)) {
-        frame_names_free(harvest->names);
-        harvest->names = frame_names_new(sources);
-    }
-    g_autoptr(GHashTable) owners = g_hash_table_new_full(hash_owner, same_owner, free_owner, NULL);
-    g_autoptr(GArray) path = g_array_new(false, false, sizeof(FrameId));
-    Pass pass = {harvest, segment, sources->tables, ledger, harvest->names, owners, path, false};
 
-    segment_visit(segment, harvest->stream, want_names, &pass);
-    frame_names_resolve(pass.names, harvest->profile);
-    segment_visit(segment, harvest->stream, add_sample, &pass);
-    frame_names_end_pass(pass.names);
+    Run run = {harvest, segment, sources, ledger, .next = SIZE_MAX};
+    bool is_named = true;
+    for (size_t length = SIZE_MAX / 4; run.first < run.next;) {
+        bool is_tight =
+            !is_named || !has_room(harvest) || fullness(harvest) > (3 + THINNED_SHARE) / 4;
+        bool can_go_on = !is_tight || make_room(harvest);
+        run.end = can_go_on ? run.first + length : SIZE_MAX;
+        is_named = can_go_on && name_run(&run);
+        size_t tried = run.end - run.first;
+        if (!is_named && (!can_go_on || (is_tight && tried == 1))) {
+            g_clear_pointer(&harvest->names, frame_names_free);
+            count_as_overflow(&run);
+        } else if (!is_named) {
+            length = MAX(tried / 2, 1);
+            continue;
+        }
+        length = 4 * MAX(tried, 1);
+        run.first = run.end;
+    }
+    Lease *lease = profile_lease(harvest->profile);
+    lease_resize(lease, MIN(lease->bytes, price(harvest)));
 }
 
 /* The wall clock may have been stepped, so the start is counted back from now. */
@@ -289,15 +283,22 @@ static Profile *stamp(const Harvest *harvest, Profile *profile, int64_t end_ns)
     return profile;
 }
 
+/* The original's lease covers the making of the copy. */
 Profile *harvest_copy(const Harvest *harvest, int64_t end_ns)
 {
-    return stamp(harvest, profile_copy(harvest->profile), end_ns);
+    size_t bytes = profile_bytes(harvest->profile);
+    Lease lease = {account_of(harvest), 0};
+    lease_await(&lease, MIN(bytes, memory_room(lease.account)), bytes, 0);
+    Profile *copy = profile_thinned(harvest->profile, (double)lease.bytes / (double)bytes);
+    *profile_lease(copy) = lease;
+    return stamp(harvest, copy, end_ns);
 }
 
 Profile *harvest_take(Harvest *harvest, int64_t end_ns)
 {
-    Profile *profile =
-        stamp(harvest, replace_profile(harvest, new_profile(harvest->off_cpu)), end_ns);
+    Profile *profile = stamp(harvest, harvest->profile, end_ns);
+    g_clear_pointer(&harvest->names, frame_names_free);
+    harvest->profile = new_profile(harvest, harvest->off_cpu);
     harvest->began_ns = end_ns;
     return profile;
 }

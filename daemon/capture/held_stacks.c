@@ -2,6 +2,10 @@
 
 #include "base/secret_pool.h"
 
+/* What GLib keeps for a stack: for its arrays, and for each of its frames and blocks. */
+#define LIST_BYTES 256
+#define ITEM_BYTES 48
+
 /* The outer part of a stack is the same from one sample to the next, so blocks are shared. */
 typedef struct {
     unsigned users;
@@ -18,6 +22,7 @@ typedef struct {
     uint32_t awaited_file;
     GPtrArray *blocks;
     GArray *frames;
+    Lease lists;
     const RowPool *rows;
     struct unfinished_message walk;
 } Held;
@@ -86,6 +91,13 @@ static void free_blocks(HeldStacks *held, GPtrArray *blocks)
     g_clear_pointer(&blocks, g_ptr_array_unref);
 }
 
+static void free_lists(HeldStacks *held, Held *stack)
+{
+    g_array_unref(stack->frames);
+    free_blocks(held, stack->blocks);
+    lease_end(&stack->lists);
+}
+
 HeldStacks *held_stacks_new(const Budget *budget, Files *files, RowPool *rows, StackHandler handle,
                             void *context)
 {
@@ -102,8 +114,7 @@ void held_stacks_free(HeldStacks *held)
     if (!held)
         return;
     for (Held *stack; (stack = g_queue_pop_head(&held->stacks));) {
-        g_array_unref(stack->frames);
-        free_blocks(held, stack->blocks);
+        free_lists(held, stack);
     }
     for (guint i = 0; i < held->arrivals->len; i++)
         free_blocks(held, g_array_index(held->arrivals, Arrival, i).blocks);
@@ -166,15 +177,15 @@ static bool advance(HeldStacks *held, Held *stack, bool must_end)
     row_pool_begin_reading(held->rows);
     enum stack_ending ending = walk(held, stack);
     row_pool_end_reading(held->rows);
-    if (ending == ENDING_UNFINISHED && !must_end)
+    size_t list_bytes = LIST_BYTES + ITEM_BYTES * (stack->frames->len + stack->blocks->len);
+    if (ending == ENDING_UNFINISHED && !must_end && lease_resize(&stack->lists, list_bytes))
         return false;
     if (ending == ENDING_UNFINISHED)
         add_frame(stack, find_mapping(stack));
 
     held->handle(stack->walk.head.id, (StackState)MIN(ending, ENDING_INCOMPLETE),
                  (const uint64_t *)stack->frames->data, stack->frames->len, held->context);
-    g_array_unref(stack->frames);
-    free_blocks(held, stack->blocks);
+    free_lists(held, stack);
     secret_pool_give(held->pool, stack);
     return true;
 }
@@ -230,6 +241,7 @@ void held_stacks_add(HeldStacks *held, const struct unfinished_message *message)
     stack->blocks = blocks;
     stack->frames = g_array_new(false, false, sizeof(uint64_t));
     g_array_append_vals(stack->frames, frames, so_far->depth);
+    stack->lists = (Lease){ACCOUNT_COPIES, 0};
     stack->rows = held->rows;
     stack->walk = *message;
 

@@ -154,7 +154,7 @@ static void share_stack(Intake *intake, uint64_t id)
     Segment *open = intake->open;
     copy_stack(intake, open, intake->closing, id);
     size_t before = stack_store_bytes(open->stacks);
-    if (open->inherited_bytes < open->store_limit / 2)
+    if (open->inherited_bytes < stack_store_capacity(open->stacks) / 2)
         copy_stack(intake, intake->closing, open, id);
     open->inherited_bytes += stack_store_bytes(open->stacks) - before;
 }

@@ -6,58 +6,25 @@
 #define IDLE_BEFORE_REST_NS (300 * NS_PER_S)
 #define LONG_SLEEP_NS (3600 * NS_PER_S)
 /* When the tables in use do not all fit, they would push each other out without end. So loading a
- * table again gets one part in RELOAD_SHARE of the time, and may run that far ahead. */
+ * table again gets one part in RELOAD_SHARE of a CPU, and may run that far ahead. */
 #define RELOAD_SHARE 50
 #define RELOAD_CREDIT_NS (60 * NS_PER_S)
+#define RELOAD_OVERHEAD_NS NS_PER_MS /* beside the child's work */
+/* Enough for all but the largest files, which are tried again with all that a job can have. */
+#define FIRST_TRY_BYTES (4 * MIB)
+#define MEMORY_PATIENCE_NS (2 * NS_PER_S)
 
 #define POOL_ADVICE "raise memory or row-pool in [limits]"
 
 struct RowLoader {
-    Sampler *sampler;
     Files *files;
     RowPool *pool;
     Symbolizer *symbolizer;
+    size_t symbolizer_bytes;
     GThread *thread;
     _Atomic bool stopping;
     int64_t reloads_paid_until_ns;
 };
-
-Problem problem_of(const GError *error)
-{
-    switch (error->code) {
-    case SYMBOLIZER_ERROR_SYSTEM:
-        return PROBLEM_PASSING;
-    case SYMBOLIZER_ERROR_TOO_BIG:
-        return PROBLEM_NO_TABLE;
-    case SYMBOLIZER_ERROR_TIMEOUT:
-        return PROBLEM_SLOW;
-    default:
-        return PROBLEM_BAD_FILE;
-    }
-}
-
-static int64_t last_use(uint32_t owner, void *files)
-{
-    return files_last_use(files, owner);
-}
-
-static void install(RowLoader *loader, uint32_t id, GBytes *table)
-{
-    g_autoptr(GArray) evicted = g_array_new(false, false, sizeof(uint32_t));
-    uint32_t place = row_pool_reserve(loader->pool, id, g_bytes_get_size(table), last_use,
-                                      loader->files, evicted);
-    if (!place) {
-        files_set_problem(loader->files, id, PROBLEM_NO_TABLE,
-                          "its unwind table is larger than the row pool: " POOL_ADVICE);
-        return;
-    }
-    for (guint i = 0; i < evicted->len; i++)
-        files_set_table(loader->files, g_array_index(evicted, uint32_t, i), TABLE_NOT_LOADED);
-    if (evicted->len)
-        sampler_wait(loader->sampler);
-    row_pool_write(loader->pool, place, table);
-    files_set_table(loader->files, id, place);
-}
 
 /* Some compilers write code through one mapping of a memory file and run it from another. .NET's
  * assemblies hold code that its compiler made in advance. */
@@ -66,15 +33,46 @@ static bool holds_generated_code(const char *path)
     return g_str_has_prefix(path, "/memfd:") || g_str_has_suffix(path, ".dll");
 }
 
+/* The child needs its memory first. Then the lease holds the table, and the pool's copy of it. */
+static GBytes *build(RowLoader *loader, const FileLoan *loan, Lease *job, size_t least, size_t most,
+                     GError **error)
+{
+    if (!lease_await(job, least, most, MEMORY_PATIENCE_NS)) {
+        g_set_error(error, SYMBOLIZER_ERROR, SYMBOLIZER_ERROR_SYSTEM,
+                    "no memory was free for its unwind table: " POOL_ADVICE);
+        return NULL;
+    }
+    symbolizer_set_room(loader->symbolizer, job->bytes, (job->bytes - row_pool_price(0)) / 2);
+
+    /* This takes a fraction of the time, and samples can take Python's frames without the rows.
+     * If it fails there is no table either, so that both are tried again. */
+    PythonInterpreter python;
+    if (!symbolizer_python(loader->symbolizer, &loan->file, &python, error))
+        return NULL;
+    files_set_python(loader->files, loan->file.id, &python);
+    return symbolizer_rows(loader->symbolizer, &loan->file, error);
+}
+
+static GBytes *build_in_any_room(RowLoader *loader, const FileLoan *loan, Lease *job,
+                                 GError **error)
+{
+    size_t most = row_pool_price(2 * loader->symbolizer_bytes);
+    size_t sure = MIN(memory_floor(ACCOUNT_WORK), most);
+    GBytes *table = build(loader, loan, job, MIN(FIRST_TRY_BYTES, sure), sure, error);
+    if (!g_error_matches(*error, SYMBOLIZER_ERROR, SYMBOLIZER_ERROR_TOO_BIG))
+        return table;
+    g_clear_error(error);
+    lease_end(job);
+    memory_make_room(ACCOUNT_WORK, most, false);
+    return build(loader, loan, job, sure, most, error);
+}
+
 static void load(RowLoader *loader, const FileLoan *loan)
 {
     uint32_t id = loan->file.id;
-    /* This takes a fraction of the time, and samples can take Python's frames without the rows. */
-    PythonInterpreter python = symbolizer_python(loader->symbolizer, &loan->file);
-    files_set_python(loader->files, id, &python);
-
+    g_auto(Lease) job = {ACCOUNT_WORK, 0};
     g_autoptr(GError) error = NULL;
-    g_autoptr(GBytes) table = symbolizer_rows(loader->symbolizer, &loan->file, &error);
+    g_autoptr(GBytes) table = build_in_any_room(loader, loan, &job, &error);
     bool is_not_elf = g_error_matches(error, SYMBOLIZER_ERROR, SYMBOLIZER_ERROR_BAD_FILE);
 
     if (is_not_elf && holds_generated_code(loan->file.path))
@@ -83,8 +81,9 @@ static void load(RowLoader *loader, const FileLoan *loan)
         files_set_problem(loader->files, id, PROBLEM_BAD_FILE, OVERWRITTEN);
     else if (!table)
         files_set_problem(loader->files, id, problem_of(error), error->message);
-    else
-        install(loader, id, table);
+    else if (!row_pool_add(loader->pool, id, table, &job))
+        files_set_problem(loader->files, id, PROBLEM_NO_TABLE,
+                          "its unwind table is larger than the row pool: " POOL_ADVICE);
 }
 
 static void serve(RowLoader *loader, uint32_t id)
@@ -99,10 +98,15 @@ static void serve(RowLoader *loader, uint32_t id)
         files_set_problem(loader->files, id, PROBLEM_PASSING,
                           "the unwind tables in use do not all fit: " POOL_ADVICE);
     } else {
+        int64_t worked_before = symbolizer_stats(loader->symbolizer).cpu_ns;
         load(loader, loan);
-        loader->reloads_paid_until_ns =
-            MAX(loader->reloads_paid_until_ns, began) + (monotonic_ns() - began) * RELOAD_SHARE;
+        int64_t work_ns = MAX(symbolizer_stats(loader->symbolizer).cpu_ns - worked_before, 0);
+        loader->reloads_paid_until_ns = MAX(loader->reloads_paid_until_ns, began) +
+                                        (work_ns + RELOAD_OVERHEAD_NS) * RELOAD_SHARE;
     }
+    /* The pool may have grown into what is kept for the tables that cannot wait. */
+    if (!memory_leased(ACCOUNT_WORK) && !memory_leased(ACCOUNT_NAMING))
+        memory_make_room(ACCOUNT_WORK, 0, true);
 }
 
 static void *run(void *data)
@@ -120,14 +124,13 @@ static void *run(void *data)
     return NULL;
 }
 
-RowLoader *row_loader_new(Sampler *sampler, Files *files, RowPool *pool,
-                          const SymbolizerOptions *options)
+RowLoader *row_loader_new(Files *files, RowPool *pool, const SymbolizerOptions *options)
 {
     RowLoader *loader = g_new0(RowLoader, 1);
-    loader->sampler = sampler;
     loader->files = files;
     loader->pool = pool;
     loader->symbolizer = symbolizer_new(options);
+    loader->symbolizer_bytes = options->memory_bytes;
     loader->thread = g_thread_new("rows", run, loader);
     return loader;
 }

@@ -1,5 +1,5 @@
 /* A thread that has the unwind tables built which samples are waiting for, and puts them into the
- * row pool, in place of those unused the longest. */
+ * row pool. */
 #pragma once
 
 #include "capture/files.h"
@@ -7,11 +7,7 @@
 
 typedef struct RowLoader RowLoader;
 
-RowLoader *row_loader_new(Sampler *sampler, Files *files, RowPool *pool,
-                          const SymbolizerOptions *options);
+RowLoader *row_loader_new(Files *files, RowPool *pool, const SymbolizerOptions *options);
 void row_loader_free(RowLoader *loader);
 
 SymbolizerStats row_loader_stats(RowLoader *loader);
-
-/* What a symbolizer's error means for the file. */
-Problem problem_of(const GError *error);

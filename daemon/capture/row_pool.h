@@ -1,26 +1,46 @@
-/* Places unwind tables in the memory that the sampler reads them from. One thread adds and removes
- * tables; others may read them between row_pool_begin_reading and row_pool_end_reading. */
+/* Places unwind tables in the memory that the sampler reads them from. That memory is a row of
+ * slabs, of which only those with a table in them exist, on a lease of ACCOUNT_ROWS. Thread-safe.
+ */
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
-#include <stdint.h>
+#include "base/lease.h"
+#include "bpf/shared.h"
+
+#define ROW_SLAB_BYTES ((size_t)ROW_SLAB_UNITS * 16)
 
 typedef struct RowPool RowPool;
 
-RowPool *row_pool_new(void *memory, size_t bytes);
+/* What the pool needs of the sampler. A table has an owner, which is its file. */
+typedef struct {
+    /* When the table was last needed, on the monotonic clock; INT64_MAX if it must stay. */
+    int64_t (*last_use)(uint32_t owner, void *context);
+    /* Tells where the table is, or TABLE_NOT_LOADED. */
+    void (*publish)(uint32_t owner, uint32_t place, void *context);
+    /* Returns once no table that has been taken back is being read. */
+    void (*wait)(void *context);
+    /* Puts that many new slabs at `memory`, all or none. */
+    bool (*add_slabs)(uint32_t first, uint32_t count, void *memory, void *context);
+    /* The pool unmaps it. */
+    void (*remove_slab)(uint32_t slab, void *context);
+    void *context;
+} RowPoolUser;
+
+RowPool *row_pool_new(size_t max_bytes, const RowPoolUser *user);
 void row_pool_free(RowPool *pool);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(RowPool, row_pool_free)
 
-/* When the owner's table was last needed; the lowest goes first. */
-typedef int64_t (*LastUse)(uint32_t owner, void *context);
+/* The most that adding a table of this size can take. */
+static inline size_t row_pool_price(size_t bytes)
+{
+    return bytes + 2 * ROW_SLAB_BYTES;
+}
 
-/* Finds the place for `bytes` whose tables have been unused the longest, and gives those up,
- * appending their owners to `evicted`. Returns 0 if the pool is too small. */
-uint32_t row_pool_reserve(RowPool *pool, uint32_t owner, size_t bytes, LastUse last_use,
-                          void *context, GArray *evicted);
-/* Call it once the sampler no longer reads the evicted tables. */
-void row_pool_write(RowPool *pool, uint32_t place, GBytes *table);
+/* Publishes the table. It goes into a gap, else in place of tables that have long been unused, else
+ * into new slabs, which `job` pays for, and only then in place of those unused the longest. Returns
+ * false if the pool is too small. */
+bool row_pool_add(RowPool *pool, uint32_t owner, GBytes *table, Lease *job);
+/* A CacheTrimmer. */
+bool row_pool_trim(size_t bytes, bool is_urgent, void *pool);
 
 void row_pool_begin_reading(RowPool *pool);
 /* The 16 bytes at `index`, or NULL outside the pool. */

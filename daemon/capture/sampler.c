@@ -245,11 +245,6 @@ uint64_t sampler_ticks(Sampler *sampler, enum stream stream)
     return sum_totals(sampler, 0).taken[stream] + sum_totals(sampler, 1).taken[stream];
 }
 
-void *sampler_row_pool(Sampler *sampler)
-{
-    return sampler->row_pool;
-}
-
 /* The sampler remembers what it has read of the files until this moves. */
 static void note_files_changed(Sampler *sampler)
 {
@@ -351,4 +346,20 @@ void sampler_visit_maps(Sampler *sampler, MapVisitor visit, void *context)
         visit(bpf_map__name(map), map_bytes(sampler, bpf_map__fd(map)), context);
     for (int i = 0; i < COUNT_MAPS; i++)
         visit("counts", map_bytes(sampler, sampler->count_fds[i]), context);
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&sampler->slab_lock);
+    for (uint32_t i = 0; i < sampler->slab_count; i++)
+        if (sampler->slab_fds[i] >= 0)
+            visit("row_pool", map_bytes(sampler, sampler->slab_fds[i]), context);
+}
+
+static void add_map_bytes(const char *name G_GNUC_UNUSED, size_t bytes, void *sum)
+{
+    *(size_t *)sum += bytes;
+}
+
+size_t sampler_map_bytes(Sampler *sampler)
+{
+    size_t bytes = 0;
+    sampler_visit_maps(sampler, add_map_bytes, &bytes);
+    return bytes;
 }

@@ -48,8 +48,11 @@ void sampler_adopt_sleepers(Sampler *sampler, void (*catch_up)(void *context), v
 /* All the ticks of a stream since the program was loaded. */
 uint64_t sampler_ticks(Sampler *sampler, enum stream stream);
 
+/* The row pool's slabs, as a RowPoolUser has them. */
+bool sampler_add_slabs(Sampler *sampler, uint32_t first, uint32_t count, void *memory);
+void sampler_remove_slab(Sampler *sampler, uint32_t slab);
+
 /* Files. */
-void *sampler_row_pool(Sampler *sampler);
 void sampler_set_file(Sampler *sampler, const struct file_key *key, struct file_entry entry);
 void sampler_forget_file(Sampler *sampler, const struct file_key *key);
 /* NULL removes it. Returns false if there are too many. */
@@ -66,5 +69,6 @@ void sampler_name_kernel(Sampler *sampler, const uint64_t *addresses, size_t cou
                          char (*names)[KERNEL_NAME_BYTES]);
 bool sampler_in_pid_namespace(Sampler *sampler);
 
+size_t sampler_map_bytes(Sampler *sampler);
 typedef void (*MapVisitor)(const char *name, size_t bytes, void *context);
 void sampler_visit_maps(Sampler *sampler, MapVisitor visit, void *context);

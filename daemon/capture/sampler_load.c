@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
@@ -82,8 +81,10 @@ static void configure(Sampler *sampler, const CaptureOptions *options, const Bud
     bpf->rodata->jit_reminders = options->jvm_attach;
     bpf->bss->generation = GENERATION(FIRST_EPOCH, 0);
 
-    sampler->row_pool_bytes = budget->row_pool / 16 * 16;
-    bpf_map__set_max_entries(bpf->maps.row_pool, budget->row_pool / 16);
+    sampler->slab_count = ROW_SLABS_FOR(budget->row_pool / 16);
+    size_t fd_bytes = sampler->slab_count * sizeof(int);
+    sampler->slab_fds = memset(g_malloc(fd_bytes), -1, fd_bytes);
+    bpf_map__set_max_entries(bpf->maps.row_pool, sampler->slab_count);
     bpf_map__set_max_entries(bpf->maps.ring, budget->ring);
     bpf_map__set_max_entries(bpf->maps.sent, budget->sent_ids);
     bpf_map__set_max_entries(bpf->maps.files, budget->known_files);
@@ -112,14 +113,8 @@ static bool add_count_maps(Sampler *sampler, const Budget *budget, GError **erro
            fail_errno(error, "cannot install the BPF count maps");
 }
 
-static bool share_memory(Sampler *sampler, GError **error)
+static bool open_ring(Sampler *sampler, GError **error)
 {
-    void *pool = mmap(NULL, sampler->row_pool_bytes, PROT_READ | PROT_WRITE, MAP_SHARED,
-                      bpf_map__fd(sampler->bpf->maps.row_pool), 0);
-    if (pool == MAP_FAILED)
-        return fail_errno(error, "cannot map the pool of unwind rows");
-    sampler->row_pool = pool;
-
     sampler->ring =
         ring_buffer__new(bpf_map__fd(sampler->bpf->maps.ring), sampler_take_message, sampler, NULL);
     return sampler->ring || fail_errno(error, "cannot map the BPF ring buffer");
@@ -182,7 +177,7 @@ Sampler *sampler_new(const CaptureOptions *options, const Budget *budget, GError
         fail_errno(error, "cannot run a BPF program");
         return NULL;
     }
-    if (!add_count_maps(sampler, budget, error) || !share_memory(sampler, error) ||
+    if (!add_count_maps(sampler, budget, error) || !open_ring(sampler, error) ||
         (options->cgroup && !watch_cgroup(sampler, options->cgroup, error)) ||
         !check_mapping_lookup(sampler, error) ||
         !sampler_attach(bpf->progs.on_task_exit, &bpf->links.on_task_exit, true, error) ||
@@ -199,8 +194,7 @@ void sampler_free(Sampler *sampler)
     if (!sampler)
         return;
     ring_buffer__free(sampler->ring);
-    if (sampler->row_pool)
-        munmap(sampler->row_pool, sampler->row_pool_bytes);
+    sampler_close_slabs(sampler);
     for (int i = 0; i < COUNT_MAPS; i++)
         if (sampler->count_fds[i] >= 0)
             close(sampler->count_fds[i]);

@@ -1,4 +1,4 @@
-/* Shared by the two halves of the sampler: sampler_load.c, and sampler.c for what follows. */
+/* Shared by the files of the sampler. */
 #pragma once
 
 #include "capture/sampler.h"
@@ -12,8 +12,10 @@ struct Sampler {
     struct sampler_bpf *waits; /* the same maps with the off-CPU programs, once they are needed */
     int cpus;                  /* possible ones */
     int count_fds[COUNT_MAPS];
-    void *row_pool;
-    size_t row_pool_bytes;
+
+    GMutex slab_lock;
+    int *slab_fds;
+    uint32_t slab_count;
 
     struct ring_buffer *ring;
     MessageHandler handle_message;
@@ -26,6 +28,7 @@ struct Sampler {
 
 /* Runs a program that is attached to nothing; false if it failed or returned 0. */
 bool sampler_run(const struct bpf_program *program);
+void sampler_close_slabs(Sampler *sampler);
 bool sampler_load_waits(Sampler *sampler, GError **error);
 int sampler_take_message(void *context, void *data, size_t size);
 bool sampler_attach(const struct bpf_program *program, struct bpf_link **link, bool wanted,

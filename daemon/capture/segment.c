@@ -25,7 +25,7 @@ Segment *segment_new(const Budget *budget, const char *spill_dir)
     segment->counts = counter_new(
         &(CounterOptions){sizeof(struct count_key), budget->counter, budget->spill, spill_dir});
     segment->overflow = g_hash_table_new_full(hash_overflow, same_overflow, g_free, NULL);
-    segment->store_limit = budget->store;
+    segment->epoch_stacks = budget->epoch_stacks;
     segment->spill_limit = budget->spill;
     return segment;
 }
@@ -66,8 +66,9 @@ void segment_count(Segment *segment, const struct count_key *key, Tally tally)
 /* The next epoch would inherit as much, so only the rest of the store counts. */
 bool segment_is_crowded(const Segment *segment)
 {
-    return stack_store_bytes(segment->stacks) >
-               (segment->store_limit + segment->inherited_bytes) / 2 ||
+    size_t added = stack_store_bytes(segment->stacks) - segment->inherited_bytes;
+    size_t possible = stack_store_capacity(segment->stacks) - segment->inherited_bytes;
+    return added > MIN(segment->epoch_stacks, possible / 2) ||
            counter_use(segment->counts).spilled_bytes > segment->spill_limit / 2 ||
            g_hash_table_size(segment->overflow);
 }

@@ -16,7 +16,7 @@ typedef struct {
     Counter *counts;
     GHashTable *overflow;          /* by service, what the counter had no room for */
     Tally totals[STREAM_COUNT][2]; /* on and off the CPU */
-    size_t store_limit, spill_limit;
+    size_t epoch_stacks, spill_limit;
     bool has_warned;
 } Segment;
 

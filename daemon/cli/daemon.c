@@ -8,6 +8,7 @@
 #include "capture/host.h"
 #include "cli/command.h"
 #include "cli/config.h"
+#include "history/window_file.h"
 #include "push/settings.h"
 
 #define FLUSH_TIMEOUT_NS (5 * NS_PER_S)
@@ -70,6 +71,7 @@ static bool start(Daemon *daemon, GError **error)
     g_autoptr(Targets) targets = make_targets(daemon, config);
     CaptureOptions capture = config->capture;
     capture.targets = targets;
+    capture.max_window_bytes = window_max_read_bytes;
     if (!(daemon->capture = capture_new(&capture, error)) ||
         !(daemon->pusher = pusher_new(&config->push, daemon->history, error)))
         return false;
@@ -126,6 +128,8 @@ static void close_window(Daemon *daemon)
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&daemon->window_lock);
     g_autoptr(Profile) window = capture_take_window(daemon->capture);
     history_append(daemon->history, window);
+    /* The pusher may keep it, but leases its own work. */
+    lease_resize(profile_lease(window), profile_bytes(window));
     pusher_wake(daemon->pusher);
 }
 

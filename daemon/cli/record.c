@@ -16,8 +16,6 @@
 
 /* A recording is short and fast, and should keep its detail. */
 #define MEMORY_FACTOR 4
-/* Deep stacks at 997 Hz bring 30 MB of copies a second, and a large file's table takes a while. */
-#define HELD_STACK_BYTES (64 * MIB)
 #define PROGRESS_EVERY_MS 200
 #define TROUBLES_SHOWN 3
 #define TROUBLE_SHOWN_FROM_PERCENT 5
@@ -89,8 +87,7 @@ static bool start(Recording *recording, GError **error)
     CaptureOptions options = {.cgroup = recording->cgroup,
                               .allow_unsafe_kernel = recording->allow_unsafe_kernel,
                               .jvm_attach = recording->jvm_attach,
-                              .memory_bytes = MEMORY_FACTOR * capture_default_memory(),
-                              .held_stack_bytes = HELD_STACK_BYTES};
+                              .memory_bytes = MEMORY_FACTOR * capture_default_memory()};
     if (!(recording->capture = capture_new(&options, error)))
         return false;
     g_autofree char *program =

@@ -1,12 +1,10 @@
 #include "profile/counter.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/error.h"
 #include "base/pages.h"
+#include "profile/spill.h"
 
 #define WAYS 8
 #define BUFFER_ENTRIES 128
@@ -30,7 +28,7 @@ struct Counter {
     size_t entry_count;
 
     char *spill_dir;
-    int spill_fd;
+    Spill *spill; /* or NULL */
     size_t spill_bytes, max_spill_bytes;
     char *buffer;
     size_t buffered;
@@ -62,7 +60,6 @@ Counter *counter_new(const CounterOptions *options)
     counter->sets = g_new0(Set, counter->set_count);
     counter->entries = pages_reserve(table_bytes(counter));
     counter->spill_dir = g_strdup(options->spill_dir);
-    counter->spill_fd = -1;
     counter->max_spill_bytes = options->max_spill_bytes;
     counter->buffer = g_malloc_n(BUFFER_ENTRIES, counter->entry_bytes);
     return counter;
@@ -72,8 +69,7 @@ void counter_free(Counter *counter)
 {
     if (!counter)
         return;
-    if (counter->spill_fd >= 0)
-        close(counter->spill_fd);
+    spill_free(counter->spill);
     pages_free(counter->entries, table_bytes(counter));
     g_free(counter->sets);
     g_free(counter->spill_dir);
@@ -81,27 +77,14 @@ void counter_free(Counter *counter)
     g_free(counter);
 }
 
-static bool open_spill_file(Counter *counter, GError **error)
-{
-    g_autofree char *path = g_build_filename(counter->spill_dir, ".spill-XXXXXX", NULL);
-    counter->spill_fd = g_mkstemp_full(path, O_RDWR | O_CLOEXEC, 0600);
-    if (counter->spill_fd < 0)
-        return fail_errno(error, "cannot make a spill file in %s", counter->spill_dir);
-    unlink(path);
-    return true;
-}
-
 static bool flush(Counter *counter, GError **error)
 {
     size_t bytes = counter->buffered * counter->entry_bytes;
     if (counter->spill_bytes + bytes > counter->max_spill_bytes)
         return fail(error, "the spill file has reached its limit");
-    if (counter->spill_fd < 0 && !open_spill_file(counter, error))
+    counter->spill = counter->spill ?: spill_new(counter->spill_dir, bytes);
+    if (!spill_add(counter->spill, counter->buffer, error))
         return false;
-
-    errno = ENOSPC; /* what a short write means */
-    if (pwrite(counter->spill_fd, counter->buffer, bytes, counter->spill_bytes) != (ssize_t)bytes)
-        return fail_errno(error, "cannot write the spill file in %s", counter->spill_dir);
     counter->spill_bytes += bytes;
     counter->buffered = 0;
     return true;
@@ -178,10 +161,9 @@ bool counter_visit(Counter *counter, CounterVisitor visit, void *context, GError
 
     size_t bytes = BUFFER_ENTRIES * counter->entry_bytes;
     g_autofree char *block = g_malloc(bytes);
-    for (size_t at = 0; at < counter->spill_bytes; at += bytes) {
-        errno = EIO;
-        if (pread(counter->spill_fd, block, bytes, at) != (ssize_t)bytes)
-            return fail_errno(error, "cannot read the spill file in %s", counter->spill_dir);
+    for (size_t i = 0; i < counter->spill_bytes / bytes; i++) {
+        if (!spill_read(counter->spill, i, block, error))
+            return false;
         visit_array(counter, block, BUFFER_ENTRIES, visit, context);
     }
     return true;
@@ -192,8 +174,7 @@ void counter_clear(Counter *counter)
     if (counter->entry_count)
         memset(counter->sets, 0, counter->set_count * sizeof(Set));
     pages_release(counter->entries, counter->entry_count * counter->entry_bytes);
-    if (counter->spill_fd >= 0)
-        close(g_steal_fd(&counter->spill_fd));
+    g_clear_pointer(&counter->spill, spill_free);
     counter->entry_count = counter->buffered = counter->spill_bytes = 0;
 }
 

@@ -26,7 +26,8 @@ Counter *counter_new(const CounterOptions *options);
 void counter_free(Counter *counter);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Counter, counter_free)
 
-/* Fails, having changed nothing, if the key needs room and the spill file can take no more. */
+/* Never waits for the disk. Fails, having changed nothing, if the key needs room and the spill file
+ * can take no more. */
 bool counter_add(Counter *counter, const void *key, Tally tally, GError **error);
 
 /* A key may be visited more than once; its tallies add up. */

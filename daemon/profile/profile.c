@@ -65,6 +65,7 @@ static void profile_clear(void *data)
     g_array_unref(profile->stack_listings);
     g_array_unref(profile->columns);
     g_ptr_array_unref(profile->values);
+    lease_end(&profile->lease);
 }
 
 void profile_free(Profile *profile)
@@ -76,6 +77,11 @@ void profile_free(Profile *profile)
 Profile *profile_share(const Profile *profile)
 {
     return g_atomic_rc_box_acquire((Profile *)profile);
+}
+
+Lease *profile_lease(Profile *profile)
+{
+    return &profile->lease;
 }
 
 ProfileInfo *profile_info(Profile *profile)

@@ -2,9 +2,7 @@
  * Every string that goes in is copied and repaired to valid UTF-8. Not thread-safe. */
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
-#include <stdint.h>
+#include "base/lease.h"
 
 typedef struct Profile Profile;
 typedef uint32_t FrameId;
@@ -116,6 +114,9 @@ void profile_free(Profile *profile);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Profile, profile_free)
 /* The same profile, for one more owner to free. Nobody may change it from now on. */
 Profile *profile_share(const Profile *profile);
+
+/* For whoever pays for the profile's memory. It starts empty, and ends when the profile does. */
+Lease *profile_lease(Profile *profile);
 
 ProfileInfo *profile_info(Profile *profile);
 const ProfileInfo *profile_read_info(const Profile *profile);

@@ -27,6 +27,7 @@ typedef struct {
 
 struct Profile {
     ProfileInfo info;
+    Lease lease;
     StringTable strings;
     Table frames;
     GArray *services;

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/lease.h"
 #include "base/pages.h"
 
 #define FIRST_SLOT_COUNT 256
@@ -10,6 +11,7 @@
 
 struct StackStore {
     size_t max_bytes;
+    Lease lease;
     uint64_t seed;
     uint64_t *arena;
     size_t used_words;
@@ -52,6 +54,7 @@ StackStore *stack_store_new(size_t max_bytes)
 {
     StackStore *store = g_new0(StackStore, 1);
     store->max_bytes = MIN(max_bytes, UINT32_MAX);
+    store->lease.account = ACCOUNT_STACKS;
     store->seed = (uint64_t)g_random_int() << 32 | g_random_int();
     store->arena = pages_reserve(store->max_bytes);
     index_stacks(store, FIRST_SLOT_COUNT);
@@ -64,6 +67,7 @@ void stack_store_free(StackStore *store)
         return;
     pages_free(store->arena, store->max_bytes);
     g_free(store->slots);
+    lease_end(&store->lease);
     g_free(store);
 }
 
@@ -74,7 +78,8 @@ bool stack_store_add(StackStore *store, uint64_t id, StackState state, const uin
         return false;
     size_t slot_count = store->slot_count << (store->stack_count >= store->slot_count / 2);
     size_t words = store->used_words + stack_words(depth);
-    if (words * 8 + slot_count * sizeof(*store->slots) > store->max_bytes)
+    size_t bytes = words * 8 + slot_count * sizeof(*store->slots);
+    if (bytes > store->max_bytes || !lease_resize(&store->lease, bytes))
         return false;
     if (slot_count != store->slot_count)
         index_stacks(store, slot_count);
@@ -118,9 +123,15 @@ size_t stack_store_bytes(const StackStore *store)
     return store->used_words * 8 + store->slot_count * sizeof(*store->slots);
 }
 
+size_t stack_store_capacity(const StackStore *store)
+{
+    return MIN(store->max_bytes, stack_store_bytes(store) + memory_room(ACCOUNT_STACKS));
+}
+
 void stack_store_clear(StackStore *store)
 {
     pages_release(store->arena, store->used_words * 8);
     store->used_words = store->stack_count = 0;
     index_stacks(store, FIRST_SLOT_COUNT);
+    lease_end(&store->lease);
 }

@@ -1,4 +1,4 @@
-/* Frame arrays by id, in an arena that grows up to a limit. Not thread-safe. */
+/* Frame arrays by id, in an arena that grows on a lease of ACCOUNT_STACKS. Not thread-safe. */
 #pragma once
 
 #include <glib.h>
@@ -39,6 +39,8 @@ bool stack_store_add_shared(StackStore *store, uint64_t id, StackState state,
 const Stack *stack_store_find(const StackStore *store, uint64_t id);
 
 size_t stack_store_bytes(const StackStore *store);
+/* How large it could grow just now. */
+size_t stack_store_capacity(const StackStore *store);
 
 /* Gives the memory back to the system. */
 void stack_store_clear(StackStore *store);

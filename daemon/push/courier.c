@@ -7,6 +7,10 @@
 #include "push/client.h"
 
 #define MAX_FAILED_SERIES 4096
+#define CONNECTIONS_BYTES MIB
+/* Through a longer pause, others get the memory of the window in hand. */
+#define MAX_IDLE_BATCH_NS (2 * NS_PER_S)
+#define MEMORY_PATIENCE_NS (NS_PER_S / 2)
 #define WARNING_GAP_NS (60 * NS_PER_S)
 /* The end of the interval is left free, so that a window is gone before the next one comes. */
 #define SPREAD 0.8
@@ -33,6 +37,7 @@ struct Courier {
     Delivery *current; /* the window of `batch` */
     Batch *batch;
     size_t batch_bytes;
+    Lease work; /* for the batch and its requests, while the server answers */
 
     GHashTable *last_failures; /* a series' key to stats.failures as it was then */
     int64_t next_warning_ns[WARNING_KINDS];
@@ -89,6 +94,7 @@ Courier *courier_new(Settings *settings, History *history, const atomic_bool *ca
         .history = history,
         .cancelled = cancelled,
         .settings = settings,
+        .work = {ACCOUNT_WORK, 0},
         .phase = g_random_double(),
         .last_failures = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
     };
@@ -97,11 +103,19 @@ Courier *courier_new(Settings *settings, History *history, const atomic_bool *ca
     return courier;
 }
 
+static void end_batch(Courier *courier)
+{
+    g_clear_pointer(&courier->batch, batch_free);
+    courier->current = NULL;
+    courier->batch_bytes = 0;
+    lease_end(&courier->work);
+}
+
 void courier_free(Courier *courier)
 {
     if (!courier)
         return;
-    batch_free(courier->batch);
+    end_batch(courier);
     profile_free(courier->newest_window);
     schedule_clear(&courier->schedule);
     g_hash_table_unref(courier->last_failures);
@@ -125,8 +139,10 @@ void courier_reconfigure(Courier *courier, Settings *settings)
     courier->schedule.failures = 0;
     courier->server_is_well = false;
     courier->next_warning_ns[WARNING_FAILURE] = 0;
-    if (!settings->options.url)
+    if (!settings->options.url) {
         *courier->stats.last_error = '\0';
+        end_batch(courier);
+    }
     courier_hurry(courier);
 }
 
@@ -140,13 +156,6 @@ void courier_add_fresh(Courier *courier, const WindowName *name, const char *not
     profile_free(courier->newest_window);
     courier->newest_window = window;
     courier->newest = delivery;
-}
-
-static void end_batch(Courier *courier)
-{
-    g_clear_pointer(&courier->batch, batch_free);
-    courier->current = NULL;
-    courier->batch_bytes = 0;
 }
 
 static void settle(Courier *courier, Delivery *delivery)
@@ -198,9 +207,21 @@ static void expire_old(Courier *courier)
     }
 }
 
+/* What a window takes to decode is enough to encode it, and to send each part once it is. */
+static bool await_memory(Courier *courier, Delivery *delivery)
+{
+    const Profile *kept = delivery == courier->newest ? courier->newest_window : NULL;
+    size_t bytes = kept ? profile_work_bytes(kept) - profile_bytes(kept)
+                        : outbox_read_bytes(courier->history, &delivery->name);
+    bytes = MIN(bytes + CONNECTIONS_BYTES, memory_floor(ACCOUNT_WORK));
+    return lease_await(&courier->work, bytes, bytes, MEMORY_PATIENCE_NS);
+}
+
 static bool begin_batch(Courier *courier, Delivery *delivery)
 {
     end_batch(courier);
+    if (!await_memory(courier, delivery))
+        return false;
     g_autoptr(GError) error = NULL;
     Profile *window = delivery == courier->newest && courier->newest_window
                           ? g_steal_pointer(&courier->newest_window)
@@ -209,8 +230,10 @@ static bool begin_batch(Courier *courier, Delivery *delivery)
         expire(courier, delivery, "their window is no longer in the history");
     else if (error)
         schedule_defer(delivery, monotonic_ns(), courier->settings->options.max_backoff_ns);
-    if (!window)
+    if (!window) {
+        end_batch(courier);
         return false;
+    }
 
     courier->current = delivery;
     courier->batch_bytes = profile_bytes(window);
@@ -401,6 +424,8 @@ int64_t courier_step(Courier *courier)
     Delivery *delivery = schedule_next(&courier->schedule, monotonic_ns(), &wake_ns);
     if (delivery)
         advance(courier, delivery);
+    else if (wake_ns > monotonic_ns() + MAX_IDLE_BATCH_NS)
+        end_batch(courier);
     return wake_ns;
 }
 

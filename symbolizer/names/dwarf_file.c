@@ -3,6 +3,7 @@
 #include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #include "symbolizer/names/bisect.h"
 
@@ -173,10 +174,18 @@ static bool describe_unit(Reader *reader, const Task *tasks, size_t count,
     return true;
 }
 
+int64_t cpu_time_us(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return now.tv_sec * G_USEC_PER_SEC + now.tv_nsec / 1000;
+}
+
 bool dwarf_file_describe(ElfFile *file, ElfFile *shared, const Stretch *stretches, size_t count,
                          const DwarfLimits *limits, KnownNames *known)
 {
     size_t budget = limits->memory_bytes;
+    int64_t started = cpu_time_us();
     g_auto(Reader) reader = {.file = file, .shared_file = shared};
     if (!choose_sections(file, &budget) || !choose_sections(shared, &budget) ||
         !reader_open(&reader))
@@ -194,7 +203,7 @@ bool dwarf_file_describe(ElfFile *file, ElfFile *shared, const Stretch *stretche
         while (next < count && tasks[next].unit == tasks[first].unit)
             next++;
         bool grown = reader.heap_limit != 0 && heap_in_use() > reader.heap_limit;
-        if (g_get_monotonic_time() > limits->deadline || (grown && !reader_open(&reader)))
+        if (cpu_time_us() - started > limits->cpu_us || (grown && !reader_open(&reader)))
             return false;
         whole &= describe_unit(&reader, tasks + first, next - first, limits, known);
     }

@@ -6,10 +6,12 @@
 
 typedef struct {
     size_t memory_bytes;
-    int64_t deadline;
+    int64_t cpu_us;
     /* Until `known` is this large, it gets whole stretches; from then on only their addresses. */
     size_t known_bytes;
 } DwarfLimits;
+
+int64_t cpu_time_us(void);
 
 /* Adds to `known` the stretches that a compilation unit covers. They are sorted and do not overlap,
  * unless they are equal in all but their address. `shared` is the dwz file, or NULL. Returns false

@@ -54,8 +54,9 @@ typedef struct {
     CacheBytes bytes;      /* as counted in Namer.bytes */
     Findings findings;
     int64_t created, used;
-    bool has_lines;   /* among its known names */
-    bool crowded_out; /* its names have found no room */
+    size_t missing_bytes; /* when it was last read */
+    bool has_lines;       /* among its known names */
+    bool crowded_out;     /* its names have found no room */
 } File;
 
 struct Namer {
@@ -63,6 +64,7 @@ struct Namer {
     GHashTable *files;
     GQueue by_age; /* most recently used first */
     CacheBytes bytes, max_bytes;
+    size_t missing_bytes;
 };
 
 static void file_free(void *data)
@@ -95,6 +97,11 @@ void namer_free(Namer *namer)
     g_free(namer);
 }
 
+void namer_do_without(Namer *namer, size_t bytes)
+{
+    namer->missing_bytes = bytes;
+}
+
 static void set_bytes(Namer *namer, File *file, CacheBytes bytes)
 {
     namer->bytes.all += bytes.all - file->bytes.all;
@@ -112,7 +119,13 @@ static void forget(Namer *namer, File *file)
 static File *recall(Namer *namer, uint64_t id)
 {
     File *file = g_hash_table_lookup(namer->files, &id);
-    if (file && g_get_monotonic_time() - file->created >= LACKS[file->findings.lack].lifetime) {
+    if (!file)
+        return NULL;
+    size_t all = namer->options.memory_bytes;
+    bool may_fit_now = file->findings.lack == LACK_LINES &&
+                       is_much_more_room(all - file->missing_bytes, all - namer->missing_bytes);
+    if (may_fit_now ||
+        g_get_monotonic_time() - file->created >= LACKS[file->findings.lack].lifetime) {
         forget(namer, file);
         return NULL;
     }
@@ -266,12 +279,14 @@ static void learn(Namer *namer, File *file, ElfFile *subject, const NamesRequest
 {
     if (!put_off_lines)
         start_afresh(namer, file, &file->makeshift);
-    size_t taken = MIN(namer->bytes.all + request->missing_bytes, namer->options.memory_bytes);
+    if (file->findings.lack != LACK_LINES)
+        file->missing_bytes = namer->missing_bytes;
+    size_t taken = MIN(namer->bytes.all + namer->missing_bytes, namer->options.memory_bytes);
     ResolveOptions options = {
         .open_file = namer->options.open_file,
         .lines = put_off_lines ? LINES_PUT_OFF : request->lines,
         .limits.memory_bytes = (namer->options.memory_bytes - taken) / 4 * 3,
-        .limits.deadline = request->lines_deadline,
+        .limits.cpu_us = request->lines_cpu_us,
         .limits.known_bytes = namer->max_bytes.lines / 3,
     };
     resolve(subject, (const uint64_t *)addresses->data, addresses->len, &options, &file->findings,
@@ -314,7 +329,8 @@ GBytes *namer_answer(Namer *namer, const NamesRequest *request, const uint64_t *
     }
 
     g_autoptr(GArray) unknown = unknown_addresses(file, offsets, count);
-    bool put_off_lines = can_wait_for_lines(namer, file, unknown->len, count);
+    bool put_off_lines =
+        request->lines == LINES_PUT_OFF || can_wait_for_lines(namer, file, unknown->len, count);
     if (put_off_lines)
         drop_covered(unknown, file->makeshift);
     if (unknown->len > 0) {

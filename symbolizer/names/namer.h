@@ -22,6 +22,9 @@ Namer *namer_new(const NamerOptions *options);
 void namer_free(Namer *namer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Namer, namer_free)
 
+/* How much of its memory it cannot have for the next requests. */
+void namer_do_without(Namer *namer, size_t bytes);
+
 /* A batch as in batch.h. Errors are SYMBOLIZER_ERROR. */
 GBytes *namer_answer(Namer *namer, const NamesRequest *request, const uint64_t *offsets,
                      size_t count, GError **error);

@@ -1,7 +1,5 @@
 #include "symbolizer/names/resolve.h"
 
-#include <time.h>
-
 #include "symbolizer/names/debug_file.h"
 #include "symbolizer/names/entries.h"
 #include "symbolizer/names/plt.h"
@@ -193,13 +191,6 @@ static void add_unnamed(Job *job)
         done = stretch.high;
     }
     drop_known_queries(job);
-}
-
-static int64_t cpu_time_us(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    return now.tv_sec * G_USEC_PER_SEC + now.tv_nsec / 1000;
 }
 
 static void add_lines(Job *job)

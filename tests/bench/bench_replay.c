@@ -10,6 +10,7 @@
 #include "base/pages.h"
 #include "capture/harvest.h"
 #include "capture/parts.h"
+#include "history/window_file.h"
 #include "push/pusher.h"
 #include "tests/bench/made_up_host.h"
 
@@ -90,7 +91,7 @@ static double children_seconds(Replay *replay)
 {
     struct rusage ended;
     getrusage(RUSAGE_CHILDREN, &ended);
-    int pid = symbolizer_stats(replay->sources.symbolizer).pid;
+    int pid = symbol_reader_stats(replay->sources.symbols).pid;
     return ended.ru_utime.tv_sec + ended.ru_stime.tv_sec +
            (ended.ru_utime.tv_usec + ended.ru_stime.tv_usec) / 1e6 + (pid ? cpu_seconds(pid) : 0);
 }
@@ -140,11 +141,12 @@ static bool start_stages(Replay *replay, char **argv, GError **error)
                               .symbolizer.thrifty = true};
     Tables *tables = &replay->tables;
     tables->budget = budget_plan(&options);
-    if (!(tables->sampler = sampler_new(&options, &tables->budget, error)))
+    if (!(tables->sampler = sampler_new(&options, &tables->budget, error)) ||
+        !budget_enforce(&tables->budget, sampler_map_bytes(tables->sampler), error))
         return false;
     parts_make(tables, &replay->sources, &options);
     services_configure(tables->services, NULL);
-    replay->harvest = harvest_new(STREAM_CONTINUOUS, NS_PER_S / HZ, false);
+    replay->harvest = harvest_new(STREAM_CONTINUOUS, window_max_read_bytes(), NS_PER_S / HZ, false);
 
     PushOptions push = {argv[ARG_URL], WINDOW_NS, .timeout_ns = PUSH_TIMEOUT_NS,
                         .rate = 1024 * MIB};

@@ -50,17 +50,15 @@ def test_the_kernels_maps_are_drained_as_they_fill(start_daemon, cgroup, build):
     assert status["samples"]["overflow"] == 0
 
 
-def test_at_the_memory_limit_the_profile_is_coarser_and_still_exact(start_daemon, cgroup, build):
-    stacks, _ = profile_random_stacks(start_daemon, cgroup, build, "memory=32M", seconds=2.5)
-    assert stacks.matching(";other$")
-    assert stacks.share("main;left") > 0.9
-
-
-def test_one_epoch_cannot_take_the_tree_past_its_limit(start_daemon, cgroup, build):
-    stacks, _ = profile_random_stacks(start_daemon, cgroup, build, "memory=32M\nstack-store=64M",
-                                      seconds=1.5, hz=10000)
-    assert stacks.matching("^tree;other$")
-    assert stacks.matching("main(;left|;right){25}")
+@pytest.mark.parametrize("limits, hz", [("memory=24M", 5000),
+                                        ("memory=32M\nstack-store=64M", 10000)],
+                         ids=["short epochs", "long epochs"])
+def test_at_the_memory_limit_the_profile_is_thinned_and_still_exact(start_daemon, cgroup, build,
+                                                                    limits, hz):
+    stacks, _ = profile_random_stacks(start_daemon, cgroup, build, limits, 20000 / hz / 2, hz)
+    assert len(stacks) < stacks.total() / 2
+    assert not stacks.matching(";other$")
+    assert stacks.share("main(;left|;right){25}") > 0.9
 
 
 def test_the_total_of_a_random_call_tree_agrees_with_getrusage(build):

@@ -143,6 +143,7 @@ def test_a_mount_is_let_go_while_its_file_runs_on_elsewhere(build, cgroup, start
     first.wait()
     wait_for(lambda: run("umount", mount_point, status=None).returncode == 0, "umount")
     assert open_files(daemon).count(str(program)) == 1
+    wait_for(lambda: daemon.status()["samples"]["taken"] > 150, "samples past the starts")
     assert daemon.dump().share(WHOLE) > 0.9
 
 

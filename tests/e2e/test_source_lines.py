@@ -152,8 +152,10 @@ def test_a_file_in_use_is_not_pushed_out_of_a_full_cache(build, tmp_path):
         assert first_line(symbolizer.ask("names", program, offset)) == ("c", True)
 
 
-def test_dwarf_that_finds_no_room_gives_way_to_symbols():
+def test_dwarf_that_finds_no_room_gives_way_to_symbols_until_there_is():
     malloc, = offsets_of(LIBC, [address_of(debug_path_of(LIBC), "malloc")])
     with Symbolizer() as symbolizer:
-        symbolizer.ask("room", 0)
+        symbolizer.ask("room", 2 << 20)
         assert first_line(symbolizer.ask("names", LIBC, malloc)) == ("malloc", False)
+        symbolizer.ask("room", 32 << 20)
+        assert first_line(symbolizer.ask("names", LIBC, malloc)) == ("malloc", True)

@@ -24,7 +24,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     g_autoptr(Namer) namer =
         namer_new(&(NamerOptions){.memory_bytes = 8 << 20, .open_file = open_input});
 
-    NamesRequest request = {1, LINES_WANTED, INT64_MAX, false, 0};
+    NamesRequest request = {1, LINES_WANTED, INT64_MAX, false};
     /* The second round finds the first one's answers in the cache. */
     for (uint64_t round = 0; round < 2; round++) {
         uint64_t offsets[OFFSET_COUNT];

@@ -65,7 +65,7 @@ static json_t *run_command(Symbolizer *symbolizer, const char *root, char **word
         return json_pack("{sisI}", "pid", stats.pid, "restarts", (json_int_t)stats.restarts);
     }
     if (g_str_equal(words[0], "room")) {
-        symbolizer_set_room(symbolizer, strtoull(words[1], NULL, 0));
+        symbolizer_set_room(symbolizer, strtoull(words[1], NULL, 0), SIZE_MAX);
         return json_object();
     }
     g_autofree char *path = g_build_filename(root, words[1], NULL);

@@ -1,8 +1,10 @@
 /* The capture's bounded tables: what each does at its limit, and that it recovers. */
 #include "base/secret_pool.h"
 #include "capture/dictionary.h"
-#include "capture/row_pool.h"
 #include "capture/segment.h"
+#include "capture/task_labels.h"
+
+#define LIMIT (16 * MIB)
 
 static void test_stack_store(void)
 {
@@ -39,69 +41,15 @@ static void test_stack_store_shares_equal_stacks(void)
     }
 }
 
-static int64_t use_of(uint32_t owner, void *uses)
-{
-    return ((int64_t *)uses)[owner];
-}
-
-static void test_row_pool_evicts_the_least_used(void)
-{
-    char memory[16 + 4 * 160];
-    int64_t uses[] = {5, 9, 1, 2, 7, 8};
-    g_autoptr(RowPool) pool = row_pool_new(memory, sizeof(memory));
-    g_autoptr(GArray) evicted = g_array_new(false, false, sizeof(uint32_t));
-    for (uint32_t owner = 0; owner < 4; owner++)
-        g_assert_cmpuint(row_pool_reserve(pool, owner, 160, use_of, uses, evicted), ==,
-                         1 + 10 * owner);
-    g_assert_cmpuint(evicted->len, ==, 0);
-
-    g_assert_cmpuint(row_pool_reserve(pool, 4, 161, use_of, uses, evicted), ==, 21);
-    g_assert_cmpmem(evicted->data, evicted->len * 4, ((uint32_t[]){2, 3}), 8);
-    g_assert_cmpuint(row_pool_reserve(pool, 5, 9 * 16, use_of, uses, evicted), ==, 32);
-    g_assert_cmpuint(row_pool_reserve(pool, 6, sizeof(memory), use_of, uses, evicted), ==, 0);
-    g_assert_cmpuint(evicted->len, ==, 2);
-    g_assert_cmpuint(row_pool_used_bytes(pool), ==, 640);
-}
-
-static void test_row_pool_never_overlaps(void)
-{
-    enum {
-        OWNERS = 2000,
-        BYTES = 40000
-    };
-    g_autoptr(GRand) random = g_rand_new_with_seed(7);
-    g_autofree char *memory = g_malloc(BYTES);
-    g_autoptr(RowPool) pool = row_pool_new(memory, BYTES);
-    static int64_t uses[OWNERS];
-    static uint32_t places[OWNERS], sizes[OWNERS];
-    for (uint32_t owner = 0; owner < OWNERS; owner++) {
-        g_autoptr(GArray) evicted = g_array_new(false, false, sizeof(uint32_t));
-        uses[owner] = g_rand_int(random);
-        sizes[owner] = g_rand_int_range(random, 1, 3000);
-        places[owner] = row_pool_reserve(pool, owner, sizes[owner], use_of, uses, evicted);
-        g_autoptr(GBytes) table = g_bytes_new_take(g_strnfill(sizes[owner], owner), sizes[owner]);
-        row_pool_write(pool, places[owner], table);
-        for (guint i = 0; i < evicted->len; i++)
-            places[g_array_index(evicted, uint32_t, i)] = 0;
-    }
-    g_assert_cmpuint(places[OWNERS - 1], >, 0);
-    for (uint32_t owner = 0; owner < OWNERS; owner++) {
-        g_autofree char *expected = g_strnfill(sizes[owner], owner);
-        if (places[owner])
-            g_assert_cmpmem(row_pool_unit(pool, places[owner]), sizes[owner], expected,
-                            sizes[owner]);
-    }
-    g_assert_null(row_pool_unit(pool, BYTES / 16));
-}
-
 static void test_dictionary(void)
 {
-    Dictionary *dictionary = dictionary_new(1000);
+    Dictionary *dictionary = dictionary_new(ACCOUNT_PATHS, 1000);
     uint64_t id = 1;
     while (dictionary_put(dictionary, id, "/usr/bin/program", 1))
         id++;
     g_assert_true(dictionary_is_crowded(dictionary));
-    g_assert_cmpuint(dictionary_bytes(dictionary), <=, 1000);
+    g_assert_cmpuint(dictionary_bytes(dictionary), >, memory_floor(ACCOUNT_PATHS));
+    g_assert_cmpuint(dictionary_bytes(dictionary), <, LIMIT);
 
     dictionary_touch(dictionary, 2, 2);
     dictionary_finish_epoch(dictionary, 3);
@@ -111,6 +59,47 @@ static void test_dictionary(void)
     g_assert_false(dictionary_is_crowded(dictionary));
     g_assert_true(dictionary_put(dictionary, id, "/usr/bin/program", 4));
     dictionary_free(dictionary);
+    g_assert_cmpuint(memory_leased(ACCOUNT_PATHS), ==, 0);
+}
+
+static void test_stack_store_takes_the_room_that_there_is(void)
+{
+    g_autoptr(StackStore) store = stack_store_new(LIMIT);
+    size_t room = memory_room(ACCOUNT_STACKS);
+    uint64_t frames[100] = {0};
+    for (uint64_t id = 1; stack_store_add(store, id, STACK_IS_COMPLETE, frames, 100);)
+        id++;
+    g_assert_cmpuint(stack_store_bytes(store), <=, room);
+    g_assert_cmpuint(stack_store_bytes(store), >, room / 10 * 9);
+    stack_store_clear(store);
+    g_assert_cmpuint(memory_room(ACCOUNT_STACKS), ==, room);
+}
+
+static void add_label(Profile *profile, const char *key, const char *value)
+{
+    profile_add(profile, &(Sample){profile_intern_service(profile, "s", NULL, 0),
+                                   &(Label){key, value}, 1, .values = (int64_t[]){1, 1}});
+}
+
+static void test_task_labels(void)
+{
+    TaskLabels labels = task_labels_make();
+    char label[TASK_LABEL_BYTES];
+    g_assert_cmpstr(task_labels_name(&labels, 7, 0, label), ==, "7");
+    g_assert_cmpstr(task_labels_name(&labels, 7, 50, label), ==, "7#2");
+    g_assert_cmpstr(task_labels_name(&labels, 7, 0, label), ==, "7");
+    for (uint32_t id = 100; id < 10000; id++)
+        task_labels_name(&labels, id, 1, label);
+
+    g_autoptr(Profile) profile = profile_new(CAPTURE_COLUMNS, CPU_COLUMN_COUNT);
+    add_label(profile, SCOPE_TID, "7#2");
+    add_label(profile, SCOPE_THREAD, "100");
+    task_labels_keep(&labels, profile);
+    g_assert_cmpuint(task_labels_bytes(&labels), <, 1000);
+    g_assert_cmpstr(task_labels_name(&labels, 7, 50, label), ==, "7#2");
+    g_assert_cmpstr(task_labels_name(&labels, 7, 60, label), ==, "7#3");
+    g_assert_cmpstr(task_labels_name(&labels, 100, 2, label), ==, "100");
+    task_labels_clear(&labels);
 }
 
 static void test_secret_pool(void)
@@ -146,7 +135,8 @@ static void add_to_sums(const struct count_key *key, Tally tally, void *context)
 static void test_segment_without_a_spill_file(void)
 {
     g_autoptr(Segment) segment =
-        segment_new(&(Budget){.store = 4096, .counter = 4096, .spill = 4096}, "/nonexistent");
+        segment_new(&(Budget){.store = 4096, .epoch_stacks = 4096, .counter = 4096, .spill = 4096},
+                    "/nonexistent");
     g_test_expect_message(NULL, G_LOG_LEVEL_WARNING, "*[overflow]*");
     for (uint64_t i = 0; i < 10000; i++) {
         struct count_key key = {.cgroup = i % 2 ? 1 : i + 2, .user_stack = STACK_FIRST + i};
@@ -167,8 +157,9 @@ static void test_segment_without_a_spill_file(void)
 
 static void test_segment_is_not_crowded_by_what_it_inherits(void)
 {
-    g_autoptr(Segment) segment =
-        segment_new(&(Budget){.store = 16384, .counter = 4096, .spill = 4096}, "/nonexistent");
+    g_autoptr(Segment) segment = segment_new(
+        &(Budget){.store = 16384, .epoch_stacks = 16384, .counter = 4096, .spill = 4096},
+        "/nonexistent");
     uint64_t frames[1000] = {0};
     stack_store_add(segment->stacks, STACK_FIRST, STACK_IS_COMPLETE, frames, 1000);
     g_assert_true(segment_is_crowded(segment));
@@ -181,10 +172,11 @@ static void test_segment_is_not_crowded_by_what_it_inherits(void)
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
+    g_assert_true(memory_set_limit(LIMIT, 0, NULL));
     g_test_add_func("/stack-store", test_stack_store);
     g_test_add_func("/stack-store/shared", test_stack_store_shares_equal_stacks);
-    g_test_add_func("/row-pool/least-used", test_row_pool_evicts_the_least_used);
-    g_test_add_func("/row-pool/no-overlap", test_row_pool_never_overlaps);
+    g_test_add_func("/stack-store/room", test_stack_store_takes_the_room_that_there_is);
+    g_test_add_func("/task-labels", test_task_labels);
     g_test_add_func("/dictionary", test_dictionary);
     g_test_add_func("/secret-pool", test_secret_pool);
     g_test_add_func("/segment/no-spill-file", test_segment_without_a_spill_file);

@@ -1,5 +1,8 @@
 #include <string.h>
 
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include "profile/counter.h"
 
 #define KEYS 5000
@@ -77,12 +80,61 @@ static void test_keeps_a_hot_key_in_memory(void)
     g_assert_true(counter_add(counter, &(Key){0, 0}, (Tally){1, 0, 0}, NULL));
 }
 
+static GMutex disk;
+static GCond disk_changed;
+static bool disk_is_stuck;
+static unsigned writes_begun;
+
+/* Stands in for libc's, in this program. */
+ssize_t pwrite(int fd, const void *data, size_t size, off_t offset)
+{
+    g_mutex_lock(&disk);
+    writes_begun++;
+    g_cond_broadcast(&disk_changed);
+    while (disk_is_stuck)
+        g_cond_wait(&disk_changed, &disk);
+    g_mutex_unlock(&disk);
+    return syscall(SYS_pwrite64, fd, data, size, offset);
+}
+
+static void stick_disk(bool is_stuck)
+{
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&disk);
+    disk_is_stuck = is_stuck;
+    writes_begun = 0;
+    g_cond_broadcast(&disk_changed);
+}
+
+static void await_write(void)
+{
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&disk);
+    while (!writes_begun)
+        g_cond_wait(&disk_changed, &disk);
+}
+
+static void test_never_waits_for_the_disk(void)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(2);
+    g_autoptr(Counter) counter =
+        counter_new(&(CounterOptions){sizeof(Key), 4096, 1 << 30, g_get_tmp_dir()});
+    g_autofree Tally *model = g_new0(Tally, KEYS);
+    alarm(60);
+    stick_disk(true);
+    g_assert_cmpuint(add_randomly(counter, random, model, 20000), ==, 0);
+    await_write();
+    assert_equals_model(counter, model);
+    counter_clear(counter);
+    stick_disk(false);
+    alarm(0);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/counter/exact", test_is_exact_at_every_size);
     g_test_add_data_func("/counter/spill-limit", g_get_tmp_dir(), test_refuses_without_losing);
     g_test_add_data_func("/counter/no-folder", "/nonexistent", test_refuses_without_losing);
+    g_test_add_func("/counter/stuck-disk", test_never_waits_for_the_disk);
     g_test_add_func("/counter/hot-key", test_keeps_a_hot_key_in_memory);
     return g_test_run();
 }

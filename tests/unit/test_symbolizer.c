@@ -36,12 +36,12 @@ static void reply(const char *name, size_t cut)
     g_autoptr(GBytes) batch = batch_of(name);
     WireMessage message = {WIRE_RESULT, .size = g_bytes_get_size(batch) - cut,
                            .data = (char *)g_bytes_get_data(batch, NULL)};
-    wire_send(WIRE_CHILD_SOCKET, &message, WIRE_NO_DEADLINE);
+    wire_send(WIRE_CHILD_SOCKET, &message, NULL);
 }
 
 static void receive(WireMessage *message)
 {
-    if (!wire_receive(WIRE_CHILD_SOCKET, MEMORY, true, WIRE_NO_DEADLINE, message))
+    if (!wire_receive(WIRE_CHILD_SOCKET, MEMORY, true, NULL, message))
         _exit(0);
 }
 

@@ -26,7 +26,7 @@ static uint32_t ask(Services *services)
 
 static void test_no_verdict_on_an_unknown_path(void)
 {
-    Dictionary *paths = dictionary_new(KIB);
+    Dictionary *paths = dictionary_new(ACCOUNT_PATHS, KIB);
     Services *services = services_new(NULL, paths);
     g_autoptr(Targets) targets = targets_new(&(TargetsOptions){
         .include.globs[FACT_UNIT] = (char *[]){"web", NULL},
