@@ -31,12 +31,12 @@ def smolder(*arguments, **options):
     return run(SMOLDER, *arguments, **options)
 
 
-def wait_for(condition, what, timeout=30):
+def wait_for(condition, what, timeout=30, pause=0.05):
     """Polls until `condition` returns something true, and returns that."""
     deadline = time.monotonic() + timeout
     while not (value := condition()):
         assert time.monotonic() < deadline, f"timed out waiting for {what}"
-        time.sleep(0.05)
+        time.sleep(pause)
     return value
 
 
