@@ -8,6 +8,7 @@
 #define VISITS_PER_INSTRUCTION 16
 #define MIN_FRAME_SETUPS 8
 #define RETURNS_PER_FRAME_SETUP 4
+#define FIRST_NODES 64
 #define NO_NODE UINT32_MAX
 #define MAX_CLONE_BRANCHES 2
 /* V8 fills the space before a built-in with this instruction. */
@@ -237,9 +238,11 @@ static void try_all(Analysis *analysis)
     }
 }
 
-static GArray *decode_all(Bytes code)
+/* This array is most of the memory that a table takes to build, so it does not grow by doubling. */
+static Node *decode_all(Bytes code, uint32_t *count)
 {
-    GArray *nodes = g_array_new(false, false, sizeof(Node));
+    Node *nodes = NULL;
+    uint32_t capacity = *count = 0;
     bool flows_on = false;
     for (uint32_t offset = 0; offset < code.left;) {
         /* Linkers fill with zeros. As an instruction, one would swallow what follows it. */
@@ -248,7 +251,9 @@ static GArray *decode_all(Bytes code)
             node.instruction = x86_decode(bytes_from(code, offset));
         if (node.instruction.operation != OP_PADDING)
             flows_on = node.instruction.operation < OP_JUMP;
-        g_array_append_val(nodes, node);
+        if (*count == capacity)
+            nodes = g_renew(Node, nodes, capacity += capacity / 16 + FIRST_NODES);
+        nodes[(*count)++] = node;
         offset += node.instruction.length;
     }
     return nodes;
@@ -423,14 +428,15 @@ static void add_rows(Table *table, const Machine *machine, const Region *gap,
 
 void x86_add_gap_rows(Table *table, const Machine *machine, const Region *gap, uint64_t entry)
 {
-    g_autoptr(GArray) nodes = decode_all(gap->bytes);
+    uint32_t count;
+    g_autofree Node *nodes = decode_all(gap->bytes, &count);
     g_autoptr(GArray) reached = g_array_new(false, false, sizeof(uint32_t));
     g_autoptr(GArray) jumps = g_array_new(false, false, sizeof(Path));
     g_autoptr(GArray) after_calls = g_array_new(false, false, sizeof(Path));
     Analysis analysis = {
-        .nodes = (Node *)nodes->data,
-        .count = nodes->len,
-        .visits_left = (int64_t)nodes->len * VISITS_PER_INSTRUCTION,
+        .nodes = nodes,
+        .count = count,
+        .visits_left = (int64_t)count * VISITS_PER_INSTRUCTION,
         .reached = reached,
         .jumps = jumps,
         .after_calls = after_calls,
