@@ -11,8 +11,11 @@
 #define DAY_NS (24 * HOUR_NS)
 #define WEEK_NS (7 * DAY_NS)
 
+/* Long enough for the names to be a small part of a file, and short enough to fit in memory. */
+#define STRIPPED_SPAN_NS (3 * MINUTE_NS)
 /* Files that start within one such span of the clock may become one. Each divides the next. */
-static const int64_t SPANS_NS[] = {MINUTE_NS, 3 * MINUTE_NS, 15 * MINUTE_NS, HOUR_NS, 4 * HOUR_NS};
+static const int64_t SPANS_NS[] = {MINUTE_NS, STRIPPED_SPAN_NS, 15 * MINUTE_NS, HOUR_NS,
+                                   4 * HOUR_NS};
 
 static const struct {
     int64_t age_ns, span_ns;
@@ -21,6 +24,8 @@ static const struct {
 /* Factors of the burden. The last day's stacks are worth most, and all past a week least. */
 #define FIRST_THINNING_IN_A_DAY (1.0 / 8)
 #define PAST_A_WEEK 8
+/* Windows that would be stripped soon after their merge by age are spared that merge. */
+#define AS_CAPTURED 2
 
 /* Below this a file is mostly names, so that merging gains more than thinning. */
 #define SMALL_BYTES (16 * KIB)
@@ -115,7 +120,7 @@ Plan plan_for_fewer_files(History *history)
 static Plan next_step(History *history, guint position, int64_t age_ns)
 {
     const Window *window = index_at(history, position);
-    Grouping near = {.span_ns = SPANS_NS[age_ns >= HOUR_NS]};
+    Grouping near = {.span_ns = STRIPPED_SPAN_NS};
     Plan group = group_around(history, STEP_STRIP, position, near);
     if (group.count > 1 || window->name.level < LEVEL_STRIPPED)
         return group;
@@ -133,7 +138,8 @@ static Plan next_step(History *history, guint position, int64_t age_ns)
 static double burden_of(const Window *window, int64_t age_ns)
 {
     return (double)window_disk_bytes(window) / MAX(duration_of(window), NS_PER_S) * age_ns *
-           (age_ns >= WEEK_NS ? PAST_A_WEEK : 1);
+           (age_ns >= WEEK_NS ? PAST_A_WEEK : 1) *
+           (window->name.level == LEVEL_CAPTURED ? AS_CAPTURED : 1);
 }
 
 Plan plan_for_room(History *history)
