@@ -9,6 +9,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 sys.path.insert(0, str(ROOT / "tests/e2e"))
 import defaults  # noqa: E402
+import history  # noqa: E402
 import meters  # noqa: E402
 import off_cpu  # noqa: E402
 import peers  # noqa: E402
@@ -21,9 +22,10 @@ def replay(options):
 
 
 PARTS = {"peers": peers.compare, "busy": defaults.busy, "idle": defaults.idle,
-         "start": defaults.start_up, "off-cpu": off_cpu.slowdown, "replay": replay}
+         "start": defaults.start_up, "off-cpu": off_cpu.slowdown, "replay": replay,
+         "dumps": history.dumps, "day": history.day}
 # Timing each run of a program costs about as much as the hook on a context switch.
-UNTIMED = ("off-cpu", "start", "replay")
+UNTIMED = ("off-cpu", "start", "replay", "dumps", "day")
 
 
 def main():

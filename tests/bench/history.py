@@ -1,57 +1,86 @@
-"""Times `smolder dump` over a minute, an hour and a day of 16 busy services, beside `go tool pprof`
-on the same files.
-
-    make all build/tests/bench/bench_history && /usr/bin/python3 tests/bench/history.py [HOURS]
-
-Recording the default 24 hours takes a few minutes. 168 shows that a week fits the cap.
-"""
+"""Days of a busy host, made of the samples of real programs: what the history keeps, what that
+costs, and how long dumps take. These are the parts `dumps` and `day` of `make bench`."""
 import statistics
-import subprocess
-import sys
 import tempfile
 import time
-from datetime import datetime, timezone
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
-from harness import ROOT  # noqa: E402
+from harness import smolder
+from real_loads import DAY, HOUR, busy, make_pool, record, replay
 
-BUILD = ROOT / "build"
-SPANS = {"minute": 60, "hour": 3600, "day": 86400}
-PEER_MAX_FILES = 100
-RUNS = 11
-
-
-def seconds(*command: object) -> float:
-    start = time.perf_counter()
-    subprocess.run(list(map(str, command)), check=True, capture_output=True)
-    return time.perf_counter() - start
+QUARTER = 900
+POOL_GXX_SAMPLES = 70000
+REAL_HOURS = 4
 
 
-def end_of(file: Path) -> int:
-    return int(file.name.split(".")[0].split("-")[4]) // 10**9
+def start_of(seconds):
+    """So that a history of that length ends in the last three minutes."""
+    return int(time.time()) // 180 * 180 - seconds
 
 
-def main() -> None:
-    hours = int(sys.argv[1]) if sys.argv[1:] else 24
-    with tempfile.TemporaryDirectory() as state:
-        subprocess.run([BUILD / "tests/bench/bench_history", state, str(hours)], check=True)
-        files = list(Path(state).glob("history/*.pb.gz"))
-        for name, span in SPANS.items():
-            if span > hours * 3600:
-                continue
-            since = max(map(end_of, files)) - span
-            chosen = [file for file in files if end_of(file) > since]
-            ours = [seconds(BUILD / "smolder", "dump", "--state-dir", state, "--since",
-                            datetime.fromtimestamp(since, timezone.utc).isoformat())
-                    for _ in range(RUNS)]
-            line = (f"{name:6} {len(chosen):5} files   smolder dump {statistics.median(ours):6.3f} "
-                    f"±{(max(ours) - min(ours)) / 2:.3f} s")
-            if len(chosen) <= PEER_MAX_FILES:
-                peer = seconds("go", "tool", "pprof", "-symbolize=none", "-top", *chosen)
-                line += f"   go tool pprof {peer:6.3f} s"
-            print(line, flush=True)
+def sixteen_core_day(folder):
+    """Returns the state folder, the day's start and what replay tells. All but the last hours come
+    as if sampled at a 24th of the rate, about what the cap leaves of them, which takes minutes
+    instead of a quarter of an hour."""
+    pool = make_pool(record(folder, POOL_GXX_SAMPLES), folder / "pool.pb.gz")
+    start = start_of(DAY)
+    result = replay(folder / "day", "256M", pool, start,
+                    busy(DAY - REAL_HOURS * HOUR, cores=16, window=180, weight=24),
+                    busy(REAL_HOURS * HOUR, cores=16))
+    return folder / "day", start, result
 
 
-if __name__ == "__main__":
-    main()
+def dump_seconds(state, since, length, repeat, *flags):
+    times = []
+    for _ in range(repeat):
+        start = time.perf_counter()
+        smolder("dump", "--state-dir", state, "--since", since, "--until", since + length, *flags)
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+def describe_cost(result):
+    samples = sum(phase["fed"] for phase in result["phases"])
+    print(f"\n{samples:,} samples are kept in {result['files']} files and "
+          f"{result['bytes'] / 2**20:.0f} MiB. A merge took at most "
+          f"{result['maintain_peak'] / 2**20:.1f} MiB of memory.")
+
+
+def dumps(options):
+    with tempfile.TemporaryDirectory() as name:
+        state, start, result = sixteen_core_day(Path(name))
+        describe_cost(result)
+        end = start + DAY
+        unaligned = [*range(start + 433, end - REAL_HOURS * HOUR, HOUR),
+                     *range(end - REAL_HOURS * HOUR + 433, end - QUARTER, QUARTER - 120)]
+        slowest = max(unaligned, key=lambda since: dump_seconds(state, since, QUARTER, 1))
+        print("\n| Dump of a 16-core host's | Seconds | Goal |\n|---|---|---|")
+        for title, goal, since, length, *flags in [
+                ("newest 15 minutes", 1, end - QUARTER, QUARTER),
+                ("oldest 15 minutes", 1, start, QUARTER),
+                (f"slowest of {len(unaligned)} unaligned 15 minutes, {(end - slowest) // 60} "
+                 "minutes old", 1, slowest, QUARTER),
+                ("newest minute", "", end - 60, 60),
+                ("newest hour", "", end - HOUR, HOUR),
+                ("day", 10, start, DAY),
+                ("day, as a flame graph", "", start, DAY, "--format", "html"),
+                ("day, with --full", "", start, DAY, "--full")]:
+            seconds = dump_seconds(state, since, length, options.repeat, *flags)
+            print(f"| {title} | {seconds:.2f} | {goal} |", flush=True)
+
+
+def day(options):
+    """The six days before it are there too, so the cap is full from the start."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        pool = make_pool(record(folder, POOL_GXX_SAMPLES, ["gxx"]), folder / "pool.pb.gz")
+        start = start_of(7 * DAY) // QUARTER * QUARTER
+        replay(folder / "week", "256M", pool, start, busy(6 * DAY, 2, window=QUARTER, weight=30))
+        result = replay(folder / "week", "256M", pool, start + 6 * DAY, busy(DAY, cores=2))
+        describe_cost(result)
+        kept = result["phases"][0]
+        print("\n| A day of g++ on two cores | Every stack kept | CPU, % of the host "
+              f"| Written, MiB |\n|---|---|---|---|\n| {kept['kept']:,} of {kept['fed']:,} samples "
+              f"| {'yes' if kept['has_every_stack'] else 'NO'} "
+              f"| {100 * result['cpu_seconds'] / (2 * DAY):.3f} "
+              f"| {result['written_bytes'] / 2**20:.0f} |")

@@ -1,10 +1,10 @@
-"""Times queries of a minute, an hour and a day through the daemon's socket, beside `dump
+"""Times queries of spans from a minute to a day through the daemon's socket, beside `dump
 --state-dir` on the same files, and shows what they add to the daemon's peak memory.
 
-    make all build/tests/bench/bench_history
+    make all build/tests/tools/replay_history
     sudo /usr/bin/python3 tests/bench/queries.py [STATE_DIR]
 
-STATE_DIR is a history that bench_history made a moment ago; without it, making one takes minutes.
+STATE_DIR is a day of history. Without it, making that of a 16-core host takes minutes.
 """
 import re
 import shutil
@@ -15,9 +15,10 @@ from contextlib import closing
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
-from harness import ROOT, SMOLDER, Cgroup, Daemon, run  # noqa: E402
+from harness import SMOLDER, Cgroup, Daemon, run  # noqa: E402
+from history import sixteen_core_day  # noqa: E402
 
-SPANS = {"minute": 60, "hour": 3600, "day": 86400}
+SPANS = {"minute": 60, "15 minutes": 900, "hour": 3600, "day": 86400}
 
 
 def memory_mib(daemon: Daemon, field: str) -> float:
@@ -49,7 +50,8 @@ def main() -> None:
         if sys.argv[1:]:
             shutil.copytree(sys.argv[1], folder / "state")
         else:
-            run(ROOT / "build/tests/bench/bench_history", folder / "state", 24, timeout=None)
+            (folder / "made").mkdir()
+            sixteen_core_day(folder / "made")[0].rename(folder / "state")
         daemon = Daemon(folder, cgroup, "--interval", "10m")
         try:
             end = daemon.status()["history"]["newest_ms"] // 1000

@@ -19,7 +19,7 @@
 
 #define PERIOD_NS (NS_PER_S / 49)
 #define MEMORY_LIMIT (64 * MIB)
-#define FIXED_MEMORY (10 * MIB)
+#define FIXED_MEMORY (13 * MIB) /* as on a small host */
 #define MAX_DEPTH 2048
 
 enum {
