@@ -130,7 +130,6 @@ static void close_window(Daemon *daemon)
     history_append(daemon->history, window);
     /* The pusher may keep it, but leases its own work. */
     lease_resize(profile_lease(window), profile_bytes(window));
-    pusher_wake(daemon->pusher);
 }
 
 /* Windows keep to their grid. After a stall, the next starts now, so that none is empty. */
@@ -140,7 +139,10 @@ static void turn_window(Daemon *daemon, int64_t now_ns)
     if (now_ns - daemon->window_start_ns > daemon->interval_ns / 2)
         daemon->window_start_ns = now_ns;
     close_window(daemon);
+    /* In this order, because a push can hold the memory that a merge needs until the next window.
+     */
     history_maintain(daemon->history);
+    pusher_wake(daemon->pusher);
     malloc_trim(0);
 }
 

@@ -1,5 +1,7 @@
 #include "history/rewrite.h"
 
+#include <malloc.h>
+
 #include "profile/order.h"
 
 /* There is another chance after the next window. */
@@ -121,7 +123,7 @@ static bool thin(Profile **profile)
     return *profile != NULL;
 }
 
-RewriteOutcome rewrite_run(Rewrite *rewrite, History *history)
+static RewriteOutcome make_contents(Rewrite *rewrite, History *history)
 {
     if (rewrite->count > 1 && only_merges(rewrite) &&
         !may_add(work_bytes_of(history, &rewrite->sources[0]),
@@ -141,4 +143,14 @@ RewriteOutcome rewrite_run(Rewrite *rewrite, History *history)
             return REWRITE_DONE;
     }
     return REWRITE_POINTLESS;
+}
+
+/* Only the result stays leased, since writing it may wait for the disk. */
+RewriteOutcome rewrite_run(Rewrite *rewrite, History *history)
+{
+    RewriteOutcome outcome = make_contents(rewrite, history);
+    if (rewrite->effort)
+        malloc_trim(0);
+    lease_resize(&rewrite->lease, rewrite->contents ? g_bytes_get_size(rewrite->contents) : 0);
+    return outcome;
 }
