@@ -26,7 +26,7 @@ void profile_tree_order(const Profile *profile, uint32_t *order, uint32_t *start
 
 void profile_sort_stacks(Profile *profile)
 {
-    g_autofree uint32_t *order = g_new(uint32_t, profile->stack_nodes->len);
+    g_autofree uint32_t *order = g_new0(uint32_t, profile->stack_nodes->len);
     g_autofree uint32_t *starts = g_new0(uint32_t, profile->services->len);
     profile_tree_order(profile, order, starts);
     for (ServiceId service = 0; service < profile->services->len; service++) {
