@@ -23,9 +23,9 @@ typedef struct {
 } NamesRequest;
 
 /* Whether what found no room before is worth another try. */
-static inline bool is_much_more_room(size_t before, size_t now)
+static inline bool is_more_room(size_t before, size_t now)
 {
-    return now > before + before / 4;
+    return now > before + before / 16;
 }
 
 /* Where the child wants a file from. */

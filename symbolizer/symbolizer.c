@@ -111,7 +111,7 @@ static const GError *known_trouble(Call *call, Job job)
     const Trouble *trouble = g_hash_table_lookup(call->symbolizer->troubles, &call->file->id);
     const GError *error = trouble ? trouble->errors[job] : NULL;
     if (g_error_matches(error, SYMBOLIZER_ERROR, SYMBOLIZER_ERROR_TOO_BIG) &&
-        is_much_more_room(trouble->rooms[job], call->symbolizer->child_bytes))
+        is_more_room(trouble->rooms[job], call->symbolizer->child_bytes))
         return NULL;
     /* DWARF that was too much once always will be, and symbols are there to fall back on. */
     return error && (job == JOB_LINES || g_get_monotonic_time() <= trouble->until) ? error : NULL;

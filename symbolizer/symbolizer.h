@@ -107,7 +107,7 @@ void symbol_batch_free(SymbolBatch *batch);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SymbolBatch, symbol_batch_free)
 
 /* From now on the child may allocate only `child_bytes`, its caches included, and an answer may
- * have `answer_bytes`. What fails for that is tried again once there is much more room. */
+ * have `answer_bytes`. What fails for that is tried again once there is more room. */
 void symbolizer_set_room(Symbolizer *symbolizer, size_t child_bytes, size_t answer_bytes);
 /* Calls end at this moment of the monotonic clock, through no fault of their file. In the second
  * half of the time until then, they leave DWARF for later. */

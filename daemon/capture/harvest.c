@@ -11,7 +11,9 @@
 /* A guess, for how many frames to ask about at once. */
 #define BYTES_PER_NEW_FRAME 256
 /* Thinning leaves this part of the room in use. */
-#define THINNED_SHARE 0.625
+#define THINNED_SHARE 0.5
+/* It comes before a run that would have less than the rest of this. */
+#define TIGHT_SHARE 0.94
 #define WORK_PATIENCE_NS (15 * NS_PER_S)
 
 struct Harvest {
@@ -252,8 +254,7 @@ void harvest_add(Harvest *harvest, Segment *segment, const NameSources *sources,
     Run run = {harvest, segment, sources, ledger, .next = SIZE_MAX};
     bool is_named = true;
     for (size_t length = SIZE_MAX / 4; run.first < run.next;) {
-        bool is_tight =
-            !is_named || !has_room(harvest) || fullness(harvest) > (3 + THINNED_SHARE) / 4;
+        bool is_tight = !is_named || !has_room(harvest) || fullness(harvest) > TIGHT_SHARE;
         bool can_go_on = !is_tight || make_room(harvest);
         run.end = can_go_on ? run.first + length : SIZE_MAX;
         is_named = can_go_on && name_run(&run);

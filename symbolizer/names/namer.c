@@ -123,7 +123,7 @@ static File *recall(Namer *namer, uint64_t id)
         return NULL;
     size_t all = namer->options.memory_bytes;
     bool may_fit_now = file->findings.lack == LACK_LINES &&
-                       is_much_more_room(all - file->missing_bytes, all - namer->missing_bytes);
+                       is_more_room(all - file->missing_bytes, all - namer->missing_bytes);
     if (may_fit_now ||
         g_get_monotonic_time() - file->created >= LACKS[file->findings.lack].lifetime) {
         forget(namer, file);

@@ -16,14 +16,14 @@
 #define V8_ALIGNMENT 32
 
 typedef struct {
-    uint32_t offset;
+    uint32_t offset : 28;
+    bool reached : 1;
+    bool kept : 1;
+    bool is_called : 1;
+    bool starts_function : 1; /* so it seems: no call returns to it */
     Instruction instruction;
     Frame frame; /* before the instruction, once it is reached */
     uint32_t last_call;
-    bool reached;
-    bool kept;
-    bool is_called;
-    bool starts_function; /* so it seems: no call returns to it */
 } Node;
 
 typedef struct {

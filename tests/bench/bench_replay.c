@@ -8,12 +8,12 @@
 #include <sys/resource.h>
 
 #include "base/pages.h"
-#include "capture/harvest.h"
-#include "capture/parts.h"
 #include "history/window_file.h"
 #include "push/pusher.h"
-#include "tests/bench/made_up_host.h"
+#include "tests/bench/replay.h"
 
+#define CPUS 192
+#define HZ 49
 #define WINDOW_SECONDS 15
 #define WINDOW_NS (WINDOW_SECONDS * NS_PER_S)
 #define PUSH_TIMEOUT_NS (600 * NS_PER_S)
@@ -27,42 +27,8 @@ enum {
     ARG_PROGRAMS
 };
 
-typedef struct {
-    Tables tables;
-    NameSources sources;
-    Host host;
-    Harvest *harvest;
-    Ledger ledger;
-    History *history;
-    Pusher *pusher;
-    unsigned epochs;
-} Replay;
-
-static void end_epoch(Replay *replay)
-{
-    Intake *intake = replay->host.intake;
-    intake_begin_closing(intake);
-    drain_counts(&replay->host, intake_take_closing_count, intake->closing);
-    Segment *segment = intake_finish_closing(intake);
-    harvest_add(replay->harvest, segment, &replay->sources, &replay->ledger);
-    intake_recycle(intake, segment);
-    replay->epochs++;
-}
-
-/* The drain looks up at least whenever the counts are half full. */
-static void sample_window(Replay *replay)
-{
-    Host *host = &replay->host;
-    for (unsigned i = 0; i < CPUS * HZ * WINDOW_SECONDS; i++) {
-        take_sample(host);
-        if (g_hash_table_size(host->counts) < replay->tables.budget.counts / 2)
-            continue;
-        drain_counts(host, intake_take_count, host->intake->open);
-        if (intake_is_crowded(host->intake))
-            end_epoch(replay);
-    }
-    end_epoch(replay);
-}
+static History *history;
+static Pusher *pusher;
 
 /* Returns the number of distinct stacks. */
 static size_t store_window(Replay *replay, int64_t start_ns)
@@ -70,7 +36,7 @@ static size_t store_window(Replay *replay, int64_t start_ns)
     g_autoptr(Profile) window = harvest_take(replay->harvest, monotonic_ns());
     profile_info(window)->start_ns = start_ns;
     profile_info(window)->duration_ns = WINDOW_NS;
-    history_append(replay->history, window);
+    history_append(history, window);
 
     size_t stacks = 0;
     for (ServiceId service = 0; service < profile_service_count(window); service++)
@@ -102,10 +68,10 @@ static void run(Replay *replay, unsigned windows)
     for (unsigned i = 0; i < windows; i++) {
         double own = cpu_seconds(0), children = children_seconds(replay);
         replay->epochs = 0;
-        sample_window(replay);
+        replay_samples(replay, CPUS * HZ * WINDOW_SECONDS);
         size_t stacks = store_window(replay, start_ns + i * WINDOW_NS);
-        history_maintain(replay->history);
-        pusher_flush(replay->pusher, PUSH_TIMEOUT_NS);
+        history_maintain(history);
+        pusher_flush(pusher, PUSH_TIMEOUT_NS);
         malloc_trim(0);
         printf("{\"own\": %f, \"children\": %f, \"stacks\": %zu, \"epochs\": %u, \"limit\": %zu, "
                "\"samples\": %" PRIu64 ", \"complete\": %" PRIu64 "}\n",
@@ -115,43 +81,19 @@ static void run(Replay *replay, unsigned windows)
     }
 }
 
-static void start_host(Replay *replay, int argc, char **argv)
+static bool start(Replay *replay, char **argv, GError **error)
 {
-    Sampler *sampler = replay->tables.sampler;
-    Host *host = &replay->host;
-    *host = (Host){
-        .intake = intake_new(&replay->tables, argv[ARG_STATE_DIR]),
-        .libc = code_open(argv[ARG_LIBC], sampler),
-        .programs = g_new(Code, argc),
-        .tail_percent = g_ascii_strtoull(argv[ARG_TAIL_PERCENT], NULL, 10),
-        .sent = g_new0(uint64_t, replay->tables.budget.sent_ids),
-        .counts = g_hash_table_new_full(hash_counted, same_counted, g_free, NULL),
-    };
-    for (int i = ARG_PROGRAMS; i < argc; i++)
-        host->programs[host->program_count++] = code_open(argv[i], sampler);
-    report_files(host);
-    while (files_use_now(replay->tables.files).opening)
-        g_usleep(G_TIME_SPAN_MILLISECOND);
-}
-
-/* The sampler is loaded, for its maps and the kernel's names, but no timer drives it. */
-static bool start_stages(Replay *replay, char **argv, GError **error)
-{
-    CaptureOptions options = {.memory_bytes = budget_default_memory(CPUS),
-                              .symbolizer.thrifty = true};
-    Tables *tables = &replay->tables;
-    tables->budget = budget_plan(&options);
-    if (!(tables->sampler = sampler_new(&options, &tables->budget, error)) ||
-        !budget_enforce(&tables->budget, sampler_map_bytes(tables->sampler), error))
+    if (!start_stages(replay, CPUS, error))
         return false;
-    parts_make(tables, &replay->sources, &options);
-    services_configure(tables->services, NULL);
     replay->harvest = harvest_new(STREAM_CONTINUOUS, window_max_read_bytes(), NS_PER_S / HZ, false);
+    replay->host =
+        (Host){.hz = HZ, .tail_percent = g_ascii_strtoull(argv[ARG_TAIL_PERCENT], NULL, 10)};
+    start_host(replay, argv[ARG_STATE_DIR], argv + ARG_LIBC);
 
     PushOptions push = {argv[ARG_URL], WINDOW_NS, .timeout_ns = PUSH_TIMEOUT_NS,
                         .rate = 1024 * MIB};
-    replay->history = history_open(&(HistoryOptions){.state_dir = argv[ARG_STATE_DIR]}, error);
-    return replay->history && (replay->pusher = pusher_new(&push, replay->history, error));
+    history = history_open(&(HistoryOptions){.state_dir = argv[ARG_STATE_DIR]}, error);
+    return history && (pusher = pusher_new(&push, history, error));
 }
 
 int main(int argc, char **argv)
@@ -164,11 +106,10 @@ int main(int argc, char **argv)
     pages_back_large_blocks();
     static Replay replay;
     g_autoptr(GError) error = NULL;
-    if (!start_stages(&replay, argv, &error)) {
+    if (!start(&replay, argv, &error)) {
         fprintf(stderr, "%s\n", error->message);
         return 1;
     }
-    start_host(&replay, argc, argv);
     run(&replay, g_ascii_strtoull(argv[ARG_WINDOWS], NULL, 10));
     return 0;
 }

@@ -1,4 +1,4 @@
-/* What the sampler would send from a large, busy host, for bench_replay.c.
+/* What the sampler would send from a large, busy host, for replay.h.
  *
  * Each container image is a program and libc: real files, under ids of their own, so that
  * each is named apart. A stack is a walk through a made-up call graph whose frames lie
@@ -12,8 +12,6 @@
 #include "base/fd.h"
 #include "capture/intake.h"
 
-#define CPUS 192
-#define HZ 49
 #define PROCESSES 5000
 #define SERVICES 200
 #define IMAGES 40
@@ -41,6 +39,8 @@ typedef struct {
     Intake *intake;
     Code libc, *programs;
     size_t program_count;
+    enum stream stream;
+    unsigned hz;
     unsigned tail_percent; /* of the samples, whose stacks are not among the hot ones */
     uint64_t samples;
 
@@ -198,8 +198,9 @@ static void send_owner(Host *host, unsigned service, struct count_key *key)
     }
 }
 
-/* The continuous stream counts a process under its cgroup, program and thread name. The stacks
- * that end in libc, which is half of them, go on in the kernel. */
+/* The continuous stream counts a process under its cgroup, program and thread name, and a
+ * capture under its ids too. The stacks that end in libc, which is half of them, go on in the
+ * kernel. */
 static void take_sample(Host *host)
 {
     uint64_t dice = scramble(0, host->samples++);
@@ -213,12 +214,17 @@ static void take_sample(Host *host)
     send_owner(host, service, &fresh.key);
     strcpy(fresh.key.thread_name, "worker-0");
     fresh.key.thread_name[strlen("worker-")] += (seed >> 16) % THREAD_NAMES;
+    fresh.key.stream = host->stream;
+    if (host->stream == STREAM_BURST) {
+        fresh.key.pid = (1 + dice % PROCESSES) * THREAD_NAMES;
+        fresh.key.tid = fresh.key.pid + (seed >> 16) % THREAD_NAMES;
+    }
 
     Counted *counted = g_hash_table_lookup(host->counts, &fresh);
     if (!counted)
         g_hash_table_add(host->counts, counted = g_memdup2(&fresh, sizeof(fresh)));
     counted->count.samples++;
-    counted->count.weight_ns += NS_PER_S / HZ;
+    counted->count.weight_ns += NS_PER_S / host->hz;
 }
 
 static guint hash_counted(const void *data)
@@ -237,7 +243,7 @@ static void drain_counts(Host *host, CountHandler take, Segment *owner)
     GHashTableIter iter;
     g_hash_table_iter_init(&iter, host->counts);
     for (Counted *counted; g_hash_table_iter_next(&iter, (void **)&counted, NULL);) {
-        owner->taken[STREAM_CONTINUOUS] += counted->count.samples;
+        owner->taken[host->stream] += counted->count.samples;
         take(&counted->key, &counted->count, host->intake);
     }
     g_hash_table_remove_all(host->counts);

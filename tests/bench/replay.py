@@ -6,7 +6,6 @@ import json
 import statistics
 import subprocess
 import sys
-import sysconfig
 import threading
 import time
 from pathlib import Path
@@ -16,6 +15,7 @@ sys.path.insert(0, str(ROOT / "tests/e2e"))
 import meters  # noqa: E402
 from harness import Stacks, smolder  # noqa: E402
 from peers import arena  # noqa: E402
+from large_programs import replayed_files  # noqa: E402
 from pyroscope import Pyroscope  # noqa: E402
 
 WINDOW = 15
@@ -23,14 +23,6 @@ PERIOD_NS = 10**9 // 49
 # The share of samples outside the hot stacks. Under redis-benchmark, three in four are new.
 TAIL_PERCENTS = (7, 75)
 UNLIMITED = 1 << 40
-
-
-def files() -> list:
-    """libc, then the programs."""
-    cc1 = subprocess.check_output(["gcc", "-print-prog-name=cc1"], text=True).strip()
-    paths = [f"/lib/{sysconfig.get_config_var('MULTIARCH')}/libc.so.6", "/usr/bin/redis-server",
-             "/usr/sbin/nginx", "/usr/bin/python3", cc1, ROOT / "build/smolder"]
-    return [Path(path).resolve() for path in paths]
 
 
 class Server(Pyroscope):
@@ -54,7 +46,7 @@ class Server(Pyroscope):
 def measure(tail_percent: int, count: int) -> list:
     with arena() as (folder, own, _), Server() as server:
         replay = own.start(ROOT / "build/tests/bench/bench_replay", folder, server.url, count,
-                           tail_percent, *files(), stdout=subprocess.PIPE)
+                           tail_percent, *replayed_files(), stdout=subprocess.PIPE)
         anonymous = maps = 0
         while replay.poll() is None:
             anonymous = max(anonymous, meters.anonymous_mib(own))

@@ -3,13 +3,15 @@ import gzip
 import json
 import os
 import re
+import signal
 import struct
 from collections import Counter
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-from harness import ROOT, WORKLOADS, Stacks, record, run, smolder, wait_for
+from harness import ROOT, WORKLOADS, Cgroup, Stacks, record, run, smolder, wait_for
 from pprof_reader import fields, last, unpack
 
 DEBIAN = Path("/usr/bin/python3")
@@ -220,3 +222,26 @@ def test_other_builds_fall_back_and_say_so(kind, tmp_path, cgroup, start_daemon)
     wait_for(lambda: re.search(note, smolder("status", "--socket", daemon.socket).stdout), "a note")
     wait_for(lambda: daemon.dump().matching("_start;.*;_PyEval_EvalFrameDefault"), "native frames")
     assert not daemon.dump().matching("<module>")
+
+
+def test_a_passing_failure_to_read_the_interpreter_is_not_final(cgroup, start_daemon, tmp_path):
+    """The symbolizer cannot be started, once, just when the interpreter is first seen."""
+    daemon = start_daemon("-F", 499, "--interval", "500ms")
+    rows, = [task for task in Path(f"/proc/{daemon.process.pid}/task").iterdir()
+             if (task / "comm").read_text() == "rows\n"]
+    wait_for(lambda: daemon.status()["tables"]["row_pool"]["used"], "the vDSO's table")
+    os.kill(int((rows / "children").read_text()), signal.SIGKILL)
+
+    with closing(Cgroup.create()) as outside:
+        outside.start("strace", "-qq", "-o", tmp_path / "calls", "-p", rows.name, "-e",
+                      "inject=socketpair:error=ENFILE:when=1")
+        wait_for(lambda: "TracerPid:\t0" not in (rows / "status").read_text(), "strace")
+        python = outside.start(DEBIAN, WORKLOADS / "python_spin.py")
+        stat = Path(f"/proc/{python.pid}/stat")
+        wait_for(lambda: int(stat.read_text().split()[13]) > 20, "the interpreter's start")
+        (cgroup.path / "cgroup.procs").write_text(str(python.pid))
+        try:
+            wait_for(lambda: daemon.dump().matching("^_start;.*<module>;outer;inner"), "its frames")
+        finally:
+            python.kill()
+    assert "INJECTED" in (tmp_path / "calls").read_text()

@@ -3,6 +3,7 @@ import os
 import random
 import shutil
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -79,6 +80,42 @@ def test_hang_sets_the_file_aside(build, program):
                 "error": "timeout", "message": "reading it took more than 1.5 s"}
         assert "bytes" in symbolizer.ask("rows", build("chain.c"))
         assert symbolizer.ask("stats")["restarts"] == 1
+
+
+def test_the_wait_for_a_cpu_is_not_held_against_a_file(cgroup):
+    """Beside a spinner, at the lowest priority, the child gets a seventieth of a CPU."""
+    one_cpu = ("taskset", "-c", min(os.sched_getaffinity(0)))
+    cc1 = run("gcc", "-print-prog-name=cc1").stdout.strip()
+    with Symbolizer("--timeout-ms=1000", wrapper=one_cpu) as symbolizer:
+        expected = symbolizer.ask("rows", cc1)
+        os.setpriority(os.PRIO_PROCESS, symbolizer.child(), 19)
+        cgroup.start(*one_cpu, "sh", "-c", "while :; do :; done")
+        began = time.monotonic()
+        assert symbolizer.ask("rows", cc1) == expected == {"bytes": expected.get("bytes")}
+        assert time.monotonic() - began > 1, "the child was not kept waiting"
+
+
+def test_work_past_the_limit_sets_the_file_aside(tmp_path):
+    """Code without unwind entries takes the longest: here, two million instructions."""
+    library = tmp_path / "long.so"
+    run("gcc", "-shared", "-xassembler", "-o", library, "-", input=".fill 2000000, 1, 0x99\n")
+    with Symbolizer("--timeout-ms=10", "--memory-mb=256") as symbolizer:
+        assert symbolizer.ask("rows", library)["error"] == "timeout"
+
+
+def test_slow_files_together_cannot_pass_the_deadline(program):
+    """A stopped child stands for files that each take their whole time."""
+    offset = offset_of(program, "c")
+    with Symbolizer() as symbolizer:
+        symbolizer.ask("rows", program)
+        os.kill(symbolizer.child(), signal.SIGSTOP)
+        symbolizer.ask("deadline", 300)
+        for path in program, LIBC:
+            assert symbolizer.ask("names", path, offset) == {
+                "error": "system",
+                "message": "other files, or a lack of CPU, left no time to read it in this window"}
+        symbolizer.ask("deadline", 600_000)
+        assert symbolizer.functions(program, offset) == ["c"]
 
 
 def test_paused_file_system_costs_one_timeout(build, program, tmp_path):

@@ -1,6 +1,6 @@
 /* Drives a Symbolizer from standard input, for tests and benchmarks. One command a line:
  *
- *   names FILE OFFSET...     rows FILE     room BYTES     stats
+ *   names FILE OFFSET...     rows FILE     room BYTES     deadline MS_FROM_NOW     stats
  *
  * Each gets one line of JSON. FILE is a path inside --root. */
 #include <fcntl.h>
@@ -66,6 +66,11 @@ static json_t *run_command(Symbolizer *symbolizer, const char *root, char **word
     }
     if (g_str_equal(words[0], "room")) {
         symbolizer_set_room(symbolizer, strtoull(words[1], NULL, 0), SIZE_MAX);
+        return json_object();
+    }
+    if (g_str_equal(words[0], "deadline")) {
+        symbolizer_set_deadline(symbolizer,
+                                monotonic_ns() + strtoll(words[1], NULL, 0) * NS_PER_MS);
         return json_object();
     }
     g_autofree char *path = g_build_filename(root, words[1], NULL);

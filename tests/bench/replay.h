@@ -1,0 +1,73 @@
+/* The daemon's stages from the drain to the named profile, fed by a made-up host. */
+#pragma once
+
+#include "capture/harvest.h"
+#include "capture/parts.h"
+#include "tests/bench/made_up_host.h"
+
+typedef struct {
+    Tables tables;
+    NameSources sources;
+    Host host;
+    Harvest *harvest; /* the caller makes it */
+    Ledger ledger;
+    unsigned epochs;
+} Replay;
+
+static void end_epoch(Replay *replay)
+{
+    Intake *intake = replay->host.intake;
+    intake_begin_closing(intake);
+    drain_counts(&replay->host, intake_take_closing_count, intake->closing);
+    Segment *segment = intake_finish_closing(intake);
+    harvest_add(replay->harvest, segment, &replay->sources, &replay->ledger);
+    intake_recycle(intake, segment);
+    replay->epochs++;
+}
+
+/* The drain looks up at least whenever the counts are half full. */
+static void replay_samples(Replay *replay, uint64_t count)
+{
+    Host *host = &replay->host;
+    for (uint64_t i = 0; i < count; i++) {
+        take_sample(host);
+        if (g_hash_table_size(host->counts) < replay->tables.budget.counts / 2)
+            continue;
+        drain_counts(host, intake_take_count, host->intake->open);
+        if (intake_is_crowded(host->intake))
+            end_epoch(replay);
+    }
+    end_epoch(replay);
+}
+
+/* The sampler is loaded, for its maps and the kernel's names, but no timer drives it. */
+static bool start_stages(Replay *replay, unsigned cpus, GError **error)
+{
+    CaptureOptions options = {.memory_bytes = budget_default_memory(cpus),
+                              .symbolizer.thrifty = true};
+    Tables *tables = &replay->tables;
+    tables->budget = budget_plan(&options);
+    if (!(tables->sampler = sampler_new(&options, &tables->budget, error)) ||
+        !budget_enforce(&tables->budget, sampler_map_bytes(tables->sampler), error))
+        return false;
+    parts_make(tables, &replay->sources, &options);
+    services_configure(tables->services, NULL);
+    return true;
+}
+
+/* The caller has set the host's stream, rate and tail. `files` are libc, then the programs. */
+static void start_host(Replay *replay, const char *spill_dir, char **files)
+{
+    Sampler *sampler = replay->tables.sampler;
+    Host *host = &replay->host;
+    host->intake = intake_new(&replay->tables, spill_dir);
+    host->libc = code_open(*files, sampler);
+    host->programs = g_new(Code, g_strv_length(files));
+    host->sent = g_new0(uint64_t, replay->tables.budget.sent_ids);
+    host->counts = g_hash_table_new_full(hash_counted, same_counted, g_free, NULL);
+    while (*++files)
+        host->programs[host->program_count++] = code_open(*files, sampler);
+    report_files(host);
+    while (files_use_now(replay->tables.files).opening)
+        g_usleep(G_TIME_SPAN_MILLISECOND);
+}
