@@ -49,18 +49,23 @@ static unsigned affordable_files(void)
     return MAX(spare * 2 / 7, 16);
 }
 
+static size_t if_above(size_t bytes, size_t usual)
+{
+    return bytes > usual ? bytes : 0;
+}
+
 /* A table that is set larger than it could be in the default limit raises that limit. */
 static size_t memory_limit(const CaptureOptions *options)
 {
     if (options->memory_bytes)
         return options->memory_bytes;
-    size_t memory = capture_default_memory(), more = 0;
-    size_t count_bytes = 2 * (sizeof(struct count_key) + sizeof(struct count));
-    size_t sizes[] = {options->row_pool_bytes,    2 * options->store_bytes,
-                      2 * options->counter_bytes, options->symbolizer.memory_bytes,
-                      options->ring_bytes,        2 * count_bytes * options->kernel_counts};
-    for (size_t i = 0; i < G_N_ELEMENTS(sizes); i++)
-        more += sizes[i] > memory / 8 ? sizes[i] : 0;
+    size_t memory = capture_default_memory();
+    /* There are two maps, and an entry takes twice its size. */
+    size_t counts = 4 * (sizeof(struct count_key) + sizeof(struct count)) * options->kernel_counts;
+    size_t more = if_above(options->ring_bytes + 2 * options->counter_bytes + counts, memory / 8) +
+                  if_above(options->row_pool_bytes, memory / 2) +
+                  if_above(options->symbolizer.memory_bytes, memory / 2) +
+                  if_above(2 * options->store_bytes, memory / 4);
     return memory + more + more / 2;
 }
 

@@ -6,7 +6,8 @@ from pathlib import Path
 from browser import FLAGS
 from harness import ROOT, WORKLOADS, wait_for
 
-SCRIPT = """const text = JSON.stringify([...Array(2000).keys()].map((id) => ({id, name: 'n' + id})));
+SCRIPT = """const text =
+    JSON.stringify([...Array(2000).keys()].map((id) => ({id, name: `n${id}`})));
 function work() { return JSON.parse(text).filter((one) => /1.*2/.test(one.name)).sort(); }"""
 PAGE = f"""<body><script>{SCRIPT}
 setInterval(() => {{

@@ -28,7 +28,7 @@ def test_large_programs_are_whole(daemon, cgroup, tmp_path, spinners):
             others.start("sh", "-c", "while :; do :; done")
         services = start_large_programs(cgroup, tmp_path)
         each = stacks_by_service(daemon, services, 500, timeout=600)
-    print({name: f"{stacks.whole_share():.2%} of {stacks.total()}" for name, stacks in each.items()},
+    print({name: f"{one.whole_share():.2%} of {one.total()}" for name, one in each.items()},
           f"peak {meter.peak / MIB:.0f} MiB")
     for name, stacks in each.items():
         assert stacks.whole_share() >= 0.99, (name, stacks.marked(), daemon.log())
