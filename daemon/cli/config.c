@@ -93,7 +93,7 @@ static void derive(Config *config)
 {
     CaptureOptions *capture = &config->capture;
     capture->memory_bytes = capture->memory_bytes ?: capture_default_memory();
-    capture->spill_dir = config->history.state_dir;
+    capture->spill_dir = config->control.spool_dir = config->history.state_dir;
     capture->symbolizer.thrifty = true;
     capture->symbolizer.debuginfod_cache =
         g_build_filename(config->history.state_dir, "debuginfod", NULL);

@@ -9,6 +9,7 @@
 #include "cli/command.h"
 #include "cli/top_screen.h"
 #include "control/client.h"
+#include "format/view.h"
 
 /* Windows are not divided, so the answer covers the whole of each one that this span touches. */
 #define ROUTE "/v1/profile?since=10s&format=pprof"
@@ -62,6 +63,7 @@ static void state_clear(TopState *state)
     g_array_unref(state->functions);
     g_string_free(state->filter, true);
     g_free(state->problem);
+    g_free(state->caveat);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(TopState, state_clear)
 
@@ -86,6 +88,14 @@ static void list_functions(TopState *state, long scroll)
     scroll_to(state, scroll);
 }
 
+static char *find_caveat(Profile *profile)
+{
+    g_autoptr(View) view = view_new(&(ViewOptions){0}, NULL);
+    view_add(view, profile);
+    g_auto(GStrv) caveats = view_caveats(view);
+    return *caveats ? g_strjoinv(" ", caveats) : NULL;
+}
+
 /* The selection follows its service as the order changes. A failure leaves the old rows up, unless
  * it says that nothing has run. */
 static void take_answer(TopState *state, Fetch *fetch)
@@ -98,6 +108,8 @@ static void take_answer(TopState *state, Fetch *fetch)
     if (fetch->profile || idle) {
         profile_free(state->profile);
         state->profile = g_steal_pointer(&fetch->profile);
+        g_free(state->caveat);
+        state->caveat = state->profile ? find_caveat(state->profile) : NULL;
     }
     if (fetch->error)
         return;

@@ -110,9 +110,11 @@ static void draw_heading(const TopState *state)
     g_autoptr(GDateTime) end =
         g_date_time_new_from_unix_local((info->start_ns + info->duration_ns) / NS_PER_S);
     g_autofree char *clock = g_date_time_format(end, "%T");
-    put(A_NORMAL, "  %s  %.0f s to %s  %" G_GUINT64_FORMAT " samples, %.1f%% complete",
-        info->hostname, (double)info->duration_ns / NS_PER_S, clock, ledger.taken,
-        percent((int64_t)ledger.complete, (int64_t)ledger.taken));
+    put(A_NORMAL, "  %s  %.0f s to %s  %" G_GUINT64_FORMAT " samples", info->hostname,
+        (double)info->duration_ns / NS_PER_S, clock, ledger.taken);
+    if (!state->caveat || ledger.complete < ledger.taken)
+        put(A_NORMAL, ", %.1f%% complete",
+            percent((int64_t)ledger.complete, (int64_t)ledger.taken));
 }
 
 static void draw_column_header(int y, const char *text)
@@ -201,6 +203,8 @@ void top_screen_draw(const TopState *state)
     draw_heading(state);
     if (state->problem && move(1, 0) == OK)
         put(A_BOLD | COLOR_PAIR(PAIR_PROBLEM), "%s", state->problem);
+    else if (state->caveat && move(1, 0) == OK)
+        put(A_NORMAL, "%s", state->caveat);
     if (state->profile && LINES > FIXED_ROWS) {
         draw_services(state, 2);
         draw_functions(state, 4 + (int)service_rows(state));

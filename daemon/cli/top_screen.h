@@ -12,6 +12,7 @@ typedef struct {
     GString *filter;
     bool typing; /* keys go to the filter */
     bool paused;
+    char *caveat;  /* of a thinned or pruned profile, or NULL */
     char *problem; /* why the last refresh gave nothing, or NULL */
 } TopState;
 

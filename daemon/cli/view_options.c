@@ -218,12 +218,30 @@ static bool deliver(const ViewFlags *flags, Subject subject, GError **error)
                            path, error);
 }
 
+/* A report has them in its heading. */
+static void tell_caveats(const ViewFlags *flags, const char *prefix, const View *view)
+{
+    ViewFormat format = flags->options.format;
+    if (format != FORMAT_FOLDED && format != FORMAT_PPROF && format != FORMAT_PYROSCOPE_TREE)
+        return;
+    g_auto(GStrv) caveats = view_caveats(view);
+    for (char **caveat = caveats; *caveat; caveat++)
+        g_message("%s%s", prefix, *caveat);
+}
+
 bool view_flags_write(const ViewFlags *flags, View *view, GError **error)
 {
-    return deliver(flags, (Subject){.view = view}, error);
+    if (!deliver(flags, (Subject){.view = view}, error))
+        return false;
+    tell_caveats(flags, "", view);
+    return true;
 }
 
 bool view_flags_write_diff(const ViewFlags *flags, View *before, View *after, GError **error)
 {
-    return deliver(flags, (Subject){after, before}, error);
+    if (!deliver(flags, (Subject){after, before}, error))
+        return false;
+    tell_caveats(flags, "before: ", before);
+    tell_caveats(flags, "after: ", after);
+    return true;
 }

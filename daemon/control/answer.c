@@ -1,9 +1,12 @@
 #include "base/error.h"
+#include "base/text.h"
 #include "control/routes.h"
+#include "control/spool.h"
 #include "format/pprof.h"
+#include "profile/thin.h"
 
-/* Writing a view takes a few times this again, and it all counts towards the daemon's limit. */
-#define VIEW_BYTES (2 * MIB)
+/* A capture cannot be taken again, so it waits nearly as long as its client does. */
+#define CAPTURE_PATIENCE_NS (50 * NS_PER_S)
 
 static const char *content_type_of(ViewFormat format)
 {
@@ -46,7 +49,7 @@ static bool read_max_nodes(const Request *request, size_t *max_nodes, GError **e
     return true;
 }
 
-View *answer_open_view(Request *request, const char *default_type, GError **error)
+View *answer_open_view(Request *request, const char *default_type, Work *work, GError **error)
 {
     g_auto(GStrv) services = request_get_all(request, "service");
     g_auto(GStrv) where = request_get_all(request, "where");
@@ -61,7 +64,8 @@ View *answer_open_view(Request *request, const char *default_type, GError **erro
         .focus = focus,
         .ignore = ignore,
         .renames = renames,
-        .max_bytes = VIEW_BYTES,
+        .room = work_room,
+        .room_context = work,
     };
     if (!view_parse_format(request_get(request, "format") ?: "pprof", &options.format, error) ||
         !read_switch(request, "reverse", &options.reverse, error) ||
@@ -73,20 +77,72 @@ View *answer_open_view(Request *request, const char *default_type, GError **erro
     return view_new(&options, error);
 }
 
-bool answer_profile(Request *request, const char *default_type, ProfileMaker make, void *context,
-                    GError **error)
+/* Where the disk has no room for the answer, it goes straight to the client, who must be quick. */
+static bool deliver(Request *request, const Backend *backend, BodyWriter writer, void **subject,
+                    GDestroyNotify free_subject, Work *work, GError **error)
+{
+    g_auto(Fd) spooled = spool_write(backend->spool_dir, writer, *subject);
+    bool sent = spooled < 0 && spool_bypass(request->out, writer, *subject);
+    g_clear_pointer(subject, free_subject);
+    work_end(work);
+    return sent || (spooled >= 0 && spool_send(spooled, request->out)) ||
+           fail(error, "the client is gone, or too slow.");
+}
+
+static bool write_view(void *view, FILE *out)
+{
+    return view_write(view, out, NULL);
+}
+
+bool answer_view(Request *request, const Backend *backend, View **view, Work *work, GError **error)
+{
+    work->reserved = 0;
+    view_fit_for_writing(*view);
+    if (!view_check(*view, error))
+        return false;
+    g_auto(GStrv) caveats = view_caveats(*view);
+    g_autofree char *joined = g_strjoinv(" ", caveats);
+    request->caveats = *caveats ? text_printable(joined) : NULL;
+    return deliver(request, backend, write_view, (void **)view, (GDestroyNotify)view_free, work,
+                   error);
+}
+
+static bool write_bytes(void *bytes, FILE *out)
+{
+    size_t size = g_bytes_get_size(bytes);
+    return fwrite(g_bytes_get_data(bytes, NULL), 1, size, out) == size;
+}
+
+/* The profile itself is paid for, and work bytes count it too. */
+static GBytes *encode_within(const Profile *profile, const Work *work)
+{
+    Footprint footprint = profile_footprint(profile);
+    if (footprint_work_bytes(&footprint) - footprint_held_bytes(&footprint) <= work->lease.bytes)
+        return pprof_encode(profile, NULL);
+    g_autoptr(Profile) thinned = profile_thinned_to(profile, work->lease.bytes);
+    return pprof_encode(thinned, NULL);
+}
+
+bool answer_profile(Request *request, const Backend *backend, const char *default_type,
+                    ProfileMaker make, void *context, GError **error)
 {
     /* The view comes first, so that a wrong parameter is refused before a capture starts. */
     bool raw = g_strcmp0(request_get(request, "format"), "raw") == 0;
-    g_autoptr(View) view = raw ? NULL : answer_open_view(request, default_type, error);
+    g_auto(Work) work = WORK_INIT;
+    g_autoptr(View) view = raw ? NULL : answer_open_view(request, default_type, &work, error);
     g_autoptr(Profile) profile = raw || view ? make(request, context, error) : NULL;
-    if (!profile)
+    if (!profile ||
+        !work_begin(&work, request, 0, profile_work_bytes(profile), CAPTURE_PATIENCE_NS, error))
         return false;
 
     if (view) {
         view_add(view, profile);
-        return view_write(view, request->out, error);
+        g_clear_pointer(&profile, profile_free);
+        return answer_view(request, backend, &view, &work, error);
     }
-    answer_bytes(request, pprof_encode(profile, NULL));
-    return true;
+    work_room(profile_work_bytes(profile), &work);
+    void *encoded = encode_within(profile, &work);
+    g_clear_pointer(&profile, profile_free);
+    return deliver(request, backend, write_bytes, &encoded, (GDestroyNotify)g_bytes_unref, &work,
+                   error);
 }

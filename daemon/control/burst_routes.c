@@ -51,8 +51,8 @@ static bool answer_burst(Request *request, Backend *backend, BurstRequest *wante
     if (!g_mutex_trylock(&backend->burst_lock))
         return fail_as(error, ERROR_BUSY, "another capture is running. Try again when it ends.");
 
-    bool answered = answer_profile(request, wanted->burst.off_cpu ? "offcpu" : NULL, take_burst,
-                                   &(Burst){backend, wanted}, error);
+    bool answered = answer_profile(request, backend, wanted->burst.off_cpu ? "offcpu" : NULL,
+                                   take_burst, &(Burst){backend, wanted}, error);
     g_mutex_unlock(&backend->burst_lock);
     return answered;
 }

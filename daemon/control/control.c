@@ -64,12 +64,12 @@ Control *control_new(const ControlOptions *options, const ControlSources *source
     control->backend = (Backend){
         .sources = *sources,
         .cgroup = g_strdup(options->cgroup),
+        .spool_dir = g_strdup(options->spool_dir),
         .max_capture_ns = options->max_capture_ns ?: DEFAULT_MAX_CAPTURE_NS,
         .started_ns = monotonic_ns(),
     };
-    g_mutex_init(&control->backend.turn_lock);
+    g_mutex_init(&control->backend.peek_lock);
     g_mutex_init(&control->backend.burst_lock);
-    g_cond_init(&control->backend.turn_free);
 
     /* The socket is last: once it answers, everything does. */
     if ((options->listen && !start_listener(control, options, error)) ||
@@ -86,9 +86,9 @@ void control_free(Control *control)
         unlink(control->socket_path);
     http_server_free(control->socket);
     http_server_free(control->listener);
-    g_mutex_clear(&control->backend.turn_lock);
+    g_mutex_clear(&control->backend.peek_lock);
     g_mutex_clear(&control->backend.burst_lock);
-    g_cond_clear(&control->backend.turn_free);
+    g_free(control->backend.spool_dir);
     g_free(control->backend.cgroup);
     g_free(control->socket_path);
     g_free(control);

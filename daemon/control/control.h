@@ -15,7 +15,8 @@ typedef struct Control Control;
 
 /* For a limit, zero means the default. Everything is copied. */
 typedef struct {
-    const char *cgroup; /* the folder that the capture is limited to, or NULL */
+    const char *cgroup;    /* the folder that the capture is limited to, or NULL */
+    const char *spool_dir; /* where answers wait for their clients, in unnamed files; or NULL */
 
     const char *socket_path;
     const char

@@ -47,6 +47,7 @@ static void exchange_free(Exchange *exchange)
         fclose(exchange->request.out);
     g_array_unref(exchange->request.parameters);
     g_free(exchange->request.caller);
+    g_free(exchange->request.caveats);
     g_clear_error(&exchange->error);
     give_up_place(exchange);
     g_free(exchange);
@@ -193,6 +194,8 @@ struct MHD_Response *exchange_start(struct MHD_Connection *connection, const Rou
         return NULL;
     }
     MHD_add_response_header(response, "Content-Type", exchange->request.content_type);
+    if (exchange->request.caveats)
+        MHD_add_response_header(response, "Smolder-Caveats", exchange->request.caveats);
     exchange = NULL;
     return response;
 }

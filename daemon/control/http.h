@@ -25,6 +25,7 @@ typedef struct {
     char *caller;             /* for the log: "UID 1000 (PID 4711)", or an address */
     FILE *out;                /* the body; writes block on a slow client and fail once it is gone */
     const char *content_type; /* the route's; a handler may change it before it writes */
+    char *caveats;            /* likewise, for the header Smolder-Caveats; or NULL */
 } Request;
 
 typedef struct {

@@ -5,6 +5,7 @@
 
 #include "control/control.h"
 #include "control/http.h"
+#include "control/work.h"
 #include "format/view.h"
 
 /* Every route's context. */
@@ -14,10 +15,10 @@ typedef struct {
     int64_t max_capture_ns;
     int64_t started_ns; /* monotonic */
 
-    /* Requests that decode windows take turns, so that their memory does not add up. */
-    GMutex turn_lock;
-    GCond turn_free;
-    bool turn_taken;
+    char *spool_dir; /* or NULL */
+
+    /* Held while a copy of the open window is decoded, so that there is one at a time. */
+    GMutex peek_lock;
     /* Held from a burst's start until its client has the profile. */
     GMutex burst_lock;
 } Backend;
@@ -37,10 +38,13 @@ void answer_bytes(Request *request, GBytes *bytes);
 void answer_json(Request *request, json_t *value);
 /* Unlike json_string, takes any bytes. */
 json_t *json_text(const char *text);
-/* The view that the parameters ask for, pprof by default. Sets the content type to match. */
-View *answer_open_view(Request *request, const char *default_type, GError **error);
+/* The view that the parameters ask for, pprof by default. Sets the content type to match. Nothing
+ * may be added to it before `work` has begun. */
+View *answer_open_view(Request *request, const char *default_type, Work *work, GError **error);
+/* Frees the view and ends the work before it waits for the client. */
+bool answer_view(Request *request, const Backend *backend, View **view, Work *work, GError **error);
 
 /* For a route that answers with one profile. With format=raw it goes out whole, as pprof. */
 typedef Profile *(*ProfileMaker)(Request *request, void *context, GError **error);
-bool answer_profile(Request *request, const char *default_type, ProfileMaker make, void *context,
-                    GError **error);
+bool answer_profile(Request *request, const Backend *backend, const char *default_type,
+                    ProfileMaker make, void *context, GError **error);

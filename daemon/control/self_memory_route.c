@@ -73,7 +73,7 @@ static Profile *take_census(G_GNUC_UNUSED Request *request, void *context,
 
 static bool answer_self_memory(Request *request, void *backend, GError **error)
 {
-    return answer_profile(request, MEMORY_COLUMN.type, take_census, backend, error);
+    return answer_profile(request, backend, MEMORY_COLUMN.type, take_census, backend, error);
 }
 
 const Route SELF_MEMORY_ROUTE = {"/v1/self-memory", HTTP_BINARY, VIEW_PARAMETERS,

@@ -1,6 +1,4 @@
 /* The routes that read a span of the history: as windows, as one profile, and as a timeline. */
-#include <malloc.h>
-
 #include "base/error.h"
 #include "base/when.h"
 #include "control/routes.h"
@@ -8,53 +6,25 @@
 #include "control/window_stream.h"
 #include "format/timeline_page.h"
 #include "history/stored.h"
+#include "history/window_file.h"
 
-#define TURN_WAIT_US (20 * G_TIME_SPAN_SECOND)
-
-typedef Backend Turn;
-
-static Turn *take_turn(Backend *backend, GError **error)
-{
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&backend->turn_lock);
-    int64_t deadline = g_get_monotonic_time() + TURN_WAIT_US;
-    while (backend->turn_taken)
-        if (!g_cond_wait_until(&backend->turn_free, &backend->turn_lock, deadline)) {
-            fail_as(error, ERROR_BUSY, "the daemon is busy with a long query. Try again.");
-            return NULL;
-        }
-    backend->turn_taken = true;
-    return backend;
-}
-
-static void end_turn(Turn *backend)
-{
-    malloc_trim(0);
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&backend->turn_lock);
-    backend->turn_taken = false;
-    g_cond_signal(&backend->turn_free);
-}
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Turn, end_turn)
+#define PATIENCE_NS (20 * NS_PER_S)
+/* What a view is sure of, however little it seems to need. */
+#define LEAST_VIEW_BYTES (2 * MIB)
 
 /* Naming the open window is costly, so a span that lies within the history goes without it. */
-static OpenWindow peek_if_needed(const ControlSources *sources, int64_t until_ns)
+static bool needs_open_window(const ControlSources *sources, int64_t until_ns)
 {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(sources->window_lock);
     HistoryStats held = history_stats(sources->history);
     bool clock_went_back = held.newest_ns > realtime_ns();
-    if (until_ns <= held.newest_ns && !clock_went_back)
-        return (OpenWindow){0};
-    return (OpenWindow){capture_peek_window(sources->capture), held.newest_number};
+    return until_ns > held.newest_ns || clock_went_back;
 }
 
-static bool visit_stored(const Request *request, const Backend *backend, ReadDepth depth,
-                         StoredVisitor visit, void *context, GError **error)
+static OpenWindow peek(const ControlSources *sources)
 {
-    Span span = {.history = backend->sources.history, .depth = depth};
-    g_auto(Lease) work = {.account = ACCOUNT_WORK};
-    return parse_span(request_get(request, "since"), request_get(request, "until"), realtime_ns(),
-                      &span.since_ns, &span.until_ns, error) &&
-           span_visit_live(&span, peek_if_needed(&backend->sources, span.until_ns), &work, visit,
-                           context, error);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(sources->window_lock);
+    uint64_t newest = history_stats(sources->history).newest_number;
+    return (OpenWindow){capture_peek_window(sources->capture), newest};
 }
 
 static bool parse_depth(const Request *request, ReadDepth *depth, GError **error)
@@ -63,64 +33,115 @@ static bool parse_depth(const Request *request, ReadDepth *depth, GError **error
     const char *text = request_get(request, "full");
     if (text && !parse_switch(text, &full, error))
         return false;
-    *depth = full ? READ_FULLY : READ_QUICKLY;
+    if (full)
+        *depth = READ_FULLY;
     return true;
 }
 
-typedef struct {
-    bool (*take)(Profile *window, void *context);
+/* One request's way through the windows. */
+typedef struct Walk Walk;
+struct Walk {
+    Request *request;
+    Backend *backend;
+    Span span;
+    bool (*take)(Walk *walk, StoredWindow *window, size_t index, size_t count);
     void *context;
-} Decoder;
 
-static bool decode_window(StoredWindow *stored, G_GNUC_UNUSED size_t index,
-                          G_GNUC_UNUSED size_t count, void *context)
+    Work work;
+    size_t open_bytes; /* at least what the open window takes to read */
+    GMutexLocker *peeking;
+    GError *error;
+};
+
+/* By the first window, the copy of the open one has been encoded and freed. */
+static bool step(StoredWindow *window, size_t index, size_t count, void *context)
 {
-    const Decoder *decoder = context;
-    g_autoptr(Profile) window = stored_load(stored);
-    return !window || decoder->take(window, decoder->context);
+    Walk *walk = context;
+    g_clear_pointer(&walk->peeking, g_mutex_locker_free);
+    return walk->take(walk, window, index, count);
+}
+
+static bool walk_span(Walk *walk, ReadDepth depth, GError **error)
+{
+    const Request *request = walk->request;
+    Span *span = &walk->span;
+    *span = (Span){.history = walk->backend->sources.history, .depth = depth};
+    if (!parse_depth(request, &span->depth, error) ||
+        !parse_span(request_get(request, "since"), request_get(request, "until"), realtime_ns(),
+                    &span->since_ns, &span->until_ns, error))
+        return false;
+
+    OpenWindow open = {0};
+    if (needs_open_window(&walk->backend->sources, span->until_ns)) {
+        walk->peeking = g_mutex_locker_new(&walk->backend->peek_lock);
+        open = peek(&walk->backend->sources);
+    }
+    walk->open_bytes = open.copy ? MIN(profile_work_bytes(open.copy), window_max_read_bytes()) : 0;
+    bool visited = span_visit_live(span, open, &walk->work.lease, step, walk, error);
+    g_clear_pointer(&walk->peeking, g_mutex_locker_free);
+    if (!walk->error)
+        return visited;
+    g_propagate_error(error, walk->error);
+    return false;
+}
+
+static bool send_window(Walk *walk, StoredWindow *window, size_t index, size_t count)
+{
+    return window_stream_write(walk->request->out, window, index, count);
+}
+
+static bool answer_windows(Request *request, void *backend, GError **error)
+{
+    Walk walk = {request, backend, .take = send_window, .work = WORK_INIT};
+    return walk_span(&walk, READ_QUICKLY, error);
+}
+
+typedef struct {
+    size_t largest, sum;
+} Cost;
+
+static bool add_cost(StoredWindow *window, G_GNUC_UNUSED size_t index, G_GNUC_UNUSED size_t count,
+                     void *context)
+{
+    Cost *cost = context;
+    size_t bytes = stored_read_bytes(window);
+    cost->largest = MAX(cost->largest, bytes);
+    cost->sum += bytes - MIN(bytes, PROFILE_LEAST_WORK_BYTES);
+    return true;
+}
+
+/* Asks once for the largest window, since two views that each waited for more would wait forever.
+ */
+static bool begin_merging(Walk *walk)
+{
+    Cost cost = {walk->open_bytes, walk->open_bytes};
+    history_visit_stored(&walk->span, add_cost, &cost);
+    return work_begin(&walk->work, walk->request, cost.largest, LEAST_VIEW_BYTES + cost.sum,
+                      PATIENCE_NS, &walk->error);
 }
 
 /* One window at a time. Reading ahead, as history_visit does, would take four times the memory. */
-static bool visit_decoded(const Request *request, const Backend *backend, ReadDepth depth,
-                          Decoder decoder, GError **error)
+static bool merge_window(Walk *walk, StoredWindow *stored, G_GNUC_UNUSED size_t index,
+                         G_GNUC_UNUSED size_t count)
 {
-    return visit_stored(request, backend, depth, decode_window, &decoder, error);
-}
-
-static bool send_window(StoredWindow *window, size_t index, size_t count, void *out)
-{
-    return window_stream_write(out, window, index, count);
-}
-
-/* Decodes nothing, so it needs no turn. */
-static bool answer_windows(Request *request, void *backend, GError **error)
-{
-    ReadDepth depth;
-    return parse_depth(request, &depth, error) &&
-           visit_stored(request, backend, depth, send_window, request->out, error);
-}
-
-typedef struct {
-    Request *request;
-    View *view;
-} Merge;
-
-static bool merge_window(Profile *window, void *context)
-{
-    Merge *merge = context;
-    view_add(merge->view, window);
-    return request_sleep(merge->request, 0);
+    if ((!walk->work.lease.bytes && !begin_merging(walk)) ||
+        !work_reserve(&walk->work, stored_read_bytes(stored), &walk->error))
+        return false;
+    g_autoptr(Profile) window = stored_load(stored);
+    if (window)
+        view_add(walk->context, window);
+    return request_sleep(walk->request, 0) || fail(&walk->error, "the client is gone.");
 }
 
 static bool answer_merged(Request *request, void *backend, GError **error)
 {
-    g_autoptr(Turn) turn = take_turn(backend, error);
-    g_autoptr(View) view = turn ? answer_open_view(request, NULL, error) : NULL;
-    ReadDepth depth;
-    return view && parse_depth(request, &depth, error) &&
-           visit_decoded(request, backend, depth, (Decoder){merge_window, &(Merge){request, view}},
-                         error) &&
-           view_write(view, request->out, error);
+    Walk walk = {request, backend, .take = merge_window, .work = WORK_INIT};
+    View *view = walk.context = answer_open_view(request, NULL, &walk.work, error);
+    bool answered = view && walk_span(&walk, READ_QUICKLY, error) &&
+                    answer_view(request, backend, &view, &walk.work, error);
+    view_free(view);
+    work_end(&walk.work);
+    return answered;
 }
 
 static void add_cpu_time(const Sample *sample, void *total)
@@ -144,44 +165,57 @@ static json_t *cores_by_service(Profile *window)
     return cores;
 }
 
-typedef struct {
-    FILE *out;
-    bool begun;
-} Timeline;
-
-static void begin_timeline(Timeline *timeline)
+static void begin_timeline(FILE *out)
 {
     json_auto_t *host = json_text(g_get_host_name());
-    fputs("{\"host\":", timeline->out);
-    json_dumpf(host, timeline->out, JSON_ENCODE_ANY);
-    fputs(",\"windows\":[", timeline->out);
-    timeline->begun = true;
+    fputs("{\"host\":", out);
+    json_dumpf(host, out, JSON_ENCODE_ANY);
+    fputs(",\"windows\":[", out);
+}
+
+/* NULL for a window that cannot be read. */
+static char *describe_step(StoredWindow *stored)
+{
+    g_autoptr(Profile) window = stored_load(stored);
+    if (!window)
+        return NULL;
+    const ProfileInfo *info = profile_info(window);
+    json_auto_t *values =
+        json_pack("{sI sI so}", "start_ms", (json_int_t)(info->start_ns / NS_PER_MS), "duration_ms",
+                  (json_int_t)(info->duration_ns / NS_PER_MS), "cores", cores_by_service(window));
+    return json_dumps(values, JSON_COMPACT | JSON_REAL_PRECISION(4));
 }
 
 /* Written a window at a time, because a week of them as one JSON value would take megabytes. */
-static bool send_step(Profile *window, void *context)
+static bool send_step(Walk *walk, StoredWindow *stored, G_GNUC_UNUSED size_t index,
+                      G_GNUC_UNUSED size_t count)
 {
-    Timeline *timeline = context;
-    if (timeline->begun)
-        fputc(',', timeline->out);
-    else
-        begin_timeline(timeline);
+    if (!work_begin(&walk->work, walk->request, stored_read_bytes(stored), 0, PATIENCE_NS,
+                    &walk->error))
+        return false;
+    g_autofree char *text = describe_step(stored);
+    work_end(&walk->work);
+    if (!text)
+        return true;
 
-    const ProfileInfo *info = profile_info(window);
-    json_auto_t *step =
-        json_pack("{sI sI so}", "start_ms", (json_int_t)(info->start_ns / NS_PER_MS), "duration_ms",
-                  (json_int_t)(info->duration_ns / NS_PER_MS), "cores", cores_by_service(window));
-    json_dumpf(step, timeline->out, JSON_COMPACT | JSON_REAL_PRECISION(4));
-    return !ferror(timeline->out);
+    FILE *out = walk->request->out;
+    bool *begun = walk->context;
+    if (*begun)
+        fputc(',', out);
+    else
+        begin_timeline(out);
+    *begun = true;
+    return fputs(text, out) >= 0;
 }
 
 static bool answer_timeline(Request *request, void *backend, GError **error)
 {
-    Timeline timeline = {.out = request->out};
-    g_autoptr(Turn) turn = take_turn(backend, error);
-    if (!turn ||
-        !visit_decoded(request, backend, READ_SUMMARIES, (Decoder){send_step, &timeline}, error))
+    bool begun = false;
+    Walk walk = {request, backend, .take = send_step, .context = &begun, .work = WORK_INIT};
+    if (!walk_span(&walk, READ_SUMMARIES, error))
         return false;
+    if (!begun)
+        begin_timeline(request->out);
     fputs("]}\n", request->out);
     return true;
 }

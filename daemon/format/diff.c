@@ -18,7 +18,8 @@ typedef struct {
     /* Where both sides tell their length, rates are compared, and the earlier values are scaled to
      * the later side's length. Else values are compared as they are. */
     double per_core;
-    double odds; /* as difference_is_noise has them; 0 if the samples are not known */
+    double before_scale, after_scale;
+    Noise noise;
     Profile *both;
 } Diff;
 
@@ -84,18 +85,58 @@ static double expected_odds(const View *before, const View *after, bool as_rates
     return odds > 0 ? odds : 0;
 }
 
+/* That of all services, where a name is not one service on both sides. */
+static Loss loss_of(const View *view, const char *service)
+{
+    const Loss *loss = g_hash_table_lookup(view->losses, service);
+    return loss ? *loss : view->loss;
+}
+
+/* A function that thinning dropped from one side has its error there all the same. */
+static double *find_doubts(const Diff *diff, const View *view)
+{
+    double *doubts = g_new0(double, profile_service_count(view->kept));
+    for (ServiceId id = 0; id < profile_service_count(view->kept) && diff->noise.grain; id++) {
+        const char *service = view_service_name(view, id);
+        doubts[id] = (loss_of(diff->before, service).grain * diff->before_scale +
+                      loss_of(diff->after, service).grain * diff->after_scale) /
+                     diff->noise.grain;
+    }
+    return doubts;
+}
+
+static Noise find_noise(const Diff *diff)
+{
+    const View *before = diff->before, *after = diff->after;
+    Noise noise = {
+        .grain = before->loss.grain * diff->before_scale + after->loss.grain * diff->after_scale,
+        .hidden = ceil(after->loss.hidden * diff->after_scale),
+        .baseline_hidden = ceil(before->loss.hidden * diff->before_scale),
+    };
+    double odds = expected_odds(before, after, diff->per_core != 0);
+    if (odds) {
+        noise.sample_value = (double)after->total * diff->after_scale / (double)after->ledger.taken;
+        noise.baseline_sample_value = noise.sample_value * odds;
+    }
+    return noise;
+}
+
 static Diff diff_make(const View *before, const View *after, Heading *heading)
 {
     Diff diff = {.before = before, .after = after};
     diff.unit = unit_ratio(before->unit, after->unit) < 1 ? before->unit : after->unit;
-    DifferenceSide earlier = {before->kept, unit_ratio(before->unit, diff.unit)};
-    DifferenceSide later = {after->kept, unit_ratio(after->unit, diff.unit)};
+    diff.before_scale = unit_ratio(before->unit, diff.unit);
+    diff.after_scale = unit_ratio(after->unit, diff.unit);
     if (view_value_per_core(before) && view_value_per_core(after)) {
-        diff.per_core = view_value_per_core(after) * later.scale;
-        earlier.scale = diff.per_core / view_value_per_core(before);
+        diff.per_core = view_value_per_core(after) * diff.after_scale;
+        diff.before_scale = diff.per_core / view_value_per_core(before);
     }
-    diff.odds = expected_odds(before, after, diff.per_core != 0);
+    diff.noise = find_noise(&diff);
 
+    g_autofree double *before_doubts = find_doubts(&diff, before);
+    g_autofree double *after_doubts = find_doubts(&diff, after);
+    DifferenceSide earlier = {before->kept, diff.before_scale, before_doubts};
+    DifferenceSide later = {after->kept, diff.after_scale, after_doubts};
     g_autoptr(GHashTable) rebuilt = name_set_new();
     diff.both = difference_new(earlier, later, rebuilt);
     if (g_hash_table_size(rebuilt)) {
@@ -126,6 +167,7 @@ typedef struct {
     const char *scope, *name;
     bool is_kernel;
     const int64_t *self, *total;
+    bool is_scope;
 } Change;
 
 static int compare_changes(double left_self, double right_self, const Change *left,
@@ -158,19 +200,34 @@ static Quantity amount(const Diff *diff, double value)
     return cores;
 }
 
-static void write_growth(const Diff *diff, const int64_t *values, FILE *out)
+/* Pruning kept each service's total, and may have hidden any function, or any other scope. */
+static bool is_noise(const Diff *diff, const Change *change, const int64_t *values)
+{
+    Noise noise = diff->noise;
+    if (g_str_equal(change->name, MARKER_OTHER) && (noise.hidden || noise.baseline_hidden))
+        return true;
+    const char *const *keys = scope_filter_keys(diff->after->filter);
+    bool of_services = !keys || !*keys || (g_str_equal(*keys, "service") && !keys[1]);
+    bool is_whole = diff->before->filtered == 0 && diff->after->filtered == 0;
+    if (of_services && change->is_scope && is_whole) {
+        noise.hidden = noise.baseline_hidden = 0;
+    } else if (of_services) {
+        noise.hidden = loss_of(diff->after, change->scope).hidden * diff->after_scale;
+        noise.baseline_hidden = loss_of(diff->before, change->scope).hidden * diff->before_scale;
+    }
+    return difference_is_noise(values, &noise);
+}
+
+static void write_growth(const Diff *diff, const Change *row, const int64_t *values, FILE *out)
 {
     double change = growth(values);
     g_autofree char *text = g_strconcat(change > 0 ? "+" : "", amount(diff, change).text, NULL);
-    bool is_noise = diff->odds && change != 0 &&
-                    difference_is_noise((double)values[DIFFERENCE_BEFORE_SAMPLES],
-                                        (double)values[DIFFERENCE_AFTER_SAMPLES], diff->odds);
-    fprintf(out, "%11s%c", text, is_noise ? '~' : ' ');
+    fprintf(out, "%11s%c", text, change != 0 && is_noise(diff, row, values) ? '~' : ' ');
 }
 
 static void write_change(const Diff *diff, const Change *change, const int64_t *whole, FILE *out)
 {
-    write_growth(diff, change->self, out);
+    write_growth(diff, change, change->self, out);
     for (int side = DIFFERENCE_BEFORE; side >= DIFFERENCE_AFTER; side--)
         fprintf(out, "%11s %7.2f%%", amount(diff, (double)change->self[side]).text,
                 percent((double)change->self[side], (double)whole[side]));
@@ -196,7 +253,7 @@ static void write_changes(const Diff *diff, GArray *changes, const int64_t *whol
         const Change *change = &g_array_index(changes, Change, i);
         write_change(diff, change, whole, out);
         if (!of_scopes)
-            write_growth(diff, change->total, out);
+            write_growth(diff, change, change->total, out);
         fputs("  ", out);
         write_scope(change->scope, width, out);
         write_name(change->name, change->is_kernel, out);
@@ -213,7 +270,7 @@ static void write_tables(const Diff *diff, FILE *out)
     for (const ScopeRow *row = index.scopes; row < index.scopes + index.scope_count; row++) {
         for (size_t column = 0; column < DIFFERENCE_COLUMN_COUNT; column++)
             whole[column] = value_sum(whole[column], row->total[column]);
-        Change change = {"", *row->name ? row->name : "all", false, row->total, row->total};
+        Change change = {"", *row->name ? row->name : "all", false, row->total, row->total, true};
         g_array_append_val(changes, change);
     }
     write_changes(diff, changes, whole, true, out);
@@ -222,8 +279,8 @@ static void write_tables(const Diff *diff, FILE *out)
     g_array_set_size(changes, 0);
     for (size_t i = 0; i < index.function_count; i++) {
         const FunctionRow *row = &index.functions[i];
-        Change change = {index.scopes[row->scope].name, row->name, row->is_kernel, row->self,
-                         row->total};
+        Change change = {
+            index.scopes[row->scope].name, row->name, row->is_kernel, row->self, row->total, false};
         g_array_append_val(changes, change);
     }
     write_changes(diff, changes, whole, false, out);
@@ -239,8 +296,14 @@ static void explain(const Diff *diff, Heading *heading)
     if (diff->per_core)
         heading_add(heading->notes, "Values are %s.",
                     view_is_off_cpu(diff->after) ? "threads waiting, on average" : "cores");
-    if (diff->odds)
-        heading_add(heading->notes, "~ marks a change that is within the noise of sampling.");
+    const Noise *noise = &diff->noise;
+    if (noise->hidden || noise->baseline_hidden)
+        heading_add(heading->notes,
+                    "~ marks a change that is within the noise of sampling, or that "
+                    "\"other\" may hide.");
+    else if (noise->sample_value || noise->grain)
+        heading_add(heading->notes, "~ marks a change that is within the noise of %s.",
+                    noise->sample_value ? "sampling" : "thinning");
 }
 
 static void write_text_heading(const Report *report, FILE *out)
@@ -261,7 +324,10 @@ static CallTree *build_tree(const Diff *diff)
         .column = DIFFERENCE_AFTER,
         .has_baseline = true,
         .baseline_column = DIFFERENCE_BEFORE,
+        .doubt_column = DIFFERENCE_DOUBT,
         .max_nodes = view_tree_limit(view),
+        .with_functions = view->format == FORMAT_HTML,
+        .reversed = view->reverse,
     };
     return call_tree_build(diff->both, &options);
 }
@@ -282,11 +348,7 @@ bool diff_write(View *before, View *after, FILE *out, GError **error)
     Report report = heading_report(&heading, after);
     report.unit = diff.unit;
     report.duration_ns = diff.per_core ? report.duration_ns : 0;
-    if (diff.odds) {
-        report.sample_value =
-            (double)after->total * unit_ratio(after->unit, diff.unit) / (double)after->ledger.taken;
-        report.baseline_sample_value = report.sample_value * diff.odds;
-    }
+    report.noise = diff.noise;
 
     if (after->format == FORMAT_HTML) {
         html_write(tree, &report, out);

@@ -93,8 +93,10 @@ static void describe_amount(Heading *heading, const View *view)
     heading_add(heading->facts, "%" PRIu64 " %s%s", ledger->taken,
                 view_is_off_cpu(view) ? "wait" : "sample", ledger->taken == 1 ? "" : "s");
     /* Rounded down: 100% means all. */
-    heading_add(heading->facts, "%.1f%% of stacks complete",
-                (double)(uint64_t)(1000.0 * (double)ledger->complete / (double)ledger->taken) / 10);
+    double complete = (double)(ledger->complete - view->pruned_complete);
+    heading_add(heading->facts,
+                view->loss.grain ? "%.1f%% complete before thinning" : "%.1f%% of stacks complete",
+                (double)(uint64_t)(1000.0 * complete / (double)ledger->taken) / 10);
 }
 
 void heading_describe(Heading *heading, const View *view)
@@ -124,8 +126,9 @@ void heading_describe(Heading *heading, const View *view)
                     "worker threads. --show-idle shows them.",
                     quantity_rounded((double)view->idle, view->unit).text,
                     percent((double)view->idle, whole));
-    if (view->thinned)
-        heading_add(heading->notes, "To fit in memory, the rarest stacks end in \"other\".");
+    g_auto(GStrv) caveats = view_caveats(view);
+    for (char **caveat = caveats; *caveat; caveat++)
+        heading_add(heading->notes, "%s", *caveat);
 }
 
 void heading_note_pruning(Heading *heading, const CallTree *tree)

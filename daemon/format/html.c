@@ -102,8 +102,11 @@ static void write_report(const Report *report, FILE *out)
     write_string(report->unit, out);
     fprintf(out, ",\"durationNs\":%" PRId64 ",\"reversed\":%s", report->duration_ns,
             report->reversed ? "true" : "false");
-    fprintf(out, ",\"sampleValue\":%g,\"beforeSampleValue\":%g", report->sample_value,
-            report->baseline_sample_value);
+    const Noise *noise = &report->noise;
+    fprintf(out, ",\"sampleValue\":%g,\"beforeSampleValue\":%g", noise->sample_value,
+            noise->baseline_sample_value);
+    fprintf(out, ",\"grain\":%g,\"hidden\":%.0f,\"beforeHidden\":%.0f", noise->grain, noise->hidden,
+            noise->baseline_hidden);
     write_strings("facts", report->facts, out);
     write_strings("notes", report->notes, out);
 }
@@ -116,6 +119,7 @@ typedef enum {
     FIELD_INLINED,
     FIELD_SELF,
     FIELD_BEFORE,
+    FIELD_DOUBT,
 } Field;
 
 static void write_field(Writer *writer, const CallTree *tree, const char *key, Field field)
@@ -131,8 +135,21 @@ static void write_field(Writer *writer, const CallTree *tree, const char *key, F
             [FIELD_INLINED] = node->inlined,
             [FIELD_SELF] = node->self,
             [FIELD_BEFORE] = node->baseline_self,
+            [FIELD_DOUBT] = (int64_t)MIN(node->doubt, 0x1p62),
         };
         fprintf(writer->out, "%s%" PRId64, i ? "," : "", values[field]);
+    }
+    fputc(']', writer->out);
+}
+
+static void write_uncut(Writer *writer, const CallTree *tree)
+{
+    fputs(",\n\"uncut\":[", writer->out);
+    for (size_t i = 0; i < tree->function_count; i++) {
+        const CallNode *sums = &tree->functions[i];
+        fprintf(writer->out, "%s[%u,%" PRId64 ",%" PRId64 ",%.0f,%" PRId64 ",%" PRId64 ",%.0f]",
+                i ? "," : "", number_of(&writer->functions, sums), sums->self, sums->baseline_self,
+                sums->doubt, sums->total, sums->baseline_total, sums->total_doubt);
     }
     fputc(']', writer->out);
 }
@@ -164,6 +181,10 @@ static void write_tree(const CallTree *tree, FILE *out)
     write_field(&writer, tree, "self", FIELD_SELF);
     if (tree->has_baseline)
         write_field(&writer, tree, "before", FIELD_BEFORE);
+    if (tree->nodes[0].total_doubt)
+        write_field(&writer, tree, "doubt", FIELD_DOUBT);
+    if (tree->functions)
+        write_uncut(&writer, tree);
     write_functions(&writer);
     g_ptr_array_add(writer.strings.keys, NULL);
     write_strings("strings", (const char *const *)writer.strings.keys->pdata, out);

@@ -1,8 +1,7 @@
 /* The facts that head a report, in text or on a page. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "profile/difference.h"
 
 typedef struct {
     const char *title; /* "CPU", "Off-CPU time", or another tool's sample type */
@@ -14,7 +13,6 @@ typedef struct {
     const char *const *notes;
     /* If not 0, a value divided by this is a number of cores. */
     int64_t duration_ns;
-    /* In a difference whose samples are known, what one adds to a value on each side; else 0. */
-    double sample_value, baseline_sample_value;
+    Noise noise;   /* of a difference */
     bool reversed; /* the tree has the leaves at its root */
 } Report;

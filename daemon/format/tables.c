@@ -136,46 +136,56 @@ void function_table_write(FunctionIndex index, const char *unit, size_t max_rows
     write_rows_left(index.function_count, shown, "functions", out);
 }
 
+/* Names are long, so only the rows that are shown get them. */
 typedef struct {
     int64_t total, count, longest;
-    char *scope, *site;
+    ServiceId service;
+    uint32_t first_frame, frame_count;
 } WaitRow;
 
 typedef struct {
     const Profile *profile;
     bool by_service;
-    GArray *rows;
+    GArray *rows, *frames;
     double whole;
+    GString *scope;
 } WaitRows;
-
-static void wait_row_clear(void *data)
-{
-    WaitRow *row = data;
-    g_free(row->scope);
-    g_free(row->site);
-}
 
 static void add_wait_row(const Sample *sample, void *context)
 {
     WaitRows *waits = context;
-    GString *scope = g_string_new(NULL), *site = g_string_new(NULL);
-    size_t first = sample_scope_name(waits->profile, sample, waits->by_service, scope);
-    for (size_t i = first; i < sample->frame_count; i++) {
-        Frame frame = profile_frame(waits->profile, sample->frames[i]);
-        g_string_append_printf(site, "%s%s%s", i > first ? " < " : "", frame.function,
-                               frame.kind == FRAME_KERNEL ? KERNEL_SUFFIX : "");
-    }
-    WaitRow row = {sample->values[0], sample->values[1], sample->values[2],
-                   g_string_free(scope, false), g_string_free(site, false)};
+    WaitRow row = {sample->values[0], sample->values[1],  sample->values[2],
+                   sample->service,   waits->frames->len, sample->frame_count};
+    g_array_append_vals(waits->frames, sample->frames, sample->frame_count);
     g_array_append_val(waits->rows, row);
     waits->whole += (double)row.total;
 }
 
-static int compare_waits(const void *a, const void *b)
+/* Also leaves the row's scope in `waits`. */
+static char *name_site(WaitRows *waits, const WaitRow *row)
+{
+    Sample sample = {.service = row->service,
+                     .frames = &g_array_index(waits->frames, FrameId, row->first_frame),
+                     .frame_count = row->frame_count};
+    GString *site = g_string_new(NULL);
+    size_t first = sample_scope_name(waits->profile, &sample, waits->by_service, waits->scope);
+    for (size_t i = first; i < sample.frame_count; i++) {
+        Frame frame = profile_frame(waits->profile, sample.frames[i]);
+        g_string_append_printf(site, "%s%s%s", i > first ? " < " : "", frame.function,
+                               frame.kind == FRAME_KERNEL ? KERNEL_SUFFIX : "");
+    }
+    return g_string_free(site, false);
+}
+
+static int compare_waits(const void *a, const void *b, void *waits)
 {
     const WaitRow *left = a, *right = b;
     int order = larger_first(left->total, right->total);
-    return order ? order : strcmp(left->site, right->site);
+    if (order)
+        return order;
+    g_autofree char *left_site = name_site(waits, left);
+    g_autofree char *right_site = name_site(waits, right);
+    return strcmp(left_site, right_site);
 }
 
 /* Another tool's profile may hold only totals. */
@@ -187,14 +197,17 @@ static Quantity if_known(int64_t value, const char *unit)
 void wait_table_write(const Profile *profile, const char *unit, size_t max_rows, FILE *out)
 {
     g_autoptr(GArray) rows = g_array_new(false, false, sizeof(WaitRow));
-    g_array_set_clear_func(rows, wait_row_clear);
-    WaitRows waits = {profile, profile_has_several_services(profile), rows, 0};
+    g_autoptr(GArray) frames = g_array_new(false, false, sizeof(FrameId));
+    g_autoptr(GString) scope = g_string_new(NULL);
+    WaitRows waits = {profile, profile_has_several_services(profile), rows, frames, 0, scope};
     profile_visit_all(profile, add_wait_row, &waits);
-    g_array_sort(rows, compare_waits);
+    g_array_sort_with_data(rows, compare_waits, &waits);
     size_t shown = MIN(rows->len, max_rows);
     int width = 0;
-    for (size_t i = 0; i < shown; i++)
-        width = scope_column_width(width, g_array_index(rows, WaitRow, i).scope);
+    for (size_t i = 0; i < shown; i++) {
+        g_free(name_site(&waits, &g_array_index(rows, WaitRow, i)));
+        width = scope_column_width(width, scope->str);
+    }
 
     fprintf(out, "%9s%11s %8s%11s  ", "COUNT", "TOTAL", "TOTAL%", "LONGEST");
     write_scope(NULL, width, out);
@@ -204,8 +217,9 @@ void wait_table_write(const Profile *profile, const char *unit, size_t max_rows,
         fprintf(out, "%9s", if_known(row->count, "count").text);
         write_value(row->total, waits.whole, unit, out);
         fprintf(out, "%11s  ", if_known(row->longest, unit).text);
-        write_scope(row->scope, width, out);
-        write_name(row->site, false, out);
+        g_autofree char *site = name_site(&waits, row);
+        write_scope(scope->str, width, out);
+        write_name(site, false, out);
         fputc('\n', out);
     }
     write_rows_left(rows->len, shown, "places", out);

@@ -15,6 +15,7 @@
 
 typedef struct {
     int64_t start_ns, end_ns;
+    int64_t gap_ns; /* between the steps that it was joined from */
     uint32_t first_cell;
     uint32_t end_cell;
 } Step;
@@ -53,16 +54,51 @@ void timeline_free(Timeline *timeline)
 void timeline_begin_step(Timeline *timeline, int64_t start_ns, int64_t duration_ns)
 {
     uint32_t cell = timeline->cells.count;
-    Step step = {start_ns, value_sum(start_ns, duration_ns), cell, cell};
+    Step step = {start_ns, value_sum(start_ns, duration_ns), 0, cell, cell};
     g_array_append_val(timeline->steps, step);
+}
+
+static void add_to_last_step(Timeline *timeline, StringId group, double value)
+{
+    Cell key = {timeline->steps->len - 1, group, 0};
+    uint32_t id = table_intern(&timeline->cells, &key);
+    ((Cell *)table_at(&timeline->cells, id))->value += value;
+    g_array_index(timeline->steps, Step, key.step).end_cell = timeline->cells.count;
 }
 
 void timeline_add(Timeline *timeline, const char *group, int64_t value)
 {
-    Cell key = {timeline->steps->len - 1, string_table_intern(&timeline->groups, group), 0};
-    uint32_t id = table_intern(&timeline->cells, &key);
-    ((Cell *)table_at(&timeline->cells, id))->value += (double)value;
-    g_array_index(timeline->steps, Step, key.step).end_cell = timeline->cells.count;
+    add_to_last_step(timeline, string_table_intern(&timeline->groups, group), (double)value);
+}
+
+size_t timeline_bytes(const Timeline *timeline)
+{
+    return timeline->steps->len * sizeof(Step) + string_table_bytes(&timeline->groups) +
+           table_bytes(&timeline->cells);
+}
+
+/* Only a step that comes after its neighbour joins it, so the time covered stays the same. */
+void timeline_coarsen(Timeline *timeline)
+{
+    g_autoptr(GArray) steps = timeline->steps;
+    g_auto(Table) cells = timeline->cells;
+    timeline->steps = g_array_new(false, false, sizeof(Step));
+    timeline->cells = table_make(offsetof(Cell, value), sizeof(Cell));
+    Step *single = NULL;
+    for (const Step *step = (Step *)steps->data; step < (Step *)steps->data + steps->len; step++) {
+        bool joins = single && single->start_ns && single->end_ns <= step->end_ns &&
+                     single->start_ns <= step->start_ns;
+        if (!joins)
+            timeline_begin_step(timeline, step->start_ns, 0);
+        Step *last = &g_array_index(timeline->steps, Step, timeline->steps->len - 1);
+        last->gap_ns += step->gap_ns + MAX(0, step->start_ns - last->end_ns);
+        last->end_ns = step->end_ns;
+        for (uint32_t i = step->first_cell; i < step->end_cell; i++) {
+            const Cell *cell = table_at(&cells, i);
+            add_to_last_step(timeline, cell->group, cell->value);
+        }
+        single = joins ? NULL : last;
+    }
 }
 
 static int earlier_first(const void *a, const void *b)
@@ -83,7 +119,7 @@ static int64_t covered_ns(const Step *steps, size_t count)
     int64_t covered = 0, reached = 0;
     for (const Step *step = steps; step < steps + count; step++) {
         int64_t from = step->start_ns ? MAX(step->start_ns, reached) : 0;
-        covered = value_sum(covered, MAX(0, step->end_ns - from));
+        covered = value_sum(covered, MAX(0, step->end_ns - from - step->gap_ns));
         if (step->start_ns)
             reached = MAX(reached, step->end_ns);
     }

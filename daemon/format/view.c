@@ -1,12 +1,9 @@
 /* Gathers profiles into a View. view_write.c writes it. */
 #include "format/view_private.h"
 
-#include "base/error.h"
-#include "base/units.h"
+#include <math.h>
 
-/* Checked between profiles, so that a single one is always shown whole. */
-#define MAX_KEPT_BYTES (192 * MIB)
-#define BYTES_FOR_A_THINNED_NODE 400
+#include "base/error.h"
 
 static const char *const FORMAT_NAMES[] = {
     [FORMAT_TOP] = "top",           [FORMAT_TREE] = "tree",
@@ -17,7 +14,7 @@ static const char *const FORMAT_NAMES[] = {
 
 static const Column KEPT_COLUMNS[KEPT_COLUMN_COUNT] = {
     [KEPT_VALUE] = {"value", "", false},
-    [KEPT_COUNT] = {"count", "", false},
+    [KEPT_COUNT] = {"count", UNIT_EVENTS_BEHIND, false},
     [KEPT_LONGEST] = {"longest", "", true},
 };
 
@@ -43,7 +40,10 @@ View *view_new(const ViewOptions *options, GError **error)
     view->format = format;
     view->max_nodes = options->max_nodes;
     view->may_be_empty = options->may_be_empty;
-    view->max_bytes = options->max_bytes ?: MAX_KEPT_BYTES;
+    view->room = options->room;
+    view->room_context = options->room_context;
+    if (options->for_diff)
+        view->losses = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     view->reverse = options->reverse && !is_table;
     view->drop_idle = is_report && !options->show_idle && !(options->focus && *options->focus);
     view->type = g_strdup(options->type);
@@ -51,7 +51,7 @@ View *view_new(const ViewOptions *options, GError **error)
     view->hosts = name_set_new();
     view->kept = profile_new(KEPT_COLUMNS, format == FORMAT_PPROF ? 0 : KEPT_COLUMN_COUNT);
     /* An index grows with the number of functions, and unlike a tree it cannot be thinned. */
-    if (format == FORMAT_TOP && !options->for_diff && !options->max_bytes)
+    if (format == FORMAT_TOP && !options->for_diff && !options->room)
         view->index = indexer_new(view->kept);
     view->timeline = timeline_new();
 
@@ -60,6 +60,7 @@ View *view_new(const ViewOptions *options, GError **error)
         .ignore = options->ignore,
         .renames = options->renames,
         .reverse = view->reverse,
+        .sparing = options->room != NULL,
         .detail = format == FORMAT_PPROF  ? DETAIL_ALL
                   : format == FORMAT_HTML ? DETAIL_LINES
                                           : DETAIL_NAMES,
@@ -81,6 +82,7 @@ void view_free(View *view)
     g_hash_table_unref(view->seen_types);
     g_hash_table_unref(view->hosts);
     g_clear_error(&view->mismatch);
+    g_clear_pointer(&view->losses, g_hash_table_unref);
     indexer_free(view->index);
     profile_free(view->kept);
     timeline_free(view->timeline);
@@ -143,9 +145,12 @@ static void note_origin(View *view, const ProfileInfo *info)
 typedef struct {
     View *view;
     const Profile *from;
-    Profile *into;
     int columns[KEPT_COLUMN_COUNT]; /* of `from`, or -1 */
-    ServiceId service;              /* of `into` */
+    ServiceId service;              /* of what is kept */
+    double *grains;                 /* of the current service, for each column of `from` */
+    /* For pprof: the kept column for each of `from`, and room for a sample's values. */
+    size_t *places;
+    int64_t *placed;
     GArray *stack;
     GString *group;
 } Intake;
@@ -181,49 +186,95 @@ static bool indexes_functions(const View *view)
     return view->index && !view_is_off_cpu(view);
 }
 
+/* pprof keeps every column, where it has it. */
+static const int64_t *place_values(Intake *intake, const Sample *sample)
+{
+    for (size_t i = 0; i < profile_column_count(intake->from); i++) {
+        intake->placed[intake->places[i]] = sample->values[i];
+        service_add_variance(intake->view->kept, intake->service, intake->places[i],
+                             intake->grains[i] * fabs((double)sample->values[i]));
+    }
+    return intake->placed;
+}
+
+static void count_sample(Intake *intake, const Sample *sample, const int64_t *values)
+{
+    View *view = intake->view;
+    uint64_t complete = view->ledger.complete;
+    view->total = value_sum(view->total, values[KEPT_VALUE]);
+    ledger_add(&view->ledger, intake->from, sample, values[KEPT_COUNT]);
+    if (sample_is_pruned(intake->from, sample))
+        view->pruned_complete += view->ledger.complete - complete;
+}
+
 static void keep_sample(Intake *intake, const Sample *sample, const int64_t *values)
 {
     View *view = intake->view;
-    Sample kept = view->format == FORMAT_PPROF ? *sample : (Sample){.values = values};
+    Sample kept = {.values = values};
+    if (view->format == FORMAT_PPROF) {
+        kept = *sample;
+        kept.values = place_values(intake, sample);
+    } else {
+        double grain = intake->grains[intake->columns[KEPT_VALUE]];
+        service_add_variance(view->kept, intake->service, KEPT_VALUE,
+                             grain * fabs((double)values[KEPT_VALUE]));
+    }
     kept.service = intake->service;
     kept.frames = (const FrameId *)intake->stack->data;
     kept.frame_count = intake->stack->len;
     if (view->format == FORMAT_TIMELINE) {
-        sample_scope_name(intake->into, &kept, !scope_filter_keys(view->filter), intake->group);
+        sample_scope_name(view->kept, &kept, !scope_filter_keys(view->filter), intake->group);
         timeline_add(view->timeline, intake->group->str, values[KEPT_VALUE]);
     } else if (indexes_functions(view)) {
         indexer_add(&kept, view->index);
     } else {
-        profile_add(intake->into, &kept);
+        profile_add(view->kept, &kept);
     }
-    view->total = value_sum(view->total, values[KEPT_VALUE]);
-    ledger_add(&view->ledger, intake->from, sample, values[KEPT_COUNT]);
+    count_sample(intake, sample, values);
 }
 
 static ServiceId target_service(const Intake *intake, ServiceId source)
 {
+    const View *view = intake->view;
     const char *name = profile_service_name(intake->from, source);
     size_t count;
     const Label *labels = profile_service_labels(intake->from, source, &count);
-    if (intake->view->format == FORMAT_PPROF)
-        return profile_intern_service(intake->into, name, labels, count);
-    bool by_default = !scope_filter_keys(intake->view->filter);
-    return profile_intern_service(intake->into, by_default ? name : "", NULL, 0);
+    if (view->format == FORMAT_PPROF)
+        return profile_intern_service(view->kept, name, labels, count);
+    if (!scope_filter_keys(view->filter))
+        return profile_intern_service(view->kept, name, NULL, 0);
+    /* Services stay apart unseen, for thinning to keep their totals; but a wait is one row. */
+    bool lists_waits = view->format == FORMAT_TOP && view_is_off_cpu(view) && !view->losses;
+    return profile_intern_service(view->kept, "", &(Label){KEPT_SERVICE_LABEL, name}, !lists_waits);
 }
 
 #define NO_SERVICE_YET UINT32_MAX
+
+static void aim_lens(const Intake *intake)
+{
+    View *view = intake->view;
+    WaitOptions waits = {0};
+    if (view_is_off_cpu(view))
+        waits = (WaitOptions){view->drop_idle, view->format == FORMAT_TOP};
+    lens_aim(view->lens, intake->from, view->kept, waits);
+}
 
 static void take_sample(const Sample *sample, void *context)
 {
     Intake *intake = context;
     View *view = intake->view;
+    if (view->room && view_fit_for_gathering(view))
+        aim_lens(intake);
     int64_t values[KEPT_COLUMN_COUNT];
     for (size_t i = 0; i < KEPT_COLUMN_COUNT; i++)
         values[i] = intake->columns[i] < 0 ? 0 : sample->values[intake->columns[i]];
-    if (!scope_filter_accepts(view->filter, intake->from, sample))
+    if (view->is_overfull || !scope_filter_accepts(view->filter, intake->from, sample))
         return;
     if (view->format != FORMAT_PPROF && values[KEPT_VALUE] == 0)
         return;
+    if (sample_is_pruned(intake->from, sample))
+        view_note_loss(view, profile_service_name(intake->from, sample->service),
+                       (Loss){.hidden = fabs((double)values[KEPT_VALUE])});
 
     g_array_set_size(intake->stack, 0);
     if (view->format != FORMAT_PPROF)
@@ -241,36 +292,43 @@ static void take_sample(const Sample *sample, void *context)
     keep_sample(intake, sample, values);
 }
 
-static void take_profile(View *view, const Profile *from, int column, Profile *into)
+static void take_service(Intake *intake, ServiceId service)
 {
-    g_autoptr(GArray) stack = g_array_new(false, false, sizeof(FrameId));
-    g_autoptr(GString) group = g_string_new(NULL);
-    Intake intake = {view, from, into, {[KEPT_VALUE] = column}, 0, stack, group};
-    find_companion_columns(&intake);
-
-    WaitOptions waits = {0};
-    if (view_is_off_cpu(view))
-        waits = (WaitOptions){view->drop_idle, view->format == FORMAT_TOP};
-    lens_aim(view->lens, from, into, waits);
-    for (ServiceId service = 0; service < profile_service_count(from); service++) {
-        intake.service = NO_SERVICE_YET;
-        profile_visit(from, service, take_sample, &intake);
-    }
+    View *view = intake->view;
+    for (size_t i = 0; i < profile_column_count(intake->from); i++)
+        intake->grains[i] = profile_grain(intake->from, service, i);
+    intake->service = NO_SERVICE_YET;
+    int64_t filtered = view->filtered;
+    profile_visit(intake->from, service, take_sample, intake);
+    if (intake->service != NO_SERVICE_YET || view->filtered != filtered)
+        view_note_loss(view, profile_service_name(intake->from, service),
+                       (Loss){.grain = intake->grains[intake->columns[KEPT_VALUE]]});
 }
 
-static void stay_within_memory(View *view)
+static void take_profile(View *view, const Profile *from, int column)
 {
-    if (indexes_functions(view) || profile_bytes(view->kept) <= view->max_bytes)
-        return;
-    /* The lens also brings frames that no stack here uses. A copy leaves them behind. */
-    g_autoptr(Profile) whole = profile_copy(view->kept);
-    profile_free(view->kept);
-    if (profile_bytes(whole) <= view->max_bytes) {
-        view->kept = g_steal_pointer(&whole);
-        return;
-    }
-    view->kept = profile_pruned(whole, view->max_bytes / BYTES_FOR_A_THINNED_NODE);
-    view->thinned = true;
+    size_t columns = profile_column_count(from);
+    g_autoptr(GArray) stack = g_array_new(false, false, sizeof(FrameId));
+    g_autoptr(GString) group = g_string_new(NULL);
+    g_autofree double *grains = g_new(double, columns);
+    g_autofree size_t *places = g_new(size_t, columns);
+    for (size_t i = 0; i < columns && view->format == FORMAT_PPROF; i++)
+        places[i] = profile_match_column(view->kept, profile_column(from, i));
+    g_autofree int64_t *placed = g_new0(int64_t, profile_column_count(view->kept));
+    Intake intake = {
+        .view = view,
+        .from = from,
+        .columns[KEPT_VALUE] = column,
+        .grains = grains,
+        .places = places,
+        .placed = placed,
+        .stack = stack,
+        .group = group,
+    };
+    find_companion_columns(&intake);
+    aim_lens(&intake);
+    for (ServiceId service = 0; service < profile_service_count(from); service++)
+        take_service(&intake, service);
 }
 
 void view_add(View *view, Profile *profile)
@@ -279,13 +337,8 @@ void view_add(View *view, Profile *profile)
     if (column < 0)
         return;
     note_origin(view, profile_info(profile));
-    stay_within_memory(view);
-    if (view->format != FORMAT_PPROF) {
-        take_profile(view, profile, column, view->kept);
-        return;
-    }
-    g_autoptr(Profile) part =
-        profile_new(profile_column(profile, 0), profile_column_count(profile));
-    take_profile(view, profile, column, part);
-    profile_merge(view->kept, part);
+    profile_info(view->kept)->period_ns = view->shortest_period_ns;
+    if (!indexes_functions(view))
+        view_fit_for_gathering(view);
+    take_profile(view, profile, column);
 }

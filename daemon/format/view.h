@@ -1,5 +1,5 @@
 /* Takes profiles one at a time, keeps what the options select, and writes it in one format. Memory
- * is bounded however many are added: past a limit the smallest nodes become `other`. */
+ * is bounded however many are added: past a limit, what it keeps is thinned. */
 #pragma once
 
 #include <stdio.h>
@@ -16,6 +16,9 @@ typedef enum {
     FORMAT_HTML,
 } ViewFormat;
 
+/* Asked when a view outgrows the memory that it has. Returns how much it may have from now on. */
+typedef size_t (*ViewRoom)(size_t wanted, void *context);
+
 /* All zero is the default view. Lists are NULL-terminated, or NULL. */
 typedef struct {
     ViewFormat format;
@@ -28,9 +31,10 @@ typedef struct {
     char **renames;         /* "REGEX=TEXT" */
     size_t max_nodes;       /* 0 for the format's default */
     bool show_idle;         /* keep well-known idle waits in an off-CPU report */
-    size_t max_bytes;       /* for what is kept between profiles; 0 for a command's default */
-    bool may_be_empty;      /* having no samples at all is no error */
-    bool for_diff;          /* the view is one side of a diff_write */
+    ViewRoom room;          /* NULL for a command, which never thins a single profile */
+    void *room_context;
+    bool may_be_empty; /* having no samples at all is no error */
+    bool for_diff;     /* the view is one side of a diff_write */
 } ViewOptions;
 
 typedef struct View View;
@@ -49,5 +53,10 @@ void view_add(View *view, Profile *profile);
 /* Fails with ERROR_NOT_FOUND, listing what there is, if a service, type or label is unknown, or if
  * nothing is left to show. */
 bool view_check(const View *view, GError **error);
+/* Sentences on how thinning or pruning limits the figures; none for data that is whole. Reports
+ * have them in their heading, and the other formats have no place for them. */
+GStrv view_caveats(const View *view);
+/* Thins the view until there is room to write it. view_write does this too. */
+void view_fit_for_writing(View *view);
 /* Writes nothing where view_check fails. */
 bool view_write(View *view, FILE *out, GError **error);

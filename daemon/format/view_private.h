@@ -17,9 +17,19 @@ enum {
     KEPT_COLUMN_COUNT,
 };
 
+/* What one service had lost before it came, or has lost here. */
+typedef struct {
+    double grain;  /* the coarsest of any part */
+    double hidden; /* what ends in `other`, whether the lens kept it or not */
+} Loss;
+
 struct View {
     ViewFormat format;
-    size_t max_nodes, max_bytes;
+    size_t max_nodes;
+    ViewRoom room;
+    void *room_context;
+    size_t granted_bytes;
+    bool is_overfull; /* not even thinning made it fit */
     bool reverse, drop_idle, may_be_empty;
     ScopeFilter *filter;
     Lens *lens;
@@ -36,8 +46,22 @@ struct View {
     Ledger ledger;
     size_t stack_count; /* kept or idle */
     int64_t total, filtered, idle;
-    bool thinned; /* pruned to stay within memory */
+
+    uint64_t pruned_complete; /* the ledger's complete samples that end in `other` */
+    Loss loss;                /* of all services */
+    GHashTable *losses;       /* for a diff, by the service's name; else NULL */
 };
+
+/* Under --by, what is kept has one nameless service for each of the source's, with this label. */
+#define KEPT_SERVICE_LABEL "service"
+/* The source's name for a service of what is kept. */
+const char *view_service_name(const View *view, ServiceId kept);
+void view_note_loss(View *view, const char *service, Loss loss);
+/* The column of what is kept that has the view's type. */
+size_t view_value_column(const View *view);
+
+/* Thins what is kept if it has outgrown its memory. Returns true if that has changed its ids. */
+bool view_fit_for_gathering(View *view);
 
 static inline bool view_is_off_cpu(const View *view)
 {

@@ -13,6 +13,9 @@
 
 bool view_check_selection(const View *view, GError **error)
 {
+    if (view->is_overfull)
+        return fail(error, "this has too many services or groups for the daemon's memory. Ask for "
+                           "a shorter span or fewer services, or use \"smolder dump\".");
     if (g_hash_table_size(view->seen_types) == 0)
         return fail_as(error, ERROR_NOT_FOUND, "there is no profile to show");
     g_autofree char *types = list_names(view->seen_types);
@@ -43,9 +46,7 @@ static void write_pprof(View *view, FILE *out)
     ProfileInfo *info = profile_info(view->kept);
     *info = view->info;
     g_strlcpy(info->default_type, view->type, sizeof(info->default_type));
-    g_autoptr(Profile) pruned =
-        view->max_nodes ? profile_pruned(view->kept, view->max_nodes) : NULL;
-    g_autoptr(GBytes) packed = pprof_encode_file(pruned ? pruned : view->kept);
+    g_autoptr(GBytes) packed = pprof_encode_file(view->kept);
     fwrite(g_bytes_get_data(packed, NULL), 1, g_bytes_get_size(packed), out);
 }
 
@@ -69,6 +70,8 @@ static void write_tree_report(const View *view, Heading *heading, FILE *out)
     CallTreeOptions options = {
         .column = KEPT_VALUE,
         .max_nodes = view_tree_limit(view),
+        .with_functions = view->format == FORMAT_HTML,
+        .reversed = view->reverse,
     };
     g_autoptr(CallTree) tree = call_tree_build(view->kept, &options);
     heading_note_pruning(heading, tree);
@@ -131,6 +134,7 @@ bool view_check(const View *view, GError **error)
 
 bool view_write(View *view, FILE *out, GError **error)
 {
+    view_fit_for_writing(view);
     if (!view_check(view, error))
         return false;
 

@@ -10,6 +10,11 @@
 /* In nodes. Their looks lie far apart, and in a large profile outside the cache. */
 #define FETCH_AHEAD 16
 
+/* The builder's arrays and the finished tree; and a writer's tables of names. */
+#define NODE_BYTES 144
+#define BRANCH_BYTES 96
+#define NAME_BYTES 384
+
 /* What makes two frames one node. */
 typedef struct {
     const char *text; /* the tree's own, so equal texts are equal pointers */
@@ -29,6 +34,7 @@ typedef struct {
     int64_t self, baseline_self;
     float heaviest; /* the weight of the profile's node that gave `look` */
     uint32_t look;
+    float doubt;
 } Merged;
 
 /* The profile's frames follow these, and then its services. */
@@ -118,10 +124,21 @@ static uint32_t merge_child(Builder *builder, uint32_t parent, uint32_t look, fl
     return node;
 }
 
-static void add_self(Merged *merged, int64_t self, int64_t baseline_self)
+static void add_self(Merged *merged, const Merged *more)
 {
-    merged->self = value_sum(merged->self, self);
-    merged->baseline_self = value_sum(merged->baseline_self, baseline_self);
+    merged->self = value_sum(merged->self, more->self);
+    merged->baseline_self = value_sum(merged->baseline_self, more->baseline_self);
+    merged->doubt += more->doubt;
+}
+
+static Merged own_values(const Builder *builder, uint32_t node)
+{
+    const CallTreeOptions *options = builder->options;
+    Merged own = {.self = value_at(builder->profile, options->column, node),
+                  .baseline_self = baseline_at(builder, node)};
+    if (options->has_baseline)
+        own.doubt = (float)value_at(builder->profile, options->doubt_column, node);
+    return own;
 }
 
 static void merge_by_name(Builder *builder)
@@ -141,8 +158,8 @@ static void merge_by_name(Builder *builder)
             look += profile_frame_count(builder->profile);
         if (node->parent || by_service)
             targets[i] = merge_child(builder, targets[node->parent], look, (float)weights[i]);
-        add_self(&builder->merged[targets[i]],
-                 value_at(builder->profile, builder->options->column, i), baseline_at(builder, i));
+        Merged own = own_values(builder, i);
+        add_self(&builder->merged[targets[i]], &own);
     }
 }
 
@@ -173,7 +190,7 @@ static void prune(Builder *builder)
         uint32_t parent = whole.nodes[i].parent, look = kept[i] ? before[i].look : LOOK_OTHER;
         targets[i] =
             kept[parent] ? merge_child(builder, targets[parent], look, 1) : targets[parent];
-        add_self(&builder->merged[targets[i]], before[i].self, before[i].baseline_self);
+        add_self(&builder->merged[targets[i]], &before[i]);
     }
 }
 
@@ -224,7 +241,55 @@ static CallNode describe(const Builder *builder, uint32_t node)
         .total = merged->self,
         .baseline_self = merged->baseline_self,
         .baseline_total = merged->baseline_self,
+        .doubt = merged->doubt,
+        .total_doubt = merged->doubt,
     };
+}
+
+static void add_to_total(CallNode *sum, const CallNode *more)
+{
+    sum->total = value_sum(sum->total, more->total);
+    sum->baseline_total = value_sum(sum->baseline_total, more->baseline_total);
+    sum->total_doubt += more->total_doubt;
+}
+
+/* `functions` and `counted` go by name. A recursive function counts once in a stack. */
+static void count_stack(const Builder *builder, uint32_t end, CallNode *functions,
+                        uint32_t *counted)
+{
+    const TrieNode *nodes = builder->trie.nodes;
+    CallNode stack = describe(builder, end), *leaf = NULL;
+    for (uint32_t node = end; node; node = nodes[node].parent) {
+        const Look *look = look_of(builder, node);
+        CallNode *function = &functions[look->name];
+        if (look->kind == FRAME_SCOPE)
+            continue;
+        if (!function->name)
+            *function = (CallNode){
+                .name = look->text, .kind = look->kind, .unnamed = look->unnamed, .depth = 1};
+        if (counted[look->name] != end)
+            add_to_total(function, &stack);
+        counted[look->name] = end;
+        if (!leaf || builder->options->reversed)
+            leaf = function;
+    }
+    if (!leaf)
+        return;
+    leaf->self = value_sum(leaf->self, stack.self);
+    leaf->baseline_self = value_sum(leaf->baseline_self, stack.baseline_self);
+    leaf->doubt += stack.doubt;
+}
+
+static void sum_functions(const Builder *builder, CallTree *tree)
+{
+    tree->functions = g_new0(CallNode, builder->names.count);
+    g_autofree uint32_t *counted = g_new0(uint32_t, builder->names.count);
+    for (uint32_t node = 1; node < builder->trie.count; node++)
+        if (builder->merged[node].self || builder->merged[node].baseline_self)
+            count_stack(builder, node, tree->functions, counted);
+    for (uint32_t name = 0; name < builder->names.count; name++)
+        if (tree->functions[name].name)
+            tree->functions[tree->function_count++] = tree->functions[name];
 }
 
 /* A node's place follows from its parent's and from the sizes of its earlier siblings. */
@@ -258,12 +323,8 @@ static void lay_out(Builder *builder, CallTree *tree)
 
 static void add_up(CallTree *tree)
 {
-    for (size_t i = tree->count - 1; i > 0; i--) {
-        const CallNode *node = &tree->nodes[i];
-        CallNode *parent = &tree->nodes[node->parent];
-        parent->total = value_sum(parent->total, node->total);
-        parent->baseline_total = value_sum(parent->baseline_total, node->baseline_total);
-    }
+    for (size_t i = tree->count - 1; i > 0; i--)
+        add_to_total(&tree->nodes[tree->nodes[i].parent], &tree->nodes[i]);
 }
 
 CallTree *call_tree_build(const Profile *profile, const CallTreeOptions *options)
@@ -283,6 +344,8 @@ CallTree *call_tree_build(const Profile *profile, const CallTreeOptions *options
     tree->has_baseline = options->has_baseline;
     tree->strings = builder.strings;
     tree->pruned = options->max_nodes && builder.trie.count - 1 > options->max_nodes;
+    if (tree->pruned && options->with_functions)
+        sum_functions(&builder, tree);
     if (tree->pruned)
         prune(&builder);
     lay_out(&builder, tree);
@@ -295,6 +358,12 @@ CallTree *call_tree_build(const Profile *profile, const CallTreeOptions *options
     return tree;
 }
 
+size_t call_tree_bytes(const Footprint *of)
+{
+    return of->nodes * NODE_BYTES + of->stacks * BRANCH_BYTES +
+           (of->frames + of->services) * NAME_BYTES + 2 * of->text_bytes;
+}
+
 CallTree *call_tree_new(const Profile *profile, size_t column)
 {
     return call_tree_build(profile, &(CallTreeOptions){.column = column});
@@ -305,6 +374,7 @@ void call_tree_free(CallTree *tree)
     if (!tree)
         return;
     g_free(tree->nodes);
+    g_free(tree->functions);
     g_string_chunk_free(tree->strings);
     g_free(tree);
 }

@@ -3,7 +3,7 @@
  * root, named "all". Names are valid UTF-8, but may hold any character. */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/footprint.h"
 
 typedef struct {
     const char *name; /* equal names are equal pointers; never with "_[k]" */
@@ -18,6 +18,7 @@ typedef struct {
     /* In a difference, the earlier profile's values, scaled to compare with `self` and `total`. A
      * node that only the earlier profile has is there, with a total of 0. */
     int64_t baseline_self, baseline_total;
+    float doubt, total_doubt; /* in a difference: DIFFERENCE_DOUBT */
 } CallNode;
 
 typedef struct {
@@ -25,19 +26,26 @@ typedef struct {
     size_t count;
     bool has_baseline;
     bool pruned; /* some nodes went into `other` */
+    /* Then, if asked for: each function's self and total before the cut, as nodes of depth 1. */
+    CallNode *functions;
+    size_t function_count;
     GStringChunk *strings;
 } CallTree;
 
 typedef struct {
     size_t column;
     bool has_baseline;
-    size_t baseline_column;
+    size_t baseline_column, doubt_column;
     size_t max_nodes; /* besides the root; 0 for no limit */
+    bool with_functions;
+    bool reversed; /* the stacks start with their leaves */
 } CallTreeOptions;
 
 /* Services are nodes where there are several; scope labels are left out. Where frames of one name
  * differ in file or line, the node has those of the heaviest. */
 CallTree *call_tree_build(const Profile *profile, const CallTreeOptions *options);
+/* At least the peak memory of building one, with its functions, and writing it in any format. */
+size_t call_tree_bytes(const Footprint *footprint);
 CallTree *call_tree_new(const Profile *profile, size_t column);
 void call_tree_free(CallTree *tree);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CallTree, call_tree_free)

@@ -4,12 +4,14 @@
 
 /* A table shows dozens of rows, so at two standard errors some would stand out by chance. */
 #define STANDARD_ERRORS 3
+/* Thinning errs in every row, also of the same samples, and its errors are the largest changes. */
+#define THINNING_ERRORS 3.5
 
 static const Column COLUMNS[DIFFERENCE_COLUMN_COUNT] = {
     [DIFFERENCE_AFTER] = {"after", "", false},
     [DIFFERENCE_BEFORE] = {"before", "", false},
-    [DIFFERENCE_AFTER_SAMPLES] = {"after_samples", "", false},
-    [DIFFERENCE_BEFORE_SAMPLES] = {"before_samples", "", false},
+    [DIFFERENCE_SAMPLES] = {"samples", "", false},
+    [DIFFERENCE_DOUBT] = {"doubt", "", false},
 };
 
 static void mark_frames(const Sample *sample, void *context)
@@ -51,7 +53,7 @@ static void find_rebuilt(GHashTable *ours, GHashTable *theirs, GHashTable *rebui
 typedef struct {
     Profile *into;
     DifferenceSide side;
-    size_t value_column, samples_column;
+    size_t value_column;
     bool by_service;
     FrameId *frames; /* of `into`, for each of the side's */
     bool *collapsed;
@@ -86,7 +88,9 @@ static void add_stack(const Sample *sample, void *context)
     double scaled = round((double)sample->values[0] * overlay->side.scale);
     values[overlay->value_column] =
         overlay->side.scale == 1 ? sample->values[0] : (int64_t)CLAMP(scaled, -0x1p62, 0x1p62);
-    values[overlay->samples_column] = sample->values[1];
+    values[DIFFERENCE_SAMPLES] = sample->values[1];
+    values[DIFFERENCE_DOUBT] =
+        (int64_t)MIN(ceil(fabs(scaled) * overlay->side.doubts[sample->service]), 0x1p62);
     const char *name = profile_service_name(overlay->side.profile, sample->service);
     Sample both = {
         .service = profile_intern_service(overlay->into, overlay->by_service ? name : "", NULL, 0),
@@ -121,23 +125,32 @@ Profile *difference_new(DifferenceSide before, DifferenceSide after, GHashTable 
         .into = profile_new(COLUMNS, DIFFERENCE_COLUMN_COUNT),
         .side = after,
         .value_column = DIFFERENCE_AFTER,
-        .samples_column = DIFFERENCE_AFTER_SAMPLES,
         .by_service = profile_has_several_services(before.profile) ||
                       profile_has_several_services(after.profile),
     };
     add_side(overlay, rebuilt);
     overlay.side = before;
     overlay.value_column = DIFFERENCE_BEFORE;
-    overlay.samples_column = DIFFERENCE_BEFORE_SAMPLES;
     add_side(overlay, rebuilt);
     return overlay.into;
 }
 
 /* If nothing changed, each sample falls on the later side with one chance, so that side's count is
  * binomial. The half allows for counts being whole. */
-bool difference_is_noise(double before, double after, double odds)
+static double sampling_margin(double samples, const Noise *noise)
 {
-    double samples = before + after, chance = odds / (1 + odds);
-    return fabs(after - samples * chance) - 0.5 <=
-           STANDARD_ERRORS * sqrt(samples * chance * (1 - chance));
+    if (!noise->sample_value)
+        return 0;
+    double both = noise->sample_value + noise->baseline_sample_value;
+    double chance = noise->baseline_sample_value / both;
+    return (STANDARD_ERRORS * sqrt(samples * chance * (1 - chance)) + 0.5) * both;
+}
+
+bool difference_is_noise(const int64_t *values, const Noise *noise)
+{
+    double change = (double)values[DIFFERENCE_AFTER] - (double)values[DIFFERENCE_BEFORE];
+    double hidden = change > 0 ? noise->baseline_hidden : noise->hidden;
+    double thinning = THINNING_ERRORS * sqrt((double)values[DIFFERENCE_DOUBT] * noise->grain);
+    return fabs(change) - hidden <=
+           hypot(sampling_margin((double)values[DIFFERENCE_SAMPLES], noise), thinning);
 }

@@ -6,14 +6,15 @@
 enum {
     DIFFERENCE_AFTER,
     DIFFERENCE_BEFORE,
-    DIFFERENCE_AFTER_SAMPLES,
-    DIFFERENCE_BEFORE_SAMPLES,
+    DIFFERENCE_SAMPLES, /* of both sides */
+    DIFFERENCE_DOUBT,   /* times Noise.grain, the variance that thinning has added to the change */
     DIFFERENCE_COLUMN_COUNT,
 };
 
 typedef struct {
     const Profile *profile; /* column 0 holds values, and column 1 the samples behind them */
     double scale;           /* for the values */
+    const double *doubts;   /* for each service: the part of a value that is its DIFFERENCE_DOUBT */
 } DifferenceSide;
 
 /* Offsets in a module whose build differs between the sides do not compare, so its unnamed frames
@@ -21,6 +22,14 @@ typedef struct {
  * they are compared whatever their names. */
 Profile *difference_new(DifferenceSide before, DifferenceSide after, GHashTable *rebuilt);
 
-/* Whether two counts of samples could well come from one rate. `odds` is what `after` is to
- * `before` where nothing has changed. */
-bool difference_is_noise(double before, double after, double odds);
+/* What makes values differ where nothing has changed, in the unit of the difference. */
+typedef struct {
+    /* What one sample adds to a value on each side, or 0 if that is not known. */
+    double sample_value, baseline_sample_value;
+    double grain; /* of the most coarsely thinned service, both sides together */
+    /* What ends in `other` on each side, and so may belong to any function. */
+    double hidden, baseline_hidden;
+} Noise;
+
+/* Whether the change in one row of a difference could well come from no real one. */
+bool difference_is_noise(const int64_t *values, const Noise *noise);

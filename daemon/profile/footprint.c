@@ -1,5 +1,7 @@
 #include "profile/footprint.h"
 
+#include "profile/profile_private.h"
+
 /* Strings that a file has beside the profile's: the host, comments, keys. */
 #define HEADING_STRINGS 64
 #define SERVICE_BYTES 320
@@ -59,11 +61,16 @@ static size_t encoded_bytes(const Footprint *of)
            of->services * values;
 }
 
+size_t footprint_scratch_bytes(const Footprint *of)
+{
+    return (of->nodes + of->frames + of->strings) * sizeof(uint32_t) +
+           of->stacks * THINNER_STACK_BYTES + of->services * THINNER_SERVICE_BYTES;
+}
+
 size_t footprint_work_bytes(const Footprint *of)
 {
     size_t held = footprint_held_bytes(of), plain = encoded_bytes(of);
-    size_t copying = held + (of->nodes + of->frames + of->strings) * sizeof(uint32_t) +
-                     of->stacks * THINNER_STACK_BYTES + of->services * THINNER_SERVICE_BYTES;
+    size_t copying = held + footprint_scratch_bytes(of);
     size_t encoding = plain + of->frames * ENCODER_FRAME_BYTES + of->strings * ENCODER_STRING_BYTES;
     /* Gzip promises nothing, so the packed bytes count as many as the plain ones. */
     size_t decoding = 2 * plain + of->frames * DECODER_FRAME_BYTES + of->strings * sizeof(StringId);

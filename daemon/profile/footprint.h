@@ -3,7 +3,7 @@
  * large array has to grow in costs nothing until it is written. */
 #pragma once
 
-#include "profile/profile_private.h"
+#include "profile/profile.h"
 
 typedef struct {
     size_t columns, services, service_labels;
@@ -21,5 +21,7 @@ static inline size_t stack_listing(size_t frames, size_t labels)
 
 Footprint profile_footprint(const Profile *profile);
 size_t footprint_held_bytes(const Footprint *footprint);
+/* What thinning or copying takes beside the profile and its copy. */
+size_t footprint_scratch_bytes(const Footprint *footprint);
 /* As profile_work_bytes. */
 size_t footprint_work_bytes(const Footprint *footprint);

@@ -32,6 +32,14 @@ void service_add_variance(Profile *profile, ServiceId id, size_t column, double 
     service->variances[column] += variance;
 }
 
+double profile_variance(const Profile *profile, size_t column)
+{
+    double variance = 0;
+    for (ServiceId service = 0; service < profile->services->len; service++)
+        variance += service_variance(profile, service, column);
+    return variance;
+}
+
 bool profile_is_thinned(const Profile *profile)
 {
     for (ServiceId service = 0; service < profile->services->len; service++)

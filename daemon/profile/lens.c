@@ -22,12 +22,14 @@ struct Lens {
     GPtrArray *focus, *ignore; /* of GRegex */
     GArray *renames;
     bool reverse;
+    size_t learnt_together;
     Detail detail;
 
     const Profile *from;
     Profile *into;
     WaitOptions waits;
     Mapped *frames;
+    size_t frame_count;
     GArray *roles;
 };
 
@@ -83,6 +85,7 @@ Lens *lens_new(const LensOptions *options, GError **error)
 {
     g_autoptr(Lens) lens = g_new0(Lens, 1);
     lens->reverse = options->reverse;
+    lens->learnt_together = options->sparing ? 1 : FRAMES_TOGETHER;
     lens->detail = options->detail;
     lens->roles = g_array_new(false, false, sizeof(WaitRole));
     lens->renames = g_array_new(false, false, sizeof(Rename));
@@ -117,7 +120,13 @@ void lens_aim(Lens *lens, const Profile *from, Profile *into, WaitOptions waits)
     lens->into = into;
     lens->waits = waits;
     g_free(lens->frames);
-    lens->frames = g_new0(Mapped, profile_frame_count(from));
+    lens->frame_count = profile_frame_count(from);
+    lens->frames = g_new0(Mapped, lens->frame_count);
+}
+
+size_t lens_bytes(const Lens *lens)
+{
+    return lens->frame_count * sizeof(Mapped);
 }
 
 /* NULL where no rule applies. Empty matches do not count, or ".*" would match twice. */
@@ -192,9 +201,10 @@ static Frame judge_frame(Lens *lens, FrameId id, char **name)
 /* Frames are mostly met in the order of their ids, so the neighbours are learnt along with it. */
 static void learn_frame(Lens *lens, FrameId id)
 {
-    FrameId first = id - id % FRAMES_TOGETHER, ids[FRAMES_TOGETHER];
-    size_t count = MIN(FRAMES_TOGETHER, profile_frame_count(lens->from) - first);
+    FrameId first = id - id % lens->learnt_together, ids[FRAMES_TOGETHER];
+    size_t count = MIN(lens->learnt_together, lens->frame_count - first);
     Frame frames[FRAMES_TOGETHER];
+    frames[0] = (Frame){0}; /* for gcc, which fears a count of 0 */
     char *names[FRAMES_TOGETHER];
     for (size_t i = 0; i < count; i++)
         frames[i] = judge_frame(lens, first + i, &names[i]);

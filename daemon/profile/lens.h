@@ -14,6 +14,7 @@ typedef struct {
     char **focus, **ignore, **renames;
     bool reverse;
     Detail detail;
+    bool sparing; /* bring no frame before a stack has it, which is slower */
 } LensOptions;
 
 /* What is done with off-CPU stacks. */
@@ -36,6 +37,7 @@ void lens_free(Lens *lens);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Lens, lens_free)
 
 void lens_aim(Lens *lens, const Profile *from, Profile *into, WaitOptions waits);
+size_t lens_bytes(const Lens *lens);
 /* Appends the sample's frames to `stack`, as FrameIds of the target, if they are kept. */
 StackFate lens_map(Lens *lens, const Sample *sample, GArray *stack);
 /* A node of the target to stand above the frames. Renames apply to it too. */

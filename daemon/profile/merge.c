@@ -23,7 +23,7 @@ void profile_info_merge(ProfileInfo *into, const ProfileInfo *from)
     into->foreign |= from->foreign;
 }
 
-static size_t match_column(Profile *into, const Column *column)
+size_t profile_match_column(Profile *into, const Column *column)
 {
     for (size_t i = 0; i < into->columns->len; i++)
         if (g_str_equal(profile_column(into, i)->type, column->type) &&
@@ -62,7 +62,7 @@ static void merge(Mover *mover, const bool *cut)
     profile_info_merge(&mover->into->info, &from->info);
     g_autofree size_t *columns = g_new(size_t, from->columns->len);
     for (size_t i = 0; i < from->columns->len; i++)
-        columns[i] = match_column(mover->into, profile_column(from, i));
+        columns[i] = profile_match_column(mover->into, profile_column(from, i));
 
     for (uint32_t i = 1; i < from->tree.count; i++) {
         const TrieNode *node = &from->tree.nodes[i];

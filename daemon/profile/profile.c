@@ -303,6 +303,15 @@ void ledger_add(Ledger *ledger, const Profile *profile, const Sample *sample, ui
         ledger->complete += samples;
 }
 
+bool sample_is_pruned(const Profile *profile, const Sample *sample)
+{
+    if (!sample->frame_count)
+        return false;
+    const FrameRecord *leaf = frame_record(profile, sample->frames[sample->frame_count - 1]);
+    return leaf->kind == FRAME_MARKER &&
+           g_str_equal(string_table_at(&profile->strings, leaf->function), MARKER_OTHER);
+}
+
 typedef struct {
     const Profile *profile;
     int column;

@@ -15,6 +15,10 @@ typedef struct {
     bool is_max;
 } Column;
 
+/* The unit of a column that counts the events behind the one before it, and is thinned with that.
+ */
+#define UNIT_EVENTS_BEHIND "events behind"
+
 /* What smolder captures: the first two always, the rest where off-CPU time is on. */
 enum {
     COLUMN_SAMPLES, /* samples, count */
@@ -60,9 +64,10 @@ typedef enum {
 #define MARKER_TRUNCATED "[truncated]"
 #define MARKER_INCOMPLETE "[incomplete]"
 #define MARKER_OVERFLOW "[overflow]"
-/* Those three stand at a stack's root, and these two at its leaf. */
+/* Those three stand at a stack's root, and these three at its leaf. */
 #define MARKER_PREEMPTED "[preempted]"
 #define MARKER_OTHER "other"
+#define MARKER_NO_ROOM "[no room for stacks]"
 /* What views show for a sample that lacks one. */
 #define MARKER_NO_STACK "[no stack]"
 #define MARKER_NO_SERVICE "[no service]"
@@ -156,6 +161,10 @@ bool profile_is_thinned(const Profile *profile);
  * it was never thinned, and the weighted mean if its parts were thinned differently. The effective
  * period of CPU time is the profile's period plus this. */
 double profile_grain(const Profile *profile, ServiceId service, size_t column);
+/* The grain times the sum of the values, over all services. */
+double profile_variance(const Profile *profile, size_t column);
+/* For values that are added from a thinned profile: their sum times its grain. */
+void service_add_variance(Profile *profile, ServiceId service, size_t column, double variance);
 /* At least the standard deviation that thinning has added to a sum of the service's stacks, such as
  * a function's self or total, which now reads `value`. */
 double profile_thinning_error(const Profile *profile, ServiceId service, size_t column,
@@ -164,11 +173,15 @@ double profile_thinning_error(const Profile *profile, ServiceId service, size_t 
 /* The samples column, split by root marker. */
 Ledger profile_ledger(const Profile *profile);
 void ledger_add(Ledger *ledger, const Profile *profile, const Sample *sample, uint64_t samples);
+/* Whether it ends in MARKER_OTHER, as in history of format 1. */
+bool sample_is_pruned(const Profile *profile, const Sample *sample);
 
 size_t profile_column_count(const Profile *profile);
 const Column *profile_column(const Profile *profile, size_t index);
 /* The column's index, or -1. */
 int profile_find_column(const Profile *profile, const char *type);
+/* The index of the column with this type and unit, which is added if there is none. */
+size_t profile_match_column(Profile *profile, const Column *column);
 /* Every FrameId is below this. */
 size_t profile_frame_count(const Profile *profile);
 Frame profile_frame(const Profile *profile, FrameId id);

@@ -82,4 +82,3 @@ size_t profile_add_column(Profile *profile, const Column *column);
 double service_weight(const Profile *profile, ServiceId service, size_t column);
 /* The service's grain times its weight. */
 double service_variance(const Profile *profile, ServiceId service, size_t column);
-void service_add_variance(Profile *profile, ServiceId service, size_t column, double variance);

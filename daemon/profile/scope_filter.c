@@ -9,6 +9,7 @@
 #define HOST_KEY "hostname"
 #define MAX_REMEMBERED 10000
 #define MAX_LISTED 40
+#define REMEMBERED_BYTES 96
 
 typedef struct {
     GHashTable *wanted; /* none for a key of `by` alone */
@@ -155,6 +156,16 @@ bool scope_filter_accepts(ScopeFilter *filter, const Profile *profile, const Sam
     if (lacks_key)
         remember_keys(filter, profile, sample);
     return accepted;
+}
+
+size_t scope_filter_bytes(const ScopeFilter *filter)
+{
+    size_t names = g_hash_table_size(filter->seen_keys);
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, filter->conditions);
+    for (void *condition; g_hash_table_iter_next(&each, NULL, &condition);)
+        names += g_hash_table_size(((Condition *)condition)->seen);
+    return names * REMEMBERED_BYTES;
 }
 
 char *scope_filter_describe(const ScopeFilter *filter)

@@ -10,6 +10,8 @@ typedef struct ScopeFilter ScopeFilter;
 ScopeFilter *scope_filter_new(char **services, char **where, const char *by, GError **error);
 void scope_filter_free(ScopeFilter *filter);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ScopeFilter, scope_filter_free)
+/* For the names that it has seen. */
+size_t scope_filter_bytes(const ScopeFilter *filter);
 
 bool scope_filter_accepts(ScopeFilter *filter, const Profile *profile, const Sample *sample);
 /* "service web and thread a, b", or NULL where every sample is accepted. */

@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "profile/footprint.h"
 #include "profile/mover.h"
 #include "profile/order.h"
 #include "profile/thin_draw.h"
@@ -15,6 +14,7 @@
 
 typedef struct {
     const Profile *profile;
+    FootprintSize size_of;
     uint32_t *order;  /* the stacks in the tree's order, which keeps each service's together */
     uint32_t *starts; /* in `order`, for each service */
     uint32_t *ranks;  /* for each service, from 0 for the heaviest */
@@ -79,11 +79,12 @@ static uint64_t stir(uint64_t seed, uint64_t number)
     return seed ^ seed >> 32;
 }
 
-static Thinner thinner_make(const Profile *profile)
+static Thinner thinner_make(const Profile *profile, FootprintSize size_of)
 {
     size_t stacks = profile->stack_nodes->len, services = profile->services->len;
     Thinner thinner = {
         .profile = profile,
+        .size_of = size_of,
         .order = g_new(uint32_t, stacks),
         .starts = g_new(uint32_t, services),
         .ranks = g_new(uint32_t, services),
@@ -197,13 +198,13 @@ static FrameId root_frame(const Profile *profile, uint32_t stack)
 
 static size_t bare_listing(const Service *service, bool has_marker)
 {
-    return stack_listing(has_marker, 1 + service->label_count);
+    return stack_listing(1 + has_marker, 1 + service->label_count);
 }
 
 static void plan_total(Plan *plan, const Service *service, uint32_t stack, bool has_marker)
 {
     plan->footprint.stacks++;
-    plan->footprint.nodes += has_marker;
+    plan->footprint.nodes += 1 + has_marker;
     plan->footprint.listed += bare_listing(service, has_marker);
     if (has_marker)
         plan_frame(plan, root_frame(plan->profile, stack));
@@ -229,7 +230,7 @@ static void plan_service(Plan *plan, const Thinner *thinner, ServiceId id, size_
     }
 }
 
-static size_t planned_bytes(const Thinner *thinner, size_t allowance)
+static size_t planned_size(const Thinner *thinner, size_t allowance)
 {
     const Profile *profile = thinner->profile;
     Footprint all = profile_footprint(profile);
@@ -243,27 +244,32 @@ static size_t planned_bytes(const Thinner *thinner, size_t allowance)
         .has_string = marks + all.nodes + all.stacks + all.frames,
     };
     plan_string(&plan, 0);
+    if (allowance < all.services) {
+        plan.footprint.frames++;
+        plan.footprint.strings++;
+        plan.footprint.text_bytes += text_cost(strlen(MARKER_NO_ROOM));
+    }
     for (size_t i = 0; i < all.columns; i++) {
         plan_text(&plan, profile_column(profile, i)->type);
         plan_text(&plan, profile_column(profile, i)->unit);
     }
     for (ServiceId service = 0; service < all.services; service++)
         plan_service(&plan, thinner, service, share_of(thinner, allowance, service));
-    return footprint_work_bytes(&plan.footprint);
+    return thinner->size_of(&plan.footprint);
 }
 
-static size_t find_allowance(const Thinner *thinner, size_t work_bytes)
+static size_t find_allowance(const Thinner *thinner, size_t max_size)
 {
     const Profile *profile = thinner->profile;
     size_t fits = 0, too_many = 0;
     for (ServiceId service = 0; service < profile->services->len; service++)
         too_many = MAX(too_many, service_at(profile, service)->stacks->len);
     too_many *= profile->services->len;
-    if (planned_bytes(thinner, too_many) <= work_bytes)
+    if (planned_size(thinner, too_many) <= max_size)
         return too_many;
     while (too_many - fits > MAX(1, fits / PRECISION)) {
         size_t middle = fits ? fits + (too_many - fits) / 2 : MAX(1, too_many / 4);
-        *(planned_bytes(thinner, middle) <= work_bytes ? &fits : &too_many) = middle;
+        *(planned_size(thinner, middle) <= max_size ? &fits : &too_many) = middle;
     }
     return fits;
 }
@@ -290,6 +296,8 @@ static void copy_total(uint32_t stack, const int64_t *values, void *context)
     bool has_marker = copying->thinner->roots[stack];
     uint32_t node = has_marker ? mover_child(mover, service->root, root_frame(mover->from, stack))
                                : service->root;
+    Frame leaf = {.function = MARKER_NO_ROOM, .kind = FRAME_MARKER};
+    node = trie_child(&mover->into->tree, node, profile_intern_frame(mover->into, &leaf));
     profile_add_at(mover->into, copying->service, node, bare_listing(service, has_marker), values);
 }
 
@@ -313,20 +321,25 @@ static void copy_service(const Thinner *thinner, Mover *mover, ServiceId service
     }
 }
 
-Profile *profile_thinned_to(const Profile *profile, size_t work_bytes)
+Profile *profile_thinned_by(const Profile *profile, FootprintSize size_of, size_t max_size)
 {
-    if (profile_work_bytes(profile) <= work_bytes || !profile->stack_nodes->len ||
-        !profile->columns->len)
+    Footprint whole = profile_footprint(profile);
+    if (size_of(&whole) <= max_size || !profile->stack_nodes->len || !profile->columns->len)
         return profile_copy(profile);
 
-    g_auto(Thinner) thinner = thinner_make(profile);
-    size_t allowance = find_allowance(&thinner, work_bytes);
+    g_auto(Thinner) thinner = thinner_make(profile, size_of);
+    size_t allowance = find_allowance(&thinner, max_size);
     Profile *thinned = profile_new(profile_column(profile, 0), profile->columns->len);
     thinned->info = profile->info;
     g_auto(Mover) mover = mover_make(thinned, profile);
     for (ServiceId service = 0; service < profile->services->len; service++)
         copy_service(&thinner, &mover, service, share_of(&thinner, allowance, service));
     return thinned;
+}
+
+Profile *profile_thinned_to(const Profile *profile, size_t work_bytes)
+{
+    return profile_thinned_by(profile, footprint_work_bytes, work_bytes);
 }
 
 Profile *profile_thinned(const Profile *profile, double keep)

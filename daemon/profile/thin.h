@@ -7,14 +7,18 @@
  * - In every summed column, each service's total is exact, and so is that under each root marker.
  * - Each service keeps its longest wait.
  * - Any function's value is unbiased, with the error that profile_thinning_error tells.
- * Where there is no room for even one stack each, the lightest services keep only their totals.
+ * Where there is no room for even one stack each, the lightest services keep only their totals,
+ * under MARKER_NO_ROOM.
  * The choice is seeded by the profile's size and span, so equal profiles give equal results. */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/footprint.h"
 
 /* A copy, with no unused frames, whose profile_work_bytes is at most `work_bytes`. It is larger
  * only where the services' names and totals alone take more. */
 Profile *profile_thinned_to(const Profile *profile, size_t work_bytes);
+/* The same by any other measure of size. */
+typedef size_t (*FootprintSize)(const Footprint *footprint);
+Profile *profile_thinned_by(const Profile *profile, FootprintSize size_of, size_t max_size);
 /* The same, to `keep` (0 to 1) of the work bytes beyond PROFILE_LEAST_WORK_BYTES. */
 Profile *profile_thinned(const Profile *profile, double keep);

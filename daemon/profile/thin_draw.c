@@ -32,10 +32,14 @@ Measure measure_at(const Profile *profile, size_t first)
     if (first + 1 < columns && is_count(profile, first) && !is_count(profile, first + 1) &&
         !profile_column(profile, first + 1)->is_max)
         leader++;
-    size_t end = leader + 1;
+    size_t summed_end = leader + 1;
+    if (leader == first && summed_end < columns &&
+        g_str_equal(profile_column(profile, summed_end)->unit, UNIT_EVENTS_BEHIND))
+        summed_end++;
+    size_t end = summed_end;
     while (end < columns && profile_column(profile, end)->is_max)
         end++;
-    return (Measure){first, leader, end};
+    return (Measure){first, leader, summed_end, end};
 }
 
 /* The `index`th number in [0, 1) of the seed's sequence, by SplitMix64. */
@@ -223,10 +227,9 @@ typedef struct {
 /* What one sample adds to the column, where that is known, and no light stack has less. */
 static double sample_size(const Draw *draw, size_t column)
 {
-    const Profile *profile = draw->profile;
-    double size = is_count(profile, column);
-    if (g_str_equal(profile_column(profile, column)->type, CAPTURE_COLUMNS[COLUMN_CPU].type))
-        size = (double)profile->info.period_ns;
+    double size = (double)MAX(1, draw->profile->info.period_ns);
+    if (is_count(draw->profile, column))
+        size = 1;
     for (size_t i = 0; i < draw->count; i++)
         if (draw->fates[i] >= FATE_DROPPED)
             size = MIN(size, fabs((double)value_at(draw, column, i)));
@@ -235,7 +238,7 @@ static double sample_size(const Draw *draw, size_t column)
 
 void draw_settle(const Draw *draw, KeptStack keep, void *context, double *grains)
 {
-    size_t first = draw->measure.first, summed = draw->measure.leader + 1 - first;
+    size_t first = draw->measure.first, summed = draw->measure.summed_end - first;
     bool any_dropped = memchr(draw->fates, FATE_DROPPED, draw->count);
     Payout payouts[2] = {0};
     for (size_t i = 0; i < summed && any_dropped; i++)

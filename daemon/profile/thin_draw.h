@@ -3,10 +3,11 @@
 
 #include "profile/profile_private.h"
 
-/* Columns that tell of the same events, and so are thinned together: by `leader`, which a count may
- * precede and maximums may follow. CPU time is one measure, and off-CPU time another. */
+/* Columns that tell of the same events, and so are thinned together: by `leader`, with perhaps a
+ * count before or after it, and then maximums from `summed_end`. CPU time is one measure, and
+ * off-CPU time another. */
 typedef struct {
-    size_t first, leader, end;
+    size_t first, leader, summed_end, end;
 } Measure;
 
 /* The measure that starts at the column. */

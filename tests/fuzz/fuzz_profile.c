@@ -5,6 +5,7 @@
 #include "format/diff.h"
 #include "format/input.h"
 #include "format/pprof.h"
+#include "profile/thin.h"
 
 static void show(Profile *profile, ViewOptions options, FILE *out)
 {
@@ -16,9 +17,9 @@ static void show(Profile *profile, ViewOptions options, FILE *out)
     options.for_diff = true;
     g_autoptr(View) before = view_new(&options, NULL);
     g_autoptr(View) after = view_new(&options, NULL);
-    g_autoptr(Profile) pruned = profile_pruned(profile, 4);
+    g_autoptr(Profile) thinned = profile_thinned(profile, 0.5);
     view_add(before, profile);
-    view_add(after, pruned);
+    view_add(after, thinned);
     diff_write(before, after, out, NULL);
 }
 

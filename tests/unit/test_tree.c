@@ -294,25 +294,6 @@ static void check_bare_formats(const Case *test)
     }
 }
 
-static void check_pruned_profile(const Case *test)
-{
-    Ledger expected = {0};
-    for (const Stack *stack = test->begin; stack < test->end; stack++) {
-        expected.taken += stack->samples;
-        *(g_str_equal(stack->names[0], MARKER_TRUNCATED)    ? &expected.truncated
-          : g_str_equal(stack->names[0], MARKER_INCOMPLETE) ? &expected.incomplete
-                                                            : &expected.complete) += stack->samples;
-    }
-    /* Beyond the limit: each service, and under each thread or service two markers with `other`. */
-    size_t extra = G_N_ELEMENTS(SERVICES) * (2 + (G_N_ELEMENTS(THREADS) + 1) * 4);
-    for (size_t limit = 0; limit < 2000; limit = 3 * limit + 1) {
-        g_autoptr(Profile) pruned = profile_pruned(test->profile, limit);
-        Ledger ledger = profile_ledger(pruned);
-        g_assert_cmpmem(&ledger, sizeof(ledger), &expected, sizeof(expected));
-        g_assert_cmpuint(profile_node_count(pruned), <=, limit + extra);
-    }
-}
-
 /* The total of each stack's every prefix. */
 static Model *model_of_totals(const Case *test)
 {
@@ -393,33 +374,6 @@ static void check_index(const Case *test)
     g_assert_cmpint(unclaimed, ==, 0);
 }
 
-/* Each window has functions of its own, as a JIT's would. */
-static void test_a_view_thins_itself_and_keeps_its_total(void)
-{
-    enum {
-        WINDOWS = 40,
-        FUNCTIONS = 2000,
-        HOT = 1000
-    };
-    g_autoptr(View) view = view_new(&(ViewOptions){.max_bytes = MIB}, NULL);
-    for (int window = 0; window < WINDOWS; window++) {
-        g_autoptr(Profile) profile = profile_new(CAPTURE_COLUMNS, 1);
-        ServiceId service = profile_intern_service(profile, "db", NULL, 0);
-        for (int i = 0; i < FUNCTIONS; i++) {
-            g_autofree char *name = g_strdup_printf("f%d_%d", window * (i > 0), i);
-            FrameId frame = profile_intern_frame(profile, &(Frame){.function = name});
-            profile_add(profile, &(Sample){service, NULL, 0, &frame, 1, &(int64_t){i ? 1 : HOT}});
-        }
-        view_add(view, profile);
-        g_assert_cmpuint(profile_bytes(view->kept), <, 2 * MIB);
-    }
-    g_autoptr(CallTree) tree = call_tree_new(view->kept, KEPT_VALUE);
-    g_assert_true(view->thinned);
-    g_assert_cmpint(tree->nodes[0].total, ==, WINDOWS * (HOT + FUNCTIONS - 1));
-    g_assert_cmpstr(tree->nodes[1].name, ==, "f0_0");
-    g_assert_cmpint(tree->nodes[1].total, ==, WINDOWS * HOT);
-}
-
 /* Fields are written without protobuf-c, so it is the judge of them. */
 static void test_pprof_follows_the_schema(void)
 {
@@ -453,9 +407,7 @@ int main(int argc, char **argv)
     g_test_add_data_func("/tree/pprof", check_pprof, for_each_case);
     g_test_add_func("/tree/pprof-schema", test_pprof_follows_the_schema);
     g_test_add_data_func("/tree/bare-formats", check_bare_formats, for_each_case);
-    g_test_add_data_func("/tree/pruned-profile", check_pruned_profile, for_each_case);
     g_test_add_data_func("/tree/pruned-tree", check_pruned_tree, for_each_case);
     g_test_add_data_func("/tree/index", check_index, for_each_case);
-    g_test_add_func("/tree/thinning", test_a_view_thins_itself_and_keeps_its_total);
     return g_test_run();
 }

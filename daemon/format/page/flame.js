@@ -167,7 +167,9 @@ class FlamePage {
         this.graph.invalidate();
         let text = "";
         if (marked) {
-            const share = describeValue(model, model.matched(marked), "after");
+            const sum = model.matched(marked);
+            const isExact = !model.page.uncut || model.functions.some((fn) => fn.total === sum);
+            const share = (isExact ? "" : "at least ") + describeValue(model, sum, "after");
             const what = this.picked ? this.picked.name : "Matched";
             text = marked.includes(true) ? `${what}: ${share}` : "No match";
         }
@@ -188,10 +190,11 @@ class FlamePage {
     }
 
     /** @param {Box} box @returns {Fact[]} */
-    values({ total, node }) {
+    values({ total, node, fn }) {
         const { model } = this;
         if (model.page.before) {
-            const noise = total.growth && model.isNoise(total) ? ", within sampling noise" : "";
+            const isNoise = total.growth && model.isNoise(total, fn);
+            const noise = isNoise ? ", within sampling noise" : "";
             return [["Before", describeValue(model, total, "before")],
                 ["After", describeValue(model, total, "after")],
                 ["Change", formatGrowth(model, total) + noise]];

@@ -101,7 +101,7 @@ class Palette {
     fill(fn, tally, inlined = false) {
         if (this.model.page.before) {
             const change = tally.growth / Math.max(Math.abs(tally.after), Math.abs(tally.before));
-            return this.ofChange(this.model.isNoise(tally) ? 0 : clamp(change, -1, 1));
+            return this.ofChange(this.model.isNoise(tally, fn) ? 0 : clamp(change, -1, 1));
         }
         if (inlined && fn.kind === "native")
             return this.ofKind("inlined", scatter(fn.name));

@@ -11,6 +11,9 @@
  * @property {boolean} reversed whether the tree's roots are already the leaves of the stacks
  * @property {number} sampleValue what one sample adds to `self`, or 0 if that is unknown
  * @property {number} beforeSampleValue and to `before`
+ * @property {number} grain a doubt times this is the variance that thinning has added to a change
+ * @property {number} hidden how much of a diff's later side was stored as "other"
+ * @property {number} beforeHidden and of its earlier side
  * @property {string[]} strings
  * @property {number[][]} functions for each, its name and its kind as indexes of `strings`
  * @property {number[]} parent by node; node 0 is the root, and the order is depth-first
@@ -20,15 +23,20 @@
  * @property {number[]} inlined by node, 1 or 0
  * @property {number[]} self by node
  * @property {number[]} [before] by node in a diff: the earlier value, scaled to compare with `self`
+ * @property {number[]} [doubt] by node in a diff of thinned profiles
+ * @property {number[][]} [uncut] where nodes were merged into "other", the functions before that:
+ *     an index of `functions`, then after, before and doubt for its self and for its total
  */
 
 const STANDARD_ERRORS = 3;
+const THINNING_ERRORS = 3.5;
 
 /** A value in the profile, and its counterpart in the earlier profile of a diff. */
 class Tally {
-    constructor(after = 0, before = 0) {
+    constructor(after = 0, before = 0, doubt = 0) {
         this.after = after;
         this.before = before;
+        this.doubt = doubt;
         /** The width in the graph. In a diff both sides count, so that what went shows. */
         this.width = Math.abs(after) + Math.abs(before);
     }
@@ -41,6 +49,7 @@ class Tally {
     add(other) {
         this.after += other.after;
         this.before += other.before;
+        this.doubt += other.doubt;
         this.width += other.width;
     }
 }
@@ -57,13 +66,25 @@ class Model {
             return { id, name, kind, self: new Tally(), total: new Tally() };
         });
         this.self = page.self.map((value, node) =>
-            new Tally(value, page.before ? page.before[node] : 0));
+            new Tally(value, page.before ? page.before[node] : 0,
+                page.doubt ? page.doubt[node] : 0));
         this.total = page.parent.map(() => new Tally());
         /** A node's descendants are those after it and before this index. */
         this.end = Int32Array.from(page.parent, (_, node) => node + 1);
         this.sumNodes();
         this.whole = this.total[0];
-        this.sumFunctions();
+        if (page.uncut)
+            this.readFunctions(page.uncut);
+        else
+            this.sumFunctions();
+    }
+
+    /** @param {number[][]} uncut */
+    readFunctions(uncut) {
+        for (const [id, ...sums] of uncut) {
+            this.functions[id].self = new Tally(...sums.slice(0, 3));
+            this.functions[id].total = new Tally(...sums.slice(3));
+        }
     }
 
     sumNodes() {
@@ -148,6 +169,9 @@ class Model {
      * @param {boolean[]} marked
      */
     matched(marked) {
+        const only = this.functions.filter(({ id }) => marked[id]);
+        if (this.page.uncut && only.length === 1 && only[0].total.width)
+            return only[0].total;
         const { parent, fn } = this.page;
         const inside = new Uint8Array(parent.length);
         const sum = new Tally();
@@ -162,14 +186,21 @@ class Model {
     /**
      * The test of difference_is_noise() in C, so that the page and the text report agree.
      * @param {Tally} tally
+     * @param {Fn} fn whose it is
      */
-    isNoise({ after, before, growth }) {
-        const { sampleValue, beforeSampleValue } = this.page;
-        if (!sampleValue)
-            return growth === 0;
-        const samples = after / sampleValue + before / beforeSampleValue;
-        const chance = beforeSampleValue / (sampleValue + beforeSampleValue);
-        return Math.abs(after / sampleValue - samples * chance) - 0.5 <=
-            STANDARD_ERRORS * Math.sqrt(samples * chance * (1 - chance));
+    isNoise({ after, before, growth, doubt }, fn) {
+        const { sampleValue, beforeSampleValue, grain, hidden, beforeHidden } = this.page;
+        if (fn.kind === "marker" && fn.name === "other" && (hidden || beforeHidden))
+            return true;
+        let sampling = 0;
+        if (sampleValue) {
+            const samples = after / sampleValue + before / beforeSampleValue;
+            const both = sampleValue + beforeSampleValue;
+            const chance = beforeSampleValue / both;
+            sampling = (STANDARD_ERRORS * Math.sqrt(samples * chance * (1 - chance)) + 0.5) * both;
+        }
+        const unknown = growth > 0 ? beforeHidden : hidden;
+        return Math.abs(growth) - (fn.kind === "scope" ? 0 : unknown) <=
+            Math.hypot(sampling, THINNING_ERRORS * Math.sqrt(doubt * grain));
     }
 }

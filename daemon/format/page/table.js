@@ -47,8 +47,8 @@ class FunctionTable {
         return {
             title: "Self change",
             key: (fn) => fn.self.growth,
-            cell: (fn) =>
-                element("td", model.isNoise(fn.self) ? "muted" : "", formatGrowth(model, fn.self)),
+            cell: (fn) => element("td", model.isNoise(fn.self, fn) ? "muted" : "",
+                formatGrowth(model, fn.self)),
         };
     }
 
