@@ -9,8 +9,6 @@
 #include "history/window_file.h"
 
 #define PATIENCE_NS (20 * NS_PER_S)
-/* What a view is sure of, however little it seems to need. */
-#define LEAST_VIEW_BYTES (2 * MIB)
 
 /* Naming the open window is costly, so a span that lies within the history goes without it. */
 static bool needs_open_window(const ControlSources *sources, int64_t until_ns)

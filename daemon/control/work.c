@@ -3,7 +3,6 @@
 #include <malloc.h>
 
 #include "base/error.h"
-#include "base/units.h"
 
 /* How often a request that waits looks whether its client is still there. */
 #define LOOK_NS (200 * NS_PER_MS)
@@ -20,10 +19,14 @@ bool work_begin(Work *work, const Request *request, size_t reserved, size_t want
 {
     size_t bytes = MIN(reserved + wanted, memory_floor(ACCOUNT_WORK));
     work->reserved = MIN(reserved, bytes);
-    int64_t deadline = monotonic_ns() + patience_ns;
-    while (!lease_await(&work->lease, bytes, bytes, LOOK_NS))
-        if (monotonic_ns() > deadline || !request_sleep(request, 0))
+    int64_t start = monotonic_ns();
+    for (size_t least = bytes; !lease_await(&work->lease, least, bytes, LOOK_NS);) {
+        int64_t waited = monotonic_ns() - start;
+        if (waited > patience_ns || !request_sleep(request, 0))
             return fail_as_busy(error);
+        if (waited > patience_ns / 2)
+            least = MIN(bytes, reserved + LEAST_VIEW_BYTES);
+    }
     return true;
 }
 
@@ -38,8 +41,8 @@ bool work_reserve(Work *work, size_t bytes, GError **error)
     return true;
 }
 
-/* Up to the floor, caches give way. Beyond it they give only what is stale, and half of what is
- * free stays so, for the window that is being sampled. */
+/* Up to the floor, caches give way. Beyond it they give only what is stale, and half of what can be
+ * spared is left for the window that is being sampled. */
 size_t work_room(size_t wanted, void *context)
 {
     Work *work = context;
@@ -48,8 +51,8 @@ size_t work_room(size_t wanted, void *context)
     if (by_right > lease->bytes)
         lease_await(lease, by_right, by_right, 0);
     if (all > lease->bytes) {
-        memory_make_room(ACCOUNT_WORK, 2 * (all - lease->bytes));
-        lease_resize(lease, MIN(all, lease->bytes + memory_room(ACCOUNT_WORK) / 2));
+        memory_make_room(ACCOUNT_WORK, 2 * (all - lease->bytes), false);
+        lease_resize(lease, MIN(all, lease->bytes + memory_to_spare(ACCOUNT_WORK) / 2));
     }
     return lease->bytes - work->reserved;
 }

@@ -3,7 +3,7 @@
 #include "format/view_private.h"
 #include "profile/thin.h"
 
-#define COMMAND_BYTES (384 * MIB)
+#define COMMAND_BYTES (512 * MIB)
 /* For small buffers, and for what one stack adds before the next look. */
 #define SPARE_BYTES (128 * KIB)
 

@@ -1,4 +1,4 @@
-/* Merging, and so copying and pruning, in one pass over the source's nodes. */
+/* Merging, and so copying, in one pass over the source's nodes. */
 #include <string.h>
 
 #include "profile/mover.h"
@@ -32,7 +32,7 @@ size_t profile_match_column(Profile *into, const Column *column)
     return profile_add_column(into, column);
 }
 
-static void merge_service(Mover *mover, ServiceId source, const size_t *columns, const bool *cut)
+static void merge_service(Mover *mover, ServiceId source, const size_t *columns)
 {
     Profile *into = mover->into;
     const Profile *from = mover->from;
@@ -45,18 +45,13 @@ static void merge_service(Mover *mover, ServiceId source, const size_t *columns,
     for (size_t position = 0; position < stacks->len; position++) {
         uint32_t stack = g_array_index(stacks, uint32_t, position);
         uint32_t node = mover->nodes[stack_node(from, stack)];
-        if (cut && cut[stack_node(from, stack)]) {
-            Frame other = {.function = MARKER_OTHER, .kind = FRAME_MARKER};
-            node = trie_child(&into->tree, node, profile_intern_frame(into, &other));
-        }
         for (size_t i = 0; i < from->columns->len; i++)
             values[columns[i]] = *stack_value(from, i, stack);
         profile_add_at(into, service, node, stack_listed(from, stack), values);
     }
 }
 
-/* A node that is cut goes to the nearest above it that is not. */
-static void merge(Mover *mover, const bool *cut)
+static void merge(Mover *mover)
 {
     const Profile *from = mover->from;
     profile_info_merge(&mover->into->info, &from->info);
@@ -70,28 +65,23 @@ static void merge(Mover *mover, const bool *cut)
         if (!node->parent)
             mover_service(mover, node->key);
         else
-            mover->nodes[i] = cut && cut[i] ? parent : mover_child(mover, parent, node->key);
+            mover->nodes[i] = mover_child(mover, parent, node->key);
     }
     for (ServiceId service = 0; service < from->services->len; service++)
-        merge_service(mover, service, columns, cut);
-}
-
-void profile_merge_cut(Profile *into, const Profile *from, const bool *cut)
-{
-    g_auto(Mover) mover = mover_make(into, from);
-    merge(&mover, cut);
+        merge_service(mover, service, columns);
 }
 
 void profile_merge(Profile *into, const Profile *from)
 {
-    profile_merge_cut(into, from, NULL);
+    g_auto(Mover) mover = mover_make(into, from);
+    merge(&mover);
 }
 
 Profile *profile_without_lines(const Profile *profile)
 {
     g_auto(Mover) mover = mover_make(profile_new(NULL, 0), profile);
     mover.drops_lines = true;
-    merge(&mover, NULL);
+    merge(&mover);
     return mover.into;
 }
 

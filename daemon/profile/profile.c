@@ -273,13 +273,6 @@ size_t profile_bytes(const Profile *profile)
            trie_bytes(&profile->tree) + profile->stack_nodes->len * stack_bytes;
 }
 
-bool frame_is_root_marker(const Profile *profile, FrameId id)
-{
-    const FrameRecord *record = frame_record(profile, id);
-    return record->kind == FRAME_MARKER &&
-           name_is_root_marker(string_table_at(&profile->strings, record->function));
-}
-
 bool name_is_root_marker(const char *name)
 {
     return g_str_equal(name, MARKER_TRUNCATED) || g_str_equal(name, MARKER_INCOMPLETE) ||

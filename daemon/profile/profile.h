@@ -144,10 +144,6 @@ void profile_merge(Profile *into, const Profile *from);
 /* A copy with the same stacks, but no lines, and addresses only where a frame has no name. */
 Profile *profile_without_lines(const Profile *profile);
 
-/* A copy with about `max_nodes` nodes in all, where a node's cut children become one child `other`.
- * Each service keeps its totals and those of its markers. */
-Profile *profile_pruned(const Profile *profile, size_t max_nodes);
-
 size_t profile_node_count(const Profile *profile);
 size_t profile_bytes(const Profile *profile);
 /* At least the peak memory of holding the profile while it is copied, thinned, or encoded as pprof

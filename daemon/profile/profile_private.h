@@ -68,11 +68,6 @@ static inline int64_t *stack_value(const Profile *profile, size_t column, uint32
     return &g_array_index((GArray *)profile->values->pdata[column], int64_t, stack);
 }
 
-/* MARKER_TRUNCATED, MARKER_INCOMPLETE or MARKER_OVERFLOW. */
-bool frame_is_root_marker(const Profile *profile, FrameId id);
-
-/* Adds `from` to `into`. The nodes of `from` that are `cut`, if that is given, go to `other`. */
-void profile_merge_cut(Profile *into, const Profile *from, const bool *cut);
 void profile_add_at(Profile *profile, ServiceId service, uint32_t node, uint32_t listing,
                     const int64_t *values);
 FrameId profile_intern_label(Profile *profile, StringId key, StringId value);

@@ -1,10 +1,7 @@
 #include "profile/prune.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
-
-#include "profile/profile_private.h"
 
 typedef struct {
     float weight;
@@ -87,43 +84,4 @@ bool *prune_choose(const Trie *tree, const float *weights, size_t max_nodes)
     for (size_t i = count_fitting(tree, ranked, max_nodes); i-- > 0;)
         kept[ranked[i].node] = true;
     return kept;
-}
-
-/* A node weighs as much as its largest share of any column, so that hours of waiting do not push
- * out seconds of CPU time. No node outweighs its parent. */
-static float *weigh_nodes(const Profile *profile)
-{
-    const Trie *tree = &profile->tree;
-    float *weights = g_new0(float, tree->count);
-    g_autofree double *totals = g_new(double, tree->count);
-    for (size_t column = 0; column < profile->columns->len; column++) {
-        if (profile_column(profile, column)->is_max)
-            continue;
-        memset(totals, 0, tree->count * sizeof *totals);
-        for (uint32_t i = tree->count - 1; i > 0; i--) {
-            if (tree->nodes[i].data)
-                totals[i] += fabs((double)*stack_value(profile, column, tree->nodes[i].data - 1));
-            totals[tree->nodes[i].parent] += totals[i];
-        }
-        for (uint32_t i = 0; i < tree->count && totals[0] > 0; i++)
-            weights[i] = MAX(weights[i], (float)(totals[i] / totals[0]));
-    }
-    return weights;
-}
-
-Profile *profile_pruned(const Profile *profile, size_t max_nodes)
-{
-    if (profile_node_count(profile) <= max_nodes)
-        return profile_copy(profile);
-
-    g_autofree float *weights = weigh_nodes(profile);
-    g_autofree bool *cut = prune_choose(&profile->tree, weights, max_nodes);
-    /* A marker outlives the scopes above it, or a broken stack would count as complete. */
-    for (uint32_t i = 1; i < profile->tree.count; i++) {
-        const TrieNode *node = &profile->tree.nodes[i];
-        cut[i] = !cut[i] && node->parent && !frame_is_root_marker(profile, node->key);
-    }
-    Profile *pruned = profile_new(NULL, 0);
-    profile_merge_cut(pruned, profile, cut);
-    return pruned;
 }

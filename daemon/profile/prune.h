@@ -1,4 +1,4 @@
-/* Chooses the nodes that a smaller tree keeps, for profiles and call trees alike. */
+/* Chooses the nodes that a call tree keeps under --max-nodes. */
 #pragma once
 
 #include <stdbool.h>

@@ -194,3 +194,16 @@ def test_a_recording_has_files_and_lines(browser, build, tmp_path):
         browser.press("ArrowDown")
         seen.append(browser.text("#tooltip"))
     assert any(re.search(r"^main\s.*cores.*chain\.c:\d+", text, re.S) for text in seen), seen
+
+
+@pytest.mark.parametrize("flags", [(), ("--reverse",)])
+def test_the_table_beside_a_short_graph_is_of_the_whole_profile(show, flags):
+    page = show(STACKS, *flags)
+    page.press("f")
+    whole = table(page)
+    page = show(STACKS, *flags, "--max-nodes", 4)
+    page.press("f")
+    assert sorted(table(page)) == sorted(whole)
+    assert search(page, "sys_write").startswith("Matched: 20.0%")
+    page.press("Escape")
+    assert search(page, "write").startswith("Matched: at least")
