@@ -70,6 +70,14 @@ struct file {
     struct inode *f_inode;
 };
 
+struct fdtable {
+    struct file **fd;
+};
+
+struct files_struct {
+    struct fdtable *fdt;
+};
+
 struct maple_tree {
     void *ma_root;
 };
@@ -169,6 +177,7 @@ struct task_struct {
     __u64 start_time, self_exec_id;
     char comm[16];
     struct fs_struct *fs;
+    struct files_struct *files;
     struct css_set *cgroups;
     int *clear_child_tid;
     struct thread_struct thread;

@@ -137,6 +137,9 @@ INLINE void count_wait_for(struct scratch *s, struct wait *wait, struct task_str
         return;
     if (stream == STREAM_BURST)
         identify_thread(&s->key, task);
+    /* Its code has outlasted every change that had the same time. */
+    if (now - began >= LONG_WAIT_NS && s->key.code_size < CODE_SAMPLED_SINCE)
+        s->key.code_size &= ~CODE_FRESH;
     __u64 weight = now - began >= LONG_WAIT_NS ? 1 : wait->weight;
     count_sample(s, wait->is_counted[stream] ? 0 : weight, (now - from) * weight, now - began);
     wait->is_counted[stream] = true;

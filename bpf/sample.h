@@ -49,7 +49,7 @@ INLINE void take_user_stack(struct scratch *s)
     }
     if (s->needs_process) {
         identify_process(&s->key, task);
-        announce_jit_process(s);
+        note_generated_code(s);
     }
 }
 

@@ -206,6 +206,12 @@ int describe_own_mapping(void)
 }
 
 SEC("raw_tp")
+int watch_code(void)
+{
+    return place_code_watch();
+}
+
+SEC("raw_tp")
 int name_kernel_addresses(void)
 {
     for (int i = 0; i < KERNEL_NAME_BATCH && query.kernel_addresses[i]; i++)

@@ -113,8 +113,10 @@ struct count_key {
     __u32 pid, process_life;
     __u32 tid, thread_life;
     char thread_name[TASK_NAME_BYTES];
-    __u32 stream;
-    __u32 kind;
+    /* Zero without frames in generated code, whose names depend on this. See jit_shared.h. */
+    __u64 code_time_ns;
+    __u32 code_size;
+    __u16 stream, kind;
 };
 
 #define PROCESS_ID(key) ((__u64)(key)->process_life << 32 | (key)->pid)

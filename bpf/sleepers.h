@@ -40,6 +40,10 @@ INLINE void take_sleeper_stacks(struct scratch *s, struct task_struct *task)
     bpf_loop(begin_copy(&copy), copy_sleeper_block, &copy, 0);
     if (send_unfinished_stack(s))
         s->key.user_stack = s->unfinished.head.id;
+    if (s->needs_process) {
+        identify_process(&s->key, task);
+        note_generated_code(s);
+    }
 }
 
 INLINE void adopt_sleeper(struct task_struct *task)

@@ -29,7 +29,6 @@ const volatile __u32 max_depth;
 const volatile __u32 page_shift;
 const volatile __u32 sent_mask;
 const volatile __u64 watched_cgroup_id; /* or 0 */
-const volatile bool jit_reminders;
 
 /* Changed by the daemon while the sampler runs. */
 volatile __u64 generation;

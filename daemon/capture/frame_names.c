@@ -137,6 +137,11 @@ void frame_names_end_pass(FrameNames *names)
     names->jit = jit_frames_new(names->sources->tables->jit);
 }
 
+void frame_names_note(FrameNames *names, const Segment *segment, const struct count_key *key)
+{
+    jit_frames_note(names->jit, stack_store_find(segment->stacks, key->user_stack), key);
+}
+
 const Stack *frame_names_user_stack(FrameNames *names, const Stack *stack,
                                     const struct count_key *key)
 {
@@ -255,16 +260,12 @@ static void add_generated_frame(FrameNames *names, Entry *entry, const char *lab
 /* The frames of one process. */
 static void name_anonymous_frames(FrameNames *names, Entry *entries, size_t count)
 {
-    g_autofree uint64_t *frames = g_new(uint64_t, count);
-    for (size_t i = 0; i < count; i++)
-        frames[i] = entries[i].frame;
-    g_autoptr(JitAnswer) answer = jit_frames_ask(names->jit, frames, count);
-    const SourceReport *report = &answer->report;
+    const SourceReport *report = jit_frames_report(names->jit, entries->frame);
     Culprit *culprit = add_culprit(names, entries->frame, report->title, report->unnamed_reason,
                                    report->incomplete_reason);
     for (size_t i = 0; i < count; i++) {
         entries[i].culprit = culprit;
-        add_generated_frame(names, &entries[i], answer->names[i]);
+        add_generated_frame(names, &entries[i], jit_frames_name(names->jit, entries[i].frame));
     }
 }
 

@@ -20,6 +20,8 @@ FrameNames *frame_names_new(const NameSources *sources);
 void frame_names_free(FrameNames *names);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FrameNames, frame_names_free)
 
+/* Where any process generates code, a pass starts with this for each of its keys. */
+void frame_names_note(FrameNames *names, const Segment *segment, const struct count_key *key);
 /* What stands for a user stack in the calls below, valid until this is called again. */
 const Stack *frame_names_user_stack(FrameNames *names, const Stack *stack,
                                     const struct count_key *key);

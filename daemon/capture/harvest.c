@@ -175,6 +175,13 @@ static void visit_run(Run *run, SegmentVisitor visit)
     run->end = MIN(run->end, run->next);
 }
 
+static void note_sample(const struct count_key *key, Tally tally G_GNUC_UNUSED, void *context)
+{
+    Run *run = context;
+    if (is_in_run(run))
+        frame_names_note(run->harvest->names, run->segment, key);
+}
+
 static void want_sample(const struct count_key *key, Tally tally G_GNUC_UNUSED, void *context)
 {
     Run *run = context;
@@ -226,6 +233,8 @@ static bool name_run(Run *run)
     double taken = fullness(harvest);
     run->max_new_frames =
         (size_t)((double)price(harvest) / taken * MAX(1 - taken, 0)) / 2 / BYTES_PER_NEW_FRAME;
+    if (jit_use(run->sources->tables->jit).processes)
+        visit_run(run, note_sample);
     visit_run(run, want_sample);
     bool is_named = frame_names_resolve(harvest->names, harvest->profile, has_room, harvest);
     if (is_named)

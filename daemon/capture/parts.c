@@ -45,7 +45,7 @@ void parts_make(Tables *tables, NameSources *sources, const CaptureOptions *opti
     tables->dictionary = dictionary_new(ACCOUNT_PATHS, budget->epoch_texts);
     tables->python_code = dictionary_new(ACCOUNT_CODE, budget->epoch_texts);
     tables->services = services_new(tables->sampler, tables->dictionary);
-    tables->jit = jit_new(budget, options->jvm_attach, symbolizer.timeout_ns);
+    tables->jit = jit_new(tables->sampler, budget, options->jvm_attach, symbolizer.timeout_ns);
     *sources = (NameSources){tables, symbol_reader_new(tables->files, &symbolizer),
                              kernel_names_new(tables->sampler), troubles_new()};
 }

@@ -78,7 +78,6 @@ static void configure(Sampler *sampler, const CaptureOptions *options, const Bud
     struct stat cgroup;
     if (options->cgroup && stat(options->cgroup, &cgroup) == 0)
         bpf->rodata->watched_cgroup_id = cgroup.st_ino;
-    bpf->rodata->jit_reminders = options->jvm_attach;
     bpf->bss->generation = GENERATION(FIRST_EPOCH, 0);
 
     sampler->slab_count = ROW_SLABS_FOR(budget->row_pool / 16);
@@ -88,6 +87,7 @@ static void configure(Sampler *sampler, const CaptureOptions *options, const Bud
     bpf_map__set_max_entries(bpf->maps.ring, budget->ring);
     bpf_map__set_max_entries(bpf->maps.sent, budget->sent_ids);
     bpf_map__set_max_entries(bpf->maps.files, budget->known_files);
+    bpf_map__set_max_entries(bpf->maps.code_watches, budget->jit_processes);
     bpf_map__set_max_entries(bpf->maps.verdicts, budget->verdicts);
 
     choose_programs(bpf, false);

@@ -1,6 +1,7 @@
 /* Shared by the files of the sampler. */
 #pragma once
 
+#include "bpf/jit_shared.h"
 #include "capture/sampler.h"
 
 #include "sampler.skel.h"

@@ -4,11 +4,11 @@ import re
 import shutil
 import signal
 import struct
-import subprocess
 from pathlib import Path
 
 import pytest
 
+from box import Box
 from harness import ROOT, SMOLDER, WORKLOADS, Stacks, record, run, smolder, wait_for
 from symbolize import FuseMount
 
@@ -18,24 +18,6 @@ NAMED = "(^|;)_start;.*;main;outer_code;inner_code;spin"
 UNNAMED = r"(^|;)_start;.*;main;\[anon\];\[anon\];spin"
 AS_NOBODY = "setpriv --reuid=65534 --regid=65534 --clear-groups"
 JAVA = "java -cp /tmp -Xbatch -XX:-Inline -XX:+UnlockDiagnosticVMOptions -XX:-UseAdler32Intrinsics"
-
-
-class Box:
-    """A PID namespace whose /tmp is `tmp`. What its script executes has PID 1 there."""
-
-    def __init__(self, tmp):
-        self.tmp = tmp
-        tmp.mkdir()
-        tmp.chmod(0o1777)
-
-    def command(self, script):
-        return ("unshare", "--mount", "--pid", "--fork", "--mount-proc", "sh", "-ec",
-                f"mount --bind {self.tmp} /tmp; cd /tmp; {script}")
-
-    def start_warm(self, cgroup, script):
-        process = cgroup.start(*self.command(script), stdout=subprocess.PIPE, text=True)
-        assert process.stdout.readline() == "warm\n"
-        return process
 
 
 @pytest.fixture
@@ -142,7 +124,9 @@ def test_garbage_and_replaced_entries_cost_nothing_else(box):
     (box.tmp / "map").write_bytes(
         f"{CODE:x} 80 replaced\n".encode() + bytes(range(256)) * 100 + b"\n" + MAP.encode()
         + b"0 ffffffffffffffff everything\n7000000000 40 half writ")
-    assert spin_after(box, "cp map perf-1.map; chown 65534 perf-1.map").share(NAMED) == 1
+    # Within the tick of the last change, a first sample might have been in the replaced code.
+    preparation = "cp map perf-1.map; chown 65534 perf-1.map; sleep 0.03"
+    assert spin_after(box, preparation).share(NAMED) == 1
 
 
 @pytest.mark.parametrize("preparation, reason", [

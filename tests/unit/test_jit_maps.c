@@ -1,8 +1,11 @@
 /* Perf maps and jitdump files, from their bytes to tidy names. */
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 #include "base/fd.h"
 #include "base/units.h"
+#include "bpf/jit_shared.h"
+#include "capture/jit/code_bytes.h"
 #include "capture/jit/code_map.h"
 #include "capture/jit/tidy.h"
 
@@ -12,7 +15,9 @@ typedef struct {
     JitFormat format;
     int fd;
     CodeMap map;
-    size_t max_bytes;
+    size_t max_bytes, answer_bytes;
+    uint32_t epoch;
+    bool has_times;
 } File;
 
 static void file_clear(File *file)
@@ -24,7 +29,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(File, file_clear)
 
 static File new_file(JitFormat format)
 {
-    return (File){format, memfd_create("map", 0), .max_bytes = MIB};
+    return (File){format, memfd_create("map", 0), .max_bytes = MIB, .answer_bytes = MIB};
 }
 
 static void put(File *file, const void *bytes, size_t size)
@@ -37,21 +42,98 @@ static void put_text(File *file, const char *text)
     put(file, text, strlen(text));
 }
 
-/* The name, "" for none, or the error. */
-static char *name_at(File *file, uint64_t address)
+static CodeFile code_file(const File *file)
 {
-    g_autoptr(GRefString) name = NULL;
-    g_autoptr(GError) error = NULL;
-    CodeQuestion question = {&address, 1, &name, file->max_bytes, INT64_MAX};
-    code_map_answer(&file->map, file->format, file->fd, &question, &error);
-    return g_strdup(name ?: error ? error->message : "");
+    return (CodeFile){file->format, file->fd, .memory_fd = -1};
 }
 
-#define ASSERT_NAME(file, address, expected)                                                       \
+static CodeLimits limits(const File *file)
+{
+    return (CodeLimits){file->max_bytes, file->max_bytes + file->answer_bytes, INT64_MAX};
+}
+
+static bool look(File *file, GError **error)
+{
+    CodeFile code = code_file(file);
+    return code_map_look(&file->map, &code, limits(file), error);
+}
+
+static void first_look(File *file)
+{
+    CodeFile code = code_file(file);
+    g_assert_true(code_map_first_look(&file->map, &code, limits(file), NULL));
+}
+
+static CodeMoment by_clock(void)
+{
+    return (CodeMoment){monotonic_ns(), CODE_SAMPLED_AT};
+}
+
+/* What the sampler would note now, while it watches the file. */
+static CodeMoment by_file(const File *file)
+{
+    struct stat status;
+    g_assert_no_errno(fstat(file->fd, &status));
+    return (CodeMoment){status.st_ctim.tv_sec * NS_PER_S + status.st_ctim.tv_nsec, status.st_size};
+}
+
+static void let_the_file_clock_tick(void)
+{
+    g_usleep(2 * file_clock_lag_ns() / NS_PER_US);
+}
+
+/* The same a little later, and the daemon has heard of it in time. */
+static CodeMoment seen(File *file)
+{
+    let_the_file_clock_tick();
+    g_assert_true(look(file, NULL));
+    return by_file(file);
+}
+
+static void rewrite(File *file, const char *text)
+{
+    let_the_file_clock_tick();
+    g_assert_no_errno(ftruncate(file->fd, lseek(file->fd, 0, SEEK_SET)));
+    put_text(file, text);
+    let_the_file_clock_tick();
+}
+
+/* The name, "" for none, or the error. */
+static char *name_at(File *file, uint64_t address, CodeMoment moment)
+{
+    g_autoptr(GError) error = NULL;
+    if (!look(file, &error))
+        return g_strdup(error->message);
+    code_map_begin_epoch(&file->map, file->epoch);
+    CodeFile code = code_file(file);
+    SampledAddress sampled = {address, calendar_place(&file->map.calendar, moment)};
+    g_autoptr(Tenancy) tenancy =
+        code_map_answer(&file->map, &code, &sampled, 1, limits(file), &error);
+    uint32_t name = tenancy ? tenancy_find(tenancy, address, sampled.stretch) : 0;
+    return g_strdup(name ? tenancy_name(tenancy, name) : error ? error->message : "");
+}
+
+#define ASSERT_NAME_THEN(file, address, moment, expected)                                          \
     do {                                                                                           \
-        g_autofree char *found = name_at(file, address);                                           \
+        g_autofree char *found = name_at(file, address, moment);                                   \
         g_assert_cmpstr(found, ==, expected);                                                      \
     } while (0)
+#define ASSERT_NAME(file, address, expected)                                                       \
+    ASSERT_NAME_THEN(file, address, by_file(file), expected)
+
+/* After which all that has been written is in the index. */
+static void pass_epochs(File *file)
+{
+    for (int i = 0; i < 3; i++) {
+        file->epoch++;
+        g_free(name_at(file, 0x100000, by_file(file)));
+    }
+}
+
+static Edition *newest(const File *file)
+{
+    return &g_array_index(file->map.editions, Edition, file->map.editions->len - 1);
+}
 
 static void test_lines(void)
 {
@@ -122,8 +204,9 @@ static void test_reads_only_what_is_new(void)
     off_t middle = lseek(file.fd, 0, SEEK_CUR);
     put_text(&file, "1000 10 read once\n");
     put_many(&file, 0x100000, "g");
+    pass_epochs(&file);
     ASSERT_NAME(&file, 0x100000 + 16 * 777, "g777");
-    g_assert_cmpuint(file.map.index.count, ==, MANY + 1);
+    g_assert_cmpuint(newest(&file)->index.count, ==, MANY + 1);
 
     g_assert_cmpint(pwrite(file.fd, "2", 1, middle), ==, 1);
     put_text(&file, "3000 10 new\n");
@@ -139,6 +222,7 @@ static void test_written_anew(void)
     ASSERT_NAME(&file, 0x1000, "one");
     lseek(file.fd, 0, SEEK_SET);
     put_text(&file, "2000 10 two\n3000 10 three\n");
+    let_the_file_clock_tick();
     ASSERT_NAME(&file, 0x2000, "two");
     ASSERT_NAME(&file, 0x1000, "");
 }
@@ -149,13 +233,17 @@ static void test_limits(void)
     file.max_bytes = KIB;
     put_many(&file, 0x100000, "f");
     put_many(&file, 0x200000, "g");
+    ASSERT_NAME(&file, 0x200000 + 16 * 777, "g777");
+    pass_epochs(&file);
     ASSERT_NAME(&file, 0x100000, "f0");
-    file.map.reread_after_ns = INT64_MAX;
+    newest(&file)->reread_after_ns = INT64_MAX;
     ASSERT_NAME(&file, 0x100000, "f0");
     ASSERT_NAME(&file, 0x200000 + 16 * 777, "has too many entries: raise memory in [limits]");
-    file.map.reread_after_ns = 1;
+    newest(&file)->reread_after_ns = 1;
     ASSERT_NAME(&file, 0x200000 + 16 * 777, "g777");
-    g_assert_cmpuint(code_index_bytes(&file.map.index), <=, KIB);
+    g_assert_cmpuint(code_map_bytes(&file.map), <=, KIB);
+    file.answer_bytes = file.max_bytes = 0;
+    ASSERT_NAME(&file, 0x100000, "has too many entries: raise memory in [limits]");
 
     g_assert_no_errno(ftruncate(file.fd, JIT_MAX_FILE_MIB * MIB + 1));
     ASSERT_NAME(&file, 0x100000, "is larger than 256 MiB");
@@ -170,7 +258,8 @@ static File new_dump(void)
 
 static void put_prefix(File *file, uint32_t type, uint32_t length)
 {
-    put(file, (uint32_t[4]){type, length}, 16);
+    put(file, (uint32_t[]){type, length}, 8);
+    put(file, &(int64_t){file->has_times ? monotonic_ns() : 0}, 8);
 }
 
 static void put_load(File *file, uint64_t start, uint64_t size, const char *name)
@@ -215,6 +304,130 @@ static void test_damaged_dump(void)
     ASSERT_NAME(&text, 0x1000, "is damaged at byte 0");
 }
 
+static void test_earlier_samples_keep_their_names(void)
+{
+    g_auto(File) file = new_file(JIT_PERF_MAP);
+    put_text(&file, "1000 100 one\n");
+    CodeMoment one = by_file(&file);
+    put_text(&file, "1000 10 two\n");
+    CodeMoment two = by_file(&file);
+    put_text(&file, "1000 100 never\n2000 10 logged after it ran\n");
+    for (file.epoch = 1; file.epoch <= 2; file.epoch++) {
+        ASSERT_NAME_THEN(&file, 0x1000, one, "one");
+        ASSERT_NAME_THEN(&file, 0x1080, one, "one");
+        ASSERT_NAME_THEN(&file, 0x1000, two, "two");
+        ASSERT_NAME_THEN(&file, 0x1080, two, "");
+        ASSERT_NAME_THEN(&file, 0x2000, two, "");
+    }
+}
+
+static void test_samples_before_the_first_look(void)
+{
+    g_auto(File) file = new_file(JIT_PERF_MAP);
+    put_text(&file, "1000 10 one\n2000 10 steady\n");
+    CodeMoment early = by_clock();
+    put_text(&file, "1000 10 two\n");
+    let_the_file_clock_tick();
+    CodeMoment late = by_clock();
+    first_look(&file);
+    put_text(&file, "1000 10 never\n2000 10 never\n");
+    ASSERT_NAME_THEN(&file, 0x1000, early, "");
+    ASSERT_NAME_THEN(&file, 0x2000, early, "steady");
+    ASSERT_NAME_THEN(&file, 0x1000, late, "two");
+}
+
+static void test_lines_that_are_held_back(void)
+{
+    g_auto(File) file = new_file(JIT_PERF_MAP);
+    put_text(&file, "1000 10 one\n2000 10 st");
+    CodeMoment moment = seen(&file);
+    put_text(&file, "eady\n1000 10 two\n3000 ");
+    ASSERT_NAME_THEN(&file, 0x1000, moment, "");
+    ASSERT_NAME_THEN(&file, 0x2000, moment, "steady");
+}
+
+static void test_editions(void)
+{
+    g_auto(File) file = new_file(JIT_PERF_MAP);
+    put_text(&file, "1000 10 one\n");
+    CodeMoment one = seen(&file);
+    rewrite(&file, "1000 10 two\n");
+    CodeMoment two = seen(&file);
+    rewrite(&file, "1000 10 six\n");
+    CodeMoment missed = by_file(&file);
+    rewrite(&file, "1000 10 two\n");
+    ASSERT_NAME_THEN(&file, 0x1000, one, "one");
+    ASSERT_NAME_THEN(&file, 0x1000, two, "two");
+    ASSERT_NAME_THEN(&file, 0x1000, missed, "");
+    two.size |= CODE_FRESH;
+    ASSERT_NAME_THEN(&file, 0x1000, two, "");
+    pass_epochs(&file);
+    g_assert_cmpuint(file.map.editions->len, ==, 1);
+}
+
+static void test_a_large_edition_that_is_overwritten(void)
+{
+    g_auto(File) file = new_file(JIT_PERF_MAP);
+    put_many(&file, 0x100000, "f");
+    pass_epochs(&file);
+    put_text(&file, "100000 10 not yet read\n");
+    CodeMoment moment = seen(&file);
+    rewrite(&file, "100000 10 f0\n");
+    ASSERT_NAME_THEN(&file, 0x100000, moment, "");
+}
+
+/* With and without room for copies of the file. */
+static void test_snapshots(void)
+{
+    g_autofree char *padding = g_strnfill(2 * KIB, '\n');
+    for (size_t room = 4 * KIB; room <= MIB; room *= 256) {
+        g_auto(File) file = new_file(JIT_PERF_MAP);
+        file.max_bytes = room;
+        file.map.calendar.is_snapshot = true;
+        put_text(&file, "1000 10 steady\n2000 10 flushed\n");
+        put_text(&file, padding);
+        CodeMoment moment = seen(&file);
+        rewrite(&file, "3000 10 new\n2000 10 successor\n1000 10 steady\n");
+        put_text(&file, padding);
+        ASSERT_NAME_THEN(&file, 0x1000, moment, "steady");
+        ASSERT_NAME_THEN(&file, 0x2000, moment, "");
+        ASSERT_NAME_THEN(&file, 0x3000, moment, "new");
+        ASSERT_NAME(&file, 0x2000, "successor");
+        g_assert_cmpuint(code_map_bytes(&file.map), <=, room);
+    }
+}
+
+static void test_times_in_a_dump(void)
+{
+    g_auto(File) file = new_dump();
+    file.has_times = true;
+    put_load(&file, 0x1000, 16, "one");
+    put_load(&file, 0x3000, 16, "steady");
+    CodeMoment one = by_clock();
+    put_move(&file, 0x1000, 0x2000, 16);
+    put_load(&file, 0x1000, 16, "two");
+    CodeMoment two = by_clock();
+    ASSERT_NAME_THEN(&file, 0x1000, one, "one");
+    ASSERT_NAME_THEN(&file, 0x2000, one, "");
+    ASSERT_NAME_THEN(&file, 0x1000, two, "two");
+    ASSERT_NAME_THEN(&file, 0x2000, two, "one");
+
+    /* As for a long wait. */
+    pass_epochs(&file);
+    ASSERT_NAME_THEN(&file, 0x1000, one, "");
+    ASSERT_NAME_THEN(&file, 0x3000, one, "steady");
+    ASSERT_NAME_THEN(&file, 0x2000, two, "one");
+}
+
+static void test_code_bytes(void)
+{
+    static const char LOGGED[] = "..\x48\xb8\x11\x22\x33\x44\x55\x7f\0\0\x69\xc0\x03\0\0\0........";
+    static const char MOVED[] = "..\x48\xb8\x99\x88\x77\x66\x54\x7f\0\0\x69\xc0\x03\0\0\0........";
+    static const char OTHER[] = "..\x48\xb8\x11\x22\x33\x44\x55\x7f\0\0\x69\xc0\x05\0\0\0........";
+    g_assert_true(code_bytes_match(LOGGED, MOVED, sizeof(LOGGED)));
+    g_assert_false(code_bytes_match(LOGGED, OTHER, sizeof(LOGGED)));
+}
+
 static void test_tidy(void)
 {
     static const struct {
@@ -254,6 +467,15 @@ int main(int argc, char **argv)
     g_test_add_func("/jit/limits", test_limits);
     g_test_add_func("/jit/dump", test_dump);
     g_test_add_func("/jit/damaged-dump", test_damaged_dump);
+    g_test_add_func("/jit/earlier-samples-keep-their-names", test_earlier_samples_keep_their_names);
+    g_test_add_func("/jit/samples-before-the-first-look", test_samples_before_the_first_look);
+    g_test_add_func("/jit/lines-that-are-held-back", test_lines_that_are_held_back);
+    g_test_add_func("/jit/editions", test_editions);
+    g_test_add_func("/jit/a-large-edition-that-is-overwritten",
+                    test_a_large_edition_that_is_overwritten);
+    g_test_add_func("/jit/snapshots", test_snapshots);
+    g_test_add_func("/jit/times-in-a-dump", test_times_in_a_dump);
+    g_test_add_func("/jit/code-bytes", test_code_bytes);
     g_test_add_func("/jit/tidy", test_tidy);
     return g_test_run();
 }

@@ -11,16 +11,11 @@ void code_index_clear(CodeIndex *index)
     *index = (CodeIndex){0};
 }
 
-static uint64_t end_of(const CodeEntry *entry)
-{
-    return (uint64_t)entry->start + entry->size;
-}
-
 static int compare_with_entry(const void *key, const void *data)
 {
     uint64_t address = *(const uint64_t *)key;
     const CodeEntry *entry = data;
-    return address < entry->start ? -1 : address >= end_of(entry);
+    return address < entry->start ? -1 : address >= code_entry_end(entry);
 }
 
 const CodeEntry *code_index_find(const CodeIndex *index, uint64_t address)
@@ -30,25 +25,20 @@ const CodeEntry *code_index_find(const CodeIndex *index, uint64_t address)
     return bsearch(&address, index->entries, index->count, sizeof(CodeEntry), compare_with_entry);
 }
 
-static const CodeEntry *find_moved(const CodeIndex *index, uint64_t start)
+const CodeEntry *code_index_find_start(const CodeIndex *index, uint64_t start)
 {
-    for (guint i = index->unsettled->len; i--;)
+    for (guint i = index->unsettled ? index->unsettled->len : 0; i--;)
         if (g_array_index(index->unsettled, CodeEntry, i).start == start)
             return &g_array_index(index->unsettled, CodeEntry, i);
     const CodeEntry *entry = code_index_find(index, start);
     return entry && entry->start == start ? entry : NULL;
 }
 
-bool code_index_add(CodeIndex *index, const JitRecord *record, uint32_t offset)
+bool code_index_add(CodeIndex *index, CodeEntry entry)
 {
     if (!index->unsettled)
         index->unsettled = g_array_new(false, false, sizeof(CodeEntry));
-    CodeEntry entry = {record->start, index->unsettled->len + 1, record->size, offset};
-    if (record->kind == RECORD_MOVE) {
-        /* Of unknown code there is only this record, which gives no name but hides the old one. */
-        const CodeEntry *moved = find_moved(index, record->old_start);
-        entry.offset = moved ? moved->offset : offset;
-    }
+    entry.order = index->unsettled->len + 1;
     g_array_append_val(index->unsettled, entry);
     return index->unsettled->len == MAX_UNSETTLED;
 }
@@ -82,9 +72,12 @@ static void drop_replaced(CodeIndex *index)
     CodeEntry *entries = index->entries;
     size_t kept = 0;
     for (size_t i = 0; i < index->count; i++) {
-        if (!kept || entries[i].start >= end_of(&entries[kept - 1]))
+        if (!kept || entries[i].start >= code_entry_end(&entries[kept - 1])) {
             entries[kept++] = entries[i];
-        else if (entries[i].order > entries[kept - 1].order)
+            continue;
+        }
+        index->has_replaced |= entries[i].name_hash != entries[kept - 1].name_hash;
+        if (entries[i].order > entries[kept - 1].order)
             entries[kept - 1] = entries[i];
     }
     for (size_t i = 0; i < kept; i++)
@@ -102,15 +95,13 @@ void code_index_settle(CodeIndex *index)
     drop_replaced(index);
 }
 
-void code_index_keep_only(CodeIndex *index, const uint64_t *addresses, size_t count)
+void code_index_keep_only(CodeIndex *index, bool (*is_wanted)(const CodeEntry *, const void *),
+                          const void *context)
 {
-    size_t kept = 0, next = 0;
-    for (size_t i = 0; i < index->count; i++) {
-        while (next < count && addresses[next] < index->entries[i].start)
-            next++;
-        if (next < count && addresses[next] < end_of(&index->entries[i]))
+    size_t kept = 0;
+    for (size_t i = 0; i < index->count; i++)
+        if (is_wanted(&index->entries[i], context))
             index->entries[kept++] = index->entries[i];
-    }
     resize(index, kept);
 }
 

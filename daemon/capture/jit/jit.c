@@ -1,5 +1,6 @@
 #include "capture/jit/jit.h"
 
+#include "base/units.h"
 #include "bpf/shared.h"
 
 #define MAX_THREADS 32
@@ -13,12 +14,13 @@ struct Jit {
     size_t max_processes, max_bytes;
     bool may_attach;
     int64_t timeout_ns;
-    GThreadPool *threads;
+    Watcher watcher;
 
     GMutex lock;
+    GThreadPool *threads; /* NULL once the owner has gone */
     GCond job_has_ended;
-    GHashTable *processes; /* by PROCESS_ID */
-    size_t bytes;
+    GHashTable *processes;    /* by PROCESS_ID */
+    size_t bytes, held_bytes; /* of the processes, and for inquiries */
     uint32_t finished_epoch;
 };
 
@@ -29,39 +31,23 @@ typedef struct {
     uint32_t epoch; /* of its last use */
     int64_t used_ns;
     int64_t busy_since_ns; /* or 0 */
+    bool has_news, is_awaited;
 } Process;
 
 typedef struct {
     Jit *jit;
     Process *process;
-    JitAnswer *answer; /* NULL for a mere visit */
-    CodeQuestion question;
+    /* Both are NULL for a mere visit. */
+    void (*step)(Source *source, Inquiry *inquiry, CodeLimits limits);
+    Inquiry *inquiry;
+    CodeLimits limits;
 } Job;
 
 #define LOCK(jit) g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&(jit)->lock)
 
-static void clear_answer(void *data)
+void jit_inquiry_unref(Inquiry *inquiry)
 {
-    JitAnswer *answer = data;
-    for (size_t i = 0; i < answer->count; i++)
-        g_clear_pointer(&answer->names[i], g_ref_string_release);
-    g_free(answer->names);
-    g_free(answer->addresses);
-    source_report_clear(&answer->report);
-}
-
-void jit_answer_unref(JitAnswer *answer)
-{
-    g_atomic_rc_box_release_full(answer, clear_answer);
-}
-
-static JitAnswer *new_answer(const uint64_t *addresses, size_t count)
-{
-    JitAnswer *answer = g_atomic_rc_box_new0(JitAnswer);
-    answer->count = count;
-    answer->addresses = g_memdup2(addresses, count * sizeof(*addresses));
-    answer->names = g_new0(char *, count);
-    return answer;
+    g_atomic_rc_box_release_full(inquiry, (GDestroyNotify)inquiry_clear);
 }
 
 static void free_process(void *data)
@@ -75,6 +61,31 @@ static void clear_jit(void *data)
     g_hash_table_unref(((Jit *)data)->processes);
 }
 
+/* Inquiries need room too, so what is kept between them leaves them a quarter. */
+static CodeLimits limits_for(const Jit *jit, const Process *process)
+{
+    size_t others = jit->bytes - process->bytes, most_kept = jit->max_bytes / 4 * 3;
+    size_t total = jit->max_bytes - MIN(others + jit->held_bytes, jit->max_bytes);
+    return (CodeLimits){MIN(most_kept - MIN(others, most_kept), total), total,
+                        monotonic_ns() + jit->timeout_ns / 2};
+}
+
+static void start_job(Jit *jit, Job job)
+{
+    job.jit = g_atomic_rc_box_acquire(jit);
+    job.limits = limits_for(jit, job.process);
+    job.process->busy_since_ns = monotonic_ns();
+    job.process->has_news = false;
+    g_thread_pool_push(jit->threads, g_memdup2(&job, sizeof(job)), NULL);
+}
+
+/* Whoever waits goes before a visit, because an inquiry looks at the files too. */
+static void visit_if_free(Jit *jit, Process *process)
+{
+    if (process->has_news && !process->busy_since_ns && !process->is_awaited && jit->threads)
+        start_job(jit, (Job){.process = process});
+}
+
 static void end_job(Jit *jit, Process *process)
 {
     LOCK(jit);
@@ -83,31 +94,29 @@ static void end_job(Jit *jit, Process *process)
     jit->bytes += process->bytes;
     process->busy_since_ns = 0;
     g_cond_broadcast(&jit->job_has_ended);
+    visit_if_free(jit, process);
 }
 
 static void run_job(void *data, void *unused G_GNUC_UNUSED)
 {
     g_autofree Job *job = data;
-    g_autoptr(JitAnswer) answer = job->answer;
-    if (answer)
-        answer->report = source_answer(job->process->source, &job->question);
+    if (job->step)
+        job->step(job->process->source, job->inquiry, job->limits);
     else
-        source_visit(job->process->source);
+        source_visit(job->process->source, job->limits);
+    g_clear_pointer(&job->inquiry, jit_inquiry_unref);
     end_job(job->jit, job->process);
     g_atomic_rc_box_release_full(job->jit, clear_jit);
 }
 
-static void start_job(Jit *jit, Job job)
-{
-    job.jit = g_atomic_rc_box_acquire(jit);
-    job.process->busy_since_ns = monotonic_ns();
-    g_thread_pool_push(jit->threads, g_memdup2(&job, sizeof(job)), NULL);
-}
-
-Jit *jit_new(const Budget *budget, bool may_attach, int64_t timeout_ns)
+Jit *jit_new(Sampler *sampler, const Budget *budget, bool may_attach, int64_t timeout_ns)
 {
     Jit *jit = g_atomic_rc_box_new0(Jit);
-    *jit = (Jit){budget->jit_processes, budget->jit_index, may_attach, timeout_ns,
+    *jit = (Jit){budget->jit_processes,
+                 budget->jit_index,
+                 may_attach,
+                 timeout_ns,
+                 .watcher.sampler = sampler,
                  .processes = g_hash_table_new_full(NULL, NULL, NULL, free_process)};
     jit->threads = g_thread_pool_new(run_job, NULL, MAX_THREADS, false, NULL);
     return jit;
@@ -117,7 +126,11 @@ void jit_free(Jit *jit)
 {
     if (!jit)
         return;
-    g_thread_pool_free(jit->threads, false, false);
+    watcher_stop(&jit->watcher);
+    g_mutex_lock(&jit->lock);
+    GThreadPool *threads = g_steal_pointer(&jit->threads);
+    g_mutex_unlock(&jit->lock);
+    g_thread_pool_free(threads, false, false);
     g_atomic_rc_box_release_full(jit, clear_jit);
 }
 
@@ -135,12 +148,12 @@ void jit_notice(Jit *jit, uint64_t id, uint32_t epoch)
         return;
     if (!process) {
         process = g_new0(Process, 1);
-        process->source = source_new(PROCESS_PID(id), jit->may_attach);
+        process->source = source_new(id, jit->may_attach, &jit->watcher);
         g_hash_table_insert(jit->processes, GSIZE_TO_POINTER(id), process);
     }
     note_use(process, epoch);
-    if (!process->busy_since_ns && source_wants_visit(process->source))
-        start_job(jit, (Job){.process = process});
+    process->has_news = true;
+    visit_if_free(jit, process);
 }
 
 /* A job that has used up its time once is not waited for again. */
@@ -154,43 +167,68 @@ static bool wait_until_idle(Jit *jit, const Process *process, int64_t deadline_n
     return !process->busy_since_ns;
 }
 
-/* Returns why there is no answer, or NULL. */
-static const char *fill_answer(Jit *jit, uint64_t id, JitAnswer *answer, int64_t deadline_ns)
+/* Returns why the job was not done, or NULL. */
+static const char *await_job(Jit *jit, uint64_t id, Job job, int64_t deadline_ns)
 {
-    static const char SLOW[] = "the file system that holds its perf map does not answer";
     LOCK(jit);
-    Process *process = g_hash_table_lookup(jit->processes, GSIZE_TO_POINTER(id));
+    Process *process = job.process = g_hash_table_lookup(jit->processes, GSIZE_TO_POINTER(id));
     if (!process)
         return id ? "too many processes generate code at once: raise memory in [limits]"
                   : "its process cannot be seen from smolder's PID namespace";
     note_use(process, jit->finished_epoch + 1);
-    if (monotonic_ns() >= deadline_ns || !wait_until_idle(jit, process, deadline_ns))
-        return SLOW;
-
-    size_t others = MIN(jit->bytes - process->bytes, jit->max_bytes);
-    CodeQuestion question = {answer->addresses, answer->count, answer->names,
-                             jit->max_bytes - others, monotonic_ns() + jit->timeout_ns / 2};
-    start_job(jit, (Job){jit, process, g_atomic_rc_box_acquire(answer), question});
-    return wait_until_idle(jit, process, deadline_ns) ? NULL : SLOW;
+    process->is_awaited = true;
+    bool is_done = monotonic_ns() < deadline_ns && wait_until_idle(jit, process, deadline_ns);
+    if (is_done) {
+        job.inquiry = g_atomic_rc_box_acquire(job.inquiry);
+        job.inquiry->epoch = jit->finished_epoch + 1;
+        start_job(jit, job);
+        is_done = wait_until_idle(jit, process, deadline_ns);
+    }
+    process->is_awaited = false;
+    visit_if_free(jit, process);
+    return is_done ? NULL : "the file system that holds its perf map does not answer";
 }
 
-JitAnswer *jit_ask(Jit *jit, uint64_t process, const uint64_t *addresses, size_t count,
-                   int64_t deadline_ns)
+static Inquiry *inquire(Jit *jit, uint64_t process, Job job, int64_t deadline_ns)
 {
-    g_autoptr(JitAnswer) answer = new_answer(addresses, count);
-    const char *problem = fill_answer(jit, process, answer, deadline_ns);
+    const char *problem = await_job(jit, process, job, deadline_ns);
     if (!problem)
-        return g_steal_pointer(&answer);
+        return job.inquiry;
 
-    /* A job may still be writing to the first. */
-    JitAnswer *empty = new_answer(addresses, count);
-    empty->report = source_report_failure(problem);
-    return empty;
+    /* The job may still be writing to the first. */
+    jit_inquiry_unref(job.inquiry);
+    Inquiry *failed = g_atomic_rc_box_new0(Inquiry);
+    failed->report = source_report_failure(problem);
+    return failed;
 }
 
-int64_t jit_deadline_ns(const Jit *jit)
+Inquiry *jit_prepare(Jit *jit, uint64_t process, int64_t deadline_ns)
 {
-    return monotonic_ns() + TIMEOUTS_PER_EPOCH * jit->timeout_ns;
+    Job job = {.step = source_prepare, .inquiry = g_atomic_rc_box_new0(Inquiry)};
+    return inquire(jit, process, job, deadline_ns);
+}
+
+void jit_ask(Jit *jit, uint64_t process, Inquiry **inquiry, int64_t deadline_ns)
+{
+    if (!(*inquiry)->report.title)
+        *inquiry =
+            inquire(jit, process, (Job){.step = source_answer, .inquiry = *inquiry}, deadline_ns);
+}
+
+bool jit_hold(Jit *jit, size_t *held, size_t bytes, bool may_refuse)
+{
+    LOCK(jit);
+    size_t total = jit->held_bytes - *held + bytes;
+    if (may_refuse && jit->bytes + total > jit->max_bytes)
+        return false;
+    jit->held_bytes = total;
+    *held = bytes;
+    return true;
+}
+
+int64_t jit_patience_ns(const Jit *jit)
+{
+    return TIMEOUTS_PER_EPOCH * jit->timeout_ns;
 }
 
 /* An idle process is worth keeping, since its files would be read from the start, but gives way. */
@@ -198,13 +236,12 @@ static gboolean forget_if_idle(void *id G_GNUC_UNUSED, void *data, void *context
 {
     const Process *process = data;
     Jit *jit = context;
-    if (process->busy_since_ns || process->epoch >= jit->finished_epoch)
+    if (process->busy_since_ns || process->is_awaited || process->epoch >= jit->finished_epoch)
         return false;
     int64_t idle_ns = monotonic_ns() - process->used_ns;
-    bool may_go =
-        g_hash_table_size(jit->processes) > jit->max_processes / 2 ||
-        (idle_ns > GIVE_WAY_AFTER_NS && process->bytes && jit->bytes > jit->max_bytes / 2) ||
-        (idle_ns > FORGET_AFTER_NS && !source_was_refused(process->source));
+    bool may_go = g_hash_table_size(jit->processes) > jit->max_processes / 2 ||
+                  (idle_ns > GIVE_WAY_AFTER_NS && jit->bytes > jit->max_bytes / 2) ||
+                  (idle_ns > FORGET_AFTER_NS && !source_was_refused(process->source));
     if (may_go)
         jit->bytes -= process->bytes;
     return may_go;
@@ -233,5 +270,5 @@ void jit_close_unused(Jit *jit)
 JitUse jit_use(Jit *jit)
 {
     LOCK(jit);
-    return (JitUse){g_hash_table_size(jit->processes), jit->bytes};
+    return (JitUse){g_hash_table_size(jit->processes), jit->bytes + jit->held_bytes};
 }

@@ -8,26 +8,23 @@
 typedef struct Jit Jit;
 
 /* `timeout_ns` is how long one process may keep jit_ask waiting. */
-Jit *jit_new(const Budget *budget, bool may_attach, int64_t timeout_ns);
+Jit *jit_new(Sampler *sampler, const Budget *budget, bool may_attach, int64_t timeout_ns);
 void jit_free(Jit *jit);
 
-/* A PROCESS_ID has been sampled in generated code. Never waits. */
+/* A PROCESS_ID has been sampled in generated code, and may have news. Never waits. */
 void jit_notice(Jit *jit, uint64_t process, uint32_t epoch);
 
-typedef struct {
-    size_t count;
-    uint64_t *addresses;
-    char **names; /* for each address, or NULL; one piece of code has one pointer */
-    SourceReport report;
-} JitAnswer;
-
-/* The addresses are sorted. Past `deadline_ns`, on the monotonic clock, the answer has no names. */
-JitAnswer *jit_ask(Jit *jit, uint64_t process, const uint64_t *addresses, size_t count,
-                   int64_t deadline_ns);
-void jit_answer_unref(JitAnswer *answer);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(JitAnswer, jit_answer_unref)
-/* A deadline for all the questions about one epoch. */
-int64_t jit_deadline_ns(const Jit *jit);
+/* The two steps of an inquiry about the epoch that is being named; see source.h. Past
+ * `deadline_ns`, on the monotonic clock, they put in its place one without names, whose report says
+ * why. */
+Inquiry *jit_prepare(Jit *jit, uint64_t process, int64_t deadline_ns);
+void jit_ask(Jit *jit, uint64_t process, Inquiry **inquiry, int64_t deadline_ns);
+void jit_inquiry_unref(Inquiry *inquiry);
+/* Counts what the caller holds for inquiries, `*held` so far, against the limit. Only if
+ * `may_refuse` does it fail, where there is no room. */
+bool jit_hold(Jit *jit, size_t *held, size_t bytes, bool may_refuse);
+/* How long all the inquiries about one epoch may take. */
+int64_t jit_patience_ns(const Jit *jit);
 
 /* The epoch has been named. */
 void jit_finish_epoch(Jit *jit, uint32_t epoch);

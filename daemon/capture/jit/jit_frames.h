@@ -1,5 +1,6 @@
 /* The frames in generated code of one epoch's stacks. An address means something only with its
- * process, so each such frame is given the number of its process. Not thread-safe. */
+ * process and the moment of its sample, so each such frame is given in its place the number of its
+ * process and that of its name. Not thread-safe. */
 #pragma once
 
 #include "bpf/shared.h"
@@ -16,9 +17,13 @@ typedef struct JitFrames JitFrames;
 JitFrames *jit_frames_new(Jit *jit);
 void jit_frames_free(JitFrames *frames);
 
-/* The stack with its frames numbered, valid until the next call. Once a process is known to keep no
- * frame pointers, its stacks end at their first such frame: the walk may have skipped callers. */
+/* Every user stack must be noted before any is numbered. */
+void jit_frames_note(JitFrames *frames, const Stack *stack, const struct count_key *key);
+/* The stack with its frames numbered, valid until the next call. The stacks of a process that is
+ * known to keep no frame pointers end at their first such frame: the walk may have skipped callers.
+ */
 const Stack *jit_frames_number(JitFrames *frames, const Stack *stack, const struct count_key *key);
 
-/* Takes the sorted, numbered frames of one process. */
-JitAnswer *jit_frames_ask(JitFrames *frames, const uint64_t *numbered, size_t count);
+/* Of a numbered frame: its name or NULL, and what can be told of its process. */
+const char *jit_frames_name(const JitFrames *frames, uint64_t frame);
+const SourceReport *jit_frames_report(const JitFrames *frames, uint64_t frame);

@@ -151,12 +151,13 @@ static bool holds(const GString *text, const char *word)
     return memmem(text->str, text->len, word, strlen(word));
 }
 
-static void read_jvm_options(uint32_t pid, const char *counters_link, ProcessSurvey *survey)
+static void read_jvm_options(uint32_t pid, ProcessSurvey *survey)
 {
     struct stat info = {0};
     g_autofree char *command = read_proc(pid, "cmdline", &info);
     g_autoptr(GString) options = g_string_new_len(command, command ? info.st_size : 0);
-    bool has_all = append_jvm_counters(counters_link, options) && holds(options, "java.rt.vmArgs");
+    bool has_all =
+        append_jvm_counters(survey->counters_link, options) && holds(options, "java.rt.vmArgs");
     survey->lacks_frame_pointers = has_all && !holds(options, "+PreserveFramePointer");
     survey->refuses_attach = holds(options, "+DisableAttachMechanism");
 }
@@ -164,7 +165,7 @@ static void read_jvm_options(uint32_t pid, const char *counters_link, ProcessSur
 ProcessSurvey process_survey(uint32_t pid)
 {
     ProcessSurvey survey = {0};
-    g_autofree char *path = proc_path(pid, "maps"), *line = NULL, *counters_link = NULL;
+    g_autofree char *path = proc_path(pid, "maps"), *line = NULL;
     g_autoptr(FILE) maps = fopen(path, "re");
     size_t room = 0;
     for (int i = 0; maps && i < MAX_MAPS_LINES && getline(&line, &room, maps) > 0; i++) {
@@ -176,10 +177,37 @@ ProcessSurvey process_survey(uint32_t pid)
         /* A runtime maps its jitdump file for no other reason than to be found. */
         if (!survey.dump_link && g_pattern_match_simple("jit-*.dump", name))
             survey.dump_link = link_of_mapping(pid, line);
-        if (!counters_link && strstr(line, "/hsperfdata_"))
-            counters_link = link_of_mapping(pid, line);
+        if (!survey.counters_link && strstr(line, "/hsperfdata_"))
+            survey.counters_link = link_of_mapping(pid, line);
     }
     if (survey.runtime == RUNTIME_JVM)
-        read_jvm_options(pid, counters_link, &survey);
+        read_jvm_options(pid, &survey);
     return survey;
+}
+
+void process_survey_clear(ProcessSurvey *survey)
+{
+    g_free(survey->dump_link);
+    g_free(survey->counters_link);
+}
+
+/* A counter's value follows its name, at the next multiple of its size. */
+uint64_t process_count_compilations(const ProcessSurvey *survey)
+{
+    static const char NAME[] = "sun.ci.totalCompiles";
+    g_autoptr(GString) counters = g_string_new(NULL);
+    append_jvm_counters(survey->counters_link, counters);
+    const char *name = memmem(counters->str, counters->len, NAME, sizeof(NAME));
+    uint64_t count = 0;
+    size_t at = name ? (name - counters->str + sizeof(NAME) + 7) / 8 * 8 : counters->len;
+    if (at + sizeof(count) <= counters->len)
+        memcpy(&count, counters->str + at, sizeof(count));
+    return count;
+}
+
+int process_open_memory(const ProcessFacts *facts)
+{
+    g_autofree char *path = proc_path(facts->pid, "mem");
+    g_auto(Fd) fd = open(path, O_RDONLY | O_CLOEXEC);
+    return process_has_successor(facts) ? -1 : g_steal_fd(&fd);
 }

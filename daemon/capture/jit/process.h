@@ -35,13 +35,20 @@ char *process_executable(uint32_t pid);
 
 typedef struct {
     Runtime runtime;
-    char *dump_link; /* a path in /proc that leads to its jitdump file, or NULL */
+    char *dump_link;     /* a path in /proc that leads to its jitdump file, or NULL */
+    char *counters_link; /* likewise to a JVM's hsperfdata file */
     /* Of a JVM. Each is set only where it is certain. */
     bool lacks_frame_pointers, refuses_attach;
 } ProcessSurvey;
 
 /* Reads all its mappings, which is too costly to do often. */
 ProcessSurvey process_survey(uint32_t pid);
+
+void process_survey_clear(ProcessSurvey *survey);
+/* How many methods a JVM has compiled, or 0 if it does not say. */
+uint64_t process_count_compilations(const ProcessSurvey *survey);
+/* Its memory for reading, or -1. */
+int process_open_memory(const ProcessFacts *facts);
 
 /* A descriptor for reading, from an O_PATH one of a regular file; or -1. */
 int reopen_for_reading(int path_fd);

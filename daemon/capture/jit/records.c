@@ -99,16 +99,20 @@ static JitRecord parse_dump_record(const char *data, size_t size)
     if (size < MIN(length, JIT_RECORD_BYTES))
         return (JitRecord){.kind = RECORD_UNFINISHED};
 
-    if (head.prefix.type == DUMP_CODE_MOVE && length >= sizeof(head.move))
-        return (JitRecord){RECORD_MOVE, length, head.move.start, head.move.size,
-                           .old_start = head.move.old_start};
-    if (head.prefix.type != DUMP_CODE_LOAD || length <= sizeof(head.load))
-        return (JitRecord){RECORD_OTHER, .length = length};
-    const char *name = data + sizeof(head.load);
-    return (JitRecord){
-        RECORD_CODE,     length,
-        head.load.start, head.load.size,
-        .name = name,    .name_length = strnlen(name, MIN(size, length) - sizeof(head.load))};
+    JitRecord record = {RECORD_OTHER, length, .time_ns = head.prefix.timestamp};
+    if (head.prefix.type == DUMP_CODE_MOVE && length >= sizeof(head.move)) {
+        record.kind = RECORD_MOVE;
+        record.start = head.move.start;
+        record.size = head.move.size;
+        record.old_start = head.move.old_start;
+    } else if (head.prefix.type == DUMP_CODE_LOAD && length > sizeof(head.load)) {
+        record.kind = RECORD_CODE;
+        record.start = head.load.start;
+        record.size = head.load.size;
+        record.name = data + sizeof(head.load);
+        record.name_length = strnlen(record.name, MIN(size, length) - sizeof(head.load));
+    }
+    return record;
 }
 
 static bool is_plausible(const JitRecord *record)

@@ -31,7 +31,11 @@ typedef struct {
     uint64_t start, size, old_start;
     const char *name; /* in the given bytes, and not terminated */
     size_t name_length;
+    uint64_t time_ns; /* of a jitdump record, by whichever clock its writer likes */
 } JitRecord;
+
+/* Where in a jitdump file's RECORD_CODE its copy of the code starts. */
+#define JIT_DUMP_CODE_AT(record) ((record)->length - (record)->size)
 
 /* The record at the start of `data`, which lies at `offset` in its file. */
 JitRecord jit_record_parse(JitFormat format, uint64_t offset, const char *data, size_t size);

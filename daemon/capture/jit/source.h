@@ -4,6 +4,7 @@
 #pragma once
 
 #include "capture/jit/code_map.h"
+#include "capture/jit/watcher.h"
 
 typedef struct Source Source;
 
@@ -18,15 +19,33 @@ typedef struct {
 void source_report_clear(SourceReport *report);
 SourceReport source_report_failure(const char *reason);
 
-/* For the process that has the PID now. */
-Source *source_new(uint32_t pid, bool may_attach);
+/* For a PROCESS_ID that has just been sampled. */
+Source *source_new(uint64_t process, bool may_attach, Watcher *watcher);
 void source_free(Source *source);
 
-/* Opens what has been closed, and asks a JVM for its map if that is due. */
-void source_visit(Source *source);
-/* Whether a visit would do anything. */
-bool source_wants_visit(const Source *source);
-SourceReport source_answer(Source *source, const CodeQuestion *question);
+/* Opens what has been closed, asks a JVM for its map if that is due, and notes what has changed. */
+void source_visit(Source *source, CodeLimits limits);
+
+/* The naming of one epoch's samples, in two steps. Starts as zeros, but for the epoch. */
+typedef struct {
+    uint32_t epoch;
+
+    /* From source_prepare: the file by which samples are dated. */
+    JitFormat format;
+    Calendar calendar;
+
+    SampledAddress *addresses; /* by that calendar, and sorted; source_answer frees them */
+    size_t count;
+
+    /* From source_answer; any may be NULL. In the other file no sample has a date. */
+    Tenancy *tenancies[JIT_FORMAT_COUNT];
+    SourceReport report;
+} Inquiry;
+
+void inquiry_clear(Inquiry *inquiry);
+size_t inquiry_bytes(const Inquiry *inquiry);
+void source_prepare(Source *source, Inquiry *inquiry, CodeLimits limits);
+void source_answer(Source *source, Inquiry *inquiry, CodeLimits limits);
 
 /* Lets go of every descriptor, and keeps what has been read. */
 void source_close(Source *source);
