@@ -38,6 +38,15 @@ def test_each_function_at_one_address_gets_its_share(box, log):
         assert stacks.matching(";in_").share(f";main;{name};") == pytest.approx(share, abs=0.06)
 
 
+@pytest.mark.parametrize("log", ["appended", "truncated"])
+def test_a_map_on_an_overlay_as_in_a_container(box, log):
+    overlay = ("mkdir layers; mount -t tmpfs none layers; cd layers; mkdir lower upper work; "
+               "cp ../reused_code lower; "
+               "mount -t overlay -o lowerdir=lower,upperdir=upper,workdir=work none /tmp")
+    stacks = record(*box.command(f"{overlay}; exec /tmp/reused_code {log} 1 0.2"))
+    assert named_share(stacks) >= 0.95
+
+
 @pytest.mark.parametrize("log", LOGS)
 def test_code_that_is_replaced_between_any_two_samples(box, log):
     stacks = record(*box.command(f"exec ./reused_code {log} 200 0.0004"))

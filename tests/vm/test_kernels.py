@@ -85,6 +85,14 @@ def test_a_wait_is_counted_off_cpu(guest, daemon):
     assert 0.45e9 < naps.matching(f"^{MAIN};.*nap;").total() < 3.5e9, naps
 
 
+@pytest.mark.parametrize("log", ["appended", "truncated"])
+def test_code_at_a_reused_address_has_the_name_that_it_had_then(guest, daemon, log):
+    with guest.running(f"reused_code {log} 1000 0.2"):
+        stacks = daemon.capture_until(*(f";{name};in_{name}" for name in ("one", "two", "three")),
+                                      count=20)
+    assert not stacks.matching(r";main;(\w+);in_(?!\1)")
+
+
 def test_interrupts_of_an_idle_cpu_are_the_kernels(guest, daemon):
     """Packets that CPU 0 sends are received on CPU 1."""
     steering = "/sys/class/net/lo/queues/rx-0/rps_cpus"
