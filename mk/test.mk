@@ -21,3 +21,11 @@ $(BUILD)/tests/%: $(BUILD)/obj/tests/%.o $(BUILD)/obj/libsmolder.a
 
 .PHONY: test-programs
 test-programs: all $(patsubst %.c,$(BUILD)/%,$(UNIT_TESTS) $(wildcard tests/tools/*.c))
+
+# The long form of tests/e2e/test_attribution.py.
+.PHONY: test-attribution
+test-attribution:
+	@scripts/setup.sh build test
+	@$(SUBMAKE) all
+	$(AS_ROOT) env LONG_ATTRIBUTION=1 $(PYTHON) -B -m pytest -s tests/e2e/test_attribution.py \
+	    $(PYTEST_FLAGS)

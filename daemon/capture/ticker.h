@@ -1,4 +1,5 @@
-/* One stream's timers, one on each online CPU. Freeing it stops them. Not thread-safe. */
+/* One stream's timers, one on each online CPU, and a thread that varies their periods as pace.h
+ * plans. `period_ns` is the mean of each. Freeing it stops them. Not thread-safe. */
 #pragma once
 
 #include "capture/clocks.h"

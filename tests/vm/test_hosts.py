@@ -58,13 +58,16 @@ def test_a_template_unit_that_ends_before_the_drain_keeps_its_name(guest, daemon
 
 def test_cpus_that_come_online_are_sampled(guest, daemon):
     assert daemon.status()["capture"]["cpus"] == 3
-    for cpu, online in ((2, False), (2, True), (1, True)):
-        set_online(guest, cpu, online)
+    set_online(guest, 2, False)
+    guest.run("sleep 7")  # In that time each timer gets a new period, the stopped one too.
+    for cpu in (2, 1):
+        set_online(guest, cpu, True)
     daemon.dump()  # CPUs are looked for at each drain.
     assert daemon.status()["capture"]["cpus"] == 4
     for cpu in (1, 2):
         run_as_unit(guest, f"cpu{cpu}.service", f"taskset {1 << cpu} chain 0.5")
     assert {"cpu1", "cpu2"} <= {stack.split(";")[0] for stack in daemon.dump().matching(";c$")}
+    assert "WARNING: CPU" not in guest.run("dmesg")
 
 
 @pytest.mark.parametrize("missing", NARROW)
