@@ -1,6 +1,8 @@
 """Every sample is accounted for, however small the tables are."""
 import json
+import os
 import re
+import signal
 import time
 
 import pytest
@@ -79,10 +81,13 @@ def test_a_sample_writes_no_array_that_cpus_share(start_daemon, cgroup, build):
         assert len(chosen) == len(names)
         return [run(BPFTOOL, "map", "dump", "id", number).stdout for number in chosen]
 
-    def only_the_totals_move():
-        shared, totals = contents(".bss", "daemon_scratch"), contents("totals")
-        time.sleep(0.3)
-        return contents("totals") != totals and contents(".bss", "daemon_scratch") == shared
-
     assert [entry["type"] for entry in maps if entry["name"] == "totals"] == ["percpu_array"]
-    wait_for(only_the_totals_move, "samples that leave the globals alone")
+
+    # Once every file is known and the daemon stands still, only samples can write.
+    wait_for(lambda: daemon.dump().matching("^_start;.*;main;descend"), "a whole stack")
+    daemon.process.send_signal(signal.SIGSTOP)
+    os.waitpid(daemon.process.pid, os.WUNTRACED)
+    shared, totals = contents(".bss", "daemon_scratch"), contents("totals")
+    time.sleep(0.3)
+    wait_for(lambda: contents("totals") != totals, "samples")
+    assert contents(".bss", "daemon_scratch") == shared

@@ -26,25 +26,30 @@ def test_a_sleep_and_a_lock_get_their_time(build):
     assert measured["nap"] + measured["queue"] > 0.9 * SECOND
 
 
-def test_frequent_waits_are_sampled_without_bias_and_a_stall_among_them_is_exact(build, tmp_path):
-    def view(sample_type):
-        return Stacks.parse(smolder("view", profile, "--type", sample_type, "--format",
-                                    "folded").stdout)
+def view(profile, sample_type):
+    return Stacks.parse(smolder("view", profile, "--type", sample_type, "--format",
+                                "folded").stdout)
 
-    def time_ratio():
-        measured = waited(smolder("record", "--off-cpu", "-o", profile, "--", build("waits.c"),
-                                  "often", 15000).stdout)
-        # The count's standard error is 4%.
-        assert view("waits").matching(";doze;.*nanosleep").total() == pytest.approx(15000, rel=0.3)
-        stacks = view("offcpu")
-        assert stacks.matching(";nap;").total() == pytest.approx(measured["nap"], rel=0.05)
-        return stacks.matching(";doze;").total() / measured["doze"]
 
-    # On a busy CPU a few dozes last a hundred times longer than the rest, so a single run's time is
-    # often far off by chance. A bias would put every run off. The ratio centres on up to 1.1 with
-    # or without sampling, because the kernel books a wake-up as the thread's CPU time.
+def test_frequent_waits_are_counted_without_bias_and_a_stall_among_them_is_exact(build, tmp_path):
     profile = tmp_path / "waits.pb.gz"
-    assert any(0.8 < time_ratio() < 1.3 for _ in range(6))
+    measured = waited(smolder("record", "--off-cpu", "-o", profile, "--", build("waits.c"), "often",
+                              30000).stdout)
+    # One in at most 85 is sampled, so the count's standard error is at most 5%.
+    assert view(profile, "waits").matching(";doze;.*nanosleep").total() == pytest.approx(
+        30000, rel=0.3)
+    assert view(profile, "offcpu").matching(";nap;").total() == pytest.approx(
+        measured["nap"], rel=0.05)
+
+
+def test_the_time_of_sampled_waits_has_no_bias(build):
+    """Pools 32,000 waits, of which one in at most 16 is sampled. They last 1 ms, so those that a
+    busy CPU prolongs cannot outweigh the rest, and the standard error stays under 4%."""
+    stacks = record("sh", "-c", f"for _ in $(seq 8); do {build('waits.c')} steady 4000 & done; "
+                    "wait", flags=["--off-cpu"])
+    measured = [int(ns) for ns in re.findall(r"rest (\d+)", stacks.result.stdout)]
+    assert len(measured) == 8
+    assert stacks.matching(";rest;").total() == pytest.approx(sum(measured), rel=0.2)
 
 
 def test_every_long_wait_is_counted_once(build):

@@ -3,6 +3,7 @@
  *   lock           sleeps 300 ms in `nap`, then waits 700 ms for a lock in `queue`
  *   long SECONDS   one sleep, in `nap`
  *   often COUNT    so many short sleeps in `doze`, then one of 300 ms in `nap`
+ *   steady COUNT   so many sleeps of 1 ms, in `rest`
  *   shifts COUNT   so many threads sleep four times for 25 ms in `nap`, ten at a time
  *   herd COUNT     so many threads sleep for good in `nap`, under a deep stack
  *   pipe COUNT     plays ping-pong with a thread, and prints the time that took */
@@ -45,6 +46,12 @@ NAMED static void doze(double count)
 {
     for (long i = 0; i < (long)count; i++)
         usleep(50);
+}
+
+NAMED static void rest(double count)
+{
+    for (long i = 0; i < (long)count; i++)
+        usleep(1000);
 }
 
 NAMED static void queue(double unused)
@@ -141,6 +148,8 @@ int main(int argc, char **argv)
         return keep_herd((unsigned)amount);
     if (strcmp(mode, "long") == 0) {
         report(nap, "nap", amount);
+    } else if (strcmp(mode, "steady") == 0) {
+        report(rest, "rest", amount);
     } else if (strcmp(mode, "often") == 0) {
         report(doze, "doze", amount);
         report(nap, "nap", 0.3);
