@@ -55,7 +55,7 @@ static void merge(Mover *mover)
 {
     const Profile *from = mover->from;
     profile_info_merge(&mover->into->info, &from->info);
-    g_autofree size_t *columns = g_new(size_t, from->columns->len);
+    g_autofree size_t *columns = g_new0(size_t, from->columns->len);
     for (size_t i = 0; i < from->columns->len; i++)
         columns[i] = profile_match_column(mover->into, profile_column(from, i));
 

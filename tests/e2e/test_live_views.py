@@ -9,16 +9,26 @@ import socket
 import struct
 import subprocess
 import termios
+import time
 
 import pyte
 import pytest
 
 from browser import SHIFT
 from harness import SMOLDER, smolder, wait_for
+from pprof_writer import Writer, field, message, varint
 
 ODD_NAME = "<b>&\x1b[2J"
 ODD_SHOWN = "<b>&?[2J"
 PAGE_DOWN = "\x1b[6~"
+
+
+class Screen(pyte.Screen):
+    def delete_lines(self, count=None):
+        """pyte leaves a line in place if the one that should move up to it was never drawn."""
+        for y in range(self.lines):
+            self.buffer[y] = self.buffer[y]
+        super().delete_lines(count)
 
 
 class Top:
@@ -26,7 +36,7 @@ class Top:
 
     def __init__(self, daemon, term="linux"):
         self.master, self.slave = os.openpty()
-        self.screen = pyte.Screen(100, 30)
+        self.screen = Screen(100, 30)
         self.stream = pyte.ByteStream(self.screen)
         self.resize(100, 30)
         self.process = subprocess.Popen(
@@ -128,13 +138,30 @@ def test_top_outlives_the_daemon_and_ctrl_c_restores_the_terminal(start_daemon, 
     assert termios.tcgetattr(top.slave)[3] & termios.ECHO
 
 
+def test_top_says_that_its_samples_were_thinned(start_daemon, start_top, tmp_path):
+    start = int(time.time())
+    window = Writer(start=start, seconds=60)
+    window.body += field(13, window.string("smolder-history 1")) + field(1000, 1)
+    for n in range(100):
+        window.add_cpu(f"main;f{n}", 1, service_name="busy")
+    # Thinning has left each stack standing for nine more.
+    variance, = struct.unpack("Q", struct.pack("d", 9 * 10**7 * 100 * 10**7))
+    service = message(window.string("service_name"), window.string("busy"))
+    window.body += field(2, message(b"", bytes(2), service) + field(1000, b"\0" + varint(variance)))
+    history = tmp_path / "state/history"
+    history.mkdir(parents=True)
+    window.save(history / f"{1:010}-{1:010}-0-{start * 10**9}-{(start + 60) * 10**9}.pb.gz")
+    top = start_top(start_daemon())
+    top.expect(r"100 samples\nThinned to an effective 10 Hz: shares are right within 47 points")
+
+
 def test_top_says_what_it_lacks(start_daemon, start_top, tmp_path):
     assert "nowhere" in smolder("top", "--socket", tmp_path / "nowhere", status=1).stderr
     daemon = start_daemon()
     assert "needs a terminal" in smolder("top", "--socket", daemon.socket, status=1).stderr
-    for term, message in [("no-such", "is unknown here"), ("dumb", "cannot move its cursor")]:
+    for term, words in [("no-such", "is unknown here"), ("dumb", "cannot move its cursor")]:
         top = start_top(daemon, term)
-        top.expect(message)
+        top.expect(words)
         assert top.process.wait(timeout=30) == 1
 
 
