@@ -21,8 +21,11 @@ static const struct {
     int64_t age_ns, span_ns;
 } MERGES_BY_AGE[] = {{WEEK_NS, 4 * HOUR_NS}, {DAY_NS, 15 * MINUTE_NS}, {HOUR_NS, MINUTE_NS}};
 
-/* Factors of the burden. The last day's stacks are worth most, and all past a week least. */
-#define FIRST_THINNING_IN_A_DAY (1.0 / 8)
+/* Factors of the burden. They go by age and not by what a file has lost already, which keeps
+ * neighbours equally thin: the thinnest part of a span sets the error of the whole. */
+#define RECENT (1.0 / 8)
+#define RECENT_STACKS_NS DAY_NS
+#define RECENT_LINES_NS (15 * MINUTE_NS)
 #define PAST_A_WEEK 8
 /* Windows that would be stripped soon after their merge by age are spared that merge. */
 #define AS_CAPTURED 2
@@ -43,11 +46,8 @@ static int64_t recorded_ns(History *history, guint position, guint count)
     return total;
 }
 
-/* The newest window is never rewritten. */
 static bool may_rewrite(History *history, guint position)
 {
-    if (position + 1 >= history->windows->len)
-        return false;
     const Window *window = index_at(history, position);
     return !window->unwritten && !window->notes && !window->has_notes_file;
 }
@@ -62,10 +62,12 @@ typedef struct {
     bool only_small;
 } Grouping;
 
-/* The numbers must leave no gap, because the merged file's name claims all between its ends. */
+/* The numbers must leave no gap, because the merged file's name claims all between its ends. The
+ * newest window is never merged. */
 static bool joins_next(History *history, guint position, Grouping by)
 {
-    if (!may_rewrite(history, position) || !may_rewrite(history, position + 1))
+    if (position + 2 >= history->windows->len || !may_rewrite(history, position) ||
+        !may_rewrite(history, position + 1))
         return false;
     const Window *window = index_at(history, position), *next = index_at(history, position + 1);
     return !window->is_full && next->name.first == window->name.last + 1 &&
@@ -137,7 +139,8 @@ static Plan next_step(History *history, guint position, int64_t age_ns)
 
 static double burden_of(const Window *window, int64_t age_ns)
 {
-    return (double)window_disk_bytes(window) / MAX(duration_of(window), NS_PER_S) * age_ns *
+    int64_t middle_ns = age_ns + duration_of(window) / 2;
+    return (double)window_disk_bytes(window) / MAX(duration_of(window), NS_PER_S) * middle_ns *
            (age_ns >= WEEK_NS ? PAST_A_WEEK : 1) *
            (window->name.level == LEVEL_CAPTURED ? AS_CAPTURED : 1);
 }
@@ -154,8 +157,8 @@ Plan plan_for_room(History *history)
         if (burden <= highest || !may_rewrite(history, i))
             continue;
         Plan plan = next_step(history, i, age_ns);
-        if (plan.step == STEP_THIN && window->name.level < LEVEL_THINNED && age_ns < DAY_NS)
-            burden *= FIRST_THINNING_IN_A_DAY;
+        if (age_ns < (plan.step == STEP_THIN ? RECENT_STACKS_NS : RECENT_LINES_NS))
+            burden *= RECENT;
         if (plan.step && burden > highest) {
             best = plan;
             highest = burden;

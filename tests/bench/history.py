@@ -20,8 +20,8 @@ def start_of(seconds):
 
 def sixteen_core_day(folder):
     """Returns the state folder, the day's start and what replay tells. All but the last hours come
-    as if sampled at a 24th of the rate, about what the cap leaves of them, which takes minutes
-    instead of a quarter of an hour."""
+    as if sampled at a 24th of the rate, about what the cap leaves of the oldest, which takes
+    minutes instead of a quarter of an hour."""
     pool = make_pool(record(folder, POOL_GXX_SAMPLES), folder / "pool.pb.gz")
     start = start_of(DAY)
     result = replay(folder / "day", "256M", pool, start,

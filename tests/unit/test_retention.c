@@ -78,6 +78,20 @@ static void test_the_oldest_give_way_first(Host *host, G_GNUC_UNUSED const void 
     }
 }
 
+/* Or a span over both would be as uncertain as the thinner, and as large as the other. */
+static void test_neighbours_are_thinned_alike(Host *host, G_GNUC_UNUSED const void *data)
+{
+    live(host, 2, (WindowSpec){.duration_ns = 3 * MINUTE, .services = 2, .samples = 1500});
+    host->now_ns += DAY;
+    let_an_hour_pass(host);
+    set_cap(host, history_stats(host->history).bytes / 3);
+    catch_up(host);
+    Seen first = look(host->history, 0, EPOCH + 1);
+    Seen second = look(host->history, EPOCH + 3 * MINUTE, EPOCH + 6 * MINUTE);
+    g_assert_cmpuint(first.thinned + second.thinned, ==, 2);
+    g_assert_cmpuint(MAX(first.stacks, second.stacks), <, 4 * MIN(first.stacks, second.stacks));
+}
+
 static void test_lines_go_before_stacks(Host *host, G_GNUC_UNUSED const void *data)
 {
     live(host, 13, BUSY);
@@ -102,7 +116,7 @@ static void test_cap(Host *host, G_GNUC_UNUSED const void *data)
 
     /* Windows this long have nothing to merge with, so the oldest must go. */
     spec.duration_ns = 4 * HOUR;
-    live(host, 30, spec);
+    live(host, 40, spec);
     HistoryStats stats = history_stats(host->history);
     g_assert_cmpuint(stats.bytes, <=, host->max_bytes);
     g_assert_cmpuint(stats.bytes, >, host->max_bytes / 2);
@@ -136,6 +150,14 @@ static void test_cap_spares_waiting_windows(Host *host, G_GNUC_UNUSED const void
     live(host, 30, spec);
     g_assert_cmpuint(history_stats(host->history).bytes, ==, host->max_bytes);
     g_assert_cmpuint(count_waiting(host->history), ==, history_stats(host->history).windows);
+}
+
+static void test_a_window_larger_than_the_cap(Host *host, G_GNUC_UNUSED const void *data)
+{
+    set_cap(host, 16 * KIB);
+    live(host, 6, BUSY);
+    g_assert_cmpuint(history_stats(host->history).bytes, <=, host->max_bytes);
+    assert_whole(host);
 }
 
 static void test_a_reader_and_a_lowered_cap(Host *host, G_GNUC_UNUSED const void *data)
@@ -244,9 +266,11 @@ int main(int argc, char **argv)
     ADD(week, 0);
     ADD(nothing_goes_while_there_is_room, 0);
     ADD(the_oldest_give_way_first, 0);
+    ADD(neighbours_are_thinned_alike, 0);
     ADD(lines_go_before_stacks, 0);
     ADD(cap, 0);
     ADD(cap_spares_waiting_windows, 0);
+    ADD(a_window_larger_than_the_cap, 0);
     ADD(a_reader_and_a_lowered_cap, 0);
     ADD(crash_in_thinning, 0);
     ADD(summaries, 0);
