@@ -20,6 +20,7 @@ static const char DESCRIPTION[] =
 
 typedef struct {
     char *around, *duration, *socket_path, *state_dir;
+    gboolean full;
     ViewFlags flags;
     View *before, *after;
 } Comparison;
@@ -61,6 +62,7 @@ static bool parse_flags(Comparison *comparison, int *argc, char ***argv, GError 
         {"socket", 0, 0, G_OPTION_ARG_FILENAME, &comparison->socket_path, SOCKET_FLAG_HELP, "PATH"},
         {"state-dir", 0, 0, G_OPTION_ARG_FILENAME, &comparison->state_dir,
          "Read the history's files, with no daemon", "DIR"},
+        {"full", 0, 0, G_OPTION_ARG_NONE, &comparison->full, FULL_FLAG_HELP, NULL},
         G_OPTION_ENTRY_NULL,
     };
     g_autoptr(GOptionContext) context = g_option_context_new("[BEFORE AFTER]");
@@ -110,7 +112,7 @@ static bool add_history(Comparison *comparison, GError **error)
     if (side_ns == 0)
         return fail_as(error, ERROR_USAGE, "-d must be more than 0.");
 
-    SpanSource source = {comparison->socket_path, comparison->state_dir, .full = false};
+    SpanSource source = {comparison->socket_path, comparison->state_dir, comparison->full};
     sorting.progress = progress_start("Reading windows");
     bool read =
         client_visit_span(&source, MAX(0, sorting.moment_ns - side_ns),

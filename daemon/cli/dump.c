@@ -75,8 +75,7 @@ static bool parse_flags(Dump *dump, int argc, char **argv, GError **error)
          "The start of the span (default: a minute before its end)", "TIME"},
         {"until", 0, 0, G_OPTION_ARG_STRING, &dump->until, "The end of the span (default: now)",
          "TIME"},
-        {"full", 0, 0, G_OPTION_ARG_NONE, &dump->full,
-         "Read every stack of a long span, not its summaries", NULL},
+        {"full", 0, 0, G_OPTION_ARG_NONE, &dump->full, FULL_FLAG_HELP, NULL},
         G_OPTION_ENTRY_NULL,
     };
     g_autoptr(GOptionContext) context = g_option_context_new(NULL);

@@ -5,6 +5,7 @@
 
 #include "control/control.h"
 
+#define FULL_FLAG_HELP "Read every stack of a long span, not its summaries"
 #define SOCKET_FLAG_HELP "The daemon's socket (default " DEFAULT_SOCKET ")"
 
 typedef struct {

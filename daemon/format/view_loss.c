@@ -83,6 +83,9 @@ GStrv view_caveats(const View *view)
     g_autoptr(GStrvBuilder) caveats = g_strv_builder_new();
     if (view->loss.grain)
         add_caveat(caveats, describe_thinning(view));
+    if (view->info.summarized)
+        g_strv_builder_add(caveats, "This long span was read from summaries. --full reads every "
+                                    "stack that the history has.");
     /* Of all that was selected, since --focus cannot see into `other`. */
     double whole = (double)view->total + (double)view->filtered + (double)view->idle;
     if (view->loss.hidden)

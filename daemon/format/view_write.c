@@ -118,7 +118,7 @@ static bool fail_as_empty(const View *view, GError **error)
         view_is_own_cpu(view) ? ": nothing ran. --off-cpu shows where threads wait." : ".");
 }
 
-bool view_check(const View *view, GError **error)
+static bool check_contents(const View *view, GError **error)
 {
     if (!view_check_selection(view, error))
         return false;
@@ -130,6 +130,16 @@ bool view_check(const View *view, GError **error)
     if (view->format == FORMAT_TIMELINE && !(view->info.start_ns && view_value_per_core(view)))
         return fail(error, "a timeline needs profiles of time that tell their start and length");
     return true;
+}
+
+/* What was not found may be in the stacks that were not read. */
+bool view_check(const View *view, GError **error)
+{
+    if (check_contents(view, error))
+        return true;
+    if (view->info.summarized)
+        g_prefix_error_literal(error, "in this long span's summaries (--full reads every stack), ");
+    return false;
 }
 
 bool view_write(View *view, FILE *out, GError **error)

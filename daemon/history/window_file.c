@@ -239,5 +239,7 @@ Profile *window_decode(GBytes *bytes, GError **error)
     g_autoptr(Profile) window = pprof_decode(bytes, &comments, error);
     if (!window || !check_format(comments, error))
         return NULL;
+    profile_info(window)->summarized =
+        g_strv_contains((const char *const *)comments, SUMMARY_COMMENT);
     return g_steal_pointer(&window);
 }

@@ -21,6 +21,7 @@ void profile_info_merge(ProfileInfo *into, const ProfileInfo *from)
     if (!*into->default_type)
         memcpy(into->default_type, from->default_type, sizeof(into->default_type));
     into->foreign |= from->foreign;
+    into->summarized |= from->summarized;
 }
 
 size_t profile_match_column(Profile *into, const Column *column)

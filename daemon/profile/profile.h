@@ -37,6 +37,7 @@ typedef struct {
     int64_t period_ns;
     char hostname[256];
     bool foreign;          /* another tool made it, so it tells nothing of complete stacks */
+    bool summarized;       /* read from the history's summaries, where it has more */
     char default_type[64]; /* the column that it asks to be shown by, or "" */
 } ProfileInfo;
 

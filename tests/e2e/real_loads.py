@@ -26,7 +26,7 @@ def scripts():
         "python": f"/usr/bin/python3 -c '{PYTHON}'",
         "redis": f"redis-server --bind 127.0.0.1 --port {port} --save '' & while :; do "
                  f"redis-benchmark -p {port} -q -n 3000 -t set,get,incr,zadd,lrange_100; done",
-        "idle": "while sleep 0.2; do :; done",
+        "idle": "while sleep 0.5; do :; done",
     }
 
 
