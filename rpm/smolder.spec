@@ -43,7 +43,7 @@ make install-files DESTDIR=%{buildroot} PREFIX=%{_prefix}
 
 %files
 %license LICENSE
-%doc README.md docs/*.md
+%doc README.md CHANGELOG.md docs/*.md
 %{_bindir}/smolder
 %{_prefix}/lib/systemd/system/smolder.service
 %{_prefix}/lib/sysusers.d/smolder.conf

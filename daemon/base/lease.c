@@ -10,7 +10,7 @@
 /* In 64ths of what the fixed part leaves of the limit. The rest is for whoever asks first. */
 static const unsigned FLOOR_SHARES[ACCOUNT_COUNT] = {
     [ACCOUNT_STACKS] = 2, [ACCOUNT_COPIES] = 1,    [ACCOUNT_PATHS] = 1,
-    [ACCOUNT_CODE] = 1,   [ACCOUNT_WINDOWS] = 8,   [ACCOUNT_CAPTURE] = 2,
+    [ACCOUNT_CODE] = 3,   [ACCOUNT_WINDOWS] = 8,   [ACCOUNT_CAPTURE] = 2,
     [ACCOUNT_WORK] = 24,  [ACCOUNT_UNWRITTEN] = 1, [ACCOUNT_NAMING] = 4,
 };
 #define SHARES 64

@@ -91,7 +91,7 @@ Budget budget_plan(const CaptureOptions *options)
         .row_pool = MAX(options->row_pool_bytes ?: MIN(memory, MAX_ROW_POOL_BYTES), page),
         .store = options->store_bytes ?: memory,
         .held_stacks = kernel / 2,
-        .jit_index = memory / 16,
+        .jit_index = memory / 8,
         .symbolizer = options->symbolizer.memory_bytes ?: memory / 16 * 7,
         .epoch_stacks = options->store_bytes ?: memory / 48,
         .epoch_texts = memory / 128,

@@ -56,7 +56,7 @@ CaptureStats *capture_stats(Capture *capture)
                      SIZE_MAX),
         leased_table("python_code", dictionary_bytes(tables->python_code),
                      memory_room(ACCOUNT_CODE), SIZE_MAX),
-        {"jit_index", "bytes", jit.bytes, budget->jit_index},
+        leased_table("jit_index", jit.bytes, memory_room(ACCOUNT_CODE), budget->jit_index),
         {"jit_processes", "entries", jit.processes, budget->jit_processes},
         {"known_files", "entries", files.known, budget->known_files},
         {"open_files", "entries", files.open, budget->open_files},

@@ -185,7 +185,7 @@ bool intake_is_crowded(const Intake *intake)
 {
     return segment_is_crowded(intake->open) || dictionary_is_crowded(intake->tables->dictionary) ||
            dictionary_is_crowded(intake->tables->python_code) ||
-           files_are_crowded(intake->tables->files);
+           files_are_crowded(intake->tables->files) || jit_is_crowded(intake->tables->jit);
 }
 
 void intake_begin_closing(Intake *intake)

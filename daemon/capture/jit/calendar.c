@@ -8,6 +8,7 @@
 typedef struct {
     uint64_t since_ns;
     CodeMoment last;
+    bool nothing_freed;
 } Looks;
 
 void calendar_clear(Calendar *calendar)
@@ -60,6 +61,11 @@ void calendar_add_look(Calendar *calendar, CodeMoment look)
     looks_at(calendar, calendar->newest)->last = look;
 }
 
+void calendar_note_nothing_freed(Calendar *calendar)
+{
+    looks_at(calendar, calendar->newest)->nothing_freed = true;
+}
+
 void calendar_add_first_look(Calendar *calendar, FirstLook look)
 {
     memmove(calendar->first_looks + 1, calendar->first_looks, (FIRST_LOOKS - 1) * sizeof(look));
@@ -79,7 +85,7 @@ void calendar_forget_before(Calendar *calendar, uint32_t edition)
 
 static Stretch whole_editions(uint32_t first, uint32_t last)
 {
-    return (Stretch){PLACE(first, 0), PLACE(last, UINT32_MAX)};
+    return (Stretch){PLACE(first, 0), PLACE(last, UINT32_MAX), false};
 }
 
 /* The file had come to `place`, but may not have told of all the code by then. A waiting thread
@@ -90,10 +96,10 @@ static Stretch allow_for_delay(const Calendar *calendar, uint64_t place)
     if (edition < oldest(calendar))
         return whole_editions(oldest(calendar), oldest(calendar));
     if (calendar->is_snapshot)
-        return (Stretch){place, PLACE(edition + 1, UINT32_MAX)};
+        return (Stretch){place, PLACE(edition + 1, UINT32_MAX), false};
     if (!PLACE_SIZE(place))
         return whole_editions(edition, edition);
-    return (Stretch){place, place + (calendar->is_buffered ? WRITER_BUFFER_BYTES : 0)};
+    return (Stretch){place, place + (calendar->is_buffered ? WRITER_BUFFER_BYTES : 0), false};
 }
 
 /* Between two looks at a log there may have been editions that nobody saw. */
@@ -152,17 +158,27 @@ static Stretch place_by_clock(const Calendar *calendar, CodeMoment moment)
         return stretch;
     if (calendar->newest > 1 || calendar->is_snapshot)
         return just_before(calendar, edition);
-    return (Stretch){PLACE(edition, 0), stretch.last};
+    return (Stretch){PLACE(edition, 0), stretch.last, false};
 }
 
-Stretch calendar_place(const Calendar *calendar, CodeMoment moment)
+static Stretch place(const Calendar *calendar, CodeMoment moment)
 {
     if (!calendar->newest || !moment.time_ns)
         return STRETCH_ALL;
     if (calendar->has_times && moment.size == CODE_SAMPLED_AT)
-        return (Stretch){moment.time_ns, moment.time_ns};
+        return (Stretch){moment.time_ns, moment.time_ns, false};
     if (calendar->has_times)
-        return (Stretch){moment.size == CODE_SAMPLED_SINCE ? moment.time_ns : 0, UINT64_MAX};
+        return (Stretch){moment.size == CODE_SAMPLED_SINCE ? moment.time_ns : 0, UINT64_MAX, false};
     return moment.size < CODE_SAMPLED_SINCE ? place_by_size(calendar, moment)
                                             : place_by_clock(calendar, moment);
+}
+
+Stretch calendar_place(const Calendar *calendar, CodeMoment moment)
+{
+    Stretch stretch = place(calendar, moment);
+    uint32_t later = PLACE_EDITION(stretch.last);
+    stretch.needs_both = calendar->is_snapshot && later &&
+                         later == PLACE_EDITION(stretch.first) + 1 && later <= calendar->newest &&
+                         !looks_at(calendar, later)->nothing_freed;
+    return stretch;
 }

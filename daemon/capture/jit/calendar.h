@@ -24,10 +24,12 @@ typedef struct {
 /* A sample was taken somewhere from `first` to `last`. If nothing is known, `first` is greater. */
 typedef struct {
     uint64_t first, last;
+    /* It spans two snapshots between which code may have come and gone: both must list a name. */
+    bool needs_both;
 } Stretch;
 
-#define STRETCH_NONE ((Stretch){UINT64_MAX, 0})
-#define STRETCH_ALL ((Stretch){0, UINT64_MAX})
+#define STRETCH_NONE ((Stretch){.first = UINT64_MAX})
+#define STRETCH_ALL ((Stretch){.last = UINT64_MAX})
 
 /* The look at the file that followed when the sampler began to watch it. */
 typedef struct {
@@ -57,6 +59,8 @@ void calendar_add_edition(Calendar *calendar);
 /* The file has held the newest edition since this change time, and still did at this look. */
 void calendar_date_edition(Calendar *calendar, uint64_t since_ns);
 void calendar_add_look(Calendar *calendar, CodeMoment look);
+/* No code was freed between the newest snapshot and the one before. */
+void calendar_note_nothing_freed(Calendar *calendar);
 void calendar_add_first_look(Calendar *calendar, FirstLook look);
 /* The latest look, or zeros. */
 CodeMoment calendar_last_look(const Calendar *calendar);

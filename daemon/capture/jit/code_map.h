@@ -17,6 +17,9 @@ typedef struct {
     uint64_t written_ns; /* as in a FirstLook */
     /* The looks at the newest edition; those that found it grown; and of those, inside a line. */
     uint32_t looks, appends, cut_lines;
+    /* Of a JVM: the methods that it had compiled by the snapshot that has just been asked for, and
+     * by the newest edition, or 0 if that is not known; and how many of them that edition lists. */
+    uint64_t next_compilations, compilations, methods;
     struct {
         uint32_t epoch;
         uint64_t place;
@@ -26,6 +29,8 @@ typedef struct {
 
 void code_map_clear(CodeMap *map);
 size_t code_map_bytes(const CodeMap *map);
+/* The part of them that is for overwritten editions. */
+size_t code_map_past_bytes(const CodeMap *map);
 /* Whether that is the file of the last look. */
 bool code_map_knows(const CodeMap *map, int fd);
 

@@ -67,7 +67,7 @@ bool edition_is_in(const Edition *edition, int fd, uint64_t size)
     g_autofree char *buffer = g_malloc(BUFFER_BYTES);
     for (uint64_t at = 0; at < edition->size; at += BUFFER_BYTES) {
         ssize_t part = MIN(BUFFER_BYTES, edition->size - at);
-        if (pread(fd, buffer, part, at) != part || memcmp(buffer, edition->copy + at, part))
+        if (pread(fd, buffer, part, at) != part || memcmp(buffer, edition->copy + at, part) != 0)
             return false;
     }
     return true;

@@ -1,5 +1,6 @@
 #include "capture/jit/jit.h"
 
+#include "base/lease.h"
 #include "base/units.h"
 #include "bpf/shared.h"
 
@@ -21,13 +22,16 @@ struct Jit {
     GCond job_has_ended;
     GHashTable *processes;    /* by PROCESS_ID */
     size_t bytes, held_bytes; /* of the processes, and for inquiries */
+    size_t granted_bytes; /* what the running jobs may add */
+    Lease lease; /* for these three */
+    size_t new_past_bytes;    /* since the last epoch was named */
     uint32_t finished_epoch;
 };
 
 /* While it is busy it stays in the table, and only its job may touch `source`. */
 typedef struct {
     Source *source;
-    size_t bytes;
+    size_t bytes, past_bytes;
     uint32_t epoch; /* of its last use */
     int64_t used_ns;
     int64_t busy_since_ns; /* or 0 */
@@ -41,6 +45,7 @@ typedef struct {
     void (*step)(Source *source, Inquiry *inquiry, CodeLimits limits);
     Inquiry *inquiry;
     CodeLimits limits;
+    size_t granted_bytes;
 } Job;
 
 #define LOCK(jit) g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&(jit)->lock)
@@ -58,22 +63,40 @@ static void free_process(void *data)
 
 static void clear_jit(void *data)
 {
-    g_hash_table_unref(((Jit *)data)->processes);
+    Jit *jit = data;
+    g_hash_table_unref(jit->processes);
+    lease_end(&jit->lease);
 }
 
-/* Inquiries need room too, so what is kept between them leaves them a quarter. */
-static CodeLimits limits_for(const Jit *jit, const Process *process)
+static size_t used_bytes(const Jit *jit)
 {
-    size_t others = jit->bytes - process->bytes, most_kept = jit->max_bytes / 4 * 3;
-    size_t total = jit->max_bytes - MIN(others + jit->held_bytes, jit->max_bytes);
-    return (CodeLimits){MIN(most_kept - MIN(others, most_kept), total), total,
-                        monotonic_ns() + jit->timeout_ns / 2};
+    return jit->bytes + jit->held_bytes + jit->granted_bytes;
+}
+
+static bool lease_more(Jit *jit, size_t bytes)
+{
+    return used_bytes(jit) + bytes <= jit->max_bytes &&
+           lease_resize(&jit->lease, used_bytes(jit) + bytes);
+}
+
+/* A job gets half of the room, since others may start before it ends. Inquiries need room too, so
+ * what is kept between them leaves them a quarter. */
+static void grant_room(Jit *jit, Job *job)
+{
+    size_t used = used_bytes(jit), own = job->process->bytes;
+    size_t limit = MIN(jit->max_bytes, jit->lease.bytes + memory_room(ACCOUNT_CODE));
+    size_t room = (limit - MIN(used, limit)) / 2, most_kept = limit / 4 * 3;
+    job->granted_bytes = lease_more(jit, room) ? room : 0;
+    jit->granted_bytes += job->granted_bytes;
+    job->limits =
+        (CodeLimits){own + MIN(job->granted_bytes, most_kept - MIN(jit->bytes, most_kept)),
+                     own + job->granted_bytes, monotonic_ns() + jit->timeout_ns / 2};
 }
 
 static void start_job(Jit *jit, Job job)
 {
     job.jit = g_atomic_rc_box_acquire(jit);
-    job.limits = limits_for(jit, job.process);
+    grant_room(jit, &job);
     job.process->busy_since_ns = monotonic_ns();
     job.process->has_news = false;
     g_thread_pool_push(jit->threads, g_memdup2(&job, sizeof(job)), NULL);
@@ -86,13 +109,20 @@ static void visit_if_free(Jit *jit, Process *process)
         start_job(jit, (Job){.process = process});
 }
 
-static void end_job(Jit *jit, Process *process)
+static void end_job(Jit *jit, Process *process, size_t granted_bytes)
 {
     LOCK(jit);
+    jit->granted_bytes -= granted_bytes;
     jit->bytes -= process->bytes;
     process->bytes = source_bytes(process->source);
     jit->bytes += process->bytes;
+    size_t past_bytes = source_past_bytes(process->source);
+    jit->new_past_bytes += past_bytes - MIN(past_bytes, process->past_bytes);
+    process->past_bytes = past_bytes;
     process->busy_since_ns = 0;
+    /* An answer stays in the job's room until its inquirer holds it. */
+    if (!process->is_awaited)
+        lease_resize(&jit->lease, used_bytes(jit));
     g_cond_broadcast(&jit->job_has_ended);
     visit_if_free(jit, process);
 }
@@ -105,7 +135,7 @@ static void run_job(void *data, void *unused G_GNUC_UNUSED)
     else
         source_visit(job->process->source, job->limits);
     g_clear_pointer(&job->inquiry, jit_inquiry_unref);
-    end_job(job->jit, job->process);
+    end_job(job->jit, job->process, job->granted_bytes);
     g_atomic_rc_box_release_full(job->jit, clear_jit);
 }
 
@@ -117,6 +147,7 @@ Jit *jit_new(Sampler *sampler, const Budget *budget, bool may_attach, int64_t ti
                  may_attach,
                  timeout_ns,
                  .watcher.sampler = sampler,
+                 .lease.account = ACCOUNT_CODE,
                  .processes = g_hash_table_new_full(NULL, NULL, NULL, free_process)};
     jit->threads = g_thread_pool_new(run_job, NULL, MAX_THREADS, false, NULL);
     return jit;
@@ -218,10 +249,10 @@ void jit_ask(Jit *jit, uint64_t process, Inquiry **inquiry, int64_t deadline_ns)
 bool jit_hold(Jit *jit, size_t *held, size_t bytes, bool may_refuse)
 {
     LOCK(jit);
-    size_t total = jit->held_bytes - *held + bytes;
-    if (may_refuse && jit->bytes + total > jit->max_bytes)
+    if (may_refuse && bytes > *held && !lease_more(jit, bytes - *held))
         return false;
-    jit->held_bytes = total;
+    jit->held_bytes += bytes - *held;
+    lease_resize(&jit->lease, used_bytes(jit));
     *held = bytes;
     return true;
 }
@@ -247,11 +278,20 @@ static gboolean forget_if_idle(void *id G_GNUC_UNUSED, void *data, void *context
     return may_go;
 }
 
+/* What a file held before it was rewritten is kept for three epochs. */
+bool jit_is_crowded(Jit *jit)
+{
+    LOCK(jit);
+    return jit->new_past_bytes > jit->max_bytes / 16;
+}
+
 void jit_finish_epoch(Jit *jit, uint32_t epoch)
 {
     LOCK(jit);
     jit->finished_epoch = epoch;
+    jit->new_past_bytes = 0;
     g_hash_table_foreach_remove(jit->processes, forget_if_idle, jit);
+    lease_resize(&jit->lease, used_bytes(jit));
 }
 
 static void close_if_unused(void *id G_GNUC_UNUSED, void *data, void *jit)

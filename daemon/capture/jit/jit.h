@@ -26,6 +26,8 @@ bool jit_hold(Jit *jit, size_t *held, size_t bytes, bool may_refuse);
 /* How long all the inquiries about one epoch may take. */
 int64_t jit_patience_ns(const Jit *jit);
 
+/* Whether the epoch should end, so that overwritten maps can be forgotten. */
+bool jit_is_crowded(Jit *jit);
 /* The epoch has been named. */
 void jit_finish_epoch(Jit *jit, uint32_t epoch);
 /* Closes the files of the processes that have no samples waiting for names. */

@@ -105,7 +105,8 @@ static void note_address(JitFrames *frames, Numbered *process, uint64_t address,
     uint32_t id;
     if (table_find(&process->addresses, &address, &id)) {
         Stretch *all = &((SampledAddress *)table_at(&process->addresses, id))->stretch;
-        *all = (Stretch){MIN(all->first, stretch.first), MAX(all->last, stretch.last)};
+        all->first = MIN(all->first, stretch.first);
+        all->last = MAX(all->last, stretch.last);
     } else if (!process->lacked_room && jit_hold(frames->jit, &process->held_bytes,
                                                  process->held_bytes + BYTES_PER_ADDRESS, true)) {
         id = table_intern(&process->addresses, &address);

@@ -14,7 +14,9 @@
  */
 #define MIN_GAP_NS (NS_PER_S / 4)
 #define MAX_GAP_NS (60 * NS_PER_S)
-/* Likewise the time until a file that is missing is looked for again. */
+/* While a JVM compiles it is asked sooner, as long as answering takes it one part in this. */
+#define ATTACH_SHARE 200
+/* The time until a missing file is looked for again grows with age too. */
 #define MIN_SEARCH_GAP_NS (10 * NS_PER_MS)
 /* For so long, a jitdump file may yet be found, which needs the time of each sample. */
 #define YOUTH_NS (2 * NS_PER_S)
@@ -27,8 +29,8 @@
 struct Source {
     uint64_t process;
     uint32_t pid;
-    int64_t seen_ns; /* on the boot clock, like the two below */
-    int64_t survey_due_ns, attach_due_ns;
+    int64_t seen_ns; /* on the boot clock, like the three below */
+    int64_t survey_due_ns, attach_due_ns, recount_due_ns;
     bool may_attach, was_refused;
     char *attach_problem;
     uint64_t compilations; /* before the last request that was answered */
@@ -100,18 +102,38 @@ static bool may_ask(const Source *source)
     return source->may_attach && !source->was_refused && source->survey.runtime == RUNTIME_JVM;
 }
 
+static bool has_compiled(const Source *source)
+{
+    return source->compilations != process_count_compilations(&source->survey);
+}
+
+static bool attach_is_due(Source *source)
+{
+    int64_t now = boot_clock_ns();
+    if (now >= source->attach_due_ns)
+        return true;
+    if (!source->compilations || now < source->recount_due_ns)
+        return false;
+    source->recount_due_ns = now + MIN_GAP_NS;
+    return has_compiled(source);
+}
+
 static void attach(Source *source)
 {
     g_autoptr(GError) error = NULL;
     AttachResult result = ATTACH_REFUSED;
     uint64_t compilations = process_count_compilations(&source->survey);
+    int64_t began_ns = boot_clock_ns();
     if (source->survey.refuses_attach)
         fail(&error, "it runs with -XX:+DisableAttachMechanism");
     else
         result = jvm_request_perf_map(&source->facts, source->tmp_fd, &error);
     source->was_refused = result == ATTACH_REFUSED;
     source->compilations = result == ATTACH_DONE ? compilations : 0;
+    source->maps[JIT_PERF_MAP].next_compilations = source->compilations;
     source->attach_due_ns = next_due_ns(source);
+    source->recount_due_ns =
+        began_ns + MAX((boot_clock_ns() - began_ns) * ATTACH_SHARE, MIN_GAP_NS);
     g_free(source->attach_problem);
     source->attach_problem = error ? g_strdup(error->message) : NULL;
 }
@@ -151,7 +173,7 @@ static void visit_living(Source *source)
     if (source->survey.dump_link && source->fds[JIT_DUMP] < 0)
         source->fds[JIT_DUMP] = open(source->survey.dump_link, O_PATH | O_CLOEXEC);
     source->maps[JIT_PERF_MAP].calendar.is_snapshot = source->survey.runtime == RUNTIME_JVM;
-    if (may_ask(source) && boot_clock_ns() >= source->attach_due_ns)
+    if (may_ask(source) && attach_is_due(source))
         attach(source);
 }
 
@@ -213,7 +235,9 @@ static CodeLimits limits_of(const Source *source, JitFormat format, CodeLimits l
 
 static uint64_t reminder_ns(const Source *source)
 {
-    return may_ask(source) ? boot_to_monotonic_ns(source->attach_due_ns) : 0;
+    int64_t due_ns =
+        MIN(source->attach_due_ns, source->compilations ? source->recount_due_ns : INT64_MAX);
+    return may_ask(source) ? boot_to_monotonic_ns(due_ns) : 0;
 }
 
 static bool watch_file(Source *source)
@@ -319,8 +343,7 @@ size_t inquiry_bytes(const Inquiry *inquiry)
 static bool needs_new_snapshot(const Source *source, uint32_t epoch)
 {
     return may_ask(source) && epoch != source->prepared_epoch &&
-           (!source->compilations ||
-            source->compilations != process_count_compilations(&source->survey));
+           (!source->compilations || has_compiled(source));
 }
 
 void source_prepare(Source *source, Inquiry *inquiry, CodeLimits limits)
@@ -415,6 +438,11 @@ size_t source_bytes(const Source *source)
 {
     return sizeof(*source) + code_map_bytes(&source->maps[JIT_DUMP]) +
            code_map_bytes(&source->maps[JIT_PERF_MAP]);
+}
+
+size_t source_past_bytes(const Source *source)
+{
+    return code_map_past_bytes(&source->maps[JIT_PERF_MAP]);
 }
 
 bool source_was_refused(const Source *source)

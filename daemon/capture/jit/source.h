@@ -50,5 +50,7 @@ void source_answer(Source *source, Inquiry *inquiry, CodeLimits limits);
 /* Lets go of every descriptor, and keeps what has been read. */
 void source_close(Source *source);
 size_t source_bytes(const Source *source);
+/* The part of them that only samples waiting for names need. */
+size_t source_past_bytes(const Source *source);
 /* Whether a JVM has refused to be asked. A new source would signal it again. */
 bool source_was_refused(const Source *source);

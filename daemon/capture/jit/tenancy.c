@@ -244,7 +244,7 @@ static size_t count_up_to(const Tenancy *tenancy, Period period)
     return low;
 }
 
-uint32_t tenancy_find(const Tenancy *tenancy, uint64_t address, Stretch stretch)
+static uint32_t find_only_name(const Tenancy *tenancy, uint64_t address, Stretch stretch)
 {
     uint32_t found = NO_CODE;
     for (size_t i = count_up_to(tenancy, (Period){.address = address, .since = stretch.last});
@@ -259,6 +259,20 @@ uint32_t tenancy_find(const Tenancy *tenancy, uint64_t address, Stretch stretch)
             break;
     }
     return found && name_at(tenancy, found)->text ? found : 0;
+}
+
+static bool is_listed(const Tenancy *tenancy, uint64_t address, uint32_t edition)
+{
+    uint64_t end = PLACE(edition, UINT32_MAX);
+    return find_only_name(tenancy, address, (Stretch){end, end, false});
+}
+
+uint32_t tenancy_find(const Tenancy *tenancy, uint64_t address, Stretch stretch)
+{
+    if (stretch.needs_both && !(is_listed(tenancy, address, PLACE_EDITION(stretch.first)) &&
+                                is_listed(tenancy, address, PLACE_EDITION(stretch.last))))
+        return 0;
+    return find_only_name(tenancy, address, stretch);
 }
 
 const char *tenancy_name(const Tenancy *tenancy, uint32_t number)
