@@ -200,20 +200,56 @@ static Quantity amount(const Diff *diff, double value)
     return cores;
 }
 
+static bool scopes_are_services(const Diff *diff)
+{
+    const char *const *keys = scope_filter_keys(diff->after->filter);
+    return !keys || !*keys || (g_str_equal(*keys, "service") && !keys[1]);
+}
+
 /* Pruning kept each service's total, and may have hidden any function, or any other scope. */
+static bool scopes_are_exact(const Diff *diff)
+{
+    const View *before = diff->before, *after = diff->after;
+    return scopes_are_services(diff) && !before->filtered && !after->filtered &&
+           !before->unlabelled && !after->unlabelled;
+}
+
+static Hidden hidden_in(const Diff *diff, const char *service)
+{
+    return (Hidden){service, ceil(loss_of(diff->after, service).hidden * diff->after_scale),
+                    ceil(loss_of(diff->before, service).hidden * diff->before_scale)};
+}
+
+static GArray *list_hidden(const Diff *diff)
+{
+    GArray *list = g_array_new(false, false, sizeof(Hidden));
+    if (!scopes_are_services(diff) || !(diff->noise.hidden || diff->noise.baseline_hidden))
+        return list;
+    for (ServiceId id = 0; id < profile_service_count(diff->after->kept); id++) {
+        Hidden hidden = hidden_in(diff, view_service_name(diff->after, id));
+        g_array_append_val(list, hidden);
+    }
+    return list;
+}
+
+/* Where pruning put what it took: `other`, and the scope of what has lost its label. */
+static bool holds_pruned(const Change *change)
+{
+    return change->is_scope ? strstr(change->name, MISSING_SCOPE_PREFIX) != NULL
+                            : g_str_equal(change->name, MARKER_OTHER);
+}
+
 static bool is_noise(const Diff *diff, const Change *change, const int64_t *values)
 {
     Noise noise = diff->noise;
-    if (g_str_equal(change->name, MARKER_OTHER) && (noise.hidden || noise.baseline_hidden))
+    if (holds_pruned(change) && (noise.hidden || noise.baseline_hidden))
         return true;
-    const char *const *keys = scope_filter_keys(diff->after->filter);
-    bool of_services = !keys || !*keys || (g_str_equal(*keys, "service") && !keys[1]);
-    bool is_whole = diff->before->filtered == 0 && diff->after->filtered == 0;
-    if (of_services && change->is_scope && is_whole) {
+    if (change->is_scope && scopes_are_exact(diff)) {
         noise.hidden = noise.baseline_hidden = 0;
-    } else if (of_services) {
-        noise.hidden = loss_of(diff->after, change->scope).hidden * diff->after_scale;
-        noise.baseline_hidden = loss_of(diff->before, change->scope).hidden * diff->before_scale;
+    } else if (scopes_are_services(diff)) {
+        Hidden hidden = hidden_in(diff, change->is_scope ? change->name : change->scope);
+        noise.hidden = hidden.after;
+        noise.baseline_hidden = hidden.before;
     }
     return difference_is_noise(values, &noise);
 }
@@ -349,6 +385,9 @@ bool diff_write(View *before, View *after, FILE *out, GError **error)
     report.unit = diff.unit;
     report.duration_ns = diff.per_core ? report.duration_ns : 0;
     report.noise = diff.noise;
+    g_autoptr(GArray) hidden = list_hidden(&diff);
+    report.hidden = hidden;
+    report.scopes_are_exact = scopes_are_exact(&diff);
 
     if (after->format == FORMAT_HTML) {
         html_write(tree, &report, out);

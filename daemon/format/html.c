@@ -94,6 +94,19 @@ static void write_strings(const char *key, const char *const *strings, FILE *out
     fputc(']', out);
 }
 
+static void write_hidden(const Report *report, FILE *out)
+{
+    fprintf(out, ",\"scopesAreExact\":%s,\"hiddenByService\":[",
+            report->scopes_are_exact ? "true" : "false");
+    for (size_t i = 0; report->hidden && i < report->hidden->len; i++) {
+        const Hidden *hidden = &g_array_index(report->hidden, Hidden, i);
+        fputs(i ? ",[" : "[", out);
+        write_string(hidden->service, out);
+        fprintf(out, ",[%.0f,%.0f]]", hidden->after, hidden->before);
+    }
+    fputc(']', out);
+}
+
 static void write_report(const Report *report, FILE *out)
 {
     fputs("\"title\":", out);
@@ -107,6 +120,7 @@ static void write_report(const Report *report, FILE *out)
             noise->baseline_sample_value);
     fprintf(out, ",\"grain\":%g,\"hidden\":%.0f,\"beforeHidden\":%.0f", noise->grain, noise->hidden,
             noise->baseline_hidden);
+    write_hidden(report, out);
     write_strings("facts", report->facts, out);
     write_strings("notes", report->notes, out);
 }

@@ -3,6 +3,12 @@
 
 #include "profile/difference.h"
 
+/* How much of a service ends in `other` on each side of a difference. */
+typedef struct {
+    const char *service;
+    double after, before;
+} Hidden;
+
 typedef struct {
     const char *title; /* "CPU", "Off-CPU time", or another tool's sample type */
     const char *unit;  /* of the tree's values: "nanoseconds", "bytes", "count", or any other */
@@ -13,6 +19,10 @@ typedef struct {
     const char *const *notes;
     /* If not 0, a value divided by this is a number of cores. */
     int64_t duration_ns;
-    Noise noise;   /* of a difference */
     bool reversed; /* the tree has the leaves at its root */
+
+    /* Of a difference. */
+    Noise noise;
+    const GArray *hidden;  /* of Hidden; `noise` has the bound for any other scope */
+    bool scopes_are_exact; /* pruning has hidden nothing from their totals */
 } Report;

@@ -175,7 +175,8 @@ static void push_scopes(Intake *intake, const Sample *sample)
     const char *const *keys = scope_filter_keys(intake->view->filter);
     for (; keys && *keys; keys++) {
         const char *value = sample_label(intake->from, sample, *keys);
-        g_autofree char *missing = value ? NULL : g_strdup_printf("[no %s]", *keys);
+        g_autofree char *missing =
+            value ? NULL : g_strdup_printf(MISSING_SCOPE_PREFIX "%s]", *keys);
         FrameId id = lens_scope(intake->view->lens, value ? value : missing);
         g_array_append_val(intake->stack, id);
     }
@@ -259,6 +260,18 @@ static void aim_lens(const Intake *intake)
     lens_aim(view->lens, intake->from, view->kept, waits);
 }
 
+/* Pruning took the labels of a light process or thread along with its frames. */
+static void note_pruned(const Intake *intake, const Sample *sample, int64_t value, bool is_selected)
+{
+    View *view = intake->view;
+    if (!scope_filter_may_accept(view->filter, intake->from, sample))
+        return;
+    view_note_loss(view, profile_service_name(intake->from, sample->service),
+                   (Loss){.hidden = fabs((double)value)});
+    if (!is_selected)
+        view->unlabelled = value_sum(view->unlabelled, value);
+}
+
 static void take_sample(const Sample *sample, void *context)
 {
     Intake *intake = context;
@@ -268,13 +281,13 @@ static void take_sample(const Sample *sample, void *context)
     int64_t values[KEPT_COLUMN_COUNT];
     for (size_t i = 0; i < KEPT_COLUMN_COUNT; i++)
         values[i] = intake->columns[i] < 0 ? 0 : sample->values[intake->columns[i]];
-    if (view->is_overfull || !scope_filter_accepts(view->filter, intake->from, sample))
+    if (view->is_overfull)
         return;
-    if (view->format != FORMAT_PPROF && values[KEPT_VALUE] == 0)
-        return;
+    bool is_selected = scope_filter_accepts(view->filter, intake->from, sample);
     if (sample_is_pruned(intake->from, sample))
-        view_note_loss(view, profile_service_name(intake->from, sample->service),
-                       (Loss){.hidden = fabs((double)values[KEPT_VALUE])});
+        note_pruned(intake, sample, values[KEPT_VALUE], is_selected);
+    if (!is_selected || (view->format != FORMAT_PPROF && values[KEPT_VALUE] == 0))
+        return;
 
     g_array_set_size(intake->stack, 0);
     if (view->format != FORMAT_PPROF)
@@ -298,9 +311,9 @@ static void take_service(Intake *intake, ServiceId service)
     for (size_t i = 0; i < profile_column_count(intake->from); i++)
         intake->grains[i] = profile_grain(intake->from, service, i);
     intake->service = NO_SERVICE_YET;
-    int64_t filtered = view->filtered;
     profile_visit(intake->from, service, take_sample, intake);
-    if (intake->service != NO_SERVICE_YET || view->filtered != filtered)
+    /* Also if none of its samples was selected: thinning may have taken them all. */
+    if (scope_filter_may_accept(view->filter, intake->from, &(Sample){.service = service}))
         view_note_loss(view, profile_service_name(intake->from, service),
                        (Loss){.grain = intake->grains[intake->columns[KEPT_VALUE]]});
 }

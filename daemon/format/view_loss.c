@@ -60,8 +60,10 @@ static Quantity short_number(double number)
 static char *describe_thinning(const View *view)
 {
     double total = MAX(1, fabs((double)view->total)), sample = sample_value(view);
-    double grain = profile_variance(view->kept, view_value_column(view)) / total;
-    double step = sample + (view->total ? grain : view->loss.grain);
+    /* Where thinning has left nothing of the selection, it may still have held one grain. */
+    double variance = MAX(profile_variance(view->kept, view_value_column(view)),
+                          view->loss.grain * MIN(view->loss.grain, total));
+    double step = sample + (view->total ? variance / total : view->loss.grain);
     Quantity points = short_number(MIN(100, 100 * STATED_ERRORS * sqrt(step / total)));
     double period_ns = view_is_own_cpu(view) ? sample : (double)view->longest_period_ns;
     if (sample && period_ns)
@@ -70,6 +72,24 @@ static char *describe_thinning(const View *view)
                                points.text);
     return g_strdup_printf("Thinned to one stack for every %s: shares are right within %s points.",
                            quantity_rounded(step, view->unit).text, points.text);
+}
+
+/* Of all that may have been selected, since --focus and --where cannot see into `other`. */
+static double pruned_percent(const View *view)
+{
+    return percent(view->loss.hidden, (double)view->total + (double)view->filtered +
+                                          (double)view->idle + (double)view->unlabelled);
+}
+
+void view_qualify_absence(const View *view, GError **error)
+{
+    if (view->info.summarized)
+        g_prefix_error_literal(error, "in this long span's summaries (--full reads every stack), ");
+    else if (view->loss.grain)
+        g_prefix_error_literal(error, "in this thinned profile, which lacks rare stacks, ");
+    if (view->loss.hidden)
+        g_prefix_error(error, "outside the %.1f%% that was pruned into \"other\", ",
+                       pruned_percent(view));
 }
 
 static void add_caveat(GStrvBuilder *caveats, char *text)
@@ -86,12 +106,10 @@ GStrv view_caveats(const View *view)
     if (view->info.summarized)
         g_strv_builder_add(caveats, "This long span was read from summaries. --full reads every "
                                     "stack that the history has.");
-    /* Of all that was selected, since --focus cannot see into `other`. */
-    double whole = (double)view->total + (double)view->filtered + (double)view->idle;
     if (view->loss.hidden)
         add_caveat(caveats,
                    g_strdup_printf("%.1f%% was pruned and ends in \"other\", so any function may "
                                    "have that much more than it shows.",
-                                   percent(view->loss.hidden, whole)));
+                                   pruned_percent(view)));
     return g_strv_builder_end(caveats);
 }

@@ -48,15 +48,19 @@ struct View {
     int64_t total, filtered, idle;
 
     uint64_t pruned_complete; /* the ledger's complete samples that end in `other` */
-    Loss loss;                /* of all services */
-    GHashTable *losses;       /* for a diff, by the service's name; else NULL */
+    int64_t unlabelled; /* what was left out for the lack of a label that pruning may have taken */
+    Loss loss;          /* of all services */
+    GHashTable *losses; /* for a diff, by the service's name; else NULL */
 };
 
 /* Under --by, what is kept has one nameless service for each of the source's, with this label. */
+#define MISSING_SCOPE_PREFIX "[no "
 #define KEPT_SERVICE_LABEL "service"
 /* The source's name for a service of what is kept. */
 const char *view_service_name(const View *view, ServiceId kept);
 void view_note_loss(View *view, const char *service, Loss loss);
+/* For an error that says what was not found: it may be in the stacks that are gone or unread. */
+void view_qualify_absence(const View *view, GError **error);
 /* The column of what is kept that has the view's type. */
 size_t view_value_column(const View *view);
 

@@ -26,7 +26,10 @@ bool view_check_selection(const View *view, GError **error)
     if (view->mismatch)
         return fail(error, "%s. Choose one with --type, or view them apart. Types: %s.",
                     view->mismatch->message, types);
-    return scope_filter_check(view->filter, error);
+    if (scope_filter_check(view->filter, error))
+        return true;
+    view_qualify_absence(view, error);
+    return false;
 }
 
 size_t view_tree_limit(const View *view)
@@ -118,28 +121,25 @@ static bool fail_as_empty(const View *view, GError **error)
         view_is_own_cpu(view) ? ": nothing ran. --off-cpu shows where threads wait." : ".");
 }
 
-static bool check_contents(const View *view, GError **error)
+static bool check_not_empty(const View *view, GError **error)
 {
-    if (!view_check_selection(view, error))
-        return false;
     if (view->stack_count == 0 && view->filtered)
         return fail_as(error, ERROR_NOT_FOUND, "--focus and --ignore leave none of the stacks (%s)",
                        quantity_rounded((double)view->filtered, view->unit).text);
-    if (view->stack_count == 0 && !view->may_be_empty)
-        return fail_as_empty(view, error);
+    return view->stack_count || view->may_be_empty || fail_as_empty(view, error);
+}
+
+bool view_check(const View *view, GError **error)
+{
+    if (!view_check_selection(view, error))
+        return false;
+    if (!check_not_empty(view, error)) {
+        view_qualify_absence(view, error);
+        return false;
+    }
     if (view->format == FORMAT_TIMELINE && !(view->info.start_ns && view_value_per_core(view)))
         return fail(error, "a timeline needs profiles of time that tell their start and length");
     return true;
-}
-
-/* What was not found may be in the stacks that were not read. */
-bool view_check(const View *view, GError **error)
-{
-    if (check_contents(view, error))
-        return true;
-    if (view->info.summarized)
-        g_prefix_error_literal(error, "in this long span's summaries (--full reads every stack), ");
-    return false;
 }
 
 bool view_write(View *view, FILE *out, GError **error)

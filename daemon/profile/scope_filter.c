@@ -158,6 +158,28 @@ bool scope_filter_accepts(ScopeFilter *filter, const Profile *profile, const Sam
     return accepted;
 }
 
+static bool is_scope_key(const char *key)
+{
+    return g_strv_contains(
+        (const char *[]){SCOPE_PROCESS, SCOPE_PID, SCOPE_THREAD, SCOPE_TID, NULL}, key);
+}
+
+bool scope_filter_may_accept(const ScopeFilter *filter, const Profile *profile,
+                             const Sample *sample)
+{
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, filter->conditions);
+    for (void *key, *data; g_hash_table_iter_next(&each, &key, &data);) {
+        GHashTable *wanted = ((Condition *)data)->wanted;
+        const char *value = sample_label(profile, sample, key);
+        bool may_match = value ? g_hash_table_contains(wanted, value)
+                               : is_scope_key(key) || profile_read_info(profile)->foreign;
+        if (g_hash_table_size(wanted) && !may_match)
+            return false;
+    }
+    return true;
+}
+
 size_t scope_filter_bytes(const ScopeFilter *filter)
 {
     size_t names = g_hash_table_size(filter->seen_keys);

@@ -14,6 +14,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(ScopeFilter, scope_filter_free)
 size_t scope_filter_bytes(const ScopeFilter *filter);
 
 bool scope_filter_accepts(ScopeFilter *filter, const Profile *profile, const Sample *sample);
+/* Whether it could be accepted if it had more scope labels. Remembers nothing. */
+bool scope_filter_may_accept(const ScopeFilter *filter, const Profile *profile,
+                             const Sample *sample);
 /* "service web and thread a, b", or NULL where every sample is accepted. */
 char *scope_filter_describe(const ScopeFilter *filter);
 /* The keys of `by`: NULL where it was not given, none for "none". */

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from harness import Stacks, run, smolder
+from harness import ROOT, Stacks, run, smolder
 from pprof_writer import Writer, field, message
 
 FUNCTIONS = 300
@@ -67,6 +67,13 @@ def test_every_format_gives_the_share_of_other(pruned, kind):
     assert "100.0% of stacks complete" not in result.stdout
 
 
+def test_what_the_last_release_pruned():
+    """That release's own `view` counts 1,066 of these 1,600 samples under `other`."""
+    report = smolder("dump", "--state-dir", ROOT / "tests/fixtures/state-1-pruned", "--since",
+                     "36500d").stdout
+    assert "1600 samples" in report and "66.6% was pruned" in report
+
+
 def test_focus_cannot_see_into_other_and_says_so(pruned):
     assert "99.2% was pruned" in smolder("view", pruned, "--focus", "idle").stdout
 
@@ -88,3 +95,55 @@ def test_the_page_of_a_diff_agrees(fresh, aged, flags, request, browser, tmp_pat
     browser.press("f")
     assert browser.evaluate("[...document.querySelectorAll('tbody td:first-child')]"
                             ".map((cell) => cell.className)") == ["muted"] * 200
+
+
+def real_changes_on_the_page(browser, path, *arguments):
+    smolder("diff", *arguments, "-o", path)
+    browser.open(path.as_uri())
+    return browser.evaluate(
+        "((model) => model.functions.filter((fn) => fn.id && !model.isNoise(fn.total, fn))"
+        ".map((fn) => fn.name).sort())(new Model(JSON.parse("
+        "document.getElementById('profile').text)))")
+
+
+def test_one_services_other_hides_no_change_in_another_on_the_page(pruned, browser, tmp_path):
+    later = fresh_profile(quiet=200).save(tmp_path / "later")
+    assert real_changes_on_the_page(browser, tmp_path / "page.html", pruned, later) == [
+        "idle", "quiet"]
+
+
+def profile_of_threads():
+    profile = own_profile()
+    for n in range(FUNCTIONS):
+        profile.add_cpu(f"main;f{n}", 40, service_name="busy", thread=f"t{n}")
+    return profile
+
+
+@pytest.fixture
+def threads(tmp_path):
+    return profile_of_threads().save(tmp_path / "threads")
+
+
+def test_a_thread_that_thinning_dropped_is_not_said_to_be_absent(threads, tmp_path):
+    short = tmp_path / "short.pprof"
+    smolder("view", threads, "--max-nodes", 60, "-o", short)
+    left = smolder("view", short, "--by", "thread", "--format", "folded").stdout
+    gone = next(f"t{n}" for n in range(FUNCTIONS) if f"t{n};" not in left)
+    where = ("--where", f"thread={gone}")
+    assert "thinned" in smolder("view", short, *where, status=1).stderr
+    assert "thinned" in smolder("view", short, "--focus", f"^f{gone[1:]}$", status=1).stderr
+    assert "thinned" not in smolder("view", short, "--service", "unknown", status=1).stderr
+    assert "Thinned" in smolder("view", short, threads, *where).stdout
+    assert real_changes(short, threads, *where) == []
+
+
+def test_a_thread_that_pruning_took_is_not_said_to_be_absent(threads, browser, tmp_path):
+    pruned = (own_profile().add_cpu("other", 40 * (FUNCTIONS - 1), service_name="busy")
+              .add_cpu("main;f0", 40, service_name="busy", thread="t0").save(tmp_path / "pruned"))
+    where = ("--where", "thread=t1")
+    assert "100.0% that was pruned" in smolder("view", pruned, *where, status=1).stderr
+    assert "99.7% was pruned" in smolder("view", pruned, threads, *where).stdout
+    for flags in where, ("--by", "thread"):
+        assert real_changes(pruned, threads, *flags) == []
+        assert real_changes_on_the_page(browser, tmp_path / "page.html", pruned, threads,
+                                        *flags) == []

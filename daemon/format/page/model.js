@@ -14,6 +14,8 @@
  * @property {number} grain a doubt times this is the variance that thinning has added to a change
  * @property {number} hidden how much of a diff's later side was stored as "other"
  * @property {number} beforeHidden and of its earlier side
+ * @property {[string, number[]][]} hiddenByService the same two, where the scopes are services
+ * @property {boolean} scopesAreExact whether "other" hides nothing from a scope's total
  * @property {string[]} strings
  * @property {number[][]} functions for each, its name and its kind as indexes of `strings`
  * @property {number[]} parent by node; node 0 is the root, and the order is depth-first
@@ -33,7 +35,9 @@ const THINNING_ERRORS = 3.5;
 
 /** A value in the profile, and its counterpart in the earlier profile of a diff. */
 class Tally {
-    constructor(after = 0, before = 0, doubt = 0) {
+    constructor(after = 0, before = 0, doubt = 0, scope = "") {
+        /** The outermost scope, if all of it lies in one. */
+        this.scope = scope;
         this.after = after;
         this.before = before;
         this.doubt = doubt;
@@ -47,6 +51,8 @@ class Tally {
 
     /** @param {Tally} other */
     add(other) {
+        if (other.width)
+            this.scope = !this.width || this.scope === other.scope ? other.scope : "";
         this.after += other.after;
         this.before += other.before;
         this.doubt += other.doubt;
@@ -65,9 +71,15 @@ class Model {
             const [name, kind] = strings.map((index) => page.strings[index]);
             return { id, name, kind, self: new Tally(), total: new Tally() };
         });
-        this.self = page.self.map((value, node) =>
-            new Tally(value, page.before ? page.before[node] : 0,
-                page.doubt ? page.doubt[node] : 0));
+        this.hiddenByService = new Map(page.hiddenByService);
+        let scope = "";
+        this.self = page.self.map((value, node) => {
+            const { kind, name } = this.functionOf(node);
+            if (node && !page.parent[node])
+                scope = kind === "scope" ? name : "";
+            return new Tally(value, page.before ? page.before[node] : 0,
+                page.doubt ? page.doubt[node] : 0, scope);
+        });
         this.total = page.parent.map(() => new Tally());
         /** A node's descendants are those after it and before this index. */
         this.end = Int32Array.from(page.parent, (_, node) => node + 1);
@@ -82,8 +94,8 @@ class Model {
     /** @param {number[][]} uncut */
     readFunctions(uncut) {
         for (const [id, ...sums] of uncut) {
-            this.functions[id].self = new Tally(...sums.slice(0, 3));
-            this.functions[id].total = new Tally(...sums.slice(3));
+            this.functions[id].self = new Tally(sums[0], sums[1], sums[2]);
+            this.functions[id].total = new Tally(sums[3], sums[4], sums[5]);
         }
     }
 
@@ -184,13 +196,15 @@ class Model {
     }
 
     /**
-     * The test of difference_is_noise() in C, so that the page and the text report agree.
+     * The test of is_noise() in diff.c, so that the page and the text report agree.
      * @param {Tally} tally
      * @param {Fn} fn whose it is
      */
-    isNoise({ after, before, growth, doubt }, fn) {
+    isNoise({ after, before, growth, doubt, scope }, fn) {
         const { sampleValue, beforeSampleValue, grain, hidden, beforeHidden } = this.page;
-        if (fn.kind === "marker" && fn.name === "other" && (hidden || beforeHidden))
+        const holdsPruned = fn.kind === "scope" ? fn.name.startsWith("[no ")
+            : fn.kind === "marker" && fn.name === "other";
+        if (holdsPruned && (hidden || beforeHidden))
             return true;
         let sampling = 0;
         if (sampleValue) {
@@ -199,8 +213,9 @@ class Model {
             const chance = beforeSampleValue / both;
             sampling = (STANDARD_ERRORS * Math.sqrt(samples * chance * (1 - chance)) + 0.5) * both;
         }
-        const unknown = growth > 0 ? beforeHidden : hidden;
-        return Math.abs(growth) - (fn.kind === "scope" ? 0 : unknown) <=
+        const sides = this.hiddenByService.get(scope) || [hidden, beforeHidden];
+        const isExact = fn.kind === "scope" && this.page.scopesAreExact;
+        return Math.abs(growth) - (isExact ? 0 : sides[Number(growth > 0)]) <=
             Math.hypot(sampling, THINNING_ERRORS * Math.sqrt(doubt * grain));
     }
 }
