@@ -52,8 +52,8 @@ History *history_open(const HistoryOptions *options, GError **error)
         return NULL;
     if (!folder_scan(history, error))
         return NULL;
-    history->maintained_bytes = index_disk_bytes(history);
-    history->maintained_windows = history->windows->len;
+    history->least_bytes = index_disk_bytes(history);
+    history->least_windows = history->windows->len;
     return g_steal_pointer(&history);
 }
 

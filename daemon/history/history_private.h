@@ -35,7 +35,7 @@ struct History {
     uint64_t next_number;
     bool unwritable, told_of_small_disk;
     uint64_t peak_bytes;
-    uint64_t maintained_bytes, maintained_windows; /* as history_maintain last left them */
+    uint64_t least_bytes, least_windows; /* since the history was last within its limits */
     Lease unwritten_lease, index_lease;
     OutboxGreeter greet;
     void *greet_context;

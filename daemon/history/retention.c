@@ -3,8 +3,10 @@
 #include "base/fd.h"
 #include "history/rewrite.h"
 
-/* Reading this many of the largest files takes about a second, and keeps up with any host. */
+/* Reading this many of the largest files keeps up with any host. */
 #define LARGEST_FILES_IN_A_CALL 8
+/* Some seconds of work, under however high a memory limit. */
+#define MAX_EFFORT (512 * MIB)
 
 /* Returns the names of the plan's files in `sources`. A deletion is done at once. */
 static Step plan_next(History *history, uint64_t room, GArray *sources)
@@ -81,7 +83,9 @@ static bool take_step(History *history, Step step, const GArray *sources, size_t
 static bool take_steps(History *history, uint64_t room)
 {
     g_autoptr(GArray) sources = g_array_new(false, false, sizeof(WindowName));
-    for (size_t effort = 0; effort < LARGEST_FILES_IN_A_CALL * window_max_read_bytes();) {
+    size_t max_effort = LARGEST_FILES_IN_A_CALL *
+                        MIN(window_max_read_bytes(), MAX_EFFORT / LARGEST_FILES_IN_A_CALL);
+    for (size_t effort = 0; effort < max_effort;) {
         Step step = plan_next(history, room, sources);
         if (!step)
             return true;
@@ -89,6 +93,17 @@ static bool take_steps(History *history, uint64_t room)
             break;
     }
     return false;
+}
+
+/* While steps are left it is enough to grow little, so that a lowered cap deletes nothing. */
+static uint64_t with_slack(uint64_t limit)
+{
+    return limit + limit / 16;
+}
+
+static void note_least(uint64_t *least, uint64_t now, uint64_t limit)
+{
+    *least = now <= limit ? now : MIN(*least, now);
 }
 
 bool history_maintain(History *history)
@@ -100,16 +115,14 @@ bool history_maintain(History *history)
     uint64_t room = room_measure(history);
     bool is_done = take_steps(history, room);
 
-    /* While steps are left it is enough not to grow, so that a lowered cap deletes nothing. */
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&history->lock);
-    uint64_t max_bytes = is_done ? room : MAX(room + room / 16, history->maintained_bytes);
-    size_t max_windows = index_max_windows();
-    if (!is_done)
-        max_windows = MAX(max_windows + max_windows / 16, history->maintained_windows);
+    uint64_t windows = index_max_windows();
+    uint64_t max_bytes = is_done ? room : with_slack(MAX(room, history->least_bytes));
+    uint64_t max_windows = is_done ? windows : with_slack(MAX(windows, history->least_windows));
     while (index_disk_bytes(history) > max_bytes || history->windows->len > max_windows)
         if (!room_delete_oldest(history))
             break;
-    history->maintained_bytes = index_disk_bytes(history);
-    history->maintained_windows = history->windows->len;
+    note_least(&history->least_bytes, index_disk_bytes(history), room);
+    note_least(&history->least_windows, history->windows->len, windows);
     return is_done;
 }

@@ -9,6 +9,14 @@
 /* Large steps, so that all the thinnings of a file together cost little more than the first. */
 #define THINNING_KEEPS 0.4
 
+/* However much memory there is. It keeps each merge short. */
+#define MAX_MERGED_BYTES (24 * MIB)
+
+static size_t max_merged_bytes(void)
+{
+    return MIN(MAX_MERGED_BYTES, window_max_work_bytes());
+}
+
 Rewrite rewrite_make(Step step, const WindowName *sources, guint count)
 {
     return (Rewrite){
@@ -37,7 +45,7 @@ static size_t peak_of_adding(size_t sum_work, size_t source_work)
 static bool may_add(size_t sum_work, size_t source_work)
 {
     size_t result_work = sum_work + (source_work - PROFILE_LEAST_WORK_BYTES) / 3 * 2;
-    return MAX(result_work, peak_of_adding(sum_work, source_work)) <= window_max_work_bytes();
+    return MAX(result_work, peak_of_adding(sum_work, source_work)) <= max_merged_bytes();
 }
 
 static unsigned level_after(Step step)
@@ -108,7 +116,7 @@ static WindowName name_result(const Rewrite *rewrite)
  * since it is no worse than it was. */
 static GBytes *encode_sum(const Rewrite *rewrite, Profile *sum)
 {
-    if (rewrite->count > 1 && profile_work_bytes(sum) > window_max_work_bytes())
+    if (rewrite->count > 1 && profile_work_bytes(sum) > max_merged_bytes())
         return NULL;
     profile_sort_stacks(sum);
     g_autoptr(GBytes) contents = window_encode_to_keep(sum);

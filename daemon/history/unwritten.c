@@ -70,13 +70,12 @@ size_t unwritten_bytes(History *history)
     return bytes;
 }
 
-static bool lease_unwritten(History *history)
+static bool lease_unwritten(History *history, size_t max_bytes)
 {
     g_mutex_lock(&history->lock);
     size_t bytes = unwritten_bytes(history);
     g_mutex_unlock(&history->lock);
-    return bytes <= history->memory_bytes &&
-           lease_await(&history->unwritten_lease, bytes, bytes, 0);
+    return bytes <= max_bytes && lease_await(&history->unwritten_lease, bytes, bytes, 0);
 }
 
 /* The largest, but one that waits for delivery only if there is no other. */
@@ -96,12 +95,12 @@ static bool choose_to_thin(History *history, WindowName *name)
     return best != NULL;
 }
 
-/* It keeps its name, by which the pusher knows it. */
-static bool thin_one(History *history)
+/* It keeps its name, by which the pusher knows it. REWRITE_POINTLESS means that none is left. */
+static RewriteOutcome thin_one(History *history)
 {
     WindowName name;
     if (!choose_to_thin(history, &name))
-        return false;
+        return REWRITE_POINTLESS;
     g_auto(Rewrite) rewrite = rewrite_make(STEP_THIN, &name, 1);
     RewriteOutcome outcome = rewrite_run(&rewrite, history);
 
@@ -114,7 +113,7 @@ static bool thin_one(History *history)
     } else if (window) {
         window->is_thinnest = outcome == REWRITE_POINTLESS;
     }
-    return outcome != REWRITE_PUT_OFF;
+    return outcome == REWRITE_PUT_OFF ? outcome : REWRITE_DONE;
 }
 
 /* Never the newest. */
@@ -131,6 +130,18 @@ static bool drop_oldest(History *history)
     return false;
 }
 
+/* A query may hold the memory that thinning needs. That passes, so it is no reason to drop any. */
+static void keep_within_memory(History *history)
+{
+    while (!lease_unwritten(history, history->memory_bytes)) {
+        RewriteOutcome outcome = thin_one(history);
+        if (outcome == REWRITE_PUT_OFF && lease_unwritten(history, 2 * history->memory_bytes))
+            return;
+        if (outcome != REWRITE_DONE && !drop_oldest(history))
+            return;
+    }
+}
+
 void unwritten_write(History *history)
 {
     g_autoptr(GError) error = NULL;
@@ -143,8 +154,7 @@ void unwritten_write(History *history)
         g_message("the history is written to %s again", history->folder);
     history->unwritable = !written;
 
-    while (!lease_unwritten(history) && (thin_one(history) || drop_oldest(history)))
-        continue;
+    keep_within_memory(history);
 }
 
 void unwritten_give_up(History *history)

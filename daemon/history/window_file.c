@@ -15,8 +15,6 @@
 #define SUMMARY_COMMENT "smolder-summary"
 #define FORMAT_1_COMMENT FORMAT_PREFIX "1"
 
-/* However much memory there is. It keeps each merge short. */
-#define MAX_WORK_BYTES (24 * MIB)
 #define DECODER_BYTES (512 * KIB)
 /* Format 1 tells only its unpacked size, of which a single byte can be a node of the tree. */
 #define FORMAT_1_TREE_RATIO 12
@@ -92,7 +90,7 @@ bool window_name_equal(const WindowName *a, const WindowName *b)
 
 size_t window_max_work_bytes(void)
 {
-    return MIN(MAX_WORK_BYTES, memory_floor(ACCOUNT_WORK));
+    return memory_floor(ACCOUNT_WORK);
 }
 
 size_t window_max_read_bytes(void)

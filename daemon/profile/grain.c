@@ -40,23 +40,8 @@ double profile_variance(const Profile *profile, size_t column)
     return variance;
 }
 
-bool profile_is_thinned(const Profile *profile)
-{
-    for (ServiceId service = 0; service < profile->services->len; service++)
-        if (service_at(profile, service)->variance_count)
-            return true;
-    return false;
-}
-
 double profile_grain(const Profile *profile, ServiceId service, size_t column)
 {
     double variance = service_variance(profile, service, column);
     return variance ? variance / MAX(1, service_weight(profile, service, column)) : 0;
-}
-
-double profile_thinning_error(const Profile *profile, ServiceId service, size_t column,
-                              double value)
-{
-    double grain = profile_grain(profile, service, column);
-    return sqrt(grain * MAX(fabs(value), grain));
 }

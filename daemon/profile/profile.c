@@ -260,11 +260,6 @@ void profile_rescale(Profile *profile, size_t column, int64_t factor, const char
         string_table_keep(&profile->strings, unit);
 }
 
-size_t profile_node_count(const Profile *profile)
-{
-    return profile->tree.count - 1;
-}
-
 size_t profile_bytes(const Profile *profile)
 {
     size_t stack_bytes = 3 * sizeof(uint32_t) + profile->columns->len * sizeof(int64_t);

@@ -145,7 +145,6 @@ void profile_merge(Profile *into, const Profile *from);
 /* A copy with the same stacks, but no lines, and addresses only where a frame has no name. */
 Profile *profile_without_lines(const Profile *profile);
 
-size_t profile_node_count(const Profile *profile);
 size_t profile_bytes(const Profile *profile);
 /* At least the peak memory of holding the profile while it is copied, thinned, or encoded as pprof
  * and gzipped; and of decoding it from those bytes, which are counted too. Takes constant time. */
@@ -153,7 +152,6 @@ size_t profile_work_bytes(const Profile *profile);
 /* The part of that which even an empty profile needs, mostly for gzip. */
 #define PROFILE_LEAST_WORK_BYTES ((size_t)1 << 20)
 
-bool profile_is_thinned(const Profile *profile);
 /* How much more than one sample a light stack of the service stands for, in the column's unit: 0 if
  * it was never thinned, and the weighted mean if its parts were thinned differently. The effective
  * period of CPU time is the profile's period plus this. */
@@ -162,10 +160,6 @@ double profile_grain(const Profile *profile, ServiceId service, size_t column);
 double profile_variance(const Profile *profile, size_t column);
 /* For values that are added from a thinned profile: their sum times its grain. */
 void service_add_variance(Profile *profile, ServiceId service, size_t column, double variance);
-/* At least the standard deviation that thinning has added to a sum of the service's stacks, such as
- * a function's self or total, which now reads `value`. */
-double profile_thinning_error(const Profile *profile, ServiceId service, size_t column,
-                              double value);
 
 /* The samples column, split by root marker. */
 Ledger profile_ledger(const Profile *profile);

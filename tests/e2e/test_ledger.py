@@ -58,7 +58,7 @@ def test_the_kernels_maps_are_drained_as_they_fill(start_daemon, cgroup, build):
 def test_at_the_memory_limit_the_profile_is_thinned_and_still_exact(start_daemon, cgroup, build,
                                                                     limits, hz):
     stacks, _ = profile_random_stacks(start_daemon, cgroup, build, limits, 20000 / hz / 2, hz)
-    assert len(stacks) < stacks.total() / 2
+    assert len(stacks) < 0.8 * stacks.total()
     assert not stacks.matching(";other$")
     assert stacks.share("main(;left|;right){25}") > 0.9
 

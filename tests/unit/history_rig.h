@@ -92,9 +92,20 @@ static inline void let_an_hour_pass(Host *host)
 }
 
 typedef struct {
-    uint64_t taken, windows, stacks, thinned, with_lines;
+    uint64_t taken, windows, stacks, thinned, with_lines, pruned;
     int64_t longest_ns, last_start_ns;
 } Seen;
+
+typedef struct {
+    const Profile *window;
+    uint64_t *samples;
+} PrunedCount;
+
+static inline void count_pruned(const Sample *sample, void *context)
+{
+    PrunedCount *count = context;
+    *count->samples += sample_is_pruned(count->window, sample) ? sample->values[COLUMN_SAMPLES] : 0;
+}
 
 static inline bool see(Profile *window, G_GNUC_UNUSED size_t index, G_GNUC_UNUSED size_t count,
                        void *context)
@@ -105,7 +116,8 @@ static inline bool see(Profile *window, G_GNUC_UNUSED size_t index, G_GNUC_UNUSE
     seen->longest_ns = MAX(seen->longest_ns, profile_info(window)->duration_ns);
     seen->taken += profile_ledger(window).taken;
     seen->windows++;
-    seen->thinned += profile_is_thinned(window);
+    profile_visit_all(window, count_pruned, &(PrunedCount){window, &seen->pruned});
+    seen->thinned += profile_variance(window, COLUMN_SAMPLES) > 0;
     for (ServiceId service = 0; service < profile_service_count(window); service++)
         seen->stacks += profile_stack_count(window, service, COLUMN_SAMPLES);
     bool has_lines = false;

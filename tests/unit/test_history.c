@@ -230,6 +230,24 @@ static void test_unwritten_are_thinned_first(Host *host, G_GNUC_UNUSED const voi
     g_assert_cmpuint(memory_leased(ACCOUNT_UNWRITTEN), ==, 0);
 }
 
+static void test_unwritten_outlast_a_query(Host *host, G_GNUC_UNUSED const void *data)
+{
+    shell(host, "rmdir history; touch history");
+    g_test_expect_message(NULL, G_LOG_LEVEL_WARNING, "cannot write the history*");
+    WindowSpec spec = {.duration_ns = 15 * NS_PER_S, .services = 2, .samples = 150};
+    Lease query = {.account = ACCOUNT_WORK};
+    g_assert_true(lease_resize(&query, memory_room(ACCOUNT_WORK)));
+    while (memory_leased(ACCOUNT_UNWRITTEN) <= MAX_UNWRITTEN) {
+        live(host, 1, spec);
+        assert_whole(host);
+    }
+    lease_end(&query);
+    live(host, 1, spec);
+    g_assert_cmpuint(memory_leased(ACCOUNT_UNWRITTEN), <=, MAX_UNWRITTEN);
+    assert_whole(host);
+    shell(host, "rm history");
+}
+
 static void test_unwritten_get_a_last_try(Host *host, G_GNUC_UNUSED const void *data)
 {
     shell(host, "rmdir history; touch history");
@@ -282,6 +300,22 @@ static void test_format_1_ages_on(Host *host, G_GNUC_UNUSED const void *data)
     assert_whole(host);
 }
 
+static void test_what_was_pruned_stays_marked(Host *host, G_GNUC_UNUSED const void *data)
+{
+    g_autofree char *path = g_canonicalize_filename("tests/fixtures/state-1-pruned/history", NULL);
+    g_autofree char *script = g_strdup_printf("cp -r '%s' .", path);
+    shell(host, script);
+    host->max_bytes = 20 * KIB;
+    restart(host);
+    g_assert_cmpuint(look(host->history, 0, INT64_MAX).pruned, ==, 1066);
+    host->now_ns = history_stats(host->history).newest_ns + DAY;
+    live(host, 2, SMALL);
+    Seen aged = look(host->history, 0, host->now_ns - DAY);
+    g_assert_cmpuint(aged.thinned, ==, 1);
+    g_assert_cmpuint(aged.taken, ==, 1600);
+    g_assert_cmpfloat_with_epsilon(aged.pruned, 1066, 100);
+}
+
 static void test_format_1(void)
 {
     g_autoptr(History) history =
@@ -317,8 +351,10 @@ int main(int argc, char **argv)
     ADD(damage_is_seen_without_unpacking);
     ADD(unwritable);
     ADD(unwritten_are_thinned_first);
+    ADD(unwritten_outlast_a_query);
     ADD(unwritten_get_a_last_try);
     ADD(format_1_ages_on);
+    ADD(what_was_pruned_stays_marked);
     g_test_add_func("/history/later_format", test_later_format);
     g_test_add_func("/history/format_1", test_format_1);
     g_test_add_func("/history/format_2", test_format_2);

@@ -165,11 +165,21 @@ static void test_a_reader_and_a_lowered_cap(Host *host, G_GNUC_UNUSED const void
     live(host, 12, BUSY);
     set_cap(host, history_stats(host->history).bytes / 4);
     History *reader = open_state(host->state, (HistoryOptions){.read_only = true});
+    append(host, 1, SMALL);
     g_assert_false(history_maintain(host->history));
     history_free(reader);
     catch_up(host);
     g_assert_cmpuint(history_stats(host->history).bytes, <=, host->max_bytes);
     assert_whole(host);
+}
+
+static void test_a_reader_that_stays(Host *host, G_GNUC_UNUSED const void *data)
+{
+    set_cap(host, 256 * KIB);
+    g_autoptr(History) reader = open_state(host->state, (HistoryOptions){.read_only = true});
+    live(host, 100, SMALL);
+    g_assert_cmpuint(history_stats(host->history).bytes, >, host->max_bytes);
+    g_assert_cmpuint(history_stats(host->history).bytes, <=, host->max_bytes / 16 * 17);
 }
 
 /* The thinned file is there, and so still is the one that it was made from. */
@@ -272,6 +282,7 @@ int main(int argc, char **argv)
     ADD(cap_spares_waiting_windows, 0);
     ADD(a_window_larger_than_the_cap, 0);
     ADD(a_reader_and_a_lowered_cap, 0);
+    ADD(a_reader_that_stays, 0);
     ADD(crash_in_thinning, 0);
     ADD(summaries, 0);
     ADD(a_merge_waits_for_memory, 0);

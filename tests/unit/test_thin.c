@@ -10,6 +10,12 @@ typedef struct {
     size_t stacks;
 } Sums;
 
+static double thinning_error(const Profile *profile, ServiceId service, size_t column, double value)
+{
+    double grain = profile_grain(profile, service, column);
+    return sqrt(grain * MAX(fabs(value), grain));
+}
+
 static void add_up(const Sample *sample, void *context)
 {
     Sums *sums = context;
@@ -69,7 +75,7 @@ static void test_totals_and_size(void)
             double keep = 0.95 / (1 << step), wanted = keep * (double)scalable_bytes(whole);
             g_autoptr(Profile) thinned = profile_thinned(whole, keep);
             assert_same_totals(whole, thinned);
-            g_assert_true(profile_is_thinned(thinned));
+            g_assert_cmpfloat(profile_variance(thinned, COLUMN_SAMPLES), >, 0);
             g_assert_cmpfloat(scalable_bytes(thinned), <=, MAX(wanted, scalable_bytes(least)));
             g_assert_cmpfloat(scalable_bytes(thinned), >, 0.7 * wanted);
         }
@@ -108,7 +114,7 @@ static void test_unbiased_within_the_error(void)
             for (size_t c = 0; c < G_N_ELEMENTS(COLUMNS); c++) {
                 double value = truth.self[f][COLUMNS[c]];
                 double off = (seen.self[f][COLUMNS[c]] - value) /
-                             profile_thinning_error(thinned, 0, COLUMNS[c], value);
+                             thinning_error(thinned, 0, COLUMNS[c], value);
                 sums[f][c] += off;
                 squares[f][c] += off * off;
             }
@@ -145,7 +151,7 @@ static void test_like_threads(void)
         Sums seen = sums_of(thinned, 0);
         for (size_t f = 0; f < EACH; f++)
             g_assert_cmpfloat(fabs(seen.self[f][COLUMN_SAMPLES] - THREADS), <=,
-                              4 * profile_thinning_error(thinned, 0, COLUMN_SAMPLES, THREADS));
+                              4 * thinning_error(thinned, 0, COLUMN_SAMPLES, THREADS));
     }
 }
 
@@ -164,7 +170,7 @@ static void test_grain_travels(void)
     assert_same_totals(whole, copy);
     profile_merge(copy, whole);
     g_assert_cmpfloat_with_epsilon(profile_grain(copy, 1, COLUMN_CPU), grain / 2, 1);
-    g_assert_false(profile_is_thinned(whole));
+    g_assert_cmpfloat(profile_variance(whole, COLUMN_SAMPLES), ==, 0);
 }
 
 int main(int argc, char **argv)

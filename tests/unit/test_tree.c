@@ -87,7 +87,7 @@ static GArray *random_stacks(uint32_t seed)
 static Profile *profile_of(const Stack *stacks, size_t count)
 {
     Profile *profile = profile_new(CAPTURE_COLUMNS, CAPTURE_COLUMN_COUNT);
-    *profile_info(profile) = (ProfileInfo){1000, 50, 7, "host", false, "cpu"};
+    *profile_info(profile) = (ProfileInfo){1000, 50, 7, "host", .default_type = "cpu"};
     for (const Stack *stack = stacks; stack < stacks + count; stack++) {
         FrameId frames[MAX_DEPTH];
         for (size_t i = 0; i < stack->depth; i++) {
