@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 from box import Box
-from harness import WORKLOADS, Stacks, record, smolder, wait_for
+from harness import WORKLOADS, Stacks, record, run, smolder, wait_for
 
 SHARES = {"one": 1 / 6, "two": 2 / 6, "three": 3 / 6}
 LOGS = ["appended", "truncated", "renamed", "dump", "untimed", "moved"]
@@ -49,7 +49,7 @@ def test_a_map_on_an_overlay_as_in_a_container(box, log):
 
 @pytest.mark.parametrize("log", LOGS)
 def test_code_that_is_replaced_between_any_two_samples(box, log):
-    stacks = record(*box.command(f"exec ./reused_code {log} 200 0.0004"))
+    stacks = record(*box.command(f"exec ./reused_code {log} 800 0.0004"))
     # Lines that are overwritten this fast are often gone before they can be read.
     assert named_share(stacks) >= (0 if log in ("truncated", "renamed") else 0.9)
 
@@ -97,7 +97,7 @@ def count_phases(stacks):
     counts = Counter()
     for stack, samples in stacks.items():
         thread, leaf = stack.split(";")[0], stack.split(";")[-1]
-        phases = set(re.findall(r";(p\d+)_\d", stack))
+        phases = set(re.findall(r"[;.](p\d+)_\d", stack))
         if phases:
             counts["right" if phases == {thread} else stack] += samples
         elif leaf == "[anon]":
@@ -112,3 +112,14 @@ def test_node_reuses_the_addresses_of_collected_code(box, flag):
     print(counts)
     assert set(counts) <= {"right", "unnamed"}
     assert counts["right"] > 500 and counts["unnamed"] < 0.03 * counts["right"]
+
+
+def test_a_jvm_reuses_the_addresses_of_unloaded_classes(cgroup, box):
+    run("javac", "-J-XX:TieredStopAtLevel=1", "-d", box.tmp, WORKLOADS / "Phases.java")
+    box.start_warm(cgroup, "exec java -cp . -Xbatch -XX:-Inline -XX:+PreserveFramePointer "
+                           "Phases 700")
+    stacks = Stacks.parse(smolder("record", "--cgroup", cgroup.path, "-d", "6s", "--jvm-attach",
+                                  "--by", "thread", "--format", "folded").stdout)
+    counts = count_phases(stacks)
+    assert set(counts) <= {"right", "unnamed"}
+    assert counts.total() > 500 and stacks.matching(";Interpreter;").total() > 500
