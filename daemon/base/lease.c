@@ -4,6 +4,7 @@
 #include "base/units.h"
 
 #define FIRST_CACHE ACCOUNT_SYMBOLS
+#define FIRST_THAT_CAN_WAIT ACCOUNT_WINDOWS
 /* A cache that was busy is asked again this often. */
 #define RETRY_US (20 * G_TIME_SPAN_MILLISECOND)
 
@@ -69,22 +70,37 @@ static size_t unused_bytes(void)
     return unused;
 }
 
+/* The tables that cannot wait for a cache to give way always find their floors free. */
+static size_t kept_free(Account asker)
+{
+    size_t bytes = 0;
+    for (Account each = 0; each < FIRST_THAT_CAN_WAIT; each++)
+        bytes += claim_of(each, asker) - memory.leased[each];
+    return bytes;
+}
+
+static size_t headroom_for(Account asker)
+{
+    return MAX(HEADROOM_SHARES * memory.share, kept_free(asker));
+}
+
 static size_t room_to_spare(Account account)
 {
     if (!memory.limit)
         return SIZE_MAX / 2;
-    size_t headroom = HEADROOM_SHARES * memory.share, spare = less(unused_bytes(), headroom);
+    size_t spare = less(unused_bytes(), headroom_for(account));
     if (account >= FIRST_CACHE)
         return spare;
     size_t by_right = room_by_right(account);
     size_t within_floor = MIN(by_right, less(floor_of(account), memory.leased[account]));
-    return MIN(spare, MAX(less(by_right, headroom), within_floor));
+    return MIN(spare, MAX(less(by_right, HEADROOM_SHARES * memory.share), within_floor));
 }
 
 static size_t room_now(Account account)
 {
-    return !memory.limit || account >= FIRST_CACHE ? room_to_spare(account)
-                                                   : MIN(unused_bytes(), room_by_right(account));
+    return !memory.limit || account >= FIRST_CACHE
+               ? room_to_spare(account)
+               : MIN(less(unused_bytes(), kept_free(account)), room_by_right(account));
 }
 
 static void set_size(Lease *lease, size_t bytes)
@@ -123,7 +139,7 @@ static size_t shortfall(Account account, size_t bytes)
     LOCK();
     if (account < FIRST_CACHE)
         bytes = MIN(bytes, room_by_right(account));
-    return memory.limit ? less(bytes + HEADROOM_SHARES * memory.share, unused_bytes()) : 0;
+    return memory.limit ? less(bytes + headroom_for(account), unused_bytes()) : 0;
 }
 
 void memory_make_room(Account account, size_t bytes, bool is_urgent)

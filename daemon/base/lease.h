@@ -11,7 +11,8 @@
 #include <stdint.h>
 
 typedef enum {
-    ACCOUNT_FIXED,     /* the kernel's maps, threads and libraries */
+    ACCOUNT_FIXED, /* the kernel's maps, threads and libraries */
+    /* These four cannot wait, so lease_resize alone is sure to give them their floors. */
     ACCOUNT_STACKS,    /* the stack stores */
     ACCOUNT_COPIES,    /* copies of stacks that wait for an unwind table */
     ACCOUNT_PATHS,     /* of cgroups, executables and files */

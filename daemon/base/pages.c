@@ -40,6 +40,12 @@ void pages_free(void *pages, size_t bytes)
     munmap(pages, bytes);
 }
 
+size_t pages_heap_bytes(void)
+{
+    struct mallinfo2 heap = mallinfo2();
+    return heap.uordblks + heap.hblkhd;
+}
+
 void pages_keep_freed_blocks(void)
 {
     mallopt(M_MMAP_THRESHOLD, KEPT_BYTES);

@@ -10,6 +10,8 @@ void pages_release(void *pages, size_t bytes);
 void pages_renew(void *pages, size_t bytes);
 void pages_free(void *pages, size_t bytes);
 
+/* What malloc has handed out. */
+size_t pages_heap_bytes(void);
 /* Has malloc give each large block pages of its own, which go back when it is freed. Left to adapt,
  * glibc keeps what a thread once needed for a large query or window. */
 void pages_back_large_blocks(void);

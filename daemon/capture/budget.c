@@ -17,7 +17,7 @@
  * SMALL_TABLES_SHARE for connections, kernel names, containers and other small tables. */
 #define DAEMON_BYTES (2560 * KIB)
 #define SMALL_TABLES_SHARE 24
-#define OTHER_DESCRIPTORS 128
+#define OTHER_DESCRIPTORS 256 /* half of them for the slabs of the row pool */
 
 size_t budget_default_memory(long cpus)
 {

@@ -6,7 +6,7 @@
 #include "capture/host.h"
 #include "capture/parts.h"
 
-/* Two such in a row, and the wait for generated code, stay within the unit's watchdog. */
+/* With the wait for generated code and for the disk, this stays within the unit's watchdog. */
 #define EPOCH_END_NS (40 * NS_PER_S)
 
 #define NAMING(capture) g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&(capture)->naming)
@@ -50,6 +50,8 @@ static int64_t end_epoch(Capture *capture)
     drain_recycle(capture->drain, segment);
     update_summary(capture);
 
+    if (capture->on_progress)
+        capture->on_progress();
     keeper_note_epoch_ended(capture->keeper);
     if (drain_use(capture->drain).is_crowded)
         keeper_note_crowded(capture->keeper);
@@ -150,6 +152,7 @@ static void start_parts(Capture *capture, const CaptureOptions *options)
 {
     Tables *tables = &capture->tables;
     capture->max_window_bytes = options->max_window_bytes;
+    capture->on_progress = options->on_progress;
     parts_make(tables, &capture->sources, options);
     SymbolizerOptions symbolizer = parts_symbolizer_options(&tables->budget, options);
     symbolizer.debuginfod_urls = NULL;

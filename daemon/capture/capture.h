@@ -31,6 +31,8 @@ typedef struct {
     const char *spill_dir;
     /* The most profile_work_bytes that a window may have, asked once the limit is set; or NULL. */
     size_t (*max_window_bytes)(void);
+    /* Called on any thread when an epoch has been named, which takes up to 40 s; or NULL. */
+    void (*on_progress)(void);
 
     size_t memory_bytes;    /* the limit of the whole program */
     unsigned kernel_counts; /* entries in each of the kernel's count maps */

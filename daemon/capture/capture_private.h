@@ -29,6 +29,7 @@ struct Capture {
     Drain *drain;
     Keeper *keeper;
     size_t (*max_window_bytes)(void); /* or NULL */
+    void (*on_progress)(void);        /* likewise */
 
     GMutex naming; /* over the streams and the name sources; held while an epoch ends */
     Stream streams[STREAM_COUNT];

@@ -104,6 +104,7 @@ void capture_report_memory(Capture *capture, MemoryReport *report)
     DrainUse drain = drain_use(capture->drain);
     sampler_visit_maps(capture->tables.sampler, report_map, report);
     report->add(report, "capture", sizeof(*capture));
+    report->add(report, "capture;BPF loader", sampler_loader_bytes(capture->tables.sampler));
     report->add(report, "capture;open epoch;stack store", drain.store_bytes);
     report->add(report, "capture;open epoch;counter", drain.counter_bytes);
     report->add(report, "capture;held stacks", drain.held_bytes);

@@ -9,6 +9,7 @@
 #include "base/units.h"
 #include "capture/own_maps.h"
 #include "capture/python_notes.h"
+#include "capture/row_pool.h"
 
 #define FIRST_RETRY_NS (10 * NS_PER_MS)
 #define MAX_RETRY_DOUBLINGS 11
@@ -38,7 +39,7 @@ typedef struct {
     int64_t retry_table_ns; /* when TABLE_UNUSABLE is taken back, or 0 */
     unsigned failures;
     bool is_orphan; /* that process has gone */
-    bool wanted, closing, was_evicted, was_logged;
+    bool wanted, closing, was_evicted, was_too_big, was_logged;
 } File;
 
 struct Files {
@@ -427,11 +428,20 @@ void files_set_table(Files *files, uint32_t id, uint32_t table)
     File *file = find(files, id);
     if (!file)
         return;
-    file->was_evicted |= table == TABLE_NOT_LOADED;
+    if (table == TABLE_NOT_LOADED)
+        file->was_evicted = monotonic_ns() - file->used_ns < ROWS_IDLE_AFTER_NS;
     file->table = table;
     file->wanted = false;
     publish(files, file);
     eventfd_write(files->change_fd, 1);
+}
+
+void files_note_too_big(Files *files, uint32_t id)
+{
+    LOCK(files);
+    File *file = find(files, id);
+    if (file)
+        file->was_too_big = true;
 }
 
 int64_t files_last_use(Files *files, uint32_t id)
@@ -531,6 +541,7 @@ FileLoan *files_lend(Files *files, uint32_t id)
 
     loan->device = file->key.device;
     loan->was_evicted = file->was_evicted;
+    loan->was_too_big = file->was_too_big;
     loan->stamp = file->stamp;
     if (file->python)
         loan->python = *file->python;

@@ -36,6 +36,8 @@ uint32_t files_next_wanted(Files *files, int64_t timeout_ns);
 bool files_have_tables_coming(Files *files);
 void files_stop_wanting(Files *files);
 void files_set_table(Files *files, uint32_t id, uint32_t table);
+/* Its table could not be built in all that a job is sure of. */
+void files_note_too_big(Files *files, uint32_t id);
 int64_t files_last_use(Files *files, uint32_t id);
 
 /* The sampler walks a supported interpreter's frames from now on. */
@@ -63,7 +65,8 @@ typedef struct {
     SymbolFile file; /* its fd is -1 if it is not to be read; its path is always there */
     char *problem;   /* or NULL */
     uint64_t device;
-    bool was_evicted;
+    bool was_evicted; /* its table, while it was in use */
+    bool was_too_big;
     FileStamp stamp;
     PythonInterpreter python;
 } FileLoan;

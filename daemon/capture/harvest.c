@@ -14,7 +14,8 @@
 #define THINNED_SHARE 0.5
 /* It comes before a run that would have less than the rest of this. */
 #define TIGHT_SHARE 0.94
-#define WORK_PATIENCE_NS (15 * NS_PER_S)
+/* A capture pays in advance for a thinned copy of one part in this. */
+#define PAID_COPY_SHARE 8
 
 struct Harvest {
     enum stream stream;
@@ -81,11 +82,14 @@ void harvest_configure(Harvest *harvest, uint64_t period_ns, bool off_cpu)
 }
 
 /* A window must be thinned and stored whatever else goes on, so it pays for that in advance. A
- * capture can wait its turn for such work, and so has room for more than twice as much. */
+ * capture waits its turn to be sent, and pays only for the harshest thinning. */
 static size_t profile_price(const Harvest *harvest)
 {
-    return harvest->stream == STREAM_CONTINUOUS ? profile_work_bytes(harvest->profile)
-                                                : profile_bytes(harvest->profile);
+    Footprint footprint = profile_footprint(harvest->profile);
+    size_t held = footprint_held_bytes(&footprint);
+    return harvest->stream == STREAM_CONTINUOUS
+               ? footprint_work_bytes(&footprint)
+               : held + footprint_scratch_bytes(&footprint) + held / PAID_COPY_SHARE;
 }
 
 /* What it will ask of ACCOUNT_WORK: to be read from the history, or to be thinned and sent. */
@@ -135,17 +139,27 @@ static double fullness(const Harvest *harvest)
                (double)later_work(harvest) / (double)harvest->max_work_bytes);
 }
 
+/* Never waits, since no epoch can end meanwhile: while jobs hold the memory, it keeps less. */
+static Profile *thin_capture(const Profile *profile, double keep)
+{
+    Footprint footprint = profile_footprint(profile);
+    size_t held = footprint_held_bytes(&footprint), paid = held / PAID_COPY_SHARE;
+    size_t wanted = MAX((size_t)((double)held * MIN(keep, 1)), paid) - paid;
+    g_auto(Lease) work = {ACCOUNT_WORK, 0};
+    if (!lease_await(&work, wanted, wanted, 0))
+        lease_await(&work, MIN(wanted, memory_room(ACCOUNT_WORK)), wanted, 0);
+    return profile_thinned_by(profile, footprint_held_bytes, paid + work.bytes);
+}
+
 /* Frees the names, and frames that no stack uses; and stacks only if that is not enough. Every id
  * changes. Returns whether there is room again. */
 static bool make_room(Harvest *harvest)
 {
     g_clear_pointer(&harvest->names, frame_names_free);
-    g_auto(Lease) work = {ACCOUNT_WORK, 0};
-    size_t unpaid = profile_work_bytes(harvest->profile) - profile_price(harvest);
     double keep = THINNED_SHARE / fullness(harvest);
-    if (!lease_await(&work, unpaid, unpaid, WORK_PATIENCE_NS))
-        return false;
-    replace_profile(harvest, profile_thinned(harvest->profile, keep));
+    replace_profile(harvest, harvest->stream == STREAM_CONTINUOUS
+                                 ? profile_thinned(harvest->profile, keep)
+                                 : thin_capture(harvest->profile, keep));
     task_labels_keep(&harvest->tasks, harvest->profile);
     return has_room(harvest);
 }

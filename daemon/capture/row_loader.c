@@ -53,18 +53,38 @@ static GBytes *build(RowLoader *loader, const FileLoan *loan, Lease *job, size_t
     return symbolizer_rows(loader->symbolizer, &loan->file, error);
 }
 
+static bool is_too_big(const GError *error)
+{
+    return g_error_matches(error, SYMBOLIZER_ERROR, SYMBOLIZER_ERROR_TOO_BIG);
+}
+
+/* Caches in use give way for a file only until that has been in vain. */
 static GBytes *build_in_any_room(RowLoader *loader, const FileLoan *loan, Lease *job,
                                  GError **error)
 {
     size_t most = row_pool_price(2 * loader->symbolizer_bytes);
-    size_t sure = MIN(memory_floor(ACCOUNT_WORK), most);
-    GBytes *table = build(loader, loan, job, MIN(FIRST_TRY_BYTES, sure), sure, error);
-    if (!g_error_matches(*error, SYMBOLIZER_ERROR, SYMBOLIZER_ERROR_TOO_BIG))
+    size_t sure = MIN(memory_floor(ACCOUNT_WORK), most), usual = MIN(FIRST_TRY_BYTES, sure);
+    GBytes *table = build(loader, loan, job, usual, sure, error);
+    if (!is_too_big(*error))
         return table;
     g_clear_error(error);
     lease_end(job);
     memory_make_room(ACCOUNT_WORK, most, false);
-    return build(loader, loan, job, sure, most, error);
+    table = build(loader, loan, job, loan->was_too_big ? usual : sure, most, error);
+    if (is_too_big(*error))
+        files_note_too_big(loader->files, loan->file.id);
+    return table;
+}
+
+static void place(RowLoader *loader, uint32_t id, GBytes *table, Lease *job)
+{
+    RowPoolOutcome outcome = row_pool_add(loader->pool, id, table, job);
+    if (outcome == ROWS_TOO_LARGE)
+        files_set_problem(loader->files, id, PROBLEM_NO_TABLE,
+                          "its unwind table is larger than the row pool: " POOL_ADVICE);
+    else if (outcome == ROWS_NO_SLAB)
+        files_set_problem(loader->files, id, PROBLEM_PASSING,
+                          "the kernel had no memory or descriptor for its unwind table");
 }
 
 static void load(RowLoader *loader, const FileLoan *loan)
@@ -81,9 +101,8 @@ static void load(RowLoader *loader, const FileLoan *loan)
         files_set_problem(loader->files, id, PROBLEM_BAD_FILE, OVERWRITTEN);
     else if (!table)
         files_set_problem(loader->files, id, problem_of(error), error->message);
-    else if (!row_pool_add(loader->pool, id, table, &job))
-        files_set_problem(loader->files, id, PROBLEM_NO_TABLE,
-                          "its unwind table is larger than the row pool: " POOL_ADVICE);
+    else
+        place(loader, id, table, &job);
 }
 
 static void serve(RowLoader *loader, uint32_t id)

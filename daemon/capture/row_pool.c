@@ -3,15 +3,12 @@
 #include <string.h>
 
 #include "base/pages.h"
-#include "base/units.h"
 
 #define UNIT_BYTES 16
 /* Place 0 would read as TABLE_NOT_LOADED. */
 #define FIRST_PLACE 1
 /* A table that has not been needed for this long gives way before the pool grows. */
 #define COLD_AFTER_NS (600 * NS_PER_S)
-/* And after this long, to anything that could use its memory. */
-#define IDLE_AFTER_NS (60 * NS_PER_S)
 
 typedef struct {
     uint32_t start, end; /* in units */
@@ -186,7 +183,7 @@ static void fill(RowPool *pool, const Run *run, uint32_t owner, GBytes *table)
     pool->user.publish(owner, run->start, pool->user.context);
 }
 
-bool row_pool_add(RowPool *pool, uint32_t owner, GBytes *table, Lease *job)
+RowPoolOutcome row_pool_add(RowPool *pool, uint32_t owner, GBytes *table, Lease *job)
 {
     LOCK(pool);
     size_t units = (g_bytes_get_size(table) + UNIT_BYTES - 1) / UNIT_BYTES;
@@ -202,7 +199,7 @@ bool row_pool_add(RowPool *pool, uint32_t owner, GBytes *table, Lease *job)
     }
     if (run.count || !has_room)
         remove_empty_slabs(pool);
-    return has_room;
+    return has_room ? ROWS_ADDED : run.last_use == INT64_MAX ? ROWS_TOO_LARGE : ROWS_NO_SLAB;
 }
 
 /* Only a whole slab frees any memory, so this takes the one that has been unused the longest. */
@@ -211,7 +208,7 @@ bool row_pool_trim(size_t bytes G_GNUC_UNUSED, bool is_urgent, void *context)
     RowPool *pool = context;
     LOCK(pool);
     ask_last_uses(pool);
-    Run oldest = {.last_use = is_urgent ? INT64_MAX : monotonic_ns() - IDLE_AFTER_NS};
+    Run oldest = {.last_use = is_urgent ? INT64_MAX : monotonic_ns() - ROWS_IDLE_AFTER_NS};
     for (uint32_t slab = 0; slab < pool->slab_count; slab++) {
         Run run = pool->has_slab[slab] ? survey_slab(pool, slab) : oldest;
         if (run.last_use < oldest.last_use)

@@ -4,9 +4,13 @@
 #pragma once
 
 #include "base/lease.h"
+#include "base/units.h"
 #include "bpf/shared.h"
 
 #define ROW_SLAB_BYTES ((size_t)ROW_SLAB_UNITS * 16)
+/* A table that has not been needed for this long gives way to anything that could use its memory.
+ */
+#define ROWS_IDLE_AFTER_NS (60 * NS_PER_S)
 
 typedef struct RowPool RowPool;
 
@@ -35,10 +39,15 @@ static inline size_t row_pool_price(size_t bytes)
     return bytes + 2 * ROW_SLAB_BYTES;
 }
 
+typedef enum {
+    ROWS_ADDED,
+    ROWS_TOO_LARGE, /* for the pool */
+    ROWS_NO_SLAB,   /* the kernel refused one, and may not the next time */
+} RowPoolOutcome;
+
 /* Publishes the table. It goes into a gap, else in place of tables that have long been unused, else
- * into new slabs, which `job` pays for, and only then in place of those unused the longest. Returns
- * false if the pool is too small. */
-bool row_pool_add(RowPool *pool, uint32_t owner, GBytes *table, Lease *job);
+ * into new slabs, which `job` pays for, and only then in place of those unused the longest. */
+RowPoolOutcome row_pool_add(RowPool *pool, uint32_t owner, GBytes *table, Lease *job);
 /* A CacheTrimmer. */
 bool row_pool_trim(size_t bytes, bool is_urgent, void *pool);
 

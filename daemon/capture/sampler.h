@@ -70,5 +70,6 @@ void sampler_name_kernel(Sampler *sampler, const uint64_t *addresses, size_t cou
 bool sampler_in_pid_namespace(Sampler *sampler);
 
 size_t sampler_map_bytes(Sampler *sampler);
+size_t sampler_loader_bytes(const Sampler *sampler);
 typedef void (*MapVisitor)(const char *name, size_t bytes, void *context);
 void sampler_visit_maps(Sampler *sampler, MapVisitor visit, void *context);

@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/fd.h"
+#include "base/pages.h"
 #include "capture/own_maps.h"
 #include "capture/sampler_private.h"
 
@@ -64,6 +65,11 @@ bool sampler_load_waits(Sampler *sampler, GError **error)
         fail_to_load(error);
     sampler_bpf__destroy(bpf);
     return sampler->waits;
+}
+
+size_t sampler_loader_bytes(const Sampler *sampler)
+{
+    return sampler->object_bytes * (sampler->waits ? 2 : 1);
 }
 
 static void configure(Sampler *sampler, const CaptureOptions *options, const Budget *budget)
@@ -165,6 +171,7 @@ Sampler *sampler_new(const CaptureOptions *options, const Budget *budget, GError
     g_autoptr(Sampler) sampler = g_new0(Sampler, 1);
     memset(sampler->count_fds, -1, sizeof(sampler->count_fds));
     sampler->cpus = libbpf_num_possible_cpus();
+    size_t heap_bytes = pages_heap_bytes();
     struct sampler_bpf *bpf = sampler->bpf = sampler_bpf__open();
     if (bpf)
         configure(sampler, options, budget);
@@ -172,6 +179,7 @@ Sampler *sampler_new(const CaptureOptions *options, const Budget *budget, GError
         fail_to_load(error);
         return NULL;
     }
+    sampler->object_bytes = MAX(pages_heap_bytes(), heap_bytes) - heap_bytes;
 
     if (!sampler_run(bpf->progs.learn_host)) {
         fail_errno(error, "cannot run a BPF program");

@@ -13,6 +13,7 @@ struct Sampler {
     struct sampler_bpf *waits; /* the same maps with the off-CPU programs, once they are needed */
     int cpus;                  /* possible ones */
     int count_fds[COUNT_MAPS];
+    size_t object_bytes; /* what libbpf keeps for each of the two */
 
     GMutex slab_lock;
     int *slab_fds;

@@ -28,6 +28,15 @@ typedef struct {
     int64_t watchdog_ns;     /* how often systemd wants to hear of progress, or 0 */
 } Daemon;
 
+/* While the main thread waits its turn to end an epoch, others' epochs count as its progress. */
+static _Atomic bool awaits_capture;
+
+static void note_progress(void)
+{
+    if (awaits_capture)
+        sd_notify(0, "WATCHDOG=1");
+}
+
 static void daemon_clear(Daemon *daemon)
 {
     g_clear_pointer(&daemon->control, control_free);
@@ -72,6 +81,7 @@ static bool start(Daemon *daemon, GError **error)
     CaptureOptions capture = config->capture;
     capture.targets = targets;
     capture.max_window_bytes = window_max_read_bytes;
+    capture.on_progress = note_progress;
     if (!(daemon->capture = capture_new(&capture, error)) ||
         !(daemon->pusher = pusher_new(&config->push, daemon->history, error)))
         return false;
@@ -102,7 +112,10 @@ static bool apply_new_config(Daemon *daemon, GError **error)
 
     g_autoptr(Targets) targets = make_targets(daemon, config);
     config->capture.targets = targets;
-    if (!capture_reconfigure(daemon->capture, &config->capture, error))
+    awaits_capture = true;
+    bool is_applied = capture_reconfigure(daemon->capture, &config->capture, error);
+    awaits_capture = false;
+    if (!is_applied)
         return false;
     daemon->interval_ns = config->capture.interval_ns;
     pusher_reconfigure(daemon->pusher, g_steal_pointer(&push));
@@ -125,8 +138,10 @@ static void reload(Daemon *daemon)
 
 static void close_window(Daemon *daemon)
 {
+    awaits_capture = true;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&daemon->window_lock);
     g_autoptr(Profile) window = capture_take_window(daemon->capture);
+    awaits_capture = false;
     history_append(daemon->history, window);
     /* The pusher may keep it, but leases its own work. */
     lease_resize(profile_lease(window), profile_bytes(window));

@@ -19,7 +19,7 @@ def assert_within_error(counts):
 @pytest.mark.parametrize("make_load", [client_and_server, pipeline])
 def test_parts_that_wait_for_each_other_at_each_of_ten_starts(make_load, cgroup, start_daemon):
     load = make_load(cgroup)
-    starts = [load.measure(start_daemon(), 8 if IS_LONG else 0.8) for _ in range(10)]
+    starts = [load.measure(start_daemon(), 8 if IS_LONG else 2) for _ in range(10)]
     for counts in starts:
         assert_within_error(counts)
     assert_within_error({name: sum((counts[name] for counts in starts), Count())

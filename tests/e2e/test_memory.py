@@ -1,11 +1,13 @@
 """The tables share one memory limit: none is full while it has room, and together they keep it."""
+import json
+import os
 import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 from control_client import get
-from harness import WORKLOADS, Stacks, run, smolder
-from large_programs import stacks_by_service, start_large_programs
+from harness import ROOT, WORKLOADS, Stacks, run, smolder
+from large_programs import replayed_files, stacks_by_service, start_large_programs
 from memory_meter import MIB, MemoryMeter
 from symbolize import LIBC
 
@@ -60,11 +62,18 @@ def test_with_every_table_full_and_queries_running_the_limit_holds(cgroup, start
             done.set()
         answers = [asker.result() for asker in askers]
 
-    print(f"peak {meter.peak / MIB:.1f} MiB", answers, daemon.log(),
-          smolder("status", "--socket", daemon.socket).stdout)
+    print(f"peak {meter.peak / MIB:.1f} MiB", daemon.status()["samples"])
     assert meter.peak <= 64 * MIB
     assert meter.peak > 40 * MIB, "the load did not press on the limit"
     assert all(200 in statuses and set(statuses) <= {200, 429} for statuses in answers), answers
-    assert "thinned" in captured.stderr
+    assert "Thinned" in captured.stderr
     assert not Stacks.parse(captured.stdout).matching(";other$")
     assert not daemon.dump().matching(";other$")
+
+
+def test_a_capture_beside_a_long_job_is_thinned_and_loses_no_sample(tmp_path):
+    replay = run(ROOT / "build/tests/tools/replay_capture", tmp_path / "c.pb.gz", 2, 997, 16,
+                 *replayed_files(), env={**os.environ, "LONG_JOB": "1"})
+    figures = json.loads(replay.stdout)
+    assert figures["complete"] == figures["samples"]
+    assert "Thinned" in smolder("view", tmp_path / "c.pb.gz").stdout

@@ -109,12 +109,12 @@ def test_more_sleepers_than_the_tables_have_room_for_are_all_whole(build, cgroup
     assert stacks.matching("graze;(descend;){41}nap").total() >= 590 * 0.5 * SECOND
 
 
-def test_many_threads_lose_their_ids_before_their_stacks(build, cgroup, start_daemon):
+def test_many_threads_keep_their_ids_and_stacks(build, cgroup, start_daemon):
     daemon = start_daemon(config="[limits]\nmemory=32M\n")
     cgroup.start(build("waits.c"), "herd", 3000, stdout=subprocess.PIPE).stdout.readline()
     stacks = daemon.dump("-d", "200ms", "--off-cpu", "--by", "tid")
-    assert stacks.share("graze;(descend;){41}nap") > 0.99
-    assert 0.1 < stacks.share("^[^;]*other;") < 0.9
+    assert stacks.share(r"^\d+;.*graze;(descend;){41}nap") > 0.99
+    assert len({stack.split(";")[0] for stack in stacks.matching("graze")}) == 3000
 
 
 def test_the_files_of_long_waits_end_no_epoch_early(build, cgroup, start_daemon, tmp_path):

@@ -1,6 +1,7 @@
 /* replay_capture FILE CPUS HZ SECONDS LIBC PROGRAM...: feeds a capture of a made-up busy host
  * through the daemon's stages, under the default memory limit for so many CPUs. Writes it to FILE
- * as pprof, and prints its figures as JSON. */
+ * as pprof, and prints its figures as JSON. With $LONG_JOB, from halfway a job takes all that it
+ * can. */
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -33,7 +34,12 @@ static bool replay_capture(Replay *replay, char **argv, GError **error)
     replay->harvest = harvest_new(STREAM_BURST, memory_floor(ACCOUNT_WORK), NS_PER_S / hz, false);
     replay->host = (Host){.stream = STREAM_BURST, .hz = hz, .tail_percent = TAIL_PERCENT};
     start_host(replay, g_get_tmp_dir(), argv + ARG_LIBC);
-    replay_samples(replay, (uint64_t)cpus * hz * number(argv[ARG_SECONDS]));
+    uint64_t samples = (uint64_t)cpus * hz * number(argv[ARG_SECONDS]);
+    replay_samples(replay, samples / 2);
+    g_auto(Lease) job = {ACCOUNT_WORK, 0};
+    if (g_getenv("LONG_JOB"))
+        lease_await(&job, memory_floor(ACCOUNT_WORK), memory_floor(ACCOUNT_WORK), 0);
+    replay_samples(replay, samples - samples / 2);
 
     g_autoptr(Profile) profile = harvest_take(replay->harvest, monotonic_ns());
     g_autoptr(GBytes) file = pprof_encode_file(profile);

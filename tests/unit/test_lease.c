@@ -94,6 +94,8 @@ static void test_any_order_keeps_the_limit_and_the_floors(void)
             lease_await(lease, bytes / 4, bytes, 0);
         } else if (action == 2 && account == ACCOUNT_WORK) {
             lease_hand_over(lease, &leases[ACCOUNT_ROWS].lease, bytes);
+        } else if (account < ACCOUNT_WINDOWS) {
+            g_assert_true(lease_resize(lease, memory_floor(account)));
         } else if (account < ACCOUNT_SYMBOLS) {
             /* Work waits for naming to end. */
             if (account == ACCOUNT_WORK)

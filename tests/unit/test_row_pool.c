@@ -10,6 +10,7 @@ typedef struct {
     uint32_t places[OWNERS];
     bool has_slab[SLABS];
     bool may_be_read; /* a table that has been taken back */
+    bool refuses_slabs;
 } Sampler;
 
 static int64_t last_use(uint32_t owner, void *sampler)
@@ -33,6 +34,8 @@ static void wait_for_readers(void *sampler)
 static bool add_slabs(uint32_t first, uint32_t count, void *memory G_GNUC_UNUSED, void *context)
 {
     Sampler *sampler = context;
+    if (sampler->refuses_slabs)
+        return false;
     for (uint32_t slab = first; slab < first + count; slab++) {
         g_assert_false(sampler->has_slab[slab]);
         sampler->has_slab[slab] = true;
@@ -53,12 +56,27 @@ static RowPool *new_pool(size_t max_bytes, Sampler *sampler)
                                                   remove_slab, sampler});
 }
 
-static bool add(RowPool *pool, uint32_t owner, size_t bytes)
+static RowPoolOutcome try_add(RowPool *pool, uint32_t owner, size_t bytes)
 {
     g_auto(Lease) job = {ACCOUNT_WORK, 0};
     lease_resize(&job, row_pool_price(bytes));
     g_autoptr(GBytes) table = g_bytes_new_take(g_strnfill(bytes, (char)owner), bytes);
     return row_pool_add(pool, owner, table, &job);
+}
+
+static bool add(RowPool *pool, uint32_t owner, size_t bytes)
+{
+    return try_add(pool, owner, bytes) == ROWS_ADDED;
+}
+
+static void test_a_slab_that_is_refused_once(void)
+{
+    Sampler sampler = {.refuses_slabs = true};
+    g_autoptr(RowPool) pool = new_pool(ROW_SLAB_BYTES, &sampler);
+    g_assert_cmpint(try_add(pool, 0, 160), ==, ROWS_NO_SLAB);
+    g_assert_cmpint(try_add(pool, 0, ROW_SLAB_BYTES), ==, ROWS_TOO_LARGE);
+    sampler.refuses_slabs = false;
+    g_assert_cmpint(try_add(pool, 0, 160), ==, ROWS_ADDED);
 }
 
 static int64_t seconds_ago(int64_t seconds)
@@ -145,5 +163,6 @@ int main(int argc, char **argv)
     g_test_add_func("/row-pool/least-used", test_at_its_size_the_least_used_go);
     g_test_add_func("/row-pool/slabs", test_grows_for_tables_in_use_and_gives_slabs_back);
     g_test_add_func("/row-pool/no-overlap", test_tables_never_overlap_or_lose_a_slab);
+    g_test_add_func("/row-pool/refused-slab", test_a_slab_that_is_refused_once);
     return g_test_run();
 }

@@ -22,8 +22,8 @@ struct Jit {
     GCond job_has_ended;
     GHashTable *processes;    /* by PROCESS_ID */
     size_t bytes, held_bytes; /* of the processes, and for inquiries */
-    size_t granted_bytes; /* what the running jobs may add */
-    Lease lease; /* for these three */
+    size_t granted_bytes;     /* what the running jobs may add */
+    Lease lease;              /* for these three */
     size_t new_past_bytes;    /* since the last epoch was named */
     uint32_t finished_epoch;
 };
