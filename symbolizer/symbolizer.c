@@ -109,7 +109,9 @@ SymbolizerStats symbolizer_stats(Symbolizer *symbolizer)
 static const GError *known_trouble(Call *call, Job job)
 {
     const Trouble *trouble = g_hash_table_lookup(call->symbolizer->troubles, &call->file->id);
-    const GError *error = trouble ? trouble->errors[job] : NULL;
+    if (!trouble)
+        return NULL;
+    const GError *error = trouble->errors[job];
     if (g_error_matches(error, SYMBOLIZER_ERROR, SYMBOLIZER_ERROR_TOO_BIG) &&
         is_more_room(trouble->rooms[job], call->symbolizer->child_bytes))
         return NULL;

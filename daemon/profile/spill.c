@@ -23,7 +23,7 @@ struct Spill {
     bool has_writer, is_freed;
 };
 
-#define LOCK(spill) g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&(spill)->lock)
+#define LOCK(spill) G_GNUC_UNUSED g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&(spill)->lock)
 
 Spill *spill_new(const char *folder, size_t block_bytes)
 {

@@ -119,6 +119,7 @@ static uint32_t file_id(unsigned image, bool is_libc)
 
 static const Code *code_of(const Host *host, unsigned image, bool is_libc)
 {
+    g_assert(host->program_count);
     return is_libc ? &host->libc : &host->programs[image % host->program_count];
 }
 

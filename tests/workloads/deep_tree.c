@@ -23,7 +23,8 @@ NAMED static void right(long levels)
 
 int main(int argc, char **argv)
 {
-    while (argc > 1)
+    if (argc < 2)
+        return 2;
+    for (;;)
         left(strtol(argv[1], NULL, 10));
-    return 2;
 }
