@@ -1,4 +1,4 @@
-# Tests that take the whole machine, one at a time, for about a quarter of an hour.
+# Tests that take the whole machine, one at a time, for over ten minutes.
 
 .PHONY: test-load
 test-load:

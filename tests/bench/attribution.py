@@ -11,7 +11,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
 import harness  # noqa: E402
-from cpu_shares import DEFAULT_HZ, Count, Load, client_and_server, pipeline  # noqa: E402
+from cpu_shares import DEFAULT_HZ, Count, Load, client_and_server, hasty_pipeline  # noqa: E402
 
 STARTS = 10
 
@@ -29,7 +29,7 @@ def main() -> None:
     options = parser.parse_args()
 
     print("| Program | Service | Each start | All |\n|---|---|---|---|")
-    for make_load in (client_and_server, pipeline):
+    for make_load in (client_and_server, hasty_pipeline):
         with closing(harness.Cgroup.create()) as cgroup:
             load = make_load(cgroup)
             for program in options.programs:

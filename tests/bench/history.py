@@ -5,7 +5,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from harness import smolder
+from harness import run, smolder
 from real_loads import DAY, HOUR, busy, make_pool, record, replay
 
 QUARTER = 900
@@ -39,6 +39,17 @@ def dump_seconds(state, since, length, repeat, *flags):
     return statistics.median(times)
 
 
+def pprof_seconds(state: Path, since: int, length: int) -> float:
+    def overlaps(path: Path) -> bool:
+        start, end = (int(ns) / 1e9 for ns in path.name.split(".")[0].split("-")[3:])
+        return start < since + length and end > since
+
+    start = time.perf_counter()
+    run("go", "tool", "pprof", "-symbolize=none", "-top",
+        *filter(overlaps, state.glob("history/*.pb.gz")), timeout=600)
+    return time.perf_counter() - start
+
+
 def describe_cost(result):
     samples = sum(phase["fed"] for phase in result["phases"])
     print(f"\n{samples:,} samples are kept in {result['files']} files and "
@@ -54,7 +65,7 @@ def dumps(options):
         unaligned = [*range(start + 433, end - REAL_HOURS * HOUR, HOUR),
                      *range(end - REAL_HOURS * HOUR + 433, end - QUARTER, QUARTER - 120)]
         slowest = max(unaligned, key=lambda since: dump_seconds(state, since, QUARTER, 1))
-        print("\n| Dump of a 16-core host's | Seconds | Goal |\n|---|---|---|")
+        print("\n| Dump of a 16-core host's | Seconds | Goal | go tool pprof |\n|---|---|---|---|")
         for title, goal, since, length, *flags in [
                 ("newest 15 minutes", 1, end - QUARTER, QUARTER),
                 ("oldest 15 minutes", 1, start, QUARTER),
@@ -66,7 +77,8 @@ def dumps(options):
                 ("day, as a flame graph", "", start, DAY, "--format", "html"),
                 ("day, with --full", "", start, DAY, "--full")]:
             seconds = dump_seconds(state, since, length, options.repeat, *flags)
-            print(f"| {title} | {seconds:.2f} | {goal} |", flush=True)
+            peer = f"{pprof_seconds(state, since, length):.2f}" if length <= QUARTER else ""
+            print(f"| {title} | {seconds:.2f} | {goal} | {peer} |", flush=True)
 
 
 def day(options):

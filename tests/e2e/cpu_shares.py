@@ -53,8 +53,9 @@ class Load:
         self.cpus = sorted(os.sched_getaffinity(0))
 
     def start(self, name, *command, **options):
-        cpu = self.cpus[len(self.units) % len(self.cpus)]
-        self.units[name] = self.cgroup.child(f"{name}.service")
+        if name not in self.units:
+            self.units[name] = self.cgroup.child(f"{name}.service")
+        cpu = self.cpus[list(self.units).index(name) % len(self.cpus)]
         return self.units[name].start("nice", "-n", -15, "taskset", "-c", cpu, *command, **options)
 
     def freeze(self):
@@ -100,12 +101,23 @@ def client_and_server(cgroup):
     return load.freeze()
 
 
-def pipeline(cgroup):
-    load = Load(cgroup)
-    source = load.start("source", "yes", stdout=subprocess.PIPE)
-    middle = load.start("middle", "tr", "y", "n", stdin=source.stdout, stdout=subprocess.PIPE)
-    load.start("sink", "cat", stdin=middle.stdout, stdout=subprocess.DEVNULL)
+def start_stages(cgroup, *stages):
+    load, pipe = Load(cgroup), None
+    for name, *command in stages[:-1]:
+        pipe = load.start(name, *command, stdin=pipe, stdout=subprocess.PIPE).stdout
+    load.start(*stages[-1], stdin=pipe, stdout=subprocess.DEVNULL)
     return load.freeze()
+
+
+def pipeline(cgroup):
+    return start_stages(cgroup, ("source", "sh", "-c", "exec gzip </dev/urandom"),
+                        ("middle", "gzip"), ("sink", "gzip"))
+
+
+def hasty_pipeline(cgroup):
+    """The middle falls idle whenever the other CPU is interrupted. The ends are one service: they
+    do little but switch, and timers and the scheduler disagree on whose time a switch is."""
+    return start_stages(cgroup, ("ends", "yes"), ("middle", "tr", "y", "n"), ("ends", "cat"))
 
 
 def jobs_on_the_clock(cgroup, punctual, **jobs):

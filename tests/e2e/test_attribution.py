@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from cpu_shares import Count, client_and_server, jobs_on_the_clock, pipeline
+from cpu_shares import Count, client_and_server, hasty_pipeline, jobs_on_the_clock, pipeline
 
 # Set by `make test-attribution`.
 IS_LONG = "LONG_ATTRIBUTION" in os.environ
@@ -16,7 +16,7 @@ def assert_within_error(counts):
         assert 0 < low <= count.counted <= high, (name, count)
 
 
-@pytest.mark.parametrize("make_load", [client_and_server, pipeline])
+@pytest.mark.parametrize("make_load", [client_and_server, pipeline, hasty_pipeline])
 def test_parts_that_wait_for_each_other_at_each_of_ten_starts(make_load, cgroup, start_daemon):
     load = make_load(cgroup)
     starts = [load.measure(start_daemon(), 8 if IS_LONG else 2) for _ in range(10)]
