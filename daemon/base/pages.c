@@ -64,4 +64,5 @@ void pages_keep_freed_blocks(void)
 void pages_back_large_blocks(void)
 {
     mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK_BYTES);
+    mallopt(M_ARENA_MAX, 1);
 }

@@ -13,7 +13,8 @@ void pages_free(void *pages, size_t bytes);
 /* What malloc has handed out. */
 size_t pages_heap_bytes(void);
 /* Has malloc give each large block pages of its own, which go back when it is freed. Left to adapt,
- * glibc keeps what a thread once needed for a large query or window. */
+ * glibc keeps what a thread once needed for a large query or window. Small blocks share one heap,
+ * so that what one lease has freed serves the next. Call it before starting threads. */
 void pages_back_large_blocks(void);
 /* The opposite, for a short command that frees and allocates the same sizes again and again. Call
  * it before starting threads. */

@@ -48,6 +48,8 @@ static int64_t end_epoch(Capture *capture)
             g_warning("%s", error->message);
     }
     drain_recycle(capture->drain, segment);
+    /* Its leases are free for others now, so its pages must be. */
+    malloc_trim(0);
     update_summary(capture);
 
     if (capture->on_progress)

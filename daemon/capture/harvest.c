@@ -1,5 +1,6 @@
 #include "capture/harvest.h"
 
+#include <malloc.h>
 #include <unistd.h>
 
 #include "base/units.h"
@@ -161,6 +162,7 @@ static bool make_room(Harvest *harvest)
                                  ? profile_thinned(harvest->profile, keep)
                                  : thin_capture(harvest->profile, keep));
     task_labels_keep(&harvest->tasks, harvest->profile);
+    malloc_trim(0);
     return has_room(harvest);
 }
 

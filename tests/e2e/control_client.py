@@ -29,13 +29,14 @@ def port_of(daemon):
     return int(re.findall(r"listening on http://127.0.0.1:(\d+)/", daemon.log())[-1])
 
 
-def send(daemon, route, method="GET", tcp=False, **headers):
+def send(daemon, route, method="GET", tcp=False, timeout=60, **headers):
     """Sends a request, and returns the connection without waiting for the answer."""
-    connection = http.client.HTTPConnection("127.0.0.1", port_of(daemon) if tcp else 0, timeout=60)
+    port = port_of(daemon) if tcp else 0
+    connection = http.client.HTTPConnection("127.0.0.1", port, timeout=timeout)
     if not tcp:
         connection.sock = socket.socket(socket.AF_UNIX)
         connection.sock.connect(str(daemon.socket))
-        connection.sock.settimeout(60)
+        connection.sock.settimeout(timeout)
     connection.request(method, route, headers=headers)
     return connection
 

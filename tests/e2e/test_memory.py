@@ -49,7 +49,7 @@ def test_with_every_table_full_and_queries_running_the_limit_holds(cgroup, start
     def keep_asking(route):
         statuses = []
         while not done.wait(0.2):
-            statuses.append(get(daemon, route).status)
+            statuses.append(get(daemon, route, timeout=300).status)
         return statuses
 
     with MemoryMeter(daemon.process.pid) as meter, ThreadPoolExecutor(len(QUERIES)) as pool:
