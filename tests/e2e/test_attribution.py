@@ -7,6 +7,9 @@ from cpu_shares import Count, client_and_server, hasty_pipeline, jobs_on_the_clo
 
 # Set by `make test-attribution`.
 IS_LONG = "LONG_ATTRIBUTION" in os.environ
+# The working pipeline has a steady rhythm of its own, so its runs must span several changes of
+# the timers' period.
+LOADS = [client_and_server, hasty_pipeline] + [pipeline] * IS_LONG
 
 
 def assert_within_error(counts):
@@ -16,7 +19,7 @@ def assert_within_error(counts):
         assert 0 < low <= count.counted <= high, (name, count)
 
 
-@pytest.mark.parametrize("make_load", [client_and_server, pipeline, hasty_pipeline])
+@pytest.mark.parametrize("make_load", LOADS)
 def test_parts_that_wait_for_each_other_at_each_of_ten_starts(make_load, cgroup, start_daemon):
     load = make_load(cgroup)
     starts = [load.measure(start_daemon(), 8 if IS_LONG else 2) for _ in range(10)]
