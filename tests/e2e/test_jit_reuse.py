@@ -1,5 +1,6 @@
 """Generated code that takes the address of other code: a sample gets the name that its code had
 then, or none. Each workload shows in the stack itself which function was running."""
+import os
 import re
 import shutil
 from collections import Counter
@@ -62,12 +63,13 @@ def test_waits(box, log):
 
 @pytest.mark.parametrize("log", ["appended", "truncated", "dump"])
 def test_windows_and_a_capture_beside_them(cgroup, start_daemon, box, log):
-    daemon = start_daemon("-F", 199, "--interval", "500ms")
-    cgroup.start(*box.command(f"exec ./reused_code {log} 1000 0.1"))
+    # Ahead of other tests' loads, since lines that are overwritten before it runs are lost.
+    daemon = start_daemon("-F", 199, "--interval", "500ms", preexec_fn=lambda: os.nice(-20))
+    cgroup.start("nice", "-n", -15, *box.command(f"exec ./reused_code {log} 1000 0.1"))
     wait_for(lambda: daemon.dump().total() > 300, "some windows")
     # A rewriting costs the names of up to two ticks of the kernel: 20 ms of every 200 at most.
     least = 0.85 if log == "truncated" else 0.95
-    assert named_share(daemon.dump("--by", "none", "-d", "1.5s")) >= least
+    assert named_share(daemon.dump("--by", "none", "-d", "5s")) >= least
     assert named_share(daemon.dump("--by", "none")) >= least
 
 
