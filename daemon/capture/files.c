@@ -1,91 +1,27 @@
-#include "capture/files.h"
-
+/* Which files are known and open: they come with a report, and go when no epoch needs them. */
 #include <errno.h>
-#include <fcntl.h>
 #include <sys/eventfd.h>
 
 #include "base/fd.h"
-#include "base/lease.h"
 #include "base/units.h"
+#include "capture/files_private.h"
 #include "capture/own_maps.h"
-#include "capture/python_notes.h"
-#include "capture/row_pool.h"
 
 #define FIRST_RETRY_NS (10 * NS_PER_MS)
 #define MAX_RETRY_DOUBLINGS 11
 /* After this many failures to open a file, samples stop bringing copies of their stacks for it. */
 #define FAILURES_BEFORE_GIVING_UP 3
 #define STUCK_OPENING_NS (2 * NS_PER_S)
-#define SLOW_FILE_REST_NS (300 * NS_PER_S)
 /* Beside a File and its path: its problem, and its places in the tables. */
 #define FILE_OVERHEAD_BYTES 192
 
-typedef struct {
-    uint32_t id;
-    struct file_key key;
-    char *path, *problem;
-    int fd, root_fd;
-    uint32_t opened_for; /* the process whose mounts these descriptors keep busy */
-    FileStamp stamp;
-    PythonInterpreter *python; /* or NULL */
-    uint32_t table;
-    uint32_t used_epoch;
-    int64_t used_ns;
-    GList recency; /* in Files.by_use */
-
-    int64_t opening_since_ns; /* or 0 */
-    int64_t report_after_ns;  /* while it is not open */
-    int64_t unread_until_ns;
-    int64_t retry_table_ns; /* when TABLE_UNUSABLE is taken back, or 0 */
-    unsigned failures;
-    bool is_orphan; /* that process has gone */
-    bool wanted, closing, was_evicted, was_too_big, was_logged;
-} File;
-
-struct Files {
-    Sampler *sampler;
-    Budget budget;
-    Opener *opener;
-    int change_fd;
-
-    GMutex lock;
-    Lease lease;
-    GHashTable *by_id;
-    GQueue by_use; /* the most recent first */
-    unsigned open, opening, interpreters;
-    uint32_t finished_epoch;
-    unsigned inherited, newly_needed; /* needed as that epoch was finished, and since */
-
-    GQueue wanted; /* ids of open files */
-    GCond has_wanted;
-    bool is_loading, stopped;
-};
-
-#define LOCK(files) g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&(files)->lock)
-
-static File *find(Files *files, uint32_t id)
-{
-    return g_hash_table_lookup(files->by_id, GUINT_TO_POINTER(id));
-}
-
-static bool is_needed(const Files *files, const File *file)
-{
-    return (int32_t)(file->used_epoch - files->finished_epoch) > 0 || file->opening_since_ns ||
-           file->wanted || file->id == FILE_VDSO;
-}
-
-static bool is_walked_python(const File *file)
-{
-    return file->python && file->python->support == PYTHON_SUPPORTED;
-}
-
-static void publish(Files *files, const File *file)
+void file_publish(Files *files, const File *file)
 {
     bool has_all = (file->fd >= 0 && !file->closing && !file->is_orphan) ||
                    file->table == TABLE_JIT || file->unread_until_ns == INT64_MAX;
     struct file_entry entry = {file->id, file->table,
                                has_all ? REPORT_NEVER : (uint64_t)file->report_after_ns,
-                               is_walked_python(file) ? file->python->loop[0].start : 0};
+                               file_is_walked_python(file) ? file->python->loop[0].start : 0};
     sampler_set_file(files->sampler, &file->key, entry);
 }
 
@@ -101,10 +37,10 @@ static size_t file_bytes(const char *path)
     return sizeof(File) + FILE_OVERHEAD_BYTES + strlen(path);
 }
 
-static void forget(Files *files, File *file)
+void file_forget(Files *files, File *file)
 {
     sampler_forget_file(files->sampler, &file->key);
-    if (is_walked_python(file))
+    if (file_is_walked_python(file))
         sampler_set_python(files->sampler, file->id, NULL);
     close_file(files, file);
     g_queue_unlink(&files->by_use, &file->recency);
@@ -119,10 +55,10 @@ static void forget(Files *files, File *file)
 
 static void touch(Files *files, File *file, uint32_t epoch, int64_t now)
 {
-    bool was_needed = is_needed(files, file);
+    bool was_needed = file_is_needed(files, file);
     if ((int32_t)(epoch - file->used_epoch) > 0)
         file->used_epoch = epoch;
-    files->newly_needed += !was_needed && is_needed(files, file);
+    files->newly_needed += !was_needed && file_is_needed(files, file);
     file->used_ns = now;
     g_queue_unlink(&files->by_use, &file->recency);
     g_queue_push_head_link(&files->by_use, &file->recency);
@@ -142,7 +78,7 @@ static File *least_used(Files *files, bool must_be_open)
 {
     for (GList *link = files->by_use.tail; link; link = link->prev) {
         File *file = link->data;
-        if (!is_needed(files, file) && (file->fd >= 0 || !must_be_open))
+        if (!file_is_needed(files, file) && (file->fd >= 0 || !must_be_open))
             return file;
     }
     return NULL;
@@ -153,7 +89,7 @@ static void keep_table_in_bounds(Files *files)
 {
     for (File *file; files->by_use.length > files->budget.known_files / 4 * 3 &&
                      (file = least_used(files, false));)
-        forget(files, file);
+        file_forget(files, file);
 }
 
 static File *add_if_room(Files *files, uint32_t id, const char *path)
@@ -162,7 +98,7 @@ static File *add_if_room(Files *files, uint32_t id, const char *path)
         File *file = least_used(files, false);
         if (!file)
             return NULL;
-        forget(files, file);
+        file_forget(files, file);
     }
     return add(files, id, path);
 }
@@ -174,56 +110,26 @@ static bool make_room_to_open(Files *files)
     File *file = least_used(files, true);
     if (file) {
         close_file(files, file);
-        publish(files, file);
+        file_publish(files, file);
     }
     return file;
-}
-
-static void set_reason(File *file, const char *reason)
-{
-    g_free(file->problem);
-    file->problem = g_strdup(reason);
-}
-
-static void give_up_table(File *file, int64_t retry_ns)
-{
-    if (file->table != TABLE_NOT_LOADED)
-        return;
-    file->table = TABLE_UNUSABLE;
-    file->retry_table_ns = retry_ns;
-}
-
-static void retry_table(File *file, int64_t now)
-{
-    if (!file->retry_table_ns || now < file->retry_table_ns)
-        return;
-    file->table = TABLE_NOT_LOADED;
-    file->retry_table_ns = 0;
 }
 
 static void fail_to_open(File *file, const char *reason)
 {
     int64_t now = monotonic_ns();
-    set_reason(file, reason);
+    file_set_reason(file, reason);
     file->wanted = false;
     file->report_after_ns = now + (FIRST_RETRY_NS << MIN(file->failures, MAX_RETRY_DOUBLINGS));
     if (++file->failures >= FAILURES_BEFORE_GIVING_UP)
-        give_up_table(file, now);
-}
-
-static void queue_wanted(Files *files, const File *file)
-{
-    /* Native frames can wait, in a copy of the stack. Python's are lost until its file is read. */
-    g_queue_push_nth(&files->wanted, GUINT_TO_POINTER(file->id),
-                     strstr(file->path, "python") ? 0 : -1);
-    g_cond_signal(&files->has_wanted);
+        file_give_up_table(file, now);
 }
 
 static void take_opened(uint32_t id, const OpenResult *result, void *context)
 {
     Files *files = context;
     LOCK(files);
-    File *file = find(files, id);
+    File *file = file_by_id(files, id);
     bool was_open = file->fd >= 0;
     files->opening--;
     file->opening_since_ns = 0;
@@ -242,12 +148,12 @@ static void take_opened(uint32_t id, const OpenResult *result, void *context)
         file->stamp = result->stamp;
         file->report_after_ns = file->failures = 0;
         if (!file->was_logged)
-            set_reason(file, NULL);
-        retry_table(file, monotonic_ns());
+            file_set_reason(file, NULL);
+        file_retry_table(file, monotonic_ns());
         if (file->wanted && !was_open)
-            queue_wanted(files, file);
+            file_queue_table(files, file);
     }
-    publish(files, file);
+    file_publish(files, file);
 }
 
 static bool begin_opening(Files *files, File *file, const struct path_message *message)
@@ -273,7 +179,7 @@ void files_report(Files *files, const struct path_message *message, const char *
 {
     LOCK(files);
     int64_t now = monotonic_ns();
-    File *file = find(files, message->head.id) ?: add_if_room(files, message->head.id, path);
+    File *file = file_by_id(files, message->head.id) ?: add_if_room(files, message->head.id, path);
     if (!file) {
         sampler_forget_file(files->sampler, &message->identity.key);
         return;
@@ -298,7 +204,7 @@ void files_report(Files *files, const struct path_message *message, const char *
     } else {
         return;
     }
-    publish(files, file);
+    file_publish(files, file);
 }
 
 void files_use(Files *files, const uint64_t *frames, size_t count, uint32_t epoch)
@@ -310,7 +216,7 @@ void files_use(Files *files, const uint64_t *frames, size_t count, uint32_t epoc
         if (FRAME_TAG(frames[i]) != TAG_FILE || FRAME_FILE(frames[i]) == previous)
             continue;
         previous = FRAME_FILE(frames[i]);
-        File *file = find(files, previous);
+        File *file = file_by_id(files, previous);
         if (file)
             touch(files, file, epoch, now);
     }
@@ -334,10 +240,10 @@ void files_finish_epoch(Files *files, uint32_t epoch)
     files->inherited = files->newly_needed = 0;
     for (GList *link = files->by_use.head; link; link = link->next) {
         File *file = link->data;
-        files->inherited += is_needed(files, file);
+        files->inherited += file_is_needed(files, file);
         if (file->retry_table_ns && !file->failures) {
-            retry_table(file, now);
-            publish(files, file);
+            file_retry_table(file, now);
+            file_publish(files, file);
         }
     }
 }
@@ -349,7 +255,7 @@ static void check_for_orphan(Files *files, File *file)
     if (!file->opened_for || getpgid(file->opened_for) >= 0)
         return;
     file->is_orphan = true;
-    publish(files, file);
+    file_publish(files, file);
 }
 
 bool files_begin_closing(Files *files)
@@ -358,9 +264,9 @@ bool files_begin_closing(Files *files)
     bool any = false;
     for (GList *link = files->by_use.head; link; link = link->next) {
         File *file = link->data;
-        if (file->fd >= 0 && !is_needed(files, file)) {
+        if (file->fd >= 0 && !file_is_needed(files, file)) {
             any = file->closing = true;
-            publish(files, file);
+            file_publish(files, file);
         } else if (file->fd >= 0) {
             check_for_orphan(files, file);
         }
@@ -373,199 +279,9 @@ void files_finish_closing(Files *files)
     LOCK(files);
     for (GList *link = files->by_use.head; link; link = link->next) {
         File *file = link->data;
-        if (file->closing && !is_needed(files, file))
+        if (file->closing && !file_is_needed(files, file))
             close_file(files, file);
     }
-}
-
-static uint32_t want_table(Files *files, File *file)
-{
-    if (file->table != TABLE_NOT_LOADED)
-        return file->table;
-    if (file->fd < 0 && !file->opening_since_ns)
-        return TABLE_UNUSABLE;
-    if (!file->wanted && file->fd >= 0)
-        queue_wanted(files, file);
-    file->wanted = true;
-    return TABLE_NOT_LOADED;
-}
-
-uint32_t files_table(Files *files, uint32_t id)
-{
-    LOCK(files);
-    File *file = find(files, id);
-    return file ? want_table(files, file) : TABLE_UNUSABLE;
-}
-
-uint32_t files_next_wanted(Files *files, int64_t timeout_ns)
-{
-    LOCK(files);
-    int64_t deadline = g_get_monotonic_time() + timeout_ns / NS_PER_US;
-    files->is_loading = false;
-    while (!files->stopped && !files->wanted.length &&
-           g_cond_wait_until(&files->has_wanted, &files->lock, deadline))
-        continue;
-    files->is_loading = !files->stopped && files->wanted.length;
-    return files->is_loading ? GPOINTER_TO_UINT(g_queue_pop_head(&files->wanted)) : FILE_NONE;
-}
-
-bool files_have_tables_coming(Files *files)
-{
-    LOCK(files);
-    return files->is_loading || files->wanted.length;
-}
-
-void files_stop_wanting(Files *files)
-{
-    LOCK(files);
-    files->stopped = true;
-    g_cond_signal(&files->has_wanted);
-}
-
-void files_set_table(Files *files, uint32_t id, uint32_t table)
-{
-    LOCK(files);
-    File *file = find(files, id);
-    if (!file)
-        return;
-    if (table == TABLE_NOT_LOADED)
-        file->was_evicted = monotonic_ns() - file->used_ns < ROWS_IDLE_AFTER_NS;
-    file->table = table;
-    file->wanted = false;
-    publish(files, file);
-    eventfd_write(files->change_fd, 1);
-}
-
-void files_note_too_big(Files *files, uint32_t id)
-{
-    LOCK(files);
-    File *file = find(files, id);
-    if (file)
-        file->was_too_big = true;
-}
-
-int64_t files_last_use(Files *files, uint32_t id)
-{
-    LOCK(files);
-    const File *file = find(files, id);
-    return id == FILE_VDSO ? INT64_MAX : file ? file->used_ns : 0;
-}
-
-/* A forgotten file is reported and read again by the next sample that meets it. */
-static bool forget_unused_python(Files *files)
-{
-    for (GList *link = files->by_use.tail; link; link = link->prev) {
-        if (is_walked_python(link->data) && !is_needed(files, link->data)) {
-            forget(files, link->data);
-            return true;
-        }
-    }
-    return false;
-}
-
-void files_set_python(Files *files, uint32_t id, const PythonInterpreter *python)
-{
-    LOCK(files);
-    File *file = find(files, id);
-    if (!file || file->python || python->support == PYTHON_ABSENT)
-        return;
-    file->python = g_memdup2(python, sizeof(*python));
-    files->interpreters++;
-    while (is_walked_python(file) && !sampler_set_python(files->sampler, id, &python->build))
-        if (!forget_unused_python(files))
-            file->python->support = PYTHON_TOO_MANY;
-    publish(files, file);
-
-    g_autofree char *note = python_note(file->path, file->python->support);
-    if (note)
-        g_warning("%s", note);
-}
-
-void files_add_python_notes(Files *files, GPtrArray *notes)
-{
-    LOCK(files);
-    for (GList *link = files->by_use.head; link; link = link->next) {
-        const File *file = link->data;
-        if (file->python && !is_walked_python(file) && file->fd >= 0)
-            g_ptr_array_add(notes, python_note(file->path, file->python->support));
-    }
-}
-
-/* Memory that is short now may be free in the next window. */
-Problem problem_of(const GError *error)
-{
-    switch (error->code) {
-    case SYMBOLIZER_ERROR_SYSTEM:
-    case SYMBOLIZER_ERROR_TOO_BIG:
-        return PROBLEM_PASSING;
-    case SYMBOLIZER_ERROR_TIMEOUT:
-        return PROBLEM_SLOW;
-    default:
-        return PROBLEM_BAD_FILE;
-    }
-}
-
-void files_set_problem(Files *files, uint32_t id, Problem problem, const char *reason)
-{
-    LOCK(files);
-    File *file = find(files, id);
-    if (!file)
-        return;
-    if (!file->was_logged)
-        g_warning("%s: %s", file->path, reason);
-    file->was_logged = true;
-    file->wanted = false;
-    set_reason(file, reason);
-
-    int64_t now = monotonic_ns();
-    if (problem == PROBLEM_SLOW || problem == PROBLEM_BAD_FILE)
-        file->unread_until_ns = problem == PROBLEM_SLOW ? now + SLOW_FILE_REST_NS : INT64_MAX;
-    give_up_table(file, problem == PROBLEM_PASSING ? now
-                        : problem == PROBLEM_SLOW  ? file->unread_until_ns
-                                                   : 0);
-    publish(files, file);
-    eventfd_write(files->change_fd, 1);
-}
-
-FileLoan *files_lend(Files *files, uint32_t id)
-{
-    LOCK(files);
-    const File *file = find(files, id);
-    FileLoan *loan = g_new0(FileLoan, 1);
-    loan->file = (SymbolFile){
-        .id = id, .fd = -1, .root_fd = -1, .path = g_strdup(file ? file->path : "[unknown]")};
-    loan->problem =
-        g_strdup(file ? file->problem : "too many files at once: raise the memory limit");
-    if (!file)
-        return loan;
-
-    loan->device = file->key.device;
-    loan->was_evicted = file->was_evicted;
-    loan->was_too_big = file->was_too_big;
-    loan->stamp = file->stamp;
-    if (file->python)
-        loan->python = *file->python;
-    if (file->fd >= 0 && monotonic_ns() >= file->unread_until_ns) {
-        loan->file.fd = fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
-        loan->file.root_fd = fcntl(file->root_fd, F_DUPFD_CLOEXEC, 0);
-    }
-    return loan;
-}
-
-bool file_loan_is_intact(const FileLoan *loan)
-{
-    FileStamp now = file_stamp(loan->file.fd);
-    return now.size == loan->stamp.size && now.modified_ns == loan->stamp.modified_ns;
-}
-
-void file_loan_free(FileLoan *loan)
-{
-    if (!loan)
-        return;
-    g_auto(Fd) fd = loan->file.fd, root_fd = loan->file.root_fd;
-    g_free((char *)loan->file.path);
-    g_free(loan->problem);
-    g_free(loan);
 }
 
 FilesUse files_use_now(Files *files)
@@ -587,7 +303,7 @@ Files *files_new(Sampler *sampler, const Budget *budget)
     vdso->fd = own_maps_copy_vdso();
     vdso->stamp = file_stamp(vdso->fd);
     files->open += vdso->fd >= 0;
-    want_table(files, vdso);
+    files_table(files, FILE_VDSO);
     return files;
 }
 
@@ -597,7 +313,7 @@ void files_free(Files *files)
         return;
     opener_free(files->opener);
     while (files->by_use.head)
-        forget(files, files->by_use.head->data);
+        file_forget(files, files->by_use.head->data);
     g_hash_table_unref(files->by_id);
     g_queue_clear(&files->wanted);
     close(files->change_fd);

@@ -53,8 +53,9 @@ struct View {
     GHashTable *losses; /* for a diff, by the service's name; else NULL */
 };
 
-/* Under --by, what is kept has one nameless service for each of the source's, with this label. */
+/* Begins the name of the --by node for samples that lack the key. */
 #define MISSING_SCOPE_PREFIX "[no "
+/* Under --by, what is kept has one nameless service for each of the source's, with this label. */
 #define KEPT_SERVICE_LABEL "service"
 /* The source's name for a service of what is kept. */
 const char *view_service_name(const View *view, ServiceId kept);
