@@ -5,6 +5,7 @@ import pytest
 
 from browser import Browser
 from harness import WORKLOADS, Cgroup, Daemon, run
+from made_up_daemon import MadeUpDaemon
 from pyroscope import Pyroscope
 
 # The tests' servers are on loopback, whatever proxy the host has.
@@ -64,6 +65,21 @@ def start_daemon(tmp_path, cgroup):
     yield start
     for daemon in daemons:
         daemon.stop(signal.SIGKILL)
+
+
+@pytest.fixture
+def launch(tmp_path):
+    """launch(url, *flags) is a MadeUpDaemon. A second call finds the first's state."""
+    started = []
+
+    def start_one(url, *flags):
+        started.append(MadeUpDaemon(tmp_path, url, flags))
+        return started[-1]
+
+    yield start_one
+    for daemon in started:
+        if daemon.process.returncode is None:
+            daemon.kill()
 
 
 @pytest.fixture

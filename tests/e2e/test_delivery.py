@@ -1,86 +1,17 @@
 """The pusher against the stand-in, with made-up windows, so that every total is known."""
-import base64
 import copy
 import email.utils
 import gzip
-import json
 import shutil
-import socket
-import ssl
-import subprocess
 import threading
 import time
 
 import pytest
 
-from harness import ROOT, run, wait_for
+from harness import ROOT, wait_for
+from made_up_daemon import ENDPOINTS, PERIOD, refuse
 from pprof_reader import Pprof
 from pyroscope import CPU_TYPE, OFFCPU_TYPE, Pyroscope, Refusal, Silence
-
-PERIOD = 10**9 // 49
-ENDPOINTS = pytest.mark.parametrize("endpoint", ["push", "ingest"])
-
-
-class MadeUpDaemon:
-    def __init__(self, folder, url, flags):
-        self.folder = folder
-        self.cpu = 0
-        (folder / "smolder.conf").write_text("[push]\nmax-backoff = 20ms\n")
-        command = [ROOT / "build/tests/tools/made_up_daemon", "-c", folder / "smolder.conf",
-                   "--state-dir", folder / "state", "--interval", "100ms",
-                   *(["--url", url] if url else []), *flags]
-        with open(folder / "log", "ab") as log:
-            self.process = subprocess.Popen(list(map(str, command)), stdin=subprocess.PIPE,
-                                            stdout=subprocess.PIPE, stderr=log)
-
-    def ask(self, line=b"status"):
-        self.process.stdin.write(line + b"\n")
-        self.process.stdin.flush()
-        reply = self.process.stdout.readline()
-        assert reply, self.log()
-        return json.loads(reply)
-
-    def window(self, services=2, samples=20, age=0, prefix=b"service"):
-        self.cpu += services * samples * PERIOD
-        return self.ask(b"window %d %d %d %s" % (time.time_ns() - age * 10**9, services, samples,
-                                                 prefix))
-
-    def until(self, condition):
-        return wait_for(lambda: condition(status := self.ask()) and status, "the pusher")
-
-    def settled(self):
-        return self.until(lambda status: not status["pending"])
-
-    def failed(self, times=1):
-        return self.until(lambda status: status["failures"] >= times)
-
-    def log(self):
-        return (self.folder / "log").read_text()
-
-    def kill(self):
-        self.process.kill()
-        self.process.communicate()
-
-
-@pytest.fixture
-def start(tmp_path):
-    started = []
-
-    def start_daemon(url, *flags):
-        started.append(MadeUpDaemon(tmp_path, url, flags))
-        return started[-1]
-
-    yield start_daemon
-    for daemon in started:
-        if daemon.process.returncode is None:
-            daemon.kill()
-
-
-def refuse(refusal, when=lambda request: True):
-    def hook(request):
-        if when(request):
-            raise refusal
-    return hook
 
 
 def accept(request):
@@ -88,8 +19,8 @@ def accept(request):
 
 
 @ENDPOINTS
-def test_each_service_is_one_series(start, pyroscope, endpoint):
-    daemon = start(pyroscope.url, "--endpoint", endpoint)
+def test_each_service_is_one_series(launch, pyroscope, endpoint):
+    daemon = launch(pyroscope.url, "--endpoint", endpoint)
     daemon.window()
     assert daemon.settled()["sent"] == 2
     profile, = pyroscope.stored("service1")
@@ -103,16 +34,16 @@ def test_each_service_is_one_series(start, pyroscope, endpoint):
     assert pyroscope.stacks().total() == daemon.cpu
 
 
-def test_scope_labels_are_pushed_on_request(start, pyroscope):
-    daemon = start(pyroscope.url, "--scope-labels", "thread")
+def test_scope_labels_are_pushed_on_request(launch, pyroscope):
+    daemon = launch(pyroscope.url, "--scope-labels", "thread")
     daemon.window(services=1)
     daemon.settled()
     labels = {tuple(sample.labels.items()) for sample in pyroscope.profiles[0].pprof.samples}
     assert labels == {(("thread", "odd"),), (("thread", "even"),)}
 
 
-def test_off_cpu_time_is_a_type_of_its_own(start, pyroscope):
-    daemon = start(pyroscope.url, "--off-cpu")
+def test_off_cpu_time_is_a_type_of_its_own(launch, pyroscope):
+    daemon = launch(pyroscope.url, "--off-cpu")
     daemon.window(services=1, samples=20)
     daemon.settled()
     assert {profile.type_id for profile in pyroscope.profiles} == {CPU_TYPE, OFFCPU_TYPE}
@@ -126,8 +57,8 @@ def test_off_cpu_time_is_a_type_of_its_own(start, pyroscope):
 @pytest.mark.parametrize("prefix",
                          [b"cut\xe2\x82", b"\xff", b" a,b=c}{&#%", b"\x1b[2J", "é".encode() * 1500],
                          ids=["cut", "0xff", "punctuation", "escape", "long"])
-def test_any_name_arrives_as_a_series_of_its_own(start, pyroscope, endpoint, prefix):
-    daemon = start(pyroscope.url, "--endpoint", endpoint)
+def test_any_name_arrives_as_a_series_of_its_own(launch, pyroscope, endpoint, prefix):
+    daemon = launch(pyroscope.url, "--endpoint", endpoint)
     daemon.window(prefix=prefix)
     assert daemon.settled()["sent"] == 2
     assert pyroscope.stacks().total() == daemon.cpu
@@ -142,22 +73,22 @@ def test_any_name_arrives_as_a_series_of_its_own(start, pyroscope, endpoint, pre
     (["--tenant", "a b"], "not a tenant"),
     (["--header", "X-Key hunter2"], "Name: value"),
 ])
-def test_a_bad_setting_is_refused_at_start(start, pyroscope, flags, message):
-    daemon = start(None,
-                   *(flag.replace("ADDRESS", f"127.0.0.1:{pyroscope.port}") for flag in flags))
+def test_a_bad_setting_is_refused_at_start(launch, pyroscope, flags, message):
+    daemon = launch(None,
+                    *(flag.replace("ADDRESS", f"127.0.0.1:{pyroscope.port}") for flag in flags))
     assert daemon.process.wait(30) == 2
     assert message in daemon.log() and "hunter2" not in daemon.log()
 
 
 @ENDPOINTS
-def test_an_outage_with_a_kill_loses_nothing(start, pyroscope, endpoint):
+def test_an_outage_with_a_kill_loses_nothing(launch, pyroscope, endpoint):
     pyroscope.before_store = refuse(Refusal(503, "the storage is down"))
-    first = start(pyroscope.url, "--endpoint", endpoint)
+    first = launch(pyroscope.url, "--endpoint", endpoint)
     for _ in range(10):
         first.window()
     first.failed(3)
     first.kill()
-    second = start(pyroscope.url, "--endpoint", endpoint)
+    second = launch(pyroscope.url, "--endpoint", endpoint)
     for _ in range(10):
         second.window()
     assert second.failed()["pending"] == 40
@@ -173,16 +104,16 @@ def test_an_outage_with_a_kill_loses_nothing(start, pyroscope, endpoint):
 
 
 @ENDPOINTS
-def test_after_a_kill_only_the_part_in_flight_is_repeated(start, pyroscope, endpoint):
+def test_after_a_kill_only_the_part_in_flight_is_repeated(launch, pyroscope, endpoint):
     """The first copy comes from the window in memory, and the second from its file."""
     flags = ["--endpoint", endpoint, "--max-samples", 100, "--scope-labels", "thread",
              "--max-requests", 1]
     pyroscope.after_store = refuse(Silence(), lambda _: len(pyroscope.profiles) == 6)
-    first = start(pyroscope.url, *flags)
+    first = launch(pyroscope.url, *flags)
     first.window(services=3, samples=400)
     wait_for(lambda: len(pyroscope.profiles) == 6, "the request that hangs")
     first.kill()
-    start(pyroscope.url, *flags).settled()
+    launch(pyroscope.url, *flags).settled()
 
     lost, = (request for request in pyroscope.requests if request.status is None)
     again = [r for r in pyroscope.requests if (r.path, r.body) == (lost.path, lost.body)]
@@ -190,33 +121,33 @@ def test_after_a_kill_only_the_part_in_flight_is_repeated(start, pyroscope, endp
     assert pyroscope.stacks().total() == first.cpu
 
 
-def test_profiles_go_side_by_side_to_a_server_that_answers_in_rounds(start, pyroscope):
+def test_profiles_go_side_by_side_to_a_server_that_answers_in_rounds(launch, pyroscope):
     """The first goes alone. The stand-in answers the rest only when it holds 32 of them."""
     flush = threading.Barrier(32)
     pyroscope.after_store = lambda _: len(pyroscope.profiles) == 1 or flush.wait(30)
-    daemon = start(pyroscope.url, "--timeout", "1m")
+    daemon = launch(pyroscope.url, "--timeout", "1m")
     daemon.window(services=65, samples=2)
     status = daemon.settled()
     assert (status["sent"], status["failures"], len(pyroscope.requests)) == (65, 0, 65)
     assert pyroscope.stacks().total() == daemon.cpu
 
 
-def test_an_answer_is_noted_while_others_are_awaited(start, pyroscope):
+def test_an_answer_is_noted_while_others_are_awaited(launch, pyroscope):
     pyroscope.after_store = refuse(Silence(), lambda r: r.profiles[0].service == "service4")
-    first = start(pyroscope.url, "--timeout", "10m")
+    first = launch(pyroscope.url, "--timeout", "10m")
     first.window(services=9)
     notes, = first.folder.glob("state/history/*.pending")
     wait_for(lambda: notes.read_text().count("sent") == 8 and pyroscope.stored("service4"),
              "the other answers")
     first.kill()
     pyroscope.after_store = accept
-    assert start(pyroscope.url).settled()["sent"] == 1
+    assert launch(pyroscope.url).settled()["sent"] == 1
     assert pyroscope.stacks().total() == first.cpu
 
 
-def test_a_server_that_never_answers_gets_the_same_bytes_again(start, pyroscope):
+def test_a_server_that_never_answers_gets_the_same_bytes_again(launch, pyroscope):
     pyroscope.after_store = refuse(Silence())
-    daemon = start(pyroscope.url, "--timeout", "200ms")
+    daemon = launch(pyroscope.url, "--timeout", "200ms")
     daemon.window(services=1)
     assert "no answer in time" in daemon.failed(2)["last_error"]
     pyroscope.after_store = accept
@@ -224,22 +155,22 @@ def test_a_server_that_never_answers_gets_the_same_bytes_again(start, pyroscope)
     assert len({request.body for request in pyroscope.requests}) == 1
 
 
-def test_exit_takes_an_answer_that_is_on_its_way(start, pyroscope):
+def test_exit_takes_an_answer_that_is_on_its_way(launch, pyroscope):
     def stop_daemon(_):
         daemon.process.stdin.close()
         time.sleep(0.3)
 
     pyroscope.after_store = stop_daemon
-    daemon = start(pyroscope.url)
+    daemon = launch(pyroscope.url)
     daemon.window(services=1)
     with daemon.process:
         assert daemon.process.wait(30) == 0
     assert not list(daemon.folder.glob("state/history/*.pending"))
 
 
-def test_exit_does_not_wait_for_a_silent_server(start, pyroscope):
+def test_exit_does_not_wait_for_a_silent_server(launch, pyroscope):
     pyroscope.before_store = refuse(Silence())
-    daemon = start(pyroscope.url, "--timeout", "10m")
+    daemon = launch(pyroscope.url, "--timeout", "10m")
     daemon.window()
     wait_for(lambda: pyroscope.requests, "a request")
     daemon.process.communicate(timeout=60)
@@ -247,14 +178,14 @@ def test_exit_does_not_wait_for_a_silent_server(start, pyroscope):
 
 
 @pytest.mark.parametrize("as_date", [False, True])
-def test_retry_after_is_obeyed(start, pyroscope, as_date):
+def test_retry_after_is_obeyed(launch, pyroscope, as_date):
     def slow_down(request):
         if len(pyroscope.requests) == 1:
             when = email.utils.formatdate(time.time() + 3, usegmt=True) if as_date else "1"
             raise Refusal(429, "slow down", {"Retry-After": when})
 
     pyroscope.before_store = slow_down
-    daemon = start(pyroscope.url)
+    daemon = launch(pyroscope.url)
     daemon.window()
     assert daemon.settled()["sent"] == 2
     assert pyroscope.requests[1].time - pyroscope.requests[0].time >= 1
@@ -262,25 +193,25 @@ def test_retry_after_is_obeyed(start, pyroscope, as_date):
 
 @pytest.mark.parametrize("fault", [Refusal(429, "never"), Refusal(500, "never"), Silence()],
                          ids=["429", "500", "silence"])
-def test_one_profile_never_blocks_the_rest(start, pyroscope, fault):
+def test_one_profile_never_blocks_the_rest(launch, pyroscope, fault):
     pyroscope.before_store = refuse(fault,
                                     lambda request: request.profiles[0].service == "service1")
-    daemon = start(pyroscope.url, "--timeout", "200ms")
+    daemon = launch(pyroscope.url, "--timeout", "200ms")
     for _ in range(4):
         daemon.window(services=3)
     status = daemon.until(lambda status: status["sent"] == 8)
     assert (status["pending"], status["rejected"]) == (4, 0)
 
 
-def test_fresh_windows_go_ahead_of_a_paced_backlog(start):
+def test_fresh_windows_go_ahead_of_a_paced_backlog(launch):
     with Pyroscope() as server:
         server.stop()
-        first = start(server.url)
+        first = launch(server.url)
         for _ in range(20):
             first.window(services=1, samples=200)
         first.kill()
         server.start()
-        second = start(server.url, "--rate", "1K", "--interval", "1m")
+        second = launch(server.url, "--rate", "1K", "--interval", "1m")
         second.until(lambda status: status["sent"])
         second.window(services=1, prefix=b"fresh")
         second.process.stdin.write(b"flush\n")
@@ -289,25 +220,25 @@ def test_fresh_windows_go_ahead_of_a_paced_backlog(start):
         assert len(server.stored("service0")) < 10
 
 
-def test_a_replay_stays_under_the_rate(start):
+def test_a_replay_stays_under_the_rate(launch):
     with Pyroscope(rate=400_000, burst=60_000) as server:
         server.stop()
-        first = start(server.url)
+        first = launch(server.url)
         for _ in range(12):
             first.window(services=1, samples=100)
         first.kill()
         server.start()
-        assert start(server.url, "--rate", "256K").settled()["sent"] == 12
+        assert launch(server.url, "--rate", "256K").settled()["sent"] == 12
         assert sum(profile.pprof.size for profile in server.profiles) > 3 * server.limits.burst
         assert {request.status for request in server.requests} == {200}
 
 
 @ENDPOINTS
-def test_413_splits_and_is_never_resent_unchanged(start, pyroscope, endpoint):
+def test_413_splits_and_is_never_resent_unchanged(launch, pyroscope, endpoint):
     limit = 256 << 10
     pyroscope.before_store = refuse(Refusal(413, "Request Entity Too Large", raw=True),
                                     lambda request: request.profiles[0].pprof.size > limit)
-    daemon = start(pyroscope.url, "--endpoint", endpoint)
+    daemon = launch(pyroscope.url, "--endpoint", endpoint)
     daemon.window(services=1, samples=6000)
     assert daemon.settled()["rejected"] == 0
     assert pyroscope.requests[0].status == 413
@@ -319,26 +250,26 @@ def test_413_splits_and_is_never_resent_unchanged(start, pyroscope, endpoint):
 
 @ENDPOINTS
 @pytest.mark.parametrize("limits", [{"samples": 50}, {"profile_bytes": 20_000}], ids=str)
-def test_a_server_with_lower_limits_gets_smaller_parts(start, endpoint, limits):
+def test_a_server_with_lower_limits_gets_smaller_parts(launch, endpoint, limits):
     with Pyroscope(**limits) as server:
-        daemon = start(server.url, "--endpoint", endpoint)
+        daemon = launch(server.url, "--endpoint", endpoint)
         daemon.window(services=1, samples=200)
         assert daemon.settled()["sent"] > 1
         assert server.stacks().total() == daemon.cpu
 
 
-def test_413_for_everything_ends(start, pyroscope):
+def test_413_for_everything_ends(launch, pyroscope):
     pyroscope.before_store = refuse(Refusal(413, raw=True))
-    daemon = start(pyroscope.url)
+    daemon = launch(pyroscope.url)
     daemon.window(services=1, samples=4)
     assert daemon.settled()["rejected"] == 4
 
 
 @ENDPOINTS
-def test_a_refusal_is_counted_logged_and_kept(start, pyroscope, endpoint):
+def test_a_refusal_is_counted_logged_and_kept(launch, pyroscope, endpoint):
     pyroscope.before_store = refuse(Refusal(400, "not \x1b[2Jthis one"),
                                     lambda request: request.profiles[0].service == "service1")
-    daemon = start(pyroscope.url, "--endpoint", endpoint)
+    daemon = launch(pyroscope.url, "--endpoint", endpoint)
     daemon.window()
     status = daemon.settled()
     assert (status["sent"], status["rejected"], len(pyroscope.requests)) == (1, 1, 2)
@@ -353,9 +284,9 @@ def history_cpu(daemon):
 
 @ENDPOINTS
 @pytest.mark.parametrize("max_age, requests", [("1h", 2), ("3h", 4)])
-def test_what_is_too_old_expires_and_is_kept(start, pyroscope, endpoint, max_age, requests):
+def test_what_is_too_old_expires_and_is_kept(launch, pyroscope, endpoint, max_age, requests):
     """Also a clock that steps by two hours. With a limit above the server's, the server decides."""
-    daemon = start(pyroscope.url, "--endpoint", endpoint, "--max-age", max_age)
+    daemon = launch(pyroscope.url, "--endpoint", endpoint, "--max-age", max_age)
     daemon.window(age=7200)
     daemon.window()
     status = daemon.settled()
@@ -365,9 +296,9 @@ def test_what_is_too_old_expires_and_is_kept(start, pyroscope, endpoint, max_age
 
 
 @ENDPOINTS
-def test_what_is_too_new_waits_for_the_servers_clock(start, pyroscope, endpoint):
+def test_what_is_too_new_waits_for_the_servers_clock(launch, pyroscope, endpoint):
     pyroscope.clock_offset = -7200
-    daemon = start(pyroscope.url, "--endpoint", endpoint)
+    daemon = launch(pyroscope.url, "--endpoint", endpoint)
     daemon.window()
     status = daemon.failed(3)
     assert (status["pending"], status["expired"], status["rejected"]) == (2, 0, 0)
@@ -378,20 +309,20 @@ def test_what_is_too_new_waits_for_the_servers_clock(start, pyroscope, endpoint)
     assert pyroscope.stacks().total() == daemon.cpu
 
 
-def test_waiting_for_the_servers_clock_is_not_age(start, pyroscope):
+def test_waiting_for_the_servers_clock_is_not_age(launch, pyroscope):
     """By the host's clock, the window is past max-age at the second start."""
     pyroscope.clock_offset = -7200
-    first = start(pyroscope.url)
+    first = launch(pyroscope.url)
     first.window(age=1800)
     first.failed(2)
     first.kill()
     pyroscope.clock_offset = 0
-    status = start(pyroscope.url, "--max-age", "10m").settled()
+    status = launch(pyroscope.url, "--max-age", "10m").settled()
     assert (status["sent"], status["expired"]) == (2, 0)
 
 
-def test_windows_from_before_the_clock_was_set_hold_up_no_other(start, pyroscope):
-    daemon = start(pyroscope.url, "--max-backoff", "1h")
+def test_windows_from_before_the_clock_was_set_hold_up_no_other(launch, pyroscope):
+    daemon = launch(pyroscope.url, "--max-backoff", "1h")
     for failures in range(1, 4):
         daemon.window(age=-7200)
         daemon.failed(failures)
@@ -400,34 +331,34 @@ def test_windows_from_before_the_clock_was_set_hold_up_no_other(start, pyroscope
     assert (status["pending"], len(pyroscope.requests)) == (6, 3 + 2)
 
 
-def test_a_window_from_next_year_is_given_up(start, pyroscope):
-    daemon = start(pyroscope.url)
+def test_a_window_from_next_year_is_given_up(launch, pyroscope):
+    daemon = launch(pyroscope.url)
     daemon.window(age=-365 * 86400)
     assert daemon.settled()["expired"] == 2
     assert "more than a day ahead" in daemon.log()
 
 
-def test_a_start_without_a_url_keeps_the_backlog_until_max_age(start, pyroscope):
+def test_a_start_without_a_url_keeps_the_backlog_until_max_age(launch, pyroscope):
     pyroscope.before_store = refuse(Refusal(503))
-    first = start(pyroscope.url)
+    first = launch(pyroscope.url)
     first.window(age=1800)
     first.window(prefix=b"young")
     first.kill()
 
-    second = start(None, "--max-age", "10m")
+    second = launch(None, "--max-age", "10m")
     status = second.until(lambda status: status["expired"])
     assert (status["expired"], status["pending"]) == (2, 2)
     assert second.ask(b"flush")["pending"] == 2
     second.kill()
 
     pyroscope.before_store = accept
-    assert start(pyroscope.url).settled()["sent"] == 2
+    assert launch(pyroscope.url).settled()["sent"] == 2
     assert {profile.service for profile in pyroscope.profiles} == {"young0", "young1"}
 
 
 @ENDPOINTS
-def test_a_busy_service_that_comes_after_300_quiet_ones_has_a_name(start, pyroscope, endpoint):
-    daemon = start(pyroscope.url, "--endpoint", endpoint, "--label", "env=test", "--off-cpu")
+def test_a_busy_service_that_comes_after_300_quiet_ones_has_a_name(launch, pyroscope, endpoint):
+    daemon = launch(pyroscope.url, "--endpoint", endpoint, "--label", "env=test", "--off-cpu")
     daemon.window(services=300, samples=1, prefix=b"quiet")
     daemon.window(services=1, samples=200, prefix=b"busy")
     daemon.settled()
@@ -441,9 +372,9 @@ def test_a_busy_service_that_comes_after_300_quiet_ones_has_a_name(start, pyrosc
     assert sum(profile.pprof.stacks().total() for profile in waits) == (300 + 50) * 10**6
 
 
-def test_other_is_the_same_after_a_restart_with_other_settings(start, pyroscope):
+def test_other_is_the_same_after_a_restart_with_other_settings(launch, pyroscope):
     """The first window's services keep their places in the second, which alone would not tell."""
-    first = start(pyroscope.url, "--max-series", 2, "--label", "env=old", "--timeout", "10m")
+    first = launch(pyroscope.url, "--max-series", 2, "--label", "env=old", "--timeout", "10m")
     first.window(services=2, samples=50, prefix=b"early")
     first.settled()
     pyroscope.after_store = refuse(Silence())
@@ -452,125 +383,18 @@ def test_other_is_the_same_after_a_restart_with_other_settings(start, pyroscope)
     first.kill()
 
     pyroscope.after_store = accept
-    assert start(pyroscope.url, "--label", "env=new").settled()["sent"] == 1
+    assert launch(pyroscope.url, "--label", "env=new").settled()["sent"] == 1
     assert len(pyroscope.requests) == 4
     assert pyroscope.requests[-1].body == pyroscope.requests[-2].body
     assert pyroscope.stacks().total() == first.cpu
 
 
-@ENDPOINTS
-@pytest.mark.parametrize("ending", ["", "/"])
-def test_prefix_tenant_and_headers(start, endpoint, ending):
-    with Pyroscope(prefix="/team/pyroscope", multitenant=True) as server:
-        daemon = start(server.url + ending, "--endpoint", endpoint, "--tenant", "team-a",
-                       "--header", "X-Zone: north")
-        assert daemon.ask(b"probe")["probe_error"] is None and not server.profiles
-        daemon.window()
-        assert daemon.settled()["sent"] == 2
-        headers = server.requests[-1].headers
-        assert (headers["X-Scope-OrgID"], headers["X-Zone"]) == ("team-a", "north")
-
-
-def test_a_wrong_path_keeps_the_profiles(start, pyroscope):
-    daemon = start(pyroscope.url + "/wrong")
-    daemon.window()
-    assert daemon.failed(3)["pending"] == 2
-    assert "404 (check the URL's path" in daemon.ask(b"probe")["probe_error"]
-
-
-@pytest.mark.parametrize("status, text", [(200, "<html>Sign in</html>"), (400, "Bad Request")])
-def test_another_kind_of_server_fails_the_probe(start, pyroscope, status, text):
-    pyroscope.serve = refuse(Refusal(status, text, raw=True))
-    assert text in start(pyroscope.url).ask(b"probe")["probe_error"]
-
-
-@pytest.mark.parametrize("flags, header", [
-    (["--token-file"], "Bearer hunter2"),
-    (["--username", "me", "--password-file"], "Basic " + base64.b64encode(b"me:hunter2").decode()),
-], ids=["bearer", "basic"])
-def test_a_rotated_secret_is_picked_up(start, tmp_path, flags, header):
-    secret = tmp_path / "secret"
-    secret.write_text("stale\n")
-    with Pyroscope(authorization=header) as server:
-        daemon = start(server.url, *flags, secret)
-        daemon.window()
-        assert "401" in daemon.failed()["last_error"]
-        secret.write_bytes(b"\xef\xbb\xbfhunter2 \r\n")
-        assert daemon.settled()["sent"] == 2
-
-
-def test_secrets_reach_no_log_and_no_redirect(start, pyroscope, tmp_path):
-    def redirect(request):
-        echo = f"{request.headers['Authorization']} {request.headers['X-Key']} hunter2 sesame"
-        raise Refusal(307, echo, {"Location": elsewhere.url + request.path}, raw=True)
-
-    (tmp_path / "secret").write_text("hunter2")
-    pyroscope.before_store = redirect
-    with Pyroscope() as elsewhere:
-        daemon = start(pyroscope.url, "--username", "me", "--password-file", tmp_path / "secret",
-                       "--header", "X-Key: Token sesame")
-        daemon.window()
-        message = daemon.failed()["last_error"]
-        assert message.endswith("not followed: set the URL to the target): Basic *** *** *** ***")
-        assert message in daemon.log() and not elsewhere.requests
-
-
-@pytest.fixture(scope="module")
-def keys(tmp_path_factory):
-    """A private authority, and a certificate from it for the server and for the client."""
-    folder = tmp_path_factory.mktemp("keys")
-    for name in ("ca", "server", "client"):
-        signed = ["-CA", "ca.pem", "-CAkey", "ca.key", "-addext", "subjectAltName=IP:127.0.0.1"]
-        run("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
-            "-nodes", "-subj", f"/CN={name}", "-keyout", f"{name}.key", "-out", f"{name}.pem",
-            *(signed if name != "ca" else []), cwd=folder)
-    return folder
-
-
-@pytest.mark.parametrize("files, error", [
-    ({}, "cannot verify the server's TLS certificate"),
-    ({"ca": "ca.pem"}, "the request failed"),
-    ({"ca": "ca.key"}, "cannot load the TLS authorities"),
-    ({"ca": "ca.pem", "cert": "client.pem", "key": "server.key"}, "cannot load the TLS client"),
-    ({"ca": "ca.pem", "cert": "client.pem", "key": "client.key"}, None),
-])
-def test_tls_with_a_private_authority(start, keys, files, error):
-    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=keys / "ca.pem")
-    tls.load_cert_chain(keys / "server.pem", keys / "server.key")
-    tls.verify_mode = ssl.CERT_REQUIRED
-    with Pyroscope(tls=tls) as server:
-        daemon = start(server.url,
-                       *(f"--{kind}-file={keys / name}" for kind, name in files.items()))
-        daemon.window()
-        if error:
-            assert error in daemon.failed()["last_error"] and not server.requests
-        else:
-            assert daemon.settled()["sent"] == 2
-
-
-def test_a_proxy_carries_the_requests(start, pyroscope):
-    """The stand-in is the proxy as well: it serves a request for a whole URL like any other."""
-    with socket.socket() as unreachable:
-        unreachable.bind(("127.0.0.1", 0))
-        url = "http://127.0.0.1:%d" % unreachable.getsockname()[1]
-        daemon = start(url, "--proxy", pyroscope.url.replace("//", "//me:hunter2@"))
-        daemon.window()
-        assert daemon.settled()["sent"] == 2
-        assert pyroscope.requests[0].path.startswith(url)
-        assert pyroscope.requests[0].headers["Proxy-Authorization"]
-
-        pyroscope.stop()
-        daemon.window()
-        daemon.until(lambda status: "cannot connect to the proxy" in status["last_error"])
-        assert "hunter2" not in daemon.log()
-
-
-def test_format_1_of_the_delivery_notes_is_read(start, tmp_path):
+def test_format_1_of_the_delivery_notes_is_read(launch, tmp_path):
     """The fixture's last window was half delivered. The rest must come as it would have then."""
     fixture = ROOT / "tests/fixtures/state-1"
     shutil.copytree(fixture, tmp_path / "state")
     with Pyroscope(older_than=0, newer_than=0) as server:
-        daemon = start(server.url, "--max-age", "36500d")
+        daemon = launch(server.url, "--max-age", "36500d")
         assert daemon.settled()["sent"] == len(server.profiles)
 
     notes, = fixture.glob("history/*.pending")
@@ -586,12 +410,12 @@ def test_format_1_of_the_delivery_notes_is_read(start, tmp_path):
             for profile in server.profiles} == expected
 
 
-def test_format_2_of_the_delivery_notes_is_read(start, tmp_path):
+def test_format_2_of_the_delivery_notes_is_read(launch, tmp_path):
     """Three of the fixture's five services are `other`, of which one half was left unanswered."""
     fixture = ROOT / "tests/fixtures/delivery-2"
     shutil.copytree(fixture / "history", tmp_path / "state/history")
     with Pyroscope(older_than=0, newer_than=0) as server:
-        assert start(server.url, "--max-age", "36500d").settled()["sent"] == 3
+        assert launch(server.url, "--max-age", "36500d").settled()["sent"] == 3
 
     other, = server.stored("other")
     unanswered = Pprof(gzip.decompress((fixture / "unanswered.pb.gz").read_bytes()))

@@ -1,4 +1,4 @@
-/* The pusher's parts that need no server. tests/e2e/test_delivery.py has the rest. */
+/* The pusher's parts that need no server. The rest is in tests/e2e. */
 #include <glib/gstdio.h>
 
 #include "format/pprof.h"
