@@ -168,6 +168,9 @@ def test_status_names_a_clock_that_is_ahead(start_daemon, pyroscope, spinner):
 def test_a_daemon_without_room_is_not_taken_for_none(start_daemon):
     """Each command is run several times, because the refusal can meet it at any of three steps."""
     daemon = start_daemon(config="[control]\nmax-clients = 1\n")
+    # The fixture's own connection must be gone, or its place would be free after ours were refused.
+    wait_for(lambda: Path("/proc/net/unix").read_text().count(f"{daemon.socket}\n") == 1,
+             "the listener to be alone")
     with ExitStack() as clients:
         for _ in range(8):
             clients.enter_context(socket.socket(socket.AF_UNIX)).connect(str(daemon.socket))
