@@ -1,4 +1,5 @@
 """Runs build/smolder and the programs that it profiles."""
+import ctypes
 import json
 import os
 import re
@@ -16,6 +17,8 @@ ROOT = Path(__file__).resolve().parents[2]
 SMOLDER = ROOT / "build/smolder"
 WORKLOADS = ROOT / "tests/workloads"
 MARKERS = ("[truncated]", "[incomplete]", "[overflow]")
+C_LIBRARY = ctypes.CDLL(None, use_errno=True)
+PTRACE_TRACEME, PTRACE_DETACH = 0, 17
 
 
 def run(*command, status=0, timeout=120, **options):
@@ -64,17 +67,26 @@ class Stacks(Counter):
         return 1 - self.marked().total() / self.total()
 
 
+def unscoped(flags):
+    """One tick in a shell that launches a workload makes a second service, and so, by default, a
+    node for the service above every stack."""
+    return flags if "--by" in flags else ("--by", "none", *flags)
+
+
 def record(*command, flags=(), **options):
     """The stacks of a command, without scope nodes. Its own output is in `.result`."""
     output = Path(f"/tmp/smolder-test-{os.getpid()}-{time.monotonic_ns()}.folded")
-    by = () if "--by" in flags else ("--by", "none")
     try:
-        result = smolder("record", *by, *flags, "-o", output, "--", *command, **options)
+        result = smolder("record", *unscoped(flags), "-o", output, "--", *command, **options)
         stacks = Stacks.parse(output.read_text())
     finally:
         output.unlink(missing_ok=True)
     stacks.result = result
     return stacks
+
+
+def ptrace(request, pid):
+    assert C_LIBRARY.ptrace(request, pid, None, None) == 0, os.strerror(ctypes.get_errno())
 
 
 class Cgroup:
@@ -97,12 +109,19 @@ class Cgroup:
         return self.children[-1]
 
     def start(self, *command, **options):
-        def enter():
-            (self.path / "cgroup.procs").write_text("0")
-
-        self.processes.append(
-            subprocess.Popen([str(word) for word in command], preexec_fn=enter, **options))
-        return self.processes[-1]
+        """The process joins while it is stopped after its exec, so that no tick in the fork of
+        this interpreter is counted here."""
+        process = subprocess.Popen([str(word) for word in command],
+                                   preexec_fn=lambda: ptrace(PTRACE_TRACEME, 0), **options)
+        self.processes.append(process)
+        os.waitpid(process.pid, 0)
+        try:
+            (self.path / "cgroup.procs").write_text(str(process.pid))
+        except OSError:
+            process.kill()
+            raise
+        ptrace(PTRACE_DETACH, process.pid)
+        return process
 
     def close(self):
         if not self.path.exists():
@@ -143,8 +162,9 @@ class Daemon:
         return json.loads(smolder("status", "--socket", self.socket, "--json").stdout)
 
     def dump(self, *flags):
-        """The stacks of the last minute; none while there is no data."""
-        result = smolder("dump", "--socket", self.socket, "--format", "folded", *flags, status=None)
+        """The stacks of the last minute, without scope nodes; none while there is no data."""
+        result = smolder("dump", "--socket", self.socket, "--format", "folded", *unscoped(flags),
+                         status=None)
         assert result.returncode in (0, 1), result.stderr
         return Stacks.parse(result.stdout)
 

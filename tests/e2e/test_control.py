@@ -55,7 +55,8 @@ def test_parameters_do_what_the_flags_do(daemon, query, flags):
     until = inside(*busy_windows(daemon)[1:3])[-1]
     answer = get(daemon, f"/v1/profile?format=folded&since=1h&until={until}&{query}")
     assert answer.status == 200, answer.text
-    assert Stacks.parse(answer.text) == daemon.dump("--since", "1h", "--until", until, *flags)
+    assert answer.text == smolder("dump", "--socket", daemon.socket, "--format", "folded",
+                                  "--since", "1h", "--until", until, *flags).stdout
 
 
 def test_a_service_left_out_costs_the_chosen_one_no_detail(tmp_path, start_daemon):

@@ -90,7 +90,7 @@ def test_two_services_reach_the_server(busy, start_daemon, pyroscope, tmp_path):
                           "zone=north")
     wait_for(lambda: min(len(pyroscope.stored(name)) for name in ("alpha", "beta")) >= 3, "pushes")
     pushed = pyroscope.stacks("alpha")
-    dumped = without_marks(daemon.dump("--service", "alpha", "--by", "none"))
+    dumped = without_marks(daemon.dump("--service", "alpha"))
     assert all(dumped[stack] * 2 * 10**6 >= cpu for stack, cpu in pushed.items())
 
     assert daemon.stop() == 0

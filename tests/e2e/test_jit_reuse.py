@@ -69,15 +69,15 @@ def test_windows_and_a_capture_beside_them(cgroup, start_daemon, box, log):
     wait_for(lambda: daemon.dump().total() > 300, "some windows")
     # A rewriting costs the names of up to two ticks of the kernel: 20 ms of every 200 at most.
     least = 0.85 if log == "truncated" else 0.95
-    assert named_share(daemon.dump("--by", "none", "-d", "5s")) >= least
-    assert named_share(daemon.dump("--by", "none")) >= least
+    assert named_share(daemon.dump("-d", "5s")) >= least
+    assert named_share(daemon.dump()) >= least
 
 
 @pytest.mark.parametrize("log", ["appended", "truncated", "moved"])
 def test_a_wait_that_began_before_the_capture_and_outlasts_windows(cgroup, start_daemon, box, log):
     box.start_warm(cgroup, f"exec ./reused_code {log} 0 0.05 sleep")
     daemon = start_daemon("--interval", "200ms")
-    assert named_share(daemon.dump("--by", "none", "--off-cpu", "-d", "1.2s")) == 1
+    assert named_share(daemon.dump("--off-cpu", "-d", "1.2s")) == 1
 
 
 def test_a_record_that_its_writer_holds_back_leaves_no_stale_name(cgroup, box):

@@ -31,7 +31,7 @@ def test_the_default_is_a_report_of_the_last_minute(daemon):
     report = dump(daemon, env={"TZ": "XYZ-3"}).stdout
     assert os.uname().nodename in report and "XYZ" in report and "199 Hz" in report
     assert re.search(r"\bc\b", report)
-    stacks = daemon.dump()
+    stacks = Stacks.parse(dump(daemon, "--format", "folded").stdout)
     assert stacks.matching(f"^shop;.*{CHAIN}") and stacks.matching(f"^mail;.*{CHAIN}")
 
 

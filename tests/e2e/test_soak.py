@@ -112,7 +112,7 @@ def test_soak(cgroup, build, start_daemon, pyroscope, tmp_path):
     assert_flat(uses)
 
     cgroup.child("newcomer.service").start(newcomer, 2).wait()
-    stacks = daemon.dump("--service", "newcomer", "--by", "none")
+    stacks = daemon.dump("--service", "newcomer")
     named = stacks.matching(r"^_start;.*;main;a;b;c\b").total()
     print(f"after {20 * len(uses)} programs, {named} of {stacks.total()} samples whole and named")
     assert stacks.total() > FREQUENCY and named >= 0.99 * stacks.total()
