@@ -184,6 +184,21 @@ bool lease_await(Lease *lease, size_t least, size_t most, int64_t patience_ns)
     }
 }
 
+static size_t within_right(const Lease *lease, size_t bytes)
+{
+    LOCK();
+    return memory.limit ? MIN(bytes, lease->bytes + room_by_right(lease->account)) : bytes;
+}
+
+void lease_take(Lease *lease, size_t bytes)
+{
+    bytes = within_right(lease, bytes);
+    if (lease_await(lease, bytes, bytes, 0))
+        return;
+    LOCK();
+    set_size(lease, MIN(bytes, lease->bytes + room_now(lease->account)));
+}
+
 bool memory_set_limit(size_t limit, size_t fixed_bytes, GError **error)
 {
     size_t least = fixed_bytes + SHARES * MIN_SHARE_BYTES;
@@ -221,6 +236,11 @@ size_t memory_to_spare(Account account)
 {
     LOCK();
     return room_to_spare(account);
+}
+
+bool memory_fail_as_busy(GError **error)
+{
+    return fail_as(error, ERROR_BUSY, "the daemon's memory is taken by other work. Try again.");
 }
 
 void memory_set_trimmer(Account cache, CacheTrimmer trim, void *context)

@@ -43,6 +43,9 @@ bool lease_resize(Lease *lease, size_t bytes);
  * waits for other leases up to `patience_ns`. The caller must hold no other lease of ACCOUNT_WORK.
  */
 bool lease_await(Lease *lease, size_t least, size_t most, int64_t patience_ns);
+/* Never waits. Makes the lease `bytes`, or as much of that as the account has a right to, for which
+ * caches give way. */
+void lease_take(Lease *lease, size_t bytes);
 /* What a job leaves behind: makes a cache's lease `bytes`, as far as the job's lease can pay. */
 void lease_hand_over(Lease *job, Lease *cache, size_t bytes);
 void lease_end(Lease *lease);
@@ -58,6 +61,9 @@ size_t memory_leased(Account account);
 size_t memory_room(Account account);
 /* The same, less what is kept for the tables that cannot wait. */
 size_t memory_to_spare(Account account);
+
+/* ERROR_BUSY, for a request whose wait for a lease has run out. */
+bool memory_fail_as_busy(GError **error);
 
 /* Shrinks the cache's leases, by `bytes` if it can, and returns whether it freed any. Unless
  * `is_urgent`, only of what has not been used lately. Runs on the thread that wants the memory. */

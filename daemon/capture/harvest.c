@@ -147,8 +147,7 @@ static Profile *thin_capture(const Profile *profile, double keep)
     size_t held = footprint_held_bytes(&footprint), paid = held / PAID_COPY_SHARE;
     size_t wanted = MAX((size_t)((double)held * MIN(keep, 1)), paid) - paid;
     g_auto(Lease) work = {ACCOUNT_WORK, 0};
-    if (!lease_await(&work, wanted, wanted, 0))
-        lease_await(&work, MIN(wanted, memory_room(ACCOUNT_WORK)), wanted, 0);
+    lease_take(&work, wanted);
     return profile_thinned_by(profile, footprint_held_bytes, paid + work.bytes);
 }
 
@@ -314,7 +313,7 @@ Profile *harvest_copy(const Harvest *harvest, int64_t end_ns)
 {
     size_t bytes = profile_bytes(harvest->profile);
     Lease lease = {account_of(harvest), 0};
-    lease_await(&lease, MIN(bytes, memory_room(lease.account)), bytes, 0);
+    lease_take(&lease, bytes);
     Profile *copy = profile_thinned(harvest->profile, (double)lease.bytes / (double)bytes);
     *profile_lease(copy) = lease;
     return stamp(harvest, copy, end_ns);

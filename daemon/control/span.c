@@ -85,7 +85,7 @@ static StoredWindow *encode_open(OpenWindow *open, Lease *work, Lease *kept, GEr
         if (lease_await(kept, size, size, PATIENCE_NS))
             return stored_new(contents, open->newest_closed + 1);
     }
-    fail_as(error, ERROR_BUSY, "the daemon's memory is taken by other work. Try again.");
+    memory_fail_as_busy(error);
     return NULL;
 }
 

@@ -2,17 +2,10 @@
 
 #include <malloc.h>
 
-#include "base/error.h"
-
 /* How often a request that waits looks whether its client is still there. */
 #define LOOK_NS (200 * NS_PER_MS)
 /* Less than this is not worth a walk through the heap. */
 #define TRIMMED_BYTES (2 * MIB)
-
-static bool fail_as_busy(GError **error)
-{
-    return fail_as(error, ERROR_BUSY, "the daemon is busy with a long query. Try again.");
-}
 
 bool work_begin(Work *work, const Request *request, size_t reserved, size_t wanted,
                 int64_t patience_ns, GError **error)
@@ -23,7 +16,7 @@ bool work_begin(Work *work, const Request *request, size_t reserved, size_t want
     for (size_t least = bytes; !lease_await(&work->lease, least, bytes, LOOK_NS);) {
         int64_t waited = monotonic_ns() - start;
         if (waited > patience_ns || !request_sleep(request, 0))
-            return fail_as_busy(error);
+            return memory_fail_as_busy(error);
         if (waited > patience_ns / 2)
             least = MIN(bytes, reserved + LEAST_VIEW_BYTES);
     }
@@ -36,7 +29,7 @@ bool work_reserve(Work *work, size_t bytes, GError **error)
         return true;
     size_t all = work->lease.bytes + bytes - work->reserved;
     if (!lease_await(&work->lease, all, all, LOOK_NS))
-        return fail_as_busy(error);
+        return memory_fail_as_busy(error);
     work->reserved = bytes;
     return true;
 }
