@@ -105,7 +105,7 @@ static bool start_stream(Capture *capture, enum stream which, struct stream_sett
 }
 
 /* Does all that can fail in a change of the running stream, and undoes it on failure. The hook for
- * waits comes first: it takes long to load, and until the old timers stop, each CPU has two. */
+ * waits comes first, since until the old timers stop, each CPU has two. */
 static bool prepare_continuous(Capture *capture, struct stream_settings settings, GError **error)
 {
     Stream *stream = &capture->streams[STREAM_CONTINUOUS];
@@ -128,6 +128,8 @@ static bool prepare_continuous(Capture *capture, struct stream_settings settings
 
 bool capture_reconfigure(Capture *capture, const CaptureOptions *options, GError **error)
 {
+    if (options->off_cpu && !sampler_load_waits(capture->tables.sampler, error))
+        return false;
     NAMING(capture);
     const Stream *continuous = &capture->streams[STREAM_CONTINUOUS];
     struct stream_settings settings = {0};
@@ -245,6 +247,8 @@ static Profile *end_burst(Capture *capture, Ledger *ledger)
 
 bool capture_start_burst(Capture *capture, const BurstOptions *options, GError **error)
 {
+    if (options->off_cpu && !sampler_load_waits(capture->tables.sampler, error))
+        return false;
     NAMING(capture);
     if (capture->streams[STREAM_BURST].harvest)
         return fail_as(error, ERROR_BUSY, "another capture is running. Try again when it ends.");

@@ -4,13 +4,7 @@
 
 #include "base/error.h"
 #include "base/fd.h"
-#include "base/lease.h"
-#include "base/units.h"
 #include "capture/sampler_private.h"
-
-/* While it loads programs, libbpf holds the kernel's types twice over. */
-#define LOADING_BYTES (16 * MIB)
-#define LOADING_PATIENCE_NS (20 * NS_PER_S)
 
 #define DRAIN_BATCH 256
 #define SLEEPERS_AT_ONCE 8
@@ -59,29 +53,16 @@ static bool follow_waits(Sampler *sampler, GError **error)
 {
     const struct stream_settings *streams = sampler->bpf->bss->streams;
     bool wanted = streams[STREAM_CONTINUOUS].off_cpu || streams[STREAM_BURST].off_cpu;
-    if (!sampler->waits && (!wanted || !sampler_load_waits(sampler, error)))
-        return !wanted;
     struct sampler_bpf *bpf = sampler->waits;
+    if (!bpf)
+        return true;
     return follow_resumes(sampler, streams[STREAM_BURST].off_cpu, error) &&
            sampler_attach(bpf->progs.on_switch, &bpf->links.on_switch, wanted, error);
 }
 
-/* Before the lock is taken, since this can wait. */
-static bool lease_for_loading(const Sampler *sampler, Lease *work, GError **error)
-{
-    size_t bytes = MIN(LOADING_BYTES, memory_floor(ACCOUNT_WORK));
-    return sampler->waits || lease_await(work, bytes, bytes, LOADING_PATIENCE_NS) ||
-           fail_as(error, ERROR_BUSY, "the daemon is busy with a long query. Try again.");
-}
-
 bool sampler_expect_waits(Sampler *sampler, GError **error)
 {
-    g_auto(Lease) work = {ACCOUNT_WORK, 0};
-    if (!lease_for_loading(sampler, &work, error))
-        return false;
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&sampler->lock);
-    if (!sampler->waits && !sampler_load_waits(sampler, error))
-        return false;
     struct sampler_bpf *bpf = sampler->waits;
     return sampler_attach(bpf->progs.on_switch, &bpf->links.on_switch, true, error);
 }
@@ -89,9 +70,6 @@ bool sampler_expect_waits(Sampler *sampler, GError **error)
 bool sampler_set_stream(Sampler *sampler, enum stream stream, struct stream_settings settings,
                         GError **error)
 {
-    g_auto(Lease) work = {ACCOUNT_WORK, 0};
-    if (settings.off_cpu && !lease_for_loading(sampler, &work, error))
-        return false;
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&sampler->lock);
     struct sampler_bpf *bpf = sampler->bpf;
     struct stream_settings *streams = bpf->bss->streams;

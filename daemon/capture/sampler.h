@@ -16,6 +16,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sampler, sampler_free)
 
 /* The program for a timer. Its attach cookie is the stream. */
 const struct bpf_program *sampler_tick_program(Sampler *sampler);
+/* Must come before any call that asks for off-CPU time. The first time it may wait for memory, so
+ * hold no lock that an epoch's end needs. */
+bool sampler_load_waits(Sampler *sampler, GError **error);
 /* Also attaches and detaches the hooks that only some settings need. */
 bool sampler_set_stream(Sampler *sampler, enum stream stream, struct stream_settings settings,
                         GError **error);

@@ -8,11 +8,16 @@
 
 #include "base/error.h"
 #include "base/fd.h"
+#include "base/lease.h"
 #include "base/pages.h"
+#include "base/units.h"
 #include "capture/own_maps.h"
 #include "capture/sampler_private.h"
 
 #define SPARE_COUNT_ENTRIES 512
+/* While it loads programs, libbpf holds the kernel's types twice over. */
+#define LOADING_BYTES (16 * MIB)
+#define LOADING_PATIENCE_NS (20 * NS_PER_S)
 
 static int log_libbpf(enum libbpf_print_level level, const char *format, va_list args)
 {
@@ -44,7 +49,7 @@ static bool fail_to_load(GError **error)
         g_strerror(errno));
 }
 
-bool sampler_load_waits(Sampler *sampler, GError **error)
+static bool load_waits(Sampler *sampler, GError **error)
 {
     struct sampler_bpf *bpf = sampler_bpf__open();
     if (!bpf)
@@ -65,6 +70,18 @@ bool sampler_load_waits(Sampler *sampler, GError **error)
         fail_to_load(error);
     sampler_bpf__destroy(bpf);
     return sampler->waits;
+}
+
+bool sampler_load_waits(Sampler *sampler, GError **error)
+{
+    if (sampler->waits)
+        return true;
+    g_auto(Lease) work = {ACCOUNT_WORK, 0};
+    size_t bytes = MIN(LOADING_BYTES, memory_floor(ACCOUNT_WORK));
+    if (!lease_await(&work, bytes, bytes, LOADING_PATIENCE_NS))
+        return memory_fail_as_busy(error);
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&sampler->lock);
+    return sampler->waits || load_waits(sampler, error);
 }
 
 size_t sampler_loader_bytes(const Sampler *sampler)

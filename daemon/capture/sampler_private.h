@@ -10,8 +10,9 @@
 
 struct Sampler {
     struct sampler_bpf *bpf;
-    struct sampler_bpf *waits; /* the same maps with the off-CPU programs, once they are needed */
-    int cpus;                  /* possible ones */
+    /* The same maps with the off-CPU programs, once they are needed. */
+    struct sampler_bpf *_Atomic waits;
+    int cpus; /* possible ones */
     int count_fds[COUNT_MAPS];
     size_t object_bytes; /* what libbpf keeps for each of the two */
 
@@ -31,7 +32,6 @@ struct Sampler {
 /* Runs a program that is attached to nothing; false if it failed or returned 0. */
 bool sampler_run(const struct bpf_program *program);
 void sampler_close_slabs(Sampler *sampler);
-bool sampler_load_waits(Sampler *sampler, GError **error);
 int sampler_take_message(void *context, void *data, size_t size);
 bool sampler_attach(const struct bpf_program *program, struct bpf_link **link, bool wanted,
                     GError **error);
