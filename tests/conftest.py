@@ -1,1 +1,19 @@
+"""A test that is marked `alone` runs while no other does."""
+import fcntl
+from pathlib import Path
+
+import pytest
+
 import toolchain  # noqa: F401
+
+TESTS = Path(__file__).parent
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_protocol(item):
+    """Any two files serve as locks. Who waits for the room holds the door, and so is next."""
+    with open(TESTS / "conftest.py") as door, open(TESTS / "e2e/conftest.py") as room:
+        fcntl.flock(door, fcntl.LOCK_EX)
+        fcntl.flock(room, fcntl.LOCK_EX if item.get_closest_marker("alone") else fcntl.LOCK_SH)
+        fcntl.flock(door, fcntl.LOCK_UN)
+        yield

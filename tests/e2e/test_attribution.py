@@ -11,6 +11,8 @@ IS_LONG = "LONG_ATTRIBUTION" in os.environ
 # the timers' period.
 LOADS = [client_and_server, hasty_pipeline] + [pipeline] * IS_LONG
 
+pytestmark = pytest.mark.alone
+
 
 def assert_within_error(counts):
     for name, count in counts.items():

@@ -1,6 +1,5 @@
 """Generated code that takes the address of other code: a sample gets the name that its code had
 then, or none. Each workload shows in the stack itself which function was running."""
-import os
 import re
 import shutil
 from collections import Counter
@@ -11,6 +10,8 @@ from box import Box
 from harness import WORKLOADS, Stacks, record, run, smolder, wait_for
 
 SHARES = {"one": 1 / 6, "two": 2 / 6, "three": 3 / 6}
+# Lines that are overwritten while the profiler waits for a CPU are lost.
+TRUNCATED = pytest.param("truncated", marks=pytest.mark.alone)
 LOGS = ["appended", "truncated", "renamed", "dump", "untimed", "moved"]
 
 
@@ -55,17 +56,16 @@ def test_code_that_is_replaced_between_any_two_samples(box, log):
     assert named_share(stacks) >= (0 if log in ("truncated", "renamed") else 0.9)
 
 
-@pytest.mark.parametrize("log", ["appended", "truncated", "moved"])
+@pytest.mark.parametrize("log", ["appended", TRUNCATED, "moved"])
 def test_waits(box, log):
     stacks = record(*box.command(f"exec ./reused_code {log} 4 0.04 sleep"), flags=["--off-cpu"])
     assert named_share(stacks) >= 0.9
 
 
-@pytest.mark.parametrize("log", ["appended", "truncated", "dump"])
+@pytest.mark.parametrize("log", ["appended", TRUNCATED, "dump"])
 def test_windows_and_a_capture_beside_them(cgroup, start_daemon, box, log):
-    # Ahead of other tests' loads, since lines that are overwritten before it runs are lost.
-    daemon = start_daemon("-F", 199, "--interval", "500ms", preexec_fn=lambda: os.nice(-20))
-    cgroup.start("nice", "-n", -15, *box.command(f"exec ./reused_code {log} 1000 0.1"))
+    daemon = start_daemon("-F", 199, "--interval", "500ms")
+    cgroup.start(*box.command(f"exec ./reused_code {log} 1000 0.1"))
     wait_for(lambda: daemon.dump().total() > 300, "some windows")
     # A rewriting costs the names of up to two ticks of the kernel: 20 ms of every 200 at most.
     least = 0.85 if log == "truncated" else 0.95
