@@ -17,6 +17,7 @@ ROOT = Path(__file__).resolve().parents[2]
 SMOLDER = ROOT / "build/smolder"
 WORKLOADS = ROOT / "tests/workloads"
 MARKERS = ("[truncated]", "[incomplete]", "[overflow]")
+NO_DATA = "no data|no sample|no profile|leave none"
 C_LIBRARY = ctypes.CDLL(None, use_errno=True)
 PTRACE_TRACEME, PTRACE_DETACH = 0, 17
 
@@ -158,6 +159,11 @@ class Daemon:
     def log(self):
         return self.log_path.read_text(errors="replace")
 
+    def wait_for_no_client(self):
+        """A connection outlives its client for a moment."""
+        wait_for(lambda: Path("/proc/net/unix").read_text().count(f"{self.socket}\n") == 1,
+                 "the listener to be alone")
+
     def status(self):
         return json.loads(smolder("status", "--socket", self.socket, "--json").stdout)
 
@@ -165,7 +171,7 @@ class Daemon:
         """The stacks of the last minute, without scope nodes; none while there is no data."""
         result = smolder("dump", "--socket", self.socket, "--format", "folded", *unscoped(flags),
                          status=None)
-        assert result.returncode in (0, 1), result.stderr
+        assert result.returncode == 0 or re.search(NO_DATA, result.stderr), result.stderr
         return Stacks.parse(result.stdout)
 
     def capture_during(self, action, *flags):

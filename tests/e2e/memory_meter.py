@@ -52,11 +52,15 @@ class MemoryMeter:
         self.thread = threading.Thread(target=self.watch)
 
     def watch(self):
+        """The maps are slow to read. What they gave up meanwhile must not count twice."""
+        maps = map_bytes(self.pid)
         while not self.done.is_set():
-            maps = map_bytes(self.pid)
+            anonymous = 0
             for _ in range(10):
-                self.peak = max(self.peak, maps + anonymous_bytes(self.pid))
+                anonymous = max(anonymous, anonymous_bytes(self.pid))
                 self.done.wait(0.01)
+            before, maps = maps, map_bytes(self.pid)
+            self.peak = max(self.peak, anonymous + min(before, maps))
 
     def __enter__(self):
         self.thread.start()

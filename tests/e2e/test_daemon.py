@@ -117,6 +117,8 @@ def test_a_reload_that_fails_halfway_changes_nothing(start_daemon, pyroscope, bu
     """One more descriptor is enough to read the file, and too few for timers. Two for each CPU are
     enough for those, and too few to load the programs for waits."""
     daemon = start_daemon(config="[sampling]\ninterval = 10m\n")
+    wait_for(lambda: daemon.status()["tables"]["row_pool"]["used"], "the vDSO's table")
+    daemon.wait_for_no_client()
     pid = daemon.process.pid
     limits = resource.prlimit(pid, resource.RLIMIT_NOFILE)
     spare = 2 * os.cpu_count() + 1 if change else 1
@@ -168,9 +170,7 @@ def test_status_names_a_clock_that_is_ahead(start_daemon, pyroscope, spinner):
 def test_a_daemon_without_room_is_not_taken_for_none(start_daemon):
     """Each command is run several times, because the refusal can meet it at any of three steps."""
     daemon = start_daemon(config="[control]\nmax-clients = 1\n")
-    # The fixture's own connection must be gone, or its place would be free after ours were refused.
-    wait_for(lambda: Path("/proc/net/unix").read_text().count(f"{daemon.socket}\n") == 1,
-             "the listener to be alone")
+    daemon.wait_for_no_client()
     with ExitStack() as clients:
         for _ in range(8):
             clients.enter_context(socket.socket(socket.AF_UNIX)).connect(str(daemon.socket))

@@ -57,10 +57,14 @@ def test_debug_link_then_that_of_another_build(build, tmp_path):
 def test_builds_that_replace_each_other(build, tmp_path):
     for name in "first", "second", "third":
         shutil.copy(spinner(build, name), tmp_path / name)
-    stacks = record(*script("""cp first app; ./app $1 & sleep 0.1
-                               mv second app; ./app $1; wait
-                               mv third app; ./app $1 & sleep 0.1; rm app; wait""", SECONDS),
-                    cwd=tmp_path)
+    stacks = record(*script("""
+        start() {
+            ./app $1 & sleep 0.1
+            while [ /proc/$!/exe -ef /proc/$$/exe ]; do sleep 0.01; done
+        }
+        cp first app; start $1
+        mv second app; ./app $1; wait
+        mv third app; start $1; rm app; wait""", SECONDS), cwd=tmp_path)
     assert spun(stacks) == {"first", "second", "third"}
 
 

@@ -2,6 +2,7 @@
 import os
 import re
 import shutil
+import signal
 import subprocess
 
 import pytest
@@ -76,10 +77,11 @@ def test_preemption_is_told_from_blocking(build):
 
 def test_a_long_wait_is_shared_among_windows_and_pushed(build, cgroup, start_daemon, pyroscope):
     daemon = start_daemon("--off-cpu", "--interval", "300ms", "--url", pyroscope.url)
-    sleeper = cgroup.child("sleeper.service").start(build("waits.c"), "long", 2.5, stdout=-1,
+    sleeper = cgroup.child("sleeper.service").start(build("waits.c"), "long", 600, stdout=-1,
                                                     text=True)
-    wait_for(lambda: daemon.dump("--type", "offcpu").matching(";nap;"), "a part of the wait")
-    assert sleeper.poll() is None
+    wait_for(lambda: daemon.dump("--type", "offcpu").matching(";nap;").total() > 2.5 * SECOND,
+             "a part of the wait")
+    sleeper.send_signal(signal.SIGUSR1)
     measured = waited(sleeper.communicate()[0])
     stacks = daemon.dump("--type", "offcpu")
     assert stacks.matching("^_start;.*;nap;").total() == pytest.approx(measured["nap"], rel=0.02)

@@ -126,8 +126,12 @@ def test_a_mount_is_let_go_after_its_program_ends(build, cgroup, start_daemon, m
     run("mount", "-t", "tmpfs", "none", mount_point)
     cgroup.start(shutil.copy(build("chain.c"), mount_point), 0.2).wait()
     windows = daemon.status()["history"]["windows"]
-    wait_for(lambda: run("umount", mount_point, status=None).returncode == 0, "umount")
-    assert daemon.status()["history"]["windows"] <= windows + 2
+
+    def is_unmounted():
+        is_due = daemon.status()["history"]["windows"] > windows + 2
+        return run("umount", mount_point, status=0 if is_due else None).returncode == 0
+
+    wait_for(is_unmounted, "umount")
     assert daemon.dump().share(WHOLE) > 0.9
 
 

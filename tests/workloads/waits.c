@@ -1,13 +1,14 @@
 /* waits MODE [AMOUNT]: ways to be off the CPU. Prints the nanoseconds that each function waited.
  *
  *   lock           sleeps 300 ms in `nap`, then waits 700 ms for a lock in `queue`
- *   long SECONDS   one sleep, in `nap`
+ *   long SECONDS   one sleep, in `nap`, which SIGUSR1 cuts short
  *   often COUNT    so many short sleeps in `doze`, then one of 300 ms in `nap`
  *   steady COUNT   so many sleeps of 1 ms, in `rest`
  *   shifts COUNT   so many threads sleep four times for 25 ms in `nap`, ten at a time
  *   herd COUNT     so many threads sleep for good in `nap`, under a deep stack
  *   pipe COUNT     plays ping-pong with a thread, and prints the time that took */
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -136,6 +137,11 @@ static int run_shifts(int count)
     return 0;
 }
 
+static void wake(int number)
+{
+    (void)number;
+}
+
 int main(int argc, char **argv)
 {
     const char *mode = argc > 1 ? argv[1] : "lock";
@@ -147,6 +153,7 @@ int main(int argc, char **argv)
     if (strcmp(mode, "herd") == 0)
         return keep_herd((unsigned)amount);
     if (strcmp(mode, "long") == 0) {
+        signal(SIGUSR1, wake);
         report(nap, "nap", amount);
     } else if (strcmp(mode, "steady") == 0) {
         report(rest, "rest", amount);
