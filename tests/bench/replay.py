@@ -69,7 +69,6 @@ def measure(tail_percent: int, count: int) -> list:
 
 
 def main() -> None:
-    # From the eighth window on, the history merges old ones.
     count = int(sys.argv[1]) if len(sys.argv) > 1 else 9
     meters.print_table(
         f"A replay of 192 CPUs, 5,000 processes and 200 services, for {count} windows",
