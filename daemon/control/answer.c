@@ -5,8 +5,8 @@
 #include "format/pprof.h"
 #include "profile/thin.h"
 
-/* A capture cannot be taken again, so it waits nearly as long as its client does. */
-#define CAPTURE_PATIENCE_NS (50 * NS_PER_S)
+/* A capture cannot be taken again, so it waits as long as its client does. */
+#define CAPTURE_PATIENCE_NS INT64_MAX
 
 static const char *content_type_of(ViewFormat format)
 {

@@ -15,8 +15,10 @@
 #include "format/pprof.h"
 
 #define HTTP_OK 200
-/* How long the daemon may be silent, beyond the length of a capture. */
-#define PATIENCE_SECONDS 60L
+/* How long the daemon may give no sign of life, beyond the length of a capture. */
+#define PATIENCE_NS (60 * NS_PER_S)
+/* After this much silence, it is asked for one. */
+#define QUIET_NS (10 * NS_PER_S)
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CURL, curl_easy_cleanup)
 
@@ -30,6 +32,7 @@ struct Transfer {
     void *context;
 
     CURL *curl;
+    int64_t silent_since_ns;
     bool stopped;
 };
 
@@ -46,7 +49,39 @@ static size_t on_data(char *data, G_GNUC_UNUSED size_t one, size_t size, void *c
     g_byte_array_append(transfer->body, (const guint8 *)data, size);
     if (transfer->consume && status_of(transfer->curl) == HTTP_OK)
         transfer->stopped = !transfer->consume(transfer);
+    transfer->silent_since_ns = monotonic_ns();
     return transfer->stopped ? 0 : size;
+}
+
+static CURL *new_request(const char *path, const char *route)
+{
+    g_autofree char *url = g_strconcat("http://localhost", route, NULL);
+    CURL *curl = curl_easy_init();
+    curl_easy_setopt(curl, CURLOPT_URL, url);
+    curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, path);
+    curl_easy_setopt(curl, CURLOPT_PROXY, "");
+    return curl;
+}
+
+/* Any answer will do, and the refusal of HEAD is the cheapest. */
+static bool is_alive(const char *path, int64_t patience_ns)
+{
+    g_autoptr(CURL) curl = new_request(path, "/v1/status");
+    curl_easy_setopt(curl, CURLOPT_NOBODY, 1L);
+    curl_easy_setopt(curl, CURLOPT_TIMEOUT, (long)(patience_ns / NS_PER_S + 1));
+    return curl_easy_perform(curl) == CURLE_OK;
+}
+
+/* On a loaded host an answer may wait long for names and for memory, and a capture cannot be taken
+ * again. So only a daemon that answers nothing at all is given up. */
+static int on_wait(void *context, G_GNUC_UNUSED curl_off_t to_get, G_GNUC_UNUSED curl_off_t got,
+                   G_GNUC_UNUSED curl_off_t to_send, G_GNUC_UNUSED curl_off_t sent)
+{
+    Transfer *transfer = context;
+    int64_t silence = monotonic_ns() - transfer->silent_since_ns;
+    if (silence > QUIET_NS && is_alive(transfer->socket_path, MAX(PATIENCE_NS - silence, 0)))
+        transfer->silent_since_ns = monotonic_ns();
+    return monotonic_ns() - transfer->silent_since_ns > PATIENCE_NS;
 }
 
 /* Returns the errno of an attempt to connect, or 0. */
@@ -80,7 +115,7 @@ static bool fail_unheard(const char *path, GError **error)
 
 static bool fail_transfer(CURL *curl, CURLcode code, const char *path, GError **error)
 {
-    if (code == CURLE_OPERATION_TIMEDOUT)
+    if (code == CURLE_ABORTED_BY_CALLBACK)
         return fail(error, "the daemon on %s does not answer.", path);
     if (!status_of(curl) && code != CURLE_GOT_NOTHING)
         return fail_unheard(path, error);
@@ -90,15 +125,12 @@ static bool fail_transfer(CURL *curl, CURLcode code, const char *path, GError **
 
 static bool perform(Transfer *transfer, const char *route, GError **error)
 {
-    const char *path = transfer->socket_path ?: DEFAULT_SOCKET;
-    g_autofree char *url = g_strconcat("http://localhost", route, NULL);
-    g_autoptr(CURL) curl = transfer->curl = curl_easy_init();
-    curl_easy_setopt(curl, CURLOPT_URL, url);
-    curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, path);
-    curl_easy_setopt(curl, CURLOPT_PROXY, "");
-    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
-    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME,
-                     PATIENCE_SECONDS + (long)(transfer->duration_ns / NS_PER_S));
+    const char *path = transfer->socket_path = transfer->socket_path ?: DEFAULT_SOCKET;
+    g_autoptr(CURL) curl = transfer->curl = new_request(path, route);
+    transfer->silent_since_ns = monotonic_ns() + transfer->duration_ns;
+    curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
+    curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_wait);
+    curl_easy_setopt(curl, CURLOPT_XFERINFODATA, transfer);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_data);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, transfer);
 

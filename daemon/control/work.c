@@ -4,6 +4,8 @@
 
 /* How often a request that waits looks whether its client is still there. */
 #define LOOK_NS (200 * NS_PER_MS)
+/* However patient, a request settles for less after this long. */
+#define SETTLE_NS (25 * NS_PER_S)
 /* Less than this is not worth a walk through the heap. */
 #define TRIMMED_BYTES (2 * MIB)
 
@@ -17,7 +19,7 @@ bool work_begin(Work *work, const Request *request, size_t reserved, size_t want
         int64_t waited = monotonic_ns() - start;
         if (waited > patience_ns || !request_sleep(request, 0))
             return memory_fail_as_busy(error);
-        if (waited > patience_ns / 2)
+        if (waited > MIN(patience_ns / 2, SETTLE_NS))
             least = MIN(bytes, reserved + LEAST_VIEW_BYTES);
     }
     return true;

@@ -19,8 +19,8 @@ typedef struct {
         .lease.account = ACCOUNT_WORK                                                              \
     }
 
-/* Waits for `reserved` and `wanted` bytes, or the account's floor if that is less. After half its
- * patience, LEAST_VIEW_BYTES will do for `wanted`. Fails with ERROR_BUSY. */
+/* Waits for `reserved` and `wanted` bytes, or the account's floor if that is less. After a long
+ * wait, LEAST_VIEW_BYTES will do for `wanted`. Fails with ERROR_BUSY. */
 bool work_begin(Work *work, const Request *request, size_t reserved, size_t wanted,
                 int64_t patience_ns, GError **error);
 /* For a window that is larger than was foreseen. */
