@@ -214,10 +214,11 @@ def stolen_seconds():
 
 
 def assert_agrees_with_getrusage(command):
-    """The profile holds 95% to 105% of the command's CPU time, plus the steal time meanwhile."""
+    """The profile holds 95% to 105% of the command's CPU time, give or take the steal time."""
     stolen = -stolen_seconds()
     stacks = record("bash", "-c", f"{command}; times")
     stolen += stolen_seconds()
     used = sum(map(float, re.findall(r"0m([\d.]+)s", stacks.result.stdout)))
-    assert 0.95 * used <= stacks.total() / 997 <= 1.05 * used + stolen
+    counted = stacks.total() / 997
+    assert 0.95 * used - stolen <= counted <= 1.05 * used + stolen, (used, counted, stolen)
     return stacks

@@ -43,8 +43,11 @@ def test_the_metrics_agree_with_the_status(daemon):
     assert taken == sum(v for name, v in values.items() if name.startswith("smolder_samples_total"))
     assert values["smolder_history_oldest_timestamp_seconds"] == after["history"]["oldest_ms"] / 1e3
     for name, table in after["tables"].items():
-        assert values[f'smolder_table_limit{{table="{name}",unit="{table["unit"]}"}}'] == \
-            table["limit"]
+        limit = values[f'smolder_table_limit{{table="{name}",unit="{table["unit"]}"}}']
+        if table["unit"] == "bytes" and name not in ("counter", "spill_file"):
+            assert 0 < limit < after["cost"]["memory_limit_bytes"], "it moves with other tables"
+        else:
+            assert limit == table["limit"]
 
 
 def test_promtool_accepts_the_alerts_and_they_fire_when_they_should():

@@ -5,6 +5,8 @@ import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from control_client import get
 from harness import ROOT, WORKLOADS, Stacks, run, smolder
 from large_programs import replayed_files, stacks_by_service, start_large_programs
@@ -40,6 +42,7 @@ def fill_every_table(cgroup, build, folder):
     cgroup.child("code.service").start("python3", WORKLOADS / "python_new_code.py")
 
 
+@pytest.mark.alone
 def test_with_every_table_full_and_queries_running_the_limit_holds(cgroup, start_daemon, build,
                                                                    tmp_path, pyroscope):
     run("gcc", "-D_GNU_SOURCE", "-E", "-o", tmp_path / "tree.i", WORKLOADS / "shapes.c")

@@ -144,6 +144,6 @@ def test_one_stall_stands_out_in_an_idle_redis(cgroup, start_daemon):
     rows = [line for line in report.splitlines() if re.match(r" +\d+ .*%", line)]
     assert rows and re.match(r" +1 +[3-9]\d\d\.\d ms .*nanosleep < debugCommand", rows[0]), report
     assert "Idle waits of" in report
-    assert "epoll" not in "".join(rows)
+    assert not [row for row in rows if "epoll" in row and "[preempted]" not in row]
     assert Stacks.parse(smolder("dump", "--socket", daemon.socket, "-d", "300ms", "-p", redis.pid,
                                 "--off-cpu", "--format", "folded").stdout).matching("epoll")

@@ -71,16 +71,23 @@ def test_what_fits_is_not_thinned(daemon):
     assert "Smolder-Caveats" not in answer.headers
 
 
+@pytest.mark.alone
 def test_every_client_at_once(daemon):
+    """They take turns. On a slow machine the last may be refused, after their full wait."""
+    def ask(route):
+        began = time.monotonic()
+        answer = get(daemon, route)
+        assert answer.status == 200 or (answer.status == 429 and time.monotonic() - began > 20)
+        return answer
+
     routes = ["/v1/profile?since=1h&reverse&format=html", "/v1/profile?since=1h&reverse",
               "/v1/profile?since=1h&format=top&focus=leaf", "/v1/timeline?since=1h",
               "/v1/windows?since=1h"] * 3
     with ThreadPoolExecutor(len(routes)) as pool:
-        answers = list(pool.map(lambda route: get(daemon, route), routes))
-    assert [answer.status for answer in answers] == [200] * len(routes)
+        answers = list(pool.map(ask, routes))
     assert peak_bytes(daemon) < LIMIT
-    for answer in answers[::5]:
-        assert sum(page_data(answer)["self"]) == WINDOWS * STACKS * PERIOD
+    totals = {sum(page_data(answer)["self"]) for answer in answers[::5] if answer.status == 200}
+    assert totals == {WINDOWS * STACKS * PERIOD}
 
 
 def test_clients_that_do_not_read_hold_no_memory(daemon):

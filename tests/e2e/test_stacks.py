@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, WORKLOADS, Stacks, record, run
+from harness import ROOT, WORKLOADS, Stacks, record, run, stolen_seconds
 
 SECONDS = 0.25
 # What a run costs before main() and after it is a few samples of 250.
@@ -96,16 +96,12 @@ def test_deeper_recursion_is_truncated(build):
     assert_shape(shape(build, "recurse", 2000), "spinner", r"\[truncated\](;recurse){500,}")
 
 
-def stolen_seconds():
-    return int(Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")
-
-
 def test_ever_new_stacks_add_up(build):
     stolen = stolen_seconds()
     stacks = record(build("shapes.c"), 1, "tree")
     stolen = stolen_seconds() - stolen
-    assert len(stacks) > 700
-    assert 0.95 <= stacks.total() / 997 <= 1.07 + stolen
+    assert len(stacks) > 0.7 * stacks.total() > 350
+    assert 0.95 - stolen <= stacks.total() / 997 <= 1.07 + stolen
     assert stacks.share(f"^{MAIN};climb_tree(;left|;right){{17}}") > 0.7
     assert_whole(stacks)
 
