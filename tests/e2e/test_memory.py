@@ -17,9 +17,9 @@ QUERIES = ["/v1/profile?reverse&format=html", "/v1/profile?format=pprof", "/v1/t
            "/v1/profile?format=tree&by=thread", "/v1/windows", "/v1/status"]
 
 
+@pytest.mark.alone
 def test_large_programs_side_by_side_are_whole(cgroup, start_daemon, tmp_path):
-    """At four times the default rate, to be done sooner. tests/load has it at the defaults."""
-    daemon = start_daemon("-F", 199, "--interval", "5s")
+    daemon = start_daemon()
     with MemoryMeter(daemon.process.pid) as meter:
         services = start_large_programs(cgroup, tmp_path)
         for name, stacks in stacks_by_service(daemon, services, 1000, timeout=240).items():
