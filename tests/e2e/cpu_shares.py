@@ -115,9 +115,11 @@ def pipeline(cgroup):
 
 
 def hasty_pipeline(cgroup):
-    """The middle falls idle whenever the other CPU is interrupted. The ends are one service: they
-    do little but switch, and timers and the scheduler disagree on whose time a switch is."""
-    return start_stages(cgroup, ("ends", "yes"), ("middle", "tr", "y", "n"), ("ends", "cat"))
+    """The middle falls idle whenever the other CPU is interrupted. The ends are not judged: they
+    do little but switch and wake, and timers and the scheduler disagree on whose time that is."""
+    load = start_stages(cgroup, ("ends", "yes"), ("middle", "tr", "y", "n"), ("ends", "cat"))
+    del load.units["ends"]
+    return load
 
 
 def jobs_on_the_clock(cgroup, punctual, **jobs):
