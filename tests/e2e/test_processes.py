@@ -24,6 +24,11 @@ def open_files(daemon):
     return links
 
 
+def wait_until_open_once(daemon, path):
+    """A file has a second descriptor while it is on loan to the symbolizer."""
+    wait_for(lambda: open_files(daemon).count(str(path)) == 1, "one descriptor for the file")
+
+
 def table(daemon, name):
     return daemon.status()["tables"][name]
 
@@ -78,7 +83,7 @@ def test_200_forked_workers_share_one_table_and_one_descriptor(build, cgroup, st
     program = build("crowd.c")
     cgroup.start(program, "forks", 200, 0.003, stdin=subprocess.PIPE)
     wait_for(lambda: daemon.dump().matching("run_forks;work|main;work").total() > 400, "samples")
-    assert open_files(daemon).count(str(program)) == 1
+    wait_until_open_once(daemon, program)
     assert table(daemon, "known_files")["used"] < 15
 
 
@@ -146,7 +151,7 @@ def test_a_mount_is_let_go_while_its_file_runs_on_elsewhere(build, cgroup, start
     first.kill()
     first.wait()
     wait_for(lambda: run("umount", mount_point, status=None).returncode == 0, "umount")
-    assert open_files(daemon).count(str(program)) == 1
+    wait_until_open_once(daemon, program)
     wait_for(lambda: daemon.status()["samples"]["taken"] > 150, "samples past the starts")
     assert daemon.dump().share(WHOLE) > 0.9
 
