@@ -22,7 +22,7 @@ typedef struct {
     FrameId frames[MAX_INPUT_LABELS + MAX_INPUT_DEPTH];
     int64_t values[MAX_INPUT_COLUMNS];
     Cursor labels[MAX_INPUT_LABELS];
-    Field variances;
+    Field variances, coarsest;
     size_t location_count, depth, value_count, label_count;
     ServiceKey last_key;
     ServiceId last_service;
@@ -62,7 +62,7 @@ static void fill_stack(Decoder *decoder, RawSample *sample)
 static void read_sample(Decoder *decoder, Cursor message, RawSample *sample)
 {
     sample->location_count = sample->value_count = sample->label_count = 0;
-    sample->variances.bytes = (Cursor){0};
+    sample->variances.bytes = sample->coarsest.bytes = (Cursor){0};
     for (Field field; next_field(decoder, &message, &field);) {
         if (field.number == SAMPLE_LOCATION_ID) {
             read_location_ids(decoder, field, sample);
@@ -71,6 +71,8 @@ static void read_sample(Decoder *decoder, Cursor message, RawSample *sample)
                 sample->values[sample->value_count++ % MAX_INPUT_COLUMNS] = (int64_t)value;
         } else if (field.number == SAMPLE_VARIANCE) {
             sample->variances = field;
+        } else if (field.number == SAMPLE_COARSEST_GRAIN) {
+            sample->coarsest = field;
         } else if (field.number == SAMPLE_LABEL && sample->label_count < MAX_INPUT_LABELS) {
             sample->labels[sample->label_count++] = field.bytes;
         } else if (field.number == SAMPLE_LABEL) {
@@ -112,14 +114,16 @@ static ServiceId find_service(Decoder *decoder, RawSample *sample, const Service
     return sample->last_service = profile_intern_service(decoder->profile, name, labels, count);
 }
 
-static void add_variances(Decoder *decoder, ServiceId service, Field field)
+static void add_variances(Decoder *decoder, ServiceId service, Field field, Field grains)
 {
     size_t column = 0, columns = profile_column_count(decoder->profile);
     for (uint64_t bits; column < columns && next_number(decoder, &field, &bits); column++) {
-        double variance;
+        double variance, coarsest = 0, most = (double)MAX_INPUT_TOTAL;
         memcpy(&variance, &bits, sizeof variance);
-        if (variance >= 0 && variance <= (double)MAX_INPUT_TOTAL * (double)MAX_INPUT_TOTAL)
-            service_add_variance(decoder->profile, service, column, variance);
+        if (next_number(decoder, &grains, &bits))
+            memcpy(&coarsest, &bits, sizeof coarsest);
+        if (variance >= 0 && variance <= most * most && coarsest >= 0 && coarsest <= most * most)
+            service_add_variance(decoder->profile, service, column, variance, coarsest);
         else
             refuse_as_damaged(decoder);
     }
@@ -144,7 +148,7 @@ static void add_sample(Decoder *decoder, RawSample *raw)
                            scope_count * sizeof(FrameId));
     profile_add(decoder->profile, &(Sample){find_service(decoder, raw, &key), .frames = path,
                                             .frame_count = depth, .values = raw->values});
-    add_variances(decoder, raw->last_service, raw->variances);
+    add_variances(decoder, raw->last_service, raw->variances, raw->coarsest);
 }
 
 void decoder_read_samples(Decoder *decoder, bool only_check)

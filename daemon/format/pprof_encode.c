@@ -178,17 +178,23 @@ static void write_list(Writer *out, unsigned field, const uint64_t *numbers, siz
     field_end(out, start);
 }
 
+static void write_doubles(Writer *out, unsigned number, const double *values, size_t count)
+{
+    size_t start = field_begin(out, number);
+    for (size_t i = 0; i < count; i++) {
+        uint64_t bits;
+        memcpy(&bits, &values[i], sizeof bits);
+        put_varint(out, bits);
+    }
+    field_end(out, start);
+}
+
 static void write_variances(Writer *out, const Service *service)
 {
     if (!service->variance_count)
         return;
-    size_t start = field_begin(out, SAMPLE_VARIANCE);
-    for (size_t i = 0; i < service->variance_count; i++) {
-        uint64_t bits;
-        memcpy(&bits, &service->variances[i], sizeof bits);
-        put_varint(out, bits);
-    }
-    field_end(out, start);
+    write_doubles(out, SAMPLE_VARIANCE, service->variances, service->variance_count);
+    write_doubles(out, SAMPLE_COARSEST_GRAIN, service->coarsest, service->variance_count);
 }
 
 static void write_sample(const Sample *sample, void *context)

@@ -1,5 +1,6 @@
 #include "profile/profile_private.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -22,6 +23,7 @@ static void service_clear(void *data)
     Service *service = data;
     g_free(service->labels);
     g_free(service->variances);
+    g_free(service->coarsest);
     g_array_unref(service->stacks);
 }
 
@@ -253,9 +255,13 @@ void profile_rescale(Profile *profile, size_t column, int64_t factor, const char
 {
     for (uint32_t stack = 0; stack < profile->stack_nodes->len; stack++)
         *stack_value(profile, column, stack) *= factor;
-    for (ServiceId id = 0; id < profile->services->len; id++)
-        if (column < service_at(profile, id)->variance_count)
-            service_at(profile, id)->variances[column] *= (double)factor * (double)factor;
+    for (ServiceId id = 0; id < profile->services->len; id++) {
+        Service *service = service_at(profile, id);
+        if (column < service->variance_count) {
+            service->variances[column] *= (double)factor * (double)factor;
+            service->coarsest[column] *= fabs((double)factor);
+        }
+    }
     g_array_index(profile->columns, Column, column).unit =
         string_table_keep(&profile->strings, unit);
 }

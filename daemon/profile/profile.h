@@ -156,10 +156,13 @@ size_t profile_work_bytes(const Profile *profile);
  * it was never thinned, and the weighted mean if its parts were thinned differently. The effective
  * period of CPU time is the profile's period plus this. */
 double profile_grain(const Profile *profile, ServiceId service, size_t column);
+/* That of the part which was thinned most. */
+double profile_coarsest_grain(const Profile *profile, ServiceId service, size_t column);
 /* The grain times the sum of the values, over all services. */
 double profile_variance(const Profile *profile, size_t column);
-/* For values that are added from a thinned profile: their sum times its grain. */
-void service_add_variance(Profile *profile, ServiceId service, size_t column, double variance);
+/* For values that are added from a thinned profile: their sum times its grain, and its coarsest. */
+void service_add_variance(Profile *profile, ServiceId service, size_t column, double variance,
+                          double coarsest);
 
 /* The samples column, split by root marker. */
 Ledger profile_ledger(const Profile *profile);

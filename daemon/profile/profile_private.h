@@ -20,8 +20,8 @@ typedef struct {
     Label *labels;
     size_t label_count;
     uint32_t root;
-    GArray *stacks;    /* indexes into the profile's `stack_nodes` and `values` */
-    double *variances; /* see grain.c; none until it is thinned */
+    GArray *stacks;               /* indexes into the profile's `stack_nodes` and `values` */
+    double *variances, *coarsest; /* see grain.c; none until it is thinned */
     size_t variance_count;
 } Service;
 

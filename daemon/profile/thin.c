@@ -317,7 +317,9 @@ static void copy_service(const Thinner *thinner, Mover *mover, ServiceId service
         double grain =
             share || profile_column(mover->from, column)->is_max ? grains[column] : weight;
         double before = service_variance(thinner->profile, service, column);
-        service_add_variance(mover->into, copying.service, column, MAX(before, grain * weight));
+        double coarsest = profile_coarsest_grain(thinner->profile, service, column);
+        service_add_variance(mover->into, copying.service, column, MAX(before, grain * weight),
+                             MAX(coarsest, grain));
     }
 }
 

@@ -87,6 +87,14 @@ def test_a_diff_shows_real_changes_only(fresh, aged, request, tmp_path):
     assert real_changes(aged, later) == ["quiet", "idle", "main"]
 
 
+def test_a_coarse_part_stays_doubtful_when_it_is_saved_with_a_large_fresh_one(fresh, thinned,
+                                                                              tmp_path):
+    large = own_profile().add_cpu("main;hot", 10**6, service_name="busy").save(tmp_path / "large")
+    smolder("view", thinned, large, "-o", tmp_path / "before.pprof")
+    smolder("view", fresh, large, "-o", tmp_path / "after.pprof")
+    assert real_changes(tmp_path / "before.pprof", tmp_path / "after.pprof") == []
+
+
 @pytest.mark.parametrize("aged", ["thinned", "pruned"])
 @pytest.mark.parametrize("flags", [(), ("--max-nodes", 20)])
 def test_the_page_of_a_diff_agrees(fresh, aged, flags, request, browser, tmp_path):
