@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, WORKLOADS, Stacks, record, run, stolen_seconds
+from harness import ROOT, WORKLOADS, Stacks, record, run, stolen_seconds, wait_for
 
 SECONDS = 0.25
 # What a run costs before main() and after it is a few samples of 250.
@@ -36,6 +36,7 @@ def assert_shape(stacks, leaves, callers, share=MOST):
 
 MAIN = "_start;__libc_start_main[^;]*;__libc_start_call_main;main"
 THREAD = "[^;]*clone3?;start_thread"
+HANDLER = "take_signal;interrupted;[^;]+;handler"
 
 
 def shape(build, *arguments, flags=(), **options):
@@ -66,8 +67,17 @@ def test_vdso(build):
 
 
 def test_signal_handler_on_its_own_stack(build):
-    stacks = shape(build, "signal")
-    assert_shape(stacks, "spinner", f"{MAIN};take_signal;interrupted;[^;]+;handler", 0.5)
+    assert_shape(shape(build, "signal"), "spinner", f"{MAIN};{HANDLER}")
+
+
+def test_signal_handler_under_musls_shared_library(build, cgroup, start_daemon):
+    """A walk over two stacks needs the library's table, which nothing loads beforehand."""
+    daemon = start_daemon()
+    cgroup.start(build("shapes.c", compiler="musl-gcc"), 600, "signal")
+    wait_for(lambda: daemon.dump().matching(f";main;{HANDLER}"), "the library's table")
+    stacks = daemon.dump("-d", "1s", "-F", 997)
+    assert_shape(stacks, "spinner", f".*;main;{HANDLER}")
+    assert_whole(stacks)
 
 
 def test_thread(build):
@@ -119,10 +129,11 @@ def test_openssl_assembly_is_whole_or_marked(cipher):
     ("musl-gcc", []), ("musl-gcc", ["-static", "-fno-asynchronous-unwind-tables"]),
 ], ids=str)
 def test_other_ways_to_build(build, compiler, flags):
-    for name, leaf, callers in [
-            ("sort", "compare", ".*;main;sort;.*"),
-            ("signal", "spinner", ".*;main;take_signal;interrupted;[^;]+;handler"),
-            ("thread", "spinner", "[^;]*;[^;]*;thread_main")]:
+    shapes = [("sort", "compare", ".*;main;sort;.*"),
+              ("thread", "spinner", "[^;]*;[^;]*;thread_main")]
+    if any(flag.startswith("-static") for flag in flags):
+        shapes.append(("signal", "spinner", f".*;main;{HANDLER}"))
+    for name, leaf, callers in shapes:
         stacks = shape(build, name, flags=flags, compiler=compiler)
         assert_shape(stacks, leaf, callers, 0.5)
         assert_whole(stacks)

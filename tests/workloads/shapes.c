@@ -3,14 +3,13 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/time.h>
 #include <ucontext.h>
 
 #include "spin.h"
 
 static double seconds;
 static int depth;
-static volatile int sink;
+static volatile int sink, *volatile nowhere;
 
 /* Long enough that reading the clock takes no samples to speak of. */
 #define REPEAT(count)                                                                              \
@@ -83,23 +82,21 @@ NAMED static void read_clock(void)
 NAMED static void handler(int number)
 {
     spinner();
-    sink = number;
+    _Exit(number != SIGSEGV);
 }
 
+/* A fault comes at a known place, which a timer's signal does not. */
 NAMED static void interrupted(void)
 {
-    while (!sink)
-        ;
+    *nowhere = 0;
 }
 
-/* The handler has a stack of its own. The copy that finishes a sample from before the rows were
- * loaded holds only one stack, so the signal comes late. */
+/* The handler has a stack of its own. */
 NAMED static void take_signal(void)
 {
     static char stack[1 << 16];
     sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof(stack)}, NULL);
-    sigaction(SIGVTALRM, &(struct sigaction){.sa_handler = handler, .sa_flags = SA_ONSTACK}, NULL);
-    setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value.tv_usec = 100000}, NULL);
+    sigaction(SIGSEGV, &(struct sigaction){.sa_handler = handler, .sa_flags = SA_ONSTACK}, NULL);
     interrupted();
 }
 
