@@ -123,7 +123,8 @@ static void add_variances(Decoder *decoder, ServiceId service, Field field, Fiel
         if (next_number(decoder, &grains, &bits))
             memcpy(&coarsest, &bits, sizeof coarsest);
         if (variance >= 0 && variance <= most * most && coarsest >= 0 && coarsest <= most * most)
-            service_add_variance(decoder->profile, service, column, variance, coarsest);
+            service_add_uncertainty(decoder->profile, service, column,
+                                    (Uncertainty){variance, coarsest});
         else
             refuse_as_damaged(decoder);
     }

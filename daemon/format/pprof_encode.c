@@ -178,23 +178,17 @@ static void write_list(Writer *out, unsigned field, const uint64_t *numbers, siz
     field_end(out, start);
 }
 
-static void write_doubles(Writer *out, unsigned number, const double *values, size_t count)
+static void write_uncertainties(Writer *out, const Service *service)
 {
-    size_t start = field_begin(out, number);
+    size_t count = service->uncertainty_count;
+    g_autofree uint64_t *variances = g_new(uint64_t, count);
+    g_autofree uint64_t *coarsest = g_new(uint64_t, count);
     for (size_t i = 0; i < count; i++) {
-        uint64_t bits;
-        memcpy(&bits, &values[i], sizeof bits);
-        put_varint(out, bits);
+        memcpy(&variances[i], &service->uncertainties[i].variance, sizeof(double));
+        memcpy(&coarsest[i], &service->uncertainties[i].coarsest, sizeof(double));
     }
-    field_end(out, start);
-}
-
-static void write_variances(Writer *out, const Service *service)
-{
-    if (!service->variance_count)
-        return;
-    write_doubles(out, SAMPLE_VARIANCE, service->variances, service->variance_count);
-    write_doubles(out, SAMPLE_COARSEST_GRAIN, service->coarsest, service->variance_count);
+    write_list(out, SAMPLE_VARIANCE, variances, count);
+    write_list(out, SAMPLE_COARSEST_GRAIN, coarsest, count);
 }
 
 static void write_sample(const Sample *sample, void *context)
@@ -216,7 +210,7 @@ static void write_sample(const Sample *sample, void *context)
     for (size_t i = 0; i < sample->scope_count; i++)
         write_label(encoder, out, sample->scopes[i], false);
     if (encoder->unannounced)
-        write_variances(out, g_steal_pointer(&encoder->unannounced));
+        write_uncertainties(out, g_steal_pointer(&encoder->unannounced));
     field_end(out, start);
 }
 

@@ -147,7 +147,7 @@ typedef struct {
     const Profile *from;
     int columns[KEPT_COLUMN_COUNT]; /* of `from`, or -1 */
     ServiceId service;              /* of what is kept */
-    double *grains, *coarsest;      /* of the current service, for each column of `from` */
+    Grain *grains;                  /* of the current service, for each column of `from` */
     /* For pprof: the kept column for each of `from`, and room for a sample's values. */
     size_t *places;
     int64_t *placed;
@@ -187,14 +187,19 @@ static bool indexes_functions(const View *view)
     return view->index && !view_is_off_cpu(view);
 }
 
+static void keep_uncertainty(Intake *intake, size_t kept_column, size_t column, int64_t value)
+{
+    Grain grain = intake->grains[column];
+    service_add_uncertainty(intake->view->kept, intake->service, kept_column,
+                            (Uncertainty){grain.mean * fabs((double)value), grain.coarsest});
+}
+
 /* pprof keeps every column, where it has it. */
 static const int64_t *place_values(Intake *intake, const Sample *sample)
 {
     for (size_t i = 0; i < profile_column_count(intake->from); i++) {
         intake->placed[intake->places[i]] = sample->values[i];
-        service_add_variance(intake->view->kept, intake->service, intake->places[i],
-                             intake->grains[i] * fabs((double)sample->values[i]),
-                             intake->coarsest[i]);
+        keep_uncertainty(intake, intake->places[i], i, sample->values[i]);
     }
     return intake->placed;
 }
@@ -217,10 +222,7 @@ static void keep_sample(Intake *intake, const Sample *sample, const int64_t *val
         kept = *sample;
         kept.values = place_values(intake, sample);
     } else {
-        double grain = intake->grains[intake->columns[KEPT_VALUE]];
-        service_add_variance(view->kept, intake->service, KEPT_VALUE,
-                             grain * fabs((double)values[KEPT_VALUE]),
-                             intake->coarsest[intake->columns[KEPT_VALUE]]);
+        keep_uncertainty(intake, KEPT_VALUE, intake->columns[KEPT_VALUE], values[KEPT_VALUE]);
     }
     kept.service = intake->service;
     kept.frames = (const FrameId *)intake->stack->data;
@@ -310,16 +312,14 @@ static void take_sample(const Sample *sample, void *context)
 static void take_service(Intake *intake, ServiceId service)
 {
     View *view = intake->view;
-    for (size_t i = 0; i < profile_column_count(intake->from); i++) {
+    for (size_t i = 0; i < profile_column_count(intake->from); i++)
         intake->grains[i] = profile_grain(intake->from, service, i);
-        intake->coarsest[i] = profile_coarsest_grain(intake->from, service, i);
-    }
     intake->service = NO_SERVICE_YET;
     profile_visit(intake->from, service, take_sample, intake);
     /* Also if none of its samples was selected: thinning may have taken them all. */
     if (scope_filter_may_accept(view->filter, intake->from, &(Sample){.service = service}))
         view_note_loss(view, profile_service_name(intake->from, service),
-                       (Loss){.grain = intake->coarsest[intake->columns[KEPT_VALUE]]});
+                       (Loss){.grain = intake->grains[intake->columns[KEPT_VALUE]].coarsest});
 }
 
 static void take_profile(View *view, const Profile *from, int column)
@@ -327,8 +327,7 @@ static void take_profile(View *view, const Profile *from, int column)
     size_t columns = profile_column_count(from);
     g_autoptr(GArray) stack = g_array_new(false, false, sizeof(FrameId));
     g_autoptr(GString) group = g_string_new(NULL);
-    g_autofree double *grains = g_new(double, columns);
-    g_autofree double *coarsest = g_new(double, columns);
+    g_autofree Grain *grains = g_new(Grain, columns);
     g_autofree size_t *places = g_new(size_t, columns);
     for (size_t i = 0; i < columns && view->format == FORMAT_PPROF; i++)
         places[i] = profile_match_column(view->kept, profile_column(from, i));
@@ -338,7 +337,6 @@ static void take_profile(View *view, const Profile *from, int column)
         .from = from,
         .columns[KEPT_VALUE] = column,
         .grains = grains,
-        .coarsest = coarsest,
         .places = places,
         .placed = placed,
         .stack = stack,

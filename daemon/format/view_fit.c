@@ -50,7 +50,7 @@ static void thin(View *view, FootprintSize size_of, size_t max_size)
     size_t column = view_value_column(view);
     for (ServiceId id = 0; id < profile_service_count(view->kept); id++)
         view_note_loss(view, view_service_name(view, id),
-                       (Loss){.grain = profile_coarsest_grain(view->kept, id, column)});
+                       (Loss){.grain = profile_grain(view->kept, id, column).coarsest});
 }
 
 static size_t ask(View *view, size_t wanted)

@@ -14,46 +14,42 @@ double service_weight(const Profile *profile, ServiceId service, size_t column)
     return weight;
 }
 
-double service_variance(const Profile *profile, ServiceId id, size_t column)
+Uncertainty service_uncertainty(const Profile *profile, ServiceId id, size_t column)
 {
     const Service *service = service_at(profile, id);
-    return column < service->variance_count ? service->variances[column] : 0;
+    return column < service->uncertainty_count ? service->uncertainties[column] : (Uncertainty){0};
 }
 
-void service_add_variance(Profile *profile, ServiceId id, size_t column, double variance,
-                          double coarsest)
+void service_add_uncertainty(Profile *profile, ServiceId id, size_t column, Uncertainty more)
 {
     Service *service = service_at(profile, id);
-    if (!(variance > 0))
+    if (!(more.variance > 0))
         return;
-    if (column >= service->variance_count) {
-        service->variances = g_renew(double, service->variances, profile->columns->len);
-        service->coarsest = g_renew(double, service->coarsest, profile->columns->len);
-        for (size_t i = service->variance_count; i < profile->columns->len; i++)
-            service->variances[i] = service->coarsest[i] = 0;
-        service->variance_count = profile->columns->len;
+    if (column >= service->uncertainty_count) {
+        size_t columns = profile->columns->len;
+        service->uncertainties = g_renew(Uncertainty, service->uncertainties, columns);
+        for (size_t i = service->uncertainty_count; i < columns; i++)
+            service->uncertainties[i] = (Uncertainty){0};
+        service->uncertainty_count = columns;
     }
-    service->variances[column] += variance;
-    service->coarsest[column] = MAX(service->coarsest[column], coarsest);
+    Uncertainty *sum = &service->uncertainties[column];
+    sum->variance += more.variance;
+    sum->coarsest = MAX(sum->coarsest, more.coarsest);
 }
 
 double profile_variance(const Profile *profile, size_t column)
 {
     double variance = 0;
     for (ServiceId service = 0; service < profile->services->len; service++)
-        variance += service_variance(profile, service, column);
+        variance += service_uncertainty(profile, service, column).variance;
     return variance;
 }
 
-double profile_grain(const Profile *profile, ServiceId service, size_t column)
+Grain profile_grain(const Profile *profile, ServiceId service, size_t column)
 {
-    double variance = service_variance(profile, service, column);
-    return variance ? variance / MAX(1, service_weight(profile, service, column)) : 0;
-}
-
-double profile_coarsest_grain(const Profile *profile, ServiceId id, size_t column)
-{
-    const Service *service = service_at(profile, id);
-    double mean = profile_grain(profile, id, column);
-    return column < service->variance_count ? MAX(mean, service->coarsest[column]) : 0;
+    Uncertainty kept = service_uncertainty(profile, service, column);
+    if (!kept.variance)
+        return (Grain){0};
+    double mean = kept.variance / MAX(1, service_weight(profile, service, column));
+    return (Grain){mean, MAX(mean, kept.coarsest)};
 }

@@ -39,8 +39,7 @@ static void merge_service(Mover *mover, ServiceId source, const size_t *columns)
     const Profile *from = mover->from;
     ServiceId service = mover_service(mover, source);
     for (size_t i = 0; i < from->columns->len; i++)
-        service_add_variance(into, service, columns[i], service_variance(from, source, i),
-                             profile_coarsest_grain(from, source, i));
+        service_add_uncertainty(into, service, columns[i], service_uncertainty(from, source, i));
 
     g_autofree int64_t *values = g_new0(int64_t, into->columns->len);
     const GArray *stacks = service_at(from, source)->stacks;

@@ -22,8 +22,7 @@ static void service_clear(void *data)
 {
     Service *service = data;
     g_free(service->labels);
-    g_free(service->variances);
-    g_free(service->coarsest);
+    g_free(service->uncertainties);
     g_array_unref(service->stacks);
 }
 
@@ -257,9 +256,9 @@ void profile_rescale(Profile *profile, size_t column, int64_t factor, const char
         *stack_value(profile, column, stack) *= factor;
     for (ServiceId id = 0; id < profile->services->len; id++) {
         Service *service = service_at(profile, id);
-        if (column < service->variance_count) {
-            service->variances[column] *= (double)factor * (double)factor;
-            service->coarsest[column] *= fabs((double)factor);
+        if (column < service->uncertainty_count) {
+            service->uncertainties[column].variance *= (double)factor * (double)factor;
+            service->uncertainties[column].coarsest *= fabs((double)factor);
         }
     }
     g_array_index(profile->columns, Column, column).unit =

@@ -152,17 +152,24 @@ size_t profile_work_bytes(const Profile *profile);
 /* The part of that which even an empty profile needs, mostly for gzip. */
 #define PROFILE_LEAST_WORK_BYTES ((size_t)1 << 20)
 
-/* How much more than one sample a light stack of the service stands for, in the column's unit: 0 if
- * it was never thinned, and the weighted mean if its parts were thinned differently. The effective
- * period of CPU time is the profile's period plus this. */
-double profile_grain(const Profile *profile, ServiceId service, size_t column);
-/* That of the part which was thinned most. */
-double profile_coarsest_grain(const Profile *profile, ServiceId service, size_t column);
-/* The grain times the sum of the values, over all services. */
+/* How much more than one sample a light stack of a service stands for, in the column's unit: 0 if
+ * it was never thinned. The effective period of CPU time is the profile's period plus the mean. */
+typedef struct {
+    double mean, coarsest; /* over its parts, which may have been thinned differently */
+} Grain;
+
+/* The same in a form that adds up when profiles merge. */
+typedef struct {
+    double variance; /* the mean grain times the sum of the values */
+    double coarsest;
+} Uncertainty;
+
+/* Walks the stacks of a thinned service. */
+Grain profile_grain(const Profile *profile, ServiceId service, size_t column);
+/* The sum over all services. */
 double profile_variance(const Profile *profile, size_t column);
-/* For values that are added from a thinned profile: their sum times its grain, and its coarsest. */
-void service_add_variance(Profile *profile, ServiceId service, size_t column, double variance,
-                          double coarsest);
+/* For values that are added from a thinned profile. */
+void service_add_uncertainty(Profile *profile, ServiceId service, size_t column, Uncertainty more);
 
 /* The samples column, split by root marker. */
 Ledger profile_ledger(const Profile *profile);

@@ -20,9 +20,9 @@ typedef struct {
     Label *labels;
     size_t label_count;
     uint32_t root;
-    GArray *stacks;               /* indexes into the profile's `stack_nodes` and `values` */
-    double *variances, *coarsest; /* see grain.c; none until it is thinned */
-    size_t variance_count;
+    GArray *stacks;             /* indexes into the profile's `stack_nodes` and `values` */
+    Uncertainty *uncertainties; /* for each column; none until it is thinned */
+    size_t uncertainty_count;
 } Service;
 
 struct Profile {
@@ -75,5 +75,4 @@ size_t profile_add_column(Profile *profile, const Column *column);
 
 /* The sum of the service's values, signs aside. */
 double service_weight(const Profile *profile, ServiceId service, size_t column);
-/* The service's grain times its weight. */
-double service_variance(const Profile *profile, ServiceId service, size_t column);
+Uncertainty service_uncertainty(const Profile *profile, ServiceId service, size_t column);

@@ -316,10 +316,9 @@ static void copy_service(const Thinner *thinner, Mover *mover, ServiceId service
         double weight = service_weight(thinner->profile, service, column);
         double grain =
             share || profile_column(mover->from, column)->is_max ? grains[column] : weight;
-        double before = service_variance(thinner->profile, service, column);
-        double coarsest = profile_coarsest_grain(thinner->profile, service, column);
-        service_add_variance(mover->into, copying.service, column, MAX(before, grain * weight),
-                             MAX(coarsest, grain));
+        Uncertainty before = service_uncertainty(thinner->profile, service, column);
+        Uncertainty after = {MAX(before.variance, grain * weight), MAX(before.coarsest, grain)};
+        service_add_uncertainty(mover->into, copying.service, column, after);
     }
 }
 

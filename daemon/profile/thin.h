@@ -6,7 +6,7 @@
  * nothing. What stays true:
  * - In every summed column, each service's total is exact, and so is that under each root marker.
  * - Each service keeps its longest wait.
- * - Any function's value is unbiased, with a variance of at most profile_coarsest_grain times the
+ * - Any function's value is unbiased, with a variance of at most the coarsest grain times the
  *   larger of that value and that grain.
  * Where there is no room for even one stack each, the lightest services keep only their totals,
  * under MARKER_NO_ROOM.

@@ -94,6 +94,7 @@ static inline void let_an_hour_pass(Host *host)
 typedef struct {
     uint64_t taken, windows, stacks, thinned, with_lines, pruned;
     int64_t longest_ns, last_start_ns;
+    double coarsest_grain;
 } Seen;
 
 typedef struct {
@@ -118,8 +119,11 @@ static inline bool see(Profile *window, G_GNUC_UNUSED size_t index, G_GNUC_UNUSE
     seen->windows++;
     profile_visit_all(window, count_pruned, &(PrunedCount){window, &seen->pruned});
     seen->thinned += profile_variance(window, COLUMN_SAMPLES) > 0;
-    for (ServiceId service = 0; service < profile_service_count(window); service++)
+    for (ServiceId service = 0; service < profile_service_count(window); service++) {
         seen->stacks += profile_stack_count(window, service, COLUMN_SAMPLES);
+        Grain grain = profile_grain(window, service, COLUMN_SAMPLES);
+        seen->coarsest_grain = MAX(seen->coarsest_grain, grain.coarsest);
+    }
     bool has_lines = false;
     for (FrameId id = 0; id < profile_frame_count(window); id++)
         has_lines |= profile_frame(window, id).line != 0;

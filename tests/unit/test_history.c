@@ -266,6 +266,7 @@ static void test_format_2(void)
     history_visit(&(Span){history, 0, INT64_MAX, READ_SUMMARIES}, see, &brief);
     g_assert_cmpuint(all.windows, ==, 3);
     g_assert_cmpuint(all.thinned, ==, 1);
+    g_assert_cmpfloat(all.coarsest_grain, ==, 249);
     g_assert_cmpuint(all.with_lines, ==, 1);
     g_assert_cmpuint(all.taken, ==, 3220);
     g_assert_cmpuint(brief.taken, ==, all.taken);

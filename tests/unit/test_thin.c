@@ -12,7 +12,7 @@ typedef struct {
 
 static double thinning_error(const Profile *profile, ServiceId service, size_t column, double value)
 {
-    double grain = profile_grain(profile, service, column);
+    double grain = profile_grain(profile, service, column).mean;
     return sqrt(grain * MAX(fabs(value), grain));
 }
 
@@ -90,8 +90,8 @@ static void test_small_service_stays_whole(void)
     Sums before = sums_of(whole, 19), after = sums_of(thinned, 19);
     g_assert_cmpuint(after.stacks, ==, before.stacks);
     g_assert_cmpmem(after.self, sizeof after.self, before.self, sizeof before.self);
-    g_assert_cmpfloat(profile_grain(thinned, 19, COLUMN_CPU), ==, 0);
-    g_assert_cmpfloat(profile_grain(thinned, 0, COLUMN_CPU), >, TICK_NS);
+    g_assert_cmpfloat(profile_grain(thinned, 19, COLUMN_CPU).mean, ==, 0);
+    g_assert_cmpfloat(profile_grain(thinned, 0, COLUMN_CPU).mean, >, TICK_NS);
 }
 
 /* Over many draws, each in two steps, no function is off on average, or by more than is stated. */
@@ -159,17 +159,18 @@ static void test_grain_travels(void)
 {
     g_autoptr(Profile) whole = random_profile((Shape){2, 2000, 1, 10, false}, 3);
     g_autoptr(Profile) thinned = profile_thinned(whole, 0.2);
-    double grain = profile_grain(thinned, 1, COLUMN_CPU);
+    double grain = profile_grain(thinned, 1, COLUMN_CPU).mean;
     g_assert_cmpfloat(grain, >, 0);
 
     g_autoptr(GBytes) file = pprof_encode_file(thinned);
     g_autoptr(Profile) read = pprof_decode(file, NULL, NULL);
     g_autoptr(Profile) copy = profile_without_lines(read);
-    g_assert_cmpfloat(profile_grain(copy, 1, COLUMN_CPU), ==, grain);
+    g_assert_cmpfloat(profile_grain(copy, 1, COLUMN_CPU).mean, ==, grain);
     g_assert_cmpuint(profile_frame_count(copy), <, profile_frame_count(read));
     assert_same_totals(whole, copy);
     profile_merge(copy, whole);
-    g_assert_cmpfloat_with_epsilon(profile_grain(copy, 1, COLUMN_CPU), grain / 2, 1);
+    g_assert_cmpfloat_with_epsilon(profile_grain(copy, 1, COLUMN_CPU).mean, grain / 2, 1);
+    g_assert_cmpfloat_with_epsilon(profile_grain(copy, 1, COLUMN_CPU).coarsest, grain, 1);
     g_assert_cmpfloat(profile_variance(whole, COLUMN_SAMPLES), ==, 0);
 }
 

@@ -59,7 +59,7 @@ static void test_every_report_tells(void)
     static const ViewFormat FORMATS[] = {FORMAT_TOP, FORMAT_TREE, FORMAT_TIMELINE, FORMAT_HTML};
     g_autoptr(Profile) whole = random_profile((Shape){1, 5000, 1, 8, false}, 1);
     g_autoptr(Profile) thinned = profile_thinned(whole, 0.1);
-    double hz = NS_PER_S / (TICK_NS + profile_grain(thinned, 0, COLUMN_CPU));
+    double hz = NS_PER_S / (TICK_NS + profile_grain(thinned, 0, COLUMN_CPU).mean);
     for (size_t i = 0; i < G_N_ELEMENTS(FORMATS); i++) {
         g_autofree char *fresh = report(whole, (ViewOptions){.format = FORMATS[i]});
         g_assert_true(strstr(fresh, "% of stacks complete") && !strstr(fresh, "Thinned"));
@@ -190,7 +190,7 @@ static void test_diff_sees_a_real_change(void)
     Sample sample = {profile_intern_service(fresh, "small", NULL, 0), NULL, 0, &frame, 1, values};
     profile_add(fresh, &sample);
     g_autoptr(Profile) thinned = profile_thinned(fresh, 0.02);
-    g_assert_cmpfloat(profile_grain(thinned, 0, COLUMN_SAMPLES), >, 60);
+    g_assert_cmpfloat(profile_grain(thinned, 0, COLUMN_SAMPLES).mean, >, 60);
     for (int i = 0; i < 3; i++)
         profile_add(fresh, &sample);
     g_autofree char *real = real_changes(thinned, fresh, NULL);
