@@ -85,10 +85,10 @@ NAMED static void handler(int number)
     _Exit(number != SIGSEGV);
 }
 
-/* A fault comes at a known place, which a timer's signal does not. */
-NAMED static void interrupted(void)
+/* Faults in its first instruction, which an unwinder must not take for a return address. */
+NAMED static void interrupted(volatile int *place)
 {
-    *nowhere = 0;
+    *place = 0;
 }
 
 /* The handler has a stack of its own. */
@@ -97,7 +97,7 @@ NAMED static void take_signal(void)
     static char stack[1 << 16];
     sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof(stack)}, NULL);
     sigaction(SIGSEGV, &(struct sigaction){.sa_handler = handler, .sa_flags = SA_ONSTACK}, NULL);
-    interrupted();
+    interrupted(nowhere);
 }
 
 NAMED static void recurse(void)
