@@ -48,7 +48,8 @@ size_t footprint_held_bytes(const Footprint *of)
     return of->text_bytes + bytes_of_table(of->strings + HEADING_STRINGS, sizeof(StringRecord)) +
            bytes_of_table(of->frames, sizeof(FrameRecord)) + of->nodes * sizeof(TrieNode) +
            bytes_of_table(of->stacks + of->services, BRANCH_BYTES) +
-           of->stacks * (4 * sizeof(uint32_t) + values) + of->services * (SERVICE_BYTES + values) +
+           of->stacks * (4 * sizeof(uint32_t) + values) +
+           of->services * (SERVICE_BYTES + of->columns * sizeof(Uncertainty)) +
            of->service_labels * SERVICE_LABEL_BYTES;
 }
 
@@ -58,7 +59,7 @@ static size_t encoded_bytes(const Footprint *of)
     size_t id_bytes = MAX(of->frames, of->strings) < TWO_BYTE_IDS ? 2 : 3;
     return of->text_bytes + of->strings * ENCODED_STRING_BYTES + of->frames * ENCODED_FRAME_BYTES +
            of->stacks * (ENCODED_STACK_BYTES + values) + of->listed * id_bytes +
-           of->services * values;
+           of->services * values * (sizeof(Uncertainty) / sizeof(double));
 }
 
 size_t footprint_scratch_bytes(const Footprint *of)
