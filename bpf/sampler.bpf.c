@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* The sampler's entry points. The headers beside this file hold its parts. */
 
-#include "bpf/counts.h"
-#include "bpf/off_cpu.h"
-#include "bpf/sample.h"
-#include "bpf/sleepers.h"
+#include "bpf/core/counts.h"
+#include "bpf/kinds/off_cpu.h"
+#include "bpf/kinds/off_cpu_sleepers.h"
+#include "bpf/kinds/stacks.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 

@@ -1,6 +1,6 @@
 # The two web pages. Each is joined into one file, which C includes as a list of bytes.
 
-PAGE_DIR     := daemon/format/page
+PAGE_DIR     := daemon/report/page
 PAGE_SOURCES := $(wildcard $(addprefix $(PAGE_DIR)/*.,css js awk))
 
 $(GEN)/%.html: $(PAGE_DIR)/%.html $(PAGE_SOURCES)

@@ -26,7 +26,7 @@ BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu17 -O2 -g -ffreestanding -iquote . -DT
 
 PROTO_SOURCES := $(patsubst proto/%.proto,$(GEN)/%.pb-c.c,$(wildcard proto/*.proto))
 SKELETONS     := $(patsubst bpf/%.bpf.c,$(GEN)/%.skel.h,$(wildcard bpf/*.bpf.c))
-PAGES         := $(patsubst daemon/format/page/%,$(GEN)/%.inc,$(wildcard daemon/format/page/*.html))
+PAGES         := $(patsubst daemon/report/page/%,$(GEN)/%.inc,$(wildcard daemon/report/page/*.html))
 GENERATED     := $(PROTO_SOURCES) $(SKELETONS) $(PAGES)
 SOURCES       := $(sort $(shell find daemon symbolizer -name '*.c'))
 LIB_SOURCES   := $(filter-out daemon/main.c,$(SOURCES)) $(PROTO_SOURCES)

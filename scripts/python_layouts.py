@@ -1,7 +1,7 @@
 #!/usr/bin/python3
-"""Prints symbolizer/python/known_layouts.h, from the headers of the interpreters that it is given.
+"""Prints symbolizer/runtimes/python/known_layouts.h, from the headers of the interpreters that it is given.
 
-    scripts/python_layouts.py PYTHON... > symbolizer/python/known_layouts.h
+    scripts/python_layouts.py PYTHON... > symbolizer/runtimes/python/known_layouts.h
 
 Up to 3.12 a row holds the offsets themselves. From 3.13 on an interpreter publishes them in its
 _Py_DebugOffsets, and a row holds the place of each in that structure.
@@ -89,7 +89,7 @@ HEAD = """\
 /* Written by scripts/python_layouts.py from each version's headers. Do not edit. */
 #pragma once
 
-#include "symbolizer/python/layouts.h"
+#include "symbolizer/runtimes/python/layouts.h"
 
 // clang-format off
 static const KnownLayout KNOWN_LAYOUTS[] = {"""

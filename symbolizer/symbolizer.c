@@ -6,11 +6,11 @@
 #include <string.h>
 
 #include "symbolizer/batch.h"
-#include "symbolizer/courier.h"
 #include "symbolizer/debuginfod.h"
-#include "symbolizer/process.h"
+#include "symbolizer/sandbox/file_broker.h"
+#include "symbolizer/sandbox/process.h"
+#include "symbolizer/sandbox/wire.h"
 #include "symbolizer/table_check.h"
-#include "symbolizer/wire.h"
 
 #define MAX_WANTS 32 /* in one call */
 #define MAX_DYING 16
@@ -225,7 +225,7 @@ static bool serve_want(Call *call, const WireMessage *want, GError **refusal, GE
     if (want->detail == PLACE_SUBJECT) {
         g_clear_error(refusal);
         bool disks_only = process_count_dying(&call->symbolizer->child) >= MAX_DYING;
-        return courier_send_subject(socket, call->file, disks_only, refusal) ||
+        return file_broker_send_subject(socket, call->file, disks_only, refusal) ||
                send_to_child(call, &answer, error);
     }
 
@@ -233,7 +233,7 @@ static bool serve_want(Call *call, const WireMessage *want, GError **refusal, GE
     g_autofree char *path = locate(call, want->detail, want->data, &root_fd);
     if (!path)
         answer.detail = errno;
-    return (path && courier_send_path(socket, root_fd, path, NULL)) ||
+    return (path && file_broker_send_path(socket, root_fd, path, NULL)) ||
            send_to_child(call, &answer, error);
 }
 

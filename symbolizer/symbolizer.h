@@ -10,7 +10,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "symbolizer/python_interpreter.h"
+#include "symbolizer/runtime.h"
 
 #define SYMBOLIZER_ERROR symbolizer_error_quark()
 GQuark symbolizer_error_quark(void);

@@ -3,8 +3,8 @@
 #include "base/error.h"
 #include "base/units.h"
 #include "capture/capture_private.h"
-#include "capture/host.h"
-#include "capture/parts.h"
+#include "capture/sampler/host.h"
+#include "capture/setup.h"
 
 /* With the wait for generated code and for the disk, this stays within the unit's watchdog. */
 #define EPOCH_END_NS (40 * NS_PER_S)
@@ -16,13 +16,13 @@ static void update_summary(Capture *capture)
     const Stream *continuous = &capture->streams[STREAM_CONTINUOUS];
     Summary summary = {continuous->ledger,
                        .kernel_name_bytes = kernel_names_bytes(capture->sources.kernel)};
-    if (continuous->ticker) {
+    if (continuous->timers) {
         summary.frequency = NS_PER_S / continuous->settings.period_ns;
-        summary.cpus = ticker_cpus(continuous->ticker);
+        summary.cpus = timers_cpus(continuous->timers);
     }
     for (int i = 0; i < STREAM_COUNT; i++)
-        if (capture->streams[i].harvest)
-            summary.profile_bytes += harvest_bytes(capture->streams[i].harvest);
+        if (capture->streams[i].builder)
+            summary.profile_bytes += builder_bytes(capture->streams[i].builder);
 
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&capture->summary_lock);
     capture->summary = summary;
@@ -31,32 +31,32 @@ static void update_summary(Capture *capture)
 /* A recording has nobody waiting for the next window. */
 static int64_t naming_deadline(const Capture *capture, int64_t began_ns)
 {
-    return capture->streams[STREAM_CONTINUOUS].harvest ? began_ns + EPOCH_END_NS : INT64_MAX;
+    return capture->streams[STREAM_CONTINUOUS].builder ? began_ns + EPOCH_END_NS : INT64_MAX;
 }
 
 /* Names all that has been sampled, and returns when that was, on the monotonic clock. */
 static int64_t end_epoch(Capture *capture)
 {
     int64_t end_ns = monotonic_ns();
-    Segment *segment = drain_end_epoch(capture->drain);
+    RawEpoch *raw = drain_end_epoch(capture->drain);
     symbol_reader_begin_epoch(capture->sources.symbols, naming_deadline(capture, end_ns));
     for (Stream *stream = capture->streams; stream < capture->streams + STREAM_COUNT; stream++) {
         g_autoptr(GError) error = NULL;
-        if (stream->harvest)
-            harvest_add(stream->harvest, segment, &capture->sources, &stream->ledger);
-        if (stream->ticker && !ticker_refresh(stream->ticker, &error))
+        if (stream->builder)
+            builder_add(stream->builder, raw, &capture->sources, &stream->ledger);
+        if (stream->timers && !timers_refresh(stream->timers, &error))
             g_warning("%s", error->message);
     }
-    drain_recycle(capture->drain, segment);
+    drain_recycle(capture->drain, raw);
     /* Its leases are free for others now, so its pages must be. */
     malloc_trim(0);
     update_summary(capture);
 
     if (capture->on_progress)
         capture->on_progress();
-    keeper_note_epoch_ended(capture->keeper);
+    housekeeper_note_epoch_ended(capture->housekeeper);
     if (drain_use(capture->drain).is_crowded)
-        keeper_note_crowded(capture->keeper);
+        housekeeper_note_crowded(capture->housekeeper);
     return end_ns;
 }
 
@@ -76,7 +76,7 @@ static void close_files(void *context)
 
 static void note_crowded(void *context)
 {
-    keeper_note_crowded(((Capture *)context)->keeper);
+    housekeeper_note_crowded(((Capture *)context)->housekeeper);
 }
 
 static size_t max_work_bytes(const Capture *capture, enum stream which)
@@ -92,16 +92,16 @@ static bool start_stream(Capture *capture, enum stream which, struct stream_sett
     stream->settings = settings;
     Sampler *sampler = capture->tables.sampler;
     bool is_set = sampler_set_stream(sampler, which, settings, error);
-    if (is_set && !stream->ticker)
-        stream->ticker = ticker_new(capture->clocks, sampler, which, settings.period_ns, error);
+    if (is_set && !stream->timers)
+        stream->timers = timers_new(capture->events, sampler, which, settings.period_ns, error);
 
     /* Last, because the profile's span starts here. */
-    if (stream->harvest)
-        harvest_configure(stream->harvest, settings.period_ns, settings.off_cpu);
+    if (stream->builder)
+        builder_configure(stream->builder, settings.period_ns, settings.off_cpu);
     else
-        stream->harvest = harvest_new(which, max_work_bytes(capture, which), settings.period_ns,
+        stream->builder = builder_new(which, max_work_bytes(capture, which), settings.period_ns,
                                       settings.off_cpu);
-    return is_set && stream->ticker;
+    return is_set && stream->timers;
 }
 
 /* Does all that can fail in a change of the running stream, and undoes it on failure. The hook for
@@ -115,14 +115,14 @@ static bool prepare_continuous(Capture *capture, struct stream_settings settings
     if (settings.period_ns == stream->settings.period_ns)
         return true;
 
-    Ticker *ticker =
-        ticker_new(capture->clocks, sampler, STREAM_CONTINUOUS, settings.period_ns, error);
-    if (!ticker) {
+    Timers *timers =
+        timers_new(capture->events, sampler, STREAM_CONTINUOUS, settings.period_ns, error);
+    if (!timers) {
         sampler_set_stream(sampler, STREAM_CONTINUOUS, stream->settings, NULL);
         return false;
     }
-    ticker_free(stream->ticker);
-    stream->ticker = ticker;
+    timers_free(stream->timers);
+    stream->timers = timers;
     return true;
 }
 
@@ -138,14 +138,14 @@ bool capture_reconfigure(Capture *capture, const CaptureOptions *options, GError
     if (options->off_cpu)
         settings.off_cpu = continuous->settings.off_cpu ?: ++capture->serial;
 
-    if (continuous->harvest) {
+    if (continuous->builder) {
         /* What was sampled under the old rules is named by them. */
         end_epoch(capture);
         if (options->frequency && !prepare_continuous(capture, settings, error))
             return false;
     }
     services_configure(capture->tables.services, options->targets);
-    keeper_set_interval(capture->keeper, options->interval_ns);
+    housekeeper_set_interval(capture->housekeeper, options->interval_ns);
     /* Only the first start can still fail, and then there is no capture. */
     bool started = !options->frequency || start_stream(capture, STREAM_CONTINUOUS, settings, error);
     update_summary(capture);
@@ -160,9 +160,9 @@ static void start_parts(Capture *capture, const CaptureOptions *options)
     parts_make(tables, &capture->sources, options);
     SymbolizerOptions symbolizer = parts_symbolizer_options(&tables->budget, options);
     symbolizer.debuginfod_urls = NULL;
-    capture->row_loader = row_loader_new(tables->files, tables->rows, &symbolizer);
+    capture->table_loader = table_loader_new(tables->files, tables->rows, &symbolizer);
 
-    capture->keeper = keeper_new(&(Chores){end_epoch_early, close_files, capture});
+    capture->housekeeper = housekeeper_new(&(Chores){end_epoch_early, close_files, capture});
     capture->drain =
         drain_new(tables, options->spill_dir ?: g_get_tmp_dir(), note_crowded, capture);
 }
@@ -172,7 +172,7 @@ Capture *capture_new(const CaptureOptions *options, GError **error)
     g_autoptr(Capture) capture = g_new0(Capture, 1);
     capture->tables.budget = budget_plan(options);
     if (!host_require(options->allow_unsafe_kernel, error) ||
-        !(capture->clocks = clocks_new(error)) ||
+        !(capture->events = perf_events_new(error)) ||
         !(capture->tables.sampler = sampler_new(options, &capture->tables.budget, error)) ||
         !budget_enforce(&capture->tables.budget, sampler_map_bytes(capture->tables.sampler), error))
         return NULL;
@@ -189,24 +189,24 @@ void capture_free(Capture *capture)
 {
     if (!capture)
         return;
-    if (capture->keeper)
-        keeper_stop(capture->keeper);
+    if (capture->housekeeper)
+        housekeeper_stop(capture->housekeeper);
     for (int i = 0; i < STREAM_COUNT; i++) {
-        ticker_free(capture->streams[i].ticker);
-        harvest_free(capture->streams[i].harvest);
+        timers_free(capture->streams[i].timers);
+        builder_free(capture->streams[i].builder);
     }
     drain_free(capture->drain);
-    keeper_free(capture->keeper);
-    row_loader_free(capture->row_loader);
+    housekeeper_free(capture->housekeeper);
+    table_loader_free(capture->table_loader);
     parts_clear(&capture->tables, &capture->sources);
-    clocks_free(capture->clocks);
+    perf_events_free(capture->events);
     g_free(capture);
 }
 
 Profile *capture_take_window(Capture *capture)
 {
     NAMING(capture);
-    Profile *window = harvest_take(capture->streams[STREAM_CONTINUOUS].harvest, end_epoch(capture));
+    Profile *window = builder_take(capture->streams[STREAM_CONTINUOUS].builder, end_epoch(capture));
     update_summary(capture);
     return window;
 }
@@ -214,7 +214,7 @@ Profile *capture_take_window(Capture *capture)
 Profile *capture_peek_window(Capture *capture)
 {
     NAMING(capture);
-    return harvest_copy(capture->streams[STREAM_CONTINUOUS].harvest, end_epoch(capture));
+    return builder_copy(capture->streams[STREAM_CONTINUOUS].builder, end_epoch(capture));
 }
 
 static bool mark_processes(Capture *capture, const BurstOptions *options, uint32_t mark,
@@ -234,12 +234,12 @@ static Profile *end_burst(Capture *capture, Ledger *ledger)
 {
     Stream *burst = &capture->streams[STREAM_BURST];
     int64_t end_ns = monotonic_ns();
-    g_clear_pointer(&burst->ticker, ticker_free);
+    g_clear_pointer(&burst->timers, timers_free);
     end_epoch(capture);
-    Profile *profile = harvest_take(burst->harvest, end_ns);
+    Profile *profile = builder_take(burst->builder, end_ns);
     if (ledger)
         *ledger = burst->ledger;
-    harvest_free(burst->harvest);
+    builder_free(burst->builder);
     *burst = (Stream){0};
     sampler_set_stream(capture->tables.sampler, STREAM_BURST, burst->settings, NULL);
     return profile;
@@ -250,7 +250,7 @@ bool capture_start_burst(Capture *capture, const BurstOptions *options, GError *
     if (options->off_cpu && !sampler_load_waits(capture->tables.sampler, error))
         return false;
     NAMING(capture);
-    if (capture->streams[STREAM_BURST].harvest)
+    if (capture->streams[STREAM_BURST].builder)
         return fail_as(error, ERROR_BUSY, "another capture is running. Try again when it ends.");
     uint32_t serial = ++capture->serial;
     if (!mark_processes(capture, options, serial, error))

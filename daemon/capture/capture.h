@@ -6,9 +6,9 @@
 
 #include "base/memory.h"
 #include "base/units.h"
-#include "capture/targets.h"
 #include "profile/profile.h"
 #include "symbolizer/symbolizer.h"
+#include "targets/targets.h"
 
 #define CAPTURE_MAX_HZ 10000
 #define CAPTURE_MAX_DEPTH 1024

@@ -1,15 +1,15 @@
 /* Shared by capture.c, which runs the capture, and capture_stats.c, which tells of it. */
 #pragma once
 
-#include "capture/drain.h"
-#include "capture/harvest.h"
-#include "capture/keeper.h"
-#include "capture/row_loader.h"
-#include "capture/ticker.h"
+#include "capture/files/table_loader.h"
+#include "capture/housekeeper.h"
+#include "capture/intake/drain.h"
+#include "capture/naming/profile_builder.h"
+#include "capture/sampler/timers.h"
 
 typedef struct {
-    Ticker *ticker;
-    Harvest *harvest; /* NULL while the stream is off */
+    Timers *timers;
+    ProfileBuilder *builder; /* NULL while the stream is off */
     struct stream_settings settings;
     Ledger ledger;
 } Stream;
@@ -22,12 +22,12 @@ typedef struct {
 } Summary;
 
 struct Capture {
-    Clocks *clocks;
+    PerfEvents *events;
     Tables tables;
     NameSources sources;
-    RowLoader *row_loader;
+    TableLoader *table_loader;
     Drain *drain;
-    Keeper *keeper;
+    Housekeeper *housekeeper;
     size_t (*max_window_bytes)(void); /* or NULL */
     void (*on_progress)(void);        /* likewise */
 

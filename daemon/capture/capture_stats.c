@@ -71,7 +71,7 @@ CaptureStats *capture_stats(Capture *capture)
         .cpus = summary.cpus,
         .memory_limit = budget->memory,
         .bpf_map_bytes = sampler_map_bytes(tables->sampler),
-        .symbolizers = {row_loader_stats(capture->row_loader),
+        .symbolizers = {table_loader_stats(capture->table_loader),
                         symbol_reader_stats(capture->sources.symbols)},
         .tables = g_array_append_vals(g_array_new(false, false, sizeof(TableUse)), uses,
                                       G_N_ELEMENTS(uses)),

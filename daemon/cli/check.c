@@ -6,9 +6,9 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "capture/host.h"
+#include "capture/sampler/host.h"
 #include "cli/command.h"
-#include "cli/config_settings.h"
+#include "config/settings.h"
 
 typedef struct {
     json_t *results;

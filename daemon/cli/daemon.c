@@ -5,9 +5,9 @@
 #include <systemd/sd-daemon.h>
 
 #include "base/pages.h"
-#include "capture/host.h"
+#include "capture/sampler/host.h"
 #include "cli/command.h"
-#include "cli/config.h"
+#include "config/config.h"
 #include "history/window_file.h"
 #include "push/settings.h"
 

@@ -1,4 +1,4 @@
-#include "format/diff.h"
+#include "report/diff.h"
 
 #include <stdlib.h>
 

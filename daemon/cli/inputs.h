@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/symbol_folder.h"
-#include "format/view.h"
+#include "report/view.h"
 
 /* Reads one file at a time. `symbols` may be NULL. */
 bool inputs_add(View *view, char **paths, size_t count, SymbolFolder *symbols, GError **error);

@@ -9,7 +9,7 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/units.h"
-#include "profile/scope_filter.h"
+#include "report/scope_filter.h"
 #include "symbolizer/symbolizer.h"
 
 /* Far more than a daemon allows: somebody is waiting for exactly these names. */

@@ -9,7 +9,7 @@
 #include "cli/command.h"
 #include "cli/top_screen.h"
 #include "control/client.h"
-#include "format/view.h"
+#include "report/view.h"
 
 /* Windows are not divided, so the answer covers the whole of each one that this span touches. */
 #define ROUTE "/v1/profile?since=10s&format=pprof"

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "profile/function_index.h"
+#include "report/function_index.h"
 
 static void row_clear(void *row)
 {

@@ -9,7 +9,7 @@
 
 #include "base/error.h"
 #include "base/fd.h"
-#include "format/diff.h"
+#include "report/diff.h"
 
 #define MAX_NODES_LIMIT 1000000000
 

@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include "format/view.h"
+#include "report/view.h"
 
 typedef struct {
     ViewOptions options; /* a command may set `type`, with g_strdup, where the user has not */

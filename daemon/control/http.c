@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "control/exchange.h"
-#include "format/timeline_page.h"
+#include "report/timeline_page.h"
 
 /* A request's line and headers must fit in this. */
 #define MAX_REQUEST_BYTES (32 * KIB)

@@ -6,7 +6,7 @@
 #include "control/control.h"
 #include "control/http.h"
 #include "control/work.h"
-#include "format/view.h"
+#include "report/view.h"
 
 /* Every route's context. */
 typedef struct {

@@ -4,9 +4,9 @@
 #include "control/routes.h"
 #include "control/span.h"
 #include "control/window_stream.h"
-#include "format/timeline_page.h"
 #include "history/stored.h"
 #include "history/window_file.h"
+#include "report/timeline_page.h"
 
 #define PATIENCE_NS (20 * NS_PER_S)
 

@@ -6,7 +6,6 @@
 #include "base/error.h"
 #include "format/input_limits.h"
 #include "format/quantity.h"
-#include "format/tables.h"
 
 BareProfile bare_profile_make(void)
 {

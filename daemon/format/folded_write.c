@@ -5,7 +5,6 @@
 
 #include "base/text.h"
 #include "format/quantity.h"
-#include "format/tables.h"
 
 /* In nodes. Their names lie far apart, and in a large profile outside the cache. */
 #define FETCH_AHEAD 16

@@ -5,7 +5,6 @@
 #include "base/error.h"
 #include "format/input_limits.h"
 #include "format/quantity.h"
-#include "format/tables.h"
 #include "format/varint.h"
 
 static void write_number(uint64_t number, FILE *out)

@@ -69,6 +69,8 @@ typedef enum {
 #define MARKER_PREEMPTED "[preempted]"
 #define MARKER_OTHER "other"
 #define MARKER_NO_ROOM "[no room for stacks]"
+/* What follows the name of a kernel function in text. */
+#define KERNEL_SUFFIX "_[k]"
 /* What views show for a sample that lacks one. */
 #define MARKER_NO_STACK "[no stack]"
 #define MARKER_NO_SERVICE "[no service]"

@@ -1,9 +1,9 @@
-/* The thread that drives the courier, and what other threads hand to it and read from it. */
+/* The thread that drives the sender, and what other threads hand to it and read from it. */
 #include "push/pusher.h"
 
 #include "history/outbox.h"
-#include "push/courier.h"
 #include "push/places.h"
+#include "push/sender.h"
 
 /* For answers that are on their way at exit. Without them, the next start repeats the requests. */
 #define GRACE_US G_USEC_PER_SEC
@@ -15,7 +15,7 @@ typedef struct {
 
 struct Pusher {
     History *history;
-    Courier *courier; /* the thread's alone */
+    Sender *sender; /* the thread's alone */
     GThread *thread;
     atomic_bool stopping, cancelled;
 
@@ -30,7 +30,7 @@ struct Pusher {
     Profile *newest;  /* of the last arrival */
     bool hurry, stopped;
     PushStats stats;
-    size_t courier_bytes;
+    size_t sender_bytes;
 };
 
 static void arrival_clear(void *arrival)
@@ -38,7 +38,7 @@ static void arrival_clear(void *arrival)
     g_free(((Arrival *)arrival)->notes);
 }
 
-/* The settings themselves belong to the courier's thread. */
+/* The settings themselves belong to the sender's thread. */
 static void copy_for_greeting(Pusher *pusher, const Settings *settings)
 {
     g_free(pusher->url);
@@ -83,24 +83,24 @@ static bool has_news(const Pusher *pusher)
     return pusher->stopping || pusher->new_settings || pusher->arrivals->len || pusher->hurry;
 }
 
-/* Hands over to the courier what came during its last step, and takes its figures. */
+/* Hands over to the sender what came during its last step, and takes its figures. */
 static void exchange(Pusher *pusher)
 {
     if (pusher->new_settings)
-        courier_reconfigure(pusher->courier, g_steal_pointer(&pusher->new_settings));
+        sender_reconfigure(pusher->sender, g_steal_pointer(&pusher->new_settings));
     for (guint i = 0; i < pusher->arrivals->len; i++) {
         const Arrival *arrival = &g_array_index(pusher->arrivals, Arrival, i);
         bool is_last = i + 1 == pusher->arrivals->len;
-        courier_add_fresh(pusher->courier, &arrival->name, arrival->notes,
-                          is_last ? g_steal_pointer(&pusher->newest) : NULL);
+        sender_add_fresh(pusher->sender, &arrival->name, arrival->notes,
+                         is_last ? g_steal_pointer(&pusher->newest) : NULL);
     }
     g_array_set_size(pusher->arrivals, 0);
     if (pusher->hurry)
-        courier_hurry(pusher->courier);
+        sender_hurry(pusher->sender);
     pusher->hurry = false;
 
-    pusher->stats = courier_stats(pusher->courier);
-    pusher->courier_bytes = courier_bytes(pusher->courier);
+    pusher->stats = sender_stats(pusher->sender);
+    pusher->sender_bytes = sender_bytes(pusher->sender);
     g_cond_broadcast(&pusher->progressed);
 }
 
@@ -119,7 +119,7 @@ static void *run(void *context)
 {
     Pusher *pusher = context;
     while (!pusher->stopping)
-        wait_for_work(pusher, courier_step(pusher->courier));
+        wait_for_work(pusher, sender_step(pusher->sender));
 
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&pusher->lock);
     pusher->stopped = true;
@@ -139,8 +139,8 @@ Pusher *pusher_new(const PushOptions *options, History *history, GError **error)
     pusher->places = places_new();
     pusher->arrivals = g_array_new(false, false, sizeof(Arrival));
     g_array_set_clear_func(pusher->arrivals, arrival_clear);
-    pusher->courier = courier_new(settings, history, &pusher->cancelled);
-    pusher->stats = courier_stats(pusher->courier);
+    pusher->sender = sender_new(settings, history, &pusher->cancelled);
+    pusher->stats = sender_stats(pusher->sender);
     g_mutex_init(&pusher->lock);
     g_cond_init(&pusher->changed);
     g_cond_init(&pusher->progressed);
@@ -169,7 +169,7 @@ void pusher_free(Pusher *pusher)
     outbox_set_greeter(pusher->history, NULL, NULL);
     stop_thread(pusher);
 
-    courier_free(pusher->courier);
+    sender_free(pusher->sender);
     settings_free(pusher->new_settings);
     profile_free(pusher->newest);
     g_array_unref(pusher->arrivals);
@@ -224,5 +224,5 @@ void pusher_report_memory(Pusher *pusher, MemoryReport *report)
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&pusher->lock);
     report->add(report, "push;places", places_bytes(pusher->places));
     report->add(report, "push;windows in hand",
-                pusher->courier_bytes + (pusher->newest ? profile_bytes(pusher->newest) : 0));
+                pusher->sender_bytes + (pusher->newest ? profile_bytes(pusher->newest) : 0));
 }

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/units.h"
-#include "capture/targets.h"
 #include "history/history.h"
+#include "targets/targets.h"
 
 typedef struct Pusher Pusher;
 typedef struct Settings Settings;

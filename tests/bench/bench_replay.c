@@ -33,7 +33,7 @@ static Pusher *pusher;
 /* Returns the number of distinct stacks. */
 static size_t store_window(Replay *replay, int64_t start_ns)
 {
-    g_autoptr(Profile) window = harvest_take(replay->harvest, monotonic_ns());
+    g_autoptr(Profile) window = builder_take(replay->builder, monotonic_ns());
     profile_info(window)->start_ns = start_ns;
     profile_info(window)->duration_ns = WINDOW_NS;
     history_append(history, window);
@@ -85,7 +85,7 @@ static bool start(Replay *replay, char **argv, GError **error)
 {
     if (!start_stages(replay, CPUS, error))
         return false;
-    replay->harvest = harvest_new(STREAM_CONTINUOUS, window_max_read_bytes(), NS_PER_S / HZ, false);
+    replay->builder = builder_new(STREAM_CONTINUOUS, window_max_read_bytes(), NS_PER_S / HZ, false);
     replay->host =
         (Host){.hz = HZ, .tail_percent = g_ascii_strtoull(argv[ARG_TAIL_PERCENT], NULL, 10)};
     start_host(replay, argv[ARG_STATE_DIR], argv + ARG_LIBC);

@@ -10,7 +10,7 @@
 #include <sys/mman.h>
 
 #include "base/fd.h"
-#include "capture/intake.h"
+#include "capture/intake/router.h"
 
 #define PROCESSES 5000
 #define SERVICES 200
@@ -36,7 +36,7 @@ typedef struct {
 } Code;
 
 typedef struct {
-    Intake *intake;
+    Router *router;
     Code libc, *programs;
     size_t program_count;
     enum stream stream;
@@ -88,15 +88,15 @@ static Code code_open(const char *path, Sampler *sampler)
 static void send_message(Host *host, struct message *message, enum message_type type, size_t size)
 {
     message->type = type;
-    message->epoch = host->intake->open->epoch;
-    intake_take_message(message, size, host->intake);
+    message->epoch = host->router->open->epoch;
+    router_take_message(message, size, host->router);
 }
 
 /* Whether `id` is new in this epoch. As in the sampler, one that is pushed out is sent again. */
 static bool mark_sent(Host *host, uint64_t id)
 {
-    uint64_t token = scramble(host->intake->open->epoch, id);
-    uint64_t *place = &host->sent[token % host->intake->tables->budget.sent_ids];
+    uint64_t token = scramble(host->router->open->epoch, id);
+    uint64_t *place = &host->sent[token % host->router->tables->budget.sent_ids];
     bool is_new = *place != token;
     *place = token;
     return is_new;
@@ -176,7 +176,7 @@ static uint64_t send_user_stack(Host *host, unsigned image, uint64_t seed)
 
 static uint64_t send_kernel_stack(Host *host, uint64_t seed)
 {
-    uint64_t text = sampler_kernel_text(host->intake->tables->sampler), site = 0;
+    uint64_t text = sampler_kernel_text(host->router->tables->sampler), site = 0;
     StackMessage stack = {.message.depth = KERNEL_DEPTH};
     for (uint32_t level = 0; level < KERNEL_DEPTH; level++) {
         site = next_site(site + level * KERNEL_SITES, scramble(seed, level), KERNEL_SITES);
@@ -239,13 +239,13 @@ static gboolean same_counted(const void *a, const void *b)
     return memcmp(a, b, sizeof(struct count_key)) == 0;
 }
 
-static void drain_counts(Host *host, CountHandler take, Segment *owner)
+static void drain_counts(Host *host, CountHandler take, RawEpoch *owner)
 {
     GHashTableIter iter;
     g_hash_table_iter_init(&iter, host->counts);
     for (Counted *counted; g_hash_table_iter_next(&iter, (void **)&counted, NULL);) {
         owner->taken[host->stream] += counted->count.samples;
-        take(&counted->key, &counted->count, host->intake);
+        take(&counted->key, &counted->count, host->router);
     }
     g_hash_table_remove_all(host->counts);
 }

@@ -1,27 +1,27 @@
 /* The daemon's stages from the drain to the named profile, fed by a made-up host. */
 #pragma once
 
-#include "capture/harvest.h"
-#include "capture/parts.h"
+#include "capture/naming/profile_builder.h"
+#include "capture/setup.h"
 #include "tests/bench/made_up_host.h"
 
 typedef struct {
     Tables tables;
     NameSources sources;
     Host host;
-    Harvest *harvest; /* the caller makes it */
+    ProfileBuilder *builder; /* the caller makes it */
     Ledger ledger;
     unsigned epochs;
 } Replay;
 
 static void end_epoch(Replay *replay)
 {
-    Intake *intake = replay->host.intake;
-    intake_begin_closing(intake);
-    drain_counts(&replay->host, intake_take_closing_count, intake->closing);
-    Segment *segment = intake_finish_closing(intake);
-    harvest_add(replay->harvest, segment, &replay->sources, &replay->ledger);
-    intake_recycle(intake, segment);
+    Router *router = replay->host.router;
+    router_begin_closing(router);
+    drain_counts(&replay->host, router_take_closing_count, router->closing);
+    RawEpoch *segment = router_finish_closing(router);
+    builder_add(replay->builder, segment, &replay->sources, &replay->ledger);
+    router_recycle(router, segment);
     replay->epochs++;
 }
 
@@ -33,8 +33,8 @@ static void replay_samples(Replay *replay, uint64_t count)
         take_sample(host);
         if (g_hash_table_size(host->counts) < replay->tables.budget.counts / 2)
             continue;
-        drain_counts(host, intake_take_count, host->intake->open);
-        if (intake_is_crowded(host->intake))
+        drain_counts(host, router_take_count, host->router->open);
+        if (router_is_crowded(host->router))
             end_epoch(replay);
     }
     end_epoch(replay);
@@ -60,7 +60,7 @@ static void start_host(Replay *replay, const char *spill_dir, char **files)
 {
     Sampler *sampler = replay->tables.sampler;
     Host *host = &replay->host;
-    host->intake = intake_new(&replay->tables, spill_dir);
+    host->router = router_new(&replay->tables, spill_dir);
     host->libc = code_open(*files, sampler);
     host->programs = g_new(Code, g_strv_length(files));
     host->sent = g_new0(uint64_t, replay->tables.budget.sent_ids);

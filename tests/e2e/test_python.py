@@ -134,7 +134,7 @@ def test_line_tables_agree_with_the_interpreter(version):
 
 def test_layouts_are_those_of_the_headers():
     generated = run(ROOT / "scripts/python_layouts.py", *map(interpreter, VERSIONS)).stdout
-    assert generated == (ROOT / "symbolizer/python/known_layouts.h").read_text()
+    assert generated == (ROOT / "symbolizer/runtimes/python/known_layouts.h").read_text()
 
 
 def test_short_scripts_keep_their_names():

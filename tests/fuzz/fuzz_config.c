@@ -1,9 +1,9 @@
 /* A configuration file, and then the rules that it holds. The last line also serves as a cgroup's
  * path and an executable's, which any user can choose. */
-// Covers: daemon/cli/config*.c daemon/capture/target*.c daemon/capture/containers.c
+// Covers: daemon/config/*.c daemon/targets/*.c
 #include <string.h>
 
-#include "cli/config.h"
+#include "config/config.h"
 
 int LLVMFuzzerTestOneInput(const char *data, size_t size)
 {

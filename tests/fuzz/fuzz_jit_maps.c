@@ -1,13 +1,14 @@
-// Covers: daemon/capture/jit/records.c daemon/capture/jit/code_*.c daemon/capture/jit/tidy.c
-// Covers: daemon/capture/jit/edition.c daemon/capture/jit/tenancy.c
+// Covers: daemon/capture/runtimes/perf_map/records.c daemon/capture/runtimes/perf_map/code_*.c
+// daemon/capture/runtimes/perf_map/tidy.c Covers: daemon/capture/runtimes/perf_map/edition.c
+// daemon/capture/runtimes/perf_map/tenancy.c
 /* The input is read as a perf map and as a jitdump file: half written, whole, and overwritten with
  * its second half. */
 #include <sys/mman.h>
 
 #include "base/fd.h"
 #include "base/units.h"
-#include "capture/jit/code_map.h"
-#include "capture/jit/tidy.h"
+#include "capture/runtimes/perf_map/code_map.h"
+#include "capture/runtimes/perf_map/tidy.h"
 
 static const uint64_t ADDRESSES[] = {0, 0x1000, 0x1008, 0x2000, 0x3000};
 #define COUNT G_N_ELEMENTS(ADDRESSES)

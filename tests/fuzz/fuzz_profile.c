@@ -1,11 +1,11 @@
 // Any bytes give an error, or a profile that every format can show and that pprof carries whole.
-// Covers: daemon/format/*.c daemon/profile/*.c
+// Covers: daemon/report/*.c daemon/format/*.c daemon/profile/*.c
 #include <stdlib.h>
 
-#include "format/diff.h"
 #include "format/input.h"
 #include "format/pprof.h"
 #include "profile/thin.h"
+#include "report/diff.h"
 
 static void show(Profile *profile, ViewOptions options, FILE *out)
 {

@@ -1,8 +1,8 @@
 // Whatever an interpreter's memory holds, its names are UTF-8 and its line tables are read safely.
-// Covers: daemon/capture/python_code.c daemon/capture/python_lines.c
-#include "bpf/python_shared.h"
-#include "capture/python_code.h"
-#include "capture/python_lines.h"
+// Covers: daemon/capture/runtimes/python/code.c daemon/capture/runtimes/python/lines.c
+#include "bpf/runtimes/python_shared.h"
+#include "capture/runtimes/python/code.h"
+#include "capture/runtimes/python/lines.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -1,6 +1,6 @@
 // The eval loop of any file that passes for an interpreter lies inside it.
-// Covers: symbolizer/python/*.c
-#include "symbolizer/python/detect.h"
+// Covers: symbolizer/runtimes/python/*.c
+#include "symbolizer/runtimes/python/detect.h"
 
 #include <glib.h>
 

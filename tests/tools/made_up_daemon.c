@@ -11,7 +11,7 @@
 
 #include "base/log.h"
 #include "cli/command.h"
-#include "cli/config.h"
+#include "config/config.h"
 #include "tests/unit/made_up_window.h"
 
 static void close_window(const Config *config, History *history, Pusher *pusher, char **words)

@@ -1,6 +1,6 @@
 /* Reads lines of "MINOR FIRST_LINE INSTRUCTIONS TABLE_IN_BASE64", and prints for each the source
  * line of every instruction. */
-#include "capture/python_lines.h"
+#include "capture/runtimes/python/lines.h"
 
 #include <glib.h>
 #include <stdio.h>

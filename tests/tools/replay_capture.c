@@ -31,7 +31,7 @@ static bool replay_capture(Replay *replay, char **argv, GError **error)
     unsigned cpus = number(argv[ARG_CPUS]), hz = number(argv[ARG_HZ]);
     if (!start_stages(replay, cpus, error))
         return false;
-    replay->harvest = harvest_new(STREAM_BURST, memory_floor(ACCOUNT_WORK), NS_PER_S / hz, false);
+    replay->builder = builder_new(STREAM_BURST, memory_floor(ACCOUNT_WORK), NS_PER_S / hz, false);
     replay->host = (Host){.stream = STREAM_BURST, .hz = hz, .tail_percent = TAIL_PERCENT};
     start_host(replay, g_get_tmp_dir(), argv + ARG_LIBC);
     uint64_t samples = (uint64_t)cpus * hz * number(argv[ARG_SECONDS]);
@@ -41,7 +41,7 @@ static bool replay_capture(Replay *replay, char **argv, GError **error)
         lease_await(&job, memory_floor(ACCOUNT_WORK), memory_floor(ACCOUNT_WORK), 0);
     replay_samples(replay, samples - samples / 2);
 
-    g_autoptr(Profile) profile = harvest_take(replay->harvest, monotonic_ns());
+    g_autoptr(Profile) profile = builder_take(replay->builder, monotonic_ns());
     g_autoptr(GBytes) file = pprof_encode_file(profile);
     printf("{\"limit\": %zu, \"samples\": %" PRIu64 ", \"complete\": %" PRIu64 "}\n",
            replay->tables.budget.memory, replay->host.samples, replay->ledger.complete);

@@ -16,7 +16,7 @@
 #else
 #define TARGET_aarch64
 #endif
-#include "bpf/arch_kernel.h"
+#include "bpf/kernel/registers.h"
 #include "symbolizer/unwind/x86_decode.h"
 #include "tests/unit/unwind_rig.h"
 

@@ -10,8 +10,8 @@
 #include "../unit/random_profile.h"
 #include "base/pages.h"
 #include "format/pprof.h"
-#include "format/view.h"
 #include "profile/thin.h"
+#include "report/view.h"
 #include "tests/tools/peak.h"
 
 #define VIEW_BYTES (6 * MIB)

@@ -1,8 +1,8 @@
 /* The capture's bounded tables: what each does at its limit, and that it recovers. */
 #include "base/secret_pool.h"
-#include "capture/dictionary.h"
-#include "capture/segment.h"
-#include "capture/task_labels.h"
+#include "capture/intake/raw_epoch.h"
+#include "capture/naming/task_labels.h"
+#include "capture/sampler/dictionary.h"
 
 #define LIMIT (16 * MIB)
 
@@ -134,39 +134,39 @@ static void add_to_sums(const struct count_key *key, Tally tally, void *context)
 
 static void test_segment_without_a_spill_file(void)
 {
-    g_autoptr(Segment) segment =
-        segment_new(&(Budget){.store = 4096, .epoch_stacks = 4096, .counter = 4096, .spill = 4096},
-                    "/nonexistent");
+    g_autoptr(RawEpoch) segment = raw_epoch_new(
+        &(Budget){.store = 4096, .epoch_stacks = 4096, .counter = 4096, .spill = 4096},
+        "/nonexistent");
     g_test_expect_message(NULL, G_LOG_LEVEL_WARNING, "*[overflow]*");
     for (uint64_t i = 0; i < 10000; i++) {
         struct count_key key = {.cgroup = i % 2 ? 1 : i + 2, .user_stack = STACK_FIRST + i};
-        segment_count(segment, &key, (Tally){1, 1000, 0});
+        raw_epoch_count(segment, &key, (Tally){1, 1000, 0});
     }
     g_test_assert_expected_messages();
-    g_assert_true(segment_is_crowded(segment));
-    g_assert_false(segment_has_counts(segment, STREAM_BURST));
+    g_assert_true(raw_epoch_is_crowded(segment));
+    g_assert_false(raw_epoch_has_counts(segment, STREAM_BURST));
 
     Sums sums = {0};
-    segment_visit(segment, STREAM_CONTINUOUS, add_to_sums, &sums);
+    raw_epoch_visit(segment, STREAM_CONTINUOUS, add_to_sums, &sums);
     g_assert_cmpuint(sums.samples, ==, 10000);
     g_assert_cmpuint(sums.overflow, >, 9000);
     g_assert_cmpuint(sums.of_cgroup_1, ==, 5000);
-    segment_clear(segment);
-    g_assert_false(segment_is_crowded(segment));
+    raw_epoch_clear(segment);
+    g_assert_false(raw_epoch_is_crowded(segment));
 }
 
 static void test_segment_is_not_crowded_by_what_it_inherits(void)
 {
-    g_autoptr(Segment) segment = segment_new(
+    g_autoptr(RawEpoch) segment = raw_epoch_new(
         &(Budget){.store = 16384, .epoch_stacks = 16384, .counter = 4096, .spill = 4096},
         "/nonexistent");
     uint64_t frames[1000] = {0};
     stack_store_add(segment->stacks, STACK_FIRST, STACK_IS_COMPLETE, frames, 1000);
-    g_assert_true(segment_is_crowded(segment));
+    g_assert_true(raw_epoch_is_crowded(segment));
     segment->inherited_bytes = stack_store_bytes(segment->stacks);
-    g_assert_false(segment_is_crowded(segment));
+    g_assert_false(raw_epoch_is_crowded(segment));
     stack_store_add(segment->stacks, STACK_FIRST + 1, STACK_IS_COMPLETE, frames, 500);
-    g_assert_true(segment_is_crowded(segment));
+    g_assert_true(raw_epoch_is_crowded(segment));
 }
 
 int main(int argc, char **argv)

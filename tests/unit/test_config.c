@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "cli/config_settings.h"
+#include "config/settings.h"
 
 static Config *parse(const char *text)
 {

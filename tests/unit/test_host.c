@@ -1,7 +1,7 @@
 #include <linux/capability.h>
 #include <string.h>
 
-#include "capture/host.h"
+#include "capture/sampler/host.h"
 
 #define BIT(name) (UINT64_C(1) << CAP_##name)
 #define NARROW                                                                                     \

@@ -4,10 +4,10 @@
 
 #include "base/fd.h"
 #include "base/units.h"
-#include "bpf/jit_shared.h"
-#include "capture/jit/code_bytes.h"
-#include "capture/jit/code_map.h"
-#include "capture/jit/tidy.h"
+#include "bpf/runtimes/perf_map_shared.h"
+#include "capture/runtimes/perf_map/code_bytes.h"
+#include "capture/runtimes/perf_map/code_map.h"
+#include "capture/runtimes/perf_map/tidy.h"
 
 #define MANY 30000
 

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "base/units.h"
-#include "capture/pace.h"
+#include "capture/sampler/pace.h"
 
 #define DEFAULT_PERIOD (NS_PER_S / 49)
 #define HOUR (3600 * NS_PER_S)

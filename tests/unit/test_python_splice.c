@@ -1,4 +1,4 @@
-#include "capture/python_splice.h"
+#include "capture/naming/splice.h"
 
 /* A letter for each frame, leaf first: n native, i in the interpreter, L its loop; a-e Python, and
  * A-E the outermost of a group. */

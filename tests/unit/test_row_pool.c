@@ -1,6 +1,6 @@
 /* The row pool over plain memory, with a sampler that only keeps count. */
 #include "base/units.h"
-#include "capture/row_pool.h"
+#include "capture/files/row_pool.h"
 
 #define OWNERS 2000
 #define SLABS 64

@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "symbolizer/sandbox.h"
+#include "symbolizer/sandbox/confine.h"
 
 #define LIMIT (8 << 20)
 #define OWN_FILE "/proc/self/exe"

@@ -6,9 +6,9 @@
 #include "base/fd.h"
 #include "base/units.h"
 #include "symbolizer/batch.h"
+#include "symbolizer/sandbox/wire.h"
 #include "symbolizer/table_check.h"
 #include "symbolizer/unwind_row.h"
-#include "symbolizer/wire.h"
 
 #define MEMORY MIB
 

@@ -2,7 +2,7 @@
 #include <glib/gstdio.h>
 #include <string.h>
 
-#include "cli/config.h"
+#include "config/config.h"
 
 #define ID                                                                                         \
     "0123456789ab"                                                                                 \

@@ -1,10 +1,10 @@
 /* Reports and differences over thinned data, and views with little memory. */
 #include <stdlib.h>
 
-#include "format/diff.h"
-#include "format/view_private.h"
 #include "profile/thin.h"
 #include "random_profile.h"
+#include "report/diff.h"
+#include "report/view_private.h"
 
 static size_t fixed_room(G_GNUC_UNUSED size_t wanted, void *bytes)
 {

@@ -7,9 +7,9 @@
 #include "format/gzip.h"
 #include "format/input.h"
 #include "format/pprof.h"
-#include "format/view_private.h"
 #include "profile/call_tree.h"
-#include "profile/function_index.h"
+#include "report/function_index.h"
+#include "report/view_private.h"
 #include "tests/unit/made_up_window.h"
 
 #define SEEDS 40

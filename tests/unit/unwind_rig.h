@@ -26,7 +26,7 @@ static inline const __u32 *unwind_pool(UnwindContext *context, __u32 index)
     return index < size / 16 ? words + 4 * (size_t)index : NULL;
 }
 
-#include "bpf/unwind.h"
+#include "bpf/native/unwind.h"
 
 static inline struct unwind_rule rig_rule(UnwindContext *context, uint64_t offset)
 {

@@ -1,0 +1,68 @@
+/* Counts a sample. It always lands somewhere: under its stacks, else under its service as overflow,
+ * else in a counter of this CPU. */
+#pragma once
+
+#include "bpf/core/messages.h"
+
+INLINE struct cpu_totals *cpu_totals(const struct scratch *s)
+{
+    __u32 slot = s->generation & 1;
+    return bpf_map_lookup_elem(&totals, &slot);
+}
+
+INLINE void count_add(struct count *count, const struct count *more)
+{
+    __sync_fetch_and_add(&count->samples, more->samples);
+    __sync_fetch_and_add(&count->weight_ns, more->weight_ns);
+    if (more->longest_ns > count->longest_ns)
+        count->longest_ns = more->longest_ns;
+}
+
+/* Each CPU watches its own share of the map, so that no counter is common to all. */
+INLINE void note_new_key(struct scratch *s, struct cpu_totals *cpu)
+{
+    struct message filling = {.id = keys_before_waking};
+    if (++cpu->new_keys >= keys_before_waking &&
+        send(s, &filling, MESSAGE_COUNTS_FILLING, sizeof(filling), ROOM_FOR_NAMES, true))
+        cpu->new_keys = 0;
+}
+
+INLINE bool count_in(struct scratch *s, struct cpu_totals *cpu, __u32 index,
+                     const struct count *more)
+{
+    void *map = bpf_map_lookup_elem(&count_maps, &index);
+    if (!map)
+        return false;
+    struct count_key key = s->key;
+    struct count *count = bpf_map_lookup_elem(map, &key);
+    if (!count) {
+        note_new_key(s, cpu);
+        if (!bpf_map_update_elem(map, &key, more, BPF_NOEXIST))
+            return true;
+        count = bpf_map_lookup_elem(map, &key);
+    }
+    if (count)
+        count_add(count, more);
+    return count;
+}
+
+GLOBAL int count_sample(struct scratch *s, __u64 samples, __u64 weight_ns, __u64 longest_ns)
+{
+    struct cpu_totals *cpu = s ? cpu_totals(s) : 0;
+    if (!cpu)
+        return 0;
+    struct count more = {samples, weight_ns, longest_ns};
+    __u32 slot = s->generation & 1;
+    if (s->key.kernel_stack != STACK_OVERFLOW && s->key.user_stack != STACK_OVERFLOW &&
+        count_in(s, cpu, slot, &more))
+        return 0;
+
+    s->key.kernel_stack = STACK_EMPTY;
+    s->key.user_stack = STACK_OVERFLOW;
+    __builtin_memset(s->key.thread_name, 0, TASK_NAME_BYTES);
+    if (!count_in(s, cpu, SPARE_COUNTS + slot, &more))
+        count_add(s->key.kind == SAMPLE_CPU ? &cpu->unplaced[s->key.stream % STREAM_COUNT][0]
+                                            : &cpu->unplaced[s->key.stream % STREAM_COUNT][1],
+                  &more);
+    return 0;
+}

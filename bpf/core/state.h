@@ -1,0 +1,212 @@
+/* The sampler's settings, maps and working memory. The daemon sets each map's size. */
+#pragma once
+
+#include <linux/bpf.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#include "bpf/kernel/registers.h"
+#include "bpf/kernel/types.h"
+#include "bpf/shared.h"
+#include "symbolizer/unwind_row.h"
+
+#define INLINE static __always_inline
+/* The verifier checks a global function once, whatever calls it, which keeps loading fast. It
+ * takes a pointer argument for one that may be NULL, and Linux 6.1 takes no map's key from it.
+ * Calls, bpf_loop's included, may nest eight deep. */
+#define GLOBAL __attribute__((noinline))
+/* Keeps the compiler from moving a bounds check off the register that the verifier looks at. */
+#define OPAQUE(variable) __asm__ volatile("" : "+r"(variable))
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+
+/* Fixed at load. */
+const volatile __u64 hash_seed;
+const volatile __u64 ring_bytes;
+const volatile __u64 keys_before_waking; /* on one CPU */
+const volatile __u32 max_depth;
+const volatile __u32 page_shift;
+const volatile __u32 sent_mask;
+const volatile __u64 watched_cgroup_id; /* or 0 */
+
+/* Changed by the daemon while the sampler runs. */
+volatile __u64 generation;
+struct stream_settings streams[STREAM_COUNT];
+__u32 selection;
+bool sees_resumes;            /* on_resume is attached */
+volatile __u32 files_version; /* moves after every change to an entry of `files` */
+__u32 vdso_table;
+
+/* Learned at start-up. */
+__u64 kernel_text_start, kernel_text_end; /* zero where the kernel hides its symbols */
+__u64 pid_namespace;
+__u32 pid_level;
+
+__u32 files_seen;
+__u32 modules_loaded;
+struct query query;
+
+#define RECENT_PROCESSES 8
+#define RECENT_MAPPINGS 8
+#define RECENT_RULES 256
+#define SCANNED_RANGES 32
+#define GOROUTINE_WORDS 5
+#define MAPLE_NODE_BYTES 256
+
+struct range {
+    __u64 start, end;
+};
+
+/* The mapping that holds the eval loop of a Python interpreter. */
+struct python_sighting {
+    __u64 file, bias;
+};
+
+/* What the last samples of a process on this CPU have learned. See recent.h. */
+struct recent_process {
+    __u64 token;
+    __u64 cgroup, executable; /* announced in this epoch, or 0 */
+    __u64 mappings_seen;
+    struct python_sighting python;
+    struct mapping mappings[RECENT_MAPPINGS];
+};
+
+/* A file's id stands for its contents, so this never goes stale. */
+struct recent_rule {
+    __u64 frame;
+    struct unwind_rule rule;
+};
+
+/* What every sample touches comes first. */
+struct scratch {
+    __u64 generation;
+    __u32 which, is_claimed;
+    struct count_key key;
+    struct saved_registers saved;
+    struct unwind_cursor cursor;
+    __u64 task, mm, vdso;
+    __u64 root_mount, root_dentry;
+    __u64 hash;
+    volatile __u64 laundry;
+    __u64 needs_process;
+    struct python_sighting python;
+    __u64 process;       /* the index of the task's in `processes` */
+    struct mapping code; /* around the frame in hand */
+    struct recent_process processes[RECENT_PROCESSES];
+
+    /* The last lookup of an address. */
+    struct mapping found;
+    __u64 found_file, found_inode;
+    __u64 node, node_is_leaf;
+    struct file_key file_key;
+    __u64 copy[128]; /* of a kernel structure */
+
+    struct block_message block;
+    struct stack_message kernel;
+    __u64 kernel_frames[MAX_KERNEL_FRAMES + 1];
+
+    /* One message, or from `user` on another. */
+    struct unfinished_message unfinished;
+    struct stack_message user;
+    __u64 user_frames[MAX_USER_FRAMES];
+
+    struct recent_rule rules[RECENT_RULES];
+
+    __u64 lookups;
+    __u64 goroutine_words[GOROUTINE_WORDS];
+    struct range scanned[SCANNED_RANGES];
+    struct kernel_name_message kernel_name;
+    struct path_message path;
+};
+
+enum {
+    SCRATCH_SAMPLE, /* ticks and context switches, which run with interrupts off */
+    SCRATCH_TASK,   /* hooks that may be preempted, and so claim it */
+    SCRATCH_DAEMON, /* programs that the daemon runs, one at a time: one for all CPUs */
+    SCRATCH_COUNT,
+};
+
+#define MAP(name, map_type, key_type, value_type, entries, flags)                                  \
+    struct {                                                                                       \
+        __uint(type, BPF_MAP_TYPE_##map_type);                                                     \
+        __uint(max_entries, entries);                                                              \
+        __uint(map_flags, flags);                                                                  \
+        __type(key, key_type);                                                                     \
+        __type(value, value_type);                                                                 \
+    } name SEC(".maps")
+
+MAP(scratches, PERCPU_ARRAY, __u32, struct scratch, SCRATCH_DAEMON, 0);
+MAP(daemon_scratch, ARRAY, __u32, struct scratch, 1, 0);
+MAP(totals, PERCPU_ARRAY, __u32, struct cpu_totals, 2, 0);
+MAP(files, HASH, struct file_key, struct file_entry, 1, 0);
+MAP(sent, ARRAY, __u32, __u64, 1, 0);
+MAP(verdicts, LRU_HASH, struct verdict_key, struct standing_verdict, 1, 0);
+MAP(notes, TASK_STORAGE, int, struct task_note, 0, BPF_F_NO_PREALLOC);
+MAP(watched_cgroup, CGROUP_ARRAY, __u32, __u32, 1, 0);
+
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+    __uint(max_entries, 4096);
+} ring SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+    __uint(max_entries, SPARE_COUNTS + 2);
+    __type(key, __u32);
+    __array(
+        values, struct {
+            __uint(type, BPF_MAP_TYPE_HASH);
+            __uint(max_entries, 1);
+            __uint(key_size, sizeof(struct count_key));
+            __uint(value_size, sizeof(struct count));
+        });
+} count_maps SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __array(
+        values, struct {
+            __uint(type, BPF_MAP_TYPE_ARRAY);
+            __uint(max_entries, ROW_SLAB_UNITS);
+            __uint(map_flags, BPF_F_MMAPABLE);
+            __uint(key_size, sizeof(__u32));
+            __uint(value_size, 4 * sizeof(__u32));
+        });
+} row_pool SEC(".maps");
+
+INLINE struct scratch *scratch_begin(__u32 which)
+{
+    __u32 index = which % SCRATCH_DAEMON;
+    struct scratch *s = which == SCRATCH_DAEMON ? bpf_map_lookup_elem(&daemon_scratch, &index)
+                                                : bpf_map_lookup_elem(&scratches, &index);
+    if (s) {
+        s->generation = generation;
+        s->which = which;
+    }
+    return s;
+}
+
+/* NULL if a hook that was preempted on this CPU has it. Give it back by clearing `is_claimed`. */
+INLINE struct scratch *scratch_claim(void)
+{
+    __u32 which = SCRATCH_TASK;
+    struct scratch *s = bpf_map_lookup_elem(&scratches, &which);
+    return s && !__sync_lock_test_and_set(&s->is_claimed, true) ? scratch_begin(which) : 0;
+}
+
+/* A global function cannot take a pointer into the kernel, but the verifier forgets what a word was
+ * once it has been in a map. */
+INLINE __u64 plain_address(struct scratch *s, const void *pointer)
+{
+    s->laundry = (__u64)pointer;
+    return s->laundry;
+}
+
+INLINE __u64 hash_add(__u64 hash, __u64 word)
+{
+    hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
+    return hash ^ hash >> 29;
+}

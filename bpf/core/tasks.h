@@ -1,0 +1,158 @@
+/* Who a task is, and whether it is profiled. */
+#pragma once
+
+#include "bpf/core/paths.h"
+#include "bpf/core/recent.h"
+
+INLINE struct upid *pid_at_level(struct pid *pid, __u32 level)
+{
+    return (void *)pid + bpf_core_field_offset(struct pid, numbers) +
+           level * bpf_core_type_size(struct upid);
+}
+
+/* The task's id in the daemon's PID namespace, or 0 if it has none there. */
+INLINE __u32 visible_id(struct task_struct *task)
+{
+    struct pid *pid = BPF_CORE_READ(task, thread_pid);
+    struct upid *number = pid_at_level(pid, pid_level);
+    if (BPF_CORE_READ(pid, level) < pid_level || (__u64)BPF_CORE_READ(number, ns) != pid_namespace)
+        return 0;
+    return BPF_CORE_READ(number, nr);
+}
+
+INLINE void identify_process(struct count_key *key, struct task_struct *task)
+{
+    key->pid = visible_id(task->group_leader);
+    key->process_life =
+        hash_add(0, task->group_leader->start_time) << IMAGE_BITS | (__u8)task->self_exec_id;
+}
+
+INLINE void identify_thread(struct count_key *key, struct task_struct *task)
+{
+    identify_process(key, task);
+    key->tid = visible_id(task);
+    key->thread_life = hash_add(0, task->start_time) << IMAGE_BITS;
+}
+
+/* The id goes with the name, so hard links to one file are different executables. */
+INLINE __u64 announce_executable(struct scratch *s, struct task_struct *task, struct file *file)
+{
+    struct dentry *dentry = file->f_path.dentry;
+    __u64 id = hash_add(hash_add(hash_seed, dentry->d_name.hash), file->f_inode->i_ino);
+    if (!was_sent(s, id)) {
+        note_root(s, task);
+        if (send_file_path(s, plain_address(s, file), MESSAGE_EXECUTABLE, id))
+            mark_sent(s, id);
+        else
+            forget_process(s);
+    }
+    return id;
+}
+
+INLINE __u64 remember_executable(struct scratch *s, struct task_struct *task, struct file *file)
+{
+    __u64 id = announce_executable(s, task, file);
+    struct task_note *note = bpf_task_storage_get(&notes, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
+    if (note)
+        note->last_executable = id;
+    return id;
+}
+
+/* An exiting task spends much of its time after it has let go of its address space. Until it is
+ * switched out, the CPU still runs on that address space, which has no users left. */
+INLINE __u64 identify_executable(struct scratch *s, struct task_struct *task)
+{
+    if (task->flags & PF_KTHREAD)
+        return EXECUTABLE_KERNEL;
+    struct file *file = task->mm->exe_file;
+    if (!file)
+        file = task->group_leader->mm->exe_file;
+    if (file)
+        return announce_executable(s, task, file);
+
+    struct task_note *note = bpf_task_storage_get(&notes, task, 0, 0);
+    if (note && note->last_executable)
+        return note->last_executable;
+    file = task->active_mm->exe_file;
+    if (file && !task->active_mm->mm_users.counter)
+        return remember_executable(s, task, file);
+    return EXECUTABLE_UNKNOWN;
+}
+
+INLINE void announce_cgroup(struct scratch *s, struct cgroup *cgroup, __u64 id)
+{
+    if (was_sent(s, id))
+        return;
+    if (send_cgroup_path(s, plain_address(s, cgroup), id))
+        mark_sent(s, id);
+    else
+        forget_process(s);
+}
+
+/* Starts s->key afresh, with all but the stacks. */
+INLINE void identify(struct scratch *s, struct task_struct *task)
+{
+    struct recent_process *process = recall_process(s, task);
+    struct cgroup *cgroup = task->cgroups->dfl_cgrp;
+    __u64 cgroup_id = cgroup->kn->id;
+    if (process->cgroup != cgroup_id)
+        announce_cgroup(s, cgroup, cgroup_id);
+    process->cgroup = cgroup_id;
+    if (!process->executable)
+        process->executable = identify_executable(s, task);
+
+    s->key = (struct count_key){.cgroup = cgroup_id, .executable = process->executable};
+    bpf_probe_read_kernel_str(s->key.thread_name, TASK_NAME_BYTES, task->comm);
+}
+
+INLINE bool current_is_watched(void)
+{
+    return !watched_cgroup_id || bpf_current_task_under_cgroup(&watched_cgroup, 0) == 1;
+}
+
+INLINE bool has_mark(struct task_struct *task, __u32 mark)
+{
+    struct task_note *note = bpf_task_storage_get(&notes, task, 0, 0);
+    return note && note->mark == mark;
+}
+
+/* The daemon can only mark the first thread of a process that is running already. */
+INLINE bool is_marked(struct task_struct *task, __u32 mark)
+{
+    return !mark || has_mark(task, mark) || has_mark(task->group_leader, mark);
+}
+
+#define FIRST_REVIEW_NS 64000000ULL
+#define REVIEW_DOUBLINGS 7
+
+INLINE bool is_due_for_review(struct standing_verdict *standing)
+{
+    __u64 now = bpf_ktime_get_ns();
+    if (now < standing->review_ns)
+        return false;
+    __u32 reviews = standing->reviews;
+    standing->review_ns = now + (FIRST_REVIEW_NS << reviews);
+    standing->reviews = reviews + (reviews < REVIEW_DOUBLINGS);
+    return true;
+}
+
+/* The include and exclude rules are globs, so the daemon applies them to each key. What it knows of
+ * a key can come late, as a container's name does. So while a key is sampled, the sampler keeps to
+ * the last answer and asks again, at doubling gaps. At the longest gap it wakes nobody for that. */
+GLOBAL int find_verdict(struct scratch *s)
+{
+    if (!s || selection == SELECT_ALL)
+        return 0;
+
+    /* The kernel's own work is a service apart, in whichever cgroup. */
+    __u64 executable = s->key.executable;
+    struct verdict_message question = {
+        .head.id = executable,
+        .key = {s->key.cgroup, selection == SELECT_BY_EXECUTABLE ? executable : !!executable},
+    };
+    struct standing_verdict *standing = bpf_map_lookup_elem(&verdicts, &question.key);
+    if (!standing || is_due_for_review(standing))
+        send(s, &question.head, MESSAGE_VERDICT_WANTED, sizeof(question), ROOM_FOR_NAMES,
+             !standing || standing->reviews < REVIEW_DOUBLINGS);
+    return standing ? standing->verdict : VERDICT_PENDING;
+}

@@ -1,0 +1,61 @@
+/* Takes the stacks of the current task. */
+#pragma once
+
+#include "bpf/core/kernel_stack.h"
+#include "bpf/native/first_sight.h"
+#include "bpf/runtimes/perf_map.h"
+#include "bpf/runtimes/python.h"
+
+/* In execve the saved registers belong to the old image until the new one has been laid out. */
+INLINE bool has_user_stack(struct task_struct *task)
+{
+    return task->mm && !(task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER)) &&
+           task->mm->start_code;
+}
+
+/* Returns whether there is a stack to walk. */
+INLINE bool begin_user_stack(struct scratch *s, struct task_struct *task)
+{
+    if (!has_user_stack(task))
+        return false;
+    s->task = (__u64)task;
+    s->mm = (__u64)task->mm;
+    s->vdso = (__u64)task->mm->context.vdso;
+    s->needs_process = false;
+    s->python.file = FILE_NONE;
+    bpf_probe_read_kernel(&s->saved, sizeof(s->saved), (void *)bpf_task_pt_regs(task));
+    return true;
+}
+
+INLINE void take_user_stack(struct scratch *s)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    if (!begin_user_stack(s, task))
+        return;
+    walk_user_stack(s);
+    /* The new image is laid out a moment before it gets its registers. */
+    if (s->user.ending == ENDING_INCOMPLETE && !s->user.depth &&
+        BPF_CORE_READ_BITFIELD_PROBED(task, in_execve))
+        return;
+
+    if (s->user.ending == ENDING_UNFINISHED)
+        copy_unfinished_stack(s);
+    add_python_frames(s);
+    if (s->user.ending == ENDING_UNFINISHED && send_unfinished_stack(s)) {
+        s->key.user_stack = s->unfinished.head.id;
+    } else {
+        s->user.ending = MIN(s->user.ending, ENDING_INCOMPLETE);
+        s->key.user_stack = send_stack(s, &s->user, MAX_USER_FRAMES);
+    }
+    if (s->needs_process) {
+        identify_process(&s->key, task);
+        note_generated_code(s);
+    }
+}
+
+INLINE void take_stacks(void *context, struct scratch *s, bool in_kernel)
+{
+    if (in_kernel)
+        take_kernel_stack(s, bpf_get_stack(context, s->kernel_frames, MAX_KERNEL_FRAMES * 8, 0));
+    take_user_stack(s);
+}

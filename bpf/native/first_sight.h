@@ -1,0 +1,167 @@
+/* A walk that meets a file before its rows are loaded is finished by the daemon. The process may be
+ * gone by then, so it gets the registers, a bounded copy of the stack, and every piece of code that
+ * a word of either points into. */
+#pragma once
+
+#include "bpf/native/walk.h"
+
+#define MAX_COPY_BYTES (128 * 1024)
+/* For a stack in the middle of a large mapping, such as a goroutine's, whose top is unknown. */
+#define BLIND_COPY_BYTES (16 * 1024)
+#define MAX_MAIN_STACK_BYTES (1024 * 1024)
+#define RED_ZONE_BYTES 128
+#define MAX_SCAN_LOOKUPS 256
+#define LOWEST_MAPPING 0x10000
+#define HIGHEST_MAPPING (1ULL << 56)
+
+INLINE bool was_scanned(const struct scratch *s, __u64 address)
+{
+#pragma unroll
+    for (int i = 0; i < SCANNED_RANGES; i++)
+        if (address - s->scanned[i].start < s->scanned[i].end - s->scanned[i].start)
+            return true;
+    return false;
+}
+
+GLOBAL int scan_word(struct scratch *s, __u64 word)
+{
+    __u64 address = arch_code_address(word);
+    if (!s || address < LOWEST_MAPPING || address >= HIGHEST_MAPPING ||
+        s->lookups >= MAX_SCAN_LOOKUPS || was_scanned(s, address))
+        return 0;
+
+    bool is_code = find_region(s, address);
+    s->scanned[s->lookups++ % SCANNED_RANGES] = (struct range){s->found.start, s->found.end};
+    __u64 count = s->unfinished.mapping_count;
+    if (!is_code || count >= MAX_UNFINISHED_MAPPINGS)
+        return 0;
+
+    identify_region(s);
+    s->needs_process |= s->found.file == FILE_NONE;
+    s->unfinished.mappings[count] = s->found;
+    s->unfinished.mapping_count++;
+    return 0;
+}
+
+struct stack_copy {
+    struct scratch *s;
+    __u64 from;
+    struct task_struct *task; /* where it is not the current one */
+};
+
+static long scan_register(__u32 index, struct stack_copy *copy)
+{
+    __u64 reg = index;
+    OPAQUE(reg);
+    return reg < ARCH_REG_COUNT ? scan_word(copy->s, copy->s->cursor.regs[reg]) & 0 : 1;
+}
+
+static long scan_block_word(__u32 index, struct stack_copy *copy)
+{
+    scan_word(copy->s, copy->s->block.words[index % (STACK_BLOCK_BYTES / 8)]);
+    return 0;
+}
+
+/* Returns whether the copy must end. */
+INLINE bool forward_block(struct stack_copy *copy)
+{
+    struct scratch *s = copy->s;
+    bpf_loop(STACK_BLOCK_BYTES / 8, scan_block_word, copy, 0);
+    return !send(s, &s->block.head, MESSAGE_STACK_BLOCK, sizeof(s->block), ROOM_FOR_STACK_COPIES,
+                 false);
+}
+
+INLINE long copy_nth_block(struct stack_copy *copy, __u32 index)
+{
+    return load_block(copy->s, copy->from + (__u64)index * STACK_BLOCK_BYTES) &&
+           forward_block(copy);
+}
+
+static long copy_block(__u32 index, struct stack_copy *copy)
+{
+    return copy_nth_block(copy, index);
+}
+
+INLINE __u64 bytes_to_copy(struct scratch *s, __u64 from)
+{
+    struct mm_struct *mm = (void *)s->mm;
+    __u64 to_main_top = BPF_CORE_READ(mm, start_stack) - from;
+    find_region(s, s->cursor.sp);
+    __u64 to_top = MIN(to_main_top, s->found.end - from);
+    if (to_top <= MAX_COPY_BYTES)
+        return to_top;
+    return to_main_top < MAX_MAIN_STACK_BYTES ? MAX_COPY_BYTES : BLIND_COPY_BYTES;
+}
+
+/* Returns the number of blocks to copy. The daemon will store the finished stack under
+ * s->unfinished.head.id. */
+INLINE __u32 begin_copy(struct stack_copy *copy)
+{
+    struct scratch *s = copy->s;
+    __u64 id = stack_id(hash_add(hash_add(s->hash, bpf_ktime_get_ns()), s->cursor.sp));
+    s->block.head.id = s->unfinished.head.id = id;
+
+    /* These may be saved below the part that is copied. */
+    __u64 unused;
+    unwind_fetch(s, &s->cursor.fp, &unused);
+    unwind_fetch(s, &s->cursor.aux, &unused);
+    s->unfinished.cursor = s->cursor;
+    s->unfinished.mapping_count = 0;
+    s->lookups = 0;
+    __builtin_memset(s->scanned, 0, sizeof(s->scanned));
+
+    copy->from = (s->cursor.sp - RED_ZONE_BYTES) & -STACK_BLOCK_BYTES;
+    scan_word(s, unwind_address(&s->cursor));
+    bpf_loop(ARCH_REG_COUNT, scan_register, copy, 0);
+    return bytes_to_copy(s, copy->from) / STACK_BLOCK_BYTES + 1;
+}
+
+static long copy_goroutine_block(__u32 index, struct stack_copy *copy)
+{
+    __u64 which = MIN(index, GOROUTINE_WORDS - 1);
+    OPAQUE(which);
+    if (which >= GOROUTINE_WORDS)
+        return 1;
+    copy->from = copy->s->goroutine_words[which] & -STACK_BLOCK_BYTES;
+    return copy_nth_block(copy, index - which);
+}
+
+/* While Go's runtime, or C code that Go has called, runs on a thread's own stack, the walk goes on
+ * in a goroutine's. Notes the words that lead there, and last the goroutine's stack pointer. */
+GLOBAL int find_goroutine(struct scratch *s)
+{
+    __u64 g = s ? s->cursor.regs[ARCH_REG_GO] : 0, thread, goroutine, self, sp;
+    if (!s || !unwind_read(s, g + GO_G_THREAD, &thread) ||
+        !unwind_read(s, thread + GO_THREAD_GOROUTINE, &goroutine) || goroutine == g ||
+        !unwind_read(s, goroutine + GO_G_SELF, &self) || self != goroutine ||
+        !unwind_read(s, goroutine + GO_G_SAVED_SP, &sp))
+        return false;
+    s->goroutine_words[0] = g + GO_G_THREAD;
+    s->goroutine_words[1] = thread + GO_THREAD_GOROUTINE;
+    s->goroutine_words[2] = goroutine + GO_G_STACK_TOP;
+    s->goroutine_words[3] = goroutine + GO_G_SELF;
+    s->goroutine_words[4] = sp - RED_ZONE_BYTES;
+    return true;
+}
+
+GLOBAL int copy_unfinished_stack(struct scratch *s)
+{
+    struct stack_copy copy = {.s = s};
+    if (!s)
+        return 0;
+    bpf_loop(begin_copy(&copy), copy_block, &copy, 0);
+    if (find_goroutine(s))
+        bpf_loop(GOROUTINE_WORDS + BLIND_COPY_BYTES / STACK_BLOCK_BYTES, copy_goroutine_block,
+                 &copy, 0);
+    return 0;
+}
+
+/* After copy_unfinished_stack(). */
+INLINE bool send_unfinished_stack(struct scratch *s)
+{
+    __u64 depth = s->user.depth;
+    OPAQUE(depth);
+    return depth <= MAX_USER_FRAMES &&
+           send(s, &s->unfinished.head, MESSAGE_UNFINISHED_STACK,
+                sizeof(s->unfinished) + sizeof(s->user) + depth * 8, ROOM_FOR_STACKS, true);
+}

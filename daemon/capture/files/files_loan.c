@@ -1,0 +1,45 @@
+#include <fcntl.h>
+
+#include "base/fd.h"
+#include "capture/files/files_private.h"
+
+FileLoan *files_lend(Files *files, uint32_t id)
+{
+    LOCK(files);
+    const File *file = file_by_id(files, id);
+    FileLoan *loan = g_new0(FileLoan, 1);
+    loan->file = (SymbolFile){
+        .id = id, .fd = -1, .root_fd = -1, .path = g_strdup(file ? file->path : "[unknown]")};
+    loan->problem =
+        g_strdup(file ? file->problem : "too many files at once: raise the memory limit");
+    if (!file)
+        return loan;
+
+    loan->device = file->key.device;
+    loan->was_evicted = file->was_evicted;
+    loan->was_too_big = file->was_too_big;
+    loan->stamp = file->stamp;
+    if (file->python)
+        loan->python = *file->python;
+    if (file->fd >= 0 && monotonic_ns() >= file->unread_until_ns) {
+        loan->file.fd = fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
+        loan->file.root_fd = fcntl(file->root_fd, F_DUPFD_CLOEXEC, 0);
+    }
+    return loan;
+}
+
+bool file_loan_is_intact(const FileLoan *loan)
+{
+    FileStamp now = file_stamp(loan->file.fd);
+    return now.size == loan->stamp.size && now.modified_ns == loan->stamp.modified_ns;
+}
+
+void file_loan_free(FileLoan *loan)
+{
+    if (!loan)
+        return;
+    g_auto(Fd) fd = loan->file.fd, root_fd = loan->file.root_fd;
+    g_free((char *)loan->file.path);
+    g_free(loan->problem);
+    g_free(loan);
+}

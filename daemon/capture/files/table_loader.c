@@ -1,0 +1,171 @@
+#include "capture/files/table_loader.h"
+
+#include "base/units.h"
+
+/* Rarely run programs are met for hours, and starting the child costs more than most tables. */
+#define IDLE_BEFORE_REST_NS (300 * NS_PER_S)
+#define LONG_SLEEP_NS (3600 * NS_PER_S)
+/* When the tables in use do not all fit, they would push each other out without end. So loading a
+ * table again gets one part in RELOAD_SHARE of a CPU, and may run that far ahead. */
+#define RELOAD_SHARE 50
+#define RELOAD_CREDIT_NS (60 * NS_PER_S)
+#define RELOAD_OVERHEAD_NS NS_PER_MS /* beside the child's work */
+/* Enough for all but the largest files, which are tried again with all that a job can have. */
+#define FIRST_TRY_BYTES (4 * MIB)
+#define MEMORY_PATIENCE_NS (2 * NS_PER_S)
+
+#define POOL_ADVICE "raise memory or row-pool in [limits]"
+
+struct TableLoader {
+    Files *files;
+    RowPool *pool;
+    Symbolizer *symbolizer;
+    size_t symbolizer_bytes;
+    GThread *thread;
+    _Atomic bool stopping;
+    int64_t reloads_paid_until_ns;
+};
+
+/* Some compilers write code through one mapping of a memory file and run it from another. .NET's
+ * assemblies hold code that its compiler made in advance. */
+static bool holds_generated_code(const char *path)
+{
+    return g_str_has_prefix(path, "/memfd:") || g_str_has_suffix(path, ".dll");
+}
+
+/* The child needs its memory first. Then the lease holds the table, and the pool's copy of it. */
+static GBytes *build(TableLoader *loader, const FileLoan *loan, Lease *job, size_t least,
+                     size_t most, GError **error)
+{
+    if (!lease_await(job, least, most, MEMORY_PATIENCE_NS)) {
+        g_set_error(error, SYMBOLIZER_ERROR, SYMBOLIZER_ERROR_SYSTEM,
+                    "no memory was free for its unwind table: " POOL_ADVICE);
+        return NULL;
+    }
+    symbolizer_set_room(loader->symbolizer, job->bytes, (job->bytes - row_pool_price(0)) / 2);
+
+    /* This takes a fraction of the time, and samples can take Python's frames without the rows.
+     * If it fails there is no table either, so that both are tried again. */
+    PythonInterpreter python;
+    if (!symbolizer_python(loader->symbolizer, &loan->file, &python, error))
+        return NULL;
+    files_set_python(loader->files, loan->file.id, &python);
+    return symbolizer_rows(loader->symbolizer, &loan->file, error);
+}
+
+static bool is_too_big(const GError *error)
+{
+    return g_error_matches(error, SYMBOLIZER_ERROR, SYMBOLIZER_ERROR_TOO_BIG);
+}
+
+/* Caches in use give way for a file only until that has been in vain. */
+static GBytes *build_in_any_room(TableLoader *loader, const FileLoan *loan, Lease *job,
+                                 GError **error)
+{
+    size_t most = row_pool_price(2 * loader->symbolizer_bytes);
+    size_t sure = MIN(memory_floor(ACCOUNT_WORK), most), usual = MIN(FIRST_TRY_BYTES, sure);
+    GBytes *table = build(loader, loan, job, usual, sure, error);
+    if (!is_too_big(*error))
+        return table;
+    g_clear_error(error);
+    lease_end(job);
+    memory_make_room(ACCOUNT_WORK, most, false);
+    table = build(loader, loan, job, loan->was_too_big ? usual : sure, most, error);
+    if (is_too_big(*error))
+        files_note_too_big(loader->files, loan->file.id);
+    return table;
+}
+
+static void place(TableLoader *loader, uint32_t id, GBytes *table, Lease *job)
+{
+    RowPoolOutcome outcome = row_pool_add(loader->pool, id, table, job);
+    if (outcome == ROWS_TOO_LARGE)
+        files_set_problem(loader->files, id, PROBLEM_NO_TABLE,
+                          "its unwind table is larger than the row pool: " POOL_ADVICE);
+    else if (outcome == ROWS_NO_SLAB)
+        files_set_problem(loader->files, id, PROBLEM_PASSING,
+                          "the kernel had no memory or descriptor for its unwind table");
+}
+
+static void load(TableLoader *loader, const FileLoan *loan)
+{
+    uint32_t id = loan->file.id;
+    g_auto(Lease) job = {ACCOUNT_WORK, 0};
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GBytes) table = build_in_any_room(loader, loan, &job, &error);
+    bool is_not_elf = g_error_matches(error, SYMBOLIZER_ERROR, SYMBOLIZER_ERROR_BAD_FILE);
+
+    if (is_not_elf && holds_generated_code(loan->file.path))
+        files_set_table(loader->files, id, TABLE_JIT);
+    else if (!file_loan_is_intact(loan))
+        files_set_problem(loader->files, id, PROBLEM_BAD_FILE, OVERWRITTEN);
+    else if (!table)
+        files_set_problem(loader->files, id, problem_of(error), error->message);
+    else
+        place(loader, id, table, &job);
+}
+
+static void serve(TableLoader *loader, uint32_t id)
+{
+    g_autoptr(FileLoan) loan = files_lend(loader->files, id);
+    int64_t began = monotonic_ns();
+    if (loan->file.fd < 0) {
+        files_set_problem(loader->files, id, PROBLEM_PASSING, loan->problem ?: "cannot be read");
+    } else if (!loan->was_evicted) {
+        load(loader, loan);
+    } else if (loader->reloads_paid_until_ns > began + RELOAD_CREDIT_NS) {
+        files_set_problem(loader->files, id, PROBLEM_PASSING,
+                          "the unwind tables in use do not all fit: " POOL_ADVICE);
+    } else {
+        int64_t worked_before = symbolizer_stats(loader->symbolizer).cpu_ns;
+        load(loader, loan);
+        int64_t work_ns = MAX(symbolizer_stats(loader->symbolizer).cpu_ns - worked_before, 0);
+        loader->reloads_paid_until_ns = MAX(loader->reloads_paid_until_ns, began) +
+                                        (work_ns + RELOAD_OVERHEAD_NS) * RELOAD_SHARE;
+    }
+    /* The pool may have grown into what is kept for the tables that cannot wait. */
+    if (!memory_leased(ACCOUNT_WORK) && !memory_leased(ACCOUNT_NAMING))
+        memory_make_room(ACCOUNT_WORK, 0, true);
+}
+
+static void *run(void *data)
+{
+    TableLoader *loader = data;
+    for (bool resting = false; !loader->stopping;) {
+        uint32_t id =
+            files_next_wanted(loader->files, resting ? LONG_SLEEP_NS : IDLE_BEFORE_REST_NS);
+        resting = id == FILE_NONE;
+        if (resting)
+            symbolizer_rest(loader->symbolizer);
+        else
+            serve(loader, id);
+    }
+    return NULL;
+}
+
+TableLoader *table_loader_new(Files *files, RowPool *pool, const SymbolizerOptions *options)
+{
+    TableLoader *loader = g_new0(TableLoader, 1);
+    loader->files = files;
+    loader->pool = pool;
+    loader->symbolizer = symbolizer_new(options);
+    loader->symbolizer_bytes = options->memory_bytes;
+    loader->thread = g_thread_new("rows", run, loader);
+    return loader;
+}
+
+void table_loader_free(TableLoader *loader)
+{
+    if (!loader)
+        return;
+    loader->stopping = true;
+    files_stop_wanting(loader->files);
+    g_thread_join(loader->thread);
+    symbolizer_free(loader->symbolizer);
+    g_free(loader);
+}
+
+SymbolizerStats table_loader_stats(TableLoader *loader)
+{
+    return symbolizer_stats(loader->symbolizer);
+}

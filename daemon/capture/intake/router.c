@@ -1,0 +1,212 @@
+#include "capture/intake/router.h"
+
+G_STATIC_ASSERT((int)ENDING_COMPLETE == STACK_IS_COMPLETE &&
+                (int)ENDING_TRUNCATED == STACK_IS_TRUNCATED &&
+                (int)ENDING_INCOMPLETE == STACK_IS_INCOMPLETE);
+
+/* Keeps what it takes to name a stack that has just been stored. */
+static void keep_sources(Router *router, const RawEpoch *raw, const uint64_t *frames,
+                         uint32_t depth)
+{
+    if (depth && FRAME_TAG(frames[0]) < TAG_KERNEL_NAME)
+        files_use(router->tables->files, frames, depth, raw->epoch);
+    for (uint32_t i = 0; i < depth; i++)
+        if (FRAME_TAG(frames[i]) == TAG_KERNEL_NAME)
+            dictionary_touch(router->tables->dictionary, frames[i], raw->epoch);
+        else if (FRAME_TAG(frames[i]) == TAG_PYTHON)
+            dictionary_touch(router->tables->python_code, PYTHON_CODE(frames[i]), raw->epoch);
+}
+
+static void store_shared(Router *router, RawEpoch *raw, uint64_t id, StackState state,
+                         const uint64_t *frames, uint32_t depth)
+{
+    if (stack_store_add_shared(raw->stacks, id, state, frames, depth))
+        keep_sources(router, raw, frames, depth);
+}
+
+/* Its count may be in either epoch, and for a wait in both. */
+static void take_held_stack(uint64_t id, StackState state, const uint64_t *frames, uint32_t depth,
+                            void *context)
+{
+    Router *router = context;
+    store_shared(router, router->open, id, state, frames, depth);
+    if (router->closing)
+        store_shared(router, router->closing, id, state, frames, depth);
+}
+
+Router *router_new(const Tables *tables, const char *spill_dir)
+{
+    Router *router = g_new0(Router, 1);
+    router->tables = tables;
+    router->open = raw_epoch_new(&tables->budget, spill_dir);
+    router->open->epoch = FIRST_EPOCH;
+    router->spare = raw_epoch_new(&tables->budget, spill_dir);
+    router->held =
+        held_stacks_new(&tables->budget, tables->files, tables->rows, take_held_stack, router);
+    return router;
+}
+
+void router_free(Router *router)
+{
+    if (!router)
+        return;
+    held_stacks_free(router->held);
+    raw_epoch_free(router->open);
+    raw_epoch_free(router->spare);
+    g_free(router);
+}
+
+static char *join_path(const struct path_message *message)
+{
+    GString *path = g_string_new(NULL);
+    for (const char *name = message->names; name < message->names + message->length;
+         name += strlen(name) + 1)
+        g_string_prepend_c(g_string_prepend(path, name), '/');
+    return g_string_free(path->len ? path : g_string_append_c(path, '/'), false);
+}
+
+static void take_path(Router *router, const struct path_message *message)
+{
+    const Tables *tables = router->tables;
+    g_autofree char *path = join_path(message);
+    if (message->head.type == MESSAGE_FILE)
+        files_report(tables->files, message, path);
+    else if (dictionary_put(tables->dictionary, message->head.id, path, message->head.epoch) &&
+             message->head.type == MESSAGE_CGROUP)
+        services_notice_cgroup(tables->services, message->head.id);
+}
+
+static void take_stack(Router *router, const struct stack_message *message)
+{
+    bool is_late = router->closing && message->head.epoch == router->closing->epoch;
+    RawEpoch *raw = is_late ? router->closing : router->open;
+    const uint64_t *frames = (const void *)(message + 1);
+    if (stack_store_add(raw->stacks, message->head.id, message->ending, frames, message->depth))
+        keep_sources(router, raw, frames, message->depth);
+}
+
+void router_take_message(const struct message *message, size_t size, void *context)
+{
+    Router *router = context;
+    const void *body = message;
+    switch ((enum message_type)message->type) {
+    case MESSAGE_STACK:
+        take_stack(router, body);
+        break;
+    case MESSAGE_STACK_BLOCK:
+        held_stacks_add_block(router->held, body);
+        break;
+    case MESSAGE_UNFINISHED_STACK:
+        held_stacks_add(router->held, body);
+        break;
+    case MESSAGE_FILE:
+    case MESSAGE_EXECUTABLE:
+    case MESSAGE_CGROUP:
+        take_path(router, body);
+        break;
+    case MESSAGE_KERNEL_NAME:
+        dictionary_put(router->tables->dictionary, message->id,
+                       ((const struct kernel_name_message *)body)->text, message->epoch);
+        break;
+    case MESSAGE_PYTHON_CODE:
+        dictionary_put_bytes(router->tables->python_code, message->id, message + 1,
+                             size - sizeof(*message), message->epoch);
+        break;
+    case MESSAGE_JIT_PROCESS:
+        jit_notice(router->tables->jit, message->id, message->epoch);
+        break;
+    case MESSAGE_VERDICT_WANTED:
+        services_judge(router->tables->services, body);
+        break;
+    case MESSAGE_COUNTS_FILLING:
+        router->new_keys += message->id;
+        break;
+    }
+}
+
+static void count_in(RawEpoch *raw, const struct count_key *key, const struct count *count)
+{
+    if (count->weight_ns)
+        raw_epoch_count(raw, key, (Tally){count->samples, count->weight_ns, count->longest_ns});
+}
+
+void router_take_count(const struct count_key *key, const struct count *count, void *context)
+{
+    count_in(((Router *)context)->open, key, count);
+}
+
+void router_take_closing_count(const struct count_key *key, const struct count *count,
+                               void *context)
+{
+    count_in(((Router *)context)->closing, key, count);
+}
+
+static void copy_stack(Router *router, const RawEpoch *from, RawEpoch *to, uint64_t id)
+{
+    const Stack *stack = stack_store_find(from->stacks, id);
+    if (stack->state != STACK_IS_OVERFLOW)
+        store_shared(router, to, id, stack->state, stack->frames, stack->depth);
+}
+
+/* Waits may last for ever, so they leave half of the store to new samples. */
+static void share_stack(Router *router, uint64_t id)
+{
+    RawEpoch *open = router->open;
+    copy_stack(router, open, router->closing, id);
+    size_t before = stack_store_bytes(open->stacks);
+    if (open->inherited_bytes < stack_store_capacity(open->stacks) / 2)
+        copy_stack(router, router->closing, open, id);
+    open->inherited_bytes += stack_store_bytes(open->stacks) - before;
+}
+
+/* A wait's stacks were sent when it began. The closing epoch gets the time so far, and the open one
+ * the stacks, for the rest. */
+void router_take_late_count(const struct count_key *key, const struct count *count, void *context)
+{
+    Router *router = context;
+    if (key->kind == SAMPLE_CPU) {
+        count_in(router->open, key, count);
+        return;
+    }
+    share_stack(router, key->kernel_stack);
+    share_stack(router, key->user_stack);
+    dictionary_touch(router->tables->dictionary, key->cgroup, router->open->epoch);
+    dictionary_touch(router->tables->dictionary, key->executable, router->open->epoch);
+    count_in(router->closing, key, count);
+}
+
+/* Up to half of the map may not have been told of yet. */
+bool router_counts_are_filling(const Router *router)
+{
+    return router->new_keys > 0 && router->new_keys >= router->tables->budget.counts / 4;
+}
+
+bool router_is_crowded(const Router *router)
+{
+    return raw_epoch_is_crowded(router->open) ||
+           dictionary_is_crowded(router->tables->dictionary) ||
+           dictionary_is_crowded(router->tables->python_code) ||
+           files_are_crowded(router->tables->files) || jit_is_crowded(router->tables->jit);
+}
+
+void router_begin_closing(Router *router)
+{
+    router->closing = router->open;
+    router->open = g_steal_pointer(&router->spare);
+    router->open->epoch = router->closing->epoch + 1;
+}
+
+RawEpoch *router_finish_closing(Router *router)
+{
+    return g_steal_pointer(&router->closing);
+}
+
+void router_recycle(Router *router, RawEpoch *raw)
+{
+    files_finish_epoch(router->tables->files, raw->epoch);
+    dictionary_finish_epoch(router->tables->dictionary, raw->epoch);
+    dictionary_finish_epoch(router->tables->python_code, raw->epoch);
+    jit_finish_epoch(router->tables->jit, raw->epoch);
+    raw_epoch_clear(raw);
+    router->spare = raw;
+}

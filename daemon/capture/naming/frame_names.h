@@ -1,0 +1,44 @@
+/* Turns the sampler's frames into a profile's, asking about each file once. Not thread-safe. */
+#pragma once
+
+#include "capture/intake/router.h"
+#include "capture/naming/kernel_names.h"
+#include "capture/naming/symbol_reader.h"
+#include "capture/naming/troubles.h"
+
+/* What outlasts one profile. */
+typedef struct {
+    const Tables *tables;
+    SymbolReader *symbols;
+    KernelNames *kernel;
+    Troubles *troubles;
+} NameSources;
+
+typedef struct FrameNames FrameNames;
+
+FrameNames *frame_names_new(const NameSources *sources);
+void frame_names_free(FrameNames *names);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FrameNames, frame_names_free)
+
+/* Where any process generates code, a pass starts with this for each of its keys. */
+void frame_names_note(FrameNames *names, const RawEpoch *raw, const struct count_key *key);
+/* What stands for a user stack in the calls below, valid until this is called again. */
+const Stack *frame_names_user_stack(FrameNames *names, const Stack *stack,
+                                    const struct count_key *key);
+
+/* In a pass, first every stack is wanted, then all are resolved, then each can be appended. Later
+ * passes, which must be for the same profile, ask only about what is new. */
+void frame_names_want(FrameNames *names, const Stack *stack);
+/* The frames that this pass wants so far. */
+size_t frame_names_wanted(const FrameNames *names);
+/* Asks `has_room` after each frame. Once that says no it returns false, and `names` is of no use.
+ */
+bool frame_names_resolve(FrameNames *names, Profile *profile, bool (*has_room)(void *context),
+                         void *context);
+/* Appends FrameIds to `path`, root first. The files that left the stack unnamed or incomplete are
+ * charged `samples`. */
+void frame_names_append(FrameNames *names, const Stack *stack, uint64_t samples, GArray *path);
+/* Passes on to the troubles what the files have cost. */
+void frame_names_end_pass(FrameNames *names);
+bool frame_names_are_reusable(const FrameNames *names);
+size_t frame_names_bytes(const FrameNames *names);

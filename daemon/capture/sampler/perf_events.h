@@ -1,0 +1,22 @@
+/* Opens cpu-clock perf events. Thread-safe.
+ *
+ * At perf_event_paranoid 3, Debian's default, that takes CAP_SYS_ADMIN, and it must stay possible
+ * for captures and for CPUs that come online. There a small child keeps the capability and does
+ * nothing else, so that the daemon can give it up. */
+#pragma once
+
+#include <glib.h>
+#include <stdint.h>
+
+typedef struct PerfEvents PerfEvents;
+
+/* May fork, so call it before any thread starts. */
+PerfEvents *perf_events_new(GError **error);
+void perf_events_free(PerfEvents *events);
+
+/* A disabled event, or -1 with errno set. */
+int perf_events_open(PerfEvents *events, int cpu, uint64_t period_ns);
+
+/* Gives up CAP_SYSLOG and CAP_SYS_ADMIN, for this thread and those that it starts. The latter stays
+ * if it has to stand in for a narrower capability that is missing. */
+void drop_start_capabilities(void);

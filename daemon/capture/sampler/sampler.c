@@ -1,0 +1,363 @@
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <sys/pidfd.h>
+
+#include "base/error.h"
+#include "base/fd.h"
+#include "capture/sampler/sampler_private.h"
+
+#define DRAIN_BATCH 256
+#define SLEEPERS_AT_ONCE 8
+#define WAITS_AT_ONCE 64
+/* The smallest message is 24 bytes with the ring's own header. */
+#define MAX_MESSAGES(ring_bytes) ((ring_bytes) / 24)
+
+bool sampler_run(const struct bpf_program *program)
+{
+    LIBBPF_OPTS(bpf_test_run_opts, run);
+    return bpf_prog_test_run_opts(bpf_program__fd(program), &run) == 0 && run.retval;
+}
+
+bool sampler_attach(const struct bpf_program *program, struct bpf_link **link, bool wanted,
+                    GError **error)
+{
+    if (!wanted)
+        g_clear_pointer(link, bpf_link__destroy);
+    else if (!*link && !(*link = bpf_program__attach(program)))
+        return fail_errno(error, "cannot attach to %s", bpf_program__section_name(program));
+    return true;
+}
+
+const struct bpf_program *sampler_tick_program(Sampler *sampler)
+{
+    return sampler->bpf->progs.on_tick;
+}
+
+/* on_switch leaves work to on_resume, so it must know of that one only while it is there. */
+static bool follow_resumes(Sampler *sampler, bool wanted, GError **error)
+{
+    struct sampler_bpf *bpf = sampler->waits;
+    if (!wanted && bpf->bss->sees_resumes) {
+        bpf->bss->sees_resumes = false;
+        sampler_wait(sampler);
+    }
+    if (!sampler_attach(bpf->progs.on_resume, &bpf->links.on_resume,
+                        wanted && bpf_program__autoload(bpf->progs.on_resume), error))
+        return false;
+    bpf->bss->sees_resumes = bpf->links.on_resume != NULL;
+    return true;
+}
+
+/* A second hook on every switch costs nearly as much as the first, so only a burst gets it. */
+static bool follow_waits(Sampler *sampler, GError **error)
+{
+    const struct stream_settings *streams = sampler->bpf->bss->streams;
+    bool wanted = streams[STREAM_CONTINUOUS].off_cpu || streams[STREAM_BURST].off_cpu;
+    struct sampler_bpf *bpf = sampler->waits;
+    if (!bpf)
+        return true;
+    return follow_resumes(sampler, streams[STREAM_BURST].off_cpu, error) &&
+           sampler_attach(bpf->progs.on_switch, &bpf->links.on_switch, wanted, error);
+}
+
+bool sampler_expect_waits(Sampler *sampler, GError **error)
+{
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&sampler->lock);
+    struct sampler_bpf *bpf = sampler->waits;
+    return sampler_attach(bpf->progs.on_switch, &bpf->links.on_switch, true, error);
+}
+
+bool sampler_set_stream(Sampler *sampler, enum stream stream, struct stream_settings settings,
+                        GError **error)
+{
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&sampler->lock);
+    struct sampler_bpf *bpf = sampler->bpf;
+    struct stream_settings *streams = bpf->bss->streams;
+    streams[stream] = settings;
+
+    bool marks = streams[STREAM_BURST].mark;
+    return sampler_attach(bpf->progs.on_fork, &bpf->links.on_fork, marks, error) &&
+           sampler_attach(bpf->progs.on_exec, &bpf->links.on_exec, marks, error) &&
+           follow_waits(sampler, error);
+}
+
+bool sampler_mark_process(Sampler *sampler, int pid, struct task_note note, GError **error)
+{
+    g_auto(Fd) process = pidfd_open(pid, 0);
+    if (process < 0 && (errno == ESRCH || errno == EINVAL || errno == ENOENT))
+        return fail_as(error, ERROR_NOT_FOUND, "there is no process with the PID %d.", pid);
+    if (process < 0 ||
+        bpf_map_update_elem(bpf_map__fd(sampler->bpf->maps.notes), &process, &note, BPF_ANY) < 0)
+        return fail_errno(error, "cannot select process %d", pid);
+    return true;
+}
+
+void sampler_set_selection(Sampler *sampler, enum selection selection)
+{
+    int verdicts = bpf_map__fd(sampler->bpf->maps.verdicts);
+    sampler->bpf->bss->selection = selection;
+    for (struct verdict_key key; bpf_map_get_next_key(verdicts, NULL, &key) == 0;)
+        bpf_map_delete_elem(verdicts, &key);
+}
+
+void sampler_set_verdict(Sampler *sampler, const struct verdict_key *key, uint32_t verdict)
+{
+    int verdicts = bpf_map__fd(sampler->bpf->maps.verdicts);
+    struct standing_verdict standing;
+    if (bpf_map_lookup_elem(verdicts, key, &standing) < 0 ||
+        (verdict != standing.verdict && verdict != VERDICT_PENDING))
+        bpf_map_update_elem(verdicts, key, &(struct standing_verdict){.verdict = verdict}, BPF_ANY);
+}
+
+/* The kernel waits for running programs after any update of a map of maps. */
+void sampler_wait(Sampler *sampler)
+{
+    uint32_t zero = 0;
+    bpf_map_update_elem(bpf_map__fd(sampler->bpf->maps.count_maps), &zero, &sampler->count_fds[0],
+                        BPF_ANY);
+}
+
+int sampler_wake_fd(Sampler *sampler)
+{
+    return bpf_map__fd(sampler->bpf->maps.ring);
+}
+
+int sampler_take_message(void *context, void *data, size_t size)
+{
+    Sampler *sampler = context;
+    sampler->handle_message(data, size, sampler->message_context);
+    return --sampler->messages_left ? 0 : -EAGAIN;
+}
+
+/* Reads all that the ring held at the call, but does not chase the producers for ever. */
+void sampler_read_messages(Sampler *sampler, MessageHandler handle, void *context)
+{
+    sampler->handle_message = handle;
+    sampler->message_context = context;
+    sampler->messages_left = MAX_MESSAGES(sampler->bpf->rodata->ring_bytes);
+    ring_buffer__consume(sampler->ring);
+}
+
+void sampler_swap(Sampler *sampler, uint32_t epoch)
+{
+    sampler->bpf->bss->generation = GENERATION(epoch, ~sampler->bpf->bss->generation & 1);
+    sampler_wait(sampler);
+}
+
+static struct cpu_totals sum_totals(Sampler *sampler, uint32_t slot)
+{
+    g_autofree struct cpu_totals *cpus = g_new0(struct cpu_totals, sampler->cpus);
+    bpf_map_lookup_elem(bpf_map__fd(sampler->bpf->maps.totals), &slot, cpus);
+
+    struct cpu_totals sum = {0};
+    for (int cpu = 0; cpu < sampler->cpus; cpu++) {
+        for (int stream = 0; stream < STREAM_COUNT; stream++) {
+            sum.taken[stream] += cpus[cpu].taken[stream];
+            for (int off = 0; off < 2; off++) {
+                sum.unplaced[stream][off].samples += cpus[cpu].unplaced[stream][off].samples;
+                sum.unplaced[stream][off].weight_ns += cpus[cpu].unplaced[stream][off].weight_ns;
+            }
+        }
+    }
+    return sum;
+}
+
+static void drain_map(int fd, CountHandler handle, void *context)
+{
+    struct count_key keys[DRAIN_BATCH];
+    struct count counts[DRAIN_BATCH];
+    uint32_t position = 0;
+    for (int status = 0; status == 0;) {
+        uint32_t count = DRAIN_BATCH;
+        status =
+            bpf_map_lookup_and_delete_batch(fd, &position, &position, keys, counts, &count, NULL);
+        if (status < 0 && status != -ENOENT) {
+            g_warning("cannot read the kernel's counts: %s", g_strerror(-status));
+            return;
+        }
+        for (uint32_t i = 0; i < count; i++)
+            handle(&keys[i], &counts[i], context);
+    }
+}
+
+void sampler_drain(Sampler *sampler, CountHandler handle, void *context,
+                   uint64_t taken[STREAM_COUNT])
+{
+    uint32_t slot = ~sampler->bpf->bss->generation & 1;
+    drain_map(sampler->count_fds[slot], handle, context);
+    drain_map(sampler->count_fds[SPARE_COUNTS + slot], handle, context);
+
+    struct cpu_totals now = sum_totals(sampler, slot), *before = &sampler->drained[slot];
+    for (int stream = 0; stream < STREAM_COUNT; stream++) {
+        taken[stream] += now.taken[stream] - before->taken[stream];
+        for (int off = 0; off < 2; off++) {
+            struct count_key key = {.user_stack = STACK_OVERFLOW,
+                                    .stream = stream,
+                                    .kind = off ? SAMPLE_BLOCKED : SAMPLE_CPU};
+            struct count count = now.unplaced[stream][off];
+            count.samples -= before->unplaced[stream][off].samples;
+            count.weight_ns -= before->unplaced[stream][off].weight_ns;
+            if (count.weight_ns)
+                handle(&key, &count, context);
+        }
+    }
+    *before = now;
+}
+
+/* Reading is what runs an iterator. Returns whether it has more tasks to visit. */
+static bool visit_more_tasks(Sampler *sampler, int tasks, size_t batch)
+{
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&sampler->lock);
+    char visited[MAX(SLEEPERS_AT_ONCE, WAITS_AT_ONCE)];
+    ssize_t count = read(tasks, visited, batch);
+    return count > 0 || (count < 0 && (errno == EAGAIN || errno == EINTR));
+}
+
+static void visit_tasks(Sampler *sampler, const struct bpf_program *program, size_t batch,
+                        void (*catch_up)(void *context), void *context)
+{
+    struct bpf_link *link = bpf_program__attach_iter(program, NULL);
+    g_auto(Fd) tasks = link ? bpf_iter_create(bpf_link__fd(link)) : -1;
+    bpf_link__destroy(link);
+    while (visit_more_tasks(sampler, tasks, batch))
+        if (catch_up)
+            catch_up(context);
+}
+
+bool sampler_count_open_waits(Sampler *sampler, void (*make_room)(void *context), void *context)
+{
+    if (!sampler->waits || !sampler->waits->links.on_switch)
+        return false;
+    visit_tasks(sampler, sampler->waits->progs.count_open_waits, WAITS_AT_ONCE, make_room, context);
+    return true;
+}
+
+void sampler_adopt_sleepers(Sampler *sampler, void (*catch_up)(void *context), void *context)
+{
+    visit_tasks(sampler, sampler->waits->progs.adopt_sleepers, SLEEPERS_AT_ONCE, NULL, NULL);
+    visit_tasks(sampler, sampler->waits->progs.copy_sleepers, SLEEPERS_AT_ONCE, catch_up, context);
+}
+
+uint64_t sampler_ticks(Sampler *sampler, enum stream stream)
+{
+    return sum_totals(sampler, 0).taken[stream] + sum_totals(sampler, 1).taken[stream];
+}
+
+/* The sampler remembers what it has read of the files until this moves. */
+static void note_files_changed(Sampler *sampler)
+{
+    __atomic_add_fetch(&sampler->bpf->bss->files_version, 1, __ATOMIC_SEQ_CST);
+}
+
+void sampler_set_file(Sampler *sampler, const struct file_key *key, struct file_entry entry)
+{
+    if (entry.id == FILE_VDSO)
+        __atomic_store_n(&sampler->bpf->bss->vdso_table, entry.table, __ATOMIC_RELEASE);
+    else
+        bpf_map_update_elem(bpf_map__fd(sampler->bpf->maps.files), key, &entry, BPF_EXIST);
+    note_files_changed(sampler);
+}
+
+void sampler_forget_file(Sampler *sampler, const struct file_key *key)
+{
+    bpf_map_delete_elem(bpf_map__fd(sampler->bpf->maps.files), key);
+    note_files_changed(sampler);
+}
+
+bool sampler_set_python(Sampler *sampler, uint32_t file, const struct python_build *build)
+{
+    int fd = bpf_map__fd(sampler->bpf->maps.python_builds);
+    return (build ? bpf_map_update_elem(fd, &file, build, 0) : bpf_map_delete_elem(fd, &file)) == 0;
+}
+
+/* With the lock held. Returns the answer, or NULL. */
+static const struct query *describe_mapping(Sampler *sampler, const void *address, bool introduce)
+{
+    struct query *query = &sampler->bpf->bss->query;
+    query->address = (uintptr_t)address;
+    query->introduce = introduce;
+    /* Another thread may be changing our mappings, and the lookup takes no lock. */
+    for (int attempt = 0; attempt < 3; attempt++)
+        if (sampler_run(sampler->bpf->progs.describe_own_mapping))
+            return query;
+    return NULL;
+}
+
+bool sampler_identify(Sampler *sampler, const void *address, struct file_identity *identity)
+{
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&sampler->lock);
+    const struct query *answer = describe_mapping(sampler, address, false);
+    if (answer)
+        *identity = answer->identity;
+    return answer;
+}
+
+uint32_t sampler_introduce(Sampler *sampler, const void *address)
+{
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&sampler->lock);
+    const struct query *answer = describe_mapping(sampler, address, true);
+    return answer ? answer->mapping.file : FILE_NONE;
+}
+
+uint64_t sampler_kernel_text(Sampler *sampler)
+{
+    return sampler->bpf->bss->kernel_text_start;
+}
+
+void sampler_name_kernel(Sampler *sampler, const uint64_t *addresses, size_t count,
+                         char (*names)[KERNEL_NAME_BYTES])
+{
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&sampler->lock);
+    struct query *query = &sampler->bpf->bss->query;
+    for (size_t i = 0; i < KERNEL_NAME_BATCH; i++) {
+        query->kernel_addresses[i] = i < count ? addresses[i] : 0;
+        query->kernel_names[i][0] = '\0';
+    }
+    sampler_run(sampler->bpf->progs.name_kernel_addresses);
+    for (size_t i = 0; i < count; i++)
+        g_strlcpy(names[i], query->kernel_names[i], KERNEL_NAME_BYTES);
+}
+
+bool sampler_in_pid_namespace(Sampler *sampler)
+{
+    return sampler->bpf->bss->pid_level > 0;
+}
+
+/* Before Linux 6.4 the kernel's figure leaves out the ring's pages and each CPU's copies. */
+static size_t map_bytes(Sampler *sampler, int fd)
+{
+    g_autofree char *path = g_strdup_printf("/proc/self/fdinfo/%d", fd), *text = NULL;
+    const char *line = g_file_get_contents(path, &text, NULL, NULL) ? strstr(text, "memlock:") : 0;
+    size_t bytes = line ? g_ascii_strtoull(line + strlen("memlock:"), NULL, 10) : 0;
+
+    struct bpf_map_info info = {0};
+    uint32_t size = sizeof(info);
+    bpf_obj_get_info_by_fd(fd, &info, &size);
+    if (info.type == BPF_MAP_TYPE_PERCPU_ARRAY)
+        return MAX(bytes, (size_t)info.value_size * info.max_entries * sampler->cpus);
+    return info.type == BPF_MAP_TYPE_RINGBUF ? MAX(bytes, info.max_entries) : bytes;
+}
+
+void sampler_visit_maps(Sampler *sampler, MapVisitor visit, void *context)
+{
+    for (struct bpf_map *map = NULL; (map = bpf_object__next_map(sampler->bpf->obj, map));)
+        visit(bpf_map__name(map), map_bytes(sampler, bpf_map__fd(map)), context);
+    for (int i = 0; i < COUNT_MAPS; i++)
+        visit("counts", map_bytes(sampler, sampler->count_fds[i]), context);
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&sampler->slab_lock);
+    for (uint32_t i = 0; i < sampler->slab_count; i++)
+        if (sampler->slab_fds[i] >= 0)
+            visit("row_pool", map_bytes(sampler, sampler->slab_fds[i]), context);
+}
+
+static void add_map_bytes(const char *name G_GNUC_UNUSED, size_t bytes, void *sum)
+{
+    *(size_t *)sum += bytes;
+}
+
+size_t sampler_map_bytes(Sampler *sampler)
+{
+    size_t bytes = 0;
+    sampler_visit_maps(sampler, add_map_bytes, &bytes);
+    return bytes;
+}

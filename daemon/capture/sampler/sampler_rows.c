@@ -1,0 +1,55 @@
+/* The slabs of the row pool. Each is a BPF array of its own, so that the pool can grow and shrink.
+ */
+#include <bpf/bpf.h>
+#include <sys/mman.h>
+
+#include "base/pages.h"
+#include "capture/files/row_pool.h"
+#include "capture/sampler/sampler_private.h"
+
+static void close_slabs(Sampler *sampler, uint32_t first, uint32_t count)
+{
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&sampler->slab_lock);
+    for (int *fd = sampler->slab_fds + first; fd < sampler->slab_fds + first + count; fd++)
+        if (*fd >= 0)
+            close(g_steal_fd(fd));
+}
+
+static bool make_slab(Sampler *sampler, uint32_t slab, void *memory)
+{
+    LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_MMAPABLE);
+    int fd = bpf_map_create(BPF_MAP_TYPE_ARRAY, "row_slab", sizeof(uint32_t),
+                            ROW_SLAB_BYTES / ROW_SLAB_UNITS, ROW_SLAB_UNITS, &options);
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&sampler->slab_lock);
+    sampler->slab_fds[slab] = fd;
+    return fd >= 0 && mmap(memory, ROW_SLAB_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
+                           fd, 0) != MAP_FAILED;
+}
+
+bool sampler_add_slabs(Sampler *sampler, uint32_t first, uint32_t count, void *memory)
+{
+    g_autofree uint32_t *indexes = g_new(uint32_t, count);
+    uint32_t made = 0, installed = count;
+    for (; made < count && make_slab(sampler, first + made, memory + made * ROW_SLAB_BYTES); made++)
+        indexes[made] = first + made;
+    /* Each update of the outer map waits for the running programs, but a batch does so once. */
+    if (made == count && bpf_map_update_batch(bpf_map__fd(sampler->bpf->maps.row_pool), indexes,
+                                              sampler->slab_fds + first, &installed, NULL) == 0)
+        return true;
+    for (uint32_t slab = first; slab < first + count; slab++)
+        sampler_remove_slab(sampler, slab);
+    pages_renew(memory, count * ROW_SLAB_BYTES);
+    return false;
+}
+
+void sampler_remove_slab(Sampler *sampler, uint32_t slab)
+{
+    bpf_map_delete_elem(bpf_map__fd(sampler->bpf->maps.row_pool), &slab);
+    close_slabs(sampler, slab, 1);
+}
+
+void sampler_close_slabs(Sampler *sampler)
+{
+    close_slabs(sampler, 0, sampler->slab_count);
+    g_free(sampler->slab_fds);
+}

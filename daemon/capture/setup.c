@@ -1,0 +1,66 @@
+#include "capture/setup.h"
+
+SymbolizerOptions parts_symbolizer_options(const Budget *budget, const CaptureOptions *options)
+{
+    SymbolizerOptions symbolizer = options->symbolizer;
+    symbolizer.memory_bytes = budget->symbolizer;
+    symbolizer.timeout_ns = symbolizer.timeout_ns ?: CAPTURE_DEFAULT_SYMBOL_TIMEOUT_NS;
+    return symbolizer;
+}
+
+static int64_t last_use(uint32_t file, void *tables)
+{
+    return files_last_use(((Tables *)tables)->files, file);
+}
+
+static void publish(uint32_t file, uint32_t place, void *tables)
+{
+    files_set_table(((Tables *)tables)->files, file, place);
+}
+
+static void wait_for_sampler(void *tables)
+{
+    sampler_wait(((Tables *)tables)->sampler);
+}
+
+static bool add_slabs(uint32_t first, uint32_t count, void *memory, void *tables)
+{
+    return sampler_add_slabs(((Tables *)tables)->sampler, first, count, memory);
+}
+
+static void remove_slab(uint32_t slab, void *tables)
+{
+    sampler_remove_slab(((Tables *)tables)->sampler, slab);
+}
+
+void parts_make(Tables *tables, NameSources *sources, const CaptureOptions *options)
+{
+    const Budget *budget = &tables->budget;
+    SymbolizerOptions symbolizer = parts_symbolizer_options(budget, options);
+    tables->files = files_new(tables->sampler, budget);
+    tables->rows =
+        row_pool_new(budget->row_pool, &(RowPoolUser){last_use, publish, wait_for_sampler,
+                                                      add_slabs, remove_slab, tables});
+    memory_set_trimmer(ACCOUNT_ROWS, row_pool_trim, tables->rows);
+    tables->dictionary = dictionary_new(ACCOUNT_PATHS, budget->epoch_texts);
+    tables->python_code = dictionary_new(ACCOUNT_CODE, budget->epoch_texts);
+    tables->services = services_new(tables->sampler, tables->dictionary);
+    tables->jit = jit_new(tables->sampler, budget, options->jvm_attach, symbolizer.timeout_ns);
+    *sources = (NameSources){tables, symbol_reader_new(tables->files, &symbolizer),
+                             kernel_names_new(tables->sampler), troubles_new()};
+}
+
+void parts_clear(Tables *tables, NameSources *sources)
+{
+    memory_set_trimmer(ACCOUNT_ROWS, NULL, NULL);
+    symbol_reader_free(sources->symbols);
+    kernel_names_free(sources->kernel);
+    troubles_free(sources->troubles);
+    jit_free(tables->jit);
+    services_free(tables->services);
+    dictionary_free(tables->dictionary);
+    dictionary_free(tables->python_code);
+    row_pool_free(tables->rows);
+    files_free(tables->files);
+    sampler_free(tables->sampler);
+}

@@ -1,0 +1,172 @@
+/* Says what a report is of, and what it leaves out. */
+#include "report/view_private.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "base/when.h"
+#include "format/quantity.h"
+
+Heading heading_make(void)
+{
+    return (Heading){g_ptr_array_new_null_terminated(1, g_free, true),
+                     g_ptr_array_new_null_terminated(1, g_free, true)};
+}
+
+void heading_clear(Heading *heading)
+{
+    g_clear_pointer(&heading->facts, g_ptr_array_unref);
+    g_clear_pointer(&heading->notes, g_ptr_array_unref);
+}
+
+void heading_add(GPtrArray *lines, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    g_autofree char *line = g_strdup_vprintf(format, args);
+    va_end(args);
+    g_ptr_array_add(lines, text_printable(line));
+}
+
+static bool is_cpu_time(const View *view)
+{
+    return g_str_equal(view->type, CAPTURE_COLUMNS[COLUMN_CPU].type) &&
+           unit_nanoseconds(view->unit);
+}
+
+double view_value_per_core(const View *view)
+{
+    int64_t tick = unit_nanoseconds(view->unit);
+    return tick ? (double)timeline_covered_ns(view->timeline) / (double)tick : 0;
+}
+
+static void describe_span(Heading *heading, const View *view)
+{
+    const ProfileInfo *info = &view->info;
+    Quantity length = quantity_of_ns(info->duration_ns);
+    if (!info->start_ns) {
+        if (info->duration_ns)
+            heading_add(heading->facts, "%s", length.text);
+        return;
+    }
+    g_autofree char *start = format_moment(info->start_ns);
+    g_autofree char *end = format_moment(value_sum(info->start_ns, info->duration_ns));
+    if (info->duration_ns)
+        heading_add(heading->facts, "%s to %s (%s)", start, end, length.text);
+    else
+        heading_add(heading->facts, "%s", start);
+
+    int64_t covered = timeline_covered_ns(view->timeline);
+    if ((double)covered < 0.98 * (double)info->duration_ns && covered > 0)
+        heading_add(heading->notes, "There is data for only %s of this span.",
+                    quantity_of_ns(covered).text);
+}
+
+static void describe_rate(Heading *heading, const View *view)
+{
+    /* Other tools put all sorts of things in the period. */
+    if (!view->longest_period_ns || view->info.foreign || view_is_off_cpu(view) ||
+        g_str_equal(view->type, CAPTURE_COLUMNS[COLUMN_WAITS].type))
+        return;
+    double lowest = (double)NS_PER_S / (double)view->longest_period_ns;
+    double highest = (double)NS_PER_S / (double)view->shortest_period_ns;
+    if (highest - lowest < 1)
+        heading_add(heading->facts, "%.0f Hz", highest);
+    else
+        heading_add(heading->facts, "%.0f to %.0f Hz", lowest, highest);
+}
+
+static void describe_amount(Heading *heading, const View *view)
+{
+    Quantity total = quantity_rounded((double)view->total, view->unit);
+    double per_core = view_value_per_core(view);
+    if (is_cpu_time(view) && per_core)
+        heading_add(heading->facts, "%s in total (%.3f cores)", total.text,
+                    (double)view->total / per_core);
+    else
+        heading_add(heading->facts, "%s in total", total.text);
+
+    const Ledger *ledger = &view->ledger;
+    if (view->info.foreign || !ledger->taken)
+        return;
+    heading_add(heading->facts, "%" PRIu64 " %s%s", ledger->taken,
+                view_is_off_cpu(view) ? "wait" : "sample", ledger->taken == 1 ? "" : "s");
+    /* Rounded down: 100% means all. */
+    double complete = (double)(ledger->complete - view->pruned_complete);
+    heading_add(heading->facts,
+                view->loss.grain ? "%.1f%% complete before thinning" : "%.1f%% of stacks complete",
+                (double)(uint64_t)(1000.0 * complete / (double)ledger->taken) / 10);
+}
+
+void heading_describe(Heading *heading, const View *view)
+{
+    if (g_hash_table_size(view->hosts)) {
+        g_autofree char *hosts = list_names(view->hosts);
+        heading_add(heading->facts, "host %s", hosts);
+    }
+    g_autofree char *selection = scope_filter_describe(view->filter);
+    if (selection)
+        heading_add(heading->facts, "%s", selection);
+    else if (profile_service_count(view->kept) && !profile_has_several_services(view->kept) &&
+             *profile_service_name(view->kept, 0))
+        heading_add(heading->facts, "service %s", profile_service_name(view->kept, 0));
+    describe_span(heading, view);
+    describe_rate(heading, view);
+    describe_amount(heading, view);
+
+    double whole = (double)view->total + (double)view->filtered + (double)view->idle;
+    if (view->filtered)
+        heading_add(heading->notes, "--focus and --ignore leave out %s (%.1f%%).",
+                    quantity_rounded((double)view->filtered, view->unit).text,
+                    percent((double)view->filtered, whole));
+    if (view->idle)
+        heading_add(heading->notes,
+                    "Idle waits of %s (%.1f%%) are folded away: epoll, poll, accept and parked "
+                    "worker threads. --show-idle shows them.",
+                    quantity_rounded((double)view->idle, view->unit).text,
+                    percent((double)view->idle, whole));
+    g_auto(GStrv) caveats = view_caveats(view);
+    for (char **caveat = caveats; *caveat; caveat++)
+        heading_add(heading->notes, "%s", *caveat);
+}
+
+void heading_note_pruning(Heading *heading, const CallTree *tree)
+{
+    if (tree->pruned)
+        heading_add(
+            heading->notes,
+            "The smallest nodes are merged into \"other\". --max-nodes sets how many stay.");
+}
+
+Report heading_report(const Heading *heading, const View *view)
+{
+    bool in_ns = is_cpu_time(view) && unit_nanoseconds(view->unit) == 1;
+    return (Report){
+        .title = is_cpu_time(view)       ? "CPU"
+                 : view_is_off_cpu(view) ? "Off-CPU time"
+                                         : view->type,
+        .unit = view->unit,
+        .facts = (const char *const *)heading->facts->pdata,
+        .notes = (const char *const *)heading->notes->pdata,
+        .duration_ns = in_ns ? timeline_covered_ns(view->timeline) : 0,
+        .reversed = view->reverse,
+    };
+}
+
+#define LINE_WIDTH 100
+
+void report_write_text(const Report *report, FILE *out)
+{
+    g_autofree char *title = text_printable(report->title);
+    long column = fprintf(out, "%s:", title);
+    for (const char *const *fact = report->facts; *fact; fact++) {
+        if (column + text_columns(*fact) + 2 > LINE_WIDTH && fact != report->facts)
+            column = fprintf(out, "\n ");
+        column += fprintf(out, " %s%s", *fact, fact[1] ? "," : "");
+    }
+    fputc('\n', out);
+    for (const char *const *note = report->notes; *note; note++)
+        fprintf(out, "%s\n", *note);
+    fputc('\n', out);
+}

@@ -1,0 +1,272 @@
+#include "report/lens.h"
+
+#include <string.h>
+
+#include "base/error.h"
+#include "report/waits.h"
+
+typedef struct {
+    GRegex *pattern;
+    char *replacement;
+} Rename;
+
+/* What is known of one frame of the source; worked out when it is first met. */
+typedef struct {
+    FrameId id;
+    uint8_t role;
+    bool known, focused, ignored;
+    bool erased; /* renamed to nothing */
+} Mapped;
+
+struct Lens {
+    GPtrArray *focus, *ignore; /* of GRegex */
+    GArray *renames;
+    bool reverse;
+    size_t learnt_together;
+    Detail detail;
+
+    const Profile *from;
+    Profile *into;
+    WaitOptions waits;
+    Mapped *frames;
+    size_t frame_count;
+    GArray *roles;
+};
+
+static GRegex *compile(const char *flag, const char *pattern, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    GRegex *regex = NULL;
+    if (!g_utf8_validate(pattern, -1, NULL))
+        fail_as(error, ERROR_USAGE, "%s: the expression is not valid UTF-8", flag);
+    else if (!(regex = g_regex_new(pattern, 0, 0, &cause)))
+        fail_as(error, ERROR_USAGE, "%s: %s", flag, cause->message);
+    return regex;
+}
+
+static bool compile_all(const char *flag, char **patterns, GPtrArray *regexes, GError **error)
+{
+    for (; patterns && *patterns; patterns++) {
+        GRegex *regex = compile(flag, *patterns, error);
+        if (!regex)
+            return false;
+        g_ptr_array_add(regexes, regex);
+    }
+    return true;
+}
+
+static void rename_clear(void *data)
+{
+    Rename *rename = data;
+    g_regex_unref(rename->pattern);
+    g_free(rename->replacement);
+}
+
+/* Splits at the last "=", since expressions have more use for one than names do. */
+static bool add_rename(Lens *lens, const char *text, GError **error)
+{
+    const char *equals = strrchr(text, '=');
+    if (!equals || equals == text || !g_utf8_validate(text, -1, NULL))
+        return fail_as(error, ERROR_USAGE, "--rename: \"%s\" is not REGEX=TEXT", text);
+    g_autoptr(GError) cause = NULL;
+    if (!g_regex_check_replacement(equals + 1, NULL, &cause))
+        return fail_as(error, ERROR_USAGE, "--rename: %s", cause->message);
+
+    g_autofree char *pattern = g_strndup(text, equals - text);
+    Rename rename = {.pattern = compile("--rename", pattern, error)};
+    if (!rename.pattern)
+        return false;
+    rename.replacement = g_strdup(equals + 1);
+    g_array_append_val(lens->renames, rename);
+    return true;
+}
+
+Lens *lens_new(const LensOptions *options, GError **error)
+{
+    g_autoptr(Lens) lens = g_new0(Lens, 1);
+    lens->reverse = options->reverse;
+    lens->learnt_together = options->sparing ? 1 : FRAMES_TOGETHER;
+    lens->detail = options->detail;
+    lens->roles = g_array_new(false, false, sizeof(WaitRole));
+    lens->renames = g_array_new(false, false, sizeof(Rename));
+    g_array_set_clear_func(lens->renames, rename_clear);
+    lens->focus = g_ptr_array_new_with_free_func((GDestroyNotify)g_regex_unref);
+    lens->ignore = g_ptr_array_new_with_free_func((GDestroyNotify)g_regex_unref);
+
+    if (!compile_all("--focus", options->focus, lens->focus, error) ||
+        !compile_all("--ignore", options->ignore, lens->ignore, error))
+        return NULL;
+    for (char **text = options->renames; text && *text; text++)
+        if (!add_rename(lens, *text, error))
+            return NULL;
+    return g_steal_pointer(&lens);
+}
+
+void lens_free(Lens *lens)
+{
+    if (!lens)
+        return;
+    g_ptr_array_unref(lens->focus);
+    g_ptr_array_unref(lens->ignore);
+    g_array_unref(lens->renames);
+    g_array_unref(lens->roles);
+    g_free(lens->frames);
+    g_free(lens);
+}
+
+void lens_aim(Lens *lens, const Profile *from, Profile *into, WaitOptions waits)
+{
+    lens->from = from;
+    lens->into = into;
+    lens->waits = waits;
+    g_free(lens->frames);
+    lens->frame_count = profile_frame_count(from);
+    lens->frames = g_new0(Mapped, lens->frame_count);
+}
+
+size_t lens_bytes(const Lens *lens)
+{
+    return lens->frame_count * sizeof(Mapped);
+}
+
+/* NULL where no rule applies. Empty matches do not count, or ".*" would match twice. */
+static char *renamed(const Lens *lens, const char *name)
+{
+    char *result = NULL;
+    for (size_t i = 0; i < lens->renames->len; i++) {
+        const Rename *rename = &g_array_index(lens->renames, Rename, i);
+        if (!g_regex_match(rename->pattern, name, G_REGEX_MATCH_NOTEMPTY, NULL))
+            continue;
+        char *next = g_regex_replace(rename->pattern, name, -1, 0, rename->replacement,
+                                     G_REGEX_MATCH_NOTEMPTY, NULL);
+        if (!next)
+            continue;
+        g_free(result);
+        name = result = next;
+    }
+    return result;
+}
+
+static bool matches(const GPtrArray *regexes, const char *name, const char *new_name)
+{
+    for (size_t i = 0; i < regexes->len; i++)
+        if (g_regex_match(regexes->pdata[i], name, 0, NULL) ||
+            (new_name && g_regex_match(regexes->pdata[i], new_name, 0, NULL)))
+            return true;
+    return false;
+}
+
+static Frame with_detail(Frame frame, Detail detail)
+{
+    if (detail == DETAIL_ALL)
+        return frame;
+    Frame less = {.function = frame.function, .kind = frame.kind, .unnamed = frame.unnamed};
+    /* An offset means something only within one build. */
+    if (frame.unnamed) {
+        less.module = frame.module;
+        less.build_id = frame.build_id;
+    }
+    if (detail == DETAIL_LINES) {
+        less.file = frame.file;
+        less.line = frame.line;
+        less.inlined = frame.inlined;
+    }
+    return less;
+}
+
+/* Returns the frame as the target is to have it, perhaps with a `*name` that the caller frees. */
+static Frame judge_frame(Lens *lens, FrameId id, char **name)
+{
+    Frame frame = profile_frame(lens->from, id);
+    *name = renamed(lens, frame.function);
+    Mapped *mapped = &lens->frames[id];
+    mapped->known = true;
+    mapped->focused = matches(lens->focus, frame.function, *name);
+    mapped->ignored = matches(lens->ignore, frame.function, *name);
+    mapped->erased = *name && !**name;
+    if (lens->waits.drop_idle || lens->waits.sites_only)
+        mapped->role = wait_role(&frame);
+
+    if (*name) {
+        frame.function = *name;
+        frame.system_name = NULL;
+        frame.unnamed = false;
+    }
+    /* pprof joins an inlined frame to the one before it, which may now be any. */
+    if (lens->detail == DETAIL_ALL && (lens->reverse || lens->renames->len))
+        frame.inlined = false;
+    return with_detail(frame, lens->detail);
+}
+
+/* Frames are mostly met in the order of their ids, so the neighbours are learnt along with it. */
+static void learn_frame(Lens *lens, FrameId id)
+{
+    FrameId first = id - id % lens->learnt_together, ids[FRAMES_TOGETHER];
+    size_t count = MIN(lens->learnt_together, lens->frame_count - first);
+    Frame frames[FRAMES_TOGETHER];
+    frames[0] = (Frame){0}; /* for gcc, which fears a count of 0 */
+    char *names[FRAMES_TOGETHER];
+    for (size_t i = 0; i < count; i++)
+        frames[i] = judge_frame(lens, first + i, &names[i]);
+    profile_intern_frames(lens->into, frames, count, ids);
+    for (size_t i = 0; i < count; i++) {
+        lens->frames[first + i].id = ids[i];
+        g_free(names[i]);
+    }
+}
+
+static bool passes_filters(Lens *lens, const Sample *sample)
+{
+    bool focused = lens->focus->len == 0, ignored = false;
+    for (size_t i = 0; i < sample->frame_count; i++)
+        __builtin_prefetch(&lens->frames[sample->frames[i]]);
+    for (size_t i = 0; i < sample->frame_count; i++) {
+        const Mapped *mapped = &lens->frames[sample->frames[i]];
+        if (!mapped->known)
+            learn_frame(lens, sample->frames[i]);
+        focused |= mapped->focused;
+        ignored |= mapped->ignored;
+    }
+    return focused && !ignored;
+}
+
+static const WaitRole *read_roles(Lens *lens, const Sample *sample)
+{
+    WaitRole *roles = (WaitRole *)g_array_set_size(lens->roles, sample->frame_count)->data;
+    for (size_t i = 0; i < sample->frame_count; i++)
+        roles[i] = lens->frames[sample->frames[i]].role;
+    return roles;
+}
+
+StackFate lens_map(Lens *lens, const Sample *sample, GArray *stack)
+{
+    if (!passes_filters(lens, sample))
+        return STACK_FILTERED;
+    size_t count = sample->frame_count, site[WAIT_SITE_FRAMES];
+    if (lens->waits.drop_idle && wait_is_idle(read_roles(lens, sample), count))
+        return STACK_IDLE;
+    if (lens->waits.sites_only)
+        count = wait_site(read_roles(lens, sample), count, site);
+
+    size_t start = stack->len, end = start;
+    FrameId *ids = (FrameId *)g_array_set_size(stack, start + count + 1)->data;
+    for (size_t i = 0; i < count; i++) {
+        size_t position = lens->waits.sites_only ? site[i] : lens->reverse ? count - 1 - i : i;
+        const Mapped *mapped = &lens->frames[sample->frames[position]];
+        if (!mapped->erased)
+            ids[end++] = mapped->id;
+    }
+    if (end == start && lens->detail != DETAIL_ALL)
+        ids[end++] = profile_intern_frame(
+            lens->into, &(Frame){.function = MARKER_NO_STACK, .kind = FRAME_MARKER});
+    g_array_set_size(stack, end);
+    return STACK_KEPT;
+}
+
+FrameId lens_scope(Lens *lens, const char *name)
+{
+    g_autofree char *valid = lens->renames->len ? g_utf8_make_valid(name, -1) : NULL;
+    g_autofree char *new_name = valid ? renamed(lens, valid) : NULL;
+    Frame frame = {.function = new_name && *new_name ? new_name : name, .kind = FRAME_SCOPE};
+    return profile_intern_frame(lens->into, &frame);
+}

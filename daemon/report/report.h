@@ -1,0 +1,28 @@
+/* The facts that head a report, in text or on a page. */
+#pragma once
+
+#include "report/difference.h"
+
+/* How much of a service ends in `other` on each side of a difference. */
+typedef struct {
+    const char *service;
+    double after, before;
+} Hidden;
+
+typedef struct {
+    const char *title; /* "CPU", "Off-CPU time", or another tool's sample type */
+    const char *unit;  /* of the tree's values: "nanoseconds", "bytes", "count", or any other */
+    /* Ready to show, NULL-terminated: the host, the span with its zone, the rate, the share of
+     * complete stacks. Only what is known is there. */
+    const char *const *facts;
+    /* Whole sentences on what was left out or folded away, NULL-terminated. */
+    const char *const *notes;
+    /* If not 0, a value divided by this is a number of cores. */
+    int64_t duration_ns;
+    bool reversed; /* the tree has the leaves at its root */
+
+    /* Of a difference. */
+    Noise noise;
+    const GArray *hidden;  /* of Hidden; `noise` has the bound for any other scope */
+    bool scopes_are_exact; /* pruning has hidden nothing from their totals */
+} Report;

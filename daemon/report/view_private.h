@@ -1,0 +1,113 @@
+/* What a View has gathered, for the files that write it. */
+#pragma once
+
+#include "profile/call_tree.h"
+#include "report/function_index.h"
+#include "report/lens.h"
+#include "report/report.h"
+#include "report/scope_filter.h"
+#include "report/timeline.h"
+#include "report/view.h"
+
+/* The columns of what is kept, in every format but pprof, which keeps the source's own. */
+enum {
+    KEPT_VALUE,
+    KEPT_COUNT, /* the samples or waits behind the value, where the source tells */
+    KEPT_LONGEST,
+    KEPT_COLUMN_COUNT,
+};
+
+/* What one service had lost before it came, or has lost here. */
+typedef struct {
+    double grain;  /* the coarsest of any part */
+    double hidden; /* what ends in `other`, whether the lens kept it or not */
+} Loss;
+
+struct View {
+    ViewFormat format;
+    size_t max_nodes;
+    ViewRoom room;
+    void *room_context;
+    size_t granted_bytes;
+    bool is_overfull; /* not even thinning made it fit */
+    bool reverse, drop_idle, may_be_empty;
+    ScopeFilter *filter;
+    Lens *lens;
+
+    char *type, *unit; /* `unit` is NULL until a profile has the type */
+    GHashTable *seen_types, *hosts;
+    GError *mismatch;
+
+    Profile *kept;  /* only frames, where stacks go straight to the index or the timeline */
+    Indexer *index; /* or NULL */
+    Timeline *timeline;
+    ProfileInfo info;
+    int64_t shortest_period_ns, longest_period_ns;
+    Ledger ledger;
+    size_t stack_count; /* kept or idle */
+    int64_t total, filtered, idle;
+
+    uint64_t pruned_complete; /* the ledger's complete samples that end in `other` */
+    int64_t unlabelled; /* what was left out for the lack of a label that pruning may have taken */
+    Loss loss;          /* of all services */
+    GHashTable *losses; /* for a diff, by the service's name; else NULL */
+};
+
+/* Begins the name of the --by node for samples that lack the key. */
+#define MISSING_SCOPE_PREFIX "[no "
+/* Under --by, what is kept has one nameless service for each of the source's, with this label. */
+#define KEPT_SERVICE_LABEL "service"
+/* The source's name for a service of what is kept. */
+const char *view_service_name(const View *view, ServiceId kept);
+void view_note_loss(View *view, const char *service, Loss loss);
+/* For an error that says what was not found: it may be in the stacks that are gone or unread. */
+void view_qualify_absence(const View *view, GError **error);
+/* The column of what is kept that has the view's type. */
+size_t view_value_column(const View *view);
+
+/* Thins what is kept if it has outgrown its memory. Returns true if that has changed its ids. */
+bool view_fit_for_gathering(View *view);
+
+static inline bool view_is_off_cpu(const View *view)
+{
+    return g_str_equal(view->type, CAPTURE_COLUMNS[COLUMN_OFFCPU].type);
+}
+
+/* CPU time that smolder sampled. */
+static inline bool view_is_own_cpu(const View *view)
+{
+    return !view->info.foreign && g_str_equal(view->type, CAPTURE_COLUMNS[COLUMN_CPU].type);
+}
+
+/* What a value must be divided by to give cores, or threads that wait; 0 if there is no such. */
+double view_value_per_core(const View *view);
+
+/* The lines of a Report, while they are put together. */
+typedef struct {
+    GPtrArray *facts, *notes;
+} Heading;
+
+Heading heading_make(void);
+void heading_clear(Heading *heading);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Heading, heading_clear)
+
+void heading_add(GPtrArray *lines, const char *format, ...) G_GNUC_PRINTF(2, 3);
+void heading_describe(Heading *heading, const View *view);
+/* Adds a note if the tree was cut down. */
+void heading_note_pruning(Heading *heading, const CallTree *tree);
+/* Valid until the heading changes. */
+Report heading_report(const Heading *heading, const View *view);
+void report_write_text(const Report *report, FILE *out);
+
+#define DEFAULT_ROWS 40
+
+static inline size_t view_limit(const View *view, size_t fallback)
+{
+    return view->max_nodes ? view->max_nodes : fallback;
+}
+
+/* The most nodes for the view's format, or 0. */
+size_t view_tree_limit(const View *view);
+/* view_check, but content with a selection that holds no samples. */
+bool view_check_selection(const View *view, GError **error);
+bool view_flush(FILE *out, GError **error);

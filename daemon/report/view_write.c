@@ -1,0 +1,171 @@
+#include "report/view_private.h"
+
+#include "base/error.h"
+#include "format/folded.h"
+#include "format/pprof.h"
+#include "format/pyroscope_tree.h"
+#include "format/quantity.h"
+#include "report/html.h"
+#include "report/tables.h"
+
+#define DEFAULT_TREE_NODES 400
+#define DEFAULT_PAGE_NODES 150000
+
+bool view_check_selection(const View *view, GError **error)
+{
+    if (view->is_overfull)
+        return fail(error, "this has too many services or groups for the daemon's memory. Ask for "
+                           "a shorter span or fewer services, or use \"smolder dump\".");
+    if (g_hash_table_size(view->seen_types) == 0)
+        return fail_as(error, ERROR_NOT_FOUND, "there is no profile to show");
+    g_autofree char *types = list_names(view->seen_types);
+    if (!view->unit)
+        return fail_as(error, ERROR_NOT_FOUND, "there is no sample type \"%s\". Types: %s.%s",
+                       view->type, types,
+                       view_is_off_cpu(view) ? " Off-CPU time is kept under --off-cpu." : "");
+    if (view->mismatch)
+        return fail(error, "%s. Choose one with --type, or view them apart. Types: %s.",
+                    view->mismatch->message, types);
+    if (scope_filter_check(view->filter, error))
+        return true;
+    view_qualify_absence(view, error);
+    return false;
+}
+
+size_t view_tree_limit(const View *view)
+{
+    if (view->format == FORMAT_HTML)
+        return view_limit(view, DEFAULT_PAGE_NODES);
+    return view_limit(view, view->format == FORMAT_TREE ? DEFAULT_TREE_NODES : 0);
+}
+
+bool view_flush(FILE *out, GError **error)
+{
+    return (fflush(out) == 0 && !ferror(out)) || fail_errno(error, "cannot write the output");
+}
+
+static void write_pprof(View *view, FILE *out)
+{
+    ProfileInfo *info = profile_info(view->kept);
+    *info = view->info;
+    g_strlcpy(info->default_type, view->type, sizeof(info->default_type));
+    g_autoptr(GBytes) packed = pprof_encode_file(view->kept);
+    fwrite(g_bytes_get_data(packed, NULL), 1, g_bytes_get_size(packed), out);
+}
+
+/* Formats that carry no unit hold counts of samples, as their other readers expect. */
+static void write_bare_tree(const View *view, FILE *out)
+{
+    bool as_samples = view_is_own_cpu(view) && view->ledger.taken;
+    CallTreeOptions options = {
+        .column = as_samples ? KEPT_COUNT : KEPT_VALUE,
+        .max_nodes = view_tree_limit(view),
+    };
+    g_autoptr(CallTree) tree = call_tree_build(view->kept, &options);
+    if (view->format == FORMAT_FOLDED)
+        folded_write(tree, view->unit, out);
+    else
+        pyroscope_tree_write(tree, view->unit, out);
+}
+
+static void write_tree_report(const View *view, Heading *heading, FILE *out)
+{
+    CallTreeOptions options = {
+        .column = KEPT_VALUE,
+        .max_nodes = view_tree_limit(view),
+        .with_functions = view->format == FORMAT_HTML,
+        .reversed = view->reverse,
+    };
+    g_autoptr(CallTree) tree = call_tree_build(view->kept, &options);
+    heading_note_pruning(heading, tree);
+    Report report = heading_report(heading, view);
+    if (view->format == FORMAT_HTML) {
+        html_write(tree, &report, out);
+        return;
+    }
+    report_write_text(&report, out);
+    tree_table_write(tree, view->unit, out);
+}
+
+static void write_functions(const View *view, size_t rows, FILE *out)
+{
+    g_auto(FunctionIndex) of_tree = function_index_make(view->kept);
+    function_table_write(view->index ? indexer_result(view->index) : of_tree, view->unit, rows,
+                         out);
+}
+
+static void write_table_report(const View *view, const Heading *heading, FILE *out)
+{
+    Report report = heading_report(heading, view);
+    report_write_text(&report, out);
+    size_t rows = view_limit(view, DEFAULT_ROWS);
+    if (view->format == FORMAT_TIMELINE)
+        timeline_write(view->timeline, view_is_off_cpu(view) ? "THREADS" : "CORES", view->unit,
+                       rows, out);
+    else if (view_is_off_cpu(view) && view->total == 0)
+        fputs(view->idle ? "There were no other waits.\n" : "There were no waits.\n", out);
+    else if (view_is_off_cpu(view))
+        wait_table_write(view->kept, view->unit, rows, out);
+    else
+        write_functions(view, rows, out);
+}
+
+static bool fail_as_empty(const View *view, GError **error)
+{
+    g_autofree char *selection = scope_filter_describe(view->filter);
+    if (selection)
+        return fail_as(error, ERROR_NOT_FOUND, "no sample of the type \"%s\" has %s.", view->type,
+                       selection);
+    return fail_as(
+        error, ERROR_NOT_FOUND, "there are no samples of the type \"%s\" to show%s", view->type,
+        view_is_own_cpu(view) ? ": nothing ran. --off-cpu shows where threads wait." : ".");
+}
+
+static bool check_not_empty(const View *view, GError **error)
+{
+    if (view->stack_count == 0 && view->filtered)
+        return fail_as(error, ERROR_NOT_FOUND, "--focus and --ignore leave none of the stacks (%s)",
+                       quantity_rounded((double)view->filtered, view->unit).text);
+    return view->stack_count || view->may_be_empty || fail_as_empty(view, error);
+}
+
+bool view_check(const View *view, GError **error)
+{
+    if (!view_check_selection(view, error))
+        return false;
+    if (!check_not_empty(view, error)) {
+        view_qualify_absence(view, error);
+        return false;
+    }
+    if (view->format == FORMAT_TIMELINE && !(view->info.start_ns && view_value_per_core(view)))
+        return fail(error, "a timeline needs profiles of time that tell their start and length");
+    return true;
+}
+
+bool view_write(View *view, FILE *out, GError **error)
+{
+    view_fit_for_writing(view);
+    if (!view_check(view, error))
+        return false;
+
+    g_auto(Heading) heading = heading_make();
+    heading_describe(&heading, view);
+    switch (view->format) {
+    case FORMAT_PPROF:
+        write_pprof(view, out);
+        break;
+    case FORMAT_FOLDED:
+    case FORMAT_PYROSCOPE_TREE:
+        write_bare_tree(view, out);
+        break;
+    case FORMAT_TREE:
+    case FORMAT_HTML:
+        write_tree_report(view, &heading, out);
+        break;
+    case FORMAT_TOP:
+    case FORMAT_TIMELINE:
+        write_table_report(view, &heading, out);
+        break;
+    }
+    return view_flush(out, error);
+}

@@ -1,0 +1,233 @@
+#include "targets/rules.h"
+
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "base/fd.h"
+#include "base/file.h"
+#include "base/units.h"
+
+#define FILE_PREFIX "file:"
+#define MAX_FILE_BYTES (64 * KIB)
+#define UTF8_BOM "\xef\xbb\xbf"
+
+const char *const FACT_NAMES[FACT_COUNT] = {
+    [FACT_CGROUP] = "cgroup",         [FACT_UNIT] = "unit",           [FACT_INSTANCE] = "instance",
+    [FACT_EXECUTABLE] = "executable", [FACT_NAMESPACE] = "namespace", [FACT_POD] = "pod",
+    [FACT_CONTAINER] = "container",   [FACT_IMAGE] = "image",         [FACT_SERVICE] = "service",
+};
+
+Selector selector_copy(const Selector *selector)
+{
+    Selector copy;
+    for (Fact fact = 0; fact < FACT_COUNT; fact++)
+        copy.globs[fact] = g_strdupv(selector->globs[fact]);
+    return copy;
+}
+
+void selector_clear(Selector *selector)
+{
+    for (Fact fact = 0; fact < FACT_COUNT; fact++)
+        g_clear_pointer(&selector->globs[fact], g_strfreev);
+}
+
+bool selector_is_empty(const Selector *selector)
+{
+    for (Fact fact = 0; fact < FACT_COUNT; fact++)
+        if (selector->globs[fact])
+            return false;
+    return true;
+}
+
+static const char *base_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+/* systemd writes "-" as "\x2d" in names, so a backslash escapes nothing. */
+static bool glob_matches(const char *glob, const char *text, int flags)
+{
+    return fnmatch(glob, text, FNM_NOESCAPE | flags) == 0;
+}
+
+/* People also type a cgroup as its folder, which is what --cgroup takes. */
+static const char *without_mount_point(const char *glob)
+{
+    static const char *const mounts[] = {"/sys/fs/cgroup/unified/", "/sys/fs/cgroup/"};
+    for (size_t i = 0; i < G_N_ELEMENTS(mounts); i++)
+        if (g_str_has_prefix(glob, mounts[i]))
+            return glob + strlen(mounts[i]) - 1;
+    return glob;
+}
+
+static bool cgroup_matches(const char *glob, const char *cgroup)
+{
+    g_autofree char *path = g_canonicalize_filename(without_mount_point(glob), "/");
+    return g_str_equal(path, "/") ||
+           glob_matches(*glob == '*' ? glob : path, cgroup, FNM_LEADING_DIR);
+}
+
+static bool unit_part_matches(const char *glob, const char *unit)
+{
+    g_autofree char *as_service = g_strconcat(glob, ".service", NULL);
+    return glob_matches(glob, unit, 0) || glob_matches(as_service, unit, 0);
+}
+
+/* Part by part, so that no `*` meant for the system's units reaches a name that a user chose. */
+static bool unit_matches(const char *glob, const char *unit)
+{
+    g_auto(GStrv) globs = g_strsplit(glob, "/", 2), units = g_strsplit(unit, "/", 2);
+    for (size_t i = 0; globs[i]; i++)
+        if (!units[i] || !unit_part_matches(globs[i], units[i]))
+            return false;
+    return globs[0];
+}
+
+static bool fact_matches(Fact fact, const char *glob, const char *value)
+{
+    if (fact == FACT_CGROUP)
+        return cgroup_matches(glob, value);
+    if (fact == FACT_UNIT)
+        return unit_matches(glob, value);
+    if (fact == FACT_EXECUTABLE && !strchr(glob, '/'))
+        value = base_name(value);
+    return glob_matches(glob, value, 0);
+}
+
+static bool selects(const Selector *selector, Fact fact, const Facts *facts)
+{
+    for (char **glob = selector->globs[fact]; facts->of[fact] && glob && *glob; glob++)
+        if (fact_matches(fact, *glob, facts->of[fact]))
+            return true;
+    return false;
+}
+
+Fact selector_match_any(const Selector *selector, const Facts *facts)
+{
+    Fact fact = 0;
+    while (fact < FACT_COUNT && !selects(selector, fact, facts))
+        fact++;
+    return fact;
+}
+
+bool selector_match_all(const Selector *selector, const Facts *facts)
+{
+    for (Fact fact = 0; fact < FACT_COUNT; fact++)
+        if (selector->globs[fact] && !selects(selector, fact, facts))
+            return false;
+    return true;
+}
+
+/* Whether the open file is at a place that every user can reach, apart from folders that `typed`
+ * names. */
+static bool is_reachable(const char *descriptor, const char *typed)
+{
+    g_autofree char *place = g_file_read_link(descriptor, NULL);
+    struct stat opened, named;
+    /* They differ for a file of another mount namespace. */
+    if (!place || stat(descriptor, &opened) < 0 || stat(place, &named) < 0 ||
+        opened.st_ino != named.st_ino || opened.st_dev != named.st_dev)
+        return false;
+    for (char *slash; (slash = strrchr(place, '/')); *slash = '\0') {
+        slash[1] = '\0';
+        if (!g_str_has_prefix(typed, place) &&
+            (stat(place, &named) < 0 || !(named.st_mode & S_IXOTH)))
+            return false;
+    }
+    return true;
+}
+
+/* The daemon may read any file, and whoever deploys the service can make this one a link. Only
+ * what every user could read may become a label and leave the host. */
+static char *public_first_line(const char *path)
+{
+    g_auto(Fd) pinned = open(path, O_PATH | O_CLOEXEC);
+    g_autofree char *descriptor = g_strdup_printf("/proc/self/fd/%d", pinned);
+    struct stat info;
+    g_autofree char *text = pinned >= 0 && is_reachable(descriptor, path)
+                                ? file_read(descriptor, MAX_FILE_BYTES, &info, NULL)
+                                : NULL;
+    if (!text || !(info.st_mode & S_IROTH))
+        return NULL;
+    char *line = g_strchug(text + (g_str_has_prefix(text, UTF8_BOM) ? strlen(UTF8_BOM) : 0));
+    line[strcspn(line, "\r\n")] = '\0';
+    return *g_strchomp(line) ? g_strdup(line) : NULL;
+}
+
+static Fact fact_named(const char *name)
+{
+    Fact fact = 0;
+    while (fact < FACT_COUNT && g_ascii_strcasecmp(FACT_NAMES[fact], name) != 0)
+        fact++;
+    return fact;
+}
+
+/* Moves `at` past the next "{NAME}" and returns NAME, or NULL if there is none. The text before it
+ * is added to `text`. */
+static char *next_variable(const char **at, GString *text)
+{
+    const char *open = strchrnul(*at, '{');
+    const char *close = strchr(open, '}');
+    g_string_append_len(text, *at, open - *at);
+    *at = close ? close + 1 : open;
+    return close ? g_strstrip(g_strndup(open + 1, close - open - 1)) : NULL;
+}
+
+bool template_check(const char *template, GError **error)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    const char *at = template;
+    for (char *next; (next = next_variable(&at, text));) {
+        g_autofree char *name = next;
+        if (fact_named(name) == FACT_COUNT && !g_str_has_prefix(name, FILE_PREFIX "/")) {
+            g_autoptr(GString) known = g_string_new(NULL);
+            for (Fact fact = 0; fact < FACT_COUNT; fact++)
+                g_string_append_printf(known, "{%s}, ", FACT_NAMES[fact]);
+            return fail_as(error, ERROR_USAGE, "{%s} is not a variable. Use %sor {file:/PATH}.",
+                           name, known->str);
+        }
+    }
+    return !*at || fail_as(error, ERROR_USAGE, "\"%s\" has a { without a }.", template);
+}
+
+static char *variable_value(const char *name, const Facts *facts)
+{
+    if (g_str_has_prefix(name, FILE_PREFIX))
+        return public_first_line(name + strlen(FILE_PREFIX));
+    Fact fact = fact_named(name);
+    const char *value = fact < FACT_COUNT ? facts->of[fact] : NULL;
+    return g_strdup(value && fact == FACT_EXECUTABLE ? base_name(value) : value);
+}
+
+char *template_expand(const char *template, const Facts *facts)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (char *next; (next = next_variable(&template, text));) {
+        g_autofree char *name = next;
+        g_autofree char *value = variable_value(name, facts);
+        if (!value)
+            return NULL;
+        g_string_append(text, value);
+    }
+    return text->len ? g_strdup(text->str) : NULL;
+}
+
+Rule *rule_new(const char *title)
+{
+    Rule *rule = g_new0(Rule, 1);
+    rule->title = g_strdup(title);
+    rule->labels = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    return rule;
+}
+
+void rule_free(Rule *rule)
+{
+    g_free(rule->title);
+    selector_clear(&rule->match);
+    g_free(rule->name);
+    g_hash_table_unref(rule->labels);
+    g_free(rule);
+}

@@ -1,0 +1,331 @@
+#include "targets/targets.h"
+
+#include <mntent.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/text.h"
+
+#define MAX_VALUE_CHARACTERS 255
+#define KERNEL_SERVICE "kernel"
+
+struct Targets {
+    TargetsOptions options;
+};
+
+/* The facts about one process, and the storage behind them. */
+typedef struct {
+    Facts facts;
+    Container container;
+    char *outer_unit; /* the one that the system made */
+    char *unit;       /* the same, or "OUTER/INNERMOST" */
+    char *instance, *service;
+    const char *named_by;
+} Subject;
+
+static void subject_clear(Subject *subject)
+{
+    g_free(subject->outer_unit);
+    g_free(subject->unit);
+    g_free(subject->instance);
+    g_free(subject->service);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Subject, subject_clear)
+
+static const char *nonempty(const char *text)
+{
+    return text && *text ? text : NULL;
+}
+
+static const char *innermost(const char *unit)
+{
+    const char *slash = strrchr(unit, '/');
+    return slash ? slash + 1 : unit;
+}
+
+static bool is_service(const char *unit)
+{
+    return unit && g_str_has_suffix(unit, ".service") && !strchr(".@", *innermost(unit));
+}
+
+/* Whoever runs in a unit may be free to make cgroups of any name below it, as each user is. So a
+ * unit within a unit is known only together with the outermost one. */
+static void find_units(Subject *subject, const char *cgroup)
+{
+    static const char *const types[] = {".service", ".scope", ".socket", ".mount", ".swap", NULL};
+    g_auto(GStrv) folders = g_strsplit(cgroup, "/", -1);
+    const char *outer = NULL, *inner = NULL;
+    for (char **folder = folders; *folder; folder++)
+        if (g_strv_contains(types, strrchr(*folder, '.') ?: ""))
+            /* systemd puts "_" before a name that could clash with a controller's files. */
+            *(outer ? &inner : &outer) = *folder + (**folder == '_');
+    subject->outer_unit = g_strdup(outer);
+    subject->unit = inner ? g_strconcat(outer, "/", inner, NULL) : g_strdup(outer);
+}
+
+/* "NAME" for NAME.service and NAME@x.service, and "user@1000/NAME" for one of that user's. */
+static char *unit_service(const Subject *subject)
+{
+    const char *unit = innermost(subject->unit), *outer = subject->outer_unit;
+    int length = (int)((strchr(unit, '@') ?: strrchr(unit, '.')) - unit);
+    if (unit == subject->unit)
+        return g_strndup(unit, length);
+    return g_strdup_printf("%.*s/%.*s", (int)(strrchr(outer, '.') - outer), outer, length, unit);
+}
+
+/* Two names have a meaning of their own, which no process may take. Takes `name`. */
+static char *unreserved(char *name, const char *source)
+{
+    if (!g_str_equal(name, KERNEL_SERVICE) && !g_str_equal(name, MARKER_OTHER))
+        return name;
+    g_autofree char *reserved = name;
+    return g_strconcat(source, "/", reserved, NULL);
+}
+
+static void name_by_default(Subject *subject, const char *executable)
+{
+    const Container *container = &subject->container;
+    if (!executable) {
+        subject->named_by = "kernel";
+        subject->service = g_strdup(KERNEL_SERVICE);
+        return;
+    }
+    if (*container->namespace) {
+        subject->named_by = "pod";
+        subject->service = g_strconcat(container->namespace, "/", container->name, NULL);
+    } else if (*container->name) {
+        subject->named_by = "container";
+        subject->service = g_strdup(container->name);
+    } else if (is_service(subject->unit)) {
+        subject->named_by = "unit";
+        subject->service = unit_service(subject);
+    } else {
+        subject->named_by = "executable";
+        subject->service = *executable ? g_path_get_basename(executable) : g_strdup("unknown");
+    }
+    subject->service = unreserved(subject->service, subject->named_by);
+}
+
+static void describe(Subject *subject, Containers *containers, const char *cgroup,
+                     const char *executable)
+{
+    /* The units inside a container are not the host's. */
+    if (executable && !containers_find(containers, cgroup, &subject->container))
+        find_units(subject, cgroup);
+    else if (*subject->container.user_unit)
+        find_units(subject, subject->container.user_unit);
+    const char *at = is_service(subject->outer_unit) ? strchr(subject->outer_unit, '@') : NULL;
+    if (at)
+        subject->instance = g_strndup(at + 1, strrchr(at, '.') - at - 1);
+    name_by_default(subject, executable);
+
+    subject->facts = (Facts){{
+        [FACT_CGROUP] = cgroup,
+        [FACT_UNIT] = subject->unit,
+        [FACT_INSTANCE] = nonempty(subject->instance),
+        [FACT_EXECUTABLE] = nonempty(executable),
+        [FACT_NAMESPACE] = nonempty(subject->container.namespace),
+        [FACT_POD] = nonempty(subject->container.pod),
+        [FACT_CONTAINER] = nonempty(subject->container.name),
+        [FACT_IMAGE] = nonempty(subject->container.image),
+        [FACT_SERVICE] = subject->service,
+    }};
+}
+
+static char *label_value(const char *text)
+{
+    char *value = text_printable(text);
+    if (g_utf8_strlen(value, -1) > MAX_VALUE_CHARACTERS)
+        *g_utf8_offset_to_pointer(value, MAX_VALUE_CHARACTERS) = '\0';
+    return value;
+}
+
+/* Keeps the labels sorted. The first value of a key stays. */
+static void add_label(Target *target, const char *key, const char *value)
+{
+    size_t count = target->label_count, place = 0;
+    while (place < count && strcmp(target->labels[place].key, key) < 0)
+        place++;
+    if (!value || (place < count && g_str_equal(target->labels[place].key, key)))
+        return;
+
+    target->labels = g_renew(Label, target->labels, ++target->label_count);
+    memmove(target->labels + place + 1, target->labels + place, (count - place) * sizeof(Label));
+    target->labels[place] = (Label){g_strdup(key), label_value(value)};
+}
+
+static void add_templates(Target *target, GHashTable *templates, const Facts *facts)
+{
+    GHashTableIter labels;
+    g_hash_table_iter_init(&labels, templates);
+    for (void *key, *template; g_hash_table_iter_next(&labels, &key, &template);) {
+        g_autofree char *value = template_expand(template, facts);
+        add_label(target, key, value);
+    }
+}
+
+static void apply_rule(Target *target, const Rule *rule, const Facts *facts)
+{
+    if (!selector_match_all(&rule->match, facts))
+        return;
+    add_templates(target, rule->labels, facts);
+
+    g_autofree char *name =
+        rule->name && !target->service ? template_expand(rule->name, facts) : NULL;
+    if (name) {
+        target->service = label_value(name);
+        /* A variable's value may be anyone's choice. */
+        if (strchr(rule->name, '{') && !g_str_equal(name, facts->of[FACT_SERVICE]))
+            target->service = unreserved(target->service, "rule");
+        target->rule = g_strconcat("rule ", rule->title, NULL);
+    }
+}
+
+static void add_default_labels(Target *target, const Facts *facts)
+{
+    /* A scope's name holds a serial number, so each would be a new series. */
+    if (is_service(facts->of[FACT_UNIT]))
+        add_label(target, "unit", facts->of[FACT_UNIT]);
+    add_label(target, "namespace", facts->of[FACT_NAMESPACE]);
+    add_label(target, "pod", facts->of[FACT_POD]);
+    add_label(target, "container", facts->of[FACT_CONTAINER]);
+}
+
+/* Why the process is left out, or NULL. */
+static char *exclusion(const TargetsOptions *options, const Facts *facts)
+{
+    Fact fact = selector_match_any(&options->exclude, facts);
+    if (fact != FACT_COUNT)
+        return g_strconcat("exclude-", FACT_NAMES[fact], NULL);
+    if (!selector_is_empty(&options->include) &&
+        selector_match_any(&options->include, facts) == FACT_COUNT)
+        return g_strdup("not included");
+    return NULL;
+}
+
+static Target *name_and_label(const TargetsOptions *options, const Subject *subject)
+{
+    Target *target = g_new0(Target, 1);
+    for (unsigned i = 0; options->rules && i < options->rules->len; i++)
+        apply_rule(target, options->rules->pdata[i], &subject->facts);
+    if (!target->service) {
+        target->service = label_value(subject->service);
+        target->rule = g_strdup(subject->named_by);
+    }
+    add_default_labels(target, &subject->facts);
+    if (options->labels)
+        add_templates(target, options->labels, &subject->facts);
+    return target;
+}
+
+Target *targets_other(Targets *targets)
+{
+    Subject subject = {
+        .facts.of =
+            {[FACT_CGROUP] = "/", [FACT_EXECUTABLE] = MARKER_OTHER, [FACT_SERVICE] = MARKER_OTHER},
+        .service = MARKER_OTHER};
+    return name_and_label(&targets->options, &subject);
+}
+
+Target *targets_resolve(Targets *targets, const char *cgroup, const char *executable)
+{
+    const TargetsOptions *options = &targets->options;
+    g_auto(Subject) subject = {0};
+    describe(&subject, options->containers, cgroup, executable);
+    Target *target = name_and_label(options, &subject);
+
+    char *reason = exclusion(options, &subject.facts);
+    if (reason) {
+        target->excluded = true;
+        g_free(target->rule);
+        target->rule = reason;
+    }
+    Selector chosen = {.globs[FACT_SERVICE] = options->off_cpu_services};
+    target->off_cpu = selector_match_all(&chosen, &(Facts){.of[FACT_SERVICE] = target->service});
+    return target;
+}
+
+void target_free(Target *target)
+{
+    if (!target)
+        return;
+    for (size_t i = 0; i < target->label_count; i++) {
+        g_free((char *)target->labels[i].key);
+        g_free((char *)target->labels[i].value);
+    }
+    g_free(target->labels);
+    g_free(target->service);
+    g_free(target->rule);
+    g_free(target);
+}
+
+bool targets_are_selective(const Targets *targets)
+{
+    const TargetsOptions *options = &targets->options;
+    return options->off_cpu_services || !selector_is_empty(&options->include) ||
+           !selector_is_empty(&options->exclude);
+}
+
+/* A service's name can come from the executable. */
+bool targets_select_by_executable(const Targets *targets)
+{
+    const TargetsOptions *options = &targets->options;
+    return options->off_cpu_services || options->include.globs[FACT_EXECUTABLE] ||
+           options->include.globs[FACT_SERVICE] || options->exclude.globs[FACT_EXECUTABLE] ||
+           options->exclude.globs[FACT_SERVICE];
+}
+
+Targets *targets_new(const TargetsOptions *options)
+{
+    Targets *targets = g_atomic_rc_box_new(Targets);
+    targets->options = (TargetsOptions){
+        .labels = options->labels ? g_hash_table_ref(options->labels) : NULL,
+        .rules = options->rules ? g_ptr_array_ref(options->rules) : NULL,
+        .include = selector_copy(&options->include),
+        .exclude = selector_copy(&options->exclude),
+        .off_cpu_services = g_strdupv(options->off_cpu_services),
+        .containers =
+            options->containers ? containers_ref(options->containers) : containers_new(NULL),
+    };
+    return targets;
+}
+
+Targets *targets_ref(Targets *targets)
+{
+    return g_atomic_rc_box_acquire(targets);
+}
+
+void targets_options_clear(TargetsOptions *options)
+{
+    g_clear_pointer(&options->labels, g_hash_table_unref);
+    g_clear_pointer(&options->rules, g_ptr_array_unref);
+    selector_clear(&options->include);
+    selector_clear(&options->exclude);
+    g_clear_pointer(&options->off_cpu_services, g_strfreev);
+    g_clear_pointer(&options->containers, containers_unref);
+}
+
+static void targets_clear(void *targets)
+{
+    targets_options_clear(&((Targets *)targets)->options);
+}
+
+void targets_unref(Targets *targets)
+{
+    if (targets)
+        g_atomic_rc_box_release_full(targets, targets_clear);
+}
+
+char *cgroup_mount_point(void)
+{
+    FILE *mounts = setmntent("/proc/self/mounts", "re");
+    if (!mounts)
+        return NULL;
+
+    char *point = NULL, line[4096];
+    for (struct mntent entry; !point && getmntent_r(mounts, &entry, line, sizeof(line));)
+        if (g_str_equal(entry.mnt_type, "cgroup2"))
+            point = g_strdup(entry.mnt_dir);
+    endmntent(mounts);
+    return point;
+}

@@ -1,0 +1,53 @@
+/* Decides whether a process is profiled, and under which service name and labels. Thread-safe.
+ * A lookup may read the container runtimes' files, so it is never made on the drain's thread. */
+#pragma once
+
+#include "profile/profile.h"
+#include "targets/containers.h"
+#include "targets/rules.h"
+
+typedef struct Targets Targets;
+
+/* All zero means every process, under its default name. The table and the array are shared, not
+ * copied, and must not change afterwards. */
+typedef struct {
+    GHashTable *labels; /* key to template, for every service */
+    GPtrArray *rules;   /* Rule; for the name and for each label, the first that gives one wins */
+    Selector include;   /* if not empty, only what matches any of it */
+    Selector exclude;
+    GStrv off_cpu_services; /* globs for the final name; NULL means all */
+    Containers *containers; /* what earlier Targets have learned, or NULL */
+} TargetsOptions;
+
+void targets_options_clear(TargetsOptions *options);
+
+typedef struct {
+    char *service;
+    Label *labels;
+    size_t label_count;
+    char *rule; /* what gave the name, for `smolder targets` */
+    bool excluded;
+    bool off_cpu; /* where off-CPU time is on, whether this service is among the chosen */
+} Target;
+
+/* Reference-counted, because a reload replaces it while a window is being named. */
+Targets *targets_new(const TargetsOptions *options);
+Targets *targets_ref(Targets *targets);
+void targets_unref(Targets *targets);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Targets, targets_unref)
+
+/* `cgroup` is a path from the root of the v2 hierarchy. `executable` is a path inside the process's
+ * root, or NULL for kernel work, which is the service `kernel`. What was learned of a cgroup is
+ * kept for a while after it is gone. */
+Target *targets_resolve(Targets *targets, const char *cgroup, const char *executable);
+/* For its labels: those that the rules give to the service `other`, which stands for many. */
+Target *targets_other(Targets *targets);
+void target_free(Target *target);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Target, target_free)
+
+/* Whether `excluded` or `off_cpu` can differ between processes, and whether by executable. */
+bool targets_are_selective(const Targets *targets);
+bool targets_select_by_executable(const Targets *targets);
+
+/* Where the v2 hierarchy is mounted, or NULL on a host with cgroup v1 alone. */
+char *cgroup_mount_point(void);

@@ -1,8 +1,0 @@
-/* Recognises a CPython interpreter by its symbols, whatever the file is called. */
-#pragma once
-
-#include <libelf.h>
-
-#include "symbolizer/python_interpreter.h"
-
-PythonInterpreter python_detect(Elf *elf);

@@ -1,0 +1,98 @@
+#include "symbolizer/runtimes/python/detect.h"
+
+#include "symbolizer/runtimes/python/eval_loop.h"
+#include "symbolizer/runtimes/python/layouts.h"
+
+#define FINAL_RELEASE 0xf
+
+typedef enum {
+    ANY_VERSION,
+    EVAL_LOOP,
+    RUNTIME,
+    VERSION,
+    SINCE_3_9,
+    SINCE_3_10,
+    ONLY_IN_DEBUG_BUILDS,
+    LANDMARK_COUNT,
+} Landmark;
+
+static const char *const NAMES[LANDMARK_COUNT] = {
+    [ANY_VERSION] = "PyEval_EvalCode",
+    [EVAL_LOOP] = "_PyEval_EvalFrameDefault",
+    [RUNTIME] = "_PyRuntime",
+    [VERSION] = "Py_Version",
+    [SINCE_3_9] = "PyCMethod_New",
+    [SINCE_3_10] = "Py_NewRef",
+    [ONLY_IN_DEBUG_BUILDS] = "_Py_NegativeRefcount",
+};
+
+/* The address of one that the file does not define is 0. */
+typedef GElf_Sym Landmarks[LANDMARK_COUNT];
+
+static void search_table(Elf *elf, Elf_Scn *table, size_t strings, Landmarks found)
+{
+    Elf_Data *data = elf_getdata(table, NULL);
+    GElf_Sym symbol;
+    for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
+        const char *name =
+            symbol.st_shndx == SHN_UNDEF ? NULL : elf_strptr(elf, strings, symbol.st_name);
+        if (!name || strncmp(name + (*name == '_'), "Py", 2) != 0)
+            continue;
+        for (Landmark landmark = 0; landmark < LANDMARK_COUNT; landmark++)
+            if (g_str_equal(name, NAMES[landmark]))
+                found[landmark] = symbol;
+    }
+}
+
+/* An interpreter exports its symbols for the sake of extensions. The full table can be huge, so it
+ * is read only where a section gives away one that does not. */
+static void find_landmarks(const Image *image, Landmarks found)
+{
+    bool has_runtime_section = image_section(image, ".PyRuntime").bytes.left;
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));)
+        if (gelf_getshdr(section, &header) &&
+            (header.sh_type == SHT_DYNSYM ||
+             (header.sh_type == SHT_SYMTAB && has_runtime_section && !found[EVAL_LOOP].st_value)))
+            search_table(image->elf, section, header.sh_link, found);
+}
+
+/* 0 for all but final releases of 3.9 and later. Py_Version came with 3.11. */
+static unsigned minor_version(const Image *image, const Landmarks found)
+{
+    if (!found[VERSION].st_value)
+        return found[SINCE_3_10].st_value ? 10 : found[SINCE_3_9].st_value ? 9 : 0;
+    uint32_t version = bytes_uint_at(image_at(image, found[VERSION].st_value), 0, 4);
+    return version >> 24 == 3 && (version >> 4 & 0xf) == FINAL_RELEASE ? version >> 16 & 0xff : 0;
+}
+
+static PythonSupport describe(const Image *image, PythonInterpreter *python)
+{
+    Landmarks found = {0};
+    find_landmarks(image, found);
+    if (!found[ANY_VERSION].st_value)
+        return PYTHON_ABSENT;
+
+    const GElf_Sym *loop = &found[EVAL_LOOP];
+    Bytes runtime = image_at(image, found[RUNTIME].st_value);
+    if (layout_is_free_threaded(runtime))
+        return PYTHON_FREE_THREADED;
+    if (found[ONLY_IN_DEBUG_BUILDS].st_value)
+        return PYTHON_DEBUG_BUILD;
+    if (!found[RUNTIME].st_value ||
+        !layout_find(minor_version(image, found), runtime, &python->build.layout) ||
+        !eval_loop_find(image, loop->st_value, loop->st_size, python->loop))
+        return PYTHON_UNKNOWN_VERSION;
+
+    python->build.runtime = found[RUNTIME].st_value - loop->st_value + python->loop[0].start;
+    return PYTHON_SUPPORTED;
+}
+
+PythonInterpreter python_detect(Elf *elf)
+{
+    PythonInterpreter python = {0};
+    Image image;
+    if (image_init(&image, elf) && image.address_size == 8)
+        python.support = describe(&image, &python);
+    return python;
+}

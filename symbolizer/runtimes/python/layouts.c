@@ -1,0 +1,55 @@
+#include "symbolizer/runtimes/python/layouts.h"
+
+#include <glib.h>
+
+#include "symbolizer/runtimes/python/known_layouts.h"
+
+/* _PyRuntime starts with _Py_DebugOffsets, and that with the same three words in every version. */
+#define FIRST_TO_PUBLISH 13
+#define COOKIE "xdebugpy"
+#define FREE_THREADED_AT 16
+
+/* A string that is not ASCII has a length and a pointer for its UTF-8 form before its data. */
+#define WIDE_STRING_EXTRA_BYTES 16
+
+static bool has_cookie(Bytes runtime)
+{
+    return bytes_start_with(runtime, COOKIE, strlen(COOKIE));
+}
+
+bool layout_is_free_threaded(Bytes runtime)
+{
+    return has_cookie(runtime) && bytes_uint_at(runtime, FREE_THREADED_AT, 8);
+}
+
+static bool set_field(struct python_layout *layout, size_t at, uint64_t value)
+{
+    bool is_wide = at < AT(thread_next);
+    memcpy((char *)layout + at, &value, is_wide ? 2 : 1);
+    return value <= (is_wide ? UINT16_MAX : PYTHON_OBJECT_BYTES - 8);
+}
+
+static bool fill(const KnownLayout *known, Bytes runtime, struct python_layout *layout)
+{
+    bool is_published = known->minor >= FIRST_TO_PUBLISH;
+    if (is_published && !has_cookie(runtime))
+        return false;
+
+    *layout = (struct python_layout){.minor = known->minor};
+    for (size_t at = 0; at < G_N_ELEMENTS(known->numbers); at++) {
+        uint64_t number = known->numbers[at];
+        if (number &&
+            !set_field(layout, at, is_published ? bytes_uint_at(runtime, number, 8) : number))
+            return false;
+    }
+    return !is_published || set_field(layout, AT(string_wide_data),
+                                      layout->string_ascii_data + WIDE_STRING_EXTRA_BYTES);
+}
+
+bool layout_find(unsigned minor, Bytes runtime, struct python_layout *layout)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(KNOWN_LAYOUTS); i++)
+        if (KNOWN_LAYOUTS[i].minor == minor)
+            return fill(&KNOWN_LAYOUTS[i], runtime, layout);
+    return false;
+}

@@ -1,0 +1,171 @@
+/* The child's side: it enters the sandbox, then answers requests until the socket closes. */
+#include <errno.h>
+#include <link.h>
+#include <malloc.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/time.h>
+#include <unistd.h>
+
+#include "symbolizer/names/elf_file.h"
+#include "symbolizer/names/namer.h"
+#include "symbolizer/runtimes/python/detect.h"
+#include "symbolizer/sandbox/confine.h"
+#include "symbolizer/sandbox/wire.h"
+#include "symbolizer/symbolizer.h"
+#include "symbolizer/unwind/rows.h"
+
+#define MMAP_THRESHOLD (128 * 1024)
+
+static void receive(WireMessage *message)
+{
+    if (!wire_receive(WIRE_CHILD_SOCKET, G_MAXSSIZE, true, NULL, message))
+        _exit(EXIT_SUCCESS);
+}
+
+G_NORETURN static void die(SymbolizerError code, const char *text)
+{
+    wire_send_text(WIRE_CHILD_SOCKET, WIRE_LAST_WORDS, code, text);
+    _exit(EXIT_FAILURE);
+}
+
+/* GLib logs an error when an allocation fails, and so does our handler for libdw. */
+static void on_log(G_GNUC_UNUSED const char *domain, GLogLevelFlags level,
+                   G_GNUC_UNUSED const char *text, G_GNUC_UNUSED void *context)
+{
+    if (level & G_LOG_LEVEL_ERROR)
+        die(SYMBOLIZER_ERROR_TOO_BIG, TOO_BIG_TEXT);
+}
+
+/* An answer from the cache leaves nothing to give back to the system. */
+static bool has_read_a_file;
+
+static int ask_parent(Place place, const char *name)
+{
+    has_read_a_file = true;
+    g_auto(WireMessage) answer = {0};
+    wire_send_text(WIRE_CHILD_SOCKET, WIRE_WANT, place, name);
+    receive(&answer);
+    if (!answer.has_fd)
+        return answer.detail ? -(int)answer.detail : -EMFILE;
+    answer.has_fd = false;
+    return answer.fd;
+}
+
+/* The loader touched the code of libraries that only the daemon uses. What we do use comes back. */
+static int release_code(struct dl_phdr_info *object, G_GNUC_UNUSED size_t size,
+                        G_GNUC_UNUSED void *context)
+{
+    uintptr_t page_mask = getpagesize() - 1;
+    for (const ElfW(Phdr) *segment = object->dlpi_phdr;
+         segment < object->dlpi_phdr + object->dlpi_phnum; segment++) {
+        uintptr_t start = (object->dlpi_addr + segment->p_vaddr) & ~page_mask;
+        if (segment->p_type == PT_LOAD && !(segment->p_flags & PF_W))
+            madvise((void *)start, segment->p_memsz, MADV_DONTNEED);
+    }
+    return 0;
+}
+
+static GBytes *summarize(ElfFile *file)
+{
+    FileSummary *summary = g_new0(FileSummary, 1);
+    g_strlcpy(summary->build_id, file->build_id, sizeof(summary->build_id));
+    summary->has_symtab = elf_file_has_section(file, ".symtab");
+    summary->has_dwarf = elf_file_has_dwarf(file);
+    bool has_code = elf_file_has_section(file, ".text");
+    GElf_Phdr segment;
+    for (int i = 0, n = 0;
+         has_code && n < SUMMARY_MAX_SEGMENTS && gelf_getphdr(file->elf, i, &segment); i++) {
+        if (segment.p_type == PT_LOAD && segment.p_flags & PF_X)
+            summary->code[n++] = (CodeSegment){segment.p_offset, segment.p_filesz, segment.p_vaddr};
+    }
+    return g_bytes_new_take(summary, sizeof(*summary));
+}
+
+static GBytes *answer_about_file(WireType type, GError **error)
+{
+    g_autoptr(ElfFile) file = elf_file_take(ask_parent(PLACE_SUBJECT, ""), error);
+    if (!file)
+        return NULL;
+    if (type == WIRE_ROWS)
+        return rows_build(file->elf, error);
+    if (type == WIRE_SUMMARY)
+        return summarize(file);
+    PythonInterpreter python = python_detect(file->elf);
+    return g_bytes_new(&python, sizeof(python));
+}
+
+static size_t missing_bytes(const WireMessage *request)
+{
+    return (size_t)request->detail * 1024;
+}
+
+static GBytes *answer_names(Namer *namer, const WireMessage *request, GError **error)
+{
+    namer_do_without(namer, missing_bytes(request));
+    const NamesRequest *names = (const void *)request->data;
+    return namer_answer(namer, names, (const uint64_t *)(names + 1),
+                        (request->size - sizeof *names) / sizeof(uint64_t), error);
+}
+
+/* The parent enforces the time limit. This ends an endless loop that the parent did not survive. */
+static void set_alarm(time_t seconds)
+{
+    setitimer(ITIMER_PROF, &(struct itimerval){.it_value.tv_sec = seconds}, NULL);
+}
+
+static void serve_request(Namer *namer, const WireSetup *setup)
+{
+    g_auto(WireMessage) request = {0};
+    receive(&request);
+
+    has_read_a_file = false;
+    sandbox_withhold(missing_bytes(&request));
+    set_alarm(2 * setup->timeout_ns / 1000 / G_USEC_PER_SEC + 5);
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GBytes) result = request.type == WIRE_NAMES ? answer_names(namer, &request, &error)
+                                                          : answer_about_file(request.type, &error);
+    set_alarm(0);
+    sandbox_withhold(0);
+    /* Before the answer, upon which the parent gives the memory to others. */
+    if (has_read_a_file)
+        malloc_trim(0);
+
+    if (!result) {
+        wire_send_text(WIRE_CHILD_SOCKET, WIRE_FAILURE, error->code, error->message);
+        return;
+    }
+    WireMessage reply = {.type = WIRE_RESULT};
+    reply.data = (char *)g_bytes_get_data(result, &reply.size);
+    wire_send(WIRE_CHILD_SOCKET, &reply, NULL);
+}
+
+void symbolizer_enter_if_child(int argc, char **argv)
+{
+    if (argc != 1 || strcmp(argv[0], WIRE_CHILD_NAME) != 0)
+        return;
+
+    prctl(PR_SET_NAME, WIRE_CHILD_NAME);
+    /* Left alone, the threshold grows, and large blocks then fragment the heap. */
+    mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD);
+    g_log_set_default_handler(on_log, NULL);
+
+    WireMessage first = {0};
+    receive(&first);
+    const WireSetup *setup = (const void *)first.data;
+    GError *error = NULL;
+    if (!sandbox_enter(WIRE_CHILD_SOCKET, setup->memory_bytes, &error))
+        die(error->code, error->message);
+    dl_iterate_phdr(release_code, NULL);
+
+    Namer *namer = namer_new(&(NamerOptions){
+        .memory_bytes = setup->memory_bytes,
+        .full_names = setup->full_names,
+        .thrifty = setup->thrifty,
+        .open_file = ask_parent,
+    });
+    for (;;)
+        serve_request(namer, setup);
+}
