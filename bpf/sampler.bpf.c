@@ -1,114 +1,19 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-/* The sampler's entry points. The headers beside this file hold its parts. */
+/* The sampler: each kind of profile, and the programs that serve them all. The names of a kind's
+ * programs start with its flag, by which the daemon loads them when they are first needed. One
+ * whose section starts with "?" is left out where the kernel lacks its tracepoint. */
 
-#include "bpf/core/counts.h"
+#include "bpf/kinds/cpu.h"
 #include "bpf/kinds/off_cpu.h"
 #include "bpf/kinds/off_cpu_sleepers.h"
-#include "bpf/kinds/stacks.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
-
-/* An idle CPU works when it serves an interrupt, which it does on a stack of its own. */
-INLINE bool is_idle(struct task_struct *task, const struct saved_registers *tick)
-{
-    if (task->pid)
-        return false;
-    __u64 bottom = (__u64)BPF_CORE_READ(task, stack);
-    return tick->sp >= bottom && tick->sp <= (__u64)bpf_task_pt_regs(task);
-}
-
-SEC("perf_event")
-int on_tick(struct saved_registers *tick)
-{
-    struct task_struct *task = bpf_get_current_task_btf();
-    __u64 stream = bpf_get_attach_cookie(tick) % STREAM_COUNT;
-    if (is_idle(task, tick) || !current_is_watched() || !is_marked(task, streams[stream].mark))
-        return 0;
-    struct scratch *s = scratch_begin(SCRATCH_SAMPLE);
-    struct cpu_totals *cpu = s ? cpu_totals(s) : 0;
-    if (!cpu)
-        return 0;
-
-    identify(s, task);
-    int verdict = find_verdict(s);
-    if (verdict & VERDICT_EXCLUDED)
-        return 0;
-
-    cpu->taken[stream]++;
-    s->key.stream = stream;
-    if (stream == STREAM_BURST)
-        identify_thread(&s->key, task);
-    if (verdict & VERDICT_PENDING)
-        s->key.user_stack = STACK_SKIPPED;
-    else
-        take_stacks(tick, s, !arch_in_user_mode(tick));
-    count_sample(s, 1, streams[stream].period_ns, 0);
-    return 0;
-}
-
-SEC("tp_btf/sched_switch")
-int on_switch(__u64 *arguments)
-{
-    bool preempted = (__u8)arguments[0];
-    struct task_struct *previous = (void *)arguments[1], *next = (void *)arguments[2];
-    __u32 state = arguments[3];
-    __u64 now = bpf_ktime_get_ns();
-
-    if (state & TASK_DEAD)
-        end_last_wait(previous, now);
-    else if (previous->pid)
-        begin_wait(arguments, previous, preempted || !state ? SAMPLE_PREEMPTED : SAMPLE_BLOCKED,
-                   now);
-    if (next->pid)
-        end_wait(next, now);
-    return 0;
-}
-
-SEC("tp_btf/sched_exit_tp")
-int on_resume(__u64 *arguments)
-{
-    resume_wait(arguments);
-    return 0;
-}
-
-SEC("iter/task")
-int adopt_sleepers(struct bpf_iter__task *step)
-{
-    struct task_struct *task = step->task;
-    if (task)
-        adopt_sleeper(task);
-    return 0;
-}
-
-/* Writes a byte for each copy of a stack, so that the reader sets the pace. */
-SEC("iter.s/task")
-int copy_sleepers(struct bpf_iter__task *step)
-{
-    struct task_struct *task = step->task;
-    char byte = 0;
-    if (task && copy_sleeper(task))
-        bpf_seq_write(step->meta->seq, &byte, 1);
-    return 0;
-}
-
-/* And this one a byte for each wait. */
-SEC("iter/task")
-int count_open_waits(struct bpf_iter__task *step)
-{
-    struct task_struct *task = step->task;
-    struct wait *wait = task ? bpf_task_storage_get(&waits, task, 0, 0) : 0;
-    if (!wait || !wait->began_ns)
-        return 0;
-    count_wait(wait, task, SCRATCH_DAEMON, bpf_ktime_get_ns(), false);
-    char byte = 0;
-    bpf_seq_write(step->meta->seq, &byte, 1);
-    return 0;
-}
 
 SEC("tp_btf/sched_process_fork")
 int on_fork(__u64 *arguments)
 {
     struct task_struct *parent = (void *)arguments[0], *child = (void *)arguments[1];
+    inherit_process_note(parent, child);
     __u32 mark = streams[STREAM_BURST].mark;
     if (!mark || !is_marked(parent, mark))
         return 0;
@@ -193,22 +98,16 @@ int describe_own_mapping(void)
         return false;
     struct task_struct *task = bpf_get_current_task_btf();
     s->task = (__u64)task;
-    s->mm = (__u64)task->mm;
-    s->found_file = 0;
-    find_region(s, query.address);
-    if (!s->found_file || !read_file_key(s))
+    s->region.mm = (__u64)task->mm;
+    s->region.file = 0;
+    find_region(&s->region, query.address);
+    if (!s->region.file || !read_file_key(&s->region))
         return false;
-    read_file_identity(s, &query.identity);
+    read_file_identity(&s->region, &query.identity);
     if (query.introduce)
         identify_region(s);
-    query.mapping = s->found;
+    query.mapping = s->region.found;
     return true;
-}
-
-SEC("raw_tp")
-int watch_code(void)
-{
-    return place_code_watch();
 }
 
 SEC("raw_tp")

@@ -3,26 +3,36 @@
 
 #include <linux/types.h>
 
+#include "bpf/kind.h"
 #include "bpf/unwind_cursor.h"
+#include "symbolizer/runtime.h"
 
 #define MAX_USER_FRAMES 1024
 #define MAX_KERNEL_FRAMES 127
 #define TASK_NAME_BYTES 16
 
-/* A frame is 64 bits: its kind in the top four, and what the kind says below them. */
+/* A frame is 64 bits: a tag in the top four, and what the tag says below them. Each enum runtime is
+ * a tag too. */
 enum frame_tag {
-    TAG_ANONYMOUS = 0,    /* an address in code that has no file */
-    TAG_FILE = 1,         /* a file's id << 32 | an offset in it */
-    TAG_PYTHON = 8,       /* see python_shared.h */
+    TAG_FILE = RUNTIME_NONE,          /* a file's id << 32 | an offset in it */
+    TAG_ANONYMOUS = RUNTIME_PERF_MAP, /* an address in code that has no file */
     TAG_KERNEL_NAME = 14, /* code that can be unloaded: the id of a MESSAGE_KERNEL_NAME */
     TAG_KERNEL = 15,      /* an address in the kernel's own text, which has these bits set */
 };
 
 #define FRAME_TAG_SHIFT 60
 #define FRAME_TAG(frame) ((frame) >> FRAME_TAG_SHIFT)
-#define MAKE_FRAME(tag, rest) ((__u64)(tag) << FRAME_TAG_SHIFT | (__u64)(rest) << 4 >> 4)
+#define FRAME_REST(frame) ((__u64)(frame) << 4 >> 4)
+#define MAKE_FRAME(tag, rest) ((__u64)(tag) << FRAME_TAG_SHIFT | FRAME_REST(rest))
 #define FILE_ID_MASK 0x0fffffff
 #define FRAME_FILE(frame) ((__u32)((frame) >> 32) & FILE_ID_MASK)
+
+/* Below a runtime's tag: the id of a code object, which is a hash of its contents; whether the
+ * frame is the outermost that its interpreter's loop runs; and a place in the code. */
+#define FRAME_PLACE_MASK 0xffff /* itself stands for any from there on */
+#define FRAME_IS_ENTRY 0x10000
+#define FRAME_CODE_MASK (~0ULL << 17)
+#define FRAME_CODE(frame) ((frame)&FRAME_CODE_MASK)
 
 enum {
     FILE_NONE,    /* anonymous memory */
@@ -35,9 +45,15 @@ enum {
 struct mapping {
     __u64 start, end;
     __u64 bias; /* address - bias = file offset */
-    __u32 file;
+    __u32 file : 28;
+    __u32 runtime : 4; /* whose loop it holds */
     __u32 table;
 };
+
+static inline int mapping_holds(const struct mapping *mapping, __u64 address)
+{
+    return address < mapping->end && address >= mapping->start;
+}
 
 static inline __u64 mapping_frame(const struct mapping *mapping, __u64 address)
 {
@@ -61,6 +77,7 @@ struct file_identity {
 
 /* The row pool is counted in units of 16 bytes, and kept in slabs of this many. */
 #define ROW_SLAB_UNITS 32768
+#define ROW_SLAB_BYTES (ROW_SLAB_UNITS * 16UL)
 #define ROW_SLABS_FOR(units) (((units) + ROW_SLAB_UNITS - 1) / ROW_SLAB_UNITS)
 
 /* Values of `table` that are no place in the row pool. */
@@ -74,19 +91,16 @@ struct file_entry {
     __u32 id;
     __u32 table;
     __u64 report_after_ns; /* REPORT_NEVER while the daemon needs no way to open the file */
-    __u64 python_loop;     /* the offset of CPython's eval loop, or 0 */
+    __u32 runtime, loop;   /* where its frames are walked: an enum runtime, and its loop's offset */
 };
+
+/* How many files with a runtime in them the sampler can know at once. */
+#define MAX_RUNTIME_FILES 256
 
 enum stream {
     STREAM_CONTINUOUS,
     STREAM_BURST,
     STREAM_COUNT,
-};
-
-enum sample_kind {
-    SAMPLE_CPU,
-    SAMPLE_BLOCKED,
-    SAMPLE_PREEMPTED,
 };
 
 /* Stack ids that stand for no message. */
@@ -113,10 +127,12 @@ struct count_key {
     __u32 pid, process_life;
     __u32 tid, thread_life;
     char thread_name[TASK_NAME_BYTES];
-    /* Zero without frames in generated code, whose names depend on this. See jit_shared.h. */
+    /* Zero without frames in generated code, whose names depend on this. See perf_map_shared.h. */
     __u64 code_time_ns;
     __u32 code_size;
-    __u16 stream, kind;
+    __u16 stream;
+    __u8 kind;
+    __u8 detail; /* the kind's own */
 };
 
 #define PROCESS_ID(key) ((__u64)(key)->process_life << 32 | (key)->pid)
@@ -124,8 +140,8 @@ struct count_key {
 
 struct count {
     __u64 samples;
-    __u64 weight_ns;
-    __u64 longest_ns;
+    __u64 weight; /* in the unit of the kind */
+    __u64 heaviest;
 };
 
 /* Counts go to one of two slots, while the daemon drains the other. An epoch lasts as long as the
@@ -139,15 +155,16 @@ struct count {
 /* One for each CPU and slot. */
 struct cpu_totals {
     __u64 taken[STREAM_COUNT];
-    struct count unplaced[STREAM_COUNT][2]; /* on and off the CPU: what found no room in any map */
-    __u64 new_keys;                         /* since the daemon was last woken */
+    struct count unplaced[STREAM_COUNT][KIND_COUNT]; /* what found no room in any map */
+    __u64 new_keys;                                  /* since the daemon was last woken */
 };
 
 struct stream_settings {
     __u64 period_ns;
-    __u64 min_wait_ns;
-    __u32 off_cpu; /* the serial number of this spell of off-CPU profiling, or 0 */
-    __u32 mark;    /* only tasks with this mark count; 0 for all */
+    __u64 min_weight; /* lighter events are left out, by the kinds that can */
+    /* For each kind that is on, a number that changes whenever it is turned on; else 0. */
+    __u32 spells[KIND_COUNT];
+    __u32 mark; /* only tasks with this mark count; 0 for all */
 };
 
 /* Whether a cgroup, or an executable in it, is profiled. */
@@ -158,8 +175,10 @@ struct verdict_key {
 enum verdict {
     VERDICT_PENDING = 1 << 0,
     VERDICT_EXCLUDED = 1 << 1,
-    VERDICT_NO_OFF_CPU = 1 << 2,
 };
+
+/* The continuous stream leaves out this kind. */
+#define VERDICT_BARS(kind) (4u << (kind))
 
 struct standing_verdict {
     __u32 verdict;
@@ -188,10 +207,9 @@ enum message_type {
     MESSAGE_EXECUTABLE,
     MESSAGE_CGROUP,
     MESSAGE_KERNEL_NAME,
-    MESSAGE_PYTHON_CODE,
-    MESSAGE_JIT_PROCESS, /* its id is a PROCESS_ID */
     MESSAGE_VERDICT_WANTED,
     MESSAGE_COUNTS_FILLING, /* its id is a number of new keys */
+    MESSAGE_RUNTIME,        /* plus the enum runtime that knows the rest */
 };
 
 struct message {
@@ -201,17 +219,10 @@ struct message {
     __u64 id;
 };
 
-enum stack_ending {
-    ENDING_COMPLETE,
-    ENDING_TRUNCATED,
-    ENDING_INCOMPLETE,
-    ENDING_UNFINISHED, /* at a file whose rows are not loaded */
-};
-
 /* The frames of a stack, leaf first, follow this. */
 struct stack_message {
     struct message head;
-    __u32 ending;
+    __u32 ending; /* an enum ending */
     __u32 depth;
 };
 

@@ -6,6 +6,25 @@
 /* A frame-pointer step that jumps further than this is taken for garbage. */
 #define UNWIND_MAX_FRAME_BYTES (1u << 20)
 
+/* How a walk ended, the best first. */
+enum ending {
+    ENDING_COMPLETE,
+    ENDING_TRUNCATED,
+    /* The reasons for an incomplete stack. daemon/capture/naming/culprit.c explains each. */
+    ENDING_TABLE_NOT_LOADED,
+    ENDING_NO_TABLE,
+    ENDING_NO_RULE,
+    ENDING_UNSUPPORTED_RULE,
+    ENDING_WRONG_RULE,
+    ENDING_UNREADABLE_STACK,
+    ENDING_SHORT_COPY,
+    ENDING_UNKNOWN_CODE,
+    ENDING_32_BIT,
+    ENDING_NOT_WALKED,
+    /* No walk's: the stack found no room. */
+    ENDING_OVERFLOW,
+};
+
 enum unwind_where {
     UNWIND_NOWHERE,
     UNWIND_IN_HAND,   /* `word` is the value */
@@ -22,7 +41,8 @@ struct unwind_cursor {
     struct unwind_saved fp, aux;
     /* The frame was interrupted, not calling: pc is exact, and every register is known, in `regs`
      * or, past a signal frame, in memory at `signal_regs`. */
-    __u64 interrupted;
+    __u32 interrupted;
+    __u32 failure; /* the enum ending, should the last step have failed or lead to no code */
     __u64 signal_regs;
     __u64 regs[ARCH_REG_COUNT];
 };
@@ -35,6 +55,7 @@ static inline void unwind_begin(struct unwind_cursor *cursor)
     cursor->fp = (struct unwind_saved){cursor->regs[ARCH_REG_FP], UNWIND_IN_HAND};
     cursor->aux = (struct unwind_saved){cursor->regs[ARCH_REG_AUX], UNWIND_IN_HAND};
     cursor->interrupted = 1;
+    cursor->failure = ENDING_UNKNOWN_CODE;
     cursor->signal_regs = 0;
 }
 

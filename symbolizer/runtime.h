@@ -1,29 +1,36 @@
-/* What a file tells of the CPython interpreter in it. Plain data, so any bytes are a valid one. */
+/* What a file tells of the runtime in it. Plain data, which compiles for BPF too. */
 #pragma once
 
-#include <stdint.h>
+#include <linux/types.h>
 
-#include "symbolizer/runtimes/python/layout.h"
+/* A runtime's number is also the tag of its frames in the sampler, and is never stored. */
+enum runtime {
+    RUNTIME_NONE,
+    RUNTIME_PYTHON,
+    RUNTIME_PERF_MAP,
+    RUNTIME_COUNT,
+};
 
-typedef enum {
-    PYTHON_ABSENT,
-    PYTHON_SUPPORTED,
-    PYTHON_UNKNOWN_VERSION,
-    PYTHON_FREE_THREADED,
-    PYTHON_DEBUG_BUILD,
-    PYTHON_TOO_MANY, /* no fault of the file */
-} PythonSupport;
+/* What a runtime's detector tells its walker. Only those two know what the words mean. */
+struct runtime_layout {
+    __u64 words[8];
+};
 
-#define PYTHON_LOOP_PARTS 4
+/* A `refusal` that is no fault of the file: the sampler knows too many. */
+#define RUNTIME_NO_ROOM 0xffffffff
+
+#define RUNTIME_LOOP_PARTS 4
 
 /* File offsets. */
-typedef struct {
-    uint32_t start, end;
-} CodeRange;
+struct code_range {
+    __u32 start, end;
+};
 
-typedef struct {
-    uint32_t support; /* a PythonSupport; the rest is for PYTHON_SUPPORTED */
-    /* The eval loop, then the parts that the compiler moved out of it. */
-    CodeRange loop[PYTHON_LOOP_PARTS];
-    struct python_build build;
-} PythonInterpreter;
+struct runtime_facts {
+    __u32 runtime;
+    /* Why its frames cannot be read, as a number of the runtime's own; or 0, with all the rest. */
+    __u32 refusal;
+    /* The interpreter's loop, then the parts that the compiler moved out of it. */
+    struct code_range loop[RUNTIME_LOOP_PARTS];
+    struct runtime_layout layout;
+};

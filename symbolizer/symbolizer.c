@@ -346,11 +346,15 @@ static bool ask_struct(Call call, Job job, WireType type, void *answer, size_t s
     return true;
 }
 
-bool symbolizer_python(Symbolizer *symbolizer, const SymbolFile *file, PythonInterpreter *python,
-                       GError **error)
+bool symbolizer_runtime(Symbolizer *symbolizer, const SymbolFile *file, struct runtime_facts *facts,
+                        GError **error)
 {
-    return ask_struct(begin_call(symbolizer, file), JOB_ROWS, WIRE_PYTHON, python, sizeof(*python),
-                      error);
+    if (!ask_struct(begin_call(symbolizer, file), JOB_ROWS, WIRE_RUNTIME, facts, sizeof(*facts),
+                    error))
+        return false;
+    if (facts->runtime >= RUNTIME_COUNT)
+        facts->runtime = RUNTIME_NONE;
+    return true;
 }
 
 FileSummary symbolizer_summary(Symbolizer *symbolizer, const SymbolFile *file)

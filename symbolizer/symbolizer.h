@@ -94,8 +94,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Symbolizer, symbolizer_free)
 /* The file's table, laid out as in unwind_row.h. */
 GBytes *symbolizer_rows(Symbolizer *symbolizer, const SymbolFile *file, GError **error);
 
-bool symbolizer_python(Symbolizer *symbolizer, const SymbolFile *file, PythonInterpreter *python,
-                       GError **error);
+bool symbolizer_runtime(Symbolizer *symbolizer, const SymbolFile *file, struct runtime_facts *facts,
+                        GError **error);
 
 /* All zeros where the file cannot be read. */
 FileSummary symbolizer_summary(Symbolizer *symbolizer, const SymbolFile *file);

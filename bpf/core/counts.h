@@ -13,9 +13,9 @@ INLINE struct cpu_totals *cpu_totals(const struct scratch *s)
 INLINE void count_add(struct count *count, const struct count *more)
 {
     __sync_fetch_and_add(&count->samples, more->samples);
-    __sync_fetch_and_add(&count->weight_ns, more->weight_ns);
-    if (more->longest_ns > count->longest_ns)
-        count->longest_ns = more->longest_ns;
+    __sync_fetch_and_add(&count->weight, more->weight);
+    if (more->heaviest > count->heaviest)
+        count->heaviest = more->heaviest;
 }
 
 /* Each CPU watches its own share of the map, so that no counter is common to all. */
@@ -46,12 +46,12 @@ INLINE bool count_in(struct scratch *s, struct cpu_totals *cpu, __u32 index,
     return count;
 }
 
-GLOBAL int count_sample(struct scratch *s, __u64 samples, __u64 weight_ns, __u64 longest_ns)
+GLOBAL int count_sample(struct scratch *s, __u64 samples, __u64 weight, __u64 heaviest)
 {
     struct cpu_totals *cpu = s ? cpu_totals(s) : 0;
     if (!cpu)
         return 0;
-    struct count more = {samples, weight_ns, longest_ns};
+    struct count more = {samples, weight, heaviest};
     __u32 slot = s->generation & 1;
     if (s->key.kernel_stack != STACK_OVERFLOW && s->key.user_stack != STACK_OVERFLOW &&
         count_in(s, cpu, slot, &more))
@@ -61,8 +61,7 @@ GLOBAL int count_sample(struct scratch *s, __u64 samples, __u64 weight_ns, __u64
     s->key.user_stack = STACK_OVERFLOW;
     __builtin_memset(s->key.thread_name, 0, TASK_NAME_BYTES);
     if (!count_in(s, cpu, SPARE_COUNTS + slot, &more))
-        count_add(s->key.kind == SAMPLE_CPU ? &cpu->unplaced[s->key.stream % STREAM_COUNT][0]
-                                            : &cpu->unplaced[s->key.stream % STREAM_COUNT][1],
+        count_add(&cpu->unplaced[s->key.stream % STREAM_COUNT][BELOW(KIND_COUNT, s->key.kind)],
                   &more);
     return 0;
 }

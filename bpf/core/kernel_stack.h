@@ -78,7 +78,7 @@ GLOBAL int take_kernel_stack(struct scratch *s, long bytes)
         return 0;
     __u32 depth = bytes > 0 ? bytes / 8UL : 0;
     s->hash = ~hash_seed;
-    s->kernel.ending = !depth                       ? ENDING_INCOMPLETE
+    s->kernel.ending = !depth                       ? ENDING_NOT_WALKED
                        : depth >= MAX_KERNEL_FRAMES ? ENDING_TRUNCATED
                                                     : ENDING_COMPLETE;
     s->kernel.depth = 0;

@@ -8,7 +8,7 @@
  * first, so that a sample can at least be counted for its service. */
 enum room {
     ROOM_FOR_STACK_COPIES = 12,
-    ROOM_FOR_PYTHON_CODE = 14,
+    ROOM_FOR_CODE = 14,
     ROOM_FOR_STACKS = 15,
     ROOM_FOR_NAMES = 16,
 };

@@ -69,11 +69,8 @@ INLINE void note_root(struct scratch *s, struct task_struct *task)
 }
 
 /* The path is the one inside the root that note_root() noted. */
-GLOBAL int send_file_path(struct scratch *s, __u64 file_address, int type, __u64 id)
+INLINE bool send_file_path(struct scratch *s, struct file *file, enum message_type type, __u64 id)
 {
-    if (!s)
-        return false;
-    struct file *file = (void *)file_address;
     void *mount = BPF_CORE_READ(file, f_path.mnt);
     struct path_walk walk = {
         .s = s,
@@ -83,6 +80,11 @@ GLOBAL int send_file_path(struct scratch *s, __u64 file_address, int type, __u64
     s->path.length = 0;
     bpf_loop(MAX_PATH_STEPS, climb_dentry, &walk, 0);
     return send_path(s, type, id);
+}
+
+GLOBAL int send_executable_path(struct scratch *s, __u64 file, __u64 id)
+{
+    return s && send_file_path(s, (void *)file, MESSAGE_EXECUTABLE, id);
 }
 
 GLOBAL int send_cgroup_path(struct scratch *s, __u64 cgroup, __u64 id)

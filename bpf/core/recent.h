@@ -5,19 +5,6 @@
 
 #include "bpf/core/state.h"
 
-/* Counts the changes to a process's mappings. Returns false before Linux 6.4, which does not. */
-INLINE bool read_mappings_version(struct mm_struct *mm, __u32 *version)
-{
-    struct mm_struct___plain_count *plain = (void *)mm;
-    if (bpf_core_field_exists(mm->mm_lock_seq.sequence))
-        *version = mm->mm_lock_seq.sequence;
-    else if (bpf_core_field_exists(plain->mm_lock_seq))
-        *version = plain->mm_lock_seq;
-    else
-        return false;
-    return true;
-}
-
 INLINE struct recent_process *recent_process(struct scratch *s)
 {
     return &s->processes[s->process % RECENT_PROCESSES];
@@ -46,7 +33,6 @@ INLINE struct recent_process *recall_process(struct scratch *s, struct task_stru
     if (!token || process->token != token) {
         process->token = token;
         process->cgroup = process->executable = process->mappings_seen = 0;
-        process->python.file = FILE_NONE;
     }
     return process;
 }

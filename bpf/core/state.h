@@ -1,40 +1,23 @@
 /* The sampler's settings, maps and working memory. The daemon sets each map's size. */
 #pragma once
 
-#include <linux/bpf.h>
-
-#include <bpf/bpf_core_read.h>
-#include <bpf/bpf_helpers.h>
-
+#include "bpf/kernel/mappings.h"
 #include "bpf/kernel/registers.h"
-#include "bpf/kernel/types.h"
-#include "bpf/shared.h"
 #include "symbolizer/unwind_row.h"
-
-#define INLINE static __always_inline
-/* The verifier checks a global function once, whatever calls it, which keeps loading fast. It
- * takes a pointer argument for one that may be NULL, and Linux 6.1 takes no map's key from it.
- * Calls, bpf_loop's included, may nest eight deep. */
-#define GLOBAL __attribute__((noinline))
-/* Keeps the compiler from moving a bounds check off the register that the verifier looks at. */
-#define OPAQUE(variable) __asm__ volatile("" : "+r"(variable))
-#define MIN(a, b) ((a) < (b) ? (a) : (b))
-#define MAX(a, b) ((a) > (b) ? (a) : (b))
 
 /* Fixed at load. */
 const volatile __u64 hash_seed;
 const volatile __u64 ring_bytes;
 const volatile __u64 keys_before_waking; /* on one CPU */
 const volatile __u32 max_depth;
-const volatile __u32 page_shift;
 const volatile __u32 sent_mask;
 const volatile __u64 watched_cgroup_id; /* or 0 */
+const volatile __u32 runtimes_on;       /* a bit for each enum runtime that this kernel accepts */
 
 /* Changed by the daemon while the sampler runs. */
 volatile __u64 generation;
 struct stream_settings streams[STREAM_COUNT];
 __u32 selection;
-bool sees_resumes;            /* on_resume is attached */
 volatile __u32 files_version; /* moves after every change to an entry of `files` */
 __u32 vdso_table;
 
@@ -52,14 +35,13 @@ struct query query;
 #define RECENT_RULES 256
 #define SCANNED_RANGES 32
 #define GOROUTINE_WORDS 5
-#define MAPLE_NODE_BYTES 256
 
 struct range {
     __u64 start, end;
 };
 
-/* The mapping that holds the eval loop of a Python interpreter. */
-struct python_sighting {
+/* The mapping that holds a runtime's loop. */
+struct sighting {
     __u64 file, bias;
 };
 
@@ -68,7 +50,6 @@ struct recent_process {
     __u64 token;
     __u64 cgroup, executable; /* announced in this epoch, or 0 */
     __u64 mappings_seen;
-    struct python_sighting python;
     struct mapping mappings[RECENT_MAPPINGS];
 };
 
@@ -85,22 +66,18 @@ struct scratch {
     struct count_key key;
     struct saved_registers saved;
     struct unwind_cursor cursor;
-    __u64 task, mm, vdso;
+    __u64 task, vdso;
     __u64 root_mount, root_dentry;
     __u64 hash;
     volatile __u64 laundry;
-    __u64 needs_process;
-    struct python_sighting python;
+    __u32 has_generated_code;
+    __u32 runtimes_met; /* a bit for each of the sightings that holds */
+    struct sighting sightings[RUNTIME_COUNT];
     __u64 process;       /* the index of the task's in `processes` */
     struct mapping code; /* around the frame in hand */
     struct recent_process processes[RECENT_PROCESSES];
 
-    /* The last lookup of an address. */
-    struct mapping found;
-    __u64 found_file, found_inode;
-    __u64 node, node_is_leaf;
-    struct file_key file_key;
-    __u64 copy[128]; /* of a kernel structure */
+    struct region region;
 
     struct block_message block;
     struct stack_message kernel;
@@ -126,15 +103,6 @@ enum {
     SCRATCH_DAEMON, /* programs that the daemon runs, one at a time: one for all CPUs */
     SCRATCH_COUNT,
 };
-
-#define MAP(name, map_type, key_type, value_type, entries, flags)                                  \
-    struct {                                                                                       \
-        __uint(type, BPF_MAP_TYPE_##map_type);                                                     \
-        __uint(max_entries, entries);                                                              \
-        __uint(map_flags, flags);                                                                  \
-        __type(key, key_type);                                                                     \
-        __type(value, value_type);                                                                 \
-    } name SEC(".maps")
 
 MAP(scratches, PERCPU_ARRAY, __u32, struct scratch, SCRATCH_DAEMON, 0);
 MAP(daemon_scratch, ARRAY, __u32, struct scratch, 1, 0);

@@ -41,7 +41,7 @@ INLINE __u64 announce_executable(struct scratch *s, struct task_struct *task, st
     __u64 id = hash_add(hash_add(hash_seed, dentry->d_name.hash), file->f_inode->i_ino);
     if (!was_sent(s, id)) {
         note_root(s, task);
-        if (send_file_path(s, plain_address(s, file), MESSAGE_EXECUTABLE, id))
+        if (send_executable_path(s, plain_address(s, file), id))
             mark_sent(s, id);
         else
             forget_process(s);

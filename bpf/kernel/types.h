@@ -171,7 +171,7 @@ struct task_struct {
     unsigned int __state, flags, on_cpu;
     struct mm_struct *mm, *active_mm;
     unsigned in_execve : 1;
-    int pid;
+    int pid, tgid;
     struct task_struct *real_parent, *group_leader;
     struct pid *thread_pid;
     __u64 start_time, self_exec_id;

@@ -8,9 +8,11 @@
 #pragma once
 
 #include "bpf/core/counts.h"
-#include "bpf/kinds/stacks.h"
+#include "bpf/kinds/off_cpu_shared.h"
+#include "bpf/stacks/sample.h"
 
 #define LONG_WAIT_NS 20000000
+#define BARRED VERDICT_BARS(KIND_OFF_CPU)
 #define SITES 8
 /* Heat is a count of switches that halves every 2^28 ns, about a quarter of a second. */
 #define HEAT_SHIFT 28
@@ -33,7 +35,7 @@ struct wait {
     __u64 ran_ns;               /* the thread's CPU time then */
     __u32 spells[STREAM_COUNT]; /* the serial number of each stream that follows this wait, or 0 */
     __u32 weight;               /* 0 if it was not sampled */
-    __u16 kind;
+    __u16 cause;
     __u16 site;
     __u64 counted_ns[STREAM_COUNT]; /* how far it has been counted */
     struct heat sites[SITES];
@@ -42,6 +44,8 @@ struct wait {
     __u32 verdict;
     struct count_key key;
 };
+
+bool sees_resumes; /* off_cpu_resume is attached */
 
 MAP(waits, TASK_STORAGE, int, struct wait, 0, BPF_F_NO_PREALLOC);
 MAP(switches, PERCPU_ARRAY, __u32, struct cpu_switches, 1, 0);
@@ -66,7 +70,7 @@ INLINE __u32 draw_weight(struct heat *heat, __u64 now, __u32 heat_per_weight, __
 INLINE __u32 choose_weight(struct wait *wait, struct task_struct *task, __u64 now)
 {
     __u64 sp = 0;
-    if (wait->kind == SAMPLE_BLOCKED)
+    if (wait->cause == WAIT_BLOCKED)
         sp = ((struct pt_regs *)bpf_task_pt_regs(task))->sp;
     __u64 place = hash_add(0, sp);
     wait->site = place >> 61;
@@ -86,10 +90,11 @@ INLINE __u32 choose_weight(struct wait *wait, struct task_struct *task, __u64 no
 INLINE bool identify_waiter(struct scratch *s, struct wait *wait, struct task_struct *task)
 {
     identify(s, task);
-    s->key.kind = wait->kind;
+    s->key.kind = KIND_OFF_CPU;
+    s->key.detail = wait->cause;
     s->key.user_stack = task->flags & PF_KTHREAD ? STACK_EMPTY : STACK_SKIPPED;
-    wait->verdict = find_verdict(s);
-    return !wait->verdict || (wait->verdict == VERDICT_NO_OFF_CPU && wait->spells[STREAM_BURST]);
+    wait->verdict = find_verdict(s) & (VERDICT_PENDING | VERDICT_EXCLUDED | BARRED);
+    return !wait->verdict || (wait->verdict == BARRED && wait->spells[STREAM_BURST]);
 }
 
 INLINE void keep_key(struct wait *wait, const struct scratch *s)
@@ -118,13 +123,13 @@ INLINE void follow_wait(struct wait *wait, enum stream stream, __u32 spell, __u6
 INLINE void count_wait_for(struct scratch *s, struct wait *wait, struct task_struct *task,
                            enum stream stream, __u64 began, __u64 now)
 {
-    __u32 barred = VERDICT_EXCLUDED | (stream == STREAM_CONTINUOUS ? VERDICT_NO_OFF_CPU : 0);
-    if (!wait->spells[stream] || wait->spells[stream] != streams[stream].off_cpu ||
+    __u32 barred = VERDICT_EXCLUDED | (stream == STREAM_CONTINUOUS ? BARRED : 0);
+    if (!wait->spells[stream] || wait->spells[stream] != streams[stream].spells[KIND_OFF_CPU] ||
         wait->verdict & barred)
         return;
     s->key = wait->key;
     s->key.stream = stream;
-    if (now - began < streams[stream].min_wait_ns) {
+    if (now - began < streams[stream].min_weight) {
         /* It may yet grow long enough. An empty count makes the daemon keep its stacks. */
         if (wait->began_ns)
             count_sample(s, 0, 0, 0);
@@ -137,9 +142,8 @@ INLINE void count_wait_for(struct scratch *s, struct wait *wait, struct task_str
         return;
     if (stream == STREAM_BURST)
         identify_thread(&s->key, task);
-    /* Its code has outlasted every change that had the same time. */
-    if (now - began >= LONG_WAIT_NS && s->key.code_size < CODE_SAMPLED_SINCE)
-        s->key.code_size &= ~CODE_FRESH;
+    if (now - began >= LONG_WAIT_NS)
+        note_lasting_code(&s->key);
     __u64 weight = now - began >= LONG_WAIT_NS ? 1 : wait->weight;
     count_sample(s, wait->is_counted[stream] ? 0 : weight, (now - from) * weight, now - began);
     wait->is_counted[stream] = true;
@@ -193,11 +197,12 @@ INLINE void end_unseen_wait(struct wait *wait, struct task_struct *task, __u64 n
     wait->began_ns = 0;
 }
 
-INLINE void begin_wait(void *context, struct task_struct *task, enum sample_kind kind, __u64 now)
+INLINE void begin_wait(void *context, struct task_struct *task, enum wait_cause cause, __u64 now)
 {
     if (!current_is_watched())
         return;
-    __u32 continuous = streams[STREAM_CONTINUOUS].off_cpu, burst = streams[STREAM_BURST].off_cpu;
+    __u32 continuous = streams[STREAM_CONTINUOUS].spells[KIND_OFF_CPU],
+          burst = streams[STREAM_BURST].spells[KIND_OFF_CPU];
     if (burst && !is_marked(task, streams[STREAM_BURST].mark))
         burst = 0;
     if (!continuous && !burst)
@@ -209,7 +214,7 @@ INLINE void begin_wait(void *context, struct task_struct *task, enum sample_kind
     end_unseen_wait(wait, task, now);
     follow_wait(wait, STREAM_CONTINUOUS, continuous, now);
     follow_wait(wait, STREAM_BURST, burst, now);
-    wait->kind = kind;
+    wait->cause = cause;
     wait->has_key = false;
     wait->weight = choose_weight(wait, task, now);
     struct scratch *s = wait->weight ? scratch_begin(SCRATCH_SAMPLE) : 0;
@@ -257,4 +262,44 @@ INLINE void resume_wait(void *context)
         count_wait(wait, task, SCRATCH_TASK, bpf_ktime_get_ns(), true);
     }
     s->is_claimed = false;
+}
+
+SEC("tp_btf/sched_switch")
+int off_cpu_switch(__u64 *arguments)
+{
+    bool preempted = (__u8)arguments[0];
+    struct task_struct *previous = (void *)arguments[1], *next = (void *)arguments[2];
+    __u32 state = arguments[3];
+    __u64 now = bpf_ktime_get_ns();
+
+    if (state & TASK_DEAD)
+        end_last_wait(previous, now);
+    else if (previous->pid)
+        begin_wait(arguments, previous, preempted || !state ? WAIT_FOR_CPU : WAIT_BLOCKED, now);
+    if (next->pid)
+        end_wait(next, now);
+    return 0;
+}
+
+/* Linux 6.16 added it. */
+SEC("?tp_btf/sched_exit_tp")
+int off_cpu_resume(__u64 *arguments)
+{
+    resume_wait(arguments);
+    return 0;
+}
+
+/* Adds the waits that are still open to the closing epoch. It writes one byte for each, so that the
+ * daemon's read() sets the pace and can drain the count map in between. */
+SEC("iter/task")
+int off_cpu_count_open(struct bpf_iter__task *step)
+{
+    struct task_struct *task = step->task;
+    struct wait *wait = task ? bpf_task_storage_get(&waits, task, 0, 0) : 0;
+    if (!wait || !wait->began_ns)
+        return 0;
+    count_wait(wait, task, SCRATCH_DAEMON, bpf_ktime_get_ns(), false);
+    char byte = 0;
+    bpf_seq_write(step->meta->seq, &byte, 1);
+    return 0;
 }

@@ -40,15 +40,12 @@ INLINE void take_sleeper_stacks(struct scratch *s, struct task_struct *task)
     bpf_loop(begin_copy(&copy), copy_sleeper_block, &copy, 0);
     if (send_unfinished_stack(s))
         s->key.user_stack = s->unfinished.head.id;
-    if (s->needs_process) {
-        identify_process(&s->key, task);
-        note_generated_code(s);
-    }
+    note_generated_code(s, task);
 }
 
 INLINE void adopt_sleeper(struct task_struct *task)
 {
-    __u32 spell = streams[STREAM_BURST].off_cpu;
+    __u32 spell = streams[STREAM_BURST].spells[KIND_OFF_CPU];
     if (!task->mm || !task->__state || task->on_cpu || !is_in_watched_cgroup(task) ||
         !is_marked(task, streams[STREAM_BURST].mark))
         return;
@@ -58,9 +55,9 @@ INLINE void adopt_sleeper(struct task_struct *task)
 
     /* Unless the continuous stream follows it, what is noted is from an earlier spell. */
     __u64 now = bpf_ktime_get_ns();
-    __u32 continuous = streams[STREAM_CONTINUOUS].off_cpu;
+    __u32 continuous = streams[STREAM_CONTINUOUS].spells[KIND_OFF_CPU];
     if (!wait->began_ns || !continuous || wait->spells[STREAM_CONTINUOUS] != continuous) {
-        wait->kind = SAMPLE_BLOCKED;
+        wait->cause = WAIT_BLOCKED;
         wait->weight = 1;
         wait->has_key = false;
         wait->ran_ns = task->se.sum_exec_runtime;
@@ -75,7 +72,7 @@ INLINE bool copy_sleeper(struct task_struct *task)
     struct wait *wait = bpf_task_storage_get(&waits, task, 0, 0);
     struct scratch *s = scratch_begin(SCRATCH_DAEMON);
     __u64 began = wait ? wait->began_ns : 0;
-    if (!s || !began || wait->spells[STREAM_BURST] != streams[STREAM_BURST].off_cpu ||
+    if (!s || !began || wait->spells[STREAM_BURST] != streams[STREAM_BURST].spells[KIND_OFF_CPU] ||
         (wait->has_key && wait->key.user_stack != STACK_SKIPPED))
         return false;
 
@@ -85,4 +82,24 @@ INLINE bool copy_sleeper(struct task_struct *task)
     if (wait->began_ns == began)
         keep_key(wait, s);
     return true;
+}
+
+SEC("iter/task")
+int off_cpu_adopt(struct bpf_iter__task *step)
+{
+    struct task_struct *task = step->task;
+    if (task)
+        adopt_sleeper(task);
+    return 0;
+}
+
+/* Writes a byte for each copy of a stack, so that the reader sets the pace. */
+SEC("iter.s/task")
+int off_cpu_copy(struct bpf_iter__task *step)
+{
+    struct task_struct *task = step->task;
+    char byte = 0;
+    if (task && copy_sleeper(task))
+        bpf_seq_write(step->meta->seq, &byte, 1);
+    return 0;
 }

@@ -3,7 +3,7 @@
  * a word of either points into. */
 #pragma once
 
-#include "bpf/native/walk.h"
+#include "bpf/native/step.h"
 
 #define MAX_COPY_BYTES (128 * 1024)
 /* For a stack in the middle of a large mapping, such as a goroutine's, whose top is unknown. */
@@ -14,33 +14,39 @@
 #define LOWEST_MAPPING 0x10000
 #define HIGHEST_MAPPING (1ULL << 56)
 
-INLINE bool was_scanned(const struct scratch *s, __u64 address)
+/* Whether the address may be in a mapping that has not been looked up yet. */
+GLOBAL int is_unscanned(struct scratch *s, __u64 address)
 {
+    if (!s || address < LOWEST_MAPPING || address >= HIGHEST_MAPPING ||
+        s->lookups >= MAX_SCAN_LOOKUPS)
+        return false;
 #pragma unroll
     for (int i = 0; i < SCANNED_RANGES; i++)
         if (address - s->scanned[i].start < s->scanned[i].end - s->scanned[i].start)
-            return true;
-    return false;
+            return false;
+    return true;
 }
 
-GLOBAL int scan_word(struct scratch *s, __u64 word)
+/* Returns whether the region that was found is code, and has a place among the mappings. */
+GLOBAL int note_scanned(struct scratch *s, int is_code)
+{
+    if (!s)
+        return false;
+    const struct mapping *found = &s->region.found;
+    s->scanned[s->lookups++ % SCANNED_RANGES] = (struct range){found->start, found->end};
+    return is_code && s->unfinished.mapping_count < MAX_UNFINISHED_MAPPINGS;
+}
+
+INLINE void scan_word(struct scratch *s, __u64 word)
 {
     __u64 address = arch_code_address(word);
-    if (!s || address < LOWEST_MAPPING || address >= HIGHEST_MAPPING ||
-        s->lookups >= MAX_SCAN_LOOKUPS || was_scanned(s, address))
-        return 0;
-
-    bool is_code = find_region(s, address);
-    s->scanned[s->lookups++ % SCANNED_RANGES] = (struct range){s->found.start, s->found.end};
-    __u64 count = s->unfinished.mapping_count;
-    if (!is_code || count >= MAX_UNFINISHED_MAPPINGS)
-        return 0;
-
+    if (!is_unscanned(s, address) || !note_scanned(s, find_region(&s->region, address)))
+        return;
     identify_region(s);
-    s->needs_process |= s->found.file == FILE_NONE;
-    s->unfinished.mappings[count] = s->found;
-    s->unfinished.mapping_count++;
-    return 0;
+    note_runtime(s, &s->region.found);
+    s->has_generated_code |= s->region.found.file == FILE_NONE;
+    s->unfinished.mappings[s->unfinished.mapping_count++ % MAX_UNFINISHED_MAPPINGS] =
+        s->region.found;
 }
 
 struct stack_copy {
@@ -51,9 +57,8 @@ struct stack_copy {
 
 static long scan_register(__u32 index, struct stack_copy *copy)
 {
-    __u64 reg = index;
-    OPAQUE(reg);
-    return reg < ARCH_REG_COUNT ? scan_word(copy->s, copy->s->cursor.regs[reg]) & 0 : 1;
+    scan_word(copy->s, copy->s->cursor.regs[BELOW(ARCH_REG_COUNT, index)]);
+    return 0;
 }
 
 static long scan_block_word(__u32 index, struct stack_copy *copy)
@@ -84,10 +89,10 @@ static long copy_block(__u32 index, struct stack_copy *copy)
 
 INLINE __u64 bytes_to_copy(struct scratch *s, __u64 from)
 {
-    struct mm_struct *mm = (void *)s->mm;
+    struct mm_struct *mm = (void *)s->region.mm;
     __u64 to_main_top = BPF_CORE_READ(mm, start_stack) - from;
-    find_region(s, s->cursor.sp);
-    __u64 to_top = MIN(to_main_top, s->found.end - from);
+    find_region(&s->region, s->cursor.sp);
+    __u64 to_top = MIN(to_main_top, s->region.found.end - from);
     if (to_top <= MAX_COPY_BYTES)
         return to_top;
     return to_main_top < MAX_MAIN_STACK_BYTES ? MAX_COPY_BYTES : BLIND_COPY_BYTES;

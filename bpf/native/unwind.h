@@ -21,6 +21,12 @@ enum unwind_result {
     UNWIND_FAILED,
 };
 
+UNWIND_INLINE enum unwind_result unwind_fail(struct unwind_cursor *cursor, enum ending failure)
+{
+    cursor->failure = failure;
+    return UNWIND_FAILED;
+}
+
 /* A word that does not exist reads as 0. `table` counts 16-byte units from the pool's start. */
 UNWIND_INLINE __u32 unwind_word(UnwindContext *context, __u32 table, __u32 index)
 {
@@ -98,7 +104,7 @@ UNWIND_INLINE enum unwind_result unwind_signal(UnwindContext *context, struct un
 {
     if (!unwind_read(context, regs + 8 * arch_signal_slot(ARCH_REG_PC), &cursor->pc) ||
         !unwind_read(context, regs + 8 * arch_signal_slot(ARCH_REG_SP), &cursor->sp))
-        return UNWIND_FAILED;
+        return unwind_fail(cursor, ENDING_UNREADABLE_STACK);
     unwind_restore(&cursor->fp, regs, 8 * arch_signal_slot(ARCH_REG_FP));
     unwind_restore(&cursor->aux, regs, 8 * arch_signal_slot(ARCH_REG_AUX));
     cursor->signal_regs = regs;
@@ -111,6 +117,7 @@ UNWIND_INLINE enum unwind_result unwind_frame_pointer(UnwindContext *context,
                                                       struct unwind_cursor *cursor)
 {
     __u64 fp;
+    cursor->failure = ENDING_NO_RULE;
     if (!unwind_fetch(context, &cursor->fp, &fp) || fp % 8 || fp < cursor->sp ||
         fp - cursor->sp > UNWIND_MAX_FRAME_BYTES || !unwind_read(context, fp + 8, &cursor->pc))
         return UNWIND_FAILED;
@@ -175,6 +182,7 @@ UNWIND_INLINE enum unwind_result unwind_step(UnwindContext *context, struct unwi
         return unwind_frame_pointer(context, cursor);
 
     __u64 cfa, pc;
+    cursor->failure = ENDING_WRONG_RULE;
     if (rule->flags & UNWIND_GO_VDSO_CALL && !cursor->interrupted)
         unwind_go_vdso_call(context, cursor);
     if (rule->flags & UNWIND_KEPT_REG)
@@ -183,7 +191,7 @@ UNWIND_INLINE enum unwind_result unwind_step(UnwindContext *context, struct unwi
         !(rule->kind == UNWIND_GO_SYSTEM_STACK
               ? unwind_go_system_stack(context, cursor, rule, &cfa)
               : unwind_register(context, cursor, rule->cfa_reg, &cfa)))
-        return UNWIND_FAILED;
+        return unwind_fail(cursor, ENDING_UNSUPPORTED_RULE);
     cfa += rule->cfa_offset;
     if (rule->kind == UNWIND_SIGNAL)
         return unwind_signal(context, cursor, cfa);
@@ -192,7 +200,7 @@ UNWIND_INLINE enum unwind_result unwind_step(UnwindContext *context, struct unwi
     if (rule->flags & UNWIND_CFA_DEREF) {
         if (!(rule->kind == UNWIND_GO_C_CALL ? unwind_go_c_call(context, cfa, &cfa)
                                              : unwind_read(context, cfa, &cfa)))
-            return UNWIND_FAILED;
+            return unwind_fail(cursor, ENDING_UNREADABLE_STACK);
         cfa += rule->cfa_addend;
     }
     if (cfa < cursor->sp && !(rule->flags & UNWIND_NEW_STACK))
@@ -201,10 +209,11 @@ UNWIND_INLINE enum unwind_result unwind_step(UnwindContext *context, struct unwi
     __u64 base = rule->flags & UNWIND_LARGE_FRAME ? cfa - rule->cfa_offset : cfa;
     if (rule->flags & UNWIND_RA_IN_REG ? !unwind_register(context, cursor, rule->ra_reg, &pc)
                                        : !unwind_read(context, base + rule->ra_offset, &pc))
-        return UNWIND_FAILED;
+        return unwind_fail(cursor, rule->flags & UNWIND_RA_IN_REG ? ENDING_UNSUPPORTED_RULE
+                                                                  : ENDING_UNREADABLE_STACK);
 
     if (rule->flags & UNWIND_SAVED_FROM_FP && !unwind_fetch(context, &cursor->fp, &base))
-        return UNWIND_FAILED;
+        return unwind_fail(cursor, ENDING_UNSUPPORTED_RULE);
     unwind_restore(&cursor->fp, base, rule->fp_offset);
     unwind_restore(&cursor->aux, base, rule->aux_offset);
     cursor->pc = arch_code_address(pc);

@@ -1,9 +1,10 @@
 /* How the daemon has the sampler date the samples of a process with generated code.
  *
- * The sampler wakes the daemon at the first such sample. The daemon opens the file that names the
- * code, and puts a watch on it. From then on a sample's key carries the file's change time and
- * size, and a change wakes the daemon, so that it sees the lines before they can be overwritten.
- * The daemon keeps the file open for as long as the watch is there. */
+ * The sampler wakes the daemon at the first such sample, by a message whose id is the PROCESS_ID.
+ * The daemon opens the file that names the code, and puts a watch on it. From then on a sample's
+ * key carries the file's change time and size, and a change wakes the daemon, so that it sees the
+ * lines before they can be overwritten. The daemon keeps the file open for as long as the watch is
+ * there. */
 #pragma once
 
 #include <linux/types.h>

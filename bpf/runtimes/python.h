@@ -15,17 +15,10 @@
 #define REFERENCE_TAG_BITS 3
 #define INSTRUCTION_BYTES 2
 
-/* What a thread's last sample found. */
-struct python_note {
-    __u64 image; /* changes with execve */
-    struct python_sighting sighting;
-    __u64 thread;
-};
+/* The state of a thread that took long to find. */
+MAP(python_threads, TASK_STORAGE, int, __u64, 0, BPF_F_NO_PREALLOC);
 
-MAP(python_builds, HASH, __u32, struct python_build, MAX_PYTHON_BUILDS, 0);
-MAP(python_notes, TASK_STORAGE, int, struct python_note, 0, BPF_F_NO_PREALLOC);
-
-struct python_walk {
+struct python_loop {
     struct scratch *s;
     struct python_scratch *p;
 };
@@ -34,7 +27,7 @@ struct python_walk {
  * has not started yet carries the id of the thread that made it. */
 GLOBAL int is_own_thread(struct python_scratch *p)
 {
-    if (!p)
+    if (!PYTHON_IS_ON || !p)
         return false;
     const struct python_layout *at = &p->layout;
     if (!read_object(p, p->thread,
@@ -47,7 +40,7 @@ GLOBAL int is_own_thread(struct python_scratch *p)
     return p->frame != 0;
 }
 
-static long search_step(__u32 index, struct python_walk *walk)
+static long search_step(__u32 index, struct python_loop *walk)
 {
     struct python_scratch *p = walk->p;
     const struct python_layout *at = &p->layout;
@@ -67,26 +60,30 @@ static long search_step(__u32 index, struct python_walk *walk)
 
 /* The thread-local pointer to a thread's state is NULL while it has released the GIL, so the
  * interpreters' lists are searched. Sets p->frame, to 0 if the thread runs no Python code. */
-INLINE void find_thread(struct python_walk *walk, struct python_note *note, __u64 runtime)
+INLINE void find_thread(struct python_loop *walk, struct task_struct *task, __u64 runtime)
 {
     struct python_scratch *p = walk->p;
     p->frame = 0;
-    p->thread = note ? note->thread : 0;
+    __u64 *known = bpf_task_storage_get(&python_threads, task, 0, 0);
+    p->thread = known ? *known : 0;
     if (p->thread && is_own_thread(p))
         return;
 
     p->thread = 0;
     p->interpreter = read_pointer(runtime + p->layout.runtime_interpreters);
     bpf_loop(MAX_THREAD_STEPS, search_step, walk, 0);
-    if (note)
-        note->thread = p->frame && p->steps >= LONG_SEARCH_STEPS ? p->thread : 0;
+    bool is_far = p->frame && p->steps >= LONG_SEARCH_STEPS;
+    if (is_far && !known)
+        known = bpf_task_storage_get(&python_threads, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
+    if (known)
+        *known = is_far ? p->thread : 0;
 }
 
 /* The low bits of the frame in p->object. One that has not begun is before its first instruction.
  */
 GLOBAL int place_in_code(struct python_scratch *p, __u64 code)
 {
-    if (!p)
+    if (!PYTHON_IS_ON || !p)
         return 0;
     const struct python_layout *at = &p->layout;
     bool is_entry = at->minor < 11 || (at->minor == 11 && FIELD(__u8, &p->object, at->frame_owner));
@@ -95,7 +92,7 @@ GLOBAL int place_in_code(struct python_scratch *p, __u64 code)
         index = FIELD(__u64, &p->object, at->frame_instruction) - code - at->code_instructions;
     index = MAX(index, 0);
     index = at->minor == 10 ? (__u64)index : (__u64)index / INSTRUCTION_BYTES;
-    return MIN(index, PYTHON_INSTRUCTION_MASK) | (is_entry ? PYTHON_ENTRY_FRAME : 0);
+    return MIN(index, FRAME_PLACE_MASK) | (is_entry ? FRAME_IS_ENTRY : 0);
 }
 
 INLINE __u64 *user_frame(struct scratch *s, __u32 index)
@@ -116,8 +113,8 @@ INLINE bool take_python_frame(struct scratch *s, struct python_scratch *p)
     __u8 owner = FIELD(__u8, &p->object, at->frame_owner);
     if (at->minor >= 12 && owner >= FIRST_C_OWNER) {
         if (s->user.depth > p->first_frame)
-            *user_frame(s, s->user.depth - 1) |= PYTHON_ENTRY_FRAME;
-        s->hash = hash_add(s->hash, PYTHON_ENTRY_FRAME);
+            *user_frame(s, s->user.depth - 1) |= FRAME_IS_ENTRY;
+        s->hash = hash_add(s->hash, FRAME_IS_ENTRY);
         return p->frame != 0;
     }
     if (s->user.depth - p->first_frame >= max_depth || s->user.depth >= MAX_USER_FRAMES) {
@@ -128,62 +125,33 @@ INLINE bool take_python_frame(struct scratch *s, struct python_scratch *p)
     __u64 code = FIELD(__u64, &p->object, at->frame_code) & ~REFERENCE_TAG_BITS;
     __u64 frame = (__u32)place_in_code(p, code);
     identify_code(s, p, code);
-    frame = p->code_id == PYTHON_UNREADABLE_CODE ? frame & PYTHON_ENTRY_FRAME : frame;
+    frame = p->code_id == PYTHON_UNREADABLE_CODE ? frame & FRAME_IS_ENTRY : frame;
     *user_frame(s, s->user.depth++) = frame | p->code_id;
     s->hash = hash_add(s->hash, frame | p->code_id);
     return p->frame != 0;
 }
 
-static long walk_python_frame(__u32 index, struct python_walk *walk)
+static long walk_python_frame(__u32 index, struct python_loop *walk)
 {
     (void)index;
     return !take_python_frame(walk->s, walk->p);
 }
 
-/* A walk that fails below the interpreter, in code without unwind information, never meets its
- * file. The thread's last sample knows where that is. */
-INLINE struct python_note *recall_interpreter(struct scratch *s, struct task_struct *task)
+GLOBAL int python_walk(struct scratch *s, struct python_scratch *p, struct runtime_layout *layout)
 {
-    struct python_note *note = bpf_task_storage_get(
-        &python_notes, task, 0, s->python.file ? BPF_LOCAL_STORAGE_GET_F_CREATE : 0);
-    if (!note)
-        return 0;
-    if (note->image != task->self_exec_id)
-        *note = (struct python_note){.image = task->self_exec_id};
-    if (s->python.file)
-        note->sighting = s->python;
-    s->python = note->sighting;
-    return note;
-}
-
-GLOBAL int walk_python_stack(struct scratch *s)
-{
-    if (!s)
+    if (!PYTHON_IS_ON || !s || !p || !layout)
         return 0;
     struct task_struct *task = bpf_get_current_task_btf();
-    struct python_note *note = recall_interpreter(s, task);
-    __u32 which = s->which, file = s->python.file;
-    const struct python_build *build = file ? bpf_map_lookup_elem(&python_builds, &file) : 0;
-    if (!build)
-        return 0;
-    struct python_scratch *p = bpf_map_lookup_elem(&python_scratches, &which);
-    if (!p)
-        return 0;
+    const struct python_build *build = (void *)layout;
 
     /* No object is at address 1. */
     p->code_type = p->code_object = p->name.located = p->file.located = 1;
     p->layout = build->layout;
     p->self = arch_thread_pointer(task);
     p->first_frame = s->user.depth;
-    struct python_walk walk = {s, p};
-    find_thread(&walk, note, s->python.bias + build->runtime);
+    struct python_loop walk = {s, p};
+    find_thread(&walk, task, s->sightings[RUNTIME_PYTHON].bias + build->runtime);
     if (p->frame)
         bpf_loop(2 * max_depth + 1, walk_python_frame, &walk, 0);
     return 0;
-}
-
-INLINE void add_python_frames(struct scratch *s)
-{
-    if (s->python.file || s->user.ending != ENDING_COMPLETE)
-        walk_python_stack(s);
 }

@@ -4,8 +4,10 @@
 #pragma once
 
 #include "bpf/core/messages.h"
+#include "bpf/runtimes/process_note.h"
 #include "bpf/runtimes/python_shared.h"
 
+#define PYTHON_IS_ON RUNTIME_IS_ON(RUNTIME_PYTHON)
 #define OBJECT_TYPE_AT 8
 #define TYPE_NAME_AT 24
 #define STRING_WIDTH(state) ((state) >> 2 & 7)
@@ -47,9 +49,6 @@ struct python_scratch {
     __u8 data[2 * PYTHON_TEXT_BYTES + PYTHON_LINE_TABLE_BYTES];
 };
 
-/* One beside each scratch that walks the current task: a tick can interrupt the other. */
-MAP(python_scratches, PERCPU_ARRAY, __u32, struct python_scratch, SCRATCH_TASK + 1, 0);
-
 INLINE __u64 read_pointer(__u64 address)
 {
     __u64 pointer = 0;
@@ -88,7 +87,7 @@ static long hash_words(__u32 index, struct span_hash *state)
 /* A span that cannot be read becomes empty. */
 GLOBAL int hash_span(struct python_scratch *p, struct python_span *span, __u64 limit)
 {
-    if (!p || !span)
+    if (!PYTHON_IS_ON || !p || !span)
         return 0;
     __u64 bytes = MIN(span->bytes, limit);
     OPAQUE(bytes);
@@ -105,7 +104,7 @@ GLOBAL int hash_span(struct python_scratch *p, struct python_span *span, __u64 l
 /* Returns false if it is the last frame's string, as a file's name often is. */
 GLOBAL int locate_string(struct python_scratch *p, struct python_span *span)
 {
-    if (!p || !span || span->object == span->located)
+    if (!PYTHON_IS_ON || !p || !span || span->object == span->located)
         return false;
     __u64 object = span->located = span->object;
     const struct python_layout *at = &p->layout;
@@ -132,7 +131,7 @@ INLINE __u64 copy_span(__u8 *to, const struct python_span *span, __u64 limit)
 
 GLOBAL int announce_code(struct scratch *s, struct python_scratch *p)
 {
-    if (!s || !p || was_sent(s, p->code_id))
+    if (!PYTHON_IS_ON || !s || !p || was_sent(s, p->code_id))
         return 0;
     __u64 name = copy_span(p->data, &p->name, PYTHON_TEXT_BYTES);
     __u64 file = copy_span(p->data + name, &p->file, PYTHON_TEXT_BYTES);
@@ -141,8 +140,8 @@ GLOBAL int announce_code(struct scratch *s, struct python_scratch *p)
     p->message.code = (struct python_code){
         p->first_line, p->layout.minor, lines, {name, p->name.width}, {file, p->file.width},
     };
-    if (send(s, &p->message.head, MESSAGE_PYTHON_CODE, sizeof(p->message) + name + file + lines,
-             ROOM_FOR_PYTHON_CODE, false))
+    if (send(s, &p->message.head, MESSAGE_RUNTIME + RUNTIME_PYTHON,
+             sizeof(p->message) + name + file + lines, ROOM_FOR_CODE, false))
         mark_sent(s, p->code_id);
     return 0;
 }
@@ -161,7 +160,7 @@ INLINE bool is_code_type(struct python_scratch *p, __u64 type)
 /* Returns whether it is a code object, having noted where its parts are. */
 GLOBAL int read_code(struct python_scratch *p, __u64 object)
 {
-    if (!p)
+    if (!PYTHON_IS_ON || !p)
         return false;
     const struct python_layout *at = &p->layout;
     __u8 last =
@@ -182,7 +181,7 @@ GLOBAL int read_code(struct python_scratch *p, __u64 object)
 /* Sets p->code_id. The calls are side by side because BPF allows only eight levels of them. */
 GLOBAL int identify_code(struct scratch *s, struct python_scratch *p, __u64 object)
 {
-    if (!s || !p || object == p->code_object)
+    if (!PYTHON_IS_ON || !s || !p || object == p->code_object)
         return 0;
     p->code_object = object;
     p->code_id = PYTHON_UNREADABLE_CODE;
@@ -196,6 +195,6 @@ GLOBAL int identify_code(struct scratch *s, struct python_scratch *p, __u64 obje
 
     __u64 hash = hash_add(hash_add(p->name.hash, p->first_line), p->file.hash);
     hash = hash_add(hash_add(hash, p->layout.minor), p->line_table.hash);
-    p->code_id = PYTHON_CODE(MAKE_FRAME(TAG_PYTHON, hash));
+    p->code_id = FRAME_CODE(MAKE_FRAME(RUNTIME_PYTHON, hash));
     return announce_code(s, p);
 }

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/units.h"
 #include "capture/capture_private.h"
+#include "capture/kinds/kinds.h"
 #include "capture/sampler/host.h"
 #include "capture/setup.h"
 
@@ -15,9 +16,10 @@ static void update_summary(Capture *capture)
 {
     const Stream *continuous = &capture->streams[STREAM_CONTINUOUS];
     Summary summary = {continuous->ledger,
-                       .kernel_name_bytes = kernel_names_bytes(capture->sources.kernel)};
+                       .kernel_name_bytes = kernel_names_bytes(capture->sources.kernel),
+                       .troubles = troubles_copy(capture->sources.troubles)};
     if (continuous->timers) {
-        summary.frequency = NS_PER_S / continuous->settings.period_ns;
+        summary.frequency = NS_PER_S / capture->settings[STREAM_CONTINUOUS].period_ns;
         summary.cpus = timers_cpus(continuous->timers);
     }
     for (int i = 0; i < STREAM_COUNT; i++)
@@ -25,6 +27,7 @@ static void update_summary(Capture *capture)
             summary.profile_bytes += builder_bytes(capture->streams[i].builder);
 
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&capture->summary_lock);
+    g_clear_pointer(&capture->summary.troubles, g_array_unref);
     capture->summary = summary;
 }
 
@@ -85,60 +88,74 @@ static size_t max_work_bytes(const Capture *capture, enum stream which)
                                                                    : memory_floor(ACCOUNT_WORK);
 }
 
+static bool set_stream(Capture *capture, enum stream which, struct stream_settings settings,
+                       GError **error)
+{
+    capture->settings[which] = settings;
+    return sampler_set_stream(capture->tables.sampler, which, settings, error) &&
+           kinds_follow(capture->tables.sampler, capture->settings, error);
+}
+
 static bool start_stream(Capture *capture, enum stream which, struct stream_settings settings,
                          GError **error)
 {
     Stream *stream = &capture->streams[which];
-    stream->settings = settings;
-    Sampler *sampler = capture->tables.sampler;
-    bool is_set = sampler_set_stream(sampler, which, settings, error);
+    bool is_set = set_stream(capture, which, settings, error);
     if (is_set && !stream->timers)
-        stream->timers = timers_new(capture->events, sampler, which, settings.period_ns, error);
+        stream->timers =
+            timers_new(capture->events, capture->tables.sampler, which, settings.period_ns, error);
 
     /* Last, because the profile's span starts here. */
     if (stream->builder)
-        builder_configure(stream->builder, settings.period_ns, settings.off_cpu);
+        builder_configure(stream->builder, settings);
     else
-        stream->builder = builder_new(which, max_work_bytes(capture, which), settings.period_ns,
-                                      settings.off_cpu);
+        stream->builder = builder_new(which, max_work_bytes(capture, which), settings);
     return is_set && stream->timers;
 }
 
-/* Does all that can fail in a change of the running stream, and undoes it on failure. The hook for
- * waits comes first, since until the old timers stop, each CPU has two. */
+/* Does all that can fail in a change of the running stream, and undoes it on failure. The kinds'
+ * hooks come first, since until the old timers stop, each CPU has two. */
 static bool prepare_continuous(Capture *capture, struct stream_settings settings, GError **error)
 {
-    Stream *stream = &capture->streams[STREAM_CONTINUOUS];
     Sampler *sampler = capture->tables.sampler;
-    if (settings.off_cpu && !sampler_expect_waits(sampler, error))
-        return false;
-    if (settings.period_ns == stream->settings.period_ns)
-        return true;
+    struct stream_settings both[STREAM_COUNT];
+    memcpy(both, capture->settings, sizeof(both));
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++)
+        both[STREAM_CONTINUOUS].spells[kind] |= settings.spells[kind];
 
-    Timers *timers =
-        timers_new(capture->events, sampler, STREAM_CONTINUOUS, settings.period_ns, error);
-    if (!timers) {
-        sampler_set_stream(sampler, STREAM_CONTINUOUS, stream->settings, NULL);
+    Timers **running = &capture->streams[STREAM_CONTINUOUS].timers, *timers = *running;
+    if (!kinds_follow(sampler, both, error) ||
+        (settings.period_ns != capture->settings[STREAM_CONTINUOUS].period_ns &&
+         !(timers = timers_new(capture->events, sampler, STREAM_CONTINUOUS, settings.period_ns,
+                               error)))) {
+        kinds_follow(sampler, capture->settings, NULL);
         return false;
     }
-    timers_free(stream->timers);
-    stream->timers = timers;
+    if (timers != *running)
+        timers_free(*running);
+    *running = timers;
     return true;
+}
+
+/* A kind that stays on keeps its spell. */
+static struct stream_settings plan_stream(Capture *capture, enum stream which, unsigned frequency,
+                                          const bool kinds[KIND_COUNT])
+{
+    struct stream_settings settings = {.period_ns = frequency ? NS_PER_S / frequency : 0};
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++)
+        if (kinds[kind] || !KINDS[kind].flag)
+            settings.spells[kind] = capture->settings[which].spells[kind] ?: ++capture->serial;
+    return settings;
 }
 
 bool capture_reconfigure(Capture *capture, const CaptureOptions *options, GError **error)
 {
-    if (options->off_cpu && !sampler_load_waits(capture->tables.sampler, error))
+    if (!kinds_load(capture->tables.sampler, options->kinds, error))
         return false;
     NAMING(capture);
-    const Stream *continuous = &capture->streams[STREAM_CONTINUOUS];
-    struct stream_settings settings = {0};
-    if (options->frequency)
-        settings.period_ns = NS_PER_S / options->frequency;
-    if (options->off_cpu)
-        settings.off_cpu = continuous->settings.off_cpu ?: ++capture->serial;
-
-    if (continuous->builder) {
+    struct stream_settings settings =
+        plan_stream(capture, STREAM_CONTINUOUS, options->frequency, options->kinds);
+    if (capture->streams[STREAM_CONTINUOUS].builder) {
         /* What was sampled under the old rules is named by them. */
         end_epoch(capture);
         if (options->frequency && !prepare_continuous(capture, settings, error))
@@ -157,8 +174,8 @@ static void start_parts(Capture *capture, const CaptureOptions *options)
     Tables *tables = &capture->tables;
     capture->max_window_bytes = options->max_window_bytes;
     capture->on_progress = options->on_progress;
-    parts_make(tables, &capture->sources, options);
-    SymbolizerOptions symbolizer = parts_symbolizer_options(&tables->budget, options);
+    setup_tables(tables, &capture->sources, options);
+    SymbolizerOptions symbolizer = setup_symbolizer_options(&tables->budget, options);
     symbolizer.debuginfod_urls = NULL;
     capture->table_loader = table_loader_new(tables->files, tables->rows, &symbolizer);
 
@@ -170,10 +187,10 @@ static void start_parts(Capture *capture, const CaptureOptions *options)
 Capture *capture_new(const CaptureOptions *options, GError **error)
 {
     g_autoptr(Capture) capture = g_new0(Capture, 1);
-    capture->tables.budget = budget_plan(options);
+    capture->tables.budget = budget_plan(&options->limits);
     if (!host_require(options->allow_unsafe_kernel, error) ||
         !(capture->events = perf_events_new(error)) ||
-        !(capture->tables.sampler = sampler_new(options, &capture->tables.budget, error)) ||
+        !(capture->tables.sampler = sampler_new(options->cgroup, &capture->tables.budget, error)) ||
         !budget_enforce(&capture->tables.budget, sampler_map_bytes(capture->tables.sampler), error))
         return NULL;
     drop_start_capabilities();
@@ -198,8 +215,9 @@ void capture_free(Capture *capture)
     drain_free(capture->drain);
     housekeeper_free(capture->housekeeper);
     table_loader_free(capture->table_loader);
-    parts_clear(&capture->tables, &capture->sources);
+    setup_undo(&capture->tables, &capture->sources);
     perf_events_free(capture->events);
+    g_clear_pointer(&capture->summary.troubles, g_array_unref);
     g_free(capture);
 }
 
@@ -241,13 +259,13 @@ static Profile *end_burst(Capture *capture, Ledger *ledger)
         *ledger = burst->ledger;
     builder_free(burst->builder);
     *burst = (Stream){0};
-    sampler_set_stream(capture->tables.sampler, STREAM_BURST, burst->settings, NULL);
+    set_stream(capture, STREAM_BURST, (struct stream_settings){0}, NULL);
     return profile;
 }
 
 bool capture_start_burst(Capture *capture, const BurstOptions *options, GError **error)
 {
-    if (options->off_cpu && !sampler_load_waits(capture->tables.sampler, error))
+    if (!kinds_load(capture->tables.sampler, options->kinds, error))
         return false;
     NAMING(capture);
     if (capture->streams[STREAM_BURST].builder)
@@ -256,22 +274,25 @@ bool capture_start_burst(Capture *capture, const BurstOptions *options, GError *
     if (!mark_processes(capture, options, serial, error))
         return false;
 
-    /* The waits of an earlier burst went on being counted while it was named. */
-    if (capture->has_stale_waits)
+    /* The open events of an earlier burst, such as waits, went on being counted while it was named.
+     */
+    if (capture->has_stale_events)
         end_epoch(capture);
-    capture->has_stale_waits = options->off_cpu;
+    capture->has_stale_events = memchr(options->kinds, true, sizeof(options->kinds));
 
     capture->ticks_before_burst = sampler_ticks(capture->tables.sampler, STREAM_BURST);
-    struct stream_settings settings = {NS_PER_S / options->frequency, options->min_wait_ns,
-                                       options->off_cpu ? serial : 0,
-                                       options->pid_count || options->command_pid ? serial : 0};
+    struct stream_settings settings =
+        plan_stream(capture, STREAM_BURST, options->frequency, options->kinds);
+    settings.min_weight = options->min_weight;
+    settings.mark = options->pid_count || options->command_pid ? serial : 0;
     if (!start_stream(capture, STREAM_BURST, settings, error)) {
         profile_free(end_burst(capture, NULL));
         return false;
     }
     /* A command has not begun yet. */
-    if (options->off_cpu && (options->pid_count || !options->command_pid))
-        sampler_adopt_sleepers(capture->tables.sampler, drain_catch_up, capture->drain);
+    if (options->pid_count || !options->command_pid)
+        kinds_adopt_running(capture->tables.sampler, options->kinds,
+                            (CatchUp){drain_catch_up, capture->drain});
     return true;
 }
 

@@ -6,41 +6,33 @@
 
 #include "base/memory.h"
 #include "base/units.h"
+#include "capture/naming/troubles.h"
+#include "capture/sampler/budget.h"
 #include "profile/profile.h"
 #include "symbolizer/symbolizer.h"
 #include "targets/targets.h"
 
 #define CAPTURE_MAX_HZ 10000
-#define CAPTURE_MAX_DEPTH 1024
-#define CAPTURE_DEFAULT_DEPTH 512
 #define CAPTURE_DEFAULT_SYMBOL_TIMEOUT_NS (5 * NS_PER_S)
 
 typedef struct Capture Capture;
 
-/* Zero means the default, for a size the one that follows from `memory_bytes`. */
+/* Zero means the default. */
 typedef struct {
     unsigned frequency;  /* of the continuous stream in Hz; 0 for none */
     int64_t interval_ns; /* the length of a window, which is how long an unused file stays open */
     const char *cgroup;  /* a folder of the v2 mount that limits both streams, or NULL */
-    bool off_cpu;
-    unsigned max_depth;
+    bool kinds[KIND_COUNT]; /* those that are not always on */
+    Limits limits;
     bool allow_unsafe_kernel;
     bool jvm_attach; /* ask each JVM for its perf map, which signals and pauses it */
     Targets *targets;
-    SymbolizerOptions symbolizer; /* memory_bytes and timeout_ns have defaults */
+    SymbolizerOptions symbolizer; /* its memory comes from the limits */
     const char *spill_dir;
     /* The most profile_work_bytes that a window may have, asked once the limit is set; or NULL. */
     size_t (*max_window_bytes)(void);
     /* Called on any thread when an epoch has been named, which takes up to 40 s; or NULL. */
     void (*on_progress)(void);
-
-    size_t memory_bytes;    /* the limit of the whole program */
-    unsigned kernel_counts; /* entries in each of the kernel's count maps */
-    size_t ring_bytes;
-    size_t counter_bytes;
-    size_t store_bytes;
-    size_t row_pool_bytes;
-    unsigned open_files;
 } CaptureOptions;
 
 typedef struct {
@@ -48,22 +40,9 @@ typedef struct {
     const int *pids; /* with their threads and later children; none means everything */
     size_t pid_count;
     int command_pid; /* one more, which counts from its next execve; or 0 */
-    bool off_cpu;
-    int64_t min_wait_ns;
+    bool kinds[KIND_COUNT];
+    int64_t min_weight; /* of an event, for the kinds that can leave light ones out */
 } BurstOptions;
-
-typedef struct {
-    const char *name; /* static: "row_pool", "stack_store", "open_files", ... */
-    const char *unit; /* static: "bytes" or "entries" */
-    uint64_t used, limit;
-} TableUse;
-
-/* A file that cost names or whole stacks. */
-typedef struct {
-    char *path;
-    char *reason;                 /* with the remedy */
-    uint64_t unnamed, incomplete; /* samples */
-} FileTrouble;
 
 typedef struct {
     Ledger samples;   /* of the continuous stream, up to the last window closed or looked at */
@@ -73,7 +52,7 @@ typedef struct {
     size_t memory_limit, bpf_map_bytes;
     SymbolizerStats symbolizers[2]; /* for rows, for names */
     GArray *tables;                 /* TableUse */
-    GArray *troubles;               /* FileTrouble, the costliest first */
+    GArray *troubles;               /* Trouble, the costliest first */
     GPtrArray *notes;               /* strings: standing warnings, each with its remedy */
 } CaptureStats;
 
@@ -82,7 +61,7 @@ Capture *capture_new(const CaptureOptions *options, GError **error);
 void capture_free(Capture *capture);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Capture, capture_free)
 
-/* Takes over frequency, interval_ns, off_cpu and targets; the rest needs a restart. A failure
+/* Takes over frequency, interval_ns, kinds and targets; the rest needs a restart. A failure
  * changes nothing. */
 bool capture_reconfigure(Capture *capture, const CaptureOptions *options, GError **error);
 
@@ -92,8 +71,8 @@ Profile *capture_take_window(Capture *capture);
 Profile *capture_peek_window(Capture *capture);
 
 /* Loads the tables of a program that is about to run, and of the C library and the loader, so that
- * its first samples need not wait for them. Some could not: Python's frames, or a walk over two
- * stacks. */
+ * its first samples need not wait for them. Some could not: an interpreter's frames, or a walk over
+ * two stacks. */
 void capture_prepare_for(Capture *capture, const char *program);
 
 /* Fails with ERROR_BUSY while another burst runs, and with ERROR_NOT_FOUND for an unknown pid. */
@@ -110,6 +89,3 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(CaptureStats, capture_stats_free)
 /* The rules in force, with a reference. */
 Targets *capture_targets(Capture *capture);
 void capture_report_memory(Capture *capture, MemoryReport *report);
-
-/* The memory limit for this host when none is set. */
-size_t capture_default_memory(void);

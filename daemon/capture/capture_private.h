@@ -1,6 +1,7 @@
 /* Shared by capture.c, which runs the capture, and capture_stats.c, which tells of it. */
 #pragma once
 
+#include "capture/capture.h"
 #include "capture/files/table_loader.h"
 #include "capture/housekeeper.h"
 #include "capture/intake/drain.h"
@@ -10,7 +11,6 @@
 typedef struct {
     Timers *timers;
     ProfileBuilder *builder; /* NULL while the stream is off */
-    struct stream_settings settings;
     Ledger ledger;
 } Stream;
 
@@ -19,6 +19,7 @@ typedef struct {
     Ledger samples;
     unsigned frequency, cpus;
     size_t profile_bytes, kernel_name_bytes;
+    GArray *troubles; /* a copy, which nobody changes */
 } Summary;
 
 struct Capture {
@@ -33,8 +34,9 @@ struct Capture {
 
     GMutex naming; /* over the streams and the name sources; held while an epoch ends */
     Stream streams[STREAM_COUNT];
-    uint32_t serial; /* for marks and spells of off-CPU time */
-    bool has_stale_waits;
+    struct stream_settings settings[STREAM_COUNT];
+    uint32_t serial;       /* for marks and spells */
+    bool has_stale_events; /* of the last burst */
     _Atomic uint64_t ticks_before_burst;
 
     GMutex summary_lock;

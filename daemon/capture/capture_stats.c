@@ -20,48 +20,56 @@ GPtrArray *capture_notes(Capture *capture)
     for (size_t i = 0; i < G_N_ELEMENTS(notes); i++)
         if (notes[i].applies)
             g_ptr_array_add(list, g_strdup(notes[i].text));
-    files_add_python_notes(capture->tables.files, list);
+    for (enum runtime id = RUNTIME_NONE + 1; id < RUNTIME_COUNT; id++)
+        if (sampler_lacks_runtime(capture->tables.sampler, id))
+            g_ptr_array_add(
+                list,
+                g_strdup_printf("this kernel refused to load the walker for %s, so those frames "
+                                "are missing. Please report it, with what SMOLDER_DEBUG=1 logs.",
+                                RUNTIMES[id]->title));
+    files_add_refusals(capture->tables.files, list);
     return list;
 }
 
+/* The caller gets a reference to its troubles. */
 static Summary read_summary(Capture *capture)
 {
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&capture->summary_lock);
+    g_array_ref(capture->summary.troubles);
     return capture->summary;
 }
 
-/* What a table has and could get just now, at most `max`. */
-static TableUse leased_table(const char *name, size_t used, size_t room, size_t max)
+static GArray *list_tables(const Tables *tables, const DrainUse *drain)
 {
-    return (TableUse){name, "bytes", used, MIN(used + room, max)};
+    const Budget *budget = &tables->budget;
+    FilesUse files = files_use_now(tables->files);
+    const TableUse of_bytes[] = {
+        leased_table("row_pool", NULL, row_pool_used_bytes(tables->rows), ACCOUNT_ROWS,
+                     budget->row_pool),
+        leased_table("stack_store", "capture;open epoch;stack store", drain->store_bytes,
+                     ACCOUNT_STACKS, budget->store),
+        {"counter", "bytes", drain->counter_bytes, budget->counter, "capture;open epoch;counter"},
+        {"spill_file", "bytes", drain->spill_bytes, budget->spill, NULL},
+        leased_table("held_stacks", "capture;held stacks", drain->held_bytes, ACCOUNT_COPIES,
+                     budget->held_stacks),
+        leased_table("paths", "capture;paths", dictionary_bytes(tables->dictionary), ACCOUNT_PATHS,
+                     SIZE_MAX),
+    };
+    const TableUse of_files[] = {
+        {"known_files", "entries", files.known, budget->known_files, NULL},
+        {"open_files", "entries", files.open, budget->open_files, NULL},
+    };
+    GArray *list = g_array_new(false, false, sizeof(TableUse));
+    g_array_append_vals(list, of_bytes, G_N_ELEMENTS(of_bytes));
+    runtimes_list_tables(tables->runtimes, list);
+    return g_array_append_vals(list, of_files, G_N_ELEMENTS(of_files));
 }
 
 CaptureStats *capture_stats(Capture *capture)
 {
     const Tables *tables = &capture->tables;
-    const Budget *budget = &tables->budget;
     Summary summary = read_summary(capture);
     DrainUse drain = drain_use(capture->drain);
-    FilesUse files = files_use_now(tables->files);
-    JitUse jit = jit_use(tables->jit);
-    const TableUse uses[] = {
-        leased_table("row_pool", row_pool_used_bytes(tables->rows), memory_room(ACCOUNT_ROWS),
-                     budget->row_pool),
-        leased_table("stack_store", drain.store_bytes, memory_room(ACCOUNT_STACKS), budget->store),
-        {"counter", "bytes", drain.counter_bytes, budget->counter},
-        {"spill_file", "bytes", drain.spill_bytes, budget->spill},
-        leased_table("held_stacks", drain.held_bytes, memory_room(ACCOUNT_COPIES),
-                     budget->held_stacks),
-        leased_table("paths", dictionary_bytes(tables->dictionary), memory_room(ACCOUNT_PATHS),
-                     SIZE_MAX),
-        leased_table("python_code", dictionary_bytes(tables->python_code),
-                     memory_room(ACCOUNT_CODE), SIZE_MAX),
-        leased_table("jit_index", jit.bytes, memory_room(ACCOUNT_CODE), budget->jit_index),
-        {"jit_processes", "entries", jit.processes, budget->jit_processes},
-        {"known_files", "entries", files.known, budget->known_files},
-        {"open_files", "entries", files.open, budget->open_files},
-    };
-
     CaptureStats *stats = g_new(CaptureStats, 1);
     *stats = (CaptureStats){
         .samples = summary.samples,
@@ -69,13 +77,12 @@ CaptureStats *capture_stats(Capture *capture)
         .drains = drain.drains,
         .frequency = summary.frequency,
         .cpus = summary.cpus,
-        .memory_limit = budget->memory,
+        .memory_limit = tables->budget.memory,
         .bpf_map_bytes = sampler_map_bytes(tables->sampler),
         .symbolizers = {table_loader_stats(capture->table_loader),
                         symbol_reader_stats(capture->sources.symbols)},
-        .tables = g_array_append_vals(g_array_new(false, false, sizeof(TableUse)), uses,
-                                      G_N_ELEMENTS(uses)),
-        .troubles = troubles_list(capture->sources.troubles),
+        .tables = list_tables(tables, &drain),
+        .troubles = summary.troubles,
         .notes = capture_notes(capture),
     };
     return stats;
@@ -101,17 +108,18 @@ static void report_map(const char *name, size_t bytes, void *context)
 void capture_report_memory(Capture *capture, MemoryReport *report)
 {
     Summary summary = read_summary(capture);
+    g_array_unref(summary.troubles);
     DrainUse drain = drain_use(capture->drain);
     sampler_visit_maps(capture->tables.sampler, report_map, report);
     report->add(report, "capture", sizeof(*capture));
     report->add(report, "capture;BPF loader", sampler_loader_bytes(capture->tables.sampler));
-    report->add(report, "capture;open epoch;stack store", drain.store_bytes);
-    report->add(report, "capture;open epoch;counter", drain.counter_bytes);
-    report->add(report, "capture;held stacks", drain.held_bytes);
+    g_autoptr(GArray) tables = list_tables(&capture->tables, &drain);
+    for (guint i = 0; i < tables->len; i++) {
+        const TableUse *table = &g_array_index(tables, TableUse, i);
+        if (table->memory_path)
+            report->add(report, table->memory_path, table->used);
+    }
     report->add(report, "capture;open window", summary.profile_bytes);
     report->add(report, "capture;kernel names", summary.kernel_name_bytes);
-    report->add(report, "capture;paths", dictionary_bytes(capture->tables.dictionary));
-    report->add(report, "capture;Python code", dictionary_bytes(capture->tables.python_code));
-    report->add(report, "capture;JIT index", jit_use(capture->tables.jit).bytes);
     report->add(report, "capture;files", files_use_now(capture->tables.files).bytes);
 }

@@ -1,6 +1,6 @@
 #include "capture/setup.h"
 
-SymbolizerOptions parts_symbolizer_options(const Budget *budget, const CaptureOptions *options)
+SymbolizerOptions setup_symbolizer_options(const Budget *budget, const CaptureOptions *options)
 {
     SymbolizerOptions symbolizer = options->symbolizer;
     symbolizer.memory_bytes = budget->symbolizer;
@@ -33,33 +33,32 @@ static void remove_slab(uint32_t slab, void *tables)
     sampler_remove_slab(((Tables *)tables)->sampler, slab);
 }
 
-void parts_make(Tables *tables, NameSources *sources, const CaptureOptions *options)
+void setup_tables(Tables *tables, NameSources *sources, const CaptureOptions *options)
 {
     const Budget *budget = &tables->budget;
-    SymbolizerOptions symbolizer = parts_symbolizer_options(budget, options);
+    SymbolizerOptions symbolizer = setup_symbolizer_options(budget, options);
     tables->files = files_new(tables->sampler, budget);
     tables->rows =
         row_pool_new(budget->row_pool, &(RowPoolUser){last_use, publish, wait_for_sampler,
                                                       add_slabs, remove_slab, tables});
     memory_set_trimmer(ACCOUNT_ROWS, row_pool_trim, tables->rows);
     tables->dictionary = dictionary_new(ACCOUNT_PATHS, budget->epoch_texts);
-    tables->python_code = dictionary_new(ACCOUNT_CODE, budget->epoch_texts);
     tables->services = services_new(tables->sampler, tables->dictionary);
-    tables->jit = jit_new(tables->sampler, budget, options->jvm_attach, symbolizer.timeout_ns);
+    tables->runtimes = runtimes_new(
+        &(RuntimeSetup){tables->sampler, budget, symbolizer.timeout_ns, options->jvm_attach});
     *sources = (NameSources){tables, symbol_reader_new(tables->files, &symbolizer),
                              kernel_names_new(tables->sampler), troubles_new()};
 }
 
-void parts_clear(Tables *tables, NameSources *sources)
+void setup_undo(Tables *tables, NameSources *sources)
 {
     memory_set_trimmer(ACCOUNT_ROWS, NULL, NULL);
     symbol_reader_free(sources->symbols);
     kernel_names_free(sources->kernel);
-    troubles_free(sources->troubles);
-    jit_free(tables->jit);
+    g_clear_pointer(&sources->troubles, g_array_unref);
+    runtimes_free(tables->runtimes);
     services_free(tables->services);
     dictionary_free(tables->dictionary);
-    dictionary_free(tables->python_code);
     row_pool_free(tables->rows);
     files_free(tables->files);
     sampler_free(tables->sampler);

@@ -1,11 +1,12 @@
 /* Makes and frees what lies between the sampler and a named profile. */
 #pragma once
 
+#include "capture/capture.h"
 #include "capture/naming/frame_names.h"
 
 /* `tables` comes with its budget and its sampler. Starts threads. */
-void parts_make(Tables *tables, NameSources *sources, const CaptureOptions *options);
+void setup_tables(Tables *tables, NameSources *sources, const CaptureOptions *options);
 /* Frees the sampler too. Parts that were never made are zero. */
-void parts_clear(Tables *tables, NameSources *sources);
+void setup_undo(Tables *tables, NameSources *sources);
 
-SymbolizerOptions parts_symbolizer_options(const Budget *budget, const CaptureOptions *options);
+SymbolizerOptions setup_symbolizer_options(const Budget *budget, const CaptureOptions *options);

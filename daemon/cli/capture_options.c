@@ -66,10 +66,10 @@ static bool check_type(const char *type, GError **error)
 
 bool capture_agree_on_type(BurstRequest *request, char **type, GError **error)
 {
-    const char *off_cpu = CAPTURE_COLUMNS[COLUMN_OFFCPU].type;
-    if (request->burst.off_cpu && !*type)
-        *type = g_strdup(off_cpu);
-    request->burst.off_cpu |=
-        g_strcmp0(*type, off_cpu) == 0 || g_strcmp0(*type, CAPTURE_COLUMNS[COLUMN_WAITS].type) == 0;
+    if (burst_request_kind(request) && !*type)
+        *type = g_strdup(kind_type(burst_request_kind(request)));
+    enum kind kind = kind_with_type(*type ?: "");
+    if (kind < KIND_COUNT && KINDS[kind].flag)
+        request->burst.kinds[kind] = true;
     return !*type || check_type(*type, error);
 }

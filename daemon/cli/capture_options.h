@@ -1,5 +1,5 @@
 /* The flags that ask for a burst, shared by `record` and `dump`:
- * [-d DUR] [-F HZ] [-p PID]... [--off-cpu [--min-wait DUR]] */
+ * [-d DUR] [-F HZ] [-p PID]..., and those of the kinds */
 #pragma once
 
 #include "control/burst_request.h"
@@ -9,6 +9,6 @@
  *     g_option_context_add_group(context, capture_option_group(&request)); */
 GOptionGroup *capture_option_group(BurstRequest *request);
 
-/* For a capture, --off-cpu and --type offcpu each imply the other. `type` is the view's. One that
+/* For a capture, a kind's flag and its --type each imply the other. `type` is the view's. One that
  * no capture has is an ERROR_USAGE. */
 bool capture_agree_on_type(BurstRequest *request, char **type, GError **error);

@@ -56,8 +56,9 @@ static bool check_combination(const Dump *dump, GError **error)
         return fail_as(error, ERROR_USAGE,
                        "-d, -F, -p and --off-cpu take a capture now, so they do not go with "
                        "--since, --until or --state-dir. %s",
-                       dump->capture.burst.off_cpu ? "For past waits, use --type offcpu."
-                                                   : "A past span ends at --until.");
+                       dump->capture.burst.kinds[KIND_OFF_CPU]
+                           ? "For past waits, use --type offcpu."
+                           : "A past span ends at --until.");
     if (wants_self_memory(dump) && (of_the_past || dump->capture.given))
         return fail_as(error, ERROR_USAGE,
                        "--type self-memory shows the running daemon as it is now, so it goes with "

@@ -87,7 +87,7 @@ static bool start(Recording *recording, GError **error)
     CaptureOptions options = {.cgroup = recording->cgroup,
                               .allow_unsafe_kernel = recording->allow_unsafe_kernel,
                               .jvm_attach = recording->jvm_attach,
-                              .memory_bytes = MEMORY_FACTOR * capture_default_memory()};
+                              .limits.memory_bytes = MEMORY_FACTOR * budget_host_memory()};
     if (!(recording->capture = capture_new(&options, error)))
         return false;
     g_autofree char *program =
@@ -158,13 +158,14 @@ static void tell_outcome(const CaptureStats *stats, Ledger ledger)
     g_message("%" PRIu64 " samples: %" PRIu64 " complete, %" PRIu64 " truncated, %" PRIu64
               " incomplete, %" PRIu64 " overflow",
               ledger.taken, ledger.complete, ledger.truncated, ledger.incomplete, ledger.overflow);
-    for (guint i = 0; i < MIN(stats->troubles->len, TROUBLES_SHOWN); i++) {
-        const FileTrouble *trouble = &g_array_index(stats->troubles, FileTrouble, i);
-        uint64_t cost = MAX(trouble->unnamed, trouble->incomplete);
-        if (cost * 100 >= ledger.taken * TROUBLE_SHOWN_FROM_PERCENT)
-            g_message("%" PRIu64 " %s in %s: %s", cost,
-                      cost == trouble->unnamed ? "with unnamed frames" : "incomplete",
-                      trouble->path, trouble->reason);
+    /* The view tells why stacks are incomplete. */
+    for (guint i = 0, shown = 0; i < stats->troubles->len && shown < TROUBLES_SHOWN; i++) {
+        const Trouble *trouble = &g_array_index(stats->troubles, Trouble, i);
+        if (trouble->unnamed * 100 < ledger.taken * TROUBLE_SHOWN_FROM_PERCENT)
+            continue;
+        g_message("%" PRIu64 " with unnamed frames in %s: %s", trouble->unnamed, trouble->path,
+                  trouble->reason);
+        shown++;
     }
 }
 

@@ -6,6 +6,7 @@
 #include "format/quantity.h"
 
 #define FILES_SHOWN 10
+#define CAUSES_SHOWN 3
 
 static double number(const json_t *object, const char *key)
 {
@@ -123,9 +124,15 @@ static void print_files(const json_t *files)
     for (size_t i = 0; i < MIN(count, FILES_SHOWN); i++) {
         const json_t *file = json_array_get(files, i);
         g_autofree char *path = query_text(file, "path");
-        g_autofree char *reason = query_text(file, "reason");
-        printf("  %s (samples: %.0f unnamed, %.0f incomplete)\n    %s\n", path,
-               number(file, "unnamed"), number(file, "incomplete"), reason);
+        printf("  %s (samples: %.0f unnamed, %.0f incomplete)\n", path, number(file, "unnamed"),
+               number(file, "incomplete"));
+        const json_t *causes = json_object_get(file, "causes");
+        for (size_t j = 0; j < MIN(json_array_size(causes), CAUSES_SHOWN); j++) {
+            const json_t *cause = json_array_get(causes, j);
+            g_autofree char *reason = query_text(cause, "reason");
+            printf("    %.0f: %s\n", MAX(number(cause, "unnamed"), number(cause, "incomplete")),
+                   reason);
+        }
     }
     if (count > FILES_SHOWN)
         printf("  and %zu more, which --json lists\n", count - FILES_SHOWN);

@@ -92,7 +92,7 @@ static bool apply_flags(Config *config, const GPtrArray *flags, GError **error)
 static void derive(Config *config)
 {
     CaptureOptions *capture = &config->capture;
-    capture->memory_bytes = capture->memory_bytes ?: capture_default_memory();
+    capture->limits.memory_bytes = capture->limits.memory_bytes ?: budget_host_memory();
     capture->spill_dir = config->control.spool_dir = config->history.state_dir;
     capture->symbolizer.thrifty = true;
     capture->symbolizer.debuginfod_cache =

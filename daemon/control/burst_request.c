@@ -59,19 +59,28 @@ bool burst_request_set(BurstRequest *request, const char *name, const char *valu
     if (g_str_equal(name, "pid"))
         return add_pids(request, value, error);
     if (g_str_equal(name, "min-wait"))
-        return parse_duration(value, &request->burst.min_wait_ns, error);
-    if (g_str_equal(name, "off-cpu"))
-        return parse_switch(value, &request->burst.off_cpu, error);
+        return parse_duration(value, &request->burst.min_weight, error);
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++)
+        if (g_strcmp0(name, KINDS[kind].flag) == 0)
+            return parse_switch(value, &request->burst.kinds[kind], error);
     return fail_as(error, ERROR_USAGE, "\"%s\" is not a setting of a capture.", name);
 }
 
 bool burst_request_finish(BurstRequest *request, GError **error)
 {
-    if (request->burst.min_wait_ns && !request->burst.off_cpu)
+    if (request->burst.min_weight && !request->burst.kinds[KIND_OFF_CPU])
         return fail_as(error, ERROR_USAGE, "--min-wait needs --off-cpu.");
     if (!request->burst.frequency)
         request->burst.frequency = DEFAULT_BURST_HZ;
     return true;
+}
+
+const Kind *burst_request_kind(const BurstRequest *request)
+{
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++)
+        if (request->burst.kinds[kind])
+            return &KINDS[kind];
+    return NULL;
 }
 
 void burst_request_clear(BurstRequest *request)

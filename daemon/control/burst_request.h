@@ -16,10 +16,12 @@ typedef struct {
     GArray *pids;        /* what burst.pids points into */
 } BurstRequest;
 
-/* `name` is duration, frequency, pid (one, or a list with commas), off-cpu or min-wait.
+/* `name` is duration, frequency, pid (one, or a list with commas), min-wait or a kind's flag.
  * Errors are ERROR_USAGE. */
 bool burst_request_set(BurstRequest *request, const char *name, const char *value, GError **error);
 /* Checks that the settings go together, and fills in the default rate. */
 bool burst_request_finish(BurstRequest *request, GError **error);
+/* The kind that it is shown by, if it has asked for one by its flag; else NULL. */
+const Kind *burst_request_kind(const BurstRequest *request);
 void burst_request_clear(BurstRequest *request);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(BurstRequest, burst_request_clear)

@@ -18,9 +18,10 @@ static void log_burst(const Request *request, const BurstRequest *wanted)
     g_autoptr(GString) targets = g_string_new(wanted->burst.pid_count ? "PID" : "every process");
     for (size_t i = 0; i < wanted->burst.pid_count; i++)
         g_string_append_printf(targets, " %d", wanted->burst.pids[i]);
-    g_message("capturing %s for %s: %g s at %u Hz%s.", targets->str, request->caller,
+    const Kind *kind = burst_request_kind(wanted);
+    g_message("capturing %s for %s: %g s at %u Hz%s%s.", targets->str, request->caller,
               (double)wanted->duration_ns / NS_PER_S, wanted->burst.frequency,
-              wanted->burst.off_cpu ? ", with off-CPU time" : "");
+              kind ? ", with --" : "", kind ? kind->flag : "");
 }
 
 static Profile *take_burst(Request *request, void *context, GError **error)
@@ -51,8 +52,9 @@ static bool answer_burst(Request *request, Backend *backend, BurstRequest *wante
     if (!g_mutex_trylock(&backend->burst_lock))
         return fail_as(error, ERROR_BUSY, "another capture is running. Try again when it ends.");
 
-    bool answered = answer_profile(request, backend, wanted->burst.off_cpu ? "offcpu" : NULL,
-                                   take_burst, &(Burst){backend, wanted}, error);
+    const Kind *kind = burst_request_kind(wanted);
+    bool answered = answer_profile(request, backend, kind ? kind_type(kind) : NULL, take_burst,
+                                   &(Burst){backend, wanted}, error);
     g_mutex_unlock(&backend->burst_lock);
     return answered;
 }

@@ -184,8 +184,11 @@ Profile *client_capture(const char *socket_path, const BurstOptions *burst, int6
     g_autoptr(GString) route = g_string_new("/v1/capture?format=raw");
     g_string_append_printf(route, "&duration=%" PRId64 "ns&frequency=%u", duration_ns,
                            burst->frequency);
-    if (burst->off_cpu)
-        g_string_append_printf(route, "&off-cpu&min-wait=%" PRId64 "ns", burst->min_wait_ns);
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++)
+        if (burst->kinds[kind])
+            g_string_append_printf(route, "&%s", KINDS[kind].flag);
+    if (burst->min_weight)
+        g_string_append_printf(route, "&min-wait=%" PRId64 "ns", burst->min_weight);
     for (size_t i = 0; i < burst->pid_count; i++)
         g_string_append_printf(route, i ? ",%d" : "&pid=%d", burst->pids[i]);
 

@@ -103,17 +103,31 @@ static void describe_tables(json_t *section, const GArray *tables)
     }
 }
 
+static void add_count(json_t *object, const char *key, uint64_t more)
+{
+    put_count(object, key, json_integer_value(json_object_get(object, key)) + more);
+}
+
+/* A file comes where its costliest reason does. */
 static json_t *list_troubles(const GArray *troubles)
 {
     json_t *list = json_array();
+    g_autoptr(GHashTable) files = g_hash_table_new(g_str_hash, g_str_equal);
     for (unsigned i = 0; i < troubles->len; i++) {
-        const FileTrouble *trouble = &g_array_index(troubles, FileTrouble, i);
-        json_t *file = json_object();
-        put_text(file, "path", trouble->path);
-        put_text(file, "reason", trouble->reason);
-        put_count(file, "unnamed", trouble->unnamed);
-        put_count(file, "incomplete", trouble->incomplete);
-        json_array_append_new(list, file);
+        const Trouble *trouble = &g_array_index(troubles, Trouble, i);
+        json_t *file = g_hash_table_lookup(files, trouble->path), *cause = json_object();
+        if (!file) {
+            g_hash_table_insert(files, trouble->path, file = json_pack("{s[]}", "causes"));
+            json_array_append_new(list, file);
+            put_text(file, "path", trouble->path);
+            put_text(file, "reason", trouble->reason);
+        }
+        add_count(file, "unnamed", trouble->unnamed);
+        add_count(file, "incomplete", trouble->incomplete);
+        put_text(cause, "reason", trouble->reason);
+        put_count(cause, "unnamed", trouble->unnamed);
+        put_count(cause, "incomplete", trouble->incomplete);
+        json_array_append_new(json_object_get(file, "causes"), cause);
     }
     return list;
 }

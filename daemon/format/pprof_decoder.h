@@ -8,7 +8,7 @@
 #include "format/pprof_fields.h"
 #include "profile/profile_private.h"
 
-#define TOGETHER FRAMES_TOGETHER /* strings or frames that are interned at once */
+#define TOGETHER 16 /* strings or frames that are interned at once */
 
 /* Finds a mapping, function or location by its id. Most tools number them from 1, in order. */
 typedef struct {

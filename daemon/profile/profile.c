@@ -10,14 +10,6 @@
 #define NODES_AHEAD 25
 #define NODES_IN_A_CACHE_LINE 5
 
-const Column CAPTURE_COLUMNS[CAPTURE_COLUMN_COUNT] = {
-    [COLUMN_SAMPLES] = {"samples", "count", false},
-    [COLUMN_CPU] = {"cpu", "nanoseconds", false},
-    [COLUMN_WAITS] = {"waits", "count", false},
-    [COLUMN_OFFCPU] = {"offcpu", "nanoseconds", false},
-    [COLUMN_LONGEST] = {"longest_wait", "nanoseconds", true},
-};
-
 static void service_clear(void *data)
 {
     Service *service = data;
@@ -123,32 +115,14 @@ static FrameRecord make_record(StringTable *strings, const Frame *frame, StringI
     return record;
 }
 
-void profile_intern_frames(Profile *profile, const Frame *frames, size_t count, FrameId *ids)
-{
-    g_assert(count <= FRAMES_TOGETHER);
-    Text names[FRAMES_TOGETHER];
-    names[0] = (Text){0}; /* for gcc, which fears a count of 0 */
-    StringId functions[FRAMES_TOGETHER];
-    for (size_t i = 0; i < count; i++) {
-        const char *name = frames[i].function ?: "";
-        names[i] = text_make(name, strlen(name));
-    }
-    string_table_intern_all(&profile->strings, names, count, functions);
-
-    static const FrameRecord NONE;
-    FrameRecord records[FRAMES_TOGETHER];
-    const FrameRecord *last =
-        profile->frames.count ? frame_record(profile, profile->frames.count - 1) : &NONE;
-    for (size_t i = 0; i < count; last = &records[i++])
-        records[i] = make_record(&profile->strings, &frames[i], functions[i], last);
-    table_intern_all(&profile->frames, records, count, ids);
-}
-
 FrameId profile_intern_frame(Profile *profile, const Frame *frame)
 {
-    FrameId id;
-    profile_intern_frames(profile, frame, 1, &id);
-    return id;
+    static const FrameRecord NONE;
+    const FrameRecord *last =
+        profile->frames.count ? frame_record(profile, profile->frames.count - 1) : &NONE;
+    FrameRecord record = make_record(&profile->strings, frame,
+                                     string_table_intern(&profile->strings, frame->function), last);
+    return table_intern(&profile->frames, &record);
 }
 
 FrameId profile_intern_label(Profile *profile, StringId key, StringId value)

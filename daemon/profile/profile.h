@@ -3,33 +3,15 @@
 #pragma once
 
 #include "base/lease.h"
+#include "profile/kinds.h"
 
 typedef struct Profile Profile;
 typedef uint32_t FrameId;
 typedef uint32_t ServiceId;
 
-/* One kind of value. A column with `is_max` combines by maximum, the others by sum. */
-typedef struct {
-    const char *type;
-    const char *unit;
-    bool is_max;
-} Column;
-
 /* The unit of a column that counts the events behind the one before it, and is thinned with that.
  */
 #define UNIT_EVENTS_BEHIND "events behind"
-
-/* What smolder captures: the first two always, the rest where off-CPU time is on. */
-enum {
-    COLUMN_SAMPLES, /* samples, count */
-    COLUMN_CPU,     /* cpu, nanoseconds */
-    COLUMN_WAITS,   /* waits, count */
-    COLUMN_OFFCPU,  /* offcpu, nanoseconds */
-    COLUMN_LONGEST, /* longest_wait, nanoseconds, a maximum */
-    CAPTURE_COLUMN_COUNT,
-    CPU_COLUMN_COUNT = COLUMN_WAITS,
-};
-extern const Column CAPTURE_COLUMNS[CAPTURE_COLUMN_COUNT];
 
 typedef struct {
     int64_t start_ns; /* wall clock */
@@ -53,6 +35,7 @@ static inline int64_t value_sum(int64_t a, int64_t b)
     return sum;
 }
 
+/* The numbers are stored, so a new one goes last. */
 typedef enum {
     FRAME_NATIVE,
     FRAME_KERNEL,
@@ -61,6 +44,12 @@ typedef enum {
     FRAME_MARKER, /* one of MARKER_* */
     FRAME_SCOPE,  /* a service or a label, shown as a node */
 } FrameKind;
+
+/* Whether an interpreter runs it, which has native frames of its own around it. */
+static inline bool frame_is_interpreted(FrameKind kind)
+{
+    return kind == FRAME_PYTHON;
+}
 
 #define MARKER_TRUNCATED "[truncated]"
 #define MARKER_INCOMPLETE "[incomplete]"
@@ -79,8 +68,9 @@ bool name_is_root_marker(const char *name);
 
 /* NULL strings read back as "". */
 typedef struct {
-    const char *function;    /* as shown: demangled, or "module+0xOFFSET"; never with "_[k]" */
-    const char *system_name; /* the raw symbol, where it differs */
+    const char *function; /* as shown: demangled, or "module+0xOFFSET"; never with "_[k]" */
+    const char
+        *system_name; /* the raw symbol, where it differs; for MARKER_INCOMPLETE, the cause */
     const char *file;
     const char *module; /* the mapped file's path */
     const char *build_id;
@@ -131,9 +121,6 @@ const ProfileInfo *profile_read_info(const Profile *profile);
 
 /* Equal frames get equal ids. */
 FrameId profile_intern_frame(Profile *profile, const Frame *frame);
-/* The same for several, which is faster than one by one. */
-#define FRAMES_TOGETHER 16
-void profile_intern_frames(Profile *profile, const Frame *frames, size_t count, FrameId *ids);
 /* A service is a name and a set of labels (unit, pod, ...): one series on the server. */
 ServiceId profile_intern_service(Profile *profile, const char *name, const Label *labels,
                                  size_t label_count);

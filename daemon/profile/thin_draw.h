@@ -5,7 +5,7 @@
 
 /* Columns that tell of the same events, and so are thinned together: by `leader`, with perhaps a
  * count before or after it, and then maximums from `summed_end`. CPU time is one measure, and
- * off-CPU time another. */
+ * waiting another. */
 typedef struct {
     size_t first, leader, summed_end, end;
 } Measure;

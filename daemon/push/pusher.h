@@ -10,7 +10,7 @@ typedef struct Settings Settings;
 
 typedef enum {
     ENDPOINT_PUSH,   /* /push.v1.PusherService/Push */
-    ENDPOINT_INGEST, /* /ingest, which files off-CPU time under process_cpu */
+    ENDPOINT_INGEST, /* /ingest, which files every kind under process_cpu */
 } PushEndpoint;
 
 #define PUSH_DEFAULT_MAX_AGE_NS (3600 * NS_PER_S)

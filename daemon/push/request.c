@@ -67,9 +67,9 @@ static GTree *series_labels(const PushOptions *options, const Series *series)
     return labels;
 }
 
-static GBytes *push_body(GTree *labels, const ProfileType *type, GBytes *profile)
+static GBytes *push_body(GTree *labels, const Kind *kind, GBytes *profile)
 {
-    g_tree_insert(labels, "__name__", g_strdup(type->name));
+    g_tree_insert(labels, "__name__", g_strdup(kind->pushed_name));
     g_autofree Push__Label *pairs = g_new(Push__Label, g_tree_nnodes(labels));
     g_autofree Push__Label **pointers = g_new(Push__Label *, g_tree_nnodes(labels));
     Push__Series series = PUSH__SERIES__INIT;
@@ -131,7 +131,7 @@ Request *request_new(const PushOptions *options, const Series *series, unsigned 
     g_autoptr(GTree) labels = series_labels(options, series);
     g_autoptr(GBytes) packed = gzip_compress(pprof, GZIP_LEVEL);
     if (options->endpoint == ENDPOINT_PUSH)
-        return assemble(options, NULL, push_body(labels, series->type, packed));
+        return assemble(options, NULL, push_body(labels, series->kind, packed));
 
     const ProfileInfo *info = profile_read_info(series->window);
     g_autofree char *query = ingest_query(labels, part_time_ns(info, part), info->duration_ns);

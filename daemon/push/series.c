@@ -4,10 +4,6 @@
 #include "format/pprof.h"
 #include "profile/table.h"
 
-#define CPU_COLUMN "cpu"
-
-static const ProfileType TYPES[] = {{"process_cpu", CPU_COLUMN}, {"offcpu", "offcpu"}};
-
 /* 64-bit FNV-1a. Keys outlive the daemon, so this is part of the format. */
 #define HASH_START UINT64_C(0xcbf29ce484222325)
 #define HASH_PRIME UINT64_C(0x100000001b3)
@@ -37,16 +33,16 @@ static uint64_t hash_service(uint64_t hash, const char *name, const Label *label
     return hash_labels(hash_text(hash, name), labels, count);
 }
 
-static size_t count_stacks(const Profile *window, ServiceId id, const ProfileType *type)
+static size_t count_stacks(const Profile *window, ServiceId id, const Kind *kind)
 {
-    int column = profile_find_column(window, type->column);
+    int column = profile_find_column(window, kind_type(kind));
     return column < 0 ? 0 : profile_stack_count(window, id, column);
 }
 
 static bool has_values(const Profile *window, ServiceId id)
 {
-    for (const ProfileType *type = TYPES; type < TYPES + G_N_ELEMENTS(TYPES); type++)
-        if (count_stacks(window, id, type))
+    for (const Kind *kind = KINDS; kind < KINDS + KIND_COUNT; kind++)
+        if (count_stacks(window, id, kind))
             return true;
     return false;
 }
@@ -74,7 +70,7 @@ GArray *members_list(const Profile *window)
     for (ServiceId id = 0; id < profile_service_count(window); id++) {
         if (!has_values(window, id))
             continue;
-        Sum cpu = {.column = profile_find_column(window, CPU_COLUMN)};
+        Sum cpu = {.column = profile_find_column(window, kind_type(&KINDS[KIND_CPU]))};
         if (cpu.column >= 0)
             profile_visit(window, id, add_to_sum, &cpu);
         size_t count;
@@ -87,20 +83,20 @@ GArray *members_list(const Profile *window)
     return list;
 }
 
-/* Adds a series of each type in which the services of `model` have a value. */
+/* Adds a series of each kind in which the services of `model` have a value. */
 static void add_series(GArray *list, Series model)
 {
-    for (const ProfileType *type = TYPES; type < TYPES + G_N_ELEMENTS(TYPES); type++) {
+    for (const Kind *kind = KINDS; kind < KINDS + KIND_COUNT; kind++) {
         Series series = model;
         for (guint i = 0; i < model.services->len; i++)
             series.stack_count +=
-                count_stacks(model.window, g_array_index(model.services, ServiceId, i), type);
+                count_stacks(model.window, g_array_index(model.services, ServiceId, i), kind);
         if (!series.stack_count)
             continue;
-        series.type = type;
-        series.column = profile_find_column(model.window, type->column);
-        series.key = hash_service(hash_text(HASH_START, type->name), model.name, model.labels,
-                                  model.label_count);
+        series.kind = kind;
+        series.column = profile_find_column(model.window, kind_type(kind));
+        series.key = hash_service(hash_text(HASH_START, kind->pushed_name), model.name,
+                                  model.labels, model.label_count);
         g_array_ref(series.services);
         g_array_append_val(list, series);
     }

@@ -11,11 +11,6 @@
 #define WHOLE_SERIES 1U
 #define MAX_PART 1023U
 
-typedef struct {
-    const char *name;   /* the label __name__ */
-    const char *column; /* the only sample type */
-} ProfileType;
-
 /* A service that has something to push. */
 typedef struct {
     uint64_t key; /* tells it apart from others, in every window alike */
@@ -43,7 +38,7 @@ typedef struct {
     const Label *labels;
     size_t label_count;
     GArray *services; /* ServiceId: one, unless this is `other` */
-    const ProfileType *type;
+    const Kind *kind;
     uint64_t key; /* tells the service and type apart from others, in every window alike */
     int column;
     size_t stack_count; /* those with a value */

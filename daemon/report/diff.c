@@ -75,8 +75,8 @@ bool diff_check(View *before, View *after, GError **error)
  */
 static double expected_odds(const View *before, const View *after, bool as_rates)
 {
-    if (view_is_off_cpu(after) || !before->ledger.taken || !after->ledger.taken || !before->total ||
-        !after->total)
+    if (!view_kind(after)->is_ticks || !before->ledger.taken || !after->ledger.taken ||
+        !before->total || !after->total)
         return 0;
     double odds = ((double)after->ledger.taken / (double)after->total) /
                   ((double)before->ledger.taken / (double)before->total);
@@ -330,8 +330,7 @@ static void explain(const Diff *diff, Heading *heading)
         return;
     }
     if (diff->per_core)
-        heading_add(heading->notes, "Values are %s.",
-                    view_is_off_cpu(diff->after) ? "threads waiting, on average" : "cores");
+        heading_add(heading->notes, "Values are %s.", view_kind(diff->after)->rate_words);
     const Noise *noise = &diff->noise;
     if (noise->hidden || noise->baseline_hidden)
         heading_add(heading->notes,

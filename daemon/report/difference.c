@@ -14,23 +14,14 @@ static const Column COLUMNS[DIFFERENCE_COLUMN_COUNT] = {
     [DIFFERENCE_DOUBT] = {"doubt", "", false},
 };
 
-static void mark_frames(const Sample *sample, void *context)
-{
-    bool *is_used = context;
-    for (size_t i = 0; i < sample->frame_count; i++)
-        is_used[sample->frames[i]] = true;
-}
-
 /* "MODULE/BUILD_ID" for each build that has unnamed frames in a stack. A deploy may move the file,
  * so only its base name counts. */
 static GHashTable *unnamed_builds(const Profile *profile)
 {
     GHashTable *builds = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    g_autofree bool *is_used = g_new0(bool, profile_frame_count(profile));
-    profile_visit_all(profile, mark_frames, is_used);
     for (FrameId id = 0; id < profile_frame_count(profile); id++) {
         Frame frame = profile_frame(profile, id);
-        if (!is_used[id] || !frame.unnamed || !*frame.module)
+        if (!frame.unnamed || !*frame.module)
             continue;
         char *module = g_path_get_basename(frame.module);
         g_hash_table_insert(builds, g_strconcat(module, "/", frame.build_id, NULL), module);

@@ -66,8 +66,9 @@ static void describe_span(Heading *heading, const View *view)
 static void describe_rate(Heading *heading, const View *view)
 {
     /* Other tools put all sorts of things in the period. */
-    if (!view->longest_period_ns || view->info.foreign || view_is_off_cpu(view) ||
-        g_str_equal(view->type, CAPTURE_COLUMNS[COLUMN_WAITS].type))
+    enum kind kind = kind_with_type(view->type);
+    if (!view->longest_period_ns || view->info.foreign ||
+        (kind < KIND_COUNT && !KINDS[kind].is_ticks))
         return;
     double lowest = (double)NS_PER_S / (double)view->longest_period_ns;
     double highest = (double)NS_PER_S / (double)view->shortest_period_ns;
@@ -90,8 +91,8 @@ static void describe_amount(Heading *heading, const View *view)
     const Ledger *ledger = &view->ledger;
     if (view->info.foreign || !ledger->taken)
         return;
-    heading_add(heading->facts, "%" PRIu64 " %s%s", ledger->taken,
-                view_is_off_cpu(view) ? "wait" : "sample", ledger->taken == 1 ? "" : "s");
+    heading_add(heading->facts, "%" PRIu64 " %s%s", ledger->taken, view_kind(view)->event,
+                ledger->taken == 1 ? "" : "s");
     /* Rounded down: 100% means all. */
     double complete = (double)(ledger->complete - view->pruned_complete);
     heading_add(heading->facts,
@@ -141,11 +142,10 @@ void heading_note_pruning(Heading *heading, const CallTree *tree)
 
 Report heading_report(const Heading *heading, const View *view)
 {
+    const Kind *kind = view_kind(view);
     bool in_ns = is_cpu_time(view) && unit_nanoseconds(view->unit) == 1;
     return (Report){
-        .title = is_cpu_time(view)       ? "CPU"
-                 : view_is_off_cpu(view) ? "Off-CPU time"
-                                         : view->type,
+        .title = is_cpu_time(view) || kind->flag ? kind->title : view->type,
         .unit = view->unit,
         .facts = (const char *const *)heading->facts->pdata,
         .notes = (const char *const *)heading->notes->pdata,

@@ -46,16 +46,16 @@ static unsigned number_of(Numbering *numbering, const void *key)
     return numbering->keys->len - 1;
 }
 
-/* A key of KINDS in page/labels.js. */
+/* A key of FRAME_KINDS in page/labels.js. */
 static const char *kind_of(const CallNode *node)
 {
-    static const char *const KINDS[] = {
+    static const char *const FRAME_KINDS[] = {
         [FRAME_NATIVE] = "native", [FRAME_KERNEL] = "kernel", [FRAME_PYTHON] = "python",
         [FRAME_JIT] = "jit",       [FRAME_MARKER] = "marker", [FRAME_SCOPE] = "scope",
     };
     if (node->depth == 0)
-        return KINDS[FRAME_SCOPE];
-    return node->unnamed && node->kind == FRAME_NATIVE ? "unnamed" : KINDS[node->kind];
+        return FRAME_KINDS[FRAME_SCOPE];
+    return node->unnamed && node->kind == FRAME_NATIVE ? "unnamed" : FRAME_KINDS[node->kind];
 }
 
 static unsigned hash_function(const void *key)

@@ -12,9 +12,9 @@ typedef struct {
 
 /* What is known of one frame of the source; worked out when it is first met. */
 typedef struct {
-    FrameId id;
+    FrameId id; /* of the target, plus one, once a stack there has it */
     uint8_t role;
-    bool known, focused, ignored;
+    bool is_judged, focused, ignored;
     bool erased; /* renamed to nothing */
 } Mapped;
 
@@ -22,7 +22,6 @@ struct Lens {
     GPtrArray *focus, *ignore; /* of GRegex */
     GArray *renames;
     bool reverse;
-    size_t learnt_together;
     Detail detail;
 
     const Profile *from;
@@ -85,7 +84,6 @@ Lens *lens_new(const LensOptions *options, GError **error)
 {
     g_autoptr(Lens) lens = g_new0(Lens, 1);
     lens->reverse = options->reverse;
-    lens->learnt_together = options->sparing ? 1 : FRAMES_TOGETHER;
     lens->detail = options->detail;
     lens->roles = g_array_new(false, false, sizeof(WaitRole));
     lens->renames = g_array_new(false, false, sizeof(Rename));
@@ -174,56 +172,45 @@ static Frame with_detail(Frame frame, Detail detail)
     return less;
 }
 
-/* Returns the frame as the target is to have it, perhaps with a `*name` that the caller frees. */
-static Frame judge_frame(Lens *lens, FrameId id, char **name)
+static void judge_frame(Lens *lens, FrameId id)
 {
     Frame frame = profile_frame(lens->from, id);
-    *name = renamed(lens, frame.function);
+    g_autofree char *name = renamed(lens, frame.function);
     Mapped *mapped = &lens->frames[id];
-    mapped->known = true;
-    mapped->focused = matches(lens->focus, frame.function, *name);
-    mapped->ignored = matches(lens->ignore, frame.function, *name);
-    mapped->erased = *name && !**name;
+    mapped->is_judged = true;
+    mapped->focused = matches(lens->focus, frame.function, name);
+    mapped->ignored = matches(lens->ignore, frame.function, name);
+    mapped->erased = name && !*name;
     if (lens->waits.drop_idle || lens->waits.sites_only)
         mapped->role = wait_role(&frame);
+}
 
-    if (*name) {
-        frame.function = *name;
+static FrameId bring_frame(Lens *lens, FrameId id)
+{
+    Frame frame = profile_frame(lens->from, id);
+    g_autofree char *name = renamed(lens, frame.function);
+    if (name) {
+        frame.function = name;
         frame.system_name = NULL;
         frame.unnamed = false;
     }
     /* pprof joins an inlined frame to the one before it, which may now be any. */
     if (lens->detail == DETAIL_ALL && (lens->reverse || lens->renames->len))
         frame.inlined = false;
-    return with_detail(frame, lens->detail);
-}
-
-/* Frames are mostly met in the order of their ids, so the neighbours are learnt along with it. */
-static void learn_frame(Lens *lens, FrameId id)
-{
-    FrameId first = id - id % lens->learnt_together, ids[FRAMES_TOGETHER];
-    size_t count = MIN(lens->learnt_together, lens->frame_count - first);
-    Frame frames[FRAMES_TOGETHER];
-    frames[0] = (Frame){0}; /* for gcc, which fears a count of 0 */
-    char *names[FRAMES_TOGETHER];
-    for (size_t i = 0; i < count; i++)
-        frames[i] = judge_frame(lens, first + i, &names[i]);
-    profile_intern_frames(lens->into, frames, count, ids);
-    for (size_t i = 0; i < count; i++) {
-        lens->frames[first + i].id = ids[i];
-        g_free(names[i]);
-    }
+    frame = with_detail(frame, lens->detail);
+    return profile_intern_frame(lens->into, &frame);
 }
 
 static bool passes_filters(Lens *lens, const Sample *sample)
 {
+    if (!lens->focus->len && !lens->ignore->len && !lens->renames->len && !lens->waits.drop_idle &&
+        !lens->waits.sites_only)
+        return true;
     bool focused = lens->focus->len == 0, ignored = false;
-    for (size_t i = 0; i < sample->frame_count; i++)
-        __builtin_prefetch(&lens->frames[sample->frames[i]]);
     for (size_t i = 0; i < sample->frame_count; i++) {
         const Mapped *mapped = &lens->frames[sample->frames[i]];
-        if (!mapped->known)
-            learn_frame(lens, sample->frames[i]);
+        if (!mapped->is_judged)
+            judge_frame(lens, sample->frames[i]);
         focused |= mapped->focused;
         ignored |= mapped->ignored;
     }
@@ -252,9 +239,12 @@ StackFate lens_map(Lens *lens, const Sample *sample, GArray *stack)
     FrameId *ids = (FrameId *)g_array_set_size(stack, start + count + 1)->data;
     for (size_t i = 0; i < count; i++) {
         size_t position = lens->waits.sites_only ? site[i] : lens->reverse ? count - 1 - i : i;
-        const Mapped *mapped = &lens->frames[sample->frames[position]];
-        if (!mapped->erased)
-            ids[end++] = mapped->id;
+        Mapped *mapped = &lens->frames[sample->frames[position]];
+        if (mapped->erased)
+            continue;
+        if (!mapped->id)
+            mapped->id = 1 + bring_frame(lens, sample->frames[position]);
+        ids[end++] = mapped->id - 1;
     }
     if (end == start && lens->detail != DETAIL_ALL)
         ids[end++] = profile_intern_frame(

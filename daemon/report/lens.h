@@ -14,10 +14,9 @@ typedef struct {
     char **focus, **ignore, **renames;
     bool reverse;
     Detail detail;
-    bool sparing; /* bring no frame before a stack has it, which is slower */
 } LensOptions;
 
-/* What is done with off-CPU stacks. */
+/* What is done with the stacks of waits. */
 typedef struct {
     bool drop_idle;
     bool sites_only; /* a stack becomes its wait_site, innermost first */

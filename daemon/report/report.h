@@ -10,7 +10,7 @@ typedef struct {
 } Hidden;
 
 typedef struct {
-    const char *title; /* "CPU", "Off-CPU time", or another tool's sample type */
+    const char *title; /* a kind's, or another tool's sample type */
     const char *unit;  /* of the tree's values: "nanoseconds", "bytes", "count", or any other */
     /* Ready to show, NULL-terminated: the host, the span with its zone, the rate, the share of
      * complete stacks. Only what is known is there. */

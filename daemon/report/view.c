@@ -49,6 +49,7 @@ View *view_new(const ViewOptions *options, GError **error)
     view->type = g_strdup(options->type);
     view->seen_types = name_set_new();
     view->hosts = name_set_new();
+    view->causes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     view->kept = profile_new(KEPT_COLUMNS, format == FORMAT_PPROF ? 0 : KEPT_COLUMN_COUNT);
     /* An index grows with the number of functions, and unlike a tree it cannot be thinned. */
     if (format == FORMAT_TOP && !options->for_diff && !options->room)
@@ -60,7 +61,6 @@ View *view_new(const ViewOptions *options, GError **error)
         .ignore = options->ignore,
         .renames = options->renames,
         .reverse = view->reverse,
-        .sparing = options->room != NULL,
         .detail = format == FORMAT_PPROF  ? DETAIL_ALL
                   : format == FORMAT_HTML ? DETAIL_LINES
                                           : DETAIL_NAMES,
@@ -81,6 +81,7 @@ void view_free(View *view)
     g_free(view->unit);
     g_hash_table_unref(view->seen_types);
     g_hash_table_unref(view->hosts);
+    g_hash_table_unref(view->causes);
     g_clear_error(&view->mismatch);
     g_clear_pointer(&view->losses, g_hash_table_unref);
     indexer_free(view->index);
@@ -157,13 +158,10 @@ typedef struct {
 
 static void find_companion_columns(Intake *intake)
 {
-    int count = -1, longest = -1;
-    if (view_is_off_cpu(intake->view)) {
-        count = profile_find_column(intake->from, CAPTURE_COLUMNS[COLUMN_WAITS].type);
-        longest = profile_find_column(intake->from, CAPTURE_COLUMNS[COLUMN_LONGEST].type);
-    } else {
-        count = profile_find_column(intake->from, CAPTURE_COLUMNS[COLUMN_SAMPLES].type);
-    }
+    const Kind *kind = view_kind(intake->view);
+    int count = profile_find_column(intake->from, kind->columns[0].type);
+    int longest =
+        kind->column_count > 2 ? profile_find_column(intake->from, kind->columns[2].type) : -1;
     if (count >= 0 && !g_str_equal(profile_column(intake->from, count)->unit, "count"))
         count = -1;
     intake->columns[KEPT_COUNT] = count;
@@ -184,7 +182,7 @@ static void push_scopes(Intake *intake, const Sample *sample)
 
 static bool indexes_functions(const View *view)
 {
-    return view->index && !view_is_off_cpu(view);
+    return view->index && !view_kind(view)->lists_waits;
 }
 
 static void keep_uncertainty(Intake *intake, size_t kept_column, size_t column, int64_t value)
@@ -207,9 +205,12 @@ static const int64_t *place_values(Intake *intake, const Sample *sample)
 static void count_sample(Intake *intake, const Sample *sample, const int64_t *values)
 {
     View *view = intake->view;
-    uint64_t complete = view->ledger.complete;
+    uint64_t complete = view->ledger.complete, incomplete = view->ledger.incomplete;
     view->total = value_sum(view->total, values[KEPT_VALUE]);
     ledger_add(&view->ledger, intake->from, sample, values[KEPT_COUNT]);
+    if (view->ledger.incomplete > incomplete)
+        view_note_cause(view, profile_frame(intake->from, *sample->frames).system_name,
+                        values[KEPT_VALUE]);
     if (sample_is_pruned(intake->from, sample))
         view->pruned_complete += view->ledger.complete - complete;
 }
@@ -249,7 +250,7 @@ static ServiceId target_service(const Intake *intake, ServiceId source)
     if (!scope_filter_keys(view->filter))
         return profile_intern_service(view->kept, name, NULL, 0);
     /* Services stay apart unseen, for thinning to keep their totals; but a wait is one row. */
-    bool lists_waits = view->format == FORMAT_TOP && view_is_off_cpu(view) && !view->losses;
+    bool lists_waits = view->format == FORMAT_TOP && view_kind(view)->lists_waits && !view->losses;
     return profile_intern_service(view->kept, "", &(Label){KEPT_SERVICE_LABEL, name}, !lists_waits);
 }
 
@@ -259,7 +260,7 @@ static void aim_lens(const Intake *intake)
 {
     View *view = intake->view;
     WaitOptions waits = {0};
-    if (view_is_off_cpu(view))
+    if (view_kind(view)->lists_waits)
         waits = (WaitOptions){view->drop_idle, view->format == FORMAT_TOP};
     lens_aim(view->lens, intake->from, view->kept, waits);
 }

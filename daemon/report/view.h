@@ -30,7 +30,7 @@ typedef struct {
     char **focus, **ignore; /* regular expressions, of which any may match */
     char **renames;         /* "REGEX=TEXT" */
     size_t max_nodes;       /* 0 for the format's default */
-    bool show_idle;         /* keep well-known idle waits in an off-CPU report */
+    bool show_idle;         /* keep well-known idle waits in a report of waits */
     ViewRoom room;          /* NULL for a command, which never thins a single profile */
     void *room_context;
     bool may_be_empty; /* having no samples at all is no error */
@@ -53,8 +53,8 @@ void view_add(View *view, Profile *profile);
 /* Fails with ERROR_NOT_FOUND, listing what there is, if a service, type or label is unknown, or if
  * nothing is left to show. */
 bool view_check(const View *view, GError **error);
-/* Sentences on how thinning or pruning limits the figures; none for data that is whole. Reports
- * have them in their heading, and the other formats have no place for them. */
+/* Sentences on how thinning, pruning or failed walks limit the figures; none for data that is
+ * whole. Reports have them in their heading, and the other formats have no place for them. */
 GStrv view_caveats(const View *view);
 /* Thins the view until there is room to write it. view_write does this too. */
 void view_fit_for_writing(View *view);

@@ -1,10 +1,14 @@
-/* What a View knows of detail that is gone, by thinning or by an older release's pruning. */
+/* What a View knows of detail that is gone: by thinning, an older release's pruning or a failed
+ * walk. */
 #include <math.h>
 
 #include "base/units.h"
 #include "format/quantity.h"
 #include "report/view_private.h"
 
+#define MAX_CAUSES 256
+#define CAUSES_SHOWN 3
+#define CAUSE_SHOWN_FROM_PERCENT 1
 /* Three standard errors of a share of one half, which has the largest. */
 #define STATED_ERRORS (3 * 0.5)
 
@@ -98,6 +102,36 @@ static void add_caveat(GStrvBuilder *caveats, char *text)
     g_free(text);
 }
 
+void view_note_cause(View *view, const char *cause, int64_t value)
+{
+    double *sum = g_hash_table_lookup(view->causes, cause);
+    if (!sum && *cause && g_hash_table_size(view->causes) < MAX_CAUSES)
+        g_hash_table_insert(view->causes, g_strdup(cause), sum = g_new0(double, 1));
+    if (sum)
+        *sum += (double)value;
+}
+
+static int costliest_first(const void *a, const void *b, void *causes)
+{
+    double x = *(double *)g_hash_table_lookup(causes, a),
+           y = *(double *)g_hash_table_lookup(causes, b);
+    return x != y ? (x < y) - (x > y) : strcmp(a, b);
+}
+
+static void add_causes(GStrvBuilder *caveats, const View *view)
+{
+    g_autoptr(GList) causes =
+        g_list_sort_with_data(g_hash_table_get_keys(view->causes), costliest_first, view->causes);
+    unsigned shown = 0;
+    for (GList *cause = causes; cause && shown++ < CAUSES_SHOWN; cause = cause->next) {
+        double share =
+            percent(*(double *)g_hash_table_lookup(view->causes, cause->data), (double)view->total);
+        if (share >= CAUSE_SHOWN_FROM_PERCENT)
+            add_caveat(caveats, g_strdup_printf("%.1f%% is [incomplete] in %s.", share,
+                                                (char *)cause->data));
+    }
+}
+
 GStrv view_caveats(const View *view)
 {
     g_autoptr(GStrvBuilder) caveats = g_strv_builder_new();
@@ -111,5 +145,6 @@ GStrv view_caveats(const View *view)
                    g_strdup_printf("%.1f%% was pruned and ends in \"other\", so any function may "
                                    "have that much more than it shows.",
                                    pruned_percent(view)));
+    add_causes(caveats, view);
     return g_strv_builder_end(caveats);
 }

@@ -50,6 +50,7 @@ struct View {
     uint64_t pruned_complete; /* the ledger's complete samples that end in `other` */
     int64_t unlabelled; /* what was left out for the lack of a label that pruning may have taken */
     Loss loss;          /* of all services */
+    GHashTable *causes; /* of incomplete stacks: the value of each, by its sentence */
     GHashTable *losses; /* for a diff, by the service's name; else NULL */
 };
 
@@ -59,6 +60,7 @@ struct View {
 #define KEPT_SERVICE_LABEL "service"
 /* The source's name for a service of what is kept. */
 const char *view_service_name(const View *view, ServiceId kept);
+void view_note_cause(View *view, const char *cause, int64_t value);
 void view_note_loss(View *view, const char *service, Loss loss);
 /* For an error that says what was not found: it may be in the stacks that are gone or unread. */
 void view_qualify_absence(const View *view, GError **error);
@@ -68,9 +70,13 @@ size_t view_value_column(const View *view);
 /* Thins what is kept if it has outgrown its memory. Returns true if that has changed its ids. */
 bool view_fit_for_gathering(View *view);
 
-static inline bool view_is_off_cpu(const View *view)
+/* The kind whose weight it shows. Any other type is read as CPU time is. */
+static inline const Kind *view_kind(const View *view)
 {
-    return g_str_equal(view->type, CAPTURE_COLUMNS[COLUMN_OFFCPU].type);
+    for (const Kind *kind = KINDS; kind < KINDS + KIND_COUNT; kind++)
+        if (g_str_equal(view->type, kind_type(kind)))
+            return kind;
+    return &KINDS[KIND_CPU];
 }
 
 /* CPU time that smolder sampled. */

@@ -19,10 +19,12 @@ bool view_check_selection(const View *view, GError **error)
     if (g_hash_table_size(view->seen_types) == 0)
         return fail_as(error, ERROR_NOT_FOUND, "there is no profile to show");
     g_autofree char *types = list_names(view->seen_types);
+    const Kind *kind = view_kind(view);
+    g_autofree char *hint =
+        kind->flag ? g_strdup_printf(" %s is kept under --%s.", kind->title, kind->flag) : NULL;
     if (!view->unit)
         return fail_as(error, ERROR_NOT_FOUND, "there is no sample type \"%s\". Types: %s.%s",
-                       view->type, types,
-                       view_is_off_cpu(view) ? " Off-CPU time is kept under --off-cpu." : "");
+                       view->type, types, hint ?: "");
     if (view->mismatch)
         return fail(error, "%s. Choose one with --type, or view them apart. Types: %s.",
                     view->mismatch->message, types);
@@ -100,11 +102,10 @@ static void write_table_report(const View *view, const Heading *heading, FILE *o
     report_write_text(&report, out);
     size_t rows = view_limit(view, DEFAULT_ROWS);
     if (view->format == FORMAT_TIMELINE)
-        timeline_write(view->timeline, view_is_off_cpu(view) ? "THREADS" : "CORES", view->unit,
-                       rows, out);
-    else if (view_is_off_cpu(view) && view->total == 0)
+        timeline_write(view->timeline, view_kind(view)->rate_column, view->unit, rows, out);
+    else if (view_kind(view)->lists_waits && view->total == 0)
         fputs(view->idle ? "There were no other waits.\n" : "There were no waits.\n", out);
-    else if (view_is_off_cpu(view))
+    else if (view_kind(view)->lists_waits)
         wait_table_write(view->kept, view->unit, rows, out);
     else
         write_functions(view, rows, out);

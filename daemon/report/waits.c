@@ -68,9 +68,9 @@ WaitRole wait_role(const Frame *frame)
         return kernel_role(frame->function);
     if (g_str_equal(frame->function, MARKER_PREEMPTED))
         return WAIT_PREEMPTED;
-    /* A Python function may well be called `select` or `accept`, and do anything. */
-    if (frame->kind == FRAME_PYTHON)
-        return WAIT_PYTHON;
+    /* An interpreted function may well be called `select` or `accept`, and do anything. */
+    if (frame_is_interpreted(frame->kind))
+        return WAIT_SCRIPT;
 
     const char *name = frame->function + strspn(frame->function, "_");
     const char *slash = strrchr(frame->module, '/');
@@ -98,7 +98,7 @@ static bool in_kernel(WaitRole role)
  * One that waits deeper down, or the main thread, is in the middle of something. */
 static bool is_parked_worker(const size_t *seen)
 {
-    return seen[WAIT_CONDITION] && !seen[WAIT_MAIN] && seen[WAIT_CODE] + seen[WAIT_PYTHON] <= 1;
+    return seen[WAIT_CONDITION] && !seen[WAIT_MAIN] && seen[WAIT_CODE] + seen[WAIT_SCRIPT] <= 1;
 }
 
 bool wait_is_idle(const WaitRole *roles, size_t count)
@@ -115,16 +115,16 @@ bool wait_is_idle(const WaitRole *roles, size_t count)
     return idle_loop || seen[WAIT_IDLE] || seen[WAIT_KERNEL_IDLE] || is_parked_worker(seen);
 }
 
-/* Below Python code, one native caller tells what the interpreter was doing; the next ones are the
- * same everywhere. So is what calls main. */
+/* Below interpreted code, one native caller tells what the interpreter was doing; the next ones are
+ * the same everywhere. So is what calls main. */
 static size_t add_callers(const WaitRole *roles, size_t count, size_t *positions, size_t found)
 {
-    bool has_python = false, has_caller = false, has_main = false;
+    bool has_script = false, has_caller = false, has_main = false;
     for (size_t i = 0; i < count; i++)
-        has_python |= roles[i] == WAIT_PYTHON;
+        has_script |= roles[i] == WAIT_SCRIPT;
     for (size_t i = count; i-- > 0 && found < WAIT_SITE_FRAMES;) {
         if (roles[i] == WAIT_LIBC || (roles[i] == WAIT_MAIN && has_main) ||
-            (has_python && has_caller && roles[i] != WAIT_PYTHON))
+            (has_script && has_caller && roles[i] != WAIT_SCRIPT))
             continue;
         positions[found++] = i;
         has_caller = true;

@@ -6,7 +6,7 @@
 typedef enum {
     WAIT_CODE,         /* the program, or a library that is not one of those below */
     WAIT_CODE_INLINED, /* the same, but no frame of its own */
-    WAIT_PYTHON,
+    WAIT_SCRIPT,
     WAIT_MAIN,      /* only a main thread has it */
     WAIT_LIBC,      /* the C and C++ runtimes, through which every wait goes */
     WAIT_CONDITION, /* a condition variable */
@@ -27,6 +27,6 @@ bool wait_is_idle(const WaitRole *roles, size_t count);
 #define WAIT_SITE_FRAMES 4
 
 /* Picks the few frames that tell one wait from another, innermost first: the call that blocked, and
- * its nearest callers outside the C library and the Python interpreter. Returns how many positions
+ * its nearest callers outside the C library and any interpreter. Returns how many positions
  * it wrote. */
 size_t wait_site(const WaitRole *roles, size_t count, size_t positions[WAIT_SITE_FRAMES]);

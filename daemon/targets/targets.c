@@ -240,8 +240,11 @@ Target *targets_resolve(Targets *targets, const char *cgroup, const char *execut
         g_free(target->rule);
         target->rule = reason;
     }
-    Selector chosen = {.globs[FACT_SERVICE] = options->off_cpu_services};
-    target->off_cpu = selector_match_all(&chosen, &(Facts){.of[FACT_SERVICE] = target->service});
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
+        Selector chosen = {.globs[FACT_SERVICE] = options->kind_services[kind]};
+        target->bars[kind] =
+            !selector_match_all(&chosen, &(Facts){.of[FACT_SERVICE] = target->service});
+    }
     return target;
 }
 
@@ -259,10 +262,18 @@ void target_free(Target *target)
     g_free(target);
 }
 
+static bool chooses_kinds(const TargetsOptions *options)
+{
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++)
+        if (options->kind_services[kind])
+            return true;
+    return false;
+}
+
 bool targets_are_selective(const Targets *targets)
 {
     const TargetsOptions *options = &targets->options;
-    return options->off_cpu_services || !selector_is_empty(&options->include) ||
+    return chooses_kinds(options) || !selector_is_empty(&options->include) ||
            !selector_is_empty(&options->exclude);
 }
 
@@ -270,7 +281,7 @@ bool targets_are_selective(const Targets *targets)
 bool targets_select_by_executable(const Targets *targets)
 {
     const TargetsOptions *options = &targets->options;
-    return options->off_cpu_services || options->include.globs[FACT_EXECUTABLE] ||
+    return chooses_kinds(options) || options->include.globs[FACT_EXECUTABLE] ||
            options->include.globs[FACT_SERVICE] || options->exclude.globs[FACT_EXECUTABLE] ||
            options->exclude.globs[FACT_SERVICE];
 }
@@ -283,10 +294,11 @@ Targets *targets_new(const TargetsOptions *options)
         .rules = options->rules ? g_ptr_array_ref(options->rules) : NULL,
         .include = selector_copy(&options->include),
         .exclude = selector_copy(&options->exclude),
-        .off_cpu_services = g_strdupv(options->off_cpu_services),
         .containers =
             options->containers ? containers_ref(options->containers) : containers_new(NULL),
     };
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++)
+        targets->options.kind_services[kind] = g_strdupv(options->kind_services[kind]);
     return targets;
 }
 
@@ -301,7 +313,8 @@ void targets_options_clear(TargetsOptions *options)
     g_clear_pointer(&options->rules, g_ptr_array_unref);
     selector_clear(&options->include);
     selector_clear(&options->exclude);
-    g_clear_pointer(&options->off_cpu_services, g_strfreev);
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++)
+        g_clear_pointer(&options->kind_services[kind], g_strfreev);
     g_clear_pointer(&options->containers, containers_unref);
 }
 

@@ -15,8 +15,8 @@ typedef struct {
     GPtrArray *rules;   /* Rule; for the name and for each label, the first that gives one wins */
     Selector include;   /* if not empty, only what matches any of it */
     Selector exclude;
-    GStrv off_cpu_services; /* globs for the final name; NULL means all */
-    Containers *containers; /* what earlier Targets have learned, or NULL */
+    GStrv kind_services[KIND_COUNT]; /* for each kind, globs for the final name; NULL means all */
+    Containers *containers;          /* what earlier Targets have learned, or NULL */
 } TargetsOptions;
 
 void targets_options_clear(TargetsOptions *options);
@@ -27,7 +27,7 @@ typedef struct {
     size_t label_count;
     char *rule; /* what gave the name, for `smolder targets` */
     bool excluded;
-    bool off_cpu; /* where off-CPU time is on, whether this service is among the chosen */
+    bool bars[KIND_COUNT]; /* the kinds that are for other services, where they are on */
 } Target;
 
 /* Reference-counted, because a reload replaces it while a window is being named. */
@@ -45,7 +45,7 @@ Target *targets_other(Targets *targets);
 void target_free(Target *target);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Target, target_free)
 
-/* Whether `excluded` or `off_cpu` can differ between processes, and whether by executable. */
+/* Whether `excluded` or `bars` can differ between processes, and whether by executable. */
 bool targets_are_selective(const Targets *targets);
 bool targets_select_by_executable(const Targets *targets);
 

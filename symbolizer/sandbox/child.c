@@ -11,7 +11,7 @@
 
 #include "symbolizer/names/elf_file.h"
 #include "symbolizer/names/namer.h"
-#include "symbolizer/runtimes/python/detect.h"
+#include "symbolizer/runtimes/detect.h"
 #include "symbolizer/sandbox/confine.h"
 #include "symbolizer/sandbox/wire.h"
 #include "symbolizer/symbolizer.h"
@@ -93,8 +93,8 @@ static GBytes *answer_about_file(WireType type, GError **error)
         return rows_build(file->elf, error);
     if (type == WIRE_SUMMARY)
         return summarize(file);
-    PythonInterpreter python = python_detect(file->elf);
-    return g_bytes_new(&python, sizeof(python));
+    struct runtime_facts facts = runtime_detect(file->elf);
+    return g_bytes_new(&facts, sizeof(facts));
 }
 
 static size_t missing_bytes(const WireMessage *request)

@@ -1,8 +1,8 @@
 /* The messages between a Symbolizer and its child, on a stream socket.
  *
- * The parent sends ROWS, PYTHON, SUMMARY or NAMES, whose detail is the KiB of its memory limit that
- * the child cannot have just now. The child asks for each file that it needs with WANT, and gets a
- * FILE for each. It ends with RESULT, FAILURE or LAST_WORDS. */
+ * The parent sends ROWS, RUNTIME, SUMMARY or NAMES, whose detail is the KiB of its memory limit
+ * that the child cannot have just now. The child asks for each file that it needs with WANT, and
+ * gets a FILE for each. It ends with RESULT, FAILURE or LAST_WORDS. */
 #pragma once
 
 #include <glib.h>
@@ -21,12 +21,12 @@
 typedef enum {
     WIRE_SETUP,      /* WireSetup; the first message */
     WIRE_ROWS,       /* empty */
-    WIRE_PYTHON,     /* empty */
+    WIRE_RUNTIME,    /* empty */
     WIRE_SUMMARY,    /* empty */
     WIRE_NAMES,      /* NamesRequest, then the offsets */
     WIRE_WANT,       /* detail: a Place; text: what to look for there */
     WIRE_FILE,       /* detail: 0 with a descriptor, else errno */
-    WIRE_RESULT,     /* a table, a PythonInterpreter, a FileSummary, or a batch as in batch.h */
+    WIRE_RESULT,     /* a table, runtime_facts, a FileSummary, or a batch as in batch.h */
     WIRE_FAILURE,    /* detail: a SymbolizerError; text: its message */
     WIRE_LAST_WORDS, /* as WIRE_FAILURE, from a child that cannot go on */
 } WireType;

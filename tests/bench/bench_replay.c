@@ -85,7 +85,8 @@ static bool start(Replay *replay, char **argv, GError **error)
 {
     if (!start_stages(replay, CPUS, error))
         return false;
-    replay->builder = builder_new(STREAM_CONTINUOUS, window_max_read_bytes(), NS_PER_S / HZ, false);
+    replay->builder =
+        builder_new(STREAM_CONTINUOUS, window_max_read_bytes(), cpu_stream(NS_PER_S / HZ));
     replay->host =
         (Host){.hz = HZ, .tail_percent = g_ascii_strtoull(argv[ARG_TAIL_PERCENT], NULL, 10)};
     start_host(replay, argv[ARG_STATE_DIR], argv + ARG_LIBC);

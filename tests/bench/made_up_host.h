@@ -225,7 +225,7 @@ static void take_sample(Host *host)
     if (!counted)
         g_hash_table_add(host->counts, counted = g_memdup2(&fresh, sizeof(fresh)));
     counted->count.samples++;
-    counted->count.weight_ns += NS_PER_S / host->hz;
+    counted->count.weight += NS_PER_S / host->hz;
 }
 
 static guint hash_counted(const void *data)

@@ -14,14 +14,19 @@ typedef struct {
     unsigned epochs;
 } Replay;
 
+static struct stream_settings cpu_stream(uint64_t period_ns)
+{
+    return (struct stream_settings){period_ns, .spells[KIND_CPU] = 1};
+}
+
 static void end_epoch(Replay *replay)
 {
     Router *router = replay->host.router;
     router_begin_closing(router);
     drain_counts(&replay->host, router_take_closing_count, router->closing);
-    RawEpoch *segment = router_finish_closing(router);
-    builder_add(replay->builder, segment, &replay->sources, &replay->ledger);
-    router_recycle(router, segment);
+    RawEpoch *raw = router_finish_closing(router);
+    builder_add(replay->builder, raw, &replay->sources, &replay->ledger);
+    router_recycle(router, raw);
     replay->epochs++;
 }
 
@@ -43,14 +48,14 @@ static void replay_samples(Replay *replay, uint64_t count)
 /* The sampler is loaded, for its maps and the kernel's names, but no timer drives it. */
 static bool start_stages(Replay *replay, unsigned cpus, GError **error)
 {
-    CaptureOptions options = {.memory_bytes = budget_default_memory(cpus),
+    CaptureOptions options = {.limits.memory_bytes = budget_default_memory(cpus),
                               .symbolizer.thrifty = true};
     Tables *tables = &replay->tables;
-    tables->budget = budget_plan(&options);
-    if (!(tables->sampler = sampler_new(&options, &tables->budget, error)) ||
+    tables->budget = budget_plan(&options.limits);
+    if (!(tables->sampler = sampler_new(NULL, &tables->budget, error)) ||
         !budget_enforce(&tables->budget, sampler_map_bytes(tables->sampler), error))
         return false;
-    parts_make(tables, &replay->sources, &options);
+    setup_tables(tables, &replay->sources, &options);
     services_configure(tables->services, NULL);
     return true;
 }

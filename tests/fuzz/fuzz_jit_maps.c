@@ -1,6 +1,4 @@
-// Covers: daemon/capture/runtimes/perf_map/records.c daemon/capture/runtimes/perf_map/code_*.c
-// daemon/capture/runtimes/perf_map/tidy.c Covers: daemon/capture/runtimes/perf_map/edition.c
-// daemon/capture/runtimes/perf_map/tenancy.c
+// Covers: daemon/capture/runtimes/perf_map/[cert]*.c
 /* The input is read as a perf map and as a jitdump file: half written, whole, and overwritten with
  * its second half. */
 #include <sys/mman.h>

@@ -12,7 +12,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         g_assert_true(g_utf8_validate(code->name, -1, NULL) &&
                       g_utf8_validate(code->file, -1, NULL));
 
-    for (uint32_t instruction = 0; instruction <= PYTHON_INSTRUCTION_MASK;
+    for (uint32_t instruction = 0; instruction <= FRAME_PLACE_MASK;
          instruction = instruction * 4 + 3) {
         if (code)
             g_assert_cmpuint(python_code_line(code, instruction), <=, INT32_MAX);

@@ -1,6 +1,6 @@
 // The eval loop of any file that passes for an interpreter lies inside it.
-// Covers: symbolizer/runtimes/python/*.c
-#include "symbolizer/runtimes/python/detect.h"
+// Covers: symbolizer/runtimes/*.c symbolizer/runtimes/python/*.c
+#include "symbolizer/runtimes/detect.h"
 
 #include <glib.h>
 
@@ -9,9 +9,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     elf_version(EV_CURRENT);
     g_autofree char *copy = g_memdup2(data, size);
     Elf *elf = elf_memory(copy, size);
-    PythonInterpreter python = python_detect(elf);
-    for (size_t i = 0; i < PYTHON_LOOP_PARTS; i++)
-        g_assert_cmpuint(python.loop[i].end, <=, size);
+    struct runtime_facts facts = runtime_detect(elf);
+    for (size_t i = 0; i < RUNTIME_LOOP_PARTS; i++)
+        g_assert_cmpuint(facts.loop[i].end, <=, size);
     elf_end(elf);
     return 0;
 }

@@ -22,7 +22,7 @@ static void close_window(const Config *config, History *history, Pusher *pusher,
         .services = g_ascii_strtoull(words[1], NULL, 10),
         .samples = g_ascii_strtoull(words[2], NULL, 10),
         .prefix = words[3],
-        .off_cpu = config->capture.off_cpu,
+        .off_cpu = config->capture.kinds[KIND_OFF_CPU],
     });
     history_append(history, window);
     pusher_wake(pusher);

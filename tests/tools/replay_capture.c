@@ -31,7 +31,8 @@ static bool replay_capture(Replay *replay, char **argv, GError **error)
     unsigned cpus = number(argv[ARG_CPUS]), hz = number(argv[ARG_HZ]);
     if (!start_stages(replay, cpus, error))
         return false;
-    replay->builder = builder_new(STREAM_BURST, memory_floor(ACCOUNT_WORK), NS_PER_S / hz, false);
+    replay->builder =
+        builder_new(STREAM_BURST, memory_floor(ACCOUNT_WORK), cpu_stream(NS_PER_S / hz));
     replay->host = (Host){.stream = STREAM_BURST, .hz = hz, .tail_percent = TAIL_PERCENT};
     start_host(replay, g_get_tmp_dir(), argv + ARG_LIBC);
     uint64_t samples = (uint64_t)cpus * hz * number(argv[ARG_SECONDS]);

@@ -1,5 +1,6 @@
 /* The capture's bounded tables: what each does at its limit, and that it recovers. */
 #include "base/secret_pool.h"
+#include "base/units.h"
 #include "capture/intake/raw_epoch.h"
 #include "capture/naming/task_labels.h"
 #include "capture/sampler/dictionary.h"
@@ -11,21 +12,21 @@ static void test_stack_store(void)
     g_autoptr(StackStore) store = stack_store_new(65536);
     for (int round = 0; round < 2; round++) {
         uint64_t frames[16] = {0}, stored = 0;
-        for (; stack_store_add(store, stored + 1, STACK_IS_TRUNCATED, frames, stored % 16);)
+        for (; stack_store_add(store, stored + 1, ENDING_TRUNCATED, frames, stored % 16);)
             frames[0] = ++stored;
         g_assert_cmpuint(stored, >, 500);
         g_assert_cmpuint(stack_store_bytes(store), <=, 65536);
-        g_assert_cmpint(stack_store_find(store, stored + 1)->state, ==, STACK_IS_OVERFLOW);
-        g_assert_false(stack_store_add(store, 1, STACK_IS_COMPLETE, NULL, 0));
+        g_assert_cmpint(stack_store_find(store, stored + 1)->ending, ==, ENDING_OVERFLOW);
+        g_assert_false(stack_store_add(store, 1, ENDING_COMPLETE, NULL, 0));
 
         for (uint64_t i = 0; i < stored; i++) {
             const Stack *stack = stack_store_find(store, i + 1);
-            g_assert_cmpint(stack->state, ==, STACK_IS_TRUNCATED);
+            g_assert_cmpint(stack->ending, ==, ENDING_TRUNCATED);
             g_assert_cmpuint(stack->depth, ==, i % 16);
             g_assert_true(!stack->depth || stack->frames[0] == i);
         }
         stack_store_clear(store);
-        g_assert_cmpint(stack_store_find(store, 1)->state, ==, STACK_IS_OVERFLOW);
+        g_assert_cmpint(stack_store_find(store, 1)->ending, ==, ENDING_OVERFLOW);
     }
 }
 
@@ -36,7 +37,7 @@ static void test_stack_store_shares_equal_stacks(void)
     for (uint64_t id = 0; id < 1000; id++)
         g_assert_true(stack_store_add_shared(store, id, id % 2, frames, 195 + id % 5));
     for (uint64_t id = 0; id < 1000; id++) {
-        g_assert_cmpuint(stack_store_find(store, id)->state, ==, id % 2);
+        g_assert_cmpuint(stack_store_find(store, id)->ending, ==, id % 2);
         g_assert_cmpuint(stack_store_find(store, id)->depth, ==, 195 + id % 5);
     }
 }
@@ -67,7 +68,7 @@ static void test_stack_store_takes_the_room_that_there_is(void)
     g_autoptr(StackStore) store = stack_store_new(LIMIT);
     size_t room = memory_room(ACCOUNT_STACKS);
     uint64_t frames[100] = {0};
-    for (uint64_t id = 1; stack_store_add(store, id, STACK_IS_COMPLETE, frames, 100);)
+    for (uint64_t id = 1; stack_store_add(store, id, ENDING_COMPLETE, frames, 100);)
         id++;
     g_assert_cmpuint(stack_store_bytes(store), <=, room);
     g_assert_cmpuint(stack_store_bytes(store), >, room / 10 * 9);
@@ -161,11 +162,11 @@ static void test_segment_is_not_crowded_by_what_it_inherits(void)
         &(Budget){.store = 16384, .epoch_stacks = 16384, .counter = 4096, .spill = 4096},
         "/nonexistent");
     uint64_t frames[1000] = {0};
-    stack_store_add(segment->stacks, STACK_FIRST, STACK_IS_COMPLETE, frames, 1000);
+    stack_store_add(segment->stacks, STACK_FIRST, ENDING_COMPLETE, frames, 1000);
     g_assert_true(raw_epoch_is_crowded(segment));
     segment->inherited_bytes = stack_store_bytes(segment->stacks);
     g_assert_false(raw_epoch_is_crowded(segment));
-    stack_store_add(segment->stacks, STACK_FIRST + 1, STACK_IS_COMPLETE, frames, 500);
+    stack_store_add(segment->stacks, STACK_FIRST + 1, ENDING_COMPLETE, frames, 500);
     g_assert_true(raw_epoch_is_crowded(segment));
 }
 

@@ -38,7 +38,7 @@ static void test_every_type(void)
                                      "exclude-executable = c\n");
     g_assert_cmpuint(config->capture.frequency, ==, 99);
     g_assert_cmpint(config->capture.interval_ns, ==, 90 * NS_PER_S);
-    g_assert_true(config->capture.off_cpu);
+    g_assert_true(config->capture.kinds[KIND_OFF_CPU]);
     g_assert_cmpuint(config->history.max_bytes, ==, 1536 * MIB);
     g_assert_cmpstr(config->history.state_dir, ==, "/etc/data");
     g_assert_cmpint(config->push.endpoint, ==, ENDPOINT_INGEST);

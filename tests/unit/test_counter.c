@@ -3,7 +3,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "profile/counter.h"
+#include "capture/intake/counter.h"
 
 #define KEYS 5000
 

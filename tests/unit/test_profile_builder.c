@@ -17,7 +17,8 @@ static void test_a_copy_is_whole_beside_a_full_cache(void)
     g_autoptr(GError) error = NULL;
     start_stages(&replay, 2, &error);
     g_assert_no_error(error);
-    replay.builder = builder_new(STREAM_CONTINUOUS, memory_floor(ACCOUNT_WORK), NS_PER_MS, false);
+    replay.builder =
+        builder_new(STREAM_CONTINUOUS, memory_floor(ACCOUNT_WORK), cpu_stream(NS_PER_MS));
     replay.host = (Host){.stream = STREAM_CONTINUOUS, .hz = 1000, .tail_percent = 75};
     start_host(&replay, g_get_tmp_dir(), (char *[]){"/usr/bin/true", "/usr/bin/make", NULL});
     replay_samples(&replay, 1000);

@@ -272,8 +272,8 @@ static void test_off_cpu_services(void)
     g_autoptr(Target) chosen = targets_resolve(targets, "/pg.service", "/x");
     g_autoptr(Target) other = targets_resolve(targets, "/web.service", "/x");
     g_assert_true(targets_are_selective(targets));
-    g_assert_true(chosen->off_cpu);
-    g_assert_false(other->off_cpu || other->excluded);
+    g_assert_false(chosen->bars[KIND_OFF_CPU]);
+    g_assert_true(other->bars[KIND_OFF_CPU] && !other->excluded);
 }
 
 static int remove_entry(const char *path, G_GNUC_UNUSED const struct stat *info,

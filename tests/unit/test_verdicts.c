@@ -1,5 +1,6 @@
 /* What the daemon answers when the sampler asks whether to profile something. The functions below
  * take the sampler's place; tests/e2e/test_targets.py has the real one ask again. */
+#include "base/units.h"
 #include "capture/intake/services.h"
 
 #define CGROUP 7

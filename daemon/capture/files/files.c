@@ -15,16 +15,6 @@
 /* Beside a File and its path: its problem, and its places in the tables. */
 #define FILE_OVERHEAD_BYTES 192
 
-void file_publish(Files *files, const File *file)
-{
-    bool has_all = (file->fd >= 0 && !file->closing && !file->is_orphan) ||
-                   file->table == TABLE_JIT || file->unread_until_ns == INT64_MAX;
-    struct file_entry entry = {file->id, file->table,
-                               has_all ? REPORT_NEVER : (uint64_t)file->report_after_ns,
-                               file_is_walked_python(file) ? file->python->loop[0].start : 0};
-    sampler_set_file(files->sampler, &file->key, entry);
-}
-
 static void close_file(Files *files, File *file)
 {
     g_auto(Fd) fd = g_steal_fd(&file->fd), root_fd = g_steal_fd(&file->root_fd);
@@ -40,8 +30,8 @@ static size_t file_bytes(const char *path)
 void file_forget(Files *files, File *file)
 {
     sampler_forget_file(files->sampler, &file->key);
-    if (file_is_walked_python(file))
-        sampler_set_python(files->sampler, file->id, NULL);
+    if (file_has_walked_runtime(file))
+        sampler_set_layout(files->sampler, file->id, NULL);
     close_file(files, file);
     g_queue_unlink(&files->by_use, &file->recency);
     g_hash_table_remove(files->by_id, GUINT_TO_POINTER(file->id));
@@ -49,7 +39,7 @@ void file_forget(Files *files, File *file)
                  files->lease.bytes - MIN(file_bytes(file->path), files->lease.bytes));
     g_free(file->path);
     g_free(file->problem);
-    g_free(file->python);
+    g_free(file->runtime);
     g_free(file);
 }
 
@@ -172,7 +162,7 @@ static bool begin_opening(Files *files, File *file, const struct path_message *m
 static bool is_plain_memory(const char *path)
 {
     return g_str_equal(path, "/dev/zero") || g_str_equal(path, "/anon_hugepage") ||
-           g_str_has_prefix(path, "/SYSV") || g_str_equal(path, "/memfd:doublemapper") /* .NET */;
+           g_str_has_prefix(path, "/SYSV");
 }
 
 void files_report(Files *files, const struct path_message *message, const char *path)
@@ -188,7 +178,7 @@ void files_report(Files *files, const struct path_message *message, const char *
     touch(files, file, message->head.epoch, now);
     keep_table_in_bounds(files);
 
-    if (is_plain_memory(path)) {
+    if (is_plain_memory(path) || runtime_generates_code_in(path, false)) {
         file->table = TABLE_JIT;
     } else if (file->fd >= 0) {
         if (file->is_orphan && !file->opening_since_ns)
@@ -288,7 +278,7 @@ FilesUse files_use_now(Files *files)
 {
     LOCK(files);
     return (FilesUse){files->by_use.length, files->open, files->opening, files->lease.bytes,
-                      files->interpreters};
+                      files->runtimes};
 }
 
 Files *files_new(Sampler *sampler, const Budget *budget)

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "capture/files/opener.h"
+#include "symbolizer/symbolizer.h"
 
 typedef struct Files Files;
 
@@ -40,10 +41,10 @@ void files_set_table(Files *files, uint32_t id, uint32_t table);
 void files_note_too_big(Files *files, uint32_t id);
 int64_t files_last_use(Files *files, uint32_t id);
 
-/* The sampler walks a supported interpreter's frames from now on. */
-void files_set_python(Files *files, uint32_t id, const PythonInterpreter *python);
-/* Adds a sentence for each open interpreter whose frames are not walked. */
-void files_add_python_notes(Files *files, GPtrArray *notes);
+/* The sampler walks that runtime's frames from now on, unless the facts hold a refusal. */
+void files_set_runtime(Files *files, uint32_t id, const struct runtime_facts *facts);
+/* Adds a sentence for each open file with a runtime whose frames are not walked. */
+void files_add_refusals(Files *files, GPtrArray *notes);
 
 typedef enum {
     PROBLEM_PASSING, /* no table until the next window */
@@ -68,7 +69,7 @@ typedef struct {
     bool was_evicted; /* its table, while it was in use */
     bool was_too_big;
     FileStamp stamp;
-    PythonInterpreter python;
+    struct runtime_facts runtime;
 } FileLoan;
 
 FileLoan *files_lend(Files *files, uint32_t id);
@@ -80,6 +81,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(FileLoan, file_loan_free)
 typedef struct {
     unsigned known, open, opening;
     size_t bytes;
-    unsigned interpreters; /* found since the start */
+    unsigned runtimes; /* files with one, found since the start */
 } FilesUse;
 FilesUse files_use_now(Files *files);

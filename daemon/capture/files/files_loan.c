@@ -1,6 +1,7 @@
 #include <fcntl.h>
 
 #include "base/fd.h"
+#include "base/units.h"
 #include "capture/files/files_private.h"
 
 FileLoan *files_lend(Files *files, uint32_t id)
@@ -19,8 +20,8 @@ FileLoan *files_lend(Files *files, uint32_t id)
     loan->was_evicted = file->was_evicted;
     loan->was_too_big = file->was_too_big;
     loan->stamp = file->stamp;
-    if (file->python)
-        loan->python = *file->python;
+    if (file->runtime)
+        loan->runtime = *file->runtime;
     if (file->fd >= 0 && monotonic_ns() >= file->unread_until_ns) {
         loan->file.fd = fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
         loan->file.root_fd = fcntl(file->root_fd, F_DUPFD_CLOEXEC, 0);

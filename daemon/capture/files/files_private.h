@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/lease.h"
 #include "capture/files/files.h"
+#include "capture/runtimes/runtimes.h"
 
 typedef struct {
     uint32_t id;
@@ -10,7 +10,7 @@ typedef struct {
     int fd, root_fd;
     uint32_t opened_for; /* the process whose mounts these descriptors keep busy */
     FileStamp stamp;
-    PythonInterpreter *python; /* or NULL */
+    struct runtime_facts *runtime; /* or NULL */
     uint32_t table;
     uint32_t used_epoch;
     int64_t used_ns;
@@ -35,7 +35,7 @@ struct Files {
     Lease lease;
     GHashTable *by_id;
     GQueue by_use; /* the most recent first */
-    unsigned open, opening, interpreters;
+    unsigned open, opening, runtimes;
     uint32_t finished_epoch;
     unsigned inherited, newly_needed; /* needed as that epoch was finished, and since */
 
@@ -59,9 +59,9 @@ static inline bool file_is_needed(const Files *files, const File *file)
            file->wanted || file->id == FILE_VDSO;
 }
 
-static inline bool file_is_walked_python(const File *file)
+static inline bool file_has_walked_runtime(const File *file)
 {
-    return file->python && file->python->support == PYTHON_SUPPORTED;
+    return file->runtime && !file->runtime->refusal;
 }
 
 static inline void file_set_reason(File *file, const char *reason)

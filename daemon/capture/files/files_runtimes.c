@@ -1,12 +1,11 @@
-/* Which files are Python interpreters, and which of those the sampler walks. */
+/* Which files have a runtime in them, and which of those the sampler walks. */
 #include "capture/files/files_private.h"
-#include "capture/runtimes/python/python.h"
 
 /* A forgotten file is reported and read again by the next sample that meets it. */
-static bool forget_unused_python(Files *files)
+static bool forget_unused_runtime(Files *files)
 {
     for (GList *link = files->by_use.tail; link; link = link->prev) {
-        if (file_is_walked_python(link->data) && !file_is_needed(files, link->data)) {
+        if (file_has_walked_runtime(link->data) && !file_is_needed(files, link->data)) {
             file_forget(files, link->data);
             return true;
         }
@@ -14,30 +13,31 @@ static bool forget_unused_python(Files *files)
     return false;
 }
 
-void files_set_python(Files *files, uint32_t id, const PythonInterpreter *python)
+void files_set_runtime(Files *files, uint32_t id, const struct runtime_facts *facts)
 {
     LOCK(files);
     File *file = file_by_id(files, id);
-    if (!file || file->python || python->support == PYTHON_ABSENT)
+    if (!file || file->runtime || !facts->runtime)
         return;
-    file->python = g_memdup2(python, sizeof(*python));
-    files->interpreters++;
-    while (file_is_walked_python(file) && !sampler_set_python(files->sampler, id, &python->build))
-        if (!forget_unused_python(files))
-            file->python->support = PYTHON_TOO_MANY;
+    file->runtime = g_memdup2(facts, sizeof(*facts));
+    files->runtimes++;
+    while (file_has_walked_runtime(file) && !sampler_set_layout(files->sampler, id, &facts->layout))
+        if (!forget_unused_runtime(files))
+            file->runtime->refusal = RUNTIME_NO_ROOM;
     file_publish(files, file);
 
-    g_autofree char *note = python_note(file->path, file->python->support);
-    if (note)
+    if (file->runtime->refusal) {
+        g_autofree char *note = runtime_explain_refusal(file->path, file->runtime);
         g_warning("%s", note);
+    }
 }
 
-void files_add_python_notes(Files *files, GPtrArray *notes)
+void files_add_refusals(Files *files, GPtrArray *notes)
 {
     LOCK(files);
     for (GList *link = files->by_use.head; link; link = link->next) {
         const File *file = link->data;
-        if (file->python && !file_is_walked_python(file) && file->fd >= 0)
-            g_ptr_array_add(notes, python_note(file->path, file->python->support));
+        if (file->runtime && file->runtime->refusal && file->fd >= 0)
+            g_ptr_array_add(notes, runtime_explain_refusal(file->path, file->runtime));
     }
 }

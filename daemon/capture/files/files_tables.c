@@ -6,6 +6,20 @@
 
 #define SLOW_FILE_REST_NS (300 * NS_PER_S)
 
+void file_publish(Files *files, const File *file)
+{
+    bool has_all = (file->fd >= 0 && !file->closing && !file->is_orphan) ||
+                   file->table == TABLE_JIT || file->unread_until_ns == INT64_MAX;
+    struct file_entry entry = {file->id, file->table,
+                               .report_after_ns =
+                                   has_all ? REPORT_NEVER : (uint64_t)file->report_after_ns};
+    if (file_has_walked_runtime(file)) {
+        entry.runtime = file->runtime->runtime;
+        entry.loop = file->runtime->loop[0].start;
+    }
+    sampler_set_file(files->sampler, &file->key, entry);
+}
+
 void file_give_up_table(File *file, int64_t retry_ns)
 {
     if (file->table != TABLE_NOT_LOADED)
@@ -24,9 +38,10 @@ void file_retry_table(File *file, int64_t now)
 
 void file_queue_table(Files *files, const File *file)
 {
-    /* Native frames can wait, in a copy of the stack. Python's are lost until its file is read. */
+    /* Native frames can wait, in a copy of the stack. A runtime's are lost until its file is read.
+     */
     g_queue_push_nth(&files->wanted, GUINT_TO_POINTER(file->id),
-                     strstr(file->path, "python") ? 0 : -1);
+                     runtime_is_likely_in(file->path) ? 0 : -1);
     g_cond_signal(&files->has_wanted);
 }
 

@@ -7,7 +7,6 @@
 #include "base/units.h"
 #include "bpf/shared.h"
 
-#define ROW_SLAB_BYTES ((size_t)ROW_SLAB_UNITS * 16)
 /* A table that has not been needed for this long gives way to anything that could use its memory.
  */
 #define ROWS_IDLE_AFTER_NS (60 * NS_PER_S)

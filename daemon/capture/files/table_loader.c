@@ -1,6 +1,7 @@
 #include "capture/files/table_loader.h"
 
 #include "base/units.h"
+#include "capture/runtimes/runtimes.h"
 
 /* Rarely run programs are met for hours, and starting the child costs more than most tables. */
 #define IDLE_BEFORE_REST_NS (300 * NS_PER_S)
@@ -26,13 +27,6 @@ struct TableLoader {
     int64_t reloads_paid_until_ns;
 };
 
-/* Some compilers write code through one mapping of a memory file and run it from another. .NET's
- * assemblies hold code that its compiler made in advance. */
-static bool holds_generated_code(const char *path)
-{
-    return g_str_has_prefix(path, "/memfd:") || g_str_has_suffix(path, ".dll");
-}
-
 /* The child needs its memory first. Then the lease holds the table, and the pool's copy of it. */
 static GBytes *build(TableLoader *loader, const FileLoan *loan, Lease *job, size_t least,
                      size_t most, GError **error)
@@ -44,12 +38,12 @@ static GBytes *build(TableLoader *loader, const FileLoan *loan, Lease *job, size
     }
     symbolizer_set_room(loader->symbolizer, job->bytes, (job->bytes - row_pool_price(0)) / 2);
 
-    /* This takes a fraction of the time, and samples can take Python's frames without the rows.
+    /* This takes a fraction of the time, and samples can take a runtime's frames without the rows.
      * If it fails there is no table either, so that both are tried again. */
-    PythonInterpreter python;
-    if (!symbolizer_python(loader->symbolizer, &loan->file, &python, error))
+    struct runtime_facts facts;
+    if (!symbolizer_runtime(loader->symbolizer, &loan->file, &facts, error))
         return NULL;
-    files_set_python(loader->files, loan->file.id, &python);
+    files_set_runtime(loader->files, loan->file.id, &facts);
     return symbolizer_rows(loader->symbolizer, &loan->file, error);
 }
 
@@ -95,7 +89,7 @@ static void load(TableLoader *loader, const FileLoan *loan)
     g_autoptr(GBytes) table = build_in_any_room(loader, loan, &job, &error);
     bool is_not_elf = g_error_matches(error, SYMBOLIZER_ERROR, SYMBOLIZER_ERROR_BAD_FILE);
 
-    if (is_not_elf && holds_generated_code(loan->file.path))
+    if (is_not_elf && runtime_generates_code_in(loan->file.path, true))
         files_set_table(loader->files, id, TABLE_JIT);
     else if (!file_loan_is_intact(loan))
         files_set_problem(loader->files, id, PROBLEM_BAD_FILE, OVERWRITTEN);

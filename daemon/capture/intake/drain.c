@@ -4,6 +4,8 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "capture/kinds/kinds.h"
+
 /* How long an epoch's end waits for held stacks: for their files to open, and in all while tables
  * are being built, which on a busy host takes many times their CPU time. */
 #define OPENING_PATIENCE_US (3 * G_TIME_SPAN_SECOND)
@@ -97,7 +99,7 @@ void drain_free(Drain *drain)
 }
 
 /* With the swap lock held. A host may have more waiting threads than the kernel's map has room. */
-static void make_room_for_waits(void *context)
+static void make_room_for_open(void *context)
 {
     Drain *drain = context;
     if (take_news(drain, false))
@@ -113,7 +115,7 @@ static void drain_closing_epoch(Drain *drain)
     g_mutex_unlock(&drain->lock);
 
     swap_and_drain(drain, router_take_closing_count, router->closing);
-    if (sampler_count_open_waits(drain->tables->sampler, make_room_for_waits, drain))
+    if (kinds_count_open(drain->tables->sampler, (CatchUp){make_room_for_open, drain}))
         swap_and_drain(drain, router_take_late_count, router->open);
 }
 
@@ -161,7 +163,7 @@ void drain_recycle(Drain *drain, RawEpoch *raw)
 void drain_close_unused_files(Drain *drain)
 {
     take_news(drain, false);
-    jit_close_unused(drain->tables->jit);
+    runtimes_close_unused(drain->tables->runtimes);
     if (!files_begin_closing(drain->tables->files))
         return;
     sampler_wait(drain->tables->sampler);

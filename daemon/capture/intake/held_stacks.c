@@ -129,7 +129,7 @@ static const struct mapping *find_mapping(const Held *stack)
     uint64_t address = unwind_address(&stack->walk.cursor);
     for (uint64_t i = 0; i < stack->walk.mapping_count; i++) {
         const struct mapping *mapping = &stack->walk.mappings[i];
-        if (address >= mapping->start && address < mapping->end)
+        if (mapping_holds(mapping, address))
             return mapping;
     }
     return NULL;
@@ -141,32 +141,40 @@ static void add_frame(Held *stack, const struct mapping *mapping)
     g_array_append_val(stack->frames, frame);
 }
 
-/* The twin of walk_frame() in the sampler. ENDING_UNFINISHED means that a table is awaited. */
-static enum stack_ending walk(HeldStacks *held, Held *stack)
+/* What cannot be read here was not copied. */
+static enum ending failure_of(const Held *stack, bool may_lack_mapping)
+{
+    enum ending failure = stack->walk.cursor.failure;
+    return may_lack_mapping || failure == ENDING_UNREADABLE_STACK ? ENDING_SHORT_COPY : failure;
+}
+
+/* The twin of walk_frame() in the sampler. ENDING_TABLE_NOT_LOADED means that a table is awaited.
+ */
+static enum ending walk(HeldStacks *held, Held *stack)
 {
     static const struct unwind_rule NO_RULE = {.kind = UNWIND_NONE};
     while (stack->frames->len < held->max_depth) {
         const struct mapping *found = find_mapping(stack);
         if (!found)
-            return ENDING_INCOMPLETE;
+            return failure_of(stack, stack->walk.mapping_count == MAX_UNFINISHED_MAPPINGS);
         struct mapping mapping = *found;
         if (mapping.file != FILE_NONE)
             mapping.table = files_table(held->files, mapping.file);
         stack->awaited_file = mapping.file;
         if (mapping.table == TABLE_NOT_LOADED)
-            return ENDING_UNFINISHED;
+            return ENDING_TABLE_NOT_LOADED;
         if (mapping.table == TABLE_JIT)
             mapping.file = FILE_NONE;
 
         add_frame(stack, &mapping);
         if (mapping.table == TABLE_UNUSABLE)
-            return ENDING_INCOMPLETE;
+            return ENDING_NO_TABLE;
         uint32_t offset = unwind_address(&stack->walk.cursor) - mapping.bias;
         const struct unwind_rule *rule =
             mapping.table == TABLE_JIT ? NULL : unwind_find_rule(stack, mapping.table, offset);
         enum unwind_result result = unwind_step(stack, &stack->walk.cursor, rule ?: &NO_RULE);
         if (result != UNWIND_MOVED)
-            return result == UNWIND_AT_ROOT ? ENDING_COMPLETE : ENDING_INCOMPLETE;
+            return result == UNWIND_AT_ROOT ? ENDING_COMPLETE : failure_of(stack, false);
     }
     return ENDING_TRUNCATED;
 }
@@ -175,16 +183,16 @@ static enum stack_ending walk(HeldStacks *held, Held *stack)
 static bool advance(HeldStacks *held, Held *stack, bool must_end)
 {
     row_pool_begin_reading(held->rows);
-    enum stack_ending ending = walk(held, stack);
+    enum ending ending = walk(held, stack);
     row_pool_end_reading(held->rows);
     size_t list_bytes = LIST_BYTES + ITEM_BYTES * (stack->frames->len + stack->blocks->len);
-    if (ending == ENDING_UNFINISHED && !must_end && lease_resize(&stack->lists, list_bytes))
+    if (ending == ENDING_TABLE_NOT_LOADED && !must_end && lease_resize(&stack->lists, list_bytes))
         return false;
-    if (ending == ENDING_UNFINISHED)
+    if (ending == ENDING_TABLE_NOT_LOADED)
         add_frame(stack, find_mapping(stack));
 
-    held->handle(stack->walk.head.id, (StackState)MIN(ending, ENDING_INCOMPLETE),
-                 (const uint64_t *)stack->frames->data, stack->frames->len, held->context);
+    held->handle(stack->walk.head.id, ending, (const uint64_t *)stack->frames->data,
+                 stack->frames->len, held->context);
     free_lists(held, stack);
     secret_pool_give(held->pool, stack);
     return true;
@@ -233,7 +241,8 @@ void held_stacks_add(HeldStacks *held, const struct unfinished_message *message)
     Held *stack = take_slot(held);
     if (!stack) {
         free_blocks(held, blocks);
-        held->handle(message->head.id, STACK_IS_INCOMPLETE, frames, so_far->depth, held->context);
+        held->handle(message->head.id, ENDING_TABLE_NOT_LOADED, frames, so_far->depth,
+                     held->context);
         return;
     }
 

@@ -1,16 +1,16 @@
 /* Samples that met a file before its unwind table was loaded. Each is held with its registers and
  * a copy of its stack, and walked on as the tables arrive. When memory runs out, the oldest ends
- * where it stands, as incomplete. Not thread-safe. */
+ * where it stands, as ENDING_TABLE_NOT_LOADED. Not thread-safe. */
 #pragma once
 
 #include "capture/files/files.h"
 #include "capture/files/row_pool.h"
-#include "profile/stack_store.h"
+#include "capture/sampler/stack_store.h"
 
 typedef struct HeldStacks HeldStacks;
 
-typedef void (*StackHandler)(uint64_t id, StackState state, const uint64_t *frames, uint32_t depth,
-                             void *context);
+typedef void (*StackHandler)(uint64_t id, enum ending ending, const uint64_t *frames,
+                             uint32_t depth, void *context);
 
 HeldStacks *held_stacks_new(const Budget *budget, Files *files, RowPool *rows, StackHandler handle,
                             void *context);

@@ -53,7 +53,7 @@ static void count_overflow(RawEpoch *raw, const struct count_key *full_key, Tall
 
 void raw_epoch_count(RawEpoch *raw, const struct count_key *key, Tally tally)
 {
-    tally_add(&raw->totals[key->stream][key->kind != SAMPLE_CPU], tally);
+    tally_add(&raw->totals[key->stream][key->kind], tally);
     g_autoptr(GError) error = NULL;
     if (counter_add(raw->counts, key, tally, &error))
         return;
@@ -75,14 +75,17 @@ bool raw_epoch_is_crowded(const RawEpoch *raw)
 
 bool raw_epoch_has_counts(const RawEpoch *raw, enum stream stream)
 {
-    return raw->totals[stream][0].weight || raw->totals[stream][1].weight;
+    for (int kind = 0; kind < KIND_COUNT; kind++)
+        if (raw->totals[stream][kind].weight)
+            return true;
+    return false;
 }
 
 typedef struct {
     enum stream stream;
     CountVisitor visit;
     void *context;
-    Tally unseen[2];
+    Tally unseen[KIND_COUNT];
 } Visit;
 
 static void visit_count(const void *data, Tally tally, void *context)
@@ -91,8 +94,8 @@ static void visit_count(const void *data, Tally tally, void *context)
     Visit *visit = context;
     if (key->stream != visit->stream)
         return;
-    visit->unseen[key->kind != SAMPLE_CPU].samples -= tally.samples;
-    visit->unseen[key->kind != SAMPLE_CPU].weight -= tally.weight;
+    visit->unseen[key->kind].samples -= tally.samples;
+    visit->unseen[key->kind].weight -= tally.weight;
     visit->visit(key, tally, visit->context);
 }
 
@@ -104,18 +107,18 @@ static void visit_overflow(void *data, void *unused G_GNUC_UNUSED, void *visit)
 
 void raw_epoch_visit(RawEpoch *raw, enum stream stream, CountVisitor visitor, void *context)
 {
-    Visit visit = {stream, visitor, context, {raw->totals[stream][0], raw->totals[stream][1]}};
+    Visit visit = {stream, visitor, .context = context};
+    memcpy(visit.unseen, raw->totals[stream], sizeof(visit.unseen));
     g_autoptr(GError) error = NULL;
     if (!counter_visit(raw->counts, visit_count, &visit, &error))
         g_warning("%s. Its samples are counted under [overflow].", error->message);
     g_hash_table_foreach(raw->overflow, visit_overflow, &visit);
 
-    for (int off = 0; off < 2; off++) {
-        struct count_key key = {.user_stack = STACK_OVERFLOW,
-                                .stream = stream,
-                                .kind = off ? SAMPLE_BLOCKED : SAMPLE_CPU};
-        if (visit.unseen[off].weight)
-            visitor(&key, (Tally){visit.unseen[off].samples, visit.unseen[off].weight, 0}, context);
+    for (int kind = 0; kind < KIND_COUNT; kind++) {
+        struct count_key key = {.user_stack = STACK_OVERFLOW, .stream = stream, .kind = kind};
+        if (visit.unseen[kind].weight)
+            visitor(&key, (Tally){visit.unseen[kind].samples, visit.unseen[kind].weight, 0},
+                    context);
     }
 }
 

@@ -3,9 +3,9 @@
 #pragma once
 
 #include "bpf/shared.h"
+#include "capture/intake/counter.h"
 #include "capture/sampler/budget.h"
-#include "profile/counter.h"
-#include "profile/stack_store.h"
+#include "capture/sampler/stack_store.h"
 
 typedef struct {
     uint32_t epoch;
@@ -14,8 +14,8 @@ typedef struct {
     uint64_t taken[STREAM_COUNT]; /* by the sampler's own count */
 
     Counter *counts;
-    GHashTable *overflow;          /* by service, what the counter had no room for */
-    Tally totals[STREAM_COUNT][2]; /* on and off the CPU */
+    GHashTable *overflow; /* by service, what the counter had no room for */
+    Tally totals[STREAM_COUNT][KIND_COUNT];
     size_t epoch_stacks, spill_limit;
     bool has_warned;
 } RawEpoch;

@@ -1,8 +1,6 @@
 #include "capture/intake/router.h"
 
-G_STATIC_ASSERT((int)ENDING_COMPLETE == STACK_IS_COMPLETE &&
-                (int)ENDING_TRUNCATED == STACK_IS_TRUNCATED &&
-                (int)ENDING_INCOMPLETE == STACK_IS_INCOMPLETE);
+#include "capture/kinds/kinds.h"
 
 /* Keeps what it takes to name a stack that has just been stored. */
 static void keep_sources(Router *router, const RawEpoch *raw, const uint64_t *frames,
@@ -13,25 +11,25 @@ static void keep_sources(Router *router, const RawEpoch *raw, const uint64_t *fr
     for (uint32_t i = 0; i < depth; i++)
         if (FRAME_TAG(frames[i]) == TAG_KERNEL_NAME)
             dictionary_touch(router->tables->dictionary, frames[i], raw->epoch);
-        else if (FRAME_TAG(frames[i]) == TAG_PYTHON)
-            dictionary_touch(router->tables->python_code, PYTHON_CODE(frames[i]), raw->epoch);
+        else if (runtime_of_frame(frames[i]))
+            runtimes_keep_frame(router->tables->runtimes, frames[i], raw->epoch);
 }
 
-static void store_shared(Router *router, RawEpoch *raw, uint64_t id, StackState state,
+static void store_shared(Router *router, RawEpoch *raw, uint64_t id, enum ending ending,
                          const uint64_t *frames, uint32_t depth)
 {
-    if (stack_store_add_shared(raw->stacks, id, state, frames, depth))
+    if (stack_store_add_shared(raw->stacks, id, ending, frames, depth))
         keep_sources(router, raw, frames, depth);
 }
 
 /* Its count may be in either epoch, and for a wait in both. */
-static void take_held_stack(uint64_t id, StackState state, const uint64_t *frames, uint32_t depth,
+static void take_held_stack(uint64_t id, enum ending ending, const uint64_t *frames, uint32_t depth,
                             void *context)
 {
     Router *router = context;
-    store_shared(router, router->open, id, state, frames, depth);
+    store_shared(router, router->open, id, ending, frames, depth);
     if (router->closing)
-        store_shared(router, router->closing, id, state, frames, depth);
+        store_shared(router, router->closing, id, ending, frames, depth);
 }
 
 Router *router_new(const Tables *tables, const char *spill_dir)
@@ -89,7 +87,7 @@ void router_take_message(const struct message *message, size_t size, void *conte
 {
     Router *router = context;
     const void *body = message;
-    switch ((enum message_type)message->type) {
+    switch (message->type) {
     case MESSAGE_STACK:
         take_stack(router, body);
         break;
@@ -108,26 +106,21 @@ void router_take_message(const struct message *message, size_t size, void *conte
         dictionary_put(router->tables->dictionary, message->id,
                        ((const struct kernel_name_message *)body)->text, message->epoch);
         break;
-    case MESSAGE_PYTHON_CODE:
-        dictionary_put_bytes(router->tables->python_code, message->id, message + 1,
-                             size - sizeof(*message), message->epoch);
-        break;
-    case MESSAGE_JIT_PROCESS:
-        jit_notice(router->tables->jit, message->id, message->epoch);
-        break;
     case MESSAGE_VERDICT_WANTED:
         services_judge(router->tables->services, body);
         break;
     case MESSAGE_COUNTS_FILLING:
         router->new_keys += message->id;
         break;
+    default:
+        runtimes_take_message(router->tables->runtimes, message, size);
     }
 }
 
 static void count_in(RawEpoch *raw, const struct count_key *key, const struct count *count)
 {
-    if (count->weight_ns)
-        raw_epoch_count(raw, key, (Tally){count->samples, count->weight_ns, count->longest_ns});
+    if (count->weight)
+        raw_epoch_count(raw, key, (Tally){count->samples, count->weight, count->heaviest});
 }
 
 void router_take_count(const struct count_key *key, const struct count *count, void *context)
@@ -144,8 +137,8 @@ void router_take_closing_count(const struct count_key *key, const struct count *
 static void copy_stack(Router *router, const RawEpoch *from, RawEpoch *to, uint64_t id)
 {
     const Stack *stack = stack_store_find(from->stacks, id);
-    if (stack->state != STACK_IS_OVERFLOW)
-        store_shared(router, to, id, stack->state, stack->frames, stack->depth);
+    if (stack->ending != ENDING_OVERFLOW)
+        store_shared(router, to, id, stack->ending, stack->frames, stack->depth);
 }
 
 /* Waits may last for ever, so they leave half of the store to new samples. */
@@ -159,12 +152,12 @@ static void share_stack(Router *router, uint64_t id)
     open->inherited_bytes += stack_store_bytes(open->stacks) - before;
 }
 
-/* A wait's stacks were sent when it began. The closing epoch gets the time so far, and the open one
- * the stacks, for the rest. */
+/* The stacks of an open event, such as a wait, were sent when it began. The closing epoch gets the
+ * time so far, and the open one the stacks, for the rest. */
 void router_take_late_count(const struct count_key *key, const struct count *count, void *context)
 {
     Router *router = context;
-    if (key->kind == SAMPLE_CPU) {
+    if (!KIND_DRIVERS[key->kind]->count_open) {
         count_in(router->open, key, count);
         return;
     }
@@ -185,8 +178,8 @@ bool router_is_crowded(const Router *router)
 {
     return raw_epoch_is_crowded(router->open) ||
            dictionary_is_crowded(router->tables->dictionary) ||
-           dictionary_is_crowded(router->tables->python_code) ||
-           files_are_crowded(router->tables->files) || jit_is_crowded(router->tables->jit);
+           files_are_crowded(router->tables->files) ||
+           runtimes_are_crowded(router->tables->runtimes);
 }
 
 void router_begin_closing(Router *router)
@@ -205,8 +198,7 @@ void router_recycle(Router *router, RawEpoch *raw)
 {
     files_finish_epoch(router->tables->files, raw->epoch);
     dictionary_finish_epoch(router->tables->dictionary, raw->epoch);
-    dictionary_finish_epoch(router->tables->python_code, raw->epoch);
-    jit_finish_epoch(router->tables->jit, raw->epoch);
+    runtimes_finish_epoch(router->tables->runtimes, raw->epoch);
     raw_epoch_clear(raw);
     router->spare = raw;
 }

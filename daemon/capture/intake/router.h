@@ -5,7 +5,7 @@
 #include "capture/intake/held_stacks.h"
 #include "capture/intake/raw_epoch.h"
 #include "capture/intake/services.h"
-#include "capture/runtimes/perf_map/jit.h"
+#include "capture/runtimes/runtimes.h"
 
 /* The parts that both the router and the namer work with. Each is thread-safe. */
 typedef struct {
@@ -14,9 +14,8 @@ typedef struct {
     Files *files;
     RowPool *rows;
     Dictionary *dictionary;
-    Dictionary *python_code; /* apart, so that no program can crowd out the names of services */
     Services *services;
-    Jit *jit;
+    Runtimes *runtimes;
 } Tables;
 
 typedef struct {
@@ -35,7 +34,7 @@ void router_free(Router *router);
 /* A MessageHandler. */
 void router_take_message(const struct message *message, size_t size, void *router);
 /* CountHandlers, for a slot that was counted in during the open epoch, during the closing one, and
- * just after it, while the waits that it left open were being counted. */
+ * just after it, while the events that it left open were being counted. */
 void router_take_count(const struct count_key *key, const struct count *count, void *router);
 void router_take_closing_count(const struct count_key *key, const struct count *count,
                                void *router);

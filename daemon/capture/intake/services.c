@@ -50,7 +50,10 @@ static uint32_t judge(Services *services, Targets *targets, const Question *ques
     if (!knows_path(services, cgroup) || (needs_executable && !knows_path(services, executable)))
         return VERDICT_PENDING;
     g_autoptr(Target) target = resolve(services, targets, cgroup, executable);
-    return (target->excluded ? VERDICT_EXCLUDED : 0) | (target->off_cpu ? 0 : VERDICT_NO_OFF_CPU);
+    uint32_t verdict = target->excluded ? VERDICT_EXCLUDED : 0;
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++)
+        verdict |= target->bars[kind] ? VERDICT_BARS(kind) : 0;
+    return verdict;
 }
 
 static void answer(void *data, void *context)

@@ -4,6 +4,7 @@
 
 #include "capture/sampler/dictionary.h"
 #include "capture/sampler/sampler.h"
+#include "targets/targets.h"
 
 typedef struct Services Services;
 

@@ -2,27 +2,15 @@
 
 #include <inttypes.h>
 
+#include "capture/naming/culprit.h"
 #include "capture/naming/splice.h"
-#include "capture/runtimes/perf_map/jit_frames.h"
-#include "capture/runtimes/perf_map/tidy.h"
-#include "capture/runtimes/python/code.h"
 #include "profile/table.h"
 
 #define KERNEL_MODULE "[kernel]"
-#define PYTHON_MODULE "[python]"
-/* For a Culprit with its texts; and for a wanted frame, in the symbolizer's answer and the lists.
- */
-#define CULPRIT_BYTES 512
+/* For a wanted frame, in the symbolizer's answer and the lists. */
 #define WANTED_FRAME_BYTES 128
 /* A held stack that must end gets one more. */
 #define MAX_STORED_FRAMES (MAX_USER_FRAMES + 1)
-
-/* A file, or a process's generated code, and the samples that it has cost. */
-typedef struct {
-    char *path, *unnamed_reason, *incomplete_reason;
-    uint64_t unnamed, incomplete;
-    uint64_t charged_for; /* the last stack */
-} Culprit;
 
 typedef struct {
     uint64_t frame;
@@ -40,8 +28,8 @@ struct FrameNames {
     Profile *profile;
     Table entries;
     GArray *ids;
-    GHashTable *culprits;  /* by group of frames */
-    unsigned interpreters; /* found so far */
+    GHashTable *culprits; /* by group of frames */
+    unsigned runtimes;    /* files with one, found so far */
     uint64_t stacks_appended;
 
     /* Of the current pass. */
@@ -49,25 +37,11 @@ struct FrameNames {
     bool (*has_room)(void *context);
     void *context;
     bool is_full;
-    JitFrames *jit;
 };
 
 static guint hash_frame(const void *frame)
 {
     return (uintptr_t)frame * 0x9e3779b97f4a7c15ULL >> 32;
-}
-
-static void clear_culprit(Culprit *culprit)
-{
-    g_free(culprit->path);
-    g_free(culprit->unnamed_reason);
-    g_free(culprit->incomplete_reason);
-}
-
-static void free_culprit(void *culprit)
-{
-    clear_culprit(culprit);
-    g_free(culprit);
 }
 
 FrameNames *frame_names_new(const NameSources *sources)
@@ -76,10 +50,9 @@ FrameNames *frame_names_new(const NameSources *sources)
     names->sources = sources;
     names->entries = table_make(sizeof(uint64_t), sizeof(Entry));
     names->ids = g_array_new(false, false, sizeof(FrameId));
-    names->culprits = g_hash_table_new_full(hash_frame, NULL, NULL, free_culprit);
-    names->interpreters = files_use_now(sources->tables->files).interpreters;
+    names->culprits = g_hash_table_new_full(hash_frame, NULL, NULL, culprit_free);
+    names->runtimes = files_use_now(sources->tables->files).runtimes;
     names->wanted = g_array_new(false, false, sizeof(uint64_t));
-    names->jit = jit_frames_new(sources->tables->jit);
     return names;
 }
 
@@ -91,7 +64,6 @@ void frame_names_free(FrameNames *names)
     g_array_unref(names->ids);
     g_hash_table_unref(names->culprits);
     g_array_unref(names->wanted);
-    jit_frames_free(names->jit);
     g_free(names);
 }
 
@@ -110,7 +82,7 @@ size_t frame_names_wanted(const FrameNames *names)
 /* A file that turns out to be an interpreter changes the roles of its frames. */
 bool frame_names_are_reusable(const FrameNames *names)
 {
-    return names->interpreters == files_use_now(names->sources->tables->files).interpreters;
+    return names->runtimes == files_use_now(names->sources->tables->files).runtimes;
 }
 
 static Entry *find_entry(const FrameNames *names, uint64_t frame)
@@ -119,33 +91,14 @@ static Entry *find_entry(const FrameNames *names, uint64_t frame)
     return table_find(&names->entries, &frame, &id) ? table_at(&names->entries, id) : NULL;
 }
 
-static void report_culprit(void *group G_GNUC_UNUSED, void *data, void *troubles)
+static void report_culprit(void *group G_GNUC_UNUSED, void *culprit, void *troubles)
 {
-    Culprit *culprit = data;
-    if (culprit->unnamed || culprit->incomplete)
-        troubles_add(troubles, culprit->path,
-                     culprit->unnamed >= culprit->incomplete ? culprit->unnamed_reason
-                                                             : culprit->incomplete_reason,
-                     culprit->unnamed, culprit->incomplete);
-    culprit->unnamed = culprit->incomplete = 0;
+    culprit_report(culprit, troubles);
 }
 
 void frame_names_end_pass(FrameNames *names)
 {
     g_hash_table_foreach(names->culprits, report_culprit, names->sources->troubles);
-    jit_frames_free(names->jit);
-    names->jit = jit_frames_new(names->sources->tables->jit);
-}
-
-void frame_names_note(FrameNames *names, const RawEpoch *raw, const struct count_key *key)
-{
-    jit_frames_note(names->jit, stack_store_find(raw->stacks, key->user_stack), key);
-}
-
-const Stack *frame_names_user_stack(FrameNames *names, const Stack *stack,
-                                    const struct count_key *key)
-{
-    return jit_frames_number(names->jit, stack, key);
 }
 
 void frame_names_want(FrameNames *names, const Stack *stack)
@@ -167,23 +120,16 @@ void frame_names_want(FrameNames *names, const Stack *stack)
 /* Frames of one group are named together. */
 static uint64_t group_of(uint64_t frame)
 {
-    if (FRAME_TAG(frame) == TAG_ANONYMOUS)
-        return JIT_FRAME_GROUP(frame);
-    if (FRAME_TAG(frame) == TAG_PYTHON)
-        return PYTHON_CODE(frame);
-    return FRAME_TAG(frame) == TAG_FILE ? frame >> 32 : FRAME_TAG(frame);
+    if (runtime_of_frame(frame))
+        return frame & runtime_of_frame(frame)->group_mask;
+    return FRAME_TAG(frame) == TAG_FILE ? FRAME_FILE(frame) : MAKE_FRAME(FRAME_TAG(frame), 0);
 }
 
-static Culprit *add_culprit(FrameNames *names, uint64_t frame, const char *path,
-                            const char *unnamed_reason, const char *incomplete_reason)
+static Culprit *find_culprit(FrameNames *names, uint64_t group)
 {
-    void *group = GSIZE_TO_POINTER(group_of(frame));
-    Culprit *culprit = g_hash_table_lookup(names->culprits, group);
+    Culprit *culprit = g_hash_table_lookup(names->culprits, GSIZE_TO_POINTER(group));
     if (!culprit)
-        g_hash_table_insert(names->culprits, group, culprit = g_new0(Culprit, 1));
-    clear_culprit(culprit);
-    *culprit = (Culprit){g_strdup(path), g_strdup(unnamed_reason),
-                         .incomplete_reason = g_strdup(incomplete_reason)};
+        g_hash_table_insert(names->culprits, GSIZE_TO_POINTER(group), culprit = g_new0(Culprit, 1));
     return culprit;
 }
 
@@ -233,67 +179,51 @@ static void name_file_frames(FrameNames *names, Entry *entries, size_t count)
                                  : *batch->advice
                                      ? batch->advice
                                      : "some of its code has no symbol: install its debug symbols";
-    Culprit *culprit = add_culprit(
-        names, entries->frame, loan->file.path, unnamed_reason,
-        loan->problem
-            ?: "no usable unwind information: build it with -fasynchronous-unwind-tables");
+    Culprit *culprit = find_culprit(names, group_of(entries->frame));
+    culprit_describe(culprit, loan->file.path, unnamed_reason, ENDING_NO_TABLE, loan->problem);
+    const Runtime *runtime = RUNTIMES[loan->runtime.runtime];
 
     Frame frame = {.module = loan->file.path, .build_id = batch ? batch->build_id : NULL};
     for (size_t i = 0; i < count; i++) {
         uint32_t offset = entries[i].frame;
         entries[i].culprit = culprit;
         entries[i].is_final = batch != NULL;
-        entries[i].role = python_native_role(&loan->python, offset);
+        entries[i].role =
+            runtime && runtime->is_chain ? splice_native_role(&loan->runtime, offset) : ROLE_NATIVE;
         add_answer(names, &entries[i], frame,
                    batch ? &batch->answers[i] : &(SymbolAnswer){offset, offset, NULL, 0});
     }
 }
 
-static void add_generated_frame(FrameNames *names, Entry *entry, const char *label)
+typedef struct {
+    FrameSink sink;
+    FrameNames *names;
+    Entry *entries;
+    Culprit *culprit;
+} RuntimeGroup;
+
+static void take_runtime_frame(FrameSink *sink, size_t index, Frame frame)
 {
-    g_auto(TidyName) name = tidy_name(label ?: ANONYMOUS_MODULE);
-    add_frame(names, entry,
-              (Frame){name.function, .file = name.file, .line = name.line, .kind = FRAME_JIT,
-                      .module = label ? JIT_MODULE : ANONYMOUS_MODULE, .unnamed = !label});
+    RuntimeGroup *group = (RuntimeGroup *)sink;
+    add_frame(group->names, &group->entries[index], frame);
 }
 
-/* The frames of one process. */
-static void name_anonymous_frames(FrameNames *names, Entry *entries, size_t count)
+static void take_blame(FrameSink *sink, const char *title, const char *unnamed, const char *no_rule)
 {
-    const SourceReport *report = jit_frames_report(names->jit, entries->frame);
-    Culprit *culprit = add_culprit(names, entries->frame, report->title, report->unnamed_reason,
-                                   report->incomplete_reason);
-    for (size_t i = 0; i < count; i++) {
-        entries[i].culprit = culprit;
-        add_generated_frame(names, &entries[i], jit_frames_name(names->jit, entries[i].frame));
-    }
+    RuntimeGroup *group = (RuntimeGroup *)sink;
+    group->culprit = find_culprit(group->names, group_of(group->entries->frame));
+    culprit_describe(group->culprit, title, unnamed, ENDING_NO_RULE, no_rule);
 }
 
-/* The frames of one code object. */
-static void name_python_frames(FrameNames *names, Entry *entries, size_t count)
+static void name_runtime_frames(FrameNames *names, const uint64_t *frames, Entry *entries,
+                                size_t count)
 {
-    uint64_t id = PYTHON_CODE(entries->frame);
-    g_autoptr(GBytes) sent = dictionary_get_bytes(names->sources->tables->python_code, id);
-    g_autoptr(PythonCode) code = python_code_new(sent);
-    Culprit *culprit =
-        code ? NULL
-             : add_culprit(names, entries->frame, PYTHON_MODULE,
-                           id == PYTHON_UNREADABLE_CODE || sent
-                               ? "some frames could not be read from the interpreter's memory"
-                               : "too much Python code at once: raise memory in [limits]",
-                           NULL);
+    RuntimeGroup group = {{take_runtime_frame, take_blame}, names, entries, NULL};
+    runtimes_name(names->sources->tables->runtimes, frames, count, &group.sink);
     for (Entry *entry = entries; entry < entries + count; entry++) {
-        entry->culprit = culprit;
-        entry->role = entry->frame & PYTHON_ENTRY_FRAME ? ROLE_PYTHON_ENTRY : ROLE_PYTHON;
-        Frame frame = {PYTHON_MODULE, .module = PYTHON_MODULE, .kind = FRAME_PYTHON,
-                       .unnamed = !code};
-        if (code) {
-            frame.function = code->name;
-            frame.file = code->file;
-            frame.line = python_code_line(code, entry->frame);
-        }
-        if (!code || !python_code_is_shim(code))
-            add_frame(names, entry, frame);
+        entry->culprit = group.culprit;
+        if (runtime_of_frame(entry->frame)->is_chain)
+            entry->role = entry->frame & FRAME_IS_ENTRY ? ROLE_SCRIPT_ENTRY : ROLE_SCRIPT;
     }
 }
 
@@ -341,15 +271,17 @@ static int compare_frames(const void *a, const void *b)
 
 static void name_group(FrameNames *names, const uint64_t *frames, size_t count)
 {
-    static void (*const NAMERS[])(FrameNames *, Entry *, size_t) = {
-        [TAG_ANONYMOUS] = name_anonymous_frames, [TAG_FILE] = name_file_frames,
-        [TAG_PYTHON] = name_python_frames,       [TAG_KERNEL_NAME] = name_loadable_frames,
-        [TAG_KERNEL] = name_kernel_frames,
-    };
     g_autofree Entry *entries = g_new(Entry, count);
     for (size_t i = 0; i < count; i++)
         entries[i] = (Entry){.frame = frames[i]};
-    NAMERS[FRAME_TAG(*frames)](names, entries, count);
+    if (FRAME_TAG(*frames) == TAG_FILE)
+        name_file_frames(names, entries, count);
+    else if (FRAME_TAG(*frames) == TAG_KERNEL)
+        name_kernel_frames(names, entries, count);
+    else if (FRAME_TAG(*frames) == TAG_KERNEL_NAME)
+        name_loadable_frames(names, entries, count);
+    else
+        name_runtime_frames(names, frames, entries, count);
     for (size_t i = 0; i < count; i++)
         *find_entry(names, frames[i]) = entries[i];
 }
@@ -371,12 +303,27 @@ bool frame_names_resolve(FrameNames *names, Profile *profile, bool (*has_room)(v
     return !names->is_full;
 }
 
+FrameId frame_names_blame(FrameNames *names, const Stack *stack, uint64_t program,
+                          const char *program_path, uint64_t samples)
+{
+    Culprit *culprit = NULL;
+    for (uint32_t i = stack->depth; i-- > 0 && !culprit;) {
+        const Entry *entry = find_entry(names, stack->frames[i]);
+        culprit = entry && entry->role < ROLE_SCRIPT ? entry->culprit : NULL;
+    }
+    if (!culprit)
+        culprit = find_culprit(names, MAKE_FRAME(TAG_KERNEL, program));
+    if (!culprit->path)
+        culprit_describe(culprit, program_path, NULL, 0, NULL);
+    return culprit_charge_walk(culprit, stack->ending, samples, names->profile);
+}
+
 void frame_names_append(FrameNames *names, const Stack *stack, uint64_t samples, GArray *path)
 {
     names->stacks_appended++;
     const Entry *entries[MAX_STORED_FRAMES];
     FrameRole roles[MAX_STORED_FRAMES];
-    uint32_t order[MAX_STORED_FRAMES], last_native = 0;
+    uint32_t order[MAX_STORED_FRAMES];
     guint most_ids = 0;
     table_find_all(&names->entries, stack->frames, stack->depth, (void **)entries);
     for (uint32_t i = 0; i < stack->depth; i++) {
@@ -384,11 +331,9 @@ void frame_names_append(FrameNames *names, const Stack *stack, uint64_t samples,
             __builtin_prefetch(&g_array_index(names->ids, FrameId, entries[i]->first));
         roles[i] = entries[i] ? entries[i]->role : ROLE_NATIVE;
         most_ids += entries[i] ? entries[i]->count : 0;
-        if (FRAME_TAG(stack->frames[i]) != TAG_PYTHON)
-            last_native = i;
     }
 
-    uint32_t shown = python_splice(roles, stack->depth, stack->state == STACK_IS_COMPLETE, order);
+    uint32_t shown = splice_frames(roles, stack->depth, stack->ending == ENDING_COMPLETE, order);
     guint length = path->len;
     FrameId *ids = (FrameId *)g_array_set_size(path, length + most_ids)->data;
     for (; shown && entries[order[shown - 1]]; shown--) {
@@ -397,8 +342,6 @@ void frame_names_append(FrameNames *names, const Stack *stack, uint64_t samples,
             ids[length++] = g_array_index(names->ids, FrameId, entry->first + i);
 
         Culprit *culprit = entry->culprit;
-        if (culprit && order[shown - 1] == last_native && stack->state == STACK_IS_INCOMPLETE)
-            culprit->incomplete += samples;
         if (culprit && entry->unnamed && culprit->charged_for != names->stacks_appended) {
             culprit->unnamed += samples;
             culprit->charged_for = names->stacks_appended;

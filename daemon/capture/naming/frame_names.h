@@ -11,7 +11,7 @@ typedef struct {
     const Tables *tables;
     SymbolReader *symbols;
     KernelNames *kernel;
-    Troubles *troubles;
+    GArray *troubles;
 } NameSources;
 
 typedef struct FrameNames FrameNames;
@@ -19,12 +19,6 @@ typedef struct FrameNames FrameNames;
 FrameNames *frame_names_new(const NameSources *sources);
 void frame_names_free(FrameNames *names);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FrameNames, frame_names_free)
-
-/* Where any process generates code, a pass starts with this for each of its keys. */
-void frame_names_note(FrameNames *names, const RawEpoch *raw, const struct count_key *key);
-/* What stands for a user stack in the calls below, valid until this is called again. */
-const Stack *frame_names_user_stack(FrameNames *names, const Stack *stack,
-                                    const struct count_key *key);
 
 /* In a pass, first every stack is wanted, then all are resolved, then each can be appended. Later
  * passes, which must be for the same profile, ask only about what is new. */
@@ -35,8 +29,11 @@ size_t frame_names_wanted(const FrameNames *names);
  */
 bool frame_names_resolve(FrameNames *names, Profile *profile, bool (*has_room)(void *context),
                          void *context);
-/* Appends FrameIds to `path`, root first. The files that left the stack unnamed or incomplete are
- * charged `samples`. */
+/* The marker for an incomplete stack. `samples` are charged to the file in which the walk failed,
+ * or if it has no frame to the program, which has this id and path. */
+FrameId frame_names_blame(FrameNames *names, const Stack *stack, uint64_t program,
+                          const char *program_path, uint64_t samples);
+/* Appends FrameIds to `path`, root first. The files that left it unnamed are charged `samples`. */
 void frame_names_append(FrameNames *names, const Stack *stack, uint64_t samples, GArray *path);
 /* Passes on to the troubles what the files have cost. */
 void frame_names_end_pass(FrameNames *names);

@@ -1,10 +1,12 @@
 #include "capture/naming/named_samples.h"
 
+#include "capture/kinds/kinds.h"
+
 typedef struct {
     uint64_t cgroup, executable;
     Target *target;
-    ServiceId service; /* plus one, once it is in the profile */
-    char *process;
+    ServiceId service;       /* plus one, once it is in the profile */
+    char *program, *process; /* a path, and its last part */
 } Owner;
 
 static guint hash_owner(const void *data)
@@ -22,12 +24,15 @@ static gboolean same_owner(const void *a, const void *b)
 static void free_owner(void *data)
 {
     target_free(((Owner *)data)->target);
+    g_free(((Owner *)data)->program);
     g_free(((Owner *)data)->process);
     g_free(data);
 }
 
 void sample_namer_init(SampleNamer *namer)
 {
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++)
+        namer->columns[kind] = profile_find_column(namer->profile, KINDS[kind].columns->type);
     namer->owners = g_hash_table_new_full(hash_owner, same_owner, free_owner, NULL);
     namer->path = g_array_new(false, false, sizeof(FrameId));
 }
@@ -46,8 +51,9 @@ static Owner *find_owner(SampleNamer *namer, const struct count_key *key)
         return known;
 
     fresh.target = services_resolve(namer->tables->services, key->cgroup, key->executable);
-    g_autofree char *executable = dictionary_get(namer->tables->dictionary, key->executable);
-    fresh.process = g_path_get_basename(executable ?: key->executable ? "unknown" : "kernel");
+    fresh.program = dictionary_get(namer->tables->dictionary, key->executable)
+                        ?: g_strdup(key->executable ? "unknown" : "kernel");
+    fresh.process = g_path_get_basename(fresh.program);
     Owner *owner = g_memdup2(&fresh, sizeof(fresh));
     g_hash_table_add(namer->owners, owner);
     return owner;
@@ -55,8 +61,7 @@ static Owner *find_owner(SampleNamer *namer, const struct count_key *key)
 
 static const Stack *find_stack(const SampleNamer *namer, uint64_t id)
 {
-    static const Stack EMPTY = {.state = STACK_IS_COMPLETE},
-                       SKIPPED = {.state = STACK_IS_INCOMPLETE};
+    static const Stack EMPTY = {.ending = ENDING_COMPLETE}, SKIPPED = {.ending = ENDING_NOT_WALKED};
     return id == STACK_EMPTY     ? &EMPTY
            : id == STACK_SKIPPED ? &SKIPPED
                                  : stack_store_find(namer->raw->stacks, id);
@@ -64,7 +69,7 @@ static const Stack *find_stack(const SampleNamer *namer, uint64_t id)
 
 static const Stack *find_user_stack(const SampleNamer *namer, const struct count_key *key)
 {
-    return frame_names_user_stack(namer->names, find_stack(namer, key->user_stack), key);
+    return runtimes_rewrite_stack(namer->tables->runtimes, find_stack(namer, key->user_stack), key);
 }
 
 void sample_namer_want(SampleNamer *namer, const struct count_key *key)
@@ -79,51 +84,47 @@ static void append_marker(SampleNamer *namer, const char *name)
     g_array_append_val(namer->path, id);
 }
 
-/* A wait's kernel stack ends in the sampler's own hook, inside the scheduler. */
-static void drop_hook_frames(SampleNamer *namer, guint kernel_at)
+static void build_path(SampleNamer *namer, const Owner *owner, const struct count_key *key,
+                       uint64_t samples)
 {
-    for (guint i = namer->path->len; i-- > kernel_at;) {
-        Frame frame = profile_frame(namer->profile, g_array_index(namer->path, FrameId, i));
-        if (g_str_equal(frame.function, "__schedule")) {
-            g_array_set_size(namer->path, i + 1);
-            return;
-        }
-    }
-}
-
-static void build_path(SampleNamer *namer, const struct count_key *key, uint64_t samples)
-{
-    static const char *const MARKERS[] = {[STACK_IS_TRUNCATED] = MARKER_TRUNCATED,
-                                          [STACK_IS_INCOMPLETE] = MARKER_INCOMPLETE,
-                                          [STACK_IS_OVERFLOW] = MARKER_OVERFLOW};
     const Stack *user = find_user_stack(namer, key);
     const Stack *kernel = find_stack(namer, key->kernel_stack);
-    StackState state = MAX(user->state, kernel->state);
+    const Stack *worse = kernel->ending > user->ending ? kernel : user;
     g_array_set_size(namer->path, 0);
-    if (state != STACK_IS_COMPLETE)
-        append_marker(namer, MARKERS[state]);
-    if (state == STACK_IS_OVERFLOW)
+    if (worse->ending == ENDING_OVERFLOW) {
+        append_marker(namer, MARKER_OVERFLOW);
         return;
+    }
+    if (worse->ending == ENDING_TRUNCATED) {
+        append_marker(namer, MARKER_TRUNCATED);
+    } else if (worse->ending != ENDING_COMPLETE) {
+        FrameId id =
+            frame_names_blame(namer->names, worse, key->executable, owner->program, samples);
+        g_array_append_val(namer->path, id);
+    }
 
     frame_names_append(namer->names, user, samples, namer->path);
     guint kernel_at = namer->path->len;
     frame_names_append(namer->names, kernel, samples, namer->path);
-    if (key->kind != SAMPLE_CPU)
-        drop_hook_frames(namer, kernel_at);
-    if (key->kind == SAMPLE_PREEMPTED)
-        append_marker(namer, MARKER_PREEMPTED);
+    if (KIND_DRIVERS[key->kind]->finish_path)
+        KIND_DRIVERS[key->kind]->finish_path(namer->profile, key, namer->path, kernel_at);
 }
 
-/* NULL if the rules leave the sample out. */
+/* The ledger and the troubles count only ticks. */
+static uint64_t ticks(const struct count_key *key, Tally tally)
+{
+    return KINDS[key->kind].is_ticks ? tally.samples : 0;
+}
+
+/* NULL if the rules leave the sample out, or its kind has been turned off. */
 static Owner *admit(SampleNamer *namer, const struct count_key *key, Tally tally)
 {
     Owner *owner = find_owner(namer, key);
-    bool on_cpu = key->kind == SAMPLE_CPU;
     /* A first sample is counted before the rules have been asked about it. */
-    if (owner->target->excluded && on_cpu)
-        namer->ledger->taken -= tally.samples;
-    bool wants_waits = owner->target->off_cpu || namer->stream == STREAM_BURST;
-    return !owner->target->excluded && (on_cpu || wants_waits) ? owner : NULL;
+    if (owner->target->excluded)
+        namer->ledger->taken -= ticks(key, tally);
+    bool is_barred = owner->target->bars[key->kind] && namer->stream == STREAM_CONTINUOUS;
+    return owner->target->excluded || is_barred || namer->columns[key->kind] < 0 ? NULL : owner;
 }
 
 static ServiceId service_of(SampleNamer *namer, Owner *owner)
@@ -136,19 +137,18 @@ static ServiceId service_of(SampleNamer *namer, Owner *owner)
 }
 
 /* `sample` comes with its service and scopes. */
-static void add_path(SampleNamer *namer, Sample sample, bool on_cpu, Tally tally)
+static void add_path(SampleNamer *namer, Sample sample, const struct count_key *key, Tally tally)
 {
     int64_t values[CAPTURE_COLUMN_COUNT] = {0};
-    values[on_cpu ? COLUMN_SAMPLES : COLUMN_WAITS] = tally.samples;
-    values[on_cpu ? COLUMN_CPU : COLUMN_OFFCPU] = tally.weight;
-    values[COLUMN_LONGEST] = tally.longest;
+    const int64_t own[] = {tally.samples, tally.weight, tally.longest};
+    memcpy(values + namer->columns[key->kind], own, KINDS[key->kind].column_count * sizeof(*own));
 
     sample.frames = (const FrameId *)namer->path->data;
     sample.frame_count = namer->path->len;
     sample.values = values;
     profile_add(namer->profile, &sample);
-    ledger_add(namer->ledger, namer->profile, &sample, values[COLUMN_SAMPLES]);
-    namer->ledger->taken -= values[COLUMN_SAMPLES];
+    ledger_add(namer->ledger, namer->profile, &sample, ticks(key, tally));
+    namer->ledger->taken -= ticks(key, tally);
 }
 
 void sample_namer_add(SampleNamer *namer, const struct count_key *key, Tally tally)
@@ -171,10 +171,8 @@ void sample_namer_add(SampleNamer *namer, const struct count_key *key, Tally tal
         scopes[count++] = (Label){SCOPE_TID, task_labels_name(namer->tasks, key->tid,
                                                               key->thread_life >> IMAGE_BITS, tid)};
 
-    bool on_cpu = key->kind == SAMPLE_CPU;
-    build_path(namer, key, on_cpu ? tally.samples : 0);
-    add_path(namer, (Sample){service_of(namer, owner), scopes, .scope_count = count}, on_cpu,
-             tally);
+    build_path(namer, owner, key, ticks(key, tally));
+    add_path(namer, (Sample){service_of(namer, owner), scopes, .scope_count = count}, key, tally);
 }
 
 void sample_namer_add_overflow(SampleNamer *namer, const struct count_key *key, Tally tally,
@@ -188,5 +186,5 @@ void sample_namer_add_overflow(SampleNamer *namer, const struct count_key *key, 
                             : profile_intern_service(namer->profile, MARKER_OTHER, NULL, 0);
     g_array_set_size(namer->path, 0);
     append_marker(namer, MARKER_OVERFLOW);
-    add_path(namer, (Sample){.service = service}, key->kind == SAMPLE_CPU, tally);
+    add_path(namer, (Sample){.service = service}, key, tally);
 }

@@ -14,6 +14,7 @@ typedef struct {
     TaskLabels *tasks;
     Ledger *ledger;
 
+    int columns[KIND_COUNT]; /* the profile's first for each kind, or -1 */
     GHashTable *owners;
     GArray *path;
 } SampleNamer;

@@ -21,8 +21,7 @@
 struct ProfileBuilder {
     enum stream stream;
     size_t max_work_bytes;
-    uint64_t period_ns;
-    bool off_cpu;
+    struct stream_settings settings;
     int64_t began_ns;  /* monotonic */
     Profile *profile;  /* its lease covers the next two as well */
     FrameNames *names; /* with the ids of `profile`; or NULL */
@@ -34,21 +33,27 @@ static Account account_of(const ProfileBuilder *builder)
     return builder->stream == STREAM_CONTINUOUS ? ACCOUNT_WINDOWS : ACCOUNT_CAPTURE;
 }
 
-static Profile *new_profile(const ProfileBuilder *builder, bool off_cpu)
+static void add_columns(ProfileBuilder *builder)
 {
-    Profile *profile =
-        profile_new(CAPTURE_COLUMNS, off_cpu ? CAPTURE_COLUMN_COUNT : CPU_COLUMN_COUNT);
-    profile_lease(profile)->account = account_of(builder);
-    return profile;
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++)
+        for (size_t i = 0; builder->settings.spells[kind] && i < KINDS[kind].column_count; i++)
+            profile_match_column(builder->profile, &KINDS[kind].columns[i]);
 }
 
-ProfileBuilder *builder_new(enum stream stream, size_t max_work_bytes, uint64_t period_ns,
-                            bool off_cpu)
+static void begin_profile(ProfileBuilder *builder, int64_t began_ns)
+{
+    builder->began_ns = began_ns;
+    builder->profile = profile_new(NULL, 0);
+    profile_lease(builder->profile)->account = account_of(builder);
+    add_columns(builder);
+}
+
+ProfileBuilder *builder_new(enum stream stream, size_t max_work_bytes,
+                            struct stream_settings settings)
 {
     ProfileBuilder *builder = g_new(ProfileBuilder, 1);
-    *builder = (ProfileBuilder){stream,  max_work_bytes, period_ns,
-                                off_cpu, monotonic_ns(), .tasks = task_labels_make()};
-    builder->profile = new_profile(builder, off_cpu);
+    *builder = (ProfileBuilder){stream, max_work_bytes, settings, .tasks = task_labels_make()};
+    begin_profile(builder, monotonic_ns());
     return builder;
 }
 
@@ -72,15 +77,10 @@ static void replace_profile(ProfileBuilder *builder, Profile *next)
     g_clear_pointer(&builder->names, frame_names_free);
 }
 
-void builder_configure(ProfileBuilder *builder, uint64_t period_ns, bool off_cpu)
+void builder_configure(ProfileBuilder *builder, struct stream_settings settings)
 {
-    if (off_cpu && profile_column_count(builder->profile) < CAPTURE_COLUMN_COUNT) {
-        Profile *wide = new_profile(builder, true);
-        profile_merge(wide, builder->profile);
-        replace_profile(builder, wide);
-    }
-    builder->period_ns = period_ns;
-    builder->off_cpu = off_cpu;
+    builder->settings = settings;
+    add_columns(builder);
 }
 
 /* A window must be thinned and stored whatever else goes on, so it pays for that in advance. A
@@ -195,7 +195,8 @@ static void note_sample(const struct count_key *key, Tally tally G_GNUC_UNUSED, 
 {
     Run *run = context;
     if (is_in_run(run))
-        frame_names_note(run->builder->names, run->raw, key);
+        runtimes_note_stack(run->sources->tables->runtimes,
+                            stack_store_find(run->raw->stacks, key->user_stack), key);
 }
 
 static void want_sample(const struct count_key *key, Tally tally G_GNUC_UNUSED, void *context)
@@ -249,13 +250,14 @@ static bool name_run(Run *run)
     double taken = fullness(builder);
     run->max_new_frames =
         (size_t)((double)price(builder) / taken * MAX(1 - taken, 0)) / 2 / BYTES_PER_NEW_FRAME;
-    if (jit_use(run->sources->tables->jit).processes)
+    if (runtimes_follow_processes(run->sources->tables->runtimes))
         visit_run(run, note_sample);
     visit_run(run, want_sample);
     bool is_named = frame_names_resolve(builder->names, builder->profile, has_room, builder);
     if (is_named)
         visit_run(run, add_sample);
     frame_names_end_pass(builder->names);
+    runtimes_end_pass(run->sources->tables->runtimes);
     run->namer = NULL;
     return is_named;
 }
@@ -304,7 +306,7 @@ static Profile *stamp(const ProfileBuilder *builder, Profile *profile, int64_t e
     ProfileInfo *info = profile_info(profile);
     info->start_ns = realtime_ns() - (monotonic_ns() - builder->began_ns);
     info->duration_ns = end_ns - builder->began_ns;
-    info->period_ns = builder->period_ns;
+    info->period_ns = builder->settings.period_ns;
     gethostname(info->hostname, sizeof(info->hostname) - 1);
     return profile;
 }
@@ -324,8 +326,7 @@ Profile *builder_take(ProfileBuilder *builder, int64_t end_ns)
 {
     Profile *profile = stamp(builder, builder->profile, end_ns);
     g_clear_pointer(&builder->names, frame_names_free);
-    builder->profile = new_profile(builder, builder->off_cpu);
-    builder->began_ns = end_ns;
+    begin_profile(builder, end_ns);
     return profile;
 }
 

@@ -7,8 +7,8 @@
 typedef struct ProfileBuilder ProfileBuilder;
 
 /* No later job on a profile, such as reading it again, takes more than `max_work_bytes`. */
-ProfileBuilder *builder_new(enum stream stream, size_t max_work_bytes, uint64_t period_ns,
-                            bool off_cpu);
+ProfileBuilder *builder_new(enum stream stream, size_t max_work_bytes,
+                            struct stream_settings settings);
 void builder_free(ProfileBuilder *builder);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ProfileBuilder, builder_free)
 
@@ -23,5 +23,5 @@ Profile *builder_copy(const ProfileBuilder *builder, int64_t end_ns);
 Profile *builder_take(ProfileBuilder *builder, int64_t end_ns);
 
 /* For the samples to come. Columns are only ever added to a profile in the making. */
-void builder_configure(ProfileBuilder *builder, uint64_t period_ns, bool off_cpu);
+void builder_configure(ProfileBuilder *builder, struct stream_settings settings);
 size_t builder_bytes(const ProfileBuilder *builder);

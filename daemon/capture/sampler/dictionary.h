@@ -1,5 +1,5 @@
 /* The texts that the sampler sends once and then refers to by id: paths of cgroups and executables,
- * names of loadable kernel code, and Python's code objects. Each lasts until two epochs after its
+ * names of loadable kernel code, and runtimes' code objects. Each lasts until two epochs after its
  * last use. Thread-safe. */
 #pragma once
 

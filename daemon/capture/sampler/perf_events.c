@@ -19,7 +19,6 @@
 struct PerfEvents {
     pid_t child; /* 0 if none is needed */
     int socket;
-    GMutex lock;
 };
 
 typedef struct {
@@ -139,11 +138,9 @@ int perf_events_open(PerfEvents *events, int cpu, uint64_t period_ns)
 
     Reply reply;
     reply_init(&reply);
-    g_mutex_lock(&events->lock);
     if (send(events->socket, &request, sizeof(request), MSG_NOSIGNAL) < 0 ||
         recvmsg(events->socket, &reply.header, MSG_CMSG_CLOEXEC) <= 0)
         reply.cause = EPIPE;
-    g_mutex_unlock(&events->lock);
 
     int fd = -1;
     struct cmsghdr *rights = CMSG_FIRSTHDR(&reply.header);

@@ -1,4 +1,4 @@
-/* Opens cpu-clock perf events. Thread-safe.
+/* Opens cpu-clock perf events. Not thread-safe.
  *
  * At perf_event_paranoid 3, Debian's default, that takes CAP_SYS_ADMIN, and it must stay possible
  * for captures and for CPUs that come online. There a small child keeps the capability and does

@@ -7,8 +7,7 @@
 #include "capture/sampler/sampler_private.h"
 
 #define DRAIN_BATCH 256
-#define SLEEPERS_AT_ONCE 8
-#define WAITS_AT_ONCE 64
+#define MAX_TASK_BATCH 64
 /* The smallest message is 24 bytes with the ring's own header. */
 #define MAX_MESSAGES(ring_bytes) ((ring_bytes) / 24)
 
@@ -30,55 +29,16 @@ bool sampler_attach(const struct bpf_program *program, struct bpf_link **link, b
 
 const struct bpf_program *sampler_tick_program(Sampler *sampler)
 {
-    return sampler->bpf->progs.on_tick;
-}
-
-/* on_switch leaves work to on_resume, so it must know of that one only while it is there. */
-static bool follow_resumes(Sampler *sampler, bool wanted, GError **error)
-{
-    struct sampler_bpf *bpf = sampler->waits;
-    if (!wanted && bpf->bss->sees_resumes) {
-        bpf->bss->sees_resumes = false;
-        sampler_wait(sampler);
-    }
-    if (!sampler_attach(bpf->progs.on_resume, &bpf->links.on_resume,
-                        wanted && bpf_program__autoload(bpf->progs.on_resume), error))
-        return false;
-    bpf->bss->sees_resumes = bpf->links.on_resume != NULL;
-    return true;
-}
-
-/* A second hook on every switch costs nearly as much as the first, so only a burst gets it. */
-static bool follow_waits(Sampler *sampler, GError **error)
-{
-    const struct stream_settings *streams = sampler->bpf->bss->streams;
-    bool wanted = streams[STREAM_CONTINUOUS].off_cpu || streams[STREAM_BURST].off_cpu;
-    struct sampler_bpf *bpf = sampler->waits;
-    if (!bpf)
-        return true;
-    return follow_resumes(sampler, streams[STREAM_BURST].off_cpu, error) &&
-           sampler_attach(bpf->progs.on_switch, &bpf->links.on_switch, wanted, error);
-}
-
-bool sampler_expect_waits(Sampler *sampler, GError **error)
-{
-    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&sampler->lock);
-    struct sampler_bpf *bpf = sampler->waits;
-    return sampler_attach(bpf->progs.on_switch, &bpf->links.on_switch, true, error);
+    return sampler->bpf->progs.cpu_tick;
 }
 
 bool sampler_set_stream(Sampler *sampler, enum stream stream, struct stream_settings settings,
                         GError **error)
 {
-    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&sampler->lock);
     struct sampler_bpf *bpf = sampler->bpf;
-    struct stream_settings *streams = bpf->bss->streams;
-    streams[stream] = settings;
-
-    bool marks = streams[STREAM_BURST].mark;
-    return sampler_attach(bpf->progs.on_fork, &bpf->links.on_fork, marks, error) &&
-           sampler_attach(bpf->progs.on_exec, &bpf->links.on_exec, marks, error) &&
-           follow_waits(sampler, error);
+    bpf->bss->streams[stream] = settings;
+    return sampler_attach(bpf->progs.on_exec, &bpf->links.on_exec,
+                          bpf->bss->streams[STREAM_BURST].mark, error);
 }
 
 bool sampler_mark_process(Sampler *sampler, int pid, struct task_note note, GError **error)
@@ -153,9 +113,9 @@ static struct cpu_totals sum_totals(Sampler *sampler, uint32_t slot)
     for (int cpu = 0; cpu < sampler->cpus; cpu++) {
         for (int stream = 0; stream < STREAM_COUNT; stream++) {
             sum.taken[stream] += cpus[cpu].taken[stream];
-            for (int off = 0; off < 2; off++) {
-                sum.unplaced[stream][off].samples += cpus[cpu].unplaced[stream][off].samples;
-                sum.unplaced[stream][off].weight_ns += cpus[cpu].unplaced[stream][off].weight_ns;
+            for (int kind = 0; kind < KIND_COUNT; kind++) {
+                sum.unplaced[stream][kind].samples += cpus[cpu].unplaced[stream][kind].samples;
+                sum.unplaced[stream][kind].weight += cpus[cpu].unplaced[stream][kind].weight;
             }
         }
     }
@@ -190,14 +150,12 @@ void sampler_drain(Sampler *sampler, CountHandler handle, void *context,
     struct cpu_totals now = sum_totals(sampler, slot), *before = &sampler->drained[slot];
     for (int stream = 0; stream < STREAM_COUNT; stream++) {
         taken[stream] += now.taken[stream] - before->taken[stream];
-        for (int off = 0; off < 2; off++) {
-            struct count_key key = {.user_stack = STACK_OVERFLOW,
-                                    .stream = stream,
-                                    .kind = off ? SAMPLE_BLOCKED : SAMPLE_CPU};
-            struct count count = now.unplaced[stream][off];
-            count.samples -= before->unplaced[stream][off].samples;
-            count.weight_ns -= before->unplaced[stream][off].weight_ns;
-            if (count.weight_ns)
+        for (int kind = 0; kind < KIND_COUNT; kind++) {
+            struct count_key key = {.user_stack = STACK_OVERFLOW, .stream = stream, .kind = kind};
+            struct count count = now.unplaced[stream][kind];
+            count.samples -= before->unplaced[stream][kind].samples;
+            count.weight -= before->unplaced[stream][kind].weight;
+            if (count.weight)
                 handle(&key, &count, context);
         }
     }
@@ -208,13 +166,13 @@ void sampler_drain(Sampler *sampler, CountHandler handle, void *context,
 static bool visit_more_tasks(Sampler *sampler, int tasks, size_t batch)
 {
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&sampler->lock);
-    char visited[MAX(SLEEPERS_AT_ONCE, WAITS_AT_ONCE)];
-    ssize_t count = read(tasks, visited, batch);
+    char visited[MAX_TASK_BATCH];
+    ssize_t count = read(tasks, visited, MIN(batch, sizeof(visited)));
     return count > 0 || (count < 0 && (errno == EAGAIN || errno == EINTR));
 }
 
-static void visit_tasks(Sampler *sampler, const struct bpf_program *program, size_t batch,
-                        void (*catch_up)(void *context), void *context)
+void sampler_visit_tasks(Sampler *sampler, const struct bpf_program *program, size_t batch,
+                         void (*catch_up)(void *context), void *context)
 {
     struct bpf_link *link = bpf_program__attach_iter(program, NULL);
     g_auto(Fd) tasks = link ? bpf_iter_create(bpf_link__fd(link)) : -1;
@@ -222,20 +180,6 @@ static void visit_tasks(Sampler *sampler, const struct bpf_program *program, siz
     while (visit_more_tasks(sampler, tasks, batch))
         if (catch_up)
             catch_up(context);
-}
-
-bool sampler_count_open_waits(Sampler *sampler, void (*make_room)(void *context), void *context)
-{
-    if (!sampler->waits || !sampler->waits->links.on_switch)
-        return false;
-    visit_tasks(sampler, sampler->waits->progs.count_open_waits, WAITS_AT_ONCE, make_room, context);
-    return true;
-}
-
-void sampler_adopt_sleepers(Sampler *sampler, void (*catch_up)(void *context), void *context)
-{
-    visit_tasks(sampler, sampler->waits->progs.adopt_sleepers, SLEEPERS_AT_ONCE, NULL, NULL);
-    visit_tasks(sampler, sampler->waits->progs.copy_sleepers, SLEEPERS_AT_ONCE, catch_up, context);
 }
 
 uint64_t sampler_ticks(Sampler *sampler, enum stream stream)
@@ -264,10 +208,11 @@ void sampler_forget_file(Sampler *sampler, const struct file_key *key)
     note_files_changed(sampler);
 }
 
-bool sampler_set_python(Sampler *sampler, uint32_t file, const struct python_build *build)
+bool sampler_set_layout(Sampler *sampler, uint32_t file, const struct runtime_layout *layout)
 {
-    int fd = bpf_map__fd(sampler->bpf->maps.python_builds);
-    return (build ? bpf_map_update_elem(fd, &file, build, 0) : bpf_map_delete_elem(fd, &file)) == 0;
+    int fd = bpf_map__fd(sampler->bpf->maps.runtime_layouts);
+    return (layout ? bpf_map_update_elem(fd, &file, layout, 0) : bpf_map_delete_elem(fd, &file)) ==
+           0;
 }
 
 /* With the lock held. Returns the answer, or NULL. */
@@ -323,8 +268,13 @@ bool sampler_in_pid_namespace(Sampler *sampler)
     return sampler->bpf->bss->pid_level > 0;
 }
 
+bool sampler_lacks_runtime(Sampler *sampler, enum runtime runtime)
+{
+    return sampler->refused_runtimes >> runtime & 1;
+}
+
 /* Before Linux 6.4 the kernel's figure leaves out the ring's pages and each CPU's copies. */
-static size_t map_bytes(Sampler *sampler, int fd)
+size_t sampler_bytes_of_map(const Sampler *sampler, int fd)
 {
     g_autofree char *path = g_strdup_printf("/proc/self/fdinfo/%d", fd), *text = NULL;
     const char *line = g_file_get_contents(path, &text, NULL, NULL) ? strstr(text, "memlock:") : 0;
@@ -341,13 +291,10 @@ static size_t map_bytes(Sampler *sampler, int fd)
 void sampler_visit_maps(Sampler *sampler, MapVisitor visit, void *context)
 {
     for (struct bpf_map *map = NULL; (map = bpf_object__next_map(sampler->bpf->obj, map));)
-        visit(bpf_map__name(map), map_bytes(sampler, bpf_map__fd(map)), context);
+        visit(bpf_map__name(map), sampler_bytes_of_map(sampler, bpf_map__fd(map)), context);
     for (int i = 0; i < COUNT_MAPS; i++)
-        visit("counts", map_bytes(sampler, sampler->count_fds[i]), context);
-    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&sampler->slab_lock);
-    for (uint32_t i = 0; i < sampler->slab_count; i++)
-        if (sampler->slab_fds[i] >= 0)
-            visit("row_pool", map_bytes(sampler, sampler->slab_fds[i]), context);
+        visit("counts", sampler_bytes_of_map(sampler, sampler->count_fds[i]), context);
+    visit("row_pool", sampler->slab_bytes, context);
 }
 
 static void add_map_bytes(const char *name G_GNUC_UNUSED, size_t bytes, void *sum)

@@ -2,29 +2,26 @@
  * streams or drains. */
 #pragma once
 
-#include "bpf/runtimes/python_shared.h"
+#include "bpf/shared.h"
 #include "capture/sampler/budget.h"
 
 typedef struct Sampler Sampler;
 typedef void (*MessageHandler)(const struct message *message, size_t size, void *context);
 typedef void (*CountHandler)(const struct count_key *key, const struct count *count, void *context);
 
-/* Loads the program, and checks its view of our own mappings. Nothing is sampled yet. */
-Sampler *sampler_new(const CaptureOptions *options, const Budget *budget, GError **error);
+/* Loads the program, and checks its view of our own mappings. Nothing is sampled yet. `cgroup` is
+ * the one folder to watch, or NULL. */
+Sampler *sampler_new(const char *cgroup, const Budget *budget, GError **error);
 void sampler_free(Sampler *sampler);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sampler, sampler_free)
 
 /* The program for a timer. Its attach cookie is the stream. */
 const struct bpf_program *sampler_tick_program(Sampler *sampler);
-/* Must come before any call that asks for off-CPU time. The first time it may wait for memory, so
- * hold no lock that an epoch's end needs. */
-bool sampler_load_waits(Sampler *sampler, GError **error);
-/* Also attaches and detaches the hooks that only some settings need. */
+/* Loads the programs of a kind that has a flag: they take long to verify, and most hosts never need
+ * them. The first time it may wait for memory, so hold no lock that an epoch's end needs. */
+bool sampler_load_kind(Sampler *sampler, enum kind kind, GError **error);
 bool sampler_set_stream(Sampler *sampler, enum stream stream, struct stream_settings settings,
                         GError **error);
-/* Attaches the hook for waits ahead of time, so that turning them on for the continuous stream
- * cannot fail. The next sampler_set_stream detaches it if no stream wants it. */
-bool sampler_expect_waits(Sampler *sampler, GError **error);
 bool sampler_mark_process(Sampler *sampler, int pid, struct task_note note, GError **error);
 /* Forgets all verdicts. */
 void sampler_set_selection(Sampler *sampler, enum selection selection);
@@ -42,12 +39,6 @@ void sampler_swap(Sampler *sampler, uint32_t epoch);
 /* Empties the old slot, and adds the ticks that it took to `taken`. */
 void sampler_drain(Sampler *sampler, CountHandler handle, void *context,
                    uint64_t taken[STREAM_COUNT]);
-/* Counts each wait that is still going on, up to now. Calls `make_room` after every few.
- * Returns false if off-CPU time is off. */
-bool sampler_count_open_waits(Sampler *sampler, void (*make_room)(void *context), void *context);
-/* Lets a burst with off-CPU time follow the threads that are asleep already. Each sends a copy of
- * its stack, so `catch_up` is called after every few. */
-void sampler_adopt_sleepers(Sampler *sampler, void (*catch_up)(void *context), void *context);
 /* All the ticks of a stream since the program was loaded. */
 uint64_t sampler_ticks(Sampler *sampler, enum stream stream);
 
@@ -58,8 +49,8 @@ void sampler_remove_slab(Sampler *sampler, uint32_t slab);
 /* Files. */
 void sampler_set_file(Sampler *sampler, const struct file_key *key, struct file_entry entry);
 void sampler_forget_file(Sampler *sampler, const struct file_key *key);
-/* NULL removes it. Returns false if there are too many. */
-bool sampler_set_python(Sampler *sampler, uint32_t file, const struct python_build *build);
+/* For the runtime in a file. NULL removes it. Returns false if there are too many. */
+bool sampler_set_layout(Sampler *sampler, uint32_t file, const struct runtime_layout *layout);
 /* The file that this process has mapped at `address`. */
 bool sampler_identify(Sampler *sampler, const void *address, struct file_identity *identity);
 /* Has that file reported, as a sample would. Returns its id, or FILE_NONE. */
@@ -71,6 +62,8 @@ uint64_t sampler_kernel_text(Sampler *sampler);
 void sampler_name_kernel(Sampler *sampler, const uint64_t *addresses, size_t count,
                          char (*names)[KERNEL_NAME_BYTES]);
 bool sampler_in_pid_namespace(Sampler *sampler);
+/* Whether the kernel has refused to load that runtime's walker. */
+bool sampler_lacks_runtime(Sampler *sampler, enum runtime runtime);
 
 size_t sampler_map_bytes(Sampler *sampler);
 size_t sampler_loader_bytes(const Sampler *sampler);

@@ -13,6 +13,8 @@
 #include "base/units.h"
 #include "capture/sampler/own_maps.h"
 #include "capture/sampler/sampler_private.h"
+#include "profile/kinds.h"
+#include "targets/targets.h"
 
 #define SPARE_COUNT_ENTRIES 512
 /* While it loads programs, libbpf holds the kernel's types twice over. */
@@ -30,92 +32,128 @@ static int log_libbpf(enum libbpf_print_level level, const char *format, va_list
     return 0;
 }
 
-/* These take as long to verify as all the rest, and most hosts never need them. */
-static void choose_programs(struct sampler_bpf *bpf, bool for_waits)
+/* KIND_CPU also for those that serve all kinds. */
+static enum kind kind_of(const struct bpf_program *program)
 {
-    for (struct bpf_program *one = NULL; (one = bpf_object__next_program(bpf->obj, one));) {
-        bool is_for_waits = one == bpf->progs.on_switch || one == bpf->progs.on_resume ||
-                            bpf_program__expected_attach_type(one) == BPF_TRACE_ITER;
-        bpf_program__set_autoload(one, is_for_waits == for_waits);
-    }
+    g_autofree char *name = g_strdelimit(g_strdup(bpf_program__name(program)), "_", '-');
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++)
+        if (KINDS[kind].flag && g_str_has_prefix(name, KINDS[kind].flag))
+            return kind;
+    return KIND_CPU;
 }
 
-static bool fail_to_load(GError **error)
+static bool has_tracepoint(const struct bpf_program *program)
 {
-    return fail(
-        error,
-        "cannot load the BPF program: %s. See \"smolder check\", or set SMOLDER_DEBUG=1 for "
-        "the kernel's reasons.",
-        g_strerror(errno));
+    const char *name = strchr(bpf_program__section_name(program), '/') + 1;
+    return libbpf_find_vmlinux_btf_id(name, BPF_TRACE_RAW_TP) > 0;
 }
 
-static bool load_waits(Sampler *sampler, GError **error)
+static void choose_programs(struct sampler_bpf *bpf, enum kind kind)
 {
-    struct sampler_bpf *bpf = sampler_bpf__open();
-    if (!bpf)
-        return fail_to_load(error);
-    choose_programs(bpf, true);
-    memcpy(bpf->rodata, sampler->bpf->rodata, sizeof(*bpf->rodata));
-    /* Linux 6.16 added it. */
-    bpf_program__set_autoload(bpf->progs.on_resume,
-                              libbpf_find_vmlinux_btf_id("sched_exit_tp", BPF_TRACE_RAW_TP) > 0);
-    for (struct bpf_map *map = NULL, *shared = NULL; (map = bpf_object__next_map(bpf->obj, map));) {
-        shared = bpf_object__next_map(sampler->bpf->obj, shared);
-        if (map == bpf->maps.bss || !bpf_map__is_internal(map))
-            bpf_map__reuse_fd(map, bpf_map__fd(shared));
-    }
-    if (sampler_bpf__load(bpf) == 0)
-        sampler->waits = g_steal_pointer(&bpf);
-    else
-        fail_to_load(error);
-    sampler_bpf__destroy(bpf);
-    return sampler->waits;
+    for (struct bpf_program *one = NULL; (one = bpf_object__next_program(bpf->obj, one));)
+        bpf_program__set_autoload(one, kind_of(one) == kind &&
+                                           (bpf_program__autoload(one) || has_tracepoint(one)));
+    /* A kernel built without modules has no such tracepoint. */
+    if (access("/proc/modules", F_OK) < 0)
+        bpf_program__set_autoload(bpf->progs.on_module_load, false);
 }
 
-bool sampler_load_waits(Sampler *sampler, GError **error)
+static void configure(struct sampler_bpf *bpf, const Sampler *sampler)
 {
-    if (sampler->waits)
-        return true;
-    g_auto(Lease) work = {ACCOUNT_WORK, 0};
-    size_t bytes = MIN(LOADING_BYTES, memory_floor(ACCOUNT_WORK));
-    if (!lease_await(&work, bytes, bytes, LOADING_PATIENCE_NS))
-        return memory_fail_as_busy(error);
-    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&sampler->lock);
-    return sampler->waits || load_waits(sampler, error);
-}
-
-size_t sampler_loader_bytes(const Sampler *sampler)
-{
-    return sampler->object_bytes * (sampler->waits ? 2 : 1);
-}
-
-static void configure(Sampler *sampler, const CaptureOptions *options, const Budget *budget)
-{
-    struct sampler_bpf *bpf = sampler->bpf;
+    const Budget *budget = &sampler->budget;
     bpf->rodata->hash_seed = (uint64_t)g_random_int() << 32 | g_random_int();
     bpf->rodata->ring_bytes = budget->ring;
     bpf->rodata->keys_before_waking = MAX(8, budget->counts / 2 / sysconf(_SC_NPROCESSORS_ONLN));
     bpf->rodata->max_depth = budget->depth;
     bpf->rodata->page_shift = g_bit_storage(sysconf(_SC_PAGESIZE)) - 1;
     bpf->rodata->sent_mask = budget->sent_ids - 1;
-    struct stat cgroup;
-    if (options->cgroup && stat(options->cgroup, &cgroup) == 0)
-        bpf->rodata->watched_cgroup_id = cgroup.st_ino;
+    bpf->rodata->watched_cgroup_id = sampler->cgroup_id;
     bpf->bss->generation = GENERATION(FIRST_EPOCH, 0);
 
-    sampler->slab_count = ROW_SLABS_FOR(budget->row_pool / 16);
-    size_t fd_bytes = sampler->slab_count * sizeof(int);
-    sampler->slab_fds = memset(g_malloc(fd_bytes), -1, fd_bytes);
     bpf_map__set_max_entries(bpf->maps.row_pool, sampler->slab_count);
     bpf_map__set_max_entries(bpf->maps.ring, budget->ring);
     bpf_map__set_max_entries(bpf->maps.sent, budget->sent_ids);
     bpf_map__set_max_entries(bpf->maps.files, budget->known_files);
     bpf_map__set_max_entries(bpf->maps.code_watches, budget->jit_processes);
     bpf_map__set_max_entries(bpf->maps.verdicts, budget->verdicts);
+}
 
-    choose_programs(bpf, false);
-    /* A kernel built without modules has no such tracepoint. */
-    bpf_program__set_autoload(bpf->progs.on_module_load, access("/proc/modules", F_OK) == 0);
+static void share_maps(struct sampler_bpf *bpf, const struct sampler_bpf *first)
+{
+    memcpy(bpf->rodata, first->rodata, sizeof(*bpf->rodata));
+    for (struct bpf_map *map = NULL, *shared = NULL; (map = bpf_object__next_map(bpf->obj, map));) {
+        shared = bpf_object__next_map(first->obj, shared);
+        if (map == bpf->maps.bss || !bpf_map__is_internal(map))
+            bpf_map__reuse_fd(map, bpf_map__fd(shared));
+    }
+}
+
+/* Sets errno on failure. */
+static struct sampler_bpf *try_to_load(Sampler *sampler, enum kind kind, uint32_t runtimes)
+{
+    struct sampler_bpf *bpf = sampler_bpf__open();
+    if (!bpf)
+        return NULL;
+    if (sampler->bpf)
+        share_maps(bpf, sampler->bpf);
+    else
+        configure(bpf, sampler);
+    bpf->rodata->runtimes_on = runtimes;
+    choose_programs(bpf, kind);
+    int status = sampler_bpf__load(bpf);
+    if (status < 0)
+        g_clear_pointer(&bpf, sampler_bpf__destroy);
+    errno = -status;
+    return bpf;
+}
+
+static bool can_load(Sampler *sampler, enum kind kind, uint32_t runtimes)
+{
+    struct sampler_bpf *bpf = try_to_load(sampler, kind, runtimes);
+    if (bpf)
+        sampler_bpf__destroy(bpf);
+    return bpf != NULL;
+}
+
+/* A runtime that the kernel refuses costs only its own frames. */
+static struct sampler_bpf *load(Sampler *sampler, enum kind kind, GError **error)
+{
+    struct sampler_bpf *bpf = try_to_load(sampler, kind, ~sampler->refused_runtimes);
+    if (!bpf && can_load(sampler, kind, 0)) {
+        uint32_t accepted = 0;
+        for (uint32_t bit = 1 << (RUNTIME_NONE + 1); bit < 1 << RUNTIME_COUNT; bit <<= 1)
+            if (can_load(sampler, kind, accepted | bit))
+                accepted |= bit;
+            else
+                sampler->refused_runtimes |= bit;
+        bpf = try_to_load(sampler, kind, accepted);
+    }
+    if (!bpf)
+        fail(error,
+             "cannot load the BPF program: %s. See \"smolder check\", or set SMOLDER_DEBUG=1 for "
+             "the kernel's reasons.",
+             g_strerror(errno));
+    return bpf;
+}
+
+bool sampler_load_kind(Sampler *sampler, enum kind kind, GError **error)
+{
+    if (sampler->kinds[kind])
+        return true;
+    g_auto(Lease) work = {ACCOUNT_WORK, 0};
+    size_t bytes = MIN(LOADING_BYTES, memory_floor(ACCOUNT_WORK));
+    if (!lease_await(&work, bytes, bytes, LOADING_PATIENCE_NS))
+        return memory_fail_as_busy(error);
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&sampler->lock);
+    return sampler->kinds[kind] || (sampler->kinds[kind] = load(sampler, kind, error));
+}
+
+size_t sampler_loader_bytes(const Sampler *sampler)
+{
+    size_t objects = 1;
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++)
+        objects += sampler->kinds[kind] != NULL;
+    return objects * sampler->object_bytes;
 }
 
 static bool add_count_maps(Sampler *sampler, const Budget *budget, GError **error)
@@ -182,20 +220,24 @@ static bool check_mapping_lookup(Sampler *sampler, GError **error)
     return true;
 }
 
-Sampler *sampler_new(const CaptureOptions *options, const Budget *budget, GError **error)
+Sampler *sampler_new(const char *cgroup, const Budget *budget, GError **error)
 {
     libbpf_set_print(log_libbpf);
     g_autoptr(Sampler) sampler = g_new0(Sampler, 1);
     memset(sampler->count_fds, -1, sizeof(sampler->count_fds));
     sampler->cpus = libbpf_num_possible_cpus();
+    sampler->budget = *budget;
+    struct stat folder;
+    if (cgroup && stat(cgroup, &folder) == 0)
+        sampler->cgroup_id = folder.st_ino;
+    sampler->slab_count = ROW_SLABS_FOR(budget->row_pool / 16);
+    size_t fd_bytes = sampler->slab_count * sizeof(int);
+    sampler->slab_fds = memset(g_malloc(fd_bytes), -1, fd_bytes);
+
     size_t heap_bytes = pages_heap_bytes();
-    struct sampler_bpf *bpf = sampler->bpf = sampler_bpf__open();
-    if (bpf)
-        configure(sampler, options, budget);
-    if (!bpf || sampler_bpf__load(bpf) < 0) {
-        fail_to_load(error);
+    struct sampler_bpf *bpf = sampler->bpf = load(sampler, KIND_CPU, error);
+    if (!bpf)
         return NULL;
-    }
     sampler->object_bytes = MAX(pages_heap_bytes(), heap_bytes) - heap_bytes;
 
     if (!sampler_run(bpf->progs.learn_host)) {
@@ -203,8 +245,9 @@ Sampler *sampler_new(const CaptureOptions *options, const Budget *budget, GError
         return NULL;
     }
     if (!add_count_maps(sampler, budget, error) || !open_ring(sampler, error) ||
-        (options->cgroup && !watch_cgroup(sampler, options->cgroup, error)) ||
+        (cgroup && !watch_cgroup(sampler, cgroup, error)) ||
         !check_mapping_lookup(sampler, error) ||
+        !sampler_attach(bpf->progs.on_fork, &bpf->links.on_fork, true, error) ||
         !sampler_attach(bpf->progs.on_task_exit, &bpf->links.on_task_exit, true, error) ||
         !sampler_attach(bpf->progs.on_address_space_end, &bpf->links.on_address_space_end, true,
                         error) ||
@@ -223,7 +266,8 @@ void sampler_free(Sampler *sampler)
     for (int i = 0; i < COUNT_MAPS; i++)
         if (sampler->count_fds[i] >= 0)
             close(sampler->count_fds[i]);
-    sampler_bpf__destroy(sampler->waits);
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++)
+        sampler_bpf__destroy(sampler->kinds[kind]);
     sampler_bpf__destroy(sampler->bpf);
     g_free(sampler);
 }

@@ -66,13 +66,10 @@ static unsigned minor_version(const Image *image, const Landmarks found)
     return version >> 24 == 3 && (version >> 4 & 0xf) == FINAL_RELEASE ? version >> 16 & 0xff : 0;
 }
 
-static PythonSupport describe(const Image *image, PythonInterpreter *python)
+static enum python_refusal describe(const Image *image, const Landmarks found,
+                                    struct runtime_facts *facts)
 {
-    Landmarks found = {0};
-    find_landmarks(image, found);
-    if (!found[ANY_VERSION].st_value)
-        return PYTHON_ABSENT;
-
+    struct python_build build = {0};
     const GElf_Sym *loop = &found[EVAL_LOOP];
     Bytes runtime = image_at(image, found[RUNTIME].st_value);
     if (layout_is_free_threaded(runtime))
@@ -80,19 +77,20 @@ static PythonSupport describe(const Image *image, PythonInterpreter *python)
     if (found[ONLY_IN_DEBUG_BUILDS].st_value)
         return PYTHON_DEBUG_BUILD;
     if (!found[RUNTIME].st_value ||
-        !layout_find(minor_version(image, found), runtime, &python->build.layout) ||
-        !eval_loop_find(image, loop->st_value, loop->st_size, python->loop))
+        !layout_find(minor_version(image, found), runtime, &build.layout) ||
+        !eval_loop_find(image, loop->st_value, loop->st_size, facts->loop))
         return PYTHON_UNKNOWN_VERSION;
 
-    python->build.runtime = found[RUNTIME].st_value - loop->st_value + python->loop[0].start;
+    build.runtime = found[RUNTIME].st_value - loop->st_value + facts->loop[0].start;
+    memcpy(&facts->layout, &build, sizeof(build));
     return PYTHON_SUPPORTED;
 }
 
-PythonInterpreter python_detect(Elf *elf)
+bool python_detect(const Image *image, struct runtime_facts *facts)
 {
-    PythonInterpreter python = {0};
-    Image image;
-    if (image_init(&image, elf) && image.address_size == 8)
-        python.support = describe(&image, &python);
-    return python;
+    Landmarks found = {0};
+    find_landmarks(image, found);
+    if (found[ANY_VERSION].st_value)
+        facts->refusal = describe(image, found, facts);
+    return found[ANY_VERSION].st_value;
 }

@@ -1,8 +1,7 @@
-/* Recognises a CPython interpreter by its symbols, whatever the file is called. */
+/* Recognizes CPython in a file. */
 #pragma once
 
-#include <libelf.h>
-
 #include "symbolizer/runtime.h"
+#include "symbolizer/unwind/image.h"
 
-PythonInterpreter python_detect(Elf *elf);
+bool python_detect(const Image *image, struct runtime_facts *facts);

@@ -9,7 +9,7 @@
 typedef struct {
     const Image *image;
     Spans spans;
-    CodeRange *parts;
+    struct code_range *parts;
     size_t count;
 } Search;
 
@@ -25,8 +25,8 @@ static void add_part(Search *search, uint64_t start, uint64_t end)
         for (size_t known = 0; known < search->count; known++)
             if (search->parts[known].start == offset)
                 return;
-        if (search->count < PYTHON_LOOP_PARTS)
-            search->parts[search->count++] = (CodeRange){offset, offset + (end - start)};
+        if (search->count < RUNTIME_LOOP_PARTS)
+            search->parts[search->count++] = (struct code_range){offset, offset + (end - start)};
     }
 }
 
@@ -62,7 +62,7 @@ static void follow_arm64_jumps(Search *search, uint64_t address, Bytes code)
 }
 
 bool eval_loop_find(const Image *image, uint64_t address, uint64_t size,
-                    CodeRange parts[PYTHON_LOOP_PARTS])
+                    struct code_range parts[RUNTIME_LOOP_PARTS])
 {
     Search search = {image, .parts = parts};
     Bytes code = bytes_slice(image_at(image, address), 0, size);

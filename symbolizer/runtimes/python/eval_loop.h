@@ -7,4 +7,4 @@
 
 /* False if the function is not in the file's code. */
 bool eval_loop_find(const Image *image, uint64_t address, uint64_t size,
-                    CodeRange parts[PYTHON_LOOP_PARTS]);
+                    struct code_range parts[RUNTIME_LOOP_PARTS]);

@@ -1,7 +1,14 @@
 /* Where one build of CPython keeps what a walk of its frames reads. Compiles for BPF too. */
 #pragma once
 
-#include <linux/types.h>
+#include "symbolizer/runtime.h"
+
+enum python_refusal {
+    PYTHON_SUPPORTED,
+    PYTHON_UNKNOWN_VERSION,
+    PYTHON_FREE_THREADED,
+    PYTHON_DEBUG_BUILD,
+};
 
 /* The walk copies the start of each structure. Every offset that is one byte wide lies within. */
 #define PYTHON_OBJECT_BYTES 256
@@ -23,7 +30,9 @@ struct python_layout {
     __u8 minor; /* of Python 3 */
 };
 
+/* Its struct runtime_layout. */
 struct python_build {
     __u64 runtime; /* _PyRuntime, as if it were a file offset in the segment of the eval loop */
     struct python_layout layout;
 };
+_Static_assert(sizeof(struct python_build) <= sizeof(struct runtime_layout), "it must fit");

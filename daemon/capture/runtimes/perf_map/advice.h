@@ -4,7 +4,7 @@
 #include "capture/runtimes/perf_map/process.h"
 
 /* It has no usable map. */
-const char *advice_for_names(Runtime runtime);
+const char *advice_for_names(Compiler runtime);
 /* It has one, but not every address is in it. */
-const char *advice_for_gaps(Runtime runtime);
-const char *advice_for_stacks(Runtime runtime);
+const char *advice_for_gaps(Compiler runtime);
+const char *advice_for_stacks(Compiler runtime);

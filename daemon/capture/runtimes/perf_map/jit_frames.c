@@ -126,7 +126,7 @@ void jit_frames_note(JitFrames *frames, const Stack *stack, const struct count_k
     Stretch stretch = place(process, key);
     for (uint32_t i = first; i < stack->depth && process->inquiry->calendar.newest; i++)
         if (FRAME_TAG(stack->frames[i]) == TAG_ANONYMOUS)
-            note_address(frames, process, stack->frames[i], stretch);
+            note_address(frames, process, FRAME_REST(stack->frames[i]), stretch);
 }
 
 static int compare_addresses(const void *a, const void *b)
@@ -186,23 +186,25 @@ const Stack *jit_frames_number(JitFrames *frames, const Stack *stack, const stru
     Stack *copy = memcpy(frames->stack, stack, sizeof(Stack) + stack->depth * sizeof(uint64_t));
     if (process->inquiry->report.lacks_frame_pointers) {
         copy->depth = first + 1;
-        copy->state = STACK_IS_INCOMPLETE;
+        copy->ending = ENDING_NO_RULE;
     }
     Stretch stretch = place(process, key);
     for (uint64_t *frame = copy->frames + first; frame < copy->frames + copy->depth; frame++)
         if (FRAME_TAG(*frame) == TAG_ANONYMOUS)
-            *frame = number << JIT_ADDRESS_BITS | number_name(process->inquiry, *frame, stretch);
+            *frame = MAKE_FRAME(TAG_ANONYMOUS,
+                                number << JIT_ADDRESS_BITS |
+                                    number_name(process->inquiry, FRAME_REST(*frame), stretch));
     return copy;
 }
 
 static const Inquiry *inquiry_of(const JitFrames *frames, uint64_t frame)
 {
-    return process_at(frames, frame >> JIT_ADDRESS_BITS)->inquiry;
+    return process_at(frames, FRAME_REST(frame) >> JIT_ADDRESS_BITS)->inquiry;
 }
 
 const char *jit_frames_name(const JitFrames *frames, uint64_t frame)
 {
-    JitFormat format = (frame - JIT_FRAME_GROUP(frame)) >> FORMAT_SHIFT;
+    JitFormat format = frame % (1ULL << JIT_ADDRESS_BITS) >> FORMAT_SHIFT;
     uint32_t name = frame;
     return name ? tenancy_name(inquiry_of(frames, frame)->tenancies[format], name) : NULL;
 }

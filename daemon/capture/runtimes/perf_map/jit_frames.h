@@ -5,12 +5,7 @@
 
 #include "bpf/shared.h"
 #include "capture/runtimes/perf_map/jit.h"
-#include "profile/stack_store.h"
-
-#define JIT_MODULE "[jit]"
-#define ANONYMOUS_MODULE "[anon]"
-/* What the numbered frames of one process have in common. */
-#define JIT_FRAME_GROUP(frame) ((frame) >> JIT_ADDRESS_BITS << JIT_ADDRESS_BITS)
+#include "capture/sampler/stack_store.h"
 
 typedef struct JitFrames JitFrames;
 

@@ -116,20 +116,20 @@ static char *link_of_mapping(uint32_t pid, const char *line)
                            strtoull(dash + 1, NULL, 16));
 }
 
-static Runtime runtime_of(const char *name)
+static Compiler runtime_of(const char *name)
 {
     static const struct {
         const char *name;
-        Runtime runtime;
-    } SIGNS[] = {{"libjvm.so", RUNTIME_JVM},
-                 {"libcoreclr.so", RUNTIME_DOTNET},
-                 {"node", RUNTIME_NODE},
-                 {"nodejs", RUNTIME_NODE},
-                 {"libnode.so*", RUNTIME_NODE}};
+        Compiler runtime;
+    } SIGNS[] = {{"libjvm.so", COMPILER_JVM},
+                 {"libcoreclr.so", COMPILER_DOTNET},
+                 {"node", COMPILER_NODE},
+                 {"nodejs", COMPILER_NODE},
+                 {"libnode.so*", COMPILER_NODE}};
     for (size_t i = 0; i < G_N_ELEMENTS(SIGNS); i++)
         if (g_pattern_match_simple(SIGNS[i].name, name))
             return SIGNS[i].runtime;
-    return RUNTIME_OTHER;
+    return COMPILER_OTHER;
 }
 
 /* The counters that a JVM publishes hold its options, wherever they came from, up to a length. */
@@ -180,7 +180,7 @@ ProcessSurvey process_survey(uint32_t pid)
         if (!survey.counters_link && strstr(line, "/hsperfdata_"))
             survey.counters_link = link_of_mapping(pid, line);
     }
-    if (survey.runtime == RUNTIME_JVM)
+    if (survey.runtime == COMPILER_JVM)
         read_jvm_options(pid, &survey);
     return survey;
 }

@@ -8,11 +8,11 @@
 #include <sys/stat.h>
 
 typedef enum {
-    RUNTIME_OTHER,
-    RUNTIME_NODE,
-    RUNTIME_JVM,
-    RUNTIME_DOTNET,
-} Runtime;
+    COMPILER_OTHER,
+    COMPILER_NODE,
+    COMPILER_JVM,
+    COMPILER_DOTNET,
+} Compiler;
 
 typedef struct {
     uint32_t pid;       /* in our namespace */
@@ -34,7 +34,7 @@ int process_open_tmp(uint32_t pid);
 char *process_executable(uint32_t pid);
 
 typedef struct {
-    Runtime runtime;
+    Compiler runtime;
     char *dump_link;     /* a path in /proc that leads to its jitdump file, or NULL */
     char *counters_link; /* likewise to a JVM's hsperfdata file */
     /* Of a JVM. Each is set only where it is certain. */

@@ -99,7 +99,7 @@ static int64_t next_due_ns(const Source *source)
 
 static bool may_ask(const Source *source)
 {
-    return source->may_attach && !source->was_refused && source->survey.runtime == RUNTIME_JVM;
+    return source->may_attach && !source->was_refused && source->survey.runtime == COMPILER_JVM;
 }
 
 static bool has_compiled(const Source *source)
@@ -172,7 +172,7 @@ static void visit_living(Source *source)
         survey(source);
     if (source->survey.dump_link && source->fds[JIT_DUMP] < 0)
         source->fds[JIT_DUMP] = open(source->survey.dump_link, O_PATH | O_CLOEXEC);
-    source->maps[JIT_PERF_MAP].calendar.is_snapshot = source->survey.runtime == RUNTIME_JVM;
+    source->maps[JIT_PERF_MAP].calendar.is_snapshot = source->survey.runtime == COMPILER_JVM;
     if (may_ask(source) && attach_is_due(source))
         attach(source);
 }
@@ -381,7 +381,7 @@ static bool consult(Source *source, JitFormat format, Inquiry *inquiry, CodeLimi
 
 static char *explain_unnamed(const Source *source, const char *file_problem, bool has_read)
 {
-    Runtime runtime = source->survey.runtime;
+    Compiler runtime = source->survey.runtime;
     if (source->attach_problem && (source->was_refused || !has_read))
         return g_strconcat("the JVM cannot be asked for its perf map: ", source->attach_problem,
                            NULL);
@@ -425,7 +425,7 @@ void source_answer(Source *source, Inquiry *inquiry, CodeLimits limits)
 SourceReport source_report_failure(const char *reason)
 {
     return (SourceReport){g_strdup("generated code"), g_strdup(reason),
-                          advice_for_stacks(RUNTIME_OTHER), false};
+                          advice_for_stacks(COMPILER_OTHER), false};
 }
 
 void source_report_clear(SourceReport *report)

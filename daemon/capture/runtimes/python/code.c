@@ -51,10 +51,10 @@ void python_code_free(PythonCode *code)
 
 uint32_t python_code_line(const PythonCode *code, uint64_t frame)
 {
-    uint32_t instruction = frame & PYTHON_INSTRUCTION_MASK;
+    uint32_t instruction = frame & FRAME_PLACE_MASK;
     /* The oldest format does not tell where it ends, so a cut table would give its last line. */
     bool may_be_cut = code->minor == 9 && code->line_table.left == PYTHON_LINE_TABLE_BYTES;
-    if (instruction == PYTHON_INSTRUCTION_MASK || may_be_cut)
+    if (instruction == FRAME_PLACE_MASK || may_be_cut)
         return 0;
     return python_line(code->minor, code->line_table, code->first_line, instruction);
 }

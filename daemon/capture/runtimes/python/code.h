@@ -18,7 +18,7 @@ PythonCode *python_code_new(GBytes *sent);
 void python_code_free(PythonCode *code);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PythonCode, python_code_free)
 
-/* The line that a TAG_PYTHON frame of this code stands at, or 0. */
+/* The line that a frame of this code stands at, or 0. */
 uint32_t python_code_line(const PythonCode *code, uint64_t frame);
 
 /* The interpreter pushes such a frame for its own use, and leaves it out of tracebacks. */

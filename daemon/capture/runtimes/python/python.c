@@ -1,29 +1,55 @@
 #include "capture/runtimes/python/python.h"
 
-#include "base/text.h"
 #include "bpf/runtimes/python_shared.h"
+#include "capture/runtimes/python/code.h"
 
-#include <glib.h>
+#define MODULE "[python]"
 
-static const char *reason(PythonSupport support)
+/* The frames of one code object. */
+static void name(void *codes, const uint64_t *frames, size_t count, FrameSink *sink)
 {
-    switch (support) {
-    case PYTHON_FREE_THREADED:
-        return "is a free-threaded build of Python";
-    case PYTHON_DEBUG_BUILD:
-        return "is a debug build of Python";
-    case PYTHON_TOO_MANY:
-        return "came while " G_STRINGIFY(
-            MAX_PYTHON_BUILDS) " other Python interpreters were in use";
-    default:
-        return "is a Python other than the releases of CPython 3.9 to 3.14";
+    uint64_t id = FRAME_CODE(*frames);
+    g_autoptr(GBytes) sent = dictionary_get_bytes(codes, id);
+    g_autoptr(PythonCode) code = python_code_new(sent);
+    if (code && python_code_is_shim(code))
+        return;
+    if (!code)
+        sink->blame(sink, MODULE,
+                    id == PYTHON_UNREADABLE_CODE || sent
+                        ? "some frames could not be read from the interpreter's memory"
+                        : "too much Python code at once: raise memory in [limits]",
+                    NULL);
+    for (size_t i = 0; i < count; i++) {
+        Frame frame = {MODULE, .module = MODULE, .kind = FRAME_PYTHON, .unnamed = !code};
+        if (code) {
+            frame.function = code->name;
+            frame.file = code->file;
+            frame.line = python_code_line(code, frames[i]);
+        }
+        sink->add(sink, i, frame);
     }
 }
 
-char *python_note(const char *path, PythonSupport support)
+static const char *explain_refusal(uint32_t refusal)
 {
-    if (support == PYTHON_SUPPORTED)
-        return NULL;
-    g_autofree char *name = text_printable(path);
-    return g_strdup_printf("%s %s, so it shows native frames only.", name, reason(support));
+    return refusal == PYTHON_FREE_THREADED ? "is a free-threaded build of Python"
+           : refusal == PYTHON_DEBUG_BUILD
+               ? "is a debug build of Python"
+               : "is a Python other than the releases of CPython 3.9 to 3.14";
 }
+
+static bool is_likely_in(const char *path)
+{
+    return strstr(path, "python");
+}
+
+const Runtime PYTHON_RUNTIME = {
+    .title = "Python",
+    .is_chain = true,
+    .code_table = "python_code",
+    .code_memory_path = "capture;Python code",
+    .group_mask = FRAME_CODE_MASK,
+    .name = name,
+    .explain_refusal = explain_refusal,
+    .is_likely_in = is_likely_in,
+};

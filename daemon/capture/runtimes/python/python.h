@@ -1,7 +1,6 @@
-/* Tells users why an interpreter's frames are not walked. */
+/* CPython, a chain runtime. bpf/runtimes/python.h reads its frames. */
 #pragma once
 
-#include "symbolizer/runtime.h"
+#include "capture/runtimes/runtime.h"
 
-/* A sentence, or NULL for PYTHON_SUPPORTED. */
-char *python_note(const char *path, PythonSupport support);
+extern const Runtime PYTHON_RUNTIME;

@@ -1,4 +1,4 @@
-#include "profile/counter.h"
+#include "capture/intake/counter.h"
 
 #include <string.h>
 

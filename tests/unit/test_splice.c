@@ -7,8 +7,8 @@ static FrameRole role_of(char letter)
     return letter == 'n'             ? ROLE_NATIVE
            : letter == 'i'           ? ROLE_INTERPRETER
            : letter == 'L'           ? ROLE_EVAL_LOOP
-           : g_ascii_isupper(letter) ? ROLE_PYTHON_ENTRY
-                                     : ROLE_PYTHON;
+           : g_ascii_isupper(letter) ? ROLE_SCRIPT_ENTRY
+                                     : ROLE_SCRIPT;
 }
 
 static void check(const char *stack, bool is_complete, const char *expected)
@@ -19,7 +19,7 @@ static void check(const char *stack, bool is_complete, const char *expected)
         roles[i] = role_of(stack[i]);
 
     char shown[32] = "";
-    uint32_t count = python_splice(roles, depth, is_complete, order);
+    uint32_t count = splice_frames(roles, depth, is_complete, order);
     for (uint32_t i = 0; i < count; i++)
         shown[i] = stack[order[i]];
     g_assert_cmpstr(shown, ==, expected);

@@ -1,4 +1,4 @@
-#include "profile/stack_store.h"
+#include "capture/sampler/stack_store.h"
 
 #include <string.h>
 
@@ -6,8 +6,8 @@
 #include "base/pages.h"
 
 #define FIRST_SLOT_COUNT 256
-/* The state of an entry whose one frame is the id of the stack that it stands for. */
-#define ALIAS (STACK_IS_OVERFLOW + 1)
+/* The ending of an entry whose one frame is the id of the stack that it stands for. */
+#define ALIAS (ENDING_OVERFLOW + 1)
 
 struct StackStore {
     size_t max_bytes;
@@ -19,7 +19,7 @@ struct StackStore {
     size_t slot_count, stack_count;
 };
 
-static const Stack OVERFLOW_STACK = {.state = STACK_IS_OVERFLOW};
+static const Stack OVERFLOW_STACK = {.ending = ENDING_OVERFLOW};
 
 static size_t stack_words(uint32_t depth)
 {
@@ -71,7 +71,7 @@ void stack_store_free(StackStore *store)
     g_free(store);
 }
 
-bool stack_store_add(StackStore *store, uint64_t id, StackState state, const uint64_t *frames,
+bool stack_store_add(StackStore *store, uint64_t id, enum ending ending, const uint64_t *frames,
                      uint32_t depth)
 {
     if (*find_slot(store, id))
@@ -85,7 +85,7 @@ bool stack_store_add(StackStore *store, uint64_t id, StackState state, const uin
         index_stacks(store, slot_count);
 
     Stack *stack = (Stack *)(store->arena + store->used_words);
-    *stack = (Stack){id, state, depth};
+    *stack = (Stack){id, ending, depth};
     if (depth)
         memcpy(stack->frames, frames, depth * sizeof(*frames));
     *find_slot(store, id) = store->used_words + 1;
@@ -100,22 +100,22 @@ static const Stack *find_entry(const StackStore *store, uint64_t id)
     return slot ? (const Stack *)(store->arena + slot - 1) : &OVERFLOW_STACK;
 }
 
-bool stack_store_add_shared(StackStore *store, uint64_t id, StackState state,
+bool stack_store_add_shared(StackStore *store, uint64_t id, enum ending ending,
                             const uint64_t *frames, uint32_t depth)
 {
     if (*find_slot(store, id))
         return false;
-    uint64_t hash = (store->seed + state) * 0x9e3779b97f4a7c15ULL;
+    uint64_t hash = (store->seed + ending) * 0x9e3779b97f4a7c15ULL;
     for (uint32_t i = 0; i < depth; i++)
         hash = (hash ^ hash >> 29 ^ frames[i]) * 0x9e3779b97f4a7c15ULL + 1;
-    return (*find_slot(store, hash) || stack_store_add(store, hash, state, frames, depth)) &&
+    return (*find_slot(store, hash) || stack_store_add(store, hash, ending, frames, depth)) &&
            stack_store_add(store, id, ALIAS, &hash, 1);
 }
 
 const Stack *stack_store_find(const StackStore *store, uint64_t id)
 {
     const Stack *entry = find_entry(store, id);
-    return entry->state == ALIAS ? find_entry(store, entry->frames[0]) : entry;
+    return entry->ending == ALIAS ? find_entry(store, entry->frames[0]) : entry;
 }
 
 size_t stack_store_bytes(const StackStore *store)

@@ -3,8 +3,7 @@
 
 #include "bpf/core/kernel_stack.h"
 #include "bpf/native/first_sight.h"
-#include "bpf/runtimes/perf_map.h"
-#include "bpf/runtimes/python.h"
+#include "bpf/stacks/walk.h"
 
 /* In execve the saved registers belong to the old image until the new one has been laid out. */
 INLINE bool has_user_stack(struct task_struct *task)
@@ -19,10 +18,9 @@ INLINE bool begin_user_stack(struct scratch *s, struct task_struct *task)
     if (!has_user_stack(task))
         return false;
     s->task = (__u64)task;
-    s->mm = (__u64)task->mm;
+    s->region.mm = (__u64)task->mm;
     s->vdso = (__u64)task->mm->context.vdso;
-    s->needs_process = false;
-    s->python.file = FILE_NONE;
+    s->has_generated_code = s->runtimes_met = 0;
     bpf_probe_read_kernel(&s->saved, sizeof(s->saved), (void *)bpf_task_pt_regs(task));
     return true;
 }
@@ -34,23 +32,18 @@ INLINE void take_user_stack(struct scratch *s)
         return;
     walk_user_stack(s);
     /* The new image is laid out a moment before it gets its registers. */
-    if (s->user.ending == ENDING_INCOMPLETE && !s->user.depth &&
+    if (s->user.ending == ENDING_UNKNOWN_CODE && !s->user.depth &&
         BPF_CORE_READ_BITFIELD_PROBED(task, in_execve))
         return;
 
-    if (s->user.ending == ENDING_UNFINISHED)
+    if (s->user.ending == ENDING_TABLE_NOT_LOADED)
         copy_unfinished_stack(s);
-    add_python_frames(s);
-    if (s->user.ending == ENDING_UNFINISHED && send_unfinished_stack(s)) {
+    add_chain_frames(s);
+    if (s->user.ending == ENDING_TABLE_NOT_LOADED && send_unfinished_stack(s))
         s->key.user_stack = s->unfinished.head.id;
-    } else {
-        s->user.ending = MIN(s->user.ending, ENDING_INCOMPLETE);
+    else
         s->key.user_stack = send_stack(s, &s->user, MAX_USER_FRAMES);
-    }
-    if (s->needs_process) {
-        identify_process(&s->key, task);
-        note_generated_code(s);
-    }
+    note_generated_code(s, task);
 }
 
 INLINE void take_stacks(void *context, struct scratch *s, bool in_kernel)

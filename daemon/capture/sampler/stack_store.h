@@ -5,18 +5,13 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "bpf/unwind_cursor.h"
+
 typedef struct StackStore StackStore;
 
-typedef enum {
-    STACK_IS_COMPLETE,
-    STACK_IS_TRUNCATED,
-    STACK_IS_INCOMPLETE,
-    STACK_IS_OVERFLOW,
-} StackState;
-
 typedef struct {
-    uint64_t id; /* a hash */
-    uint32_t state;
+    uint64_t id;     /* a hash */
+    uint32_t ending; /* an enum ending */
     uint32_t depth;
     uint64_t frames[]; /* leaf first */
 } Stack;
@@ -26,12 +21,12 @@ void stack_store_free(StackStore *store);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(StackStore, stack_store_free)
 
 /* Returns whether the stack is new and there was room for it. */
-bool stack_store_add(StackStore *store, uint64_t id, StackState state, const uint64_t *frames,
+bool stack_store_add(StackStore *store, uint64_t id, enum ending ending, const uint64_t *frames,
                      uint32_t depth);
 
 /* The same for an id that is no hash of the frames. Equal stacks that come this way are kept once.
  */
-bool stack_store_add_shared(StackStore *store, uint64_t id, StackState state,
+bool stack_store_add_shared(StackStore *store, uint64_t id, enum ending ending,
                             const uint64_t *frames, uint32_t depth);
 
 /* For an id that is not stored, the one overflow stack, which has no frames. A stack stays where it

@@ -1,0 +1,129 @@
+/* From an address of the current process to a file, an offset and an unwind table. The daemon is
+ * told of each file, and never of a mapping. */
+#pragma once
+
+#include "bpf/core/tasks.h"
+#include "bpf/kernel/inodes.h"
+
+#define REPORT_AGAIN_NS 5000000
+
+enum file_news {
+    FILE_IS_KNOWN,
+    FILE_IS_NEW,
+    FILE_IS_WANTED, /* the daemon needs a way to open it again */
+};
+
+INLINE bool add_file(const struct file_key *key)
+{
+    __u32 id = FILE_FIRST + __sync_fetch_and_add(&files_seen, 1) % (FILE_ID_MASK - FILE_FIRST);
+    struct file_entry entry = {.id = id, .report_after_ns = bpf_ktime_get_ns() + REPORT_AGAIN_NS};
+    return !bpf_map_update_elem(&files, key, &entry, BPF_NOEXIST);
+}
+
+/* Fills in the rest of the mapping that was found, and returns an enum file_news. */
+GLOBAL int look_up_file(struct scratch *s)
+{
+    if (!s)
+        return FILE_IS_KNOWN;
+    struct mapping *found = &s->region.found;
+    if (!s->region.file) {
+        bool is_vdso = found->start == s->vdso;
+        found->file = is_vdso ? FILE_VDSO : FILE_NONE;
+        found->table = is_vdso ? vdso_table : TABLE_JIT;
+        return FILE_IS_KNOWN;
+    }
+
+    bool has_key = read_file_key(&s->region);
+    struct file_key key = s->region.key;
+    struct file_entry *entry = has_key ? bpf_map_lookup_elem(&files, &key) : 0;
+    bool is_new = false;
+    if (has_key && !entry) {
+        is_new = add_file(&key);
+        entry = bpf_map_lookup_elem(&files, &key);
+    }
+    if (!entry || entry->report_after_ns != REPORT_NEVER)
+        forget_process(s);
+    found->table = entry ? entry->table : TABLE_UNUSABLE;
+    found->file = !entry ? FILE_UNKNOWN : found->table == TABLE_JIT ? FILE_NONE : entry->id;
+    if (!entry)
+        return FILE_IS_KNOWN;
+
+    if (mapping_holds(found, entry->loop + found->bias))
+        found->runtime = entry->runtime;
+    if (entry->report_after_ns == REPORT_NEVER ||
+        (!is_new && bpf_ktime_get_ns() < entry->report_after_ns))
+        return FILE_IS_KNOWN;
+    entry->report_after_ns = bpf_ktime_get_ns() + REPORT_AGAIN_NS;
+    s->path.head.id = entry->id;
+    return is_new ? FILE_IS_NEW : FILE_IS_WANTED;
+}
+
+GLOBAL int report_file(struct scratch *s)
+{
+    if (!s)
+        return false;
+    struct task_struct *task = (void *)s->task;
+    read_file_identity(&s->region, &s->path.identity);
+    s->path.start = s->region.found.start;
+    s->path.end = s->region.found.end;
+    s->path.tid = visible_id(task);
+    s->path.pid = visible_id(BPF_CORE_READ(task, group_leader));
+    s->path.parent_pid = visible_id(BPF_CORE_READ(task, real_parent));
+    note_root(s, task);
+    return send_file_path(s, (void *)s->region.file, MESSAGE_FILE, s->path.head.id);
+}
+
+/* The daemon removes the entries that it has heard of, so one that it has not must not stay. */
+GLOBAL int forget_file(struct scratch *s)
+{
+    if (!s)
+        return 0;
+    struct file_key key = s->region.key;
+    bpf_map_delete_elem(&files, &key);
+    s->region.found.file = FILE_UNKNOWN;
+    s->region.found.table = TABLE_UNUSABLE;
+    return 0;
+}
+
+/* After find_region(). The calls stand side by side, since levels of calls are scarce. */
+INLINE void identify_region(struct scratch *s)
+{
+    int news = look_up_file(s);
+    if (news != FILE_IS_KNOWN && !report_file(s) && news == FILE_IS_NEW)
+        forget_file(s);
+}
+
+INLINE void note_runtime(struct scratch *s, const struct mapping *mapping)
+{
+    if (!mapping->runtime)
+        return;
+    s->sightings[BELOW(RUNTIME_COUNT, mapping->runtime)] =
+        (struct sighting){mapping->file, mapping->bias};
+    s->runtimes_met |= 1 << mapping->runtime;
+}
+
+/* Sets s->code to the code around the address, if there is any. */
+GLOBAL int find_code(struct scratch *s, __u64 address)
+{
+    if (!s)
+        return false;
+    struct recent_process *process = recent_process(s);
+    __u64 seen = process->mappings_seen;
+#pragma unroll
+    for (__u64 i = 0; i < RECENT_MAPPINGS; i++) {
+        if (i >= seen)
+            break;
+        if (mapping_holds(&process->mappings[i], address)) {
+            s->code = process->mappings[i];
+            note_runtime(s, &s->code);
+            return true;
+        }
+    }
+
+    if (!find_region(&s->region, address))
+        return false;
+    identify_region(s);
+    s->code = process->mappings[process->mappings_seen++ % RECENT_MAPPINGS] = s->region.found;
+    note_runtime(s, &s->code);
+    return true;
+}

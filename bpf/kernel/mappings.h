@@ -1,0 +1,108 @@
+/* From an address to its mapping, asked of the kernel's own tree at the moment of the sample. */
+#pragma once
+
+#include "bpf/kernel/dialect.h"
+#include "bpf/kernel/types.h"
+#include "bpf/shared.h"
+
+#define MAX_TREE_HEIGHT 8
+#define MAPLE_NODE_BYTES 256
+
+const volatile __u32 page_shift;
+
+/* The last lookup of an address in the address space `mm`. */
+struct region {
+    __u64 mm;
+    struct mapping found;
+    __u64 file, inode; /* the kernel's */
+    __u64 node, node_is_leaf;
+    struct file_key key;
+    __u64 copy[128]; /* of a kernel structure */
+};
+
+/* A pointer to a node carries its type. */
+#define MAPLE_TYPE(pointer) ((pointer) >> 3 & 15)
+#define MAPLE_LEAF 1
+#define MAPLE_RANGE 2
+#define MAPLE_ALLOCATION_RANGE 3
+
+/* Slot i holds the addresses up to pivot i. An unused pivot is zero. */
+INLINE void follow_slot(struct region *r, __u64 address, const unsigned long *pivots,
+                        void *const *slots, int pivot_count)
+{
+    int i = 0;
+#pragma unroll
+    for (; i < pivot_count; i++) {
+        __u64 pivot = pivots[i];
+        if (!pivot && i > 0)
+            break;
+        if (address <= pivot) {
+            r->found.end = pivot + 1;
+            break;
+        }
+        r->found.start = pivot + 1;
+    }
+    r->node = (__u64)slots[i];
+}
+
+GLOBAL int descend_tree(struct region *r, __u64 address)
+{
+    if (!r)
+        return false;
+    __u64 type = MAPLE_TYPE(r->node);
+    if (type < MAPLE_LEAF || type > MAPLE_ALLOCATION_RANGE ||
+        bpf_probe_read_kernel(r->copy, MAPLE_NODE_BYTES, (void *)(r->node & -MAPLE_NODE_BYTES)))
+        return false;
+
+    r->node_is_leaf = type == MAPLE_LEAF;
+    if (type == MAPLE_ALLOCATION_RANGE) {
+        struct maple_arange_64 *node = (void *)r->copy;
+        follow_slot(r, address, node->pivot, node->slot, 9);
+    } else {
+        struct maple_range_64 *node = (void *)r->copy;
+        follow_slot(r, address, node->pivot, node->slot, 15);
+    }
+    return true;
+}
+
+/* Sets r->found to the mapping, or the gap, around the address, and r->file to the kernel's
+ * file. Returns whether it is code. The one function that depends on how a kernel keeps mappings.
+ */
+GLOBAL int find_region(struct region *r, __u64 address)
+{
+    if (!r)
+        return false;
+    r->found = (struct mapping){.end = ~0ULL};
+    struct mm_struct *mm = (void *)r->mm;
+    r->node = (__u64)BPF_CORE_READ(mm, mm_mt.ma_root);
+    r->node_is_leaf = false;
+    for (int level = 0; level < MAX_TREE_HEIGHT && !r->node_is_leaf; level++)
+        if (!descend_tree(r, address))
+            return false;
+
+    /* No lock is held, so believe only a mapping that is this process's and holds the address. */
+    struct vm_area_struct *vma = (void *)r->copy;
+    __u64 size = MIN(bpf_core_type_size(struct vm_area_struct), sizeof(r->copy));
+    if (!r->node || bpf_probe_read_kernel(vma, size, (void *)r->node) ||
+        (__u64)vma->vm_mm != r->mm || address < vma->vm_start || address >= vma->vm_end)
+        return false;
+
+    r->found.start = vma->vm_start;
+    r->found.end = vma->vm_end;
+    r->file = (__u64)vma->vm_file;
+    r->found.bias = vma->vm_start - (r->file ? vma->vm_pgoff << page_shift : 0);
+    return (vma->vm_flags & VM_EXEC) != 0;
+}
+
+/* Counts the changes to a process's mappings. Returns false before Linux 6.4, which does not. */
+INLINE bool read_mappings_version(struct mm_struct *mm, __u32 *version)
+{
+    struct mm_struct___plain_count *plain = (void *)mm;
+    if (bpf_core_field_exists(mm->mm_lock_seq.sequence))
+        *version = mm->mm_lock_seq.sequence;
+    else if (bpf_core_field_exists(plain->mm_lock_seq))
+        *version = plain->mm_lock_seq;
+    else
+        return false;
+    return true;
+}

@@ -1,0 +1,43 @@
+/* Time on the CPU: each tick of a stream's timers is one sample, which weighs one period. */
+#pragma once
+
+#include "bpf/core/counts.h"
+#include "bpf/stacks/sample.h"
+
+/* An idle CPU works when it serves an interrupt, which it does on a stack of its own. */
+INLINE bool is_idle(struct task_struct *task, const struct saved_registers *tick)
+{
+    if (task->pid)
+        return false;
+    __u64 bottom = (__u64)BPF_CORE_READ(task, stack);
+    return tick->sp >= bottom && tick->sp <= (__u64)bpf_task_pt_regs(task);
+}
+
+SEC("perf_event")
+int cpu_tick(struct saved_registers *tick)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    __u64 stream = bpf_get_attach_cookie(tick) % STREAM_COUNT;
+    if (is_idle(task, tick) || !current_is_watched() || !is_marked(task, streams[stream].mark))
+        return 0;
+    struct scratch *s = scratch_begin(SCRATCH_SAMPLE);
+    struct cpu_totals *cpu = s ? cpu_totals(s) : 0;
+    if (!cpu)
+        return 0;
+
+    identify(s, task);
+    int verdict = find_verdict(s);
+    if (verdict & VERDICT_EXCLUDED)
+        return 0;
+
+    cpu->taken[stream]++;
+    s->key.stream = stream;
+    if (stream == STREAM_BURST)
+        identify_thread(&s->key, task);
+    if (verdict & VERDICT_PENDING)
+        s->key.user_stack = STACK_SKIPPED;
+    else
+        take_stacks(tick, s, !arch_in_user_mode(tick));
+    count_sample(s, 1, streams[stream].period_ns, 0);
+    return 0;
+}

@@ -1,0 +1,64 @@
+/* The unwind step, over the current task's stack and the row pool. */
+#pragma once
+
+#include "bpf/core/files.h"
+
+typedef struct scratch UnwindContext;
+
+/* Blocks are aligned, so none straddles a page that may be absent. */
+GLOBAL int load_block(struct scratch *s, __u64 address)
+{
+    if (!s)
+        return false;
+    bool loaded = !bpf_probe_read_user(s->block.words, STACK_BLOCK_BYTES, (void *)address);
+    s->block.address = loaded ? address : 1;
+    return loaded;
+}
+
+INLINE bool unwind_read(struct scratch *s, __u64 address, __u64 *word)
+{
+    __u64 block = address & -STACK_BLOCK_BYTES;
+    if (address % 8 || (block != s->block.address && !load_block(s, block)))
+        return false;
+    *word = s->block.words[address % STACK_BLOCK_BYTES / 8];
+    return true;
+}
+
+INLINE const __u32 *unwind_pool(struct scratch *s, __u32 index)
+{
+    (void)s;
+    __u32 key = index / ROW_SLAB_UNITS;
+    void *slab = bpf_map_lookup_elem(&row_pool, &key);
+    key = index % ROW_SLAB_UNITS;
+    return slab ? bpf_map_lookup_elem(slab, &key) : 0;
+}
+
+#include "bpf/native/unwind.h"
+
+INLINE struct recent_rule *recent_rule(struct scratch *s, __u64 frame)
+{
+    return &s->rules[(frame * 0x9e3779b97f4a7c15ULL >> 40) % RECENT_RULES];
+}
+
+GLOBAL int load_rule(struct scratch *s, __u32 table, __u64 frame)
+{
+    if (!s)
+        return 0;
+    const struct unwind_rule *rule = unwind_find_rule(s, table, frame);
+    struct recent_rule *recent = recent_rule(s, frame);
+    recent->frame = frame;
+    if (rule)
+        recent->rule = *rule;
+    else
+        recent->rule = (struct unwind_rule){.kind = UNWIND_NONE};
+    return 0;
+}
+
+/* From a frame in a file that has a table. */
+INLINE enum unwind_result step_native_code(struct scratch *s, __u32 table, __u64 frame)
+{
+    struct recent_rule *recent = recent_rule(s, frame);
+    if (recent->frame != frame)
+        load_rule(s, table, frame);
+    return unwind_step(s, &s->cursor, &recent->rule);
+}

@@ -1,0 +1,58 @@
+/* Where a process's runtimes are. A walk that fails below an interpreter, or that starts in
+ * generated code, never meets the runtime's file. So what any thread's walk has met is noted for
+ * the whole process, until its next execve, and a child that is forked starts with its parent's
+ * note. */
+#pragma once
+
+#include "bpf/core/state.h"
+
+/* A runtime's every global function returns at once unless this holds. The verifier skips the rest
+ * then, so the sampler still loads where a kernel refuses one runtime. */
+#define RUNTIME_IS_ON(runtime) (runtimes_on >> (runtime)&1)
+
+struct process_note {
+    __u64 image; /* changes with execve */
+    struct sighting sightings[RUNTIME_COUNT];
+};
+
+MAP(process_notes, TASK_STORAGE, int, struct process_note, 0, BPF_F_NO_PREALLOC);
+
+INLINE struct process_note *process_note(struct task_struct *leader, bool create)
+{
+    return bpf_task_storage_get(&process_notes, leader, 0,
+                                create ? BPF_LOCAL_STORAGE_GET_F_CREATE : 0);
+}
+
+/* Notes the runtimes that this walk has met, and if `recall` adds those that earlier ones did. */
+GLOBAL int consult_process_note(struct scratch *s, int recall)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct process_note *note = s ? process_note(task->group_leader, s->runtimes_met) : 0;
+    if (!note)
+        return 0;
+    if (note->image != task->self_exec_id)
+        *note = (struct process_note){.image = task->self_exec_id};
+#pragma unroll
+    for (int i = RUNTIME_NONE + 1; i < RUNTIME_COUNT; i++) {
+        struct sighting *noted = &note->sightings[i], *met = &s->sightings[i];
+        if (s->runtimes_met >> i & 1) {
+            /* Threads on other CPUs read it, so a write that changes nothing would cost them. */
+            if (noted->file != met->file || noted->bias != met->bias)
+                *noted = *met;
+        } else if (recall && noted->file) {
+            *met = *noted;
+            s->runtimes_met |= 1 << i;
+        }
+    }
+    return 0;
+}
+
+INLINE void inherit_process_note(struct task_struct *parent, struct task_struct *child)
+{
+    struct process_note *note =
+        child->pid == child->tgid ? process_note(parent->group_leader, false) : 0;
+    struct process_note *copy =
+        note && note->image == child->self_exec_id ? process_note(child, true) : 0;
+    if (copy)
+        *copy = *note;
+}

@@ -1,0 +1,55 @@
+/* The sampler's one door to the runtimes. See docs/internals/adding-a-runtime.md. */
+#pragma once
+
+#include "bpf/runtimes/perf_map.h"
+#include "bpf/runtimes/python.h"
+
+/* Runtimes are walked one after another, so they share their working memory. */
+union runtime_scratch {
+    struct python_scratch python;
+};
+
+/* One beside each scratch that walks the current task: a tick can interrupt the other. */
+MAP(runtime_scratches, PERCPU_ARRAY, __u32, union runtime_scratch, SCRATCH_TASK + 1, 0);
+MAP(runtime_layouts, HASH, __u32, struct runtime_layout, MAX_RUNTIME_FILES, 0);
+
+/* NULL unless the runtime is among the sightings. */
+INLINE struct runtime_layout *layout_of(struct scratch *s, enum runtime runtime)
+{
+    __u32 file = s->sightings[runtime].file;
+    return s->runtimes_met >> runtime & 1 ? bpf_map_lookup_elem(&runtime_layouts, &file) : 0;
+}
+
+/* The step runtimes: moves the cursor out of a frame whose code has no file. */
+INLINE enum unwind_result step_generated_code(struct scratch *s)
+{
+    return perf_map_step(s);
+}
+
+/* The chain runtimes: adds their frames after those of the native walk. */
+INLINE void add_chain_frames(struct scratch *s)
+{
+    bool may_have_missed = s->user.ending != ENDING_COMPLETE;
+    if (s->runtimes_met || may_have_missed)
+        consult_process_note(s, may_have_missed);
+    __u32 which = s->which;
+    union runtime_scratch *own =
+        s->runtimes_met ? bpf_map_lookup_elem(&runtime_scratches, &which) : 0;
+    if (own)
+        python_walk(s, &own->python, layout_of(s, RUNTIME_PYTHON));
+}
+
+/* Adds to s->key what it takes to name the frames in generated code. */
+INLINE void note_generated_code(struct scratch *s, struct task_struct *task)
+{
+    if (s->has_generated_code) {
+        identify_process(&s->key, task);
+        perf_map_date_sample(s);
+    }
+}
+
+/* For a key whose thread has stood still in its code for some ticks of the kernel's clock. */
+INLINE void note_lasting_code(struct count_key *key)
+{
+    perf_map_settle_date(key);
+}

@@ -1,0 +1,59 @@
+/* Walks the current task's user stack. */
+#pragma once
+
+#include "bpf/runtimes/table.h"
+
+INLINE long end_walk(struct scratch *s, enum ending ending)
+{
+    s->user.ending = ending;
+    return 1;
+}
+
+static long walk_frame(__u32 index, struct scratch **context)
+{
+    struct scratch *s = *context;
+    __u64 address = unwind_address(&s->cursor);
+    if (!mapping_holds(&s->code, address) && !find_code(s, address))
+        return end_walk(s, s->cursor.failure);
+
+    __u64 frame = mapping_frame(&s->code, address);
+    __u32 table = s->code.table;
+    if (table == TABLE_NOT_LOADED)
+        return end_walk(s, ENDING_TABLE_NOT_LOADED);
+
+    s->user_frames[index % MAX_USER_FRAMES] = frame;
+    s->user.depth = index + 1;
+    s->hash = hash_add(s->hash, frame);
+    if (table == TABLE_UNUSABLE)
+        return end_walk(s, arch_is_32_bit(&s->saved) ? ENDING_32_BIT : ENDING_NO_TABLE);
+
+    s->has_generated_code |= table == TABLE_JIT;
+    int result = table == TABLE_JIT ? step_generated_code(s) : step_native_code(s, table, frame);
+    if (result == UNWIND_MOVED)
+        return 0;
+    return end_walk(s, result == UNWIND_AT_ROOT ? ENDING_COMPLETE : s->cursor.failure);
+}
+
+/* Leaves the frames and the ending in s->user. */
+GLOBAL int walk_user_stack(struct scratch *s)
+{
+    if (!s)
+        return 0;
+    arch_dwarf_registers(&s->saved, s->cursor.regs);
+    unwind_begin(&s->cursor);
+    s->code.end = 0;
+    s->block.address = 1;
+    s->hash = hash_seed;
+    s->user.depth = 0;
+    s->user.ending = ENDING_TRUNCATED;
+
+    /* There are no rules for 32-bit code: its stack is the leaf alone. */
+    if (arch_is_32_bit(&s->saved)) {
+        s->vdso = 0;
+        forget_process(s);
+        find_code(s, s->cursor.pc);
+        s->code.table = TABLE_UNUSABLE;
+    }
+    bpf_loop(max_depth, walk_frame, &s, 0);
+    return 0;
+}

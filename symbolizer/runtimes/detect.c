@@ -1,0 +1,19 @@
+#include "symbolizer/runtimes/detect.h"
+
+#include "symbolizer/runtimes/python/detect.h"
+
+/* Each returns whether the file is its runtime's, and only then fills in the facts. */
+static bool (*const DETECTORS[RUNTIME_COUNT])(const Image *image, struct runtime_facts *facts) = {
+    [RUNTIME_PYTHON] = python_detect,
+};
+
+struct runtime_facts runtime_detect(Elf *elf)
+{
+    struct runtime_facts facts = {0};
+    Image image;
+    if (image_init(&image, elf) && image.address_size == 8)
+        for (enum runtime each = 0; each < RUNTIME_COUNT && !facts.runtime; each++)
+            if (DETECTORS[each] && DETECTORS[each](&image, &facts))
+                facts.runtime = each;
+    return facts;
+}
