@@ -103,7 +103,7 @@ def test_the_manual_has_every_setting_and_its_default(conf):
                 assert row[1].strip(" `") == str(default), key
 
 
-@pytest.mark.parametrize("page", ["configuration.md", "alloy.md"])
+@pytest.mark.parametrize("page", ["configuration.md", "grafana.md", "alloy.md"])
 def test_the_examples_in_the_manual_load(conf, page):
     examples = re.findall(r"```ini\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)
     assert examples
