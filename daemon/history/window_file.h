@@ -1,4 +1,4 @@
-/* The name and the contents of one file of the history. docs/history.md describes both. */
+/* The name and the contents of one file of the history. docs/internals/history.md has both. */
 #pragma once
 
 #include "profile/profile.h"

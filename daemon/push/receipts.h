@@ -1,5 +1,5 @@
 /* What has become of each part of one window: the notes that the history keeps for it, read and
- * written. docs/delivery.md describes the format. Not thread-safe. */
+ * written. docs/internals/delivery.md describes the format. Not thread-safe. */
 #pragma once
 
 #include "push/series.h"
