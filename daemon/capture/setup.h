@@ -1,8 +1,8 @@
 /* Makes and frees what lies between the sampler and a named profile. */
 #pragma once
 
-#include "capture/capture.h"
 #include "capture/naming/frame_names.h"
+#include "capture/options.h"
 
 /* `tables` comes with its budget and its sampler. Starts threads. */
 void setup_tables(Tables *tables, NameSources *sources, const CaptureOptions *options);

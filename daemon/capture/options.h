@@ -1,0 +1,37 @@
+/* What a capture, and a burst in it, can be asked to do. */
+#pragma once
+
+#include "base/units.h"
+#include "capture/sampler/budget.h"
+#include "symbolizer/symbolizer.h"
+#include "targets/targets.h"
+
+#define CAPTURE_MAX_HZ 10000
+#define CAPTURE_DEFAULT_SYMBOL_TIMEOUT_NS (5 * NS_PER_S)
+
+/* Zero means the default. */
+typedef struct {
+    unsigned frequency;  /* of the continuous stream in Hz; 0 for none */
+    int64_t interval_ns; /* the length of a window, which is how long an unused file stays open */
+    const char *cgroup;  /* a folder of the v2 mount that limits both streams, or NULL */
+    bool kinds[KIND_COUNT]; /* those that are not always on */
+    Limits limits;
+    bool allow_unsafe_kernel;
+    bool jvm_attach; /* ask each JVM for its perf map, which signals and pauses it */
+    Targets *targets;
+    SymbolizerOptions symbolizer; /* its memory comes from the limits */
+    const char *spill_dir;
+    /* The most profile_work_bytes that a window may have, asked once the limit is set; or NULL. */
+    size_t (*max_window_bytes)(void);
+    /* Called on any thread when an epoch has been named, which takes up to 40 s; or NULL. */
+    void (*on_progress)(void);
+} CaptureOptions;
+
+typedef struct {
+    unsigned frequency;
+    const int *pids; /* with their threads and later children; none means everything */
+    size_t pid_count;
+    int command_pid; /* one more, which counts from its next execve; or 0 */
+    bool kinds[KIND_COUNT];
+    int64_t min_weight; /* of an event, for the kinds that can leave light ones out */
+} BurstOptions;
