@@ -27,6 +27,7 @@ enum unwind_kind {
     UNWIND_CALL,        /* an ordinary frame */
     UNWIND_ROOT,        /* the stack ends here */
     UNWIND_UNSUPPORTED, /* described in a way that a rule cannot hold */
+    UNWIND_OPAQUE,      /* not described, and its frame pointer cannot be trusted */
     UNWIND_SIGNAL,      /* the interrupted registers are saved at cfa_reg + cfa_offset */
     UNWIND_PLT, /* as UNWIND_CALL, with one word more from byte cfa_addend of each 16-byte stub */
     /* Go's runtime has moved from a goroutine's stack to the thread's: */

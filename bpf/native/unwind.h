@@ -180,6 +180,8 @@ UNWIND_INLINE enum unwind_result unwind_step(UnwindContext *context, struct unwi
         return UNWIND_AT_ROOT;
     if (rule->kind == UNWIND_NONE)
         return unwind_frame_pointer(context, cursor);
+    if (rule->kind == UNWIND_OPAQUE)
+        return unwind_fail(cursor, ENDING_NO_RULE);
 
     __u64 cfa, pc;
     cursor->failure = ENDING_WRONG_RULE;

@@ -407,7 +407,7 @@ static void add_rows(Table *table, const Machine *machine, const Region *gap,
     static const char sigreturn[] = "\x48\xc7\xc0\x0f\0\0\0\x0f\x05";
     /* Without a rule the step follows the frame pointer, which in other code would skip frames. */
     struct unwind_rule unknown =
-        RULE_OF_KIND(analysis->keeps_frame_pointers ? UNWIND_NONE : UNWIND_UNSUPPORTED);
+        RULE_OF_KIND(analysis->keeps_frame_pointers ? UNWIND_NONE : UNWIND_OPAQUE);
     for (uint32_t i = 0; i < analysis->count; i++) {
         const Node *node = &analysis->nodes[i];
         uint64_t address = gap->address + node->offset;

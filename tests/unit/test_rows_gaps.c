@@ -15,7 +15,7 @@ static void score_rule(Score *score, struct unwind_rule truth, struct unwind_rul
     if (truth.kind != UNWIND_CALL || truth.flags ||
         (derived.kind == UNWIND_CALL && derived.cfa_reg != truth.cfa_reg))
         return;
-    if (derived.kind == UNWIND_NONE || derived.kind == UNWIND_UNSUPPORTED) {
+    if (derived.kind == UNWIND_NONE || derived.kind == UNWIND_OPAQUE) {
         score->unknown++;
     } else if (derived.kind == UNWIND_CALL && derived.cfa_offset == truth.cfa_offset) {
         score->right++;

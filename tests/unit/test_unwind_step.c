@@ -149,6 +149,7 @@ static void test_endings(void)
     Rig rig = start();
     g_assert_cmpint(step(&rig, RULE_OF_KIND(UNWIND_ROOT)), ==, UNWIND_AT_ROOT);
     g_assert_cmpint(step(&rig, RULE_OF_KIND(UNWIND_UNSUPPORTED)), ==, UNWIND_FAILED);
+    g_assert_cmpint(step(&rig, RULE_OF_KIND(UNWIND_OPAQUE)), ==, UNWIND_FAILED);
     g_assert_cmpint(step(&rig, call_rule(ARCH_REG_SP, 1 << 20)), ==, UNWIND_FAILED);
 
     struct unwind_rule downwards = call_rule(ARCH_REG_SP, -16);
