@@ -98,7 +98,7 @@ INLINE void note_runtime(struct scratch *s, const struct mapping *mapping)
     if (!mapping->runtime)
         return;
     s->sightings[BELOW(RUNTIME_COUNT, mapping->runtime)] =
-        (struct sighting){mapping->file, mapping->bias};
+        (struct sighting){mapping->file, mapping->bias, 0};
     s->runtimes_met |= 1 << mapping->runtime;
 }
 

@@ -43,6 +43,7 @@ struct range {
 /* The mapping that holds a runtime's loop. */
 struct sighting {
     __u64 file, bias;
+    __u64 learned; /* a word that its walker keeps in the process's note, or 0 */
 };
 
 /* What the last samples of a process on this CPU have learned. See recent.h. */

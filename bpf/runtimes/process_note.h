@@ -35,16 +35,24 @@ GLOBAL int consult_process_note(struct scratch *s, int recall)
 #pragma unroll
     for (int i = RUNTIME_NONE + 1; i < RUNTIME_COUNT; i++) {
         struct sighting *noted = &note->sightings[i], *met = &s->sightings[i];
-        if (s->runtimes_met >> i & 1) {
-            /* Threads on other CPUs read it, so a write that changes nothing would cost them. */
-            if (noted->file != met->file || noted->bias != met->bias)
-                *noted = *met;
-        } else if (recall && noted->file) {
+        bool is_met = s->runtimes_met >> i & 1;
+        if (is_met && (noted->file != met->file || noted->bias != met->bias)) {
+            *noted = *met;
+        } else if (is_met || (recall && noted->file)) {
             *met = *noted;
             s->runtimes_met |= 1 << i;
         }
     }
     return 0;
+}
+
+INLINE void keep_learned(struct scratch *s, enum runtime runtime, __u64 learned)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct process_note *note =
+        learned != s->sightings[runtime].learned ? process_note(task->group_leader, false) : 0;
+    if (note)
+        note->sightings[runtime].learned = learned;
 }
 
 INLINE void inherit_process_note(struct task_struct *parent, struct task_struct *child)

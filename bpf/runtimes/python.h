@@ -145,7 +145,9 @@ GLOBAL int python_walk(struct scratch *s, struct python_scratch *p, struct runti
     const struct python_build *build = (void *)layout;
 
     /* No object is at address 1. */
-    p->code_type = p->code_object = p->name.located = p->file.located = 1;
+    p->code_object = p->name.located = p->file.located = 1;
+    /* The type's name is in a page of the file, which a child lacks until it touches it. */
+    p->code_type = s->sightings[RUNTIME_PYTHON].learned ?: 1;
     p->layout = build->layout;
     p->self = arch_thread_pointer(task);
     p->first_frame = s->user.depth;
@@ -153,5 +155,6 @@ GLOBAL int python_walk(struct scratch *s, struct python_scratch *p, struct runti
     find_thread(&walk, task, s->sightings[RUNTIME_PYTHON].bias + build->runtime);
     if (p->frame)
         bpf_loop(2 * max_depth + 1, walk_python_frame, &walk, 0);
+    keep_learned(s, RUNTIME_PYTHON, p->code_type);
     return 0;
 }

@@ -182,6 +182,12 @@ def test_callers_of_code_that_cannot_be_unwound():
     assert_mostly(generated, r"^work;\[incomplete\];<module>;no_unwind_information;\[anon\]")
 
 
+def test_a_forked_child_knows_where_its_interpreter_is():
+    generated = case("forked_without_unwind_information").matching(r"\[anon\]$")
+    assert generated.total() >= 100
+    assert_mostly(generated, r";\[incomplete\];<module>;forked_without_unwind_information;\[anon")
+
+
 def test_off_cpu():
     waits = case("nap", flags=["--off-cpu"]).matching(r";<module>;nap;.*nanosleep.*schedule_\[k\]")
     assert waits.total() >= 0.29e9

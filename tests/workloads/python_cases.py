@@ -65,8 +65,8 @@ def nap():
     time.sleep(0.3)
 
 
-def no_unwind_information():
-    """Counts down in generated code that has cleared its frame pointer."""
+def make_count_down():
+    """Generated code that clears its frame pointer."""
     code = {"x86_64": "55 31ed ffcf 75fc 5d c3",
             "aarch64": "e1031daa 1d0080d2 00040071 e1ffff54 fd0301aa c0035fd6"}[platform.machine()]
     page = mmap.mmap(-1, mmap.PAGESIZE, mmap.MAP_PRIVATE,
@@ -74,9 +74,26 @@ def no_unwind_information():
     page.write(bytes.fromhex(code))
     address = ctypes.addressof(ctypes.c_char.from_buffer(page))
     count_down = ctypes.CFUNCTYPE(None, ctypes.c_int)(address)
+    count_down.page = page
+    return count_down
+
+
+def no_unwind_information():
+    count_down = make_count_down()
     work("start", 0.03)
     for _ in phase("work", 0.15):
         count_down(10_000_000)
+
+
+def forked_without_unwind_information():
+    """Its children go straight to that code, so few of their own walks meet the interpreter."""
+    count_down, bare_fork = make_count_down(), ctypes.PyDLL(None).fork
+    work("start", 0.03)
+    for _ in range(20):
+        if bare_fork() == 0:
+            count_down(30_000_000)
+            os._exit(0)
+        os.wait()
 
 
 def words_at(address):
