@@ -2,19 +2,18 @@
 
 That kernel allows 8 levels of calls, a loop's callback being one, and 512 bytes of stack along any
 path, with each frame rounded up to 32. Later kernels round to 16.
-
-    python3 tests/e2e/bpf_room.py build/gen/sampler.bpf.o
 """
 import re
-import sys
+import struct
 from collections import namedtuple
 from functools import cache
 
-from harness import run
+from harness import ROOT, run
 
 # Each leaves room for the runtimes and kinds to come. The kernel's own limit is 1,000,000.
-MAX_CALLS, MAX_STACK_BYTES, MAX_VERIFIED = 8 - 2, 512 - 96, 250_000
+MAX_CALLS, MAX_STACK_BYTES, MAX_VERIFIED = 8 - 2, 512 - 96, 100_000
 FRAME_BYTES, INSTRUCTION_BYTES = 32, 8
+NAME_CHARS = 15
 
 Function = namedtuple("Function", "name section start lines")
 Room = namedtuple("Room", "calls stack_bytes deepest_frames")
@@ -52,7 +51,7 @@ def callees(function, by_start):
         elif relocation and relocation[1] == "32":
             yield relocation[2]
         elif re.match(r"\d+:\s+call", line):
-            # Without a relocation, a call is to a helper or, from .text, to a place ahead or behind.
+            # Only a helper's number stands without a relocation.
             assert 0 < int(line.split()[-1], 0) < 256, (function.name, line)
 
 
@@ -72,6 +71,32 @@ def measure(path):
     return {each.name: room(each.name) for each in functions.values() if each.section != ".text"}
 
 
-if __name__ == "__main__":
-    for program, used in measure(sys.argv[1]).items():
-        print(f"{program:28}{used.calls:2}{used.stack_bytes:5}  {', '.join(used.deepest_frames)}")
+def assert_room(path, verified):
+    """Prints each program's figures first. `verified` has a kernel's count of instructions for each
+    program that it has loaded, under as much of its name as the kernel keeps."""
+    rooms = measure(path)
+    print(f"\n{'program':24}{'calls':>6}{'stack':>6}{'verified':>10}")
+    counts = {name: verified.get(name) or verified.get(name[:NAME_CHARS], 0) for name in rooms}
+    for name, room in rooms.items():
+        print(f"{name:24}{room.calls:6}{room.stack_bytes:6}{counts[name] or '-':>10}")
+    print(f"{'budget':24}{MAX_CALLS:6}{MAX_STACK_BYTES:6}{MAX_VERIFIED:10}")
+    for name, room in rooms.items():
+        assert room.calls <= MAX_CALLS and room.stack_bytes <= MAX_STACK_BYTES, (name, room)
+    assert 0 < max(verified.values()) <= MAX_VERIFIED, verified
+
+
+def with_broken_runtime(program, bpf_object, runtime, copy):
+    """Copies smolder. In the copy, the runtime's functions call a helper that no kernel has."""
+    sources = "".join(path.read_text() for path in ROOT.glob(f"bpf/runtimes/{runtime}*.h"))
+    names = re.findall(r"^(?:GLOBAL int|static long) (\w+)", sources, re.MULTILINE)
+    sections = run("llvm-readelf", "--sections", bpf_object).stdout
+    text_at = int(re.search(r"\.text +PROGBITS +\w+ (\w+)", sections)[1], 16)
+    image = bytearray(program.read_bytes())
+    text_at += image.index(bpf_object.read_bytes())
+    for function in read_functions(bpf_object):
+        calls = re.findall(r"^(\d+):\s+call \w+$(?!\n.*R_BPF)", "\n".join(function.lines), re.M)
+        for index in calls if function.name in names else ():
+            struct.pack_into("<i", image, text_at + int(index) * INSTRUCTION_BYTES + 4, 9999)
+    copy.write_bytes(image)
+    copy.chmod(0o755)
+    return copy

@@ -7,6 +7,7 @@ import re
 
 import pytest
 
+from bpf_room import assert_room, with_broken_runtime
 from guest import AMD64, ARM64, TIMEOUT, Guest
 from guest_daemon import GuestDaemon
 from harness import wait_for
@@ -34,7 +35,11 @@ SHAPES = {
 @pytest.fixture(scope="module", params=GUESTS)
 def guest(request, tmp_path_factory):
     machine, version = GUESTS[request.param]
-    with Guest(machine, version, tmp_path_factory.mktemp("guest"), [machine.smolder]) as booted:
+    folder = tmp_path_factory.mktemp("guest")
+    bpf_object = machine.smolder.parent / "gen/sampler.bpf.o"
+    broken = with_broken_runtime(machine.smolder, bpf_object, "python", folder / "no_python")
+    with Guest(machine, version, folder, [machine.smolder, broken]) as booted:
+        booted.bpf_object = bpf_object
         booted.run("mount -t cgroup2 none /sys/fs/cgroup")
         yield booted
 
@@ -83,6 +88,22 @@ def test_a_wait_is_counted_off_cpu(guest, daemon):
     with guest.running("sh -c 'while :; do waits long 0.5; done'"):
         naps = daemon.dump("-d 3s -F 19 --off-cpu").matching(r"^waits;.*;__schedule_\[k\]")
     assert 0.45e9 < naps.matching(f"^{MAIN};.*nap;").total() < 3.5e9, naps
+
+
+def test_each_program_is_within_its_budget(guest, daemon, capsys):
+    """The programs for waits are loaded after a capture of them. They have no names here."""
+    daemon.dump("-d 1s -F 19 --off-cpu")
+    counts = guest.run(f"grep -hs verified_insns /proc/{daemon.pid}/fdinfo/* || true").split()[1::2]
+    assert len(counts) >= 13
+    with capsys.disabled():
+        assert_room(guest.bpf_object, dict(enumerate(map(int, counts))))
+        print("verified here:", *sorted(counts, key=int))
+
+
+def test_a_refused_runtime_leaves_the_rest_working(guest):
+    said = guest.run("no_python record -F 99 --format folded -- generated_code 2")
+    assert re.findall("refused to load the walker for (.*?),", said) == ["Python"]
+    assert re.search(r";main;\[anon\];\[anon\];spin", said), said
 
 
 @pytest.mark.parametrize("log", ["appended", "truncated"])
