@@ -3,11 +3,15 @@
 C_FILES := $(sort $(shell find bpf daemon symbolizer tests -name '*.[ch]' -o -name '*.cc'))
 SCRIPTS := .ci/run $(shell find scripts tests -name '*.sh')
 
-.PHONY: lint-all lint-format lint-scripts
-lint-all: lint-format lint-scripts $(patsubst %,$(BUILD)/lint/%.ok,$(filter %.c,$(C_FILES)))
+.PHONY: lint-all lint-format lint-scripts lint-layout
+lint-all: lint-format lint-scripts lint-layout \
+          $(patsubst %,$(BUILD)/lint/%.ok,$(filter %.c,$(C_FILES)))
 
 lint-format:
 	$(Q)clang-format --dry-run -Werror $(C_FILES)
+
+lint-layout:
+	$(Q)$(PYTHON) -B scripts/check_layout.py
 
 lint-scripts:
 	$(Q)shellcheck $(SCRIPTS)
