@@ -24,9 +24,8 @@ typedef struct {
 
 static bool is_needed(const char *kind)
 {
-    static const char *const KINDS[] = {"abbrev", "addr",        "aranges", "info",
-                                        "line",   "line_str",    "ranges",  "rnglists",
-                                        "str",    "str_offsets", NULL};
+    static const char *const KINDS[] = {"abbrev", "addr",     "info", "line",        "line_str",
+                                        "ranges", "rnglists", "str",  "str_offsets", NULL};
     return g_strv_contains(KINDS, kind);
 }
 
@@ -45,7 +44,7 @@ static uint64_t unpacked_size(ElfFile *file, Elf_Scn *section, const GElf_Shdr *
 }
 
 /* libdw decompresses every section that it knows, so those that we do not need are hidden from it.
- * Takes what the others will need from `budget`, if that is enough. */
+ * Inflates the others, and takes what they need from `budget`, if that is enough. */
 static bool choose_sections(ElfFile *file, size_t *budget)
 {
     GElf_Shdr header;
@@ -59,6 +58,7 @@ static bool choose_sections(ElfFile *file, size_t *budget)
             if (size > *budget)
                 return false;
             *budget -= size;
+            elf_file_inflate(file, section, &header);
         } else if (size > 0) {
             header.sh_type = SHT_NOBITS;
             gelf_update_shdr(section, &header);

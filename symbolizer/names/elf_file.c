@@ -2,6 +2,7 @@
 
 #include <elfutils/libdwelf.h>
 #include <errno.h>
+#include <libdeflate.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -62,7 +63,7 @@ static bool parse(ElfFile *file, GError **error)
         return refuse(error, "it is truncated, or its program headers are corrupt");
 
     if (file->mapped) {
-        /* libelf rewrites the header of a section that it decompresses. */
+        /* Decompressing a section rewrites its header. */
         size_t start, end;
         find_header_pages(file, &start, &end);
         mprotect(file->image + start, end - start, PROT_READ | PROT_WRITE);
@@ -114,6 +115,7 @@ void elf_file_free(ElfFile *file)
         munmap(file->image, file->size);
     else
         g_free(file->image);
+    g_slist_free_full(file->inflated, g_free);
     g_free(file->build_id);
     g_free(file);
 }
@@ -146,6 +148,28 @@ Elf_Scn *elf_file_next_section(ElfFile *file, Elf_Scn *section, GElf_Shdr *heade
         return NULL;
     *name = elf_strptr(file->elf, names, header->sh_name) ?: "";
     return section;
+}
+
+void elf_file_inflate(ElfFile *file, Elf_Scn *section, GElf_Shdr *header)
+{
+    GElf_Chdr packing;
+    if (!gelf_getchdr(section, &packing) || packing.ch_type != ELFCOMPRESS_ZLIB)
+        return;
+    Elf_Data *raw = elf_rawdata(section, NULL), *data = elf_getdata(section, NULL);
+    size_t skip = gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT);
+    g_autofree void *plain = g_try_malloc(packing.ch_size);
+    struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+    if (raw && plain && inflater &&
+        libdeflate_zlib_decompress(inflater, (char *)raw->d_buf + skip, raw->d_size - skip, plain,
+                                   packing.ch_size, NULL) == LIBDEFLATE_SUCCESS) {
+        /* Which of the two libdw reads depends on its version. */
+        raw->d_buf = data->d_buf = plain;
+        raw->d_size = data->d_size = packing.ch_size;
+        header->sh_flags &= ~SHF_COMPRESSED;
+        gelf_update_shdr(section, header);
+        file->inflated = g_slist_prepend(file->inflated, g_steal_pointer(&plain));
+    }
+    libdeflate_free_decompressor(inflater);
 }
 
 bool elf_file_has_section(ElfFile *file, const char *name)
