@@ -1,7 +1,15 @@
-/* Binary search for a boundary, which bsearch() cannot do. */
+/* Sorting by address, and binary search for a boundary, which bsearch() cannot do. */
 #pragma once
 
 #include <stddef.h>
+#include <stdint.h>
+
+/* For addresses, and for structs that start with one. */
+static inline int compare_addresses(const void *a, const void *b)
+{
+    uint64_t left = *(const uint64_t *)a, right = *(const uint64_t *)b;
+    return (left > right) - (left < right);
+}
 
 /* How many of `count` items meet `condition`, given that those that do come first. The condition
  * names the item's number as `index`. */

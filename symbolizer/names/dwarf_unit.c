@@ -62,12 +62,6 @@ static void list_functions(DwarfUnit *unit, Dwarf_Die *parent, int nesting)
     } while (dwarf_siblingof(&die, &die) == 0);
 }
 
-static int compare_functions(const void *a, const void *b)
-{
-    uint64_t left = ((const Function *)a)->low, right = ((const Function *)b)->low;
-    return (left > right) - (left < right);
-}
-
 DwarfUnit *dwarf_unit_new(Dwarf_Die *root)
 {
     Dwarf_Attribute attribute;
@@ -82,7 +76,7 @@ DwarfUnit *dwarf_unit_new(Dwarf_Die *root)
         return NULL;
     dwarf_getsrcfiles(root, &unit->files, NULL);
     list_functions(unit, root, 0);
-    g_array_sort(unit->functions, compare_functions);
+    g_array_sort(unit->functions, compare_addresses);
     return g_steal_pointer(&unit);
 }
 

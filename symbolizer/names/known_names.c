@@ -5,7 +5,9 @@
 #include "symbolizer/names/bisect.h"
 #include "symbolizer/names/demangle.h"
 
-#define NO_FRAME UINT32_MAX
+#define NO_FRAME 0
+#define MAX_LINE ((1 << 28) - 1)
+#define RECENT_FRAMES 256
 /* What malloc and a hash table add to each string. */
 #define STRING_OVERHEAD 48
 
@@ -13,15 +15,23 @@ typedef struct {
     uint64_t low;
     uint32_t length : 31;
     uint32_t named : 1;
-    uint32_t value; /* the innermost frame; if not named, how far back the unwind entry starts */
+    uint32_t value; /* its first run; if not named, how far back the unwind entry starts */
 } Span;
 
-/* Neighbouring spans mostly differ in their innermost frame alone, and share the rest. */
+/* Code with one line and one innermost frame. There is one for every ten bytes or so. A span's runs
+ * follow each other, and only its first starts at 0. */
+typedef struct {
+    uint64_t start : 8;
+    uint64_t line : 28;
+    uint64_t frame : 28;
+} Run;
+
+/* A function or an inlined call, which all its runs share. */
 typedef struct {
     uint32_t caller;
+    uint32_t call_line; /* in the caller */
     uint32_t name;
     uint32_t file;
-    uint32_t line;
 } Frame;
 
 typedef struct {
@@ -33,11 +43,14 @@ struct KnownNames {
     bool full_names;
     GArray *spans;
     size_t sorted_count;
-    GArray *frames;
+    GArray *runs;
+    GArray *frames; /* the first is NO_FRAME */
     GArray *texts;
     GHashTable *text_numbers;
     size_t text_bytes;
-    uint32_t last_chain[BATCH_MAX_LINES];
+    /* Guesses at what is added next. */
+    uint32_t recent_frames[RECENT_FRAMES]; /* by their hash */
+    uint32_t last_texts[BATCH_MAX_LINES][2];
 };
 
 static void text_clear(void *data)
@@ -54,7 +67,8 @@ KnownNames *known_names_new(bool full_names)
     *known = (KnownNames){
         .full_names = full_names,
         .spans = g_array_new(false, false, sizeof(Span)),
-        .frames = g_array_new(false, false, sizeof(Frame)),
+        .runs = g_array_new(false, false, sizeof(Run)),
+        .frames = g_array_set_size(g_array_new(false, true, sizeof(Frame)), 1),
         .texts = g_array_new(false, false, sizeof(Text)),
         .text_numbers = g_hash_table_new(g_str_hash, g_str_equal),
     };
@@ -67,6 +81,7 @@ void known_names_free(KnownNames *known)
     if (!known)
         return;
     g_array_unref(known->spans);
+    g_array_unref(known->runs);
     g_array_unref(known->frames);
     g_array_unref(known->texts);
     g_hash_table_unref(known->text_numbers);
@@ -94,36 +109,67 @@ static uint32_t intern(KnownNames *known, const char *raw, bool mangled)
     return known->texts->len - 1;
 }
 
-static uint32_t add_frames(KnownNames *known, const SymbolLine *lines, size_t count)
+/* Comparing is much faster than hashing. */
+static uint32_t intern_likely(KnownNames *known, const char *raw, bool mangled, uint32_t *last)
 {
-    uint32_t caller = NO_FRAME;
-    for (size_t i = 0; i < MIN(count, BATCH_MAX_LINES); i++) {
-        Frame frame = {caller, intern(known, lines[i].system_name, !lines[i].function),
-                       intern(known, lines[i].file, false), lines[i].line};
-        uint32_t *last = &known->last_chain[i];
-        if (*last >= known->frames->len ||
-            memcmp(&frame, &g_array_index(known->frames, Frame, *last), sizeof frame) != 0) {
-            *last = known->frames->len;
-            g_array_append_val(known->frames, frame);
-        }
-        caller = *last;
+    if (*last >= known->texts->len ||
+        strcmp(raw, g_array_index(known->texts, Text, *last).raw) != 0)
+        *last = intern(known, raw, mangled);
+    return *last;
+}
+
+static uint32_t add_frame(KnownNames *known, Frame frame)
+{
+    uint32_t hash = ((frame.caller * 31 + frame.call_line) * 31 + frame.name) * 31 + frame.file;
+    uint32_t *recent = &known->recent_frames[hash % RECENT_FRAMES];
+    if (*recent == NO_FRAME ||
+        memcmp(&frame, &g_array_index(known->frames, Frame, *recent), sizeof frame) != 0) {
+        *recent = known->frames->len;
+        g_array_append_val(known->frames, frame);
     }
-    return caller;
+    return *recent;
+}
+
+static Run make_run(KnownNames *known, const SymbolLine *lines, size_t count)
+{
+    Run run = {.frame = NO_FRAME};
+    for (size_t i = 0; i < MIN(count, BATCH_MAX_LINES); i++) {
+        uint32_t *last = known->last_texts[i];
+        uint32_t name = intern_likely(known, lines[i].system_name, !lines[i].function, &last[0]);
+        uint32_t file = intern_likely(known, lines[i].file, false, &last[1]);
+        run.frame = add_frame(known, (Frame){run.frame, run.line, name, file});
+        run.line = lines[i].line <= MAX_LINE ? lines[i].line : 0;
+    }
+    return run;
+}
+
+/* The span that was added last, if a run at `low` can be part of it. */
+static Span *span_to_extend(const KnownNames *known, uint64_t low, uint64_t high)
+{
+    if (known->spans->len == known->sorted_count)
+        return NULL;
+    Span *last = &g_array_index(known->spans, Span, known->spans->len - 1);
+    return last->named && last->low + last->length == low && last->length <= UINT8_MAX &&
+                   high - last->low <= INT32_MAX
+               ? last
+               : NULL;
 }
 
 void known_names_add(KnownNames *known, uint64_t low, uint64_t high, const SymbolLine *lines,
                      size_t count)
 {
-    Span span = {low, high - low, true, add_frames(known, lines, count)};
-    if (known->spans->len > known->sorted_count) {
-        Span *last = &g_array_index(known->spans, Span, known->spans->len - 1);
-        if (last->named && last->value == span.value && last->low + last->length == low &&
-            high - last->low <= INT32_MAX) {
-            last->length += span.length;
+    Run run = make_run(known, lines, count);
+    Span *span = span_to_extend(known, low, high);
+    if (span) {
+        run.start = span->length;
+        span->length += high - low;
+        const Run *last = &g_array_index(known->runs, Run, known->runs->len - 1);
+        if (last->frame == run.frame && last->line == run.line)
             return;
-        }
+    } else {
+        g_array_append_vals(known->spans, &((Span){low, high - low, true, known->runs->len}), 1);
     }
-    g_array_append_val(known->spans, span);
+    g_array_append_val(known->runs, run);
 }
 
 void known_names_add_unnamed(KnownNames *known, uint64_t low, uint64_t high, uint64_t entry)
@@ -132,16 +178,10 @@ void known_names_add_unnamed(KnownNames *known, uint64_t low, uint64_t high, uin
     g_array_append_val(known->spans, span);
 }
 
-static int compare_spans(const void *a, const void *b)
-{
-    uint64_t left = ((const Span *)a)->low, right = ((const Span *)b)->low;
-    return (left > right) - (left < right);
-}
-
 void known_names_commit(KnownNames *known)
 {
     if (known->sorted_count < known->spans->len)
-        g_array_sort(known->spans, compare_spans);
+        g_array_sort(known->spans, compare_addresses);
     known->sorted_count = known->spans->len;
 }
 
@@ -164,6 +204,16 @@ bool known_names_find_gap(const KnownNames *known, uint64_t address, uint64_t *l
     return true;
 }
 
+static Run find_run(const KnownNames *known, const Span *span, uint64_t address)
+{
+    const Run *runs = (const Run *)known->runs->data;
+    size_t i = span->value;
+    while (i + 1 < known->runs->len && runs[i + 1].start != 0 &&
+           runs[i + 1].start <= address - span->low)
+        i++;
+    return runs[i];
+}
+
 bool known_names_find(const KnownNames *known, uint64_t address, SymbolAnswer *answer,
                       SymbolLine room[BATCH_MAX_LINES])
 {
@@ -173,12 +223,12 @@ bool known_names_find(const KnownNames *known, uint64_t address, SymbolAnswer *a
         return false;
 
     SymbolLine *line = room + BATCH_MAX_LINES;
-    for (uint32_t number = span->named ? span->value : NO_FRAME; number != NO_FRAME;) {
-        const Frame *frame = &g_array_index(known->frames, Frame, number);
+    for (Run at = span->named ? find_run(known, span, address) : (Run){0}; at.frame != NO_FRAME;) {
+        const Frame *frame = &g_array_index(known->frames, Frame, at.frame);
         const Text *name = &g_array_index(known->texts, Text, frame->name);
         *--line = (SymbolLine){name->shown, name->raw,
-                               g_array_index(known->texts, Text, frame->file).raw, frame->line};
-        number = frame->caller;
+                               g_array_index(known->texts, Text, frame->file).raw, at.line};
+        at = (Run){.line = frame->call_line, .frame = frame->caller};
     }
     *answer = (SymbolAnswer){address, span->named ? address : span->low - span->value, line,
                              room + BATCH_MAX_LINES - line};
@@ -187,6 +237,7 @@ bool known_names_find(const KnownNames *known, uint64_t address, SymbolAnswer *a
 
 size_t known_names_bytes(const KnownNames *known)
 {
-    return sizeof *known + known->spans->len * sizeof(Span) + known->frames->len * sizeof(Frame) +
-           known->texts->len * sizeof(Text) + known->text_bytes;
+    return known->spans->len * sizeof(Span) + known->runs->len * sizeof(Run) +
+           (known->frames->len - 1) * sizeof(Frame) + known->texts->len * sizeof(Text) +
+           known->text_bytes;
 }

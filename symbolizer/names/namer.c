@@ -1,7 +1,6 @@
 #include "symbolizer/names/namer.h"
 
-#include <stdlib.h>
-
+#include "symbolizer/names/bisect.h"
 #include "symbolizer/names/resolve.h"
 #include "symbolizer/unwind/image.h"
 
@@ -12,7 +11,7 @@
 #define AMPLE_MEMORY ((size_t)32 << 20)
 #define SURPLUS_SHARE 6
 #define IN_USE_US (2 * G_TIME_SPAN_MINUTE)
-#define FILE_OVERHEAD 1024
+#define FILE_OVERHEAD 2560
 
 /* See can_wait_for_lines(). */
 #define CHEAP_DWARF_US 5000
@@ -221,12 +220,6 @@ static bool find_address(const File *file, uint64_t offset, uint64_t *address)
         }
     }
     return false;
-}
-
-static int compare_addresses(const void *a, const void *b)
-{
-    uint64_t left = *(const uint64_t *)a, right = *(const uint64_t *)b;
-    return (left > right) - (left < right);
 }
 
 /* Sorted and distinct. */
