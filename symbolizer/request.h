@@ -10,6 +10,7 @@
 /* Whether names are to come with source lines and inlined frames. */
 typedef enum {
     LINES_WANTED,
+    LINES_TO_KEEP, /* for the functions whose lines the cache can keep */
     LINES_UNWANTED,
     LINES_PUT_OFF,    /* those from DWARF; Go's own table is cheap enough */
     LINES_TOO_COSTLY, /* reading this file's DWARF has ended a child */

@@ -186,8 +186,7 @@ static bool ensure_child(Call *call, GError **error)
         discard_child(symbolizer);
 
     const SymbolizerOptions *options = &symbolizer->options;
-    WireSetup setup = {options->memory_bytes, options->timeout_ns, options->full_names,
-                       options->thrifty};
+    WireSetup setup = {options->memory_bytes, options->timeout_ns, options->full_names};
     WireMessage message = {WIRE_SETUP, .size = sizeof setup, .data = (char *)&setup};
     if (!process_start(&symbolizer->child, error))
         return false;
@@ -366,6 +365,17 @@ FileSummary symbolizer_summary(Symbolizer *symbolizer, const SymbolFile *file)
     return summary;
 }
 
+static Lines lines_to_ask(const Symbolizer *symbolizer, Job job)
+{
+    if (symbolizer->options.symbols_only)
+        return LINES_UNWANTED;
+    if (job != JOB_LINES)
+        return LINES_TOO_COSTLY;
+    if (g_get_monotonic_time() > symbolizer->hurry_after)
+        return LINES_PUT_OFF;
+    return symbolizer->options.recurring ? LINES_TO_KEEP : LINES_WANTED;
+}
+
 static SymbolBatch *ask_names(Call *call, Job job, const uint64_t *offsets, size_t count,
                               GError **error)
 {
@@ -374,11 +384,7 @@ static SymbolBatch *ask_names(Call *call, Job job, const uint64_t *offsets, size
     names->file_id = call->file->id;
     names->by_address = call->file->by_address;
     names->lines_cpu_us = call->symbolizer->options.timeout_ns / 1000 / 2;
-    bool is_hurried = g_get_monotonic_time() > call->symbolizer->hurry_after;
-    names->lines = call->symbolizer->options.symbols_only ? LINES_UNWANTED
-                   : job != JOB_LINES                     ? LINES_TOO_COSTLY
-                   : is_hurried                           ? LINES_PUT_OFF
-                                                          : LINES_WANTED;
+    names->lines = lines_to_ask(call->symbolizer, job);
     if (count > 0)
         memcpy(names + 1, offsets, count * sizeof *offsets);
 

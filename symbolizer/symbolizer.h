@@ -33,9 +33,9 @@ typedef struct {
     int64_t timeout_ns;  /* for one call */
     bool symbols_only;   /* no source lines or inlined frames */
     bool full_names;     /* demangle with parameters and template arguments */
-    /* For a daemon: a few new addresses get symbols only, rather than cost a large file's DWARF
-     * another reading soon after the last. */
-    bool thrifty;
+    /* For a daemon, which asks about the same files in every window: a function gets lines only if
+     * the cache can keep them, and then has them every time. */
+    bool recurring;
     /* Space-separated debuginfod servers, or NULL; and the folder that keeps their files. */
     const char *debuginfod_urls;
     const char *debuginfod_cache;

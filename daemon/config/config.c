@@ -94,7 +94,7 @@ static void derive(Config *config)
     CaptureOptions *capture = &config->capture;
     capture->limits.memory_bytes = capture->limits.memory_bytes ?: budget_host_memory();
     capture->spill_dir = config->control.spool_dir = config->history.state_dir;
-    capture->symbolizer.thrifty = true;
+    capture->symbolizer.recurring = true;
     capture->symbolizer.debuginfod_cache =
         g_build_filename(config->history.state_dir, "debuginfod", NULL);
     config->push.interval_ns = capture->interval_ns;

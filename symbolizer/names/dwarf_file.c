@@ -143,18 +143,18 @@ static int compare_tasks(const void *a, const void *b)
            (left->stretch.address < right->stretch.address);
 }
 
-static bool describe_unit(Reader *reader, const Task *tasks, size_t count,
+static Lack describe_unit(Reader *reader, const Task *tasks, size_t count,
                           const DwarfLimits *limits, KnownNames *known)
 {
     Dwarf_Die root;
     if (!dwarf_offdie(reader->dwarf, tasks->unit, &root))
-        return false;
+        return LACK_LINES;
     if (reader->heap_limit == 0)
         reader->heap_limit = heap_in_use() + HANDLE_GROWTH;
 
     g_autoptr(DwarfUnit) unit = dwarf_unit_new(&root);
     if (!unit)
-        return false;
+        return LACK_LINES;
     uint64_t done = 0;
     for (size_t i = 0; i < count; i++) {
         Stretch stretch = tasks[i].stretch;
@@ -162,6 +162,8 @@ static bool describe_unit(Reader *reader, const Task *tasks, size_t count,
             continue;
         stretch.low = MAX(stretch.low, done);
         if (known_names_bytes(known) > limits->known_bytes) {
+            if (limits->whole_only)
+                return LACK_ROOM;
             stretch.low = stretch.address;
             stretch.high = stretch.address + 1;
         }
@@ -171,17 +173,17 @@ static bool describe_unit(Reader *reader, const Task *tasks, size_t count,
     }
     elf_file_release_pages(reader->file);
     elf_file_release_pages(reader->shared_file);
-    return true;
+    return LACK_NONE;
 }
 
-int64_t cpu_time_us(void)
+static int64_t cpu_time_us(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
     return now.tv_sec * G_USEC_PER_SEC + now.tv_nsec / 1000;
 }
 
-bool dwarf_file_describe(ElfFile *file, ElfFile *shared, const Stretch *stretches, size_t count,
+Lack dwarf_file_describe(ElfFile *file, ElfFile *shared, const Stretch *stretches, size_t count,
                          const DwarfLimits *limits, KnownNames *known)
 {
     size_t budget = limits->memory_bytes;
@@ -189,7 +191,7 @@ bool dwarf_file_describe(ElfFile *file, ElfFile *shared, const Stretch *stretche
     g_auto(Reader) reader = {.file = file, .shared_file = shared};
     if (!choose_sections(file, &budget) || !choose_sections(shared, &budget) ||
         !reader_open(&reader))
-        return false;
+        return LACK_LINES;
 
     g_autofree Task *tasks = g_new(Task, count);
     for (size_t i = 0; i < count; i++)
@@ -197,15 +199,18 @@ bool dwarf_file_describe(ElfFile *file, ElfFile *shared, const Stretch *stretche
     find_units(&reader, tasks, count);
     qsort(tasks, count, sizeof *tasks, compare_tasks);
 
-    bool whole = true;
+    Lack lack = LACK_NONE;
     for (size_t first = COUNT_WHILE(i, count, tasks[i].unit == 0), next = first; first < count;
          first = next) {
         while (next < count && tasks[next].unit == tasks[first].unit)
             next++;
         bool grown = reader.heap_limit != 0 && heap_in_use() > reader.heap_limit;
         if (cpu_time_us() - started > limits->cpu_us || (grown && !reader_open(&reader)))
-            return false;
-        whole &= describe_unit(&reader, tasks + first, next - first, limits, known);
+            return LACK_LINES;
+        Lack of_unit = describe_unit(&reader, tasks + first, next - first, limits, known);
+        lack = MAX(lack, of_unit);
+        if (of_unit == LACK_ROOM)
+            break;
     }
-    return whole;
+    return lack;
 }

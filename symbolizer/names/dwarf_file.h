@@ -3,18 +3,19 @@
 
 #include "symbolizer/names/dwarf_unit.h"
 #include "symbolizer/names/elf_file.h"
+#include "symbolizer/names/lack.h"
 
 typedef struct {
     size_t memory_bytes;
     int64_t cpu_us;
-    /* Until `known` is this large, it gets whole stretches; from then on only their addresses. */
+    /* Until `known` is this large, it gets whole stretches. From then on it gets only their
+     * addresses, or with `whole_only` nothing. */
     size_t known_bytes;
+    bool whole_only;
 } DwarfLimits;
 
-int64_t cpu_time_us(void);
-
 /* Adds to `known` the stretches that a compilation unit covers. They are sorted and do not overlap,
- * unless they are equal in all but their address. `shared` is the dwz file, or NULL. Returns false
- * if the DWARF is corrupt or over a limit. */
-bool dwarf_file_describe(ElfFile *file, ElfFile *shared, const Stretch *stretches, size_t count,
+ * unless they are equal in all but their address. `shared` is the dwz file, or NULL. Returns
+ * LACK_ROOM if `known` is full, and LACK_LINES if the DWARF is corrupt or over another limit. */
+Lack dwarf_file_describe(ElfFile *file, ElfFile *shared, const Stretch *stretches, size_t count,
                          const DwarfLimits *limits, KnownNames *known);

@@ -8,8 +8,9 @@
 #define NO_FRAME 0
 #define MAX_LINE ((1 << 28) - 1)
 #define RECENT_FRAMES 256
-/* What malloc and a hash table add to each string. */
-#define STRING_OVERHEAD 48
+#define CHUNK_BYTES 2048
+/* What the hash table adds to each string. */
+#define STRING_OVERHEAD 32
 
 typedef struct {
     uint64_t low;
@@ -46,20 +47,13 @@ struct KnownNames {
     GArray *runs;
     GArray *frames; /* the first is NO_FRAME */
     GArray *texts;
+    GStringChunk *strings; /* together, or each would pin a page among those that libdw frees */
     GHashTable *text_numbers;
     size_t text_bytes;
     /* Guesses at what is added next. */
     uint32_t recent_frames[RECENT_FRAMES]; /* by their hash */
     uint32_t last_texts[BATCH_MAX_LINES][2];
 };
-
-static void text_clear(void *data)
-{
-    Text *text = data;
-    if (text->shown != text->raw)
-        g_free(text->shown);
-    g_free(text->raw);
-}
 
 KnownNames *known_names_new(bool full_names)
 {
@@ -70,9 +64,9 @@ KnownNames *known_names_new(bool full_names)
         .runs = g_array_new(false, false, sizeof(Run)),
         .frames = g_array_set_size(g_array_new(false, true, sizeof(Frame)), 1),
         .texts = g_array_new(false, false, sizeof(Text)),
+        .strings = g_string_chunk_new(CHUNK_BYTES),
         .text_numbers = g_hash_table_new(g_str_hash, g_str_equal),
     };
-    g_array_set_clear_func(known->texts, text_clear);
     return known;
 }
 
@@ -84,6 +78,7 @@ void known_names_free(KnownNames *known)
     g_array_unref(known->runs);
     g_array_unref(known->frames);
     g_array_unref(known->texts);
+    g_string_chunk_free(known->strings);
     g_hash_table_unref(known->text_numbers);
     g_free(known);
 }
@@ -97,9 +92,11 @@ static uint32_t intern(KnownNames *known, const char *raw, bool mangled)
     if (g_hash_table_lookup_extended(known->text_numbers, raw, NULL, &number))
         return GPOINTER_TO_UINT(number);
 
-    Text text = {.raw = g_strdup(raw)};
+    Text text = {.raw = g_string_chunk_insert(known->strings, raw)};
     g_autofree char *shown = mangled ? demangle(raw, known->full_names) : NULL;
-    text.shown = shown && *shown && !g_str_equal(shown, raw) ? g_steal_pointer(&shown) : text.raw;
+    text.shown = shown && *shown && !g_str_equal(shown, raw)
+                     ? g_string_chunk_insert(known->strings, shown)
+                     : text.raw;
     known->text_bytes += STRING_OVERHEAD + strlen(raw);
     if (text.shown != text.raw)
         known->text_bytes += strlen(text.shown);

@@ -7,5 +7,6 @@ typedef enum {
     LACK_WRONG_BUILD,
     LACK_UNREADABLE,
     LACK_DOWNLOADING,
+    LACK_ROOM, /* in the cache, for more lines */
     LACK_LINES,
 } Lack;

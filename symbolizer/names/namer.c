@@ -4,19 +4,14 @@
 #include "symbolizer/names/resolve.h"
 #include "symbolizer/unwind/image.h"
 
-/* Lines take ten times the room of symbols, so they may fill only a part of the cache. */
+/* Lines take far more room than symbols, so they may fill only a part of the cache. */
 #define LINES_SHARE 7
 #define CACHE_SHARE 5
 /* Beyond what reading DWARF needs, the cache gets this share of the memory besides. */
 #define AMPLE_MEMORY ((size_t)32 << 20)
 #define SURPLUS_SHARE 6
 #define IN_USE_US (2 * G_TIME_SPAN_MINUTE)
-#define FILE_OVERHEAD 2560
-
-/* See can_wait_for_lines(). */
-#define CHEAP_DWARF_US 5000
-#define DWARF_REST_FACTOR 5000
-#define FEW_ADDRESSES 32
+#define FILE_OVERHEAD 4096
 
 /* Somebody may follow the advice, so what lacked something is looked at again after a while. */
 static const struct {
@@ -30,9 +25,10 @@ static const struct {
     [LACK_DOWNLOADING] = {"no symbols yet: debuginfod is being asked for them", 0},
     [LACK_UNREADABLE] = {"its debug file could not be opened: check its permissions",
                          G_TIME_SPAN_MINUTE},
+    [LACK_ROOM] = {"no source lines for some functions: raise memory in [limits]", G_TIME_SPAN_DAY},
     [LACK_LINES] =
         {"no source lines: its DWARF is corrupt, or over symbol-memory or symbol-timeout",
-         G_TIME_SPAN_HOUR},
+         G_TIME_SPAN_DAY},
 };
 
 typedef struct {
@@ -49,13 +45,10 @@ typedef struct {
     char *build_id;
     GArray *extents;
     KnownNames *known;
-    KnownNames *makeshift; /* symbols alone, while lines are put off */
-    CacheBytes bytes;      /* as counted in Namer.bytes */
+    CacheBytes bytes; /* as counted in Namer.bytes */
     Findings findings;
     int64_t created, used;
     size_t missing_bytes; /* when it was last read */
-    bool has_lines;       /* among its known names */
-    bool crowded_out;     /* its names have found no room */
 } File;
 
 struct Namer {
@@ -72,7 +65,6 @@ static void file_free(void *data)
     g_free(file->build_id);
     g_array_unref(file->extents);
     known_names_free(file->known);
-    known_names_free(file->makeshift);
     g_free(file);
 }
 
@@ -156,7 +148,6 @@ static File *remember(Namer *namer, const NamesRequest *request, ElfFile *subjec
         .build_id = g_strdup(subject->build_id),
         .extents = read_extents(subject, request->by_address),
         .known = known_names_new(namer->options.full_names),
-        .makeshift = known_names_new(namer->options.full_names),
         .created = g_get_monotonic_time(),
     };
     g_hash_table_insert(namer->files, &file->id, file);
@@ -166,48 +157,72 @@ static File *remember(Namer *namer, const NamesRequest *request, ElfFile *subjec
 
 static void recount(Namer *namer, File *file)
 {
-    size_t known = known_names_bytes(file->known);
-    set_bytes(namer, file,
-              (CacheBytes){FILE_OVERHEAD + known + known_names_bytes(file->makeshift),
-                           file->has_lines ? known : 0});
+    size_t all = FILE_OVERHEAD + known_names_bytes(file->known);
+    set_bytes(namer, file, (CacheBytes){all, file->findings.line_bytes});
 }
 
-static void start_afresh(Namer *namer, File *file, KnownNames **names)
+static void start_afresh(Namer *namer, File *file)
 {
-    known_names_free(*names);
-    *names = known_names_new(namer->options.full_names);
+    known_names_free(file->known);
+    file->known = known_names_new(namer->options.full_names);
+    file->findings.line_bytes = 0;
     recount(namer, file);
 }
 
-static bool is_overfull(const Namer *namer)
-{
-    return namer->bytes.all > namer->max_bytes.all || namer->bytes.lines > namer->max_bytes.lines;
-}
-
-static void forget_unused_since(Namer *namer, int64_t time)
-{
-    while (is_overfull(namer) && ((File *)namer->by_age.tail->data)->used < time)
-        forget(namer, namer->by_age.tail->data);
-}
-
-/* Files come round in the same order in every window. If each pushed out the oldest, then once they
- * did not all fit, none would be there when its turn came. May forget `file` too. */
 static void note_use(Namer *namer, File *file)
 {
     g_queue_unlink(&namer->by_age, &file->link);
     g_queue_push_head_link(&namer->by_age, &file->link);
     file->used = g_get_monotonic_time();
-    recount(namer, file);
+}
 
-    forget_unused_since(namer, file->used - IN_USE_US);
-    if (!is_overfull(namer))
-        return;
-    file->crowded_out = true;
-    file->has_lines = false;
-    start_afresh(namer, file, &file->known);
-    if (is_overfull(namer))
-        start_afresh(namer, file, &file->makeshift);
-    forget_unused_since(namer, INT64_MAX);
+static bool is_idle(const File *file)
+{
+    return g_get_monotonic_time() - file->used > IN_USE_US;
+}
+
+/* Idle files give theirs up. */
+static size_t room_for_lines(const Namer *namer)
+{
+    size_t taken = 0;
+    for (GList *link = namer->by_age.head; link && !is_idle(link->data); link = link->next)
+        taken += ((File *)link->data)->bytes.lines;
+    return namer->max_bytes.lines - MIN(taken, namer->max_bytes.lines);
+}
+
+static File *file_with_most_symbols(const Namer *namer)
+{
+    File *most = namer->by_age.tail->data;
+    for (GList *link = namer->by_age.head; link; link = link->next) {
+        File *file = link->data;
+        if (file->bytes.all - file->bytes.lines > most->bytes.all - most->bytes.lines)
+            most = file;
+    }
+    return most;
+}
+
+/* Files come round in the same order in every window. If each pushed out the oldest, then once they
+ * did not all fit, none would be there when its turn came. So only idle ones go by age. Of the
+ * others symbols go, since they are cheap to read and come back the same. May forget `file` too. */
+static void keep_within_limits(Namer *namer, File *file, Lines lines)
+{
+    const CacheBytes *bytes = &namer->bytes, *max = &namer->max_bytes;
+    while ((bytes->all > max->all || bytes->lines > max->lines) &&
+           is_idle(namer->by_age.tail->data))
+        forget(namer, namer->by_age.tail->data);
+    if (lines == LINES_WANTED && bytes->lines > max->lines)
+        start_afresh(namer, file);
+
+    while (bytes->all > max->all) {
+        File *most = file_with_most_symbols(namer);
+        /* Its lines would come and go. */
+        if (most->bytes.lines > 0 && lines != LINES_WANTED)
+            most->findings.lack = LACK_LINES;
+        if (most->bytes.all - most->bytes.lines > FILE_OVERHEAD)
+            start_afresh(namer, most);
+        else
+            forget(namer, most);
+    }
 }
 
 static bool find_address(const File *file, uint64_t offset, uint64_t *address)
@@ -242,53 +257,28 @@ static GArray *unknown_addresses(const File *file, const uint64_t *offsets, size
     return g_array_set_size(unknown, kept);
 }
 
-/* Nearly every window has a few addresses in functions never sampled before, and reading a large
- * file's DWARF again for them would cost more than all the rest of the profiler. They get symbols
- * only, until the last reading has shrunk to a tiny share of the time since. So does a file whose
- * names the cache could not keep. */
-static bool can_wait_for_lines(const Namer *namer, const File *file, size_t unknown, size_t count)
-{
-    const Findings *findings = &file->findings;
-    int64_t rested = g_get_monotonic_time() - findings->dwarf_read_at;
-    return namer->options.thrifty && findings->dwarf_cpu_us > CHEAP_DWARF_US &&
-           rested < findings->dwarf_cpu_us * DWARF_REST_FACTOR &&
-           (file->crowded_out || unknown < FEW_ADDRESSES || unknown < count / 2);
-}
-
-static void drop_covered(GArray *addresses, const KnownNames *names)
-{
-    uint64_t *each = (uint64_t *)addresses->data;
-    size_t kept = 0;
-    for (size_t i = 0; i < addresses->len; i++) {
-        uint64_t low = 0, high = 0;
-        if (known_names_find_gap(names, each[i], &low, &high))
-            each[kept++] = each[i];
-    }
-    g_array_set_size(addresses, kept);
-}
-
 static void learn(Namer *namer, File *file, ElfFile *subject, const NamesRequest *request,
-                  const GArray *addresses, bool put_off_lines)
+                  const GArray *addresses, KnownNames *known)
 {
-    if (!put_off_lines)
-        start_afresh(namer, file, &file->makeshift);
     if (file->findings.lack != LACK_LINES)
         file->missing_bytes = namer->missing_bytes;
     size_t taken = MIN(namer->bytes.all + namer->missing_bytes, namer->options.memory_bytes);
+    bool to_keep = request->lines == LINES_TO_KEEP;
     ResolveOptions options = {
         .open_file = namer->options.open_file,
-        .lines = put_off_lines ? LINES_PUT_OFF : request->lines,
+        .lines = request->lines,
         .limits.memory_bytes = (namer->options.memory_bytes - taken) / 4 * 3,
         .limits.cpu_us = request->lines_cpu_us,
-        .limits.known_bytes = namer->max_bytes.lines / 3,
+        .limits.known_bytes =
+            to_keep ? known_names_bytes(known) + room_for_lines(namer) : namer->max_bytes.lines / 3,
+        .limits.whole_only = to_keep,
     };
     resolve(subject, (const uint64_t *)addresses->data, addresses->len, &options, &file->findings,
-            put_off_lines ? file->makeshift : file->known);
-    file->has_lines |=
-        !put_off_lines && (file->findings.dwarf_read_at || file->findings.has_go_lines);
+            known);
 }
 
-static GBytes *write_answers(const File *file, const uint64_t *offsets, size_t count)
+static GBytes *write_answers(const File *file, const KnownNames *passing, const uint64_t *offsets,
+                             size_t count)
 {
     g_autoptr(BatchWriter) writer = batch_writer_new();
     for (size_t i = 0; i < count; i++) {
@@ -296,8 +286,8 @@ static GBytes *write_answers(const File *file, const uint64_t *offsets, size_t c
         SymbolAnswer answer = {.address = offsets[i], .entry = offsets[i]};
         uint64_t address;
         if (find_address(file, offsets[i], &address) &&
-            !known_names_find(file->known, address, &answer, room))
-            known_names_find(file->makeshift, address, &answer, room);
+            !known_names_find(file->known, address, &answer, room) && passing)
+            known_names_find(passing, address, &answer, room);
         batch_writer_add(writer, &answer);
     }
     return batch_writer_finish(writer, file->build_id, LACKS[file->findings.lack].advice);
@@ -320,18 +310,19 @@ GBytes *namer_answer(Namer *namer, const NamesRequest *request, const uint64_t *
             return NULL;
         file = remember(namer, request, subject);
     }
+    note_use(namer, file);
 
+    /* Names without their lines serve this answer only. */
+    g_autoptr(KnownNames) passing =
+        request->lines == LINES_PUT_OFF ? known_names_new(namer->options.full_names) : NULL;
     g_autoptr(GArray) unknown = unknown_addresses(file, offsets, count);
-    bool put_off_lines =
-        request->lines == LINES_PUT_OFF || can_wait_for_lines(namer, file, unknown->len, count);
-    if (put_off_lines)
-        drop_covered(unknown, file->makeshift);
     if (unknown->len > 0) {
         if (!open_subject(namer, &subject, error))
             return NULL;
-        learn(namer, file, subject, request, unknown, put_off_lines);
+        learn(namer, file, subject, request, unknown, passing ?: file->known);
     }
-    GBytes *batch = write_answers(file, offsets, count);
-    note_use(namer, file);
+    GBytes *batch = write_answers(file, passing, offsets, count);
+    recount(namer, file);
+    keep_within_limits(namer, file, request->lines);
     return batch;
 }

@@ -12,9 +12,7 @@ typedef struct Namer Namer;
 
 typedef struct {
     size_t memory_bytes;
-
     bool full_names;
-    bool thrifty;
     FileOpener open_file;
 } NamerOptions;
 

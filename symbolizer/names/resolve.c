@@ -14,7 +14,7 @@ typedef struct {
     const ResolveOptions *options;
     Findings *findings;
     KnownNames *known;
-    ElfFile *subject, *debug, *mini;
+    ElfFile *subject, *debug, *mini, *shared;
     GArray *queries; /* SymbolQuery, for the addresses that are still to be added to `known` */
 } Job;
 
@@ -22,6 +22,7 @@ static void job_clear(Job *job)
 {
     elf_file_free(job->debug);
     elf_file_free(job->mini);
+    elf_file_free(job->shared);
     g_array_unref(job->queries);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Job, job_clear)
@@ -52,7 +53,6 @@ static bool add_go_code(Job *job)
         return false;
 
     bool with_lines = job->options->lines != LINES_UNWANTED;
-    job->findings->has_go_lines |= with_lines;
     for (size_t i = 0; i < job->queries->len; i++) {
         uint64_t address = query_at(job->queries, i)->address;
         GoLine found[GO_MAX_LINES];
@@ -193,30 +193,6 @@ static void add_unnamed(Job *job)
     drop_known_queries(job);
 }
 
-static void add_lines(Job *job)
-{
-    ElfFile *file = elf_file_has_dwarf(job->subject) ? job->subject : job->debug;
-    if (!wants_dwarf(job) || job->queries->len == 0 || !file || !elf_file_has_dwarf(file))
-        return;
-    if (job->options->lines == LINES_TOO_COSTLY || job->findings->lack == LACK_LINES) {
-        job->findings->lack = LACK_LINES;
-        return;
-    }
-
-    g_autofree Stretch *stretches = g_new(Stretch, job->queries->len);
-    for (size_t i = 0; i < job->queries->len; i++)
-        stretches[i] = stretch_of(query_at(job->queries, i));
-
-    int64_t started = cpu_time_us();
-    g_autoptr(ElfFile) shared = debug_file_find_shared(file, job->options->open_file);
-    if (!dwarf_file_describe(file, shared, stretches, job->queries->len, &job->options->limits,
-                             job->known))
-        job->findings->lack = LACK_LINES;
-    job->findings->dwarf_cpu_us = cpu_time_us() - started;
-    job->findings->dwarf_read_at = g_get_monotonic_time();
-    drop_known_queries(job);
-}
-
 static void add_symbols(Job *job)
 {
     uint64_t done = 0;
@@ -227,7 +203,64 @@ static void add_symbols(Job *job)
         add_symbol(job, MAX(stretch.low, done), stretch.high, stretch.symbol);
         done = stretch.high;
     }
-    known_names_commit(job->known);
+    drop_known_queries(job);
+}
+
+static Lack read_dwarf(Job *job, ElfFile *file, const DwarfLimits *limits)
+{
+    g_autofree Stretch *stretches = g_new(Stretch, job->queries->len);
+    for (size_t i = 0; i < job->queries->len; i++)
+        stretches[i] = stretch_of(query_at(job->queries, i));
+
+    size_t before = known_names_bytes(job->known);
+    Lack lack =
+        dwarf_file_describe(file, job->shared, stretches, job->queries->len, limits, job->known);
+    job->findings->line_bytes += known_names_bytes(job->known) - before;
+    drop_known_queries(job);
+    return lack;
+}
+
+/* Nearly every window has an address in a function never sampled before, and for a file like libc
+ * each reading of the DWARF costs as much as all the rest of a window. So a file that is read for
+ * the second time is learnt whole, if that leaves a third of the room. */
+static void add_other_functions(Job *job, ElfFile *file)
+{
+    DwarfLimits limits = job->options->limits;
+    size_t used = known_names_bytes(job->known);
+    size_t spare = (limits.known_bytes - MIN(used, limits.known_bytes)) / 3 * 2;
+    limits.known_bytes = used + spare;
+    limits.cpu_us /= 4;
+
+    /* Lines take about as many bytes as their code. */
+    if (!symbols_list(file, BLOCK_BYTES, spare, job->queries))
+        return;
+    find_symbols(job, (SymbolQuery *)job->queries->data, job->queries->len);
+    drop_known_queries(job);
+    if (all_named((SymbolQuery *)job->queries->data, job->queries->len) &&
+        read_dwarf(job, file, &limits) == LACK_NONE)
+        add_symbols(job);
+}
+
+/* Returns the file whose DWARF it has read without a lack, if any. */
+static ElfFile *add_lines(Job *job)
+{
+    ElfFile *file = elf_file_has_dwarf(job->subject) ? job->subject : job->debug;
+    if (!wants_dwarf(job) || job->queries->len == 0 || !file || !elf_file_has_dwarf(file))
+        return NULL;
+
+    const DwarfLimits *limits = &job->options->limits;
+    Lack lack;
+    if (job->options->lines == LINES_TOO_COSTLY || job->findings->lack == LACK_LINES) {
+        lack = LACK_LINES;
+    } else if (limits->whole_only && known_names_bytes(job->known) >= limits->known_bytes) {
+        lack = LACK_ROOM;
+    } else {
+        job->shared = debug_file_find_shared(file, job->options->open_file);
+        job->findings->dwarf_readings++;
+        lack = read_dwarf(job, file, limits);
+    }
+    job->findings->lack = lack ?: job->findings->lack;
+    return lack ? NULL : file;
 }
 
 void resolve(ElfFile *subject, const uint64_t *addresses, size_t count,
@@ -248,6 +281,8 @@ void resolve(ElfFile *subject, const uint64_t *addresses, size_t count,
     add_stubs(&job);
     find_symbols(&job, (SymbolQuery *)job.queries->data, job.queries->len);
     add_unnamed(&job);
-    add_lines(&job);
+    ElfFile *dwarf = add_lines(&job);
     add_symbols(&job);
+    if (dwarf && options->lines == LINES_TO_KEEP && findings->dwarf_readings == 2)
+        add_other_functions(&job, dwarf);
 }

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "symbolizer/names/dwarf_file.h"
-#include "symbolizer/names/lack.h"
 #include "symbolizer/request.h"
 
 typedef struct {
@@ -16,9 +15,8 @@ typedef struct {
 typedef struct {
     Lack lack;
     bool no_debug_file; /* so none is looked for again */
-    bool has_go_lines;
-    int64_t dwarf_cpu_us; /* what the last reading of its DWARF cost */
-    int64_t dwarf_read_at;
+    unsigned dwarf_readings;
+    size_t line_bytes; /* what they have added to `known` */
 } Findings;
 
 /* Afterwards `known` covers all of `addresses`, which are sorted, distinct and new to it. */

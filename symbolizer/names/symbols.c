@@ -176,3 +176,23 @@ void symbols_find(ElfFile *file, unsigned type, SymbolQuery *queries, size_t cou
     for (size_t i = 0; i < count; i++)
         queries[i].settled = queries[i].name != NULL;
 }
+
+bool symbols_list(ElfFile *file, uint64_t step, uint64_t max_bytes, GArray *queries)
+{
+    SymbolTable table;
+    GElf_Sym symbol;
+    if (!symbol_table_open(file, SHT_SYMTAB, &table))
+        return false;
+    for (size_t i = 1; i < table.count && gelf_getsym(table.symbols, i, &symbol); i++) {
+        uint64_t start = symbol.st_value, size = is_code(&symbol) ? symbol.st_size : 0;
+        if (size > max_bytes)
+            return false;
+        max_bytes -= size;
+        for (uint64_t at = 0; at < size; at += step - (start + at) % step) {
+            SymbolQuery query = symbol_query(start + at);
+            g_array_append_val(queries, query);
+        }
+    }
+    g_array_sort(queries, compare_addresses);
+    return true;
+}

@@ -23,6 +23,10 @@ static inline SymbolQuery symbol_query(uint64_t address)
  * names only its first byte. */
 void symbols_find(ElfFile *file, unsigned type, SymbolQuery *queries, size_t count);
 
+/* Appends sorted queries for each function of `.symtab`: for its start, and for each multiple of
+ * `step` in it. Gives up if the functions have more than `max_bytes` of code. */
+bool symbols_list(ElfFile *file, uint64_t step, uint64_t max_bytes, GArray *queries);
+
 typedef struct {
     Elf_Data *symbols;
     size_t count;

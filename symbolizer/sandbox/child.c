@@ -163,7 +163,6 @@ void symbolizer_enter_if_child(int argc, char **argv)
     Namer *namer = namer_new(&(NamerOptions){
         .memory_bytes = setup->memory_bytes,
         .full_names = setup->full_names,
-        .thrifty = setup->thrifty,
         .open_file = ask_parent,
     });
     for (;;)

@@ -34,8 +34,7 @@ typedef enum {
 typedef struct {
     uint64_t memory_bytes;
     int64_t timeout_ns;
-    uint32_t full_names;
-    uint32_t thrifty;
+    uint64_t full_names;
 } WireSetup;
 
 typedef struct {

@@ -36,7 +36,7 @@ def cpu_ms(pid: int) -> float:
 def measure(path: Path) -> str:
     windows = windows_of(path)
     costs = []
-    with Symbolizer("--thrifty", "--memory-mb=28") as symbolizer:
+    with Symbolizer("--recurring", "--memory-mb=28") as symbolizer:
         spent = 0.0
         for addresses in windows:
             symbolizer.functions(path, *offsets_of(path, addresses))

@@ -49,7 +49,7 @@ static void replay_samples(Replay *replay, uint64_t count)
 static bool start_stages(Replay *replay, unsigned cpus, GError **error)
 {
     CaptureOptions options = {.limits.memory_bytes = budget_default_memory(cpus),
-                              .symbolizer.thrifty = true};
+                              .symbolizer.recurring = true};
     Tables *tables = &replay->tables;
     tables->budget = budget_plan(&options.limits);
     if (!(tables->sampler = sampler_new(NULL, &tables->budget, error)) ||

@@ -2,6 +2,7 @@
 import os
 import re
 import shutil
+import time
 from collections import defaultdict
 from pathlib import Path
 
@@ -109,24 +110,71 @@ def test_a_sampled_function_is_not_read_again(build, tmp_path):
         assert first_line(symbolizer.ask("names", program, second)) == ("c", True)
 
 
-def test_a_daemon_puts_lines_off_for_a_few_new_addresses_only():
+def shapes(symbolizer, path, offsets):
+    return dict(zip(offsets, symbolizer.ask("names", path, *offsets)["answers"], strict=True))
+
+
+def test_a_function_has_the_same_shape_in_every_window():
+    """Each window brings a few new addresses, and a recording of them all is the measure."""
+    offsets = offsets_of(LIBC, seeded_addresses(debug_path_of(LIBC), 5000))
+    with Symbolizer() as recording, Symbolizer("--recurring", "--memory-mb=28") as daemon:
+        expected = shapes(recording, LIBC, offsets)
+        for count in *range(1, 100, 3), len(offsets):
+            assert shapes(daemon, LIBC, offsets[:count]).items() <= expected.items()
+
+
+def test_a_daemon_reads_a_small_file_only_twice(tmp_path):
+    libc = shutil.copy(LIBC, tmp_path)
+    first, second, *rest = offsets_of(LIBC, seeded_addresses(debug_path_of(LIBC), 500))
+    with Symbolizer() as recording, Symbolizer("--recurring", "--memory-mb=28") as daemon:
+        daemon.ask("names", libc, first)
+        daemon.ask("names", libc, second)
+        os.truncate(libc, 0)
+        assert shapes(daemon, libc, rest) == shapes(recording, LIBC, rest)
+
+
+def test_functions_keep_their_shape_when_lines_fill_the_cache(tmp_path):
+    copies = [shutil.copy(LIBC, tmp_path / f"libc{number}") for number in range(5)]
+    offsets = offsets_of(LIBC, seeded_addresses(debug_path_of(LIBC), 2000))
+    seen = {copy: {} for copy in copies}
+    with Symbolizer("--recurring", "--memory-mb=28") as daemon:
+        for count in 10, 100, 500, 1000, 2000, 2000:
+            for copy in copies:
+                now = shapes(daemon, copy, offsets[:count])
+                assert seen[copy].items() <= now.items()
+                assert all(answer["lines"] for answer in now.values())
+                seen[copy] = now
+        batch = daemon.ask("names", copies[-1], *offsets)
+    assert first_line(batch)[1]
+    assert batch["advice"] == "no source lines for some functions: raise memory in [limits]"
+
+
+def test_a_file_that_the_cache_cannot_hold_stays_without_lines(tmp_path):
+    source, count = tmp_path / "many.c", 1500
+    source.write_text("".join(f"int f{n}_{'x' * 1000}(void) {{ return {n}; }}\n"
+                              for n in range(count)))
+    library = tmp_path / "many.so"
+    run("gcc", "-g", "-shared", "-o", library, source)
+    offsets = offsets_of(library, [symbol.address for symbol in functions_of(library)])
+    with Symbolizer("--recurring", "--memory-mb=7") as daemon:
+        batches = [daemon.ask("names", library, *offsets) for _ in range(4)]
+        assert daemon.ask("stats")["restarts"] == 0
+    assert batches[1]["answers"] == batches[2]["answers"] == batches[3]["answers"]
+    assert not any(answer["lines"][0]["line"] for answer in batches[3]["answers"])
+    assert batches[3]["advice"].startswith("no source lines:")
+
+
+def test_near_the_deadline_only_new_functions_wait_for_their_lines():
     debug = debug_path_of(LIBC)
     malloc, qsort = offsets_of(LIBC, [address_of(debug, "malloc"), address_of(debug, "qsort_r")])
-    many = offsets_of(LIBC, seeded_addresses(debug, 100))
-    with Symbolizer("--thrifty") as symbolizer:
-        assert first_line(symbolizer.ask("names", LIBC, malloc)) == ("malloc", True)
-        assert first_line(symbolizer.ask("names", LIBC, qsort, malloc)) == ("qsort_r", False)
-        assert first_line(symbolizer.ask("names", LIBC, qsort, *many)) == ("qsort_r", True)
-
-
-def test_symbols_are_cached_while_their_lines_are_put_off(tmp_path):
-    debug, libc = debug_path_of(LIBC), shutil.copy(LIBC, tmp_path)
-    malloc, qsort = offsets_of(LIBC, [address_of(debug, "malloc"), address_of(debug, "qsort_r")])
-    with Symbolizer("--thrifty") as symbolizer:
-        symbolizer.ask("names", libc, malloc)
-        symbolizer.ask("names", libc, qsort)
-        os.truncate(libc, 0)
-        assert first_line(symbolizer.ask("names", libc, qsort)) == ("qsort_r", False)
+    with Symbolizer("--recurring") as symbolizer:
+        symbolizer.ask("names", LIBC, malloc)
+        symbolizer.ask("deadline", 4000)
+        time.sleep(2.05)
+        assert first_line(symbolizer.ask("names", LIBC, malloc, qsort)) == ("malloc", True)
+        assert first_line(symbolizer.ask("names", LIBC, qsort)) == ("qsort_r", False)
+        symbolizer.ask("deadline", 600_000)
+        assert first_line(symbolizer.ask("names", LIBC, qsort)) == ("qsort_r", True)
 
 
 @pytest.mark.parametrize("flag, advice",

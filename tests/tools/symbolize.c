@@ -86,7 +86,7 @@ int main(int argc, char **argv)
     symbolizer_enter_if_child(argc, argv);
 
     int memory_mb = 32, cache_kb = 1 << 20, timeout_ms = 60000;
-    gboolean symbols_only = false, thrifty = false, full_names = false;
+    gboolean symbols_only = false, recurring = false, full_names = false;
     const char *root = "/";
     SymbolizerOptions options = {0};
     const GOptionEntry entries[] = {
@@ -94,7 +94,7 @@ int main(int argc, char **argv)
         {"memory-mb", .arg = G_OPTION_ARG_INT, .arg_data = &memory_mb},
         {"timeout-ms", .arg = G_OPTION_ARG_INT, .arg_data = &timeout_ms},
         {"symbols-only", .arg_data = &symbols_only},
-        {"thrifty", .arg_data = &thrifty},
+        {"recurring", .arg_data = &recurring},
         {"full-names", .arg_data = &full_names},
         {"debuginfod", .arg = G_OPTION_ARG_STRING, .arg_data = &options.debuginfod_urls},
         {"cache", .arg = G_OPTION_ARG_FILENAME, .arg_data = &options.debuginfod_cache},
@@ -109,7 +109,7 @@ int main(int argc, char **argv)
     options.timeout_ns = timeout_ms * NS_PER_MS;
     options.symbols_only = symbols_only;
     options.full_names = full_names;
-    options.thrifty = thrifty;
+    options.recurring = recurring;
     options.debuginfod_cache_bytes = cache_kb * KIB;
 
     g_autoptr(Symbolizer) symbolizer = symbolizer_new(&options);
