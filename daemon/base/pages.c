@@ -4,10 +4,8 @@
 #include <glib.h>
 #include <malloc.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #define LARGE_BLOCK_BYTES (128 * 1024)
-#define KEPT_BYTES (32 * 1024 * 1024)
 
 static void *map_pages(void *at, size_t bytes)
 {
@@ -44,21 +42,6 @@ size_t pages_heap_bytes(void)
 {
     struct mallinfo2 heap = mallinfo2();
     return heap.uordblks + heap.hblkhd;
-}
-
-void pages_keep_freed_blocks(void)
-{
-    mallopt(M_MMAP_THRESHOLD, KEPT_BYTES);
-    mallopt(M_TRIM_THRESHOLD, 4 * KEPT_BYTES);
-    mallopt(M_ARENA_MAX, 1);
-
-    /* Growing the heap now lets the new part have huge pages, which spare most of its faults. */
-    char *end = sbrk(0);
-    mallopt(M_TOP_PAD, 2 * KEPT_BYTES);
-    void *volatile block = g_try_malloc(LARGE_BLOCK_BYTES * 8);
-    madvise(end, (size_t)((char *)sbrk(0) - end), MADV_HUGEPAGE);
-    g_free(block);
-    mallopt(M_TOP_PAD, KEPT_BYTES / 2);
 }
 
 void pages_back_large_blocks(void)

@@ -16,6 +16,3 @@ size_t pages_heap_bytes(void);
  * glibc keeps what a thread once needed for a large query or window. Small blocks share one heap,
  * so that what one lease has freed serves the next. Call it before starting threads. */
 void pages_back_large_blocks(void);
-/* The opposite, for a short command that frees and allocates the same sizes again and again. Call
- * it before starting threads. */
-void pages_keep_freed_blocks(void);

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "base/pages.h"
 #include "base/when.h"
 #include "cli/capture_options.h"
 #include "cli/capture_output.h"
@@ -109,7 +108,6 @@ static bool add_span(const Dump *dump, View *view, GError **error)
     if (!parse_span(dump->since, dump->until, realtime_ns(), &since_ns, &until_ns, error))
         return false;
 
-    pages_keep_freed_blocks();
     SpanSource source = {dump->socket_path, dump->state_dir, dump->full};
     Reading reading = {view, progress_start("Reading windows")};
     bool read = client_visit_span(&source, since_ns, until_ns, add_window, &reading, error);
