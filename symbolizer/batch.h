@@ -1,7 +1,35 @@
-/* A SymbolBatch as it crosses from the child to the parent: flat, with each string sent once. */
+/* The names of a file's addresses, and how they cross from the child to the parent: flat, with each
+ * string sent once. */
 #pragma once
 
-#include "symbolizer/symbolizer.h"
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct {
+    const char *function;    /* demangled */
+    const char *system_name; /* raw */
+    const char *file;        /* "" if unknown */
+    uint32_t line;
+} SymbolLine;
+
+typedef struct {
+    uint64_t address; /* ELF virtual address of the offset asked for */
+    uint64_t entry;   /* where no symbol covers it: the start of its unwind entry, else `address` */
+    const SymbolLine *lines; /* the physical function first, then what is inlined into it */
+    uint32_t line_count;     /* 0 where no symbol covers the address */
+} SymbolAnswer;
+
+typedef struct {
+    const char *build_id; /* hex, or "" */
+    /* Why names may be missing and what to do, or "": "no symbols: install its -dbgsym package" */
+    const char *advice;
+    const SymbolAnswer *answers; /* one for each offset, in order */
+    size_t count;
+} SymbolBatch;
+
+void symbol_batch_free(SymbolBatch *batch);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(SymbolBatch, symbol_batch_free)
 
 /* Longer names and paths are cut, and deeper inlining loses its innermost frames. */
 #define BATCH_MAX_STRING 4096

@@ -5,7 +5,6 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "symbolizer/batch.h"
 #include "symbolizer/debuginfod.h"
 #include "symbolizer/sandbox/file_broker.h"
 #include "symbolizer/sandbox/process.h"
@@ -18,8 +17,6 @@
 #define BYTES_PER_ADDRESS 2048
 #define MAX_TROUBLES 1024
 #define SET_ASIDE_US (G_TIME_SPAN_MINUTE * 5)
-
-G_DEFINE_QUARK(symbolizer_error, symbolizer_error)
 
 /* What the child is asked to do. A file that ends the child in one job may still do for another. */
 typedef enum {
@@ -224,7 +221,7 @@ static bool serve_want(Call *call, const WireMessage *want, GError **refusal, GE
     if (want->detail == PLACE_SUBJECT) {
         g_clear_error(refusal);
         bool disks_only = process_count_dying(&call->symbolizer->child) >= MAX_DYING;
-        return file_broker_send_subject(socket, call->file, disks_only, refusal) ||
+        return file_broker_send_subject(socket, call->file->fd, disks_only, refusal) ||
                send_to_child(call, &answer, error);
     }
 

@@ -10,18 +10,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "symbolizer/batch.h"
+#include "symbolizer/error.h"
 #include "symbolizer/runtime.h"
-
-#define SYMBOLIZER_ERROR symbolizer_error_quark()
-GQuark symbolizer_error_quark(void);
-
-typedef enum {
-    SYMBOLIZER_ERROR_BAD_FILE, /* not ELF, truncated or corrupt */
-    SYMBOLIZER_ERROR_TOO_BIG,  /* over the memory limit */
-    SYMBOLIZER_ERROR_CRASHED,  /* the child died on this file */
-    SYMBOLIZER_ERROR_TIMEOUT,
-    SYMBOLIZER_ERROR_SYSTEM, /* no fault of the file: try again later */
-} SymbolizerError;
 
 typedef struct Symbolizer Symbolizer;
 
@@ -65,28 +56,6 @@ typedef struct {
     CodeSegment code[SUMMARY_MAX_SEGMENTS]; /* zeros after the last, and in a debug file */
 } FileSummary;
 
-typedef struct {
-    const char *function;    /* demangled */
-    const char *system_name; /* raw */
-    const char *file;        /* "" if unknown */
-    uint32_t line;
-} SymbolLine;
-
-typedef struct {
-    uint64_t address; /* ELF virtual address of the offset asked for */
-    uint64_t entry;   /* where no symbol covers it: the start of its unwind entry, else `address` */
-    const SymbolLine *lines; /* the physical function first, then what is inlined into it */
-    uint32_t line_count;     /* 0 where no symbol covers the address */
-} SymbolAnswer;
-
-typedef struct {
-    const char *build_id; /* hex, or "" */
-    /* Why names may be missing and what to do, or "": "no symbols: install its -dbgsym package" */
-    const char *advice;
-    const SymbolAnswer *answers; /* one for each offset, in order */
-    size_t count;
-} SymbolBatch;
-
 Symbolizer *symbolizer_new(const SymbolizerOptions *options);
 void symbolizer_free(Symbolizer *symbolizer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Symbolizer, symbolizer_free)
@@ -103,8 +72,6 @@ FileSummary symbolizer_summary(Symbolizer *symbolizer, const SymbolFile *file);
 /* Names the instructions at these file offsets. */
 SymbolBatch *symbolizer_names(Symbolizer *symbolizer, const SymbolFile *file,
                               const uint64_t *offsets, size_t count, GError **error);
-void symbol_batch_free(SymbolBatch *batch);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(SymbolBatch, symbol_batch_free)
 
 /* From now on the child may allocate only `child_bytes`, its caches included, and an answer may
  * have `answer_bytes`. What fails for that is tried again once there is more room. */

@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "symbolizer/symbolizer.h"
+#include "symbolizer/error.h"
 
 #define MAX_BUILD_ID_BYTES 64
 #define RELEASE_BYTES ((size_t)2 << 20)

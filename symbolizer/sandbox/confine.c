@@ -10,7 +10,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "symbolizer/symbolizer.h"
+#include "symbolizer/error.h"
 
 #define MAX_DESCRIPTORS 16
 

@@ -10,6 +10,9 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "symbolizer/error.h"
+#include "symbolizer/sandbox/wire.h"
+
 /* For each of the two kinds of errand, so that stuck searches never keep a subject from opening. */
 #define MAX_ERRANDS 32
 #define STUCK_AFTER_US G_USEC_PER_SEC
@@ -150,16 +153,16 @@ static bool dispatch(int socket, int fd, const char *path, dev_t device, GError 
     return false;
 }
 
-bool file_broker_send_subject(int socket, const SymbolFile *file, bool disks_only, GError **error)
+bool file_broker_send_subject(int socket, int fd, bool disks_only, GError **error)
 {
     /* With no field asked for and no synchronising, the file system's server is not consulted. */
     struct statx status;
-    if (statx(file->fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, 0, &status) < 0)
+    if (statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, 0, &status) < 0)
         return fail_system(error, g_strerror(errno));
     dev_t device = makedev(status.stx_dev_major, status.stx_dev_minor);
     if (disks_only && !is_disk(device))
         return fail_stuck(error);
-    return dispatch(socket, file->fd, NULL, device, error);
+    return dispatch(socket, fd, NULL, device, error);
 }
 
 bool file_broker_send_path(int socket, int root_fd, const char *path, GError **error)

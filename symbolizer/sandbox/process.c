@@ -10,8 +10,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "symbolizer/error.h"
 #include "symbolizer/sandbox/wire.h"
-#include "symbolizer/symbolizer.h"
 
 #define DEATH_WAIT_MS 200
 

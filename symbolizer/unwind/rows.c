@@ -1,6 +1,6 @@
 #include "symbolizer/unwind/rows.h"
 
-#include "symbolizer/symbolizer.h"
+#include "symbolizer/error.h"
 #include "symbolizer/unwind/cfi_rows.h"
 #include "symbolizer/unwind/gaps.h"
 #include "symbolizer/unwind/go_rows.h"
