@@ -1,17 +1,11 @@
-/* The history's files: finding them, writing them whole, and setting damaged ones aside. */
-#include <dirent.h>
+/* The history's files: each window's, which is written whole, and its notes, which grow. */
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <sys/file.h>
-#include <sys/stat.h>
 
 #include "base/error.h"
 #include "base/fd.h"
 #include "history/history_private.h"
-
-#define DAMAGED_SUFFIX WINDOW_SUFFIX ".damaged"
-#define MAX_DAMAGED_FILES 8
 
 char *folder_path(const History *history, const WindowName *name, const char *suffix)
 {
@@ -51,148 +45,52 @@ int folder_hold_alone(const History *history)
     return hold(history, LOCK_EX | LOCK_NB);
 }
 
-/* By number, and a merged file before those that it was made from. */
-static int compare_windows(const void *left, const void *right)
+void notes_read(History *history, Window *window)
 {
-    const WindowName *a = &(*(Window *const *)left)->name, *b = &(*(Window *const *)right)->name;
-    if (a->first != b->first)
-        return a->first < b->first ? -1 : 1;
-    if (a->last != b->last)
-        return a->last > b->last ? -1 : 1;
-    return (int)b->level - (int)a->level;
+    g_autofree char *path = folder_path(history, &window->name, NOTES_SUFFIX);
+    g_autofree char *text = NULL;
+    if (!g_file_get_contents(path, &text, NULL, NULL))
+        return;
+
+    /* A line that a crash cut short is written over. */
+    const char *last_newline = strrchr(text, '\n');
+    window->notes_written = last_newline ? last_newline + 1 - text : 0;
+    window->notes = g_string_new_len(text, window->notes_written);
+    window->has_notes_file = true;
 }
 
-static bool replaces(const WindowName *merged, const WindowName *other)
+static bool remove_notes_file(History *history, Window *window, GError **error)
 {
-    bool same_numbers = other->first == merged->first && other->last == merged->last;
-    return other->first >= merged->first && other->last <= merged->last &&
-           (!same_numbers || other->level < merged->level);
-}
-
-/* A merge writes its result before it removes its sources. After a crash between the two, the
- * result's name says which files it replaces. */
-static void delete_merged_sources(History *history)
-{
-    for (guint i = 1; i < history->windows->len;) {
-        const Window *kept = history->windows->pdata[i - 1], *next = history->windows->pdata[i];
-        if (replaces(&kept->name, &next->name))
-            index_delete(history, i);
-        else
-            i++;
-    }
-}
-
-static void add_window(History *history, const WindowName *name)
-{
-    g_autofree char *path = folder_path(history, name, WINDOW_SUFFIX);
-    struct stat status;
-    if (stat(path, &status) == 0 && S_ISREG(status.st_mode))
-        g_ptr_array_add(history->windows, window_new(name, status.st_size));
-}
-
-static void attach_notes(History *history, GArray *names)
-{
-    for (guint i = 0; i < names->len; i++) {
-        const WindowName *name = &g_array_index(names, WindowName, i);
-        Window *window = index_find(history, name, NULL);
-        if (window)
-            notes_read(history, window);
-        else
-            folder_remove(history, name, NOTES_SUFFIX);
-    }
-}
-
-bool folder_scan(History *history, GError **error)
-{
-    g_autoptr(GError) cause = NULL;
-    g_autoptr(GDir) folder = g_dir_open(history->folder, 0, &cause);
-    if (!folder) {
-        /* The daemon's folder is missing only if it could not be made. */
-        bool missing = g_error_matches(cause, G_FILE_ERROR, G_FILE_ERROR_NOENT);
-        return (missing && !history->read_only) ||
-               fail(error, "cannot read the history: %s", cause->message);
-    }
-
-    g_autoptr(GArray) waiting = g_array_new(false, false, sizeof(WindowName));
-    for (const char *file; (file = g_dir_read_name(folder));) {
-        WindowName name;
-        const char *suffix = window_name_parse(file, &name);
-        if (!suffix)
-            continue;
-        history->next_number = MAX(history->next_number, name.last + 1);
-        if (g_str_equal(suffix, WINDOW_SUFFIX))
-            add_window(history, &name);
-        else if (g_str_equal(suffix, NOTES_SUFFIX))
-            g_array_append_val(waiting, name);
-        else if (g_str_equal(suffix, DAMAGED_SUFFIX))
-            history->damaged++;
-        else if (g_pattern_match_simple(WINDOW_SUFFIX ".??????", suffix))
-            folder_remove(history, &name, suffix); /* a write that a crash cut short */
-    }
-    g_ptr_array_sort(history->windows, compare_windows);
-    delete_merged_sources(history);
-    attach_notes(history, waiting);
+    g_autofree char *path = folder_path(history, &window->name, NOTES_SUFFIX);
+    if (unlink(path) < 0 && errno != ENOENT)
+        return fail_errno(error, "cannot remove %s", path);
+    window->has_notes_file = false;
     return true;
 }
 
-static int is_damaged_file(const struct dirent *entry)
+/* No fsync: a lost line costs a repeat of the same bytes, and only when the whole host fails. */
+static bool extend_notes_file(History *history, Window *window, GError **error)
 {
-    return g_str_has_suffix(entry->d_name, DAMAGED_SUFFIX);
-}
+    g_autofree char *path = folder_path(history, &window->name, NOTES_SUFFIX);
+    g_auto(Fd) fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0640);
+    if (fd < 0)
+        return fail_errno(error, "cannot write %s", path);
+    window->has_notes_file = true;
 
-static void limit_damaged_files(History *history)
-{
-    g_autofree struct dirent **entries = NULL;
-    int count = scandir(history->folder, &entries, is_damaged_file, alphasort);
-    for (int i = 0; i < count; i++) {
-        g_autofree char *path = g_build_filename(history->folder, entries[i]->d_name, NULL);
-        if (i < count - MAX_DAMAGED_FILES)
-            unlink(path);
-        free(entries[i]);
+    while (window->notes_written < window->notes->len) {
+        size_t offset = window->notes_written;
+        ssize_t count =
+            pwrite(fd, window->notes->str + offset, window->notes->len - offset, offset);
+        if (count < 0)
+            return fail_errno(error, "cannot write %s", path);
+        window->notes_written += count;
     }
+    return true;
 }
 
-static void set_aside(History *history, const WindowName *name, const char *cause)
+bool notes_write(History *history, Window *window, GError **error)
 {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&history->lock);
-    guint position;
-    if (!index_find(history, name, &position))
-        return;
-
-    g_autofree char *path = folder_path(history, name, WINDOW_SUFFIX);
-    g_autofree char *aside = folder_path(history, name, DAMAGED_SUFFIX);
-    history->damaged++;
-    if (history->read_only || rename(path, aside) < 0) {
-        g_warning("%s cannot be loaded, and is left out: %s", path, cause);
-        g_ptr_array_remove_index(history->windows, position);
-        return;
-    }
-    g_warning("%s cannot be loaded, and is set aside as *%s: %s", path, DAMAGED_SUFFIX, cause);
-    index_delete(history, position);
-    limit_damaged_files(history);
-}
-
-static void forget(History *history, const WindowName *name)
-{
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&history->lock);
-    guint position;
-    if (index_find(history, name, &position))
-        index_delete(history, position);
-}
-
-static bool is_shortage(const GError *error)
-{
-    return error->domain == G_FILE_ERROR &&
-           (error->code == G_FILE_ERROR_MFILE || error->code == G_FILE_ERROR_NFILE ||
-            error->code == G_FILE_ERROR_NOMEM);
-}
-
-void folder_leave_out(History *history, const WindowName *name, const GError *error)
-{
-    if (g_error_matches(error, G_FILE_ERROR, G_FILE_ERROR_NOENT))
-        forget(history, name);
-    else if (is_shortage(error))
-        g_warning("a window of the history is left out: %s", error->message);
-    else
-        set_aside(history, name, error->message);
+    if (!window->notes)
+        return !window->has_notes_file || remove_notes_file(history, window, error);
+    return window->notes_written == window->notes->len || extend_notes_file(history, window, error);
 }

@@ -50,7 +50,7 @@ History *history_open(const HistoryOptions *options, GError **error)
         mkdir(history->folder, FOLDER_MODE);
     else
         return NULL;
-    if (!folder_scan(history, error))
+    if (!recovery_scan(history, error))
         return NULL;
     history->least_bytes = index_disk_bytes(history);
     history->least_windows = history->windows->len;

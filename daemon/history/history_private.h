@@ -2,9 +2,7 @@
 #pragma once
 
 #include "base/lease.h"
-#include "history/history.h"
-#include "history/outbox.h"
-#include "history/stored.h"
+#include "history/window_file.h"
 
 #define NOTES_SUFFIX ".pending"
 #define FOLDER_MODE 0750
@@ -25,7 +23,7 @@ typedef struct {
     bool is_thinnest;
 } Window;
 
-struct History {
+typedef struct History {
     char *folder;
     size_t max_bytes, memory_bytes;
     bool read_only;
@@ -37,13 +35,25 @@ struct History {
     uint64_t peak_bytes;
     uint64_t least_bytes, least_windows; /* since the history was last within its limits */
     Lease unwritten_lease, index_lease;
-    OutboxGreeter greet;
+    char *(*greet)(const WindowName *, const Profile *, void *); /* an OutboxGreeter */
     void *greet_context;
 
     GMutex lock;        /* guards the rest; never held while a window is read or written */
     GPtrArray *windows; /* Window, by number */
     uint64_t damaged, dropped;
-};
+} History;
+
+/* folder.c: the files. */
+char *folder_path(const History *history, const WindowName *name, const char *suffix);
+bool folder_write(History *history, const WindowName *name, GBytes *contents, GError **error);
+void folder_remove(History *history, const WindowName *name, const char *suffix);
+/* Readers hold the folder shared and a merge holds it alone, so that no reader, in any process,
+ * sees a merge in part. These return a descriptor to close, or -1. The second does not wait. */
+int folder_hold_shared(const History *history);
+int folder_hold_alone(const History *history);
+void notes_read(History *history, Window *window);
+/* Brings the window's notes file up to date. Call it with `lock` held. */
+bool notes_write(History *history, Window *window, GError **error);
 
 /* index.c: the list of windows. Call these with `lock` held. */
 Window *window_new(const WindowName *name, size_t size);
@@ -63,24 +73,11 @@ size_t index_memory_bytes(History *history);
 /* Past this, neighbours are merged sooner, and failing that the oldest are deleted. */
 size_t index_max_windows(void);
 
-/* folder.c: the files. */
-char *folder_path(const History *history, const WindowName *name, const char *suffix);
+/* recovery.c */
 /* Fills the list, and clears away what a crash left. */
-bool folder_scan(History *history, GError **error);
-bool folder_write(History *history, const WindowName *name, GBytes *contents, GError **error);
-void folder_remove(History *history, const WindowName *name, const char *suffix);
-/* Readers hold the folder shared and a merge holds it alone, so that no reader, in any process,
- * sees a merge in part. These return a descriptor to close, or -1. The second does not wait. */
-int folder_hold_shared(const History *history);
-int folder_hold_alone(const History *history);
+bool recovery_scan(History *history, GError **error);
 /* Warns of a window that cannot be read, and sets it aside if the fault is the file's. */
-void folder_leave_out(History *history, const WindowName *name, const GError *error);
-
-/* stored.c: NULL, with a warning, if the window cannot be read. */
-StoredWindow *stored_open(History *history, const WindowName *name);
-/* From now on it stands for its summary, if it has one. */
-void stored_choose_summary(StoredWindow *window);
-const WindowFacts *stored_facts(const StoredWindow *window);
+void recovery_leave_out(History *history, const WindowName *name, const GError *error);
 
 /* room.c. Call these with `write_lock` held. */
 /* The cap, or less if the disk is short of space. */
@@ -97,8 +94,3 @@ void unwritten_write(History *history);
 void unwritten_give_up(History *history);
 /* Call it with `lock` held. */
 size_t unwritten_bytes(History *history);
-
-/* outbox.c */
-void notes_read(History *history, Window *window);
-/* Brings the window's notes file up to date. Call it with `lock` held. */
-bool notes_write(History *history, Window *window, GError **error);

@@ -1,61 +1,8 @@
 #include "history/outbox.h"
 
-#include <errno.h>
-#include <fcntl.h>
-
 #include "base/error.h"
-#include "base/fd.h"
 #include "history/history_private.h"
-
-void notes_read(History *history, Window *window)
-{
-    g_autofree char *path = folder_path(history, &window->name, NOTES_SUFFIX);
-    g_autofree char *text = NULL;
-    if (!g_file_get_contents(path, &text, NULL, NULL))
-        return;
-
-    /* A line that a crash cut short is written over. */
-    const char *last_newline = strrchr(text, '\n');
-    window->notes_written = last_newline ? last_newline + 1 - text : 0;
-    window->notes = g_string_new_len(text, window->notes_written);
-    window->has_notes_file = true;
-}
-
-static bool remove_notes_file(History *history, Window *window, GError **error)
-{
-    g_autofree char *path = folder_path(history, &window->name, NOTES_SUFFIX);
-    if (unlink(path) < 0 && errno != ENOENT)
-        return fail_errno(error, "cannot remove %s", path);
-    window->has_notes_file = false;
-    return true;
-}
-
-/* No fsync: a lost line costs a repeat of the same bytes, and only when the whole host fails. */
-static bool extend_notes_file(History *history, Window *window, GError **error)
-{
-    g_autofree char *path = folder_path(history, &window->name, NOTES_SUFFIX);
-    g_auto(Fd) fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0640);
-    if (fd < 0)
-        return fail_errno(error, "cannot write %s", path);
-    window->has_notes_file = true;
-
-    while (window->notes_written < window->notes->len) {
-        size_t offset = window->notes_written;
-        ssize_t count =
-            pwrite(fd, window->notes->str + offset, window->notes->len - offset, offset);
-        if (count < 0)
-            return fail_errno(error, "cannot write %s", path);
-        window->notes_written += count;
-    }
-    return true;
-}
-
-bool notes_write(History *history, Window *window, GError **error)
-{
-    if (!window->notes)
-        return !window->has_notes_file || remove_notes_file(history, window, error);
-    return window->notes_written == window->notes->len || extend_notes_file(history, window, error);
-}
+#include "history/stored.h"
 
 void outbox_set_greeter(History *history, OutboxGreeter greet, void *context)
 {

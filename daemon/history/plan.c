@@ -6,6 +6,8 @@
  * as any other, and a file is rewritten less often as it grows older and smaller. */
 #include "history/plan.h"
 
+#include "base/units.h"
+
 #define MINUTE_NS (60 * NS_PER_S)
 #define HOUR_NS (60 * MINUTE_NS)
 #define DAY_NS (24 * HOUR_NS)

@@ -1,6 +1,8 @@
 /* Keeps the history within its room: plan.c says what to do, rewrite.c makes the new file, and this
  * puts it in place. Files are deleted last of all. */
 #include "base/fd.h"
+#include "base/units.h"
+#include "history/history.h"
 #include "history/rewrite.h"
 
 /* Reading this many of the largest files keeps up with any host. */

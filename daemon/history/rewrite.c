@@ -2,6 +2,7 @@
 
 #include <malloc.h>
 
+#include "history/stored.h"
 #include "profile/order.h"
 
 /* There is another chance after the next window. */

@@ -64,7 +64,7 @@ static bool read_facts(StoredWindow *window, GError **error)
 static void leave_out(const StoredWindow *window, const GError *error)
 {
     if (window->history)
-        folder_leave_out(window->history, &window->name, error);
+        recovery_leave_out(window->history, &window->name, error);
     else
         g_warning("the open window is left out: %s", error->message);
 }

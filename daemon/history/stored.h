@@ -4,12 +4,18 @@
 #include <stdio.h>
 
 #include "history/history.h"
+#include "history/window_file.h"
 
+/* NULL, with a warning, if the window cannot be read. */
+StoredWindow *stored_open(History *history, const WindowName *name);
 /* For what window_encode gave, outside any history. */
 StoredWindow *stored_new(GBytes *contents, uint64_t number);
 void stored_free(StoredWindow *window);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(StoredWindow, stored_free)
 
+/* From now on it stands for its summary, if it has one. */
+void stored_choose_summary(StoredWindow *window);
+const WindowFacts *stored_facts(const StoredWindow *window);
 /* A merged window has the number of its newest part. */
 uint64_t stored_number(const StoredWindow *window);
 

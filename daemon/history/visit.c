@@ -2,6 +2,7 @@
 #include "base/fd.h"
 #include "history/history_private.h"
 #include "history/read_ahead.h"
+#include "history/stored.h"
 
 /* Files of this size in all take a few seconds to read. */
 #define MAX_QUICK_BYTES (64 * MIB)
