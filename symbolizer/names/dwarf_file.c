@@ -5,7 +5,7 @@
 #include <string.h>
 #include <time.h>
 
-#include "symbolizer/names/bisect.h"
+#include "symbolizer/bisect.h"
 
 /* libdw frees nothing until its handle closes, so the handle is renewed when it has grown by this.
  */

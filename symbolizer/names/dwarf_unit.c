@@ -2,7 +2,7 @@
 
 #include <dwarf.h>
 
-#include "symbolizer/names/bisect.h"
+#include "symbolizer/bisect.h"
 
 #define MAX_NESTING 256
 

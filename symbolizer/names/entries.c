@@ -2,7 +2,7 @@
 
 #include <dwarf.h>
 
-#include "symbolizer/names/bisect.h"
+#include "symbolizer/bisect.h"
 #include "symbolizer/unwind/cfi.h"
 #include "symbolizer/unwind/rows.h"
 

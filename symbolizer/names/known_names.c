@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "symbolizer/names/bisect.h"
+#include "symbolizer/bisect.h"
 #include "symbolizer/names/demangle.h"
 
 #define NO_FRAME 0

@@ -1,6 +1,6 @@
 #include "symbolizer/names/namer.h"
 
-#include "symbolizer/names/bisect.h"
+#include "symbolizer/bisect.h"
 #include "symbolizer/names/resolve.h"
 #include "symbolizer/unwind/image.h"
 

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "symbolizer/names/bisect.h"
+#include "symbolizer/bisect.h"
 
 /* Only a hostile file stacks many symbols on many addresses, which would take quadratic time. */
 #define MAX_OFFERS (64 * 1024 * 1024)

@@ -1,5 +1,7 @@
 #include "symbolizer/unwind/go_table.h"
 
+#include "symbolizer/bisect.h"
+
 #define MAGIC_1_18 0xfffffff0
 #define MAGIC_1_20 0xfffffff1
 #define MAX_NAME_BYTES (1 << 16)
@@ -179,15 +181,8 @@ bool go_table_function(const GoTable *table, uint32_t index, GoFunction *functio
 
 static bool find_function(const GoTable *table, uint64_t address, GoFunction *function)
 {
-    uint32_t low = 0, high = table->function_count;
-    while (low < high) {
-        uint32_t middle = low + (high - low) / 2;
-        if (function_start(table, middle + 1) <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return go_table_function(table, low, function) && address >= function->start;
+    size_t index = COUNT_WHILE(i, table->function_count, function_start(table, i + 1) <= address);
+    return go_table_function(table, index, function) && address >= function->start;
 }
 
 /* `word` is where the function's record keeps the offset of the values. */

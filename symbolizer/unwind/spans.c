@@ -1,5 +1,7 @@
 #include "symbolizer/unwind/spans.h"
 
+#include "symbolizer/bisect.h"
+
 static void list_fdes(GArray *list, CfiSection *section, Source source)
 {
     Fde fde;
@@ -69,13 +71,5 @@ void spans_clear(Spans *spans)
 
 size_t spans_find(const Spans *spans, uint64_t address)
 {
-    size_t low = 0, high = spans->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (spans->spans[middle].end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return COUNT_WHILE(i, spans->count, spans->spans[i].end <= address);
 }

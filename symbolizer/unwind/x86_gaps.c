@@ -1,6 +1,7 @@
 /* A stripped file does not say where its functions start. So each instruction that no path has
  * reached yet begins a trial: assume a frame there, and follow every path. The trial's frames are
  * kept only if nothing contradicts them and something confirms them. */
+#include "symbolizer/bisect.h"
 #include "symbolizer/unwind/gaps.h"
 #include "symbolizer/unwind/x86_frame.h"
 
@@ -55,15 +56,8 @@ static Operation operation_at(const Analysis *analysis, uint32_t index)
 /* The first instruction at or after an offset; NO_NODE outside the gap. */
 static uint32_t find_node(const Analysis *analysis, int64_t offset)
 {
-    uint32_t low = 0, high = analysis->count;
-    while (low < high) {
-        uint32_t middle = low + (high - low) / 2;
-        if (analysis->nodes[middle].offset < offset)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return offset < 0 || low == analysis->count ? NO_NODE : low;
+    uint32_t index = COUNT_WHILE(i, analysis->count, analysis->nodes[i].offset < offset);
+    return offset < 0 || index == analysis->count ? NO_NODE : index;
 }
 
 static int64_t target_of(const Node *node)
