@@ -32,11 +32,6 @@ static bool has_magic(const uint8_t *data, size_t size)
     return size >= 2 && data[0] == 0x1f && data[1] == 0x8b;
 }
 
-bool gzip_detect(GBytes *bytes)
-{
-    return has_magic(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
-}
-
 /* The last four bytes give the last member's size, so they are only a first guess. */
 static size_t stated_size(const uint8_t *data, size_t size)
 {
@@ -48,12 +43,14 @@ static size_t stated_size(const uint8_t *data, size_t size)
 
 GBytes *gzip_expand(GBytes *packed, size_t max_bytes, GError **error)
 {
+    size_t left, size = 0;
+    const uint8_t *data = g_bytes_get_data(packed, &left);
+    if (!has_magic(data, left))
+        return g_bytes_ref(packed);
     g_autoptr(Inflater) inflater = libdeflate_alloc_decompressor();
     if (!inflater)
         g_error("cannot start libdeflate");
 
-    size_t left, size = 0;
-    const uint8_t *data = g_bytes_get_data(packed, &left);
     size_t capacity = MIN(stated_size(data, left) + KIB, max_bytes);
     g_autofree uint8_t *plain = g_malloc(capacity);
     /* `cat a.gz b.gz` is a gzip file too. */

@@ -2,9 +2,7 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 
 GBytes *gzip_compress(GBytes *plain, int level);
-bool gzip_detect(GBytes *bytes);
-/* Fails as soon as the output would pass `max_bytes`. */
+/* What is not gzip comes back as it is. Fails as soon as the output would pass `max_bytes`. */
 GBytes *gzip_expand(GBytes *packed, size_t max_bytes, GError **error);

@@ -89,8 +89,7 @@ bool input_decode(const char *name, GBytes *bytes, BareProfile *bare, Profile **
 {
     *profile = NULL;
     size_t line = 0;
-    g_autoptr(GBytes) plain =
-        gzip_detect(bytes) ? gzip_expand(bytes, MAX_INPUT_BYTES, error) : g_bytes_ref(bytes);
+    g_autoptr(GBytes) plain = gzip_expand(bytes, MAX_INPUT_BYTES, error);
     if (plain && decode_plain(plain, bare, profile, &line, error))
         return true;
     if (line)

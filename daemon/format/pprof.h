@@ -7,13 +7,8 @@
 /* The sample label that names the service. */
 #define PPROF_SERVICE_LABEL "service_name"
 
-typedef struct {
-    /* Lines for pprof's comment field, NULL-terminated; or NULL. */
-    const char *const *comments;
-} PprofOptions;
-
-/* Not compressed. `options` may be NULL. */
-GBytes *pprof_encode(const Profile *profile, const PprofOptions *options);
+/* Not compressed. `comments` are lines for pprof's comment field, NULL-terminated; or NULL. */
+GBytes *pprof_encode(const Profile *profile, const char *const *comments);
 /* Gzipped, as a file that the user keeps. */
 GBytes *pprof_encode_file(const Profile *profile);
 /* For a server: samples with no service, the columns and info of `heading`, and the FrameIds of

@@ -146,8 +146,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Decoder, decoder_clear)
 
 Profile *pprof_decode(GBytes *bytes, GStrv *comments, GError **error)
 {
-    g_autoptr(GBytes) plain =
-        gzip_detect(bytes) ? gzip_expand(bytes, MAX_INPUT_BYTES, error) : g_bytes_ref(bytes);
+    g_autoptr(GBytes) plain = gzip_expand(bytes, MAX_INPUT_BYTES, error);
     if (!plain)
         return NULL;
 

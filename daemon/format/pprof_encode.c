@@ -2,7 +2,6 @@
  * it is met, as one field of the Profile, and no second copy of the profile is built. */
 #include "format/pprof.h"
 
-#include <profile.pb-c.h>
 #include <stddef.h>
 
 #include "format/gzip.h"
@@ -41,13 +40,6 @@ typedef struct {
     Writer service_labels, lines;
     const Service *unannounced; /* whose first sample is still to come */
 } Encoder;
-
-static void write_message(Encoder *encoder, unsigned field, const ProtobufCMessage *message)
-{
-    size_t start = field_begin(&encoder->out, field);
-    put_message(&encoder->out, message);
-    field_end(&encoder->out, start);
-}
 
 static uint32_t add_string(Encoder *encoder, const char *text)
 {
@@ -231,18 +223,20 @@ static void write_service(Encoder *encoder, ServiceId service)
 
 static void write_mappings(Encoder *encoder)
 {
+    Writer *out = &encoder->out;
     for (uint32_t i = 0; i < encoder->mappings.count; i++) {
         const MappingRecord *record = table_at(&encoder->mappings, i);
-        Pprof__Mapping mapping = PPROF__MAPPING__INIT;
-        mapping.id = i + 1;
+        size_t start = field_begin(out, PROFILE_MAPPING);
+        put_number(out, MAPPING_ID, i + 1);
         /* Addresses are the file's own, so the mapping starts at 0. */
-        mapping.memory_limit = MAX(record->last_address, record->last_address + 1);
-        mapping.filename = record->module;
-        mapping.build_id = record->build_id;
-        mapping.has_functions = true;
-        mapping.has_filenames = mapping.has_line_numbers = record->has_lines;
-        mapping.has_inline_frames = record->has_inlined;
-        write_message(encoder, PROFILE_MAPPING, &mapping.base);
+        put_number(out, MAPPING_MEMORY_LIMIT, MAX(record->last_address, record->last_address + 1));
+        put_number(out, MAPPING_FILENAME, record->module);
+        put_number(out, MAPPING_BUILD_ID, record->build_id);
+        put_number(out, MAPPING_HAS_FUNCTIONS, true);
+        put_number(out, MAPPING_HAS_FILENAMES, record->has_lines);
+        put_number(out, MAPPING_HAS_LINE_NUMBERS, record->has_lines);
+        put_number(out, MAPPING_HAS_INLINE_FRAMES, record->has_inlined);
+        field_end(out, start);
     }
 }
 
@@ -262,47 +256,42 @@ static void write_functions(Encoder *encoder)
     }
 }
 
-static Pprof__ValueType value_type(Encoder *encoder, const Column *column)
+static void write_type(Encoder *encoder, unsigned field, const Column *column)
 {
-    Pprof__ValueType type = PPROF__VALUE_TYPE__INIT;
-    type.type = text_number(encoder, column->type);
-    type.unit = text_number(encoder, column->unit);
-    type.is_max = column->is_max;
-    return type;
+    size_t start = field_begin(&encoder->out, field);
+    put_number(&encoder->out, TYPE_NAME, text_number(encoder, column->type));
+    put_number(&encoder->out, TYPE_UNIT, text_number(encoder, column->unit));
+    put_number(&encoder->out, TYPE_IS_MAX, column->is_max);
+    field_end(&encoder->out, start);
 }
 
 static void write_heading(Encoder *encoder, const Profile *profile, const char *const *comments)
 {
     encoder->column_count = profile_column_count(profile);
-    for (size_t i = 0; i < profile_column_count(profile); i++) {
-        Pprof__ValueType type = value_type(encoder, profile_column(profile, i));
-        write_message(encoder, PROFILE_SAMPLE_TYPE, &type.base);
-    }
+    for (size_t i = 0; i < profile_column_count(profile); i++)
+        write_type(encoder, PROFILE_SAMPLE_TYPE, profile_column(profile, i));
 
+    Writer *out = &encoder->out;
     const ProfileInfo *info = profile_read_info(profile);
     const Column *cpu = &CAPTURE_COLUMNS[COLUMN_CPU];
     bool has_cpu = profile_find_column(profile, cpu->type) >= 0;
+    put_number(out, PROFILE_TIME_NANOS, info->start_ns);
+    put_number(out, PROFILE_DURATION_NANOS, info->duration_ns);
     /* Pyroscope needs the message even where it is empty. */
-    Pprof__ValueType period_type = value_type(encoder, has_cpu ? cpu : &(Column){0});
-    g_autoptr(GArray) comment_ids = g_array_new(false, false, sizeof(int64_t));
-    for (; comments && *comments; comments++) {
-        int64_t id = text_number(encoder, *comments);
-        g_array_append_val(comment_ids, id);
+    write_type(encoder, PROFILE_PERIOD_TYPE, has_cpu ? cpu : &(Column){0});
+    put_number(out, PROFILE_PERIOD, info->period_ns);
+    if (comments && *comments) {
+        size_t start = field_begin(out, PROFILE_COMMENT);
+        for (; *comments; comments++)
+            put_varint(out, text_number(encoder, *comments));
+        field_end(out, start);
     }
-
-    Pprof__Profile heading = PPROF__PROFILE__INIT;
-    heading.time_nanos = info->start_ns;
-    heading.duration_nanos = info->duration_ns;
-    heading.period_type = &period_type;
-    heading.period = info->period_ns;
-    heading.comment = (int64_t *)comment_ids->data;
-    heading.n_comment = comment_ids->len;
     /* Viewers take the last column unless they are told. */
     bool prefer_cpu = has_cpu && !info->foreign && !*info->default_type;
-    heading.default_sample_type = text_number(encoder, prefer_cpu ? cpu->type : info->default_type);
-    heading.captured_by_smolder = !info->foreign;
-    heading.hostname = text_number(encoder, info->hostname);
-    put_message(&encoder->out, &heading.base);
+    put_number(out, PROFILE_DEFAULT_SAMPLE_TYPE,
+               text_number(encoder, prefer_cpu ? cpu->type : info->default_type));
+    put_number(out, PROFILE_CAPTURED_BY_SMOLDER, !info->foreign);
+    put_number(out, PROFILE_HOSTNAME, text_number(encoder, info->hostname));
 }
 
 static void write_strings(Encoder *encoder)
@@ -354,10 +343,10 @@ static GBytes *finish_encoding(Encoder *encoder)
     return g_bytes_new_take(encoder->out.data, encoder->out.size);
 }
 
-GBytes *pprof_encode(const Profile *profile, const PprofOptions *options)
+GBytes *pprof_encode(const Profile *profile, const char *const *comments)
 {
     Encoder encoder = start_encoding(profile);
-    write_heading(&encoder, profile, options ? options->comments : NULL);
+    write_heading(&encoder, profile, comments);
     for (ServiceId service = 0; service < profile_service_count(profile); service++)
         write_service(&encoder, service);
     return finish_encoding(&encoder);

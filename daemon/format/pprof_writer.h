@@ -1,5 +1,5 @@
-/* Writes pprof's fields straight into a buffer, for the messages that a profile has by the hundred
- * thousand. protobuf-c, which walks a description of each message twice, writes the others. */
+/* Writes pprof's fields straight into a buffer. protobuf-c would walk a description of each message
+ * twice, and a profile has them by the hundred thousand. */
 #pragma once
 
 #include <glib.h>
@@ -69,10 +69,4 @@ static inline void field_end(Writer *writer, size_t start)
         writer->size += more;
     }
     varint_write(length, writer->data + start - 1);
-}
-
-static inline void put_message(Writer *writer, const ProtobufCMessage *message)
-{
-    uint8_t *at = writer_room(writer, protobuf_c_message_get_packed_size(message));
-    writer->size += protobuf_c_message_pack(message, at);
 }

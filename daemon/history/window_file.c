@@ -174,7 +174,7 @@ static GBytes *add_head(const Profile *window, GBytes *packed, size_t plain_byte
 static GBytes *pack(const Profile *window, const char *remark, int gzip_level, size_t *plain_bytes)
 {
     const char *comments[] = {FORMAT_COMMENT, remark, NULL};
-    g_autoptr(GBytes) plain = pprof_encode(window, &(PprofOptions){.comments = comments});
+    g_autoptr(GBytes) plain = pprof_encode(window, comments);
     *plain_bytes = g_bytes_get_size(plain);
     return gzip_compress(plain, gzip_level);
 }

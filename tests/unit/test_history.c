@@ -182,8 +182,7 @@ static void test_damage_is_seen_without_unpacking(Host *host, G_GNUC_UNUSED cons
 static void test_later_format(void)
 {
     g_autoptr(Profile) window = made_up_window(SMALL);
-    g_autoptr(GBytes) bytes = pprof_encode(
-        window, &(PprofOptions){.comments = (const char *[]){"smolder-history 3", NULL}});
+    g_autoptr(GBytes) bytes = pprof_encode(window, (const char *[]){"smolder-history 3", NULL});
     g_autoptr(GError) error = NULL;
     g_assert_null(window_decode(bytes, &error));
     g_assert_nonnull(strstr(error->message, "\"smolder-history 3\""));

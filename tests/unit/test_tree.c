@@ -270,14 +270,14 @@ static void check_merge(const Case *test)
 static void check_pprof(const Case *test)
 {
     const char *const comments[] = {"one", "two", NULL};
-    g_autoptr(GBytes) plain = pprof_encode(test->profile, &(PprofOptions){.comments = comments});
+    g_autoptr(GBytes) plain = pprof_encode(test->profile, comments);
     g_autoptr(GBytes) packed = gzip_compress(plain, 1);
     g_auto(GStrv) read_comments = NULL;
     g_autoptr(Profile) read = pprof_decode(packed, &read_comments, NULL);
     assert_same(read, test->profile);
     g_assert_cmpstrv(read_comments, comments);
 
-    g_autoptr(GBytes) again = pprof_encode(read, &(PprofOptions){.comments = comments});
+    g_autoptr(GBytes) again = pprof_encode(read, comments);
     g_assert_true(g_bytes_equal(plain, again));
 }
 
