@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "symbolizer/batch.h"
 #include "symbolizer/sandbox/wire.h"
+#include "symbolizer/symbolizer.h"
 #include "symbolizer/table_check.h"
 #include "symbolizer/unwind_row.h"
 
