@@ -7,8 +7,7 @@
 
 #define NO_FRAME 0
 #define MAX_LINE ((1 << 28) - 1)
-#define RECENT_FRAMES 256
-#define CHUNK_BYTES 2048
+#define CHUNK_BYTES 1024
 /* What the hash table adds to each string. */
 #define STRING_OVERHEAD 32
 
@@ -50,10 +49,11 @@ struct KnownNames {
     GStringChunk *strings; /* together, or each would pin a page among those that libdw frees */
     GHashTable *text_numbers;
     size_t text_bytes;
-    /* Guesses at what is added next. */
-    uint32_t recent_frames[RECENT_FRAMES]; /* by their hash */
-    uint32_t last_texts[BATCH_MAX_LINES][2];
 };
+
+/* Guesses at what is added next. Each is checked before it is used, so all files can share them. */
+static uint32_t recent_frames[4096];            /* by their hash */
+static uint32_t last_texts[BATCH_MAX_LINES][2]; /* the name and the file at each depth */
 
 KnownNames *known_names_new(bool full_names)
 {
@@ -118,8 +118,8 @@ static uint32_t intern_likely(KnownNames *known, const char *raw, bool mangled, 
 static uint32_t add_frame(KnownNames *known, Frame frame)
 {
     uint32_t hash = ((frame.caller * 31 + frame.call_line) * 31 + frame.name) * 31 + frame.file;
-    uint32_t *recent = &known->recent_frames[hash % RECENT_FRAMES];
-    if (*recent == NO_FRAME ||
+    uint32_t *recent = &recent_frames[hash % G_N_ELEMENTS(recent_frames)];
+    if (*recent == NO_FRAME || *recent >= known->frames->len ||
         memcmp(&frame, &g_array_index(known->frames, Frame, *recent), sizeof frame) != 0) {
         *recent = known->frames->len;
         g_array_append_val(known->frames, frame);
@@ -131,7 +131,7 @@ static Run make_run(KnownNames *known, const SymbolLine *lines, size_t count)
 {
     Run run = {.frame = NO_FRAME};
     for (size_t i = 0; i < MIN(count, BATCH_MAX_LINES); i++) {
-        uint32_t *last = known->last_texts[i];
+        uint32_t *last = last_texts[i];
         uint32_t name = intern_likely(known, lines[i].system_name, !lines[i].function, &last[0]);
         uint32_t file = intern_likely(known, lines[i].file, false, &last[1]);
         run.frame = add_frame(known, (Frame){run.frame, run.line, name, file});

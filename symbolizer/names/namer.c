@@ -11,7 +11,7 @@
 #define AMPLE_MEMORY ((size_t)32 << 20)
 #define SURPLUS_SHARE 6
 #define IN_USE_US (2 * G_TIME_SPAN_MINUTE)
-#define FILE_OVERHEAD 4096
+#define FILE_OVERHEAD 2048
 
 /* Somebody may follow the advice, so what lacked something is looked at again after a while. */
 static const struct {
@@ -152,6 +152,7 @@ static File *remember(Namer *namer, const NamesRequest *request, ElfFile *subjec
     };
     g_hash_table_insert(namer->files, &file->id, file);
     g_queue_push_head_link(&namer->by_age, &file->link);
+    set_bytes(namer, file, (CacheBytes){.all = FILE_OVERHEAD});
     return file;
 }
 
@@ -190,12 +191,19 @@ static size_t room_for_lines(const Namer *namer)
     return namer->max_bytes.lines - MIN(taken, namer->max_bytes.lines);
 }
 
-static File *file_with_most_symbols(const Namer *namer)
+static size_t symbol_bytes(const File *file)
 {
-    File *most = namer->by_age.tail->data;
+    return file->bytes.all - file->bytes.lines - FILE_OVERHEAD;
+}
+
+/* NULL if none has any. */
+static File *file_with_most_symbols(const Namer *namer, bool with_lines)
+{
+    File *most = NULL;
     for (GList *link = namer->by_age.head; link; link = link->next) {
         File *file = link->data;
-        if (file->bytes.all - file->bytes.lines > most->bytes.all - most->bytes.lines)
+        if ((file->bytes.lines > 0) == with_lines &&
+            symbol_bytes(file) > (most ? symbol_bytes(most) : 0))
             most = file;
     }
     return most;
@@ -214,14 +222,15 @@ static void keep_within_limits(Namer *namer, File *file, Lines lines)
         start_afresh(namer, file);
 
     while (bytes->all > max->all) {
-        File *most = file_with_most_symbols(namer);
+        File *most = file_with_most_symbols(namer, false) ?: file_with_most_symbols(namer, true);
+        if (!most) {
+            forget(namer, namer->by_age.tail->data);
+            continue;
+        }
         /* Its lines would come and go. */
         if (most->bytes.lines > 0 && lines != LINES_WANTED)
             most->findings.lack = LACK_LINES;
-        if (most->bytes.all - most->bytes.lines > FILE_OVERHEAD)
-            start_afresh(namer, most);
-        else
-            forget(namer, most);
+        start_afresh(namer, most);
     }
 }
 

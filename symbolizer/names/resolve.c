@@ -228,6 +228,7 @@ static void add_other_functions(Job *job, ElfFile *file)
     DwarfLimits limits = job->options->limits;
     size_t used = known_names_bytes(job->known);
     size_t spare = (limits.known_bytes - MIN(used, limits.known_bytes)) / 3 * 2;
+    spare = MIN(spare, limits.memory_bytes / 8); /* beside the DWARF, which is still open */
     limits.known_bytes = used + spare;
     limits.cpu_us /= 4;
 
