@@ -1,8 +1,8 @@
 /* The HTTP request that carries one profile, for either endpoint. Equal input gives equal bytes. */
 #pragma once
 
-#include "push/pusher.h"
 #include "push/series.h"
+#include "push/settings.h"
 
 typedef struct {
     char *url;

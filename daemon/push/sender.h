@@ -4,8 +4,10 @@
 
 #include <stdatomic.h>
 
+#include "history/history.h"
 #include "push/schedule.h"
 #include "push/settings.h"
+#include "push/stats.h"
 
 typedef struct Sender Sender;
 
