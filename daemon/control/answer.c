@@ -7,6 +7,8 @@
 
 /* A capture cannot be taken again, so it waits as long as its client does. */
 #define CAPTURE_PATIENCE_NS INT64_MAX
+/* With a client whose answer waits in memory. */
+#define CLIENT_PATIENCE_NS (10 * NS_PER_S)
 
 static const char *content_type_of(ViewFormat format)
 {
@@ -82,7 +84,9 @@ static bool deliver(Request *request, const Backend *backend, BodyWriter writer,
                     GDestroyNotify free_subject, Work *work, GError **error)
 {
     g_auto(Fd) spooled = spool_write(backend->spool_dir, writer, *subject);
-    bool sent = spooled < 0 && spool_bypass(request->out, writer, *subject);
+    if (spooled < 0)
+        request_limit_patience(request, CLIENT_PATIENCE_NS);
+    bool sent = spooled < 0 && writer(*subject, request->out);
     g_clear_pointer(subject, free_subject);
     work_end(work);
     return sent || (spooled >= 0 && spool_send(spooled, request->out)) ||

@@ -1,58 +1,113 @@
 #include "control/exchange.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <netdb.h>
 #include <poll.h>
-#include <signal.h>
 #include <string.h>
+#include <time.h>
 
 #include "base/error.h"
-#include "base/fd.h"
-#include "base/units.h"
+#include "base/text.h"
+#include "report/timeline_page.h"
 
-#define CHUNK_BYTES (32 * KIB)
-
-typedef struct {
-    Request request;
-    const Route *route;
-    void *context;
-    int *active; /* NULL once this exchange is not counted there */
-    int body;    /* the pipe's end to read */
-    GThread *thread;
-    GError *error; /* the handler's, once its thread is joined */
-} Exchange;
-
-static void join_handler(Exchange *exchange)
+Exchange exchange_make(struct MHD_Connection *connection, const char *method, const char *version)
 {
-    if (exchange->thread)
-        g_thread_join(g_steal_pointer(&exchange->thread));
+    return (Exchange){
+        .connection = connection,
+        .client =
+            MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
+        .is_chunked = !g_str_equal(version, MHD_HTTP_VERSION_1_0),
+        .wants_body = !g_str_equal(method, MHD_HTTP_METHOD_HEAD),
+        .patience_ns = INT64_MAX,
+    };
 }
 
-static void give_up_place(Exchange *exchange)
+/* False if the time runs out. Stopping the server shuts the socket down, which ends any wait. */
+static bool await_client(const Exchange *exchange, short events, int64_t ns)
 {
-    if (exchange->active)
-        g_atomic_int_add(exchange->active, -1);
-    exchange->active = NULL;
+    struct pollfd client = {.fd = exchange->client, .events = events};
+    int64_t end = monotonic_ns() + ns;
+    int ready;
+    do {
+        int64_t left = MAX(end - monotonic_ns(), 0);
+        ready = ppoll(&client, 1, &(struct timespec){left / NS_PER_S, left % NS_PER_S}, NULL);
+    } while (ready < 0 && errno == EINTR);
+    return ready != 0;
 }
 
-static void exchange_free(Exchange *exchange)
+static void send_bytes(Exchange *exchange, const char *data, size_t size)
 {
-    /* This is what tells a running handler that its client is gone. */
-    if (exchange->body >= 0)
-        close(exchange->body);
-    join_handler(exchange);
-
-    if (exchange->request.out)
-        fclose(exchange->request.out);
-    g_array_unref(exchange->request.parameters);
-    g_free(exchange->request.caller);
-    g_free(exchange->request.caveats);
-    g_clear_error(&exchange->error);
-    give_up_place(exchange);
-    g_free(exchange);
+    for (size_t done = 0; done < size && !exchange->is_lost;) {
+        ssize_t sent = send(exchange->client, data + done, size - done, MSG_NOSIGNAL);
+        if (sent >= 0) {
+            done += sent;
+            continue;
+        }
+        int64_t start = monotonic_ns();
+        exchange->is_lost = errno != EAGAIN ||
+                            !await_client(exchange, POLLOUT, MIN(IDLE_NS, exchange->patience_ns));
+        exchange->patience_ns -= monotonic_ns() - start;
+    }
 }
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Exchange, exchange_free)
+
+static G_GNUC_PRINTF(2, 3) void send_text(Exchange *exchange, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    g_autofree char *text = g_strdup_vprintf(format, args);
+    va_end(args);
+    send_bytes(exchange, text, strlen(text));
+}
+
+/* The caller adds its own headers, and the empty line. */
+static void begin_head(Exchange *exchange, unsigned status, const char *content_type)
+{
+    char date[32];
+    strftime(date, sizeof date, "%a, %d %b %Y %T GMT",
+             gmtime_r(&(time_t){time(NULL)}, &(struct tm){0}));
+    send_text(exchange,
+              "HTTP/1.1 %u %s\r\nDate: %s\r\nConnection: close\r\nContent-Type: %s\r\n"
+              "Cache-Control: no-store\r\nX-Content-Type-Options: nosniff\r\n"
+              "Content-Security-Policy: %s\r\n",
+              status, MHD_get_reason_phrase_for(status), date, content_type, TIMELINE_PAGE_POLICY);
+    exchange->has_begun = true;
+}
+
+/* A chunk of no bytes ends the answer. */
+static ssize_t send_chunk(void *cookie, const char *data, size_t size)
+{
+    Exchange *exchange = cookie;
+    if (!exchange->has_begun) {
+        begin_head(exchange, MHD_HTTP_OK, exchange->request.content_type);
+        if (exchange->request.caveats)
+            send_text(exchange, "Smolder-Caveats: %s\r\n", exchange->request.caveats);
+        send_text(exchange, "%s\r\n", exchange->is_chunked ? "Transfer-Encoding: chunked\r\n" : "");
+    }
+    if (exchange->is_chunked)
+        send_text(exchange, "%zx\r\n", size);
+    send_bytes(exchange, data, size);
+    if (exchange->is_chunked)
+        send_text(exchange, "\r\n");
+    return exchange->is_lost ? 0 : (ssize_t)size;
+}
+
+void exchange_finish(Exchange *exchange)
+{
+    send_chunk(exchange, "", 0);
+}
+
+void exchange_refuse(Exchange *exchange, unsigned status, const char *message)
+{
+    if (exchange->has_begun)
+        return;
+    g_autofree char *line = text_printable(message);
+    begin_head(exchange, status, HTTP_TEXT);
+    /* With X-Go-Pprof, `go tool pprof` shows the message. */
+    send_text(exchange, "Allow: GET\r\nX-Go-Pprof: 1\r\nContent-Length: %zu\r\n\r\n",
+              strlen(line) + 1);
+    if (exchange->wants_body)
+        send_text(exchange, "%s\n", line);
+}
 
 static void parameter_clear(void *element)
 {
@@ -101,103 +156,24 @@ static char *describe_caller(int client)
     return g_strdup_printf("UID %u (PID %d)", peer.uid, peer.pid);
 }
 
-static void *run_handler(void *data)
+bool exchange_run(Exchange *exchange, const Route *route, void *context, GError **error)
 {
-    Exchange *exchange = data;
-    sigset_t broken_pipe;
-    sigemptyset(&broken_pipe);
-    sigaddset(&broken_pipe, SIGPIPE);
-    pthread_sigmask(SIG_BLOCK, &broken_pipe, NULL);
-
-    exchange->route->handle(&exchange->request, exchange->context, &exchange->error);
-    fclose(g_steal_pointer(&exchange->request.out));
-    return NULL;
-}
-
-static bool start_handler(Exchange *exchange, GError **error)
-{
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return fail_errno(error, "cannot answer the request");
-    exchange->body = ends[0];
-    g_auto(Fd) write_end = ends[1];
-    exchange->request.out = fdopen(write_end, "w");
-    if (!exchange->request.out)
-        return fail_errno(error, "cannot answer the request");
-    g_steal_fd(&write_end);
-
-    exchange->thread = g_thread_try_new("request", run_handler, exchange, error);
-    return exchange->thread != NULL;
-}
-
-/* Stopping the server shuts the client's socket down, so that ends this wait too. */
-static bool await_first_byte(Exchange *exchange, int client, GError **error)
-{
-    struct pollfd waits[] = {{.fd = exchange->body, .events = POLLIN},
-                             {.fd = client, .events = POLLRDHUP}};
-    if (TEMP_FAILURE_RETRY(poll(waits, G_N_ELEMENTS(waits), -1)) < 0)
-        return fail_errno(error, "cannot wait for the answer");
-    if (waits[0].revents & POLLIN)
-        return true;
-    if (!waits[0].revents)
-        return fail(error, "the connection was closed before the answer.");
-
-    join_handler(exchange);
-    if (!exchange->error)
-        return true;
-    g_propagate_error(error, g_steal_pointer(&exchange->error));
-    return false;
-}
-
-static ssize_t read_body(void *data, G_GNUC_UNUSED uint64_t position, char *buffer, size_t size)
-{
-    Exchange *exchange = data;
-    ssize_t length = TEMP_FAILURE_RETRY(read(exchange->body, buffer, size));
-    if (length != 0)
-        return length > 0 ? length : MHD_CONTENT_READER_END_WITH_ERROR;
-    join_handler(exchange);
-    /* Before the client sees the end, since it may ask again at once. */
-    give_up_place(exchange);
-    return exchange->error ? MHD_CONTENT_READER_END_WITH_ERROR : MHD_CONTENT_READER_END_OF_STREAM;
-}
-
-static void end_body(void *exchange)
-{
-    exchange_free(exchange);
-}
-
-struct MHD_Response *exchange_start(struct MHD_Connection *connection, const Route *route,
-                                    void *context, int *active, GError **error)
-{
-    int client = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-    GArray *parameters = g_array_new(false, false, sizeof(Parameter));
+    g_autoptr(GArray) parameters = g_array_new(false, false, sizeof(Parameter));
     g_array_set_clear_func(parameters, parameter_clear);
-    MHD_get_connection_values(connection, MHD_GET_ARGUMENT_KIND, keep_parameter, parameters);
+    MHD_get_connection_values(exchange->connection, MHD_GET_ARGUMENT_KIND, keep_parameter,
+                              parameters);
+    if (!check_parameters(route, parameters, error))
+        return false;
+    FILE *out = fopencookie(exchange, "w", (cookie_io_functions_t){.write = send_chunk});
+    if (!out)
+        return fail_errno(error, "cannot answer the request");
 
-    g_atomic_int_inc(active);
-    g_autoptr(Exchange) exchange = g_new(Exchange, 1);
-    *exchange = (Exchange){
-        .request = {parameters, describe_caller(client), .content_type = route->content_type},
-        .route = route,
-        .context = context,
-        .active = active,
-        .body = -1,
-    };
-    if (!check_parameters(route, parameters, error) || !start_handler(exchange, error) ||
-        !await_first_byte(exchange, client, error))
-        return NULL;
-
-    struct MHD_Response *response = MHD_create_response_from_callback(
-        MHD_SIZE_UNKNOWN, CHUNK_BYTES, read_body, exchange, end_body);
-    if (!response) {
-        fail(error, "cannot answer the request: out of memory.");
-        return NULL;
-    }
-    MHD_add_response_header(response, "Content-Type", exchange->request.content_type);
-    if (exchange->request.caveats)
-        MHD_add_response_header(response, "Smolder-Caveats", exchange->request.caveats);
-    exchange = NULL;
-    return response;
+    g_autofree char *caller = describe_caller(exchange->client);
+    exchange->request = (Request){parameters, caller, out, .content_type = route->content_type};
+    bool is_answered = route->handle(&exchange->request, context, error);
+    fclose(out);
+    g_clear_pointer(&exchange->request.caveats, g_free);
+    return is_answered;
 }
 
 const char *request_get(const Request *request, const char *name)
@@ -225,14 +201,10 @@ GStrv request_get_all(const Request *request, const char *name)
 
 bool request_sleep(const Request *request, int64_t ns)
 {
-    /* A pipe that has lost its reader reports an error, which poll always listens for. */
-    struct pollfd reader_gone = {.fd = fileno(request->out)};
-    int64_t end = monotonic_ns() + ns;
-    int ready;
-    do {
-        int64_t left = MAX(end - monotonic_ns(), 0);
-        struct timespec timeout = {.tv_sec = left / NS_PER_S, .tv_nsec = left % NS_PER_S};
-        ready = ppoll(&reader_gone, 1, &timeout, NULL);
-    } while (ready < 0 && errno == EINTR);
-    return ready == 0;
+    return !await_client((const Exchange *)request, POLLRDHUP, ns);
+}
+
+void request_limit_patience(Request *request, int64_t ns)
+{
+    ((Exchange *)request)->patience_ns = ns;
 }

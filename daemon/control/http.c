@@ -1,20 +1,16 @@
 #include "control/http.h"
 
+#include <stdatomic.h>
 #include <string.h>
 
 #include "base/error.h"
-#include "base/text.h"
 #include "base/units.h"
 #include "control/exchange.h"
-#include "report/timeline_page.h"
 
 /* A request's line and headers must fit in this. */
 #define MAX_REQUEST_BYTES (32 * KIB)
-/* A client that neither sends nor reads for this long is dropped. */
-#define IDLE_SECONDS 30U
 /* Connections may outnumber running requests, so that a client too many is told why. */
 #define CONNECTIONS_PER_CLIENT 4U
-#define THREAD_STACK_BYTES (256 * KIB)
 
 static const unsigned STATUS_OF[] = {
     [ERROR_FAILED] = MHD_HTTP_INTERNAL_SERVER_ERROR,
@@ -30,7 +26,7 @@ struct HttpServer {
     bool checks_host;
     GStrv allowed_hosts;
     unsigned max_clients;
-    int active;
+    atomic_uint active; /* requests whose handler runs */
 };
 
 int http_status_error_code(long status)
@@ -39,33 +35,6 @@ int http_status_error_code(long status)
         if (STATUS_OF[code] == status)
             return code;
     return ERROR_FAILED;
-}
-
-static enum MHD_Result respond(struct MHD_Connection *connection, unsigned status,
-                               struct MHD_Response *response)
-{
-    MHD_add_response_header(response, "Cache-Control", "no-store");
-    MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
-    MHD_add_response_header(response, "Content-Security-Policy", TIMELINE_PAGE_POLICY);
-    enum MHD_Result result = MHD_queue_response(connection, status, response);
-    MHD_destroy_response(response);
-    return result;
-}
-
-static enum MHD_Result refuse(struct MHD_Connection *connection, unsigned status,
-                              const char *message)
-{
-    g_autofree char *printable = text_printable(message);
-    g_autofree char *line = g_strconcat(printable, "\n", NULL);
-    struct MHD_Response *response =
-        MHD_create_response_from_buffer(strlen(line), line, MHD_RESPMEM_MUST_COPY);
-    if (!response)
-        return MHD_NO;
-    MHD_add_response_header(response, "Content-Type", HTTP_TEXT);
-    MHD_add_response_header(response, "Allow", "GET");
-    /* With this, `go tool pprof` shows the message. */
-    MHD_add_response_header(response, "X-Go-Pprof", "1");
-    return respond(connection, status, response);
 }
 
 /* A web page can point a name of its own at this host, and then read the answers as its own. It
@@ -97,44 +66,43 @@ static const Route *find_route(const HttpServer *server, const char *path, GErro
     return NULL;
 }
 
-static struct MHD_Response *start_answer(HttpServer *server, struct MHD_Connection *connection,
-                                         const char *path, GError **error)
+static bool run_route(HttpServer *server, Exchange *exchange, const char *path, GError **error)
 {
     const Route *route = find_route(server, path, error);
     if (!route)
-        return NULL;
-    if ((unsigned)g_atomic_int_get(&server->active) >= server->max_clients) {
-        fail_as(error, ERROR_BUSY, "the daemon is answering its limit of %u clients. Try again.",
-                server->max_clients);
-        return NULL;
-    }
-    return exchange_start(connection, route, server->context, &server->active, error);
+        return false;
+    bool is_answered = ++server->active <= server->max_clients
+                           ? exchange_run(exchange, route, server->context, error)
+                           : fail_as(error, ERROR_BUSY,
+                                     "the daemon is answering its limit of %u clients. Try again.",
+                                     server->max_clients);
+    /* Before the client sees the end, since it may ask again at once. */
+    server->active--;
+    return is_answered;
 }
 
 static enum MHD_Result on_request(void *data, struct MHD_Connection *connection, const char *path,
-                                  const char *method, G_GNUC_UNUSED const char *version,
+                                  const char *method, const char *version,
                                   G_GNUC_UNUSED const char *upload,
-                                  G_GNUC_UNUSED size_t *upload_size, void **state)
+                                  G_GNUC_UNUSED size_t *upload_size, G_GNUC_UNUSED void **state)
 {
-    /* Answering at the first call leaves any body unread. A second call comes only from a server
-     * that is stopping and has dropped the answer, and must not run the handler again. */
-    if (*state)
-        return MHD_NO;
-    HttpServer *server = *state = data;
-    if (!g_str_equal(method, "GET"))
-        return refuse(connection, MHD_HTTP_METHOD_NOT_ALLOWED, "only GET is served.");
-    if (server->checks_host &&
-        !host_is_allowed(server, MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Host")))
-        return refuse(connection, MHD_HTTP_FORBIDDEN,
-                      "the Host header must be an IP address, localhost, or one of the allowed "
-                      "hosts in smolder.conf.");
-
+    HttpServer *server = data;
+    Exchange exchange = exchange_make(connection, method, version);
+    const char *host = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Host");
     g_autoptr(GError) error = NULL;
-    struct MHD_Response *response = start_answer(server, connection, path, &error);
-    if (!response)
-        return refuse(connection, STATUS_OF[error->domain == SMOLDER_ERROR ? error->code : 0],
-                      error->message);
-    return respond(connection, MHD_HTTP_OK, response);
+    if (!g_str_equal(method, "GET"))
+        exchange_refuse(&exchange, MHD_HTTP_METHOD_NOT_ALLOWED, "only GET is served.");
+    else if (server->checks_host && !host_is_allowed(server, host))
+        exchange_refuse(&exchange, MHD_HTTP_FORBIDDEN,
+                        "the Host header must be an IP address, localhost, or one of the allowed "
+                        "hosts in smolder.conf.");
+    else if (!run_route(server, &exchange, path, &error))
+        exchange_refuse(&exchange, STATUS_OF[error->domain == SMOLDER_ERROR ? error->code : 0],
+                        error->message);
+    else
+        exchange_finish(&exchange);
+    /* This has the library close the connection, with nothing more sent or read. */
+    return MHD_NO;
 }
 
 static bool is_unix_socket(int fd)
@@ -163,8 +131,7 @@ HttpServer *http_server_new(int listener, const HttpOptions *options, GError **e
         {MHD_OPTION_CONNECTION_LIMIT, (intptr_t)options->max_clients * CONNECTIONS_PER_CLIENT,
          NULL},
         {MHD_OPTION_CONNECTION_MEMORY_LIMIT, MAX_REQUEST_BYTES, NULL},
-        {MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, NULL},
-        {MHD_OPTION_THREAD_STACK_SIZE, THREAD_STACK_BYTES, NULL},
+        {MHD_OPTION_CONNECTION_TIMEOUT, IDLE_NS / NS_PER_S, NULL},
         {MHD_OPTION_END, 0, NULL},
     };
     server->daemon = MHD_start_daemon(

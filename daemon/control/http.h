@@ -1,5 +1,5 @@
-/* A small GET-only HTTP server over libmicrohttpd. Each request's handler runs on a thread of its
- * own and writes to a stream, so an answer of any length costs one buffer. No thread wakes while
+/* A small GET-only HTTP server over libmicrohttpd. Each connection has a thread, on which the
+ * handler writes to a stream, so an answer of any length costs one buffer. No thread wakes while
  * there is no client. */
 #pragma once
 
@@ -57,6 +57,8 @@ const char *request_get(const Request *request, const char *name);
 GStrv request_get_all(const Request *request, const char *name);
 /* Returns false as soon as the client is gone. With 0 it only checks. */
 bool request_sleep(const Request *request, int64_t ns);
+/* From now on, writes fail once the client has kept them waiting this long in all. */
+void request_limit_patience(Request *request, int64_t ns);
 
 /* The error that an answer's status stands for. */
 int http_status_error_code(long status);

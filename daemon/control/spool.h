@@ -12,6 +12,3 @@ typedef bool (*BodyWriter)(void *subject, FILE *out);
 /* The file, or -1 if the folder is NULL, has no room, or the answer is very large. */
 Fd spool_write(const char *folder, BodyWriter writer, void *subject);
 bool spool_send(Fd spooled, FILE *client);
-/* Writes straight to the client's pipe, and fails if that keeps it waiting for ten seconds in all.
- */
-bool spool_bypass(FILE *client, BodyWriter writer, void *subject);

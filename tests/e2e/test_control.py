@@ -231,3 +231,19 @@ def test_go_tool_pprof_profiles_through_the_listener(daemon, tmp_path):
     result = run("go", "tool", "pprof", "-top", url, env={**os.environ, "PPROF_TMPDIR": tmp_path})
     assert re.search(r"% +c$", result.stdout, re.M)
     assert "capturing every process for 127.0.0.1: 1 s at 99 Hz" in daemon.log()
+
+
+@pytest.mark.parametrize("request_line, header, body", [
+    ("GET /v1/status HTTP/1.1", "Transfer-Encoding: chunked", r"[0-9a-f]+\r\n\{.*\n\r\n0\r\n\r\n"),
+    ("GET /v1/status HTTP/1.0", "Connection: close", r"\{.*\}\n"),
+    ("POST /v1/status HTTP/1.1", "Content-Length: 20", r"only GET is served\.\n"),
+    ("HEAD /v1/status HTTP/1.1", "Content-Length: 20", ""),
+])
+def test_an_answer_is_framed_as_its_request_allows(daemon, request_line, header, body):
+    with socket.socket(socket.AF_UNIX) as client:
+        client.connect(str(daemon.socket))
+        client.sendall(f"{request_line}\r\nHost: localhost\r\n\r\n".encode())
+        head, rest = client.makefile(newline="").read().split("\r\n\r\n", 1)
+    assert {header, "Connection: close"} <= set(head.split("\r\n"))
+    assert re.search(r"\r\nDate: \w{3}, \d\d \w{3} \d{4} [\d:]{8} GMT\r\n", head)
+    assert re.fullmatch(body, rest, re.S)
