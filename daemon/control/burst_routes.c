@@ -49,13 +49,13 @@ static bool answer_burst(Request *request, Backend *backend, BurstRequest *wante
         return fail_as(error, ERROR_USAGE,
                        "this daemon limits a capture to %g s. \"smolder record\" has no limit.",
                        (double)backend->max_capture_ns / NS_PER_S);
-    if (!g_mutex_trylock(&backend->burst_lock))
+    if (atomic_exchange(&backend->has_burst, true))
         return fail_as(error, ERROR_BUSY, "another capture is running. Try again when it ends.");
 
     const Kind *kind = burst_request_kind(wanted);
     bool answered = answer_profile(request, backend, kind ? kind_type(kind) : NULL, take_burst,
                                    &(Burst){backend, wanted}, error);
-    g_mutex_unlock(&backend->burst_lock);
+    backend->has_burst = false;
     return answered;
 }
 

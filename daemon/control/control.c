@@ -69,7 +69,6 @@ Control *control_new(const ControlOptions *options, const ControlSources *source
         .started_ns = monotonic_ns(),
     };
     g_mutex_init(&control->backend.peek_lock);
-    g_mutex_init(&control->backend.burst_lock);
 
     /* The socket is last: once it answers, everything does. */
     if ((options->listen && !start_listener(control, options, error)) ||
@@ -87,7 +86,6 @@ void control_free(Control *control)
     http_server_free(control->socket);
     http_server_free(control->listener);
     g_mutex_clear(&control->backend.peek_lock);
-    g_mutex_clear(&control->backend.burst_lock);
     g_free(control->backend.spool_dir);
     g_free(control->backend.cgroup);
     g_free(control->socket_path);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <jansson.h>
+#include <stdatomic.h>
 
 #include "control/control.h"
 #include "control/http.h"
@@ -19,8 +20,8 @@ typedef struct {
 
     /* Held while a copy of the open window is decoded, so that there is one at a time. */
     GMutex peek_lock;
-    /* Held from a burst's start until its client has the profile. */
-    GMutex burst_lock;
+    /* From a burst's start until its client has the profile. */
+    atomic_bool has_burst;
 } Backend;
 
 extern const Route STATUS_ROUTE, METRICS_ROUTE, TARGETS_ROUTE, SELF_MEMORY_ROUTE;
