@@ -17,28 +17,10 @@ static const char *content_type_of(ViewFormat format)
     return format == FORMAT_PPROF || format == FORMAT_PYROSCOPE_TREE ? HTTP_BINARY : HTTP_TEXT;
 }
 
-void answer_bytes(Request *request, GBytes *bytes)
-{
-    fwrite(g_bytes_get_data(bytes, NULL), 1, g_bytes_get_size(bytes), request->out);
-    g_bytes_unref(bytes);
-}
-
-void answer_json(Request *request, json_t *value)
-{
-    json_dumpf(value, request->out, JSON_COMPACT | JSON_REAL_PRECISION(10));
-    fputc('\n', request->out);
-    json_decref(value);
-}
-
 json_t *json_text(const char *text)
 {
     g_autofree char *valid = g_utf8_make_valid(text, -1);
     return json_string(valid);
-}
-
-static bool read_switch(const Request *request, const char *name, bool *on, GError **error)
-{
-    return parse_switch(request_get(request, name) ?: "no", on, error);
 }
 
 static bool read_max_nodes(const Request *request, size_t *max_nodes, GError **error)
@@ -70,8 +52,8 @@ View *answer_open_view(Request *request, const char *default_type, Work *work, G
         .room_context = work,
     };
     if (!view_parse_format(request_get(request, "format") ?: "pprof", &options.format, error) ||
-        !read_switch(request, "reverse", &options.reverse, error) ||
-        !read_switch(request, "show-idle", &options.show_idle, error) ||
+        !request_get_switch(request, "reverse", &options.reverse, error) ||
+        !request_get_switch(request, "show-idle", &options.show_idle, error) ||
         !read_max_nodes(request, &options.max_nodes, error))
         return NULL;
 
@@ -83,7 +65,7 @@ View *answer_open_view(Request *request, const char *default_type, Work *work, G
 static bool deliver(Request *request, const Backend *backend, BodyWriter writer, void **subject,
                     GDestroyNotify free_subject, Work *work, GError **error)
 {
-    g_auto(Fd) spooled = spool_write(backend->spool_dir, writer, *subject);
+    g_auto(Fd) spooled = spool_write(backend->options->spool_dir, writer, *subject);
     if (spooled < 0)
         request_limit_patience(request, CLIENT_PATIENCE_NS);
     bool sent = spooled < 0 && writer(*subject, request->out);

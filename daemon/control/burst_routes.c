@@ -45,10 +45,10 @@ static bool answer_burst(Request *request, Backend *backend, BurstRequest *wante
 {
     if (!burst_request_finish(wanted, error))
         return false;
-    if (wanted->duration_ns > backend->max_capture_ns)
+    if (wanted->duration_ns > backend->options->max_capture_ns)
         return fail_as(error, ERROR_USAGE,
                        "this daemon limits a capture to %g s. \"smolder record\" has no limit.",
-                       (double)backend->max_capture_ns / NS_PER_S);
+                       (double)backend->options->max_capture_ns / NS_PER_S);
     if (atomic_exchange(&backend->has_burst, true))
         return fail_as(error, ERROR_BUSY, "another capture is running. Try again when it ends.");
 

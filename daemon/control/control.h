@@ -13,14 +13,12 @@
 
 typedef struct Control Control;
 
-/* For a limit, zero means the default. Everything is copied. */
 typedef struct {
     const char *cgroup;    /* the folder that the capture is limited to, or NULL */
     const char *spool_dir; /* where answers wait for their clients, in unnamed files; or NULL */
 
     const char *socket_path;
-    const char
-        *socket_group; /* may use the socket, if it exists; NULL means DEFAULT_SOCKET_GROUP */
+    const char *socket_group; /* may use the socket, if it exists */
 
     const char *listen; /* ADDR:PORT, [ADDR]:PORT, or :PORT or PORT for loopback; or NULL */
     /* Names that the listener accepts in Host, beside localhost and IP addresses. NULL-terminated,
@@ -33,7 +31,7 @@ typedef struct {
     int64_t max_capture_ns; /* the longest burst that a client may ask for */
 } ControlOptions;
 
-/* What the routes read. All of it outlives the Control. */
+/* What the routes read. */
 typedef struct {
     Capture *capture;
     History *history;
@@ -43,6 +41,7 @@ typedef struct {
     GMutex *window_lock;
 } ControlSources;
 
+/* The options, and what the sources point to, must outlive the Control. */
 Control *control_new(const ControlOptions *options, const ControlSources *sources, GError **error);
 /* Ends running requests, a burst among them, and removes the socket. */
 void control_free(Control *control);

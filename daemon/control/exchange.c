@@ -186,6 +186,11 @@ const char *request_get(const Request *request, const char *name)
     return NULL;
 }
 
+bool request_get_switch(const Request *request, const char *name, bool *on, GError **error)
+{
+    return parse_switch(request_get(request, name) ?: "no", on, error);
+}
+
 GStrv request_get_all(const Request *request, const char *name)
 {
     if (!request_get(request, name))

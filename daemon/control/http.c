@@ -21,11 +21,8 @@ static const unsigned STATUS_OF[] = {
 
 struct HttpServer {
     struct MHD_Daemon *daemon;
-    GPtrArray *routes;
-    void *context;
+    HttpOptions options;
     bool checks_host;
-    GStrv allowed_hosts;
-    unsigned max_clients;
     atomic_uint active; /* requests whose handler runs */
 };
 
@@ -47,7 +44,7 @@ static bool host_is_allowed(const HttpServer *server, const char *header)
                                            : g_strndup(header, strcspn(header, ":"));
     if (g_hostname_is_ip_address(name) || g_ascii_strcasecmp(name, "localhost") == 0)
         return true;
-    for (char **allowed = server->allowed_hosts; allowed && *allowed; allowed++)
+    for (const char *const *allowed = server->options.allowed_hosts; allowed && *allowed; allowed++)
         if (g_ascii_strcasecmp(name, *allowed) == 0)
             return true;
     return false;
@@ -56,11 +53,10 @@ static bool host_is_allowed(const HttpServer *server, const char *header)
 static const Route *find_route(const HttpServer *server, const char *path, GError **error)
 {
     g_autoptr(GString) known = g_string_new(NULL);
-    for (unsigned i = 0; i < server->routes->len; i++) {
-        const Route *route = server->routes->pdata[i];
-        if (g_str_equal(route->path, path))
-            return route;
-        g_string_append_printf(known, " %s", route->path);
+    for (const Route *const *route = server->options.routes; *route; route++) {
+        if (g_str_equal((*route)->path, path))
+            return *route;
+        g_string_append_printf(known, " %s", (*route)->path);
     }
     fail_as(error, ERROR_NOT_FOUND, "%s is not served here. These are:%s", path, known->str);
     return NULL;
@@ -71,11 +67,11 @@ static bool run_route(HttpServer *server, Exchange *exchange, const char *path, 
     const Route *route = find_route(server, path, error);
     if (!route)
         return false;
-    bool is_answered = ++server->active <= server->max_clients
-                           ? exchange_run(exchange, route, server->context, error)
+    bool is_answered = ++server->active <= server->options.max_clients
+                           ? exchange_run(exchange, route, server->options.context, error)
                            : fail_as(error, ERROR_BUSY,
                                      "the daemon is answering its limit of %u clients. Try again.",
-                                     server->max_clients);
+                                     server->options.max_clients);
     /* Before the client sees the end, since it may ask again at once. */
     server->active--;
     return is_answered;
@@ -115,17 +111,7 @@ static bool is_unix_socket(int fd)
 HttpServer *http_server_new(int listener, const HttpOptions *options, GError **error)
 {
     HttpServer *server = g_new(HttpServer, 1);
-    *server = (HttpServer){
-        .routes = g_ptr_array_new(),
-        .context = options->context,
-        .checks_host = !is_unix_socket(listener),
-        .allowed_hosts = g_strdupv((char **)options->allowed_hosts),
-        .max_clients = options->max_clients,
-    };
-    for (size_t i = 0; i < options->route_count; i++)
-        if (options->routes[i])
-            g_ptr_array_add(server->routes, (void *)options->routes[i]);
-
+    *server = (HttpServer){.options = *options, .checks_host = !is_unix_socket(listener)};
     struct MHD_OptionItem settings[] = {
         {MHD_OPTION_LISTEN_SOCKET, listener, NULL},
         {MHD_OPTION_CONNECTION_LIMIT, (intptr_t)options->max_clients * CONNECTIONS_PER_CLIENT,
@@ -150,7 +136,5 @@ void http_server_free(HttpServer *server)
     if (!server)
         return;
     g_clear_pointer(&server->daemon, MHD_stop_daemon);
-    g_ptr_array_unref(server->routes);
-    g_strfreev(server->allowed_hosts);
     g_free(server);
 }

@@ -37,9 +37,9 @@ typedef struct {
     bool (*handle)(Request *request, void *context, GError **error);
 } Route;
 
+/* What it points to must outlive the server. */
 typedef struct {
-    const Route *const *routes; /* NULL ones are skipped; the rest outlive the server */
-    size_t route_count;
+    const Route *const *routes; /* NULL-terminated */
     void *context;
     unsigned max_clients;
     /* For TCP: Host must be an IP address, localhost or one of these. NULL-terminated, or NULL. */
@@ -53,6 +53,8 @@ void http_server_free(HttpServer *server);
 
 /* The last value given, or NULL. */
 const char *request_get(const Request *request, const char *name);
+/* Off unless it is given. */
+bool request_get_switch(const Request *request, const char *name, bool *on, GError **error);
 /* Every value given, or NULL for none. */
 GStrv request_get_all(const Request *request, const char *name);
 /* Returns false as soon as the client is gone. With 0 it only checks. */

@@ -12,11 +12,8 @@
 /* Every route's context. */
 typedef struct {
     ControlSources sources;
-    char *cgroup;
-    int64_t max_capture_ns;
+    const ControlOptions *options;
     int64_t started_ns; /* monotonic */
-
-    char *spool_dir; /* or NULL */
 
     /* Held while a copy of the open window is decoded, so that there is one at a time. */
     GMutex peek_lock;
@@ -34,9 +31,6 @@ json_t *status_collect(Backend *backend);
 #define VIEW_PARAMETERS                                                                            \
     "format type service where by reverse focus ignore rename max-nodes show-idle"
 
-/* These two take over the reference. */
-void answer_bytes(Request *request, GBytes *bytes);
-void answer_json(Request *request, json_t *value);
 /* Unlike json_string, takes any bytes. */
 json_t *json_text(const char *text);
 /* The view that the parameters ask for, pprof by default. Sets the content type to match. Nothing

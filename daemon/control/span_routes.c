@@ -25,17 +25,6 @@ static OpenWindow peek(const ControlSources *sources)
     return (OpenWindow){capture_peek_window(sources->capture), newest};
 }
 
-static bool parse_depth(const Request *request, ReadDepth *depth, GError **error)
-{
-    bool full = false;
-    const char *text = request_get(request, "full");
-    if (text && !parse_switch(text, &full, error))
-        return false;
-    if (full)
-        *depth = READ_FULLY;
-    return true;
-}
-
 /* One request's way through the windows. */
 typedef struct Walk Walk;
 struct Walk {
@@ -63,11 +52,13 @@ static bool walk_span(Walk *walk, ReadDepth depth, GError **error)
 {
     const Request *request = walk->request;
     Span *span = &walk->span;
-    *span = (Span){.history = walk->backend->sources.history, .depth = depth};
-    if (!parse_depth(request, &span->depth, error) ||
+    bool is_full;
+    if (!request_get_switch(request, "full", &is_full, error) ||
         !parse_span(request_get(request, "since"), request_get(request, "until"), realtime_ns(),
                     &span->since_ns, &span->until_ns, error))
         return false;
+    span->history = walk->backend->sources.history;
+    span->depth = is_full ? READ_FULLY : depth;
 
     OpenWindow open = {0};
     if (needs_open_window(&walk->backend->sources, span->until_ns)) {
@@ -220,7 +211,8 @@ static bool answer_timeline(Request *request, void *backend, GError **error)
 
 static bool answer_page(Request *request, G_GNUC_UNUSED void *backend, G_GNUC_UNUSED GError **error)
 {
-    answer_bytes(request, timeline_page());
+    g_autoptr(GBytes) page = timeline_page();
+    fwrite(g_bytes_get_data(page, NULL), 1, g_bytes_get_size(page), request->out);
     return true;
 }
 

@@ -179,7 +179,9 @@ json_t *status_collect(Backend *backend)
 
 static bool answer_status(Request *request, void *backend, G_GNUC_UNUSED GError **error)
 {
-    answer_json(request, status_collect(backend));
+    json_auto_t *status = status_collect(backend);
+    json_dumpf(status, request->out, JSON_COMPACT | JSON_REAL_PRECISION(10));
+    fputc('\n', request->out);
     return true;
 }
 

@@ -91,10 +91,10 @@ static bool answer_targets(Request *request, void *context, GError **error)
     if (!mount)
         return fail_as(error, ERROR_NOT_FOUND,
                        "this host has no cgroup v2 mount, so services are named by executable.");
-    g_autofree char *folder = realpath(backend->cgroup ?: mount, NULL);
+    g_autofree char *folder = realpath(backend->options->cgroup ?: mount, NULL);
     if (!folder || !g_str_has_prefix(folder, mount))
         return fail_as(error, ERROR_NOT_FOUND, "the cgroup %s is not under %s.",
-                       backend->cgroup ?: "/", mount);
+                       backend->options->cgroup ?: "/", mount);
 
     g_autofree char *top = g_build_filename("/", folder + strlen(mount), NULL);
     g_autoptr(Targets) targets = capture_targets(backend->sources.capture);
