@@ -140,13 +140,13 @@ class Cgroup:
 class Daemon:
     """`smolder daemon` on one cgroup, with its files in `folder`."""
 
-    def __init__(self, folder, cgroup, *flags, config="", **options):
+    def __init__(self, folder, cgroup, *flags, config="", program=SMOLDER, **options):
         self.socket = folder / "sock"
         self.state = folder / "state"
         self.config = folder / "smolder.conf"
         self.log_path = folder / "daemon.log"
         self.config.write_text(config)
-        command = [SMOLDER, "daemon", "-c", self.config, "--socket", self.socket,
+        command = [program, "daemon", "-c", self.config, "--socket", self.socket,
                    "--state-dir", self.state, "--cgroup", cgroup.path, *flags]
         with open(self.log_path, "ab") as log:
             self.process = subprocess.Popen([str(word) for word in command], stderr=log, **options)
