@@ -10,6 +10,8 @@
 #include "base/text.h"
 #include "report/timeline_page.h"
 
+#define CHUNK_BYTES (32 * KIB)
+
 Exchange exchange_make(struct MHD_Connection *connection, const char *method, const char *version)
 {
     return (Exchange){
@@ -167,6 +169,8 @@ bool exchange_run(Exchange *exchange, const Route *route, void *context, GError 
     FILE *out = fopencookie(exchange, "w", (cookie_io_functions_t){.write = send_chunk});
     if (!out)
         return fail_errno(error, "cannot answer the request");
+    char buffer[CHUNK_BYTES];
+    setvbuf(out, buffer, _IOFBF, sizeof buffer);
 
     g_autofree char *caller = describe_caller(exchange->client);
     exchange->request = (Request){parameters, caller, out, .content_type = route->content_type};
