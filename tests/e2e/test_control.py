@@ -159,6 +159,20 @@ def test_clients_that_stall_hold_up_neither_windows_nor_dumps(start_daemon, tmp_
         assert Stacks.parse(stalled[1].read().decode()).total() == 2 * 16 * 700
 
 
+def test_a_stalled_client_is_cut_off_while_its_answer_has_no_disk(start_daemon, cgroup, build):
+    fresh = start_daemon("--interval", "10m")
+    fresh.state.rename(fresh.state.with_name("gone"))
+    spinner = cgroup.start(build("random_tree.c"), 60, 600)
+    with closing(send(fresh, "/v1/capture?duration=3s&frequency=5000&format=folded")) as client:
+        stalled = client.getresponse()
+        spinner.kill()
+        assert get(fresh, "/v1/capture?duration=1ms").status == 429
+        # After 10 s, where any other client has 30.
+        wait_for(lambda: get(fresh, "/v1/capture?duration=1ms").status != 429, "room", timeout=25)
+        with pytest.raises(http.client.IncompleteRead):
+            stalled.read()
+
+
 def test_requests_leave_no_threads_behind(daemon):
     def threads():
         return len(os.listdir(f"/proc/{daemon.process.pid}/task"))
