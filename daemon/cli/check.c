@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "capture/sampler/host.h"
 #include "cli/command.h"
-#include "config/settings.h"
+#include "config/config.h"
 
 typedef struct {
     json_t *results;

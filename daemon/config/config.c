@@ -5,7 +5,6 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "config/file.h"
-#include "config/settings.h"
 
 #define DEFAULT_CONFIG "/etc/smolder/smolder.conf"
 #define MAX_FILE_BYTES (256 * KIB)

@@ -1,24 +1,7 @@
 /* The daemon's configuration: defaults, then the file, then conf.d/ beside it, then flags. */
 #pragma once
 
-#include <jansson.h>
-
-#include "capture/capture.h"
-#include "control/control.h"
-#include "history/history.h"
-#include "push/pusher.h"
-
-/* Each stage's options, ready to use. It owns everything that they point to, but capture.targets,
- * which it leaves NULL. */
-typedef struct {
-    CaptureOptions capture;
-    TargetsOptions targets;
-    HistoryOptions history;
-    PushOptions push;
-    ControlOptions control;
-    const char *host_root;
-    GPtrArray *files; /* the paths that were read, in order */
-} Config;
+#include "config/settings.h"
 
 /* Where a configuration comes from. It is kept, because flags still override after a reload. */
 typedef struct {
@@ -43,7 +26,5 @@ json_t *config_to_json(const Config *config);
 /* The keys that differ and take effect only at start, separated by commas; or NULL. */
 char *config_changes_needing_restart(const Config *running, const Config *loaded);
 
-/* The defaults alone, and one text applied over them as if it were the file `path`. */
+/* The defaults alone. */
 Config *config_new(void);
-bool config_read_text(Config *config, const char *path, const char *text, size_t length,
-                      GError **error);

@@ -1,11 +1,9 @@
-/* Gives meaning to a file's sections: the table's, [labels] and [rule TITLE]. */
 #include "config/file.h"
 
 #include <string.h>
 
 #include "base/error.h"
 #include "config/ini.h"
-#include "config/settings.h"
 
 #define LABELS "labels"
 #define RULE "rule"

@@ -2,7 +2,24 @@
  * A key is unique among all sections, because it is also the name of a flag. */
 #pragma once
 
-#include "config/config.h"
+#include <jansson.h>
+
+#include "capture/capture.h"
+#include "control/control.h"
+#include "history/history.h"
+#include "push/pusher.h"
+
+/* Each stage's options, ready to use. It owns everything that they point to, but capture.targets,
+ * which it leaves NULL. */
+typedef struct {
+    CaptureOptions capture;
+    TargetsOptions targets;
+    HistoryOptions history;
+    PushOptions push;
+    ControlOptions control;
+    const char *host_root;
+    GPtrArray *files; /* the paths that were read, in order */
+} Config;
 
 /* With the C type of the field. */
 typedef enum {

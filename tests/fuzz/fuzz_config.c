@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "config/config.h"
+#include "config/file.h"
 
 int LLVMFuzzerTestOneInput(const char *data, size_t size)
 {

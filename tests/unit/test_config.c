@@ -1,6 +1,7 @@
 #include <string.h>
 
-#include "config/settings.h"
+#include "config/config.h"
+#include "config/file.h"
 
 static Config *parse(const char *text)
 {

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "config/config.h"
+#include "config/file.h"
 
 #define ID                                                                                         \
     "0123456789ab"                                                                                 \
