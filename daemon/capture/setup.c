@@ -8,39 +8,12 @@ SymbolizerOptions setup_symbolizer_options(const Budget *budget, const CaptureOp
     return symbolizer;
 }
 
-static int64_t last_use(uint32_t file, void *tables)
-{
-    return files_last_use(((Tables *)tables)->files, file);
-}
-
-static void publish(uint32_t file, uint32_t place, void *tables)
-{
-    files_set_table(((Tables *)tables)->files, file, place);
-}
-
-static void wait_for_sampler(void *tables)
-{
-    sampler_wait(((Tables *)tables)->sampler);
-}
-
-static bool add_slabs(uint32_t first, uint32_t count, void *memory, void *tables)
-{
-    return sampler_add_slabs(((Tables *)tables)->sampler, first, count, memory);
-}
-
-static void remove_slab(uint32_t slab, void *tables)
-{
-    sampler_remove_slab(((Tables *)tables)->sampler, slab);
-}
-
 void setup_tables(Tables *tables, NameSources *sources, const CaptureOptions *options)
 {
     const Budget *budget = &tables->budget;
     SymbolizerOptions symbolizer = setup_symbolizer_options(budget, options);
     tables->files = files_new(tables->sampler, budget);
-    tables->rows =
-        row_pool_new(budget->row_pool, &(RowPoolUser){last_use, publish, wait_for_sampler,
-                                                      add_slabs, remove_slab, tables});
+    tables->rows = row_pool_new(budget->row_pool, tables->sampler, tables->files);
     memory_set_trimmer(ACCOUNT_ROWS, row_pool_trim, tables->rows);
     tables->dictionary = dictionary_new(ACCOUNT_PATHS, budget->epoch_texts);
     tables->services = services_new(tables->sampler, tables->dictionary);

@@ -19,9 +19,11 @@ static void log_burst(const Request *request, const BurstRequest *wanted)
     for (size_t i = 0; i < wanted->burst.pid_count; i++)
         g_string_append_printf(targets, " %d", wanted->burst.pids[i]);
     const Kind *kind = burst_request_kind(wanted);
-    g_message("capturing %s for %s: %g s at %u Hz%s%s.", targets->str, request->caller,
-              (double)wanted->duration_ns / NS_PER_S, wanted->burst.frequency,
-              kind ? ", with --" : "", kind ? kind->flag : "");
+    g_autofree char *with =
+        kind ? g_strdup_printf(", with %c%s", g_ascii_tolower(*kind->title), kind->title + 1)
+             : NULL;
+    g_message("capturing %s for %s: %g s at %u Hz%s.", targets->str, request->caller,
+              (double)wanted->duration_ns / NS_PER_S, wanted->burst.frequency, with ?: "");
 }
 
 static Profile *take_burst(Request *request, void *context, GError **error)

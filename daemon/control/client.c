@@ -8,8 +8,8 @@
 
 #include "base/error.h"
 #include "base/fd.h"
-#include "control/control.h"
 #include "control/http.h"
+#include "control/options.h"
 #include "control/span.h"
 #include "control/window_stream.h"
 #include "format/pprof.h"

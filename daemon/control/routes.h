@@ -4,8 +4,8 @@
 #include <jansson.h>
 #include <stdatomic.h>
 
-#include "control/control.h"
 #include "control/http.h"
+#include "control/options.h"
 #include "control/work.h"
 #include "report/view.h"
 

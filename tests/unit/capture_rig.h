@@ -183,27 +183,13 @@ static inline void rig_open(uint32_t id, int error)
     opener.handle(id, &result, opener.context);
 }
 
-static int64_t rig_last_use(uint32_t file, void *unused G_GNUC_UNUSED)
-{
-    return files_last_use(tables.files, file);
-}
-
-static void rig_publish(uint32_t file, uint32_t place, void *unused G_GNUC_UNUSED)
-{
-    files_set_table(tables.files, file, place);
-}
-
-static void rig_wait(void *unused G_GNUC_UNUSED)
-{
-}
-
-static bool rig_add_slabs(uint32_t first G_GNUC_UNUSED, uint32_t count G_GNUC_UNUSED,
-                          void *memory G_GNUC_UNUSED, void *unused G_GNUC_UNUSED)
+bool sampler_add_slabs(Sampler *fake G_GNUC_UNUSED, uint32_t first G_GNUC_UNUSED,
+                       uint32_t count G_GNUC_UNUSED, void *memory G_GNUC_UNUSED)
 {
     return true;
 }
 
-static void rig_remove_slab(uint32_t slab G_GNUC_UNUSED, void *unused G_GNUC_UNUSED)
+void sampler_remove_slab(Sampler *fake G_GNUC_UNUSED, uint32_t slab G_GNUC_UNUSED)
 {
 }
 
@@ -272,9 +258,7 @@ static inline void rig_start(Limits limits)
     tables.files = files_new(&sampler, &tables.budget);
     g_assert_cmpuint(files_next_wanted(tables.files, 0), ==, FILE_VDSO);
     g_assert_cmpuint(files_next_wanted(tables.files, 0), ==, FILE_NONE);
-    tables.rows =
-        row_pool_new(tables.budget.row_pool, &(RowPoolUser){rig_last_use, rig_publish, rig_wait,
-                                                            rig_add_slabs, rig_remove_slab, NULL});
+    tables.rows = row_pool_new(tables.budget.row_pool, &sampler, tables.files);
     tables.dictionary = dictionary_new(ACCOUNT_PATHS, tables.budget.epoch_texts);
     tables.runtimes = runtimes_new(&(RuntimeSetup){&sampler, .budget = &tables.budget});
 }

@@ -1,39 +1,39 @@
-/* The row pool over plain memory, with a sampler that only keeps count. */
+/* The row pool over plain memory, with files and a sampler that only keep count. */
 #include "base/units.h"
 #include "capture/files/row_pool.h"
 
 #define OWNERS 2000
 #define SLABS 64
 
-typedef struct {
+/* It stands for the files too. */
+struct Sampler {
     int64_t uses[OWNERS];
     uint32_t places[OWNERS];
     bool has_slab[SLABS];
     bool may_be_read; /* a table that has been taken back */
     bool refuses_slabs;
-} Sampler;
+};
 
-static int64_t last_use(uint32_t owner, void *sampler)
+int64_t files_last_use(Files *sampler, uint32_t owner)
 {
     return ((Sampler *)sampler)->uses[owner];
 }
 
-static void publish(uint32_t owner, uint32_t place, void *context)
+void files_set_table(Files *files, uint32_t owner, uint32_t place)
 {
-    Sampler *sampler = context;
+    Sampler *sampler = (Sampler *)files;
     g_assert_true(place == TABLE_NOT_LOADED || !sampler->may_be_read);
     sampler->may_be_read |= place == TABLE_NOT_LOADED;
     sampler->places[owner] = place;
 }
 
-static void wait_for_readers(void *sampler)
+void sampler_wait(Sampler *sampler)
 {
-    ((Sampler *)sampler)->may_be_read = false;
+    sampler->may_be_read = false;
 }
 
-static bool add_slabs(uint32_t first, uint32_t count, void *memory G_GNUC_UNUSED, void *context)
+bool sampler_add_slabs(Sampler *sampler, uint32_t first, uint32_t count, void *memory G_GNUC_UNUSED)
 {
-    Sampler *sampler = context;
     if (sampler->refuses_slabs)
         return false;
     for (uint32_t slab = first; slab < first + count; slab++) {
@@ -43,17 +43,15 @@ static bool add_slabs(uint32_t first, uint32_t count, void *memory G_GNUC_UNUSED
     return true;
 }
 
-static void remove_slab(uint32_t slab, void *context)
+void sampler_remove_slab(Sampler *sampler, uint32_t slab)
 {
-    Sampler *sampler = context;
     g_assert_false(sampler->may_be_read);
     sampler->has_slab[slab] = false;
 }
 
 static RowPool *new_pool(size_t max_bytes, Sampler *sampler)
 {
-    return row_pool_new(max_bytes, &(RowPoolUser){last_use, publish, wait_for_readers, add_slabs,
-                                                  remove_slab, sampler});
+    return row_pool_new(max_bytes, sampler, (Files *)sampler);
 }
 
 static RowPoolOutcome try_add(RowPool *pool, uint32_t owner, size_t bytes)

@@ -3,7 +3,6 @@
 #include <sys/eventfd.h>
 
 #include "base/fd.h"
-#include "base/units.h"
 #include "capture/files/files_private.h"
 #include "capture/sampler/own_maps.h"
 

@@ -5,8 +5,13 @@
  * forgotten is reported again by the next sample that meets it. */
 #pragma once
 
+#include "base/units.h"
 #include "capture/files/opener.h"
 #include "symbolizer/symbolizer.h"
+
+/* A table that has not been needed for this long gives way to anything that could use its memory.
+ */
+#define ROWS_IDLE_AFTER_NS (60 * NS_PER_S)
 
 typedef struct Files Files;
 
@@ -39,6 +44,7 @@ void files_stop_wanting(Files *files);
 void files_set_table(Files *files, uint32_t id, uint32_t table);
 /* Its table could not be built in all that a job is sure of. */
 void files_note_too_big(Files *files, uint32_t id);
+/* When its table was last needed, on the monotonic clock; INT64_MAX if that must stay. */
 int64_t files_last_use(Files *files, uint32_t id);
 
 /* The sampler walks that runtime's frames from now on, unless the facts hold a refusal. */

@@ -1,7 +1,6 @@
 #include <fcntl.h>
 
 #include "base/fd.h"
-#include "base/units.h"
 #include "capture/files/files_private.h"
 
 FileLoan *files_lend(Files *files, uint32_t id)

@@ -2,7 +2,6 @@
 #include <sys/eventfd.h>
 
 #include "capture/files/files_private.h"
-#include "capture/files/row_pool.h"
 
 #define SLOW_FILE_REST_NS (300 * NS_PER_S)
 

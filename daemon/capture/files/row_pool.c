@@ -17,7 +17,8 @@ typedef struct {
 } Extent;
 
 struct RowPool {
-    RowPoolUser user;
+    Sampler *sampler;
+    Files *files;
     uint8_t *memory;
     uint32_t units, slab_count;
     _Atomic uint32_t used_units;
@@ -31,10 +32,11 @@ struct RowPool {
 
 #define LOCK(pool) g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&(pool)->lock)
 
-RowPool *row_pool_new(size_t max_bytes, const RowPoolUser *user)
+RowPool *row_pool_new(size_t max_bytes, Sampler *sampler, Files *files)
 {
     RowPool *pool = g_new0(RowPool, 1);
-    pool->user = *user;
+    pool->sampler = sampler;
+    pool->files = files;
     pool->units = max_bytes / UNIT_BYTES;
     pool->slab_count = ROW_SLABS_FOR(pool->units);
     pool->memory = pages_reserve(pool->slab_count * ROW_SLAB_BYTES);
@@ -65,8 +67,7 @@ static Extent *extent_at(const RowPool *pool, guint index)
 static void ask_last_uses(RowPool *pool)
 {
     for (guint i = 0; i < pool->extents->len; i++)
-        extent_at(pool, i)->last_use =
-            pool->user.last_use(extent_at(pool, i)->owner, pool->user.context);
+        extent_at(pool, i)->last_use = files_last_use(pool->files, extent_at(pool, i)->owner);
 }
 
 /* A run of units, and the extents from `first` on that are in the way. */
@@ -124,12 +125,12 @@ static void evict(RowPool *pool, const Run *run)
 {
     for (uint32_t i = run->first; i < run->first + run->count; i++) {
         const Extent *extent = extent_at(pool, i);
-        pool->user.publish(extent->owner, TABLE_NOT_LOADED, pool->user.context);
+        files_set_table(pool->files, extent->owner, TABLE_NOT_LOADED);
         pool->used_units -= extent->end - extent->start;
     }
     g_array_remove_range(pool->extents, run->first, run->count);
     if (run->count)
-        pool->user.wait(pool->user.context);
+        sampler_wait(pool->sampler);
 }
 
 static void remove_empty_slabs(RowPool *pool)
@@ -137,7 +138,7 @@ static void remove_empty_slabs(RowPool *pool)
     for (uint32_t slab = 0; slab < pool->slab_count; slab++) {
         if (!pool->has_slab[slab] || survey_slab(pool, slab).count)
             continue;
-        pool->user.remove_slab(slab, pool->user.context);
+        sampler_remove_slab(pool->sampler, slab);
         g_rw_lock_writer_lock(&pool->contents);
         pages_renew(pool->memory + slab * ROW_SLAB_BYTES, ROW_SLAB_BYTES);
         g_rw_lock_writer_unlock(&pool->contents);
@@ -150,8 +151,7 @@ static bool add_slabs(RowPool *pool, uint32_t first, uint32_t count, Lease *job)
 {
     size_t bytes = count * ROW_SLAB_BYTES;
     if (job->bytes < bytes ||
-        !pool->user.add_slabs(first, count, pool->memory + first * ROW_SLAB_BYTES,
-                              pool->user.context))
+        !sampler_add_slabs(pool->sampler, first, count, pool->memory + first * ROW_SLAB_BYTES))
         return false;
     lease_hand_over(job, &pool->lease, pool->lease.bytes + bytes);
     memset(pool->has_slab + first, true, count);
@@ -180,7 +180,7 @@ static void fill(RowPool *pool, const Run *run, uint32_t owner, GBytes *table)
     Extent extent = {run->start, run->end, owner, monotonic_ns()};
     g_array_insert_val(pool->extents, run->first, extent);
     pool->used_units += run->end - run->start;
-    pool->user.publish(owner, run->start, pool->user.context);
+    files_set_table(pool->files, owner, run->start);
 }
 
 RowPoolOutcome row_pool_add(RowPool *pool, uint32_t owner, GBytes *table, Lease *job)

@@ -3,32 +3,12 @@
  */
 #pragma once
 
-#include "base/lease.h"
-#include "base/units.h"
-#include "bpf/shared.h"
-
-/* A table that has not been needed for this long gives way to anything that could use its memory.
- */
-#define ROWS_IDLE_AFTER_NS (60 * NS_PER_S)
+#include "capture/files/files.h"
 
 typedef struct RowPool RowPool;
 
-/* What the pool needs of the sampler. A table has an owner, which is its file. */
-typedef struct {
-    /* When the table was last needed, on the monotonic clock; INT64_MAX if it must stay. */
-    int64_t (*last_use)(uint32_t owner, void *context);
-    /* Tells where the table is, or TABLE_NOT_LOADED. */
-    void (*publish)(uint32_t owner, uint32_t place, void *context);
-    /* Returns once no table that has been taken back is being read. */
-    void (*wait)(void *context);
-    /* Puts that many new slabs at `memory`, all or none. */
-    bool (*add_slabs)(uint32_t first, uint32_t count, void *memory, void *context);
-    /* The pool unmaps it. */
-    void (*remove_slab)(uint32_t slab, void *context);
-    void *context;
-} RowPoolUser;
-
-RowPool *row_pool_new(size_t max_bytes, const RowPoolUser *user);
+/* A table's owner is its file, which is told where the table is, or that it is gone. */
+RowPool *row_pool_new(size_t max_bytes, Sampler *sampler, Files *files);
 void row_pool_free(RowPool *pool);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(RowPool, row_pool_free)
 

@@ -1,6 +1,5 @@
 #include "capture/files/table_loader.h"
 
-#include "base/units.h"
 #include "capture/runtimes/runtimes.h"
 
 /* Rarely run programs are met for hours, and starting the child costs more than most tables. */

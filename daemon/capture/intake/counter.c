@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "base/pages.h"
-#include "profile/spill.h"
+#include "capture/intake/spill.h"
 
 #define WAYS 8
 #define BUFFER_ENTRIES 128

@@ -1,10 +1,10 @@
 #include "capture/kinds/kinds.h"
 
-#include "capture/kinds/off_cpu.h"
 #include "capture/sampler/sampler_private.h"
 
 /* The timers that drive it are each stream's own. */
 static const KindDriver CPU_DRIVER = {0};
+extern const KindDriver OFF_CPU_DRIVER;
 
 const KindDriver *const KIND_DRIVERS[KIND_COUNT] = {
     [KIND_CPU] = &CPU_DRIVER,

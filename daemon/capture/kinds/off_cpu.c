@@ -1,6 +1,6 @@
-#include "capture/kinds/off_cpu.h"
-
+/* Time off the CPU. bpf/kinds/off_cpu.h says how it is counted. */
 #include "bpf/kinds/off_cpu_shared.h"
+#include "capture/kinds/kinds.h"
 #include "capture/sampler/sampler_private.h"
 
 /* Each sleeper sends a copy of its stack, and each wait takes a place in the kernel's counts. */

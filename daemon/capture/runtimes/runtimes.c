@@ -1,8 +1,8 @@
 #include "capture/runtimes/runtimes.h"
 
 #include "base/text.h"
-#include "capture/runtimes/perf_map/perf_map.h"
-#include "capture/runtimes/python/python.h"
+
+extern const Runtime PYTHON_RUNTIME, PERF_MAP_RUNTIME;
 
 const Runtime *const RUNTIMES[RUNTIME_COUNT] = {
     [RUNTIME_PYTHON] = &PYTHON_RUNTIME,

@@ -42,7 +42,7 @@ void sampler_drain(Sampler *sampler, CountHandler handle, void *context,
 /* All the ticks of a stream since the program was loaded. */
 uint64_t sampler_ticks(Sampler *sampler, enum stream stream);
 
-/* The row pool's slabs, as a RowPoolUser has them. */
+/* Puts that many new slabs of the row pool at `memory`, all or none. The pool unmaps them. */
 bool sampler_add_slabs(Sampler *sampler, uint32_t first, uint32_t count, void *memory);
 void sampler_remove_slab(Sampler *sampler, uint32_t slab);
 

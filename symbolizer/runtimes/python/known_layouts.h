@@ -1,7 +1,5 @@
-/* Written by scripts/python_layouts.py from each version's headers. Do not edit. */
+/* For layouts.c. Written by scripts/python_layouts.py from each version's headers: do not edit. */
 #pragma once
-
-#include "symbolizer/runtimes/python/layouts.h"
 
 // clang-format off
 static const KnownLayout KNOWN_LAYOUTS[] = {

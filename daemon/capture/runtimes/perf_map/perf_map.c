@@ -1,7 +1,7 @@
-#include "capture/runtimes/perf_map/perf_map.h"
-
+/* Generated code that a perf map or a jitdump file names: the step runtime of last resort. */
 #include "capture/runtimes/perf_map/jit_frames.h"
 #include "capture/runtimes/perf_map/tidy.h"
+#include "capture/runtimes/runtime.h"
 
 #define JIT_MODULE "[jit]"
 #define ANONYMOUS_MODULE "[anon]"

@@ -1,7 +1,7 @@
-#include "capture/runtimes/python/python.h"
-
+/* CPython, a chain runtime. bpf/runtimes/python.h reads its frames. */
 #include "bpf/runtimes/python_shared.h"
 #include "capture/runtimes/python/code.h"
+#include "capture/runtimes/runtime.h"
 
 #define MODULE "[python]"
 

@@ -1,4 +1,4 @@
-#include "profile/spill.h"
+#include "capture/intake/spill.h"
 
 #include <errno.h>
 #include <fcntl.h>
