@@ -5,8 +5,6 @@
 #include <lzma.h>
 #include <zlib.h>
 
-#include "symbolizer/unwind/image.h"
-
 #define CRC_STEP ((size_t)1 << 20)
 
 typedef struct {
@@ -22,7 +20,7 @@ static uint32_t checksum(ElfFile *file)
 {
     uint32_t crc = 0;
     for (size_t at = 0; at < file->size; at += CRC_STEP) {
-        crc = crc32(crc, (const Bytef *)file->image + at, MIN(CRC_STEP, file->size - at));
+        crc = crc32(crc, (const Bytef *)file->bytes + at, MIN(CRC_STEP, file->size - at));
         elf_file_note_read(file, CRC_STEP);
     }
     return crc;
@@ -79,7 +77,7 @@ ElfFile *debug_file_find(ElfFile *subject, FileOpener open_file, Lack *lack)
     Search search = {open_file, subject->build_id, .lack = LACK_SYMBOLS};
     try_build_id(&search);
 
-    const char *link = dwelf_elf_gnu_debuglink(subject->elf, &search.crc);
+    const char *link = dwelf_elf_gnu_debuglink(subject->image.elf, &search.crc);
     search.has_crc = link != NULL;
     if (link && !strchr(link, '/')) {
         try_place(&search, PLACE_ROOT, "", link);
@@ -91,14 +89,9 @@ ElfFile *debug_file_find(ElfFile *subject, FileOpener open_file, Lack *lack)
     return search.found;
 }
 
-static Bytes read_section(ElfFile *file, const char *name)
-{
-    return image_section(&(Image){.elf = file->elf}, name).bytes;
-}
-
 ElfFile *debug_file_find_shared(ElfFile *owner, FileOpener open_file)
 {
-    Bytes link = read_section(owner, ".gnu_debugaltlink");
+    Bytes link = image_section(&owner->image, ".gnu_debugaltlink").bytes;
     const char *path = bytes_string(&link, PATH_MAX);
     if (link.failed)
         return NULL;
@@ -117,7 +110,7 @@ ElfFile *debug_file_find_shared(ElfFile *owner, FileOpener open_file)
 
 ElfFile *debug_file_unpack(ElfFile *subject, size_t max_bytes)
 {
-    Bytes packed = read_section(subject, ".gnu_debugdata");
+    Bytes packed = image_section(&subject->image, ".gnu_debugdata").bytes;
     lzma_stream stream = {.next_in = packed.at, .avail_in = packed.left};
     if (!packed.left || lzma_stream_decoder(&stream, UINT64_MAX, 0) != LZMA_OK)
         return NULL;

@@ -29,17 +29,16 @@ static bool is_needed(const char *kind)
     return g_strv_contains(KINDS, kind);
 }
 
-static uint64_t unpacked_size(ElfFile *file, Elf_Scn *section, const GElf_Shdr *header,
-                              const char *name)
+static uint64_t unpacked_size(const ElfFile *file, const Section *section)
 {
     GElf_Chdr compression;
-    if (header->sh_flags & SHF_COMPRESSED)
-        return gelf_getchdr(section, &compression) ? compression.ch_size : 0;
+    if (section->header.sh_flags & SHF_COMPRESSED)
+        return gelf_getchdr(section->handle, &compression) ? compression.ch_size : 0;
 
     /* The older way: "ZLIB", then the size. */
     uint64_t size = 0;
-    if (name[1] == 'z' && header->sh_offset < file->size - 12)
-        memcpy(&size, file->image + header->sh_offset + 4, sizeof size);
+    if (section->name[1] == 'z' && section->header.sh_offset < file->size - 12)
+        memcpy(&size, file->bytes + section->header.sh_offset + 4, sizeof size);
     return GUINT64_FROM_BE(size);
 }
 
@@ -47,21 +46,19 @@ static uint64_t unpacked_size(ElfFile *file, Elf_Scn *section, const GElf_Shdr *
  * Inflates the others, and takes what they need from `budget`, if that is enough. */
 static bool choose_sections(ElfFile *file, size_t *budget)
 {
-    GElf_Shdr header;
-    const char *name;
-    for (Elf_Scn *section = NULL;
-         file && (section = elf_file_next_section(file, section, &header, &name));) {
-        if (!g_str_has_prefix(name, ".debug_") && !g_str_has_prefix(name, ".zdebug_"))
+    for (Section section = {0}; file && image_next_section(&file->image, &section);) {
+        if (!g_str_has_prefix(section.name, ".debug_") &&
+            !g_str_has_prefix(section.name, ".zdebug_"))
             continue;
-        uint64_t size = unpacked_size(file, section, &header, name);
-        if (is_needed(strchr(name, '_') + 1)) {
+        uint64_t size = unpacked_size(file, &section);
+        if (is_needed(strchr(section.name, '_') + 1)) {
             if (size > *budget)
                 return false;
             *budget -= size;
-            elf_file_inflate(file, section, &header);
+            elf_file_inflate(file, &section);
         } else if (size > 0) {
-            header.sh_type = SHT_NOBITS;
-            gelf_update_shdr(section, &header);
+            section.header.sh_type = SHT_NOBITS;
+            gelf_update_shdr(section.handle, &section.header);
         }
     }
     return true;
@@ -80,7 +77,7 @@ G_NORETURN static void out_of_memory(void)
 
 static Dwarf *begin(ElfFile *file)
 {
-    Dwarf *dwarf = file ? dwarf_begin_elf(file->elf, DWARF_C_READ, NULL) : NULL;
+    Dwarf *dwarf = file ? dwarf_begin_elf(file->image.elf, DWARF_C_READ, NULL) : NULL;
     if (dwarf)
         dwarf_new_oom_handler(dwarf, out_of_memory);
     elf_file_release_pages(file);

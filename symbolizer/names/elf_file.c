@@ -23,8 +23,8 @@ static void find_header_pages(const ElfFile *file, size_t *start, size_t *end)
 {
     size_t page_mask = getpagesize() - 1;
     size_t count = 0;
-    elf_getshdrnum(file->elf, &count);
-    size_t offset = MIN(file->header.e_shoff, file->size);
+    elf_getshdrnum(file->image.elf, &count);
+    size_t offset = MIN(file->image.header.e_shoff, file->size);
     *start = offset & ~page_mask;
     *end = (MIN(offset + count * sizeof(Elf64_Shdr), file->size) + page_mask) & ~page_mask;
 }
@@ -32,8 +32,8 @@ static void find_header_pages(const ElfFile *file, size_t *start, size_t *end)
 static bool holds_its_segments(const ElfFile *file)
 {
     GElf_Phdr segment;
-    for (int i = 0; i < file->header.e_phnum; i++) {
-        if (!gelf_getphdr(file->elf, i, &segment))
+    for (int i = 0; i < file->image.header.e_phnum; i++) {
+        if (!gelf_getphdr(file->image.elf, i, &segment))
             return false;
         if (segment.p_type == PT_LOAD && (segment.p_flags & PF_X) && segment.p_filesz > 0 &&
             (segment.p_offset > file->size || segment.p_filesz > file->size - segment.p_offset))
@@ -52,12 +52,13 @@ char *elf_file_format_build_id(const uint8_t *bytes, size_t length)
 
 static bool parse(ElfFile *file, GError **error)
 {
-    if (file->size < SELFMAG || memcmp(file->image, ELFMAG, SELFMAG) != 0)
+    if (file->size < SELFMAG || memcmp(file->bytes, ELFMAG, SELFMAG) != 0)
         return refuse(error, "it is not an ELF file");
 
     elf_version(EV_CURRENT);
-    file->elf = elf_memory(file->image, file->size);
-    if (!file->elf || !gelf_getehdr(file->elf, &file->header))
+    Elf *elf = elf_memory(file->bytes, file->size);
+    image_init(&file->image, elf);
+    if (!gelf_getehdr(elf, &file->image.header))
         return refuse(error, "its ELF header is corrupt");
     if (!holds_its_segments(file))
         return refuse(error, "it is truncated, or its program headers are corrupt");
@@ -66,24 +67,24 @@ static bool parse(ElfFile *file, GError **error)
         /* Decompressing a section rewrites its header. */
         size_t start, end;
         find_header_pages(file, &start, &end);
-        mprotect(file->image + start, end - start, PROT_READ | PROT_WRITE);
+        mprotect(file->bytes + start, end - start, PROT_READ | PROT_WRITE);
     }
     const void *build_id = NULL;
-    ssize_t length = dwelf_elf_gnu_build_id(file->elf, &build_id);
+    ssize_t length = dwelf_elf_gnu_build_id(elf, &build_id);
     file->build_id = elf_file_format_build_id(build_id, MAX(length, 0));
     return true;
 }
 
-static ElfFile *take_image(void *image, size_t size, bool mapped, GError **error)
+static ElfFile *take_bytes(void *bytes, size_t size, bool mapped, GError **error)
 {
     g_autoptr(ElfFile) file = g_new(ElfFile, 1);
-    *file = (ElfFile){.image = image, .size = size, .mapped = mapped};
+    *file = (ElfFile){.bytes = bytes, .size = size, .mapped = mapped};
     return parse(file, error) ? g_steal_pointer(&file) : NULL;
 }
 
-ElfFile *elf_file_take_memory(void *image, size_t size, GError **error)
+ElfFile *elf_file_take_memory(void *bytes, size_t size, GError **error)
 {
-    return take_image(image, size, false, error);
+    return take_bytes(bytes, size, false, error);
 }
 
 ElfFile *elf_file_take(int fd, GError **error)
@@ -91,11 +92,11 @@ ElfFile *elf_file_take(int fd, GError **error)
     int code = -fd;
     if (fd >= 0) {
         off_t size = lseek(fd, 0, SEEK_END);
-        void *image = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
+        void *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
         code = size > 0 ? errno : ENOEXEC;
         close(fd);
-        if (image != MAP_FAILED)
-            return take_image(image, size, true, error);
+        if (bytes != MAP_FAILED)
+            return take_bytes(bytes, size, true, error);
     }
 
     if (code == ENOEXEC)
@@ -110,11 +111,11 @@ void elf_file_free(ElfFile *file)
 {
     if (!file)
         return;
-    elf_end(file->elf);
+    elf_end(file->image.elf);
     if (file->mapped)
-        munmap(file->image, file->size);
+        munmap(file->bytes, file->size);
     else
-        g_free(file->image);
+        g_free(file->bytes);
     g_slist_free_full(file->inflated, g_free);
     g_free(file->build_id);
     g_free(file);
@@ -127,9 +128,9 @@ void elf_file_release_pages(ElfFile *file)
     file->unreleased_bytes = 0;
     size_t start, end;
     find_header_pages(file, &start, &end);
-    madvise(file->image, start, MADV_DONTNEED);
+    madvise(file->bytes, start, MADV_DONTNEED);
     if (end < file->size)
-        madvise(file->image + end, file->size - end, MADV_DONTNEED);
+        madvise(file->bytes + end, file->size - end, MADV_DONTNEED);
 }
 
 void elf_file_note_read(ElfFile *file, size_t bytes)
@@ -139,24 +140,13 @@ void elf_file_note_read(ElfFile *file, size_t bytes)
         elf_file_release_pages(file);
 }
 
-Elf_Scn *elf_file_next_section(ElfFile *file, Elf_Scn *section, GElf_Shdr *header,
-                               const char **name)
-{
-    size_t names;
-    section = elf_nextscn(file->elf, section);
-    if (!section || !gelf_getshdr(section, header) || elf_getshdrstrndx(file->elf, &names) != 0)
-        return NULL;
-    *name = elf_strptr(file->elf, names, header->sh_name) ?: "";
-    return section;
-}
-
-void elf_file_inflate(ElfFile *file, Elf_Scn *section, GElf_Shdr *header)
+void elf_file_inflate(ElfFile *file, Section *section)
 {
     GElf_Chdr packing;
-    if (!gelf_getchdr(section, &packing) || packing.ch_type != ELFCOMPRESS_ZLIB)
+    if (!gelf_getchdr(section->handle, &packing) || packing.ch_type != ELFCOMPRESS_ZLIB)
         return;
-    Elf_Data *raw = elf_rawdata(section, NULL), *data = elf_getdata(section, NULL);
-    size_t skip = gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT);
+    Elf_Data *raw = elf_rawdata(section->handle, NULL), *data = elf_getdata(section->handle, NULL);
+    size_t skip = gelf_fsize(file->image.elf, ELF_T_CHDR, 1, EV_CURRENT);
     g_autofree void *plain = g_try_malloc(packing.ch_size);
     struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
     if (raw && plain && inflater &&
@@ -165,8 +155,8 @@ void elf_file_inflate(ElfFile *file, Elf_Scn *section, GElf_Shdr *header)
         /* Which of the two libdw reads depends on its version. */
         raw->d_buf = data->d_buf = plain;
         raw->d_size = data->d_size = packing.ch_size;
-        header->sh_flags &= ~SHF_COMPRESSED;
-        gelf_update_shdr(section, header);
+        section->header.sh_flags &= ~SHF_COMPRESSED;
+        gelf_update_shdr(section->handle, &section->header);
         file->inflated = g_slist_prepend(file->inflated, g_steal_pointer(&plain));
     }
     libdeflate_free_decompressor(inflater);
@@ -174,11 +164,8 @@ void elf_file_inflate(ElfFile *file, Elf_Scn *section, GElf_Shdr *header)
 
 bool elf_file_has_section(ElfFile *file, const char *name)
 {
-    GElf_Shdr header;
-    const char *found;
-    for (Elf_Scn *section = NULL;
-         (section = elf_file_next_section(file, section, &header, &found));)
-        if (g_str_equal(found, name) && header.sh_type != SHT_NOBITS)
+    for (Section section = {0}; image_next_section(&file->image, &section);)
+        if (g_str_equal(section.name, name) && section.header.sh_type != SHT_NOBITS)
             return true;
     return false;
 }

@@ -1,16 +1,12 @@
 /* An ELF file, mapped so that it takes memory only where it is being read. */
 #pragma once
 
-#include <gelf.h>
-#include <glib.h>
-#include <stdbool.h>
-#include <stdint.h>
+#include "symbolizer/unwind/image.h"
 
 typedef struct {
-    Elf *elf;
-    GElf_Ehdr header;
+    Image image;    /* without segments if there is nothing to load */
     char *build_id; /* hex, or "" */
-    char *image;
+    char *bytes;
     size_t size;
     bool mapped;
     size_t unreleased_bytes;
@@ -19,8 +15,8 @@ typedef struct {
 
 /* Closes `fd`, which may instead be a negated errno. Errors are SYMBOLIZER_ERROR. */
 ElfFile *elf_file_take(int fd, GError **error);
-/* Takes `image`, which came from g_malloc. */
-ElfFile *elf_file_take_memory(void *image, size_t size, GError **error);
+/* Takes `bytes`, which came from g_malloc. */
+ElfFile *elf_file_take_memory(void *bytes, size_t size, GError **error);
 void elf_file_free(ElfFile *file);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ElfFile, elf_file_free)
 
@@ -38,9 +34,6 @@ char *elf_file_format_build_id(const uint8_t *bytes, size_t length);
 bool elf_file_has_section(ElfFile *file, const char *name);
 bool elf_file_has_dwarf(ElfFile *file);
 
-/* The section after `section`, or the first one after NULL; with its header and name. */
-Elf_Scn *elf_file_next_section(ElfFile *file, Elf_Scn *section, GElf_Shdr *header,
-                               const char **name);
 /* Turns a section that is compressed with zlib into a plain one, three times as fast as libelf
  * would. Leaves any other, or a corrupt one, as it is. */
-void elf_file_inflate(ElfFile *file, Elf_Scn *section, GElf_Shdr *header);
+void elf_file_inflate(ElfFile *file, Section *section);

@@ -16,17 +16,16 @@ typedef struct {
 #define PAIR_BYTES 8
 
 /* Only the layout that every linker writes. */
-static bool open_index(Index *index, Elf *elf)
+static bool open_index(Index *index, const Image *image)
 {
     const uint8_t layout[] = {1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
                               DW_EH_PE_datarel | DW_EH_PE_sdata4};
-    Image image;
-    if (!image_init(&image, elf) || !image.eh_frame_hdr)
+    if (!image->eh_frame_hdr)
         return false;
-    Bytes header = image_at(&image, image.eh_frame_hdr);
-    *index = (Index){image.eh_frame_hdr,
+    Bytes header = image_at(image, image->eh_frame_hdr);
+    *index = (Index){image->eh_frame_hdr,
                      bytes_slice(header, 12, bytes_uint_at(header, 8, 4) * PAIR_BYTES),
-                     cfi_eh_frame(&image)};
+                     cfi_eh_frame(image)};
     return bytes_start_with(header, layout, sizeof layout) && !index->pairs.failed;
 }
 
@@ -52,7 +51,7 @@ void entries_find(ElfFile *file, const uint64_t *addresses, size_t count, Entry 
 {
     /* The index spares us reading every entry of a large library, window after window. */
     Index index;
-    if (!elf_file_has_section(file, ".debug_frame") && open_index(&index, file->elf)) {
+    if (!elf_file_has_section(file, ".debug_frame") && open_index(&index, &file->image)) {
         for (size_t i = 0; i < count; i++) {
             entries[i] = search_index(&index, addresses[i]);
             elf_file_note_read(file, ELF_FILE_TOUCH);
@@ -61,7 +60,7 @@ void entries_find(ElfFile *file, const uint64_t *addresses, size_t count, Entry 
     }
 
     g_autofree uint64_t *starts = g_new(uint64_t, count);
-    rows_find_entries(file->elf, addresses, count, starts);
+    rows_find_entries(file->image.elf, addresses, count, starts);
     elf_file_release_pages(file);
     for (size_t i = 0; i < count; i++)
         entries[i] = (Entry){starts[i], addresses[i] + 1};

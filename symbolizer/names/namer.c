@@ -2,7 +2,6 @@
 
 #include "symbolizer/bisect.h"
 #include "symbolizer/names/resolve.h"
-#include "symbolizer/unwind/image.h"
 
 /* Lines take far more room than symbols, so they may fill only a part of the cache. */
 #define LINES_SHARE 7
@@ -123,15 +122,13 @@ static File *recall(Namer *namer, uint64_t id)
     return file;
 }
 
-static GArray *read_extents(ElfFile *subject, bool by_address)
+static GArray *read_extents(const Image *image, bool by_address)
 {
     GArray *extents = g_array_new(false, false, sizeof(Extent));
     if (by_address)
         return g_array_append_vals(extents, &(Extent){.size = UINT64_MAX}, 1);
-    Image image;
-    image_init(&image, subject->elf);
-    for (const Segment *segment = image.segments; segment < image.segments + image.segment_count;
-         segment++) {
+    for (size_t i = 0; i < image->segment_count; i++) {
+        const Segment *segment = &image->segments[i];
         Extent extent = {segment->offset, segment->region.bytes.left, segment->region.address};
         /* Segments may share bytes of the file, and a sample was in the executable one. */
         g_array_insert_val(extents, segment->executable ? 0 : extents->len, extent);
@@ -146,7 +143,7 @@ static File *remember(Namer *namer, const NamesRequest *request, ElfFile *subjec
         .id = request->file_id,
         .link = {.data = file},
         .build_id = g_strdup(subject->build_id),
-        .extents = read_extents(subject, request->by_address),
+        .extents = read_extents(&subject->image, request->by_address),
         .known = known_names_new(namer->options.full_names),
         .created = g_get_monotonic_time(),
     };

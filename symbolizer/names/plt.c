@@ -1,7 +1,6 @@
 #include "symbolizer/names/plt.h"
 
 #include "symbolizer/names/symbols.h"
-#include "symbolizer/unwind/image.h"
 
 #define MAX_TABLES 8
 #define ARM64_MAX_STUB 24
@@ -18,17 +17,16 @@ Plt *plt_new(ElfFile *file)
 {
     Plt *plt = g_new0(Plt, 1);
     plt->file = file;
-    if (file->header.e_ident[EI_CLASS] != ELFCLASS64)
+    if (file->image.header.e_ident[EI_CLASS] != ELFCLASS64)
         return plt;
 
-    Bytes all = {(const uint8_t *)file->image, file->size, false};
-    GElf_Shdr header;
-    const char *name;
-    for (Elf_Scn *section = NULL; plt->table_count < MAX_TABLES &&
-                                  (section = elf_file_next_section(file, section, &header, &name));)
-        if (g_str_has_prefix(name, ".plt") || g_str_equal(name, ".iplt"))
+    Bytes all = {(const uint8_t *)file->bytes, file->size, false};
+    for (Section section = {0};
+         plt->table_count < MAX_TABLES && image_next_section(&file->image, &section);)
+        if (g_str_has_prefix(section.name, ".plt") || g_str_equal(section.name, ".iplt"))
             plt->tables[plt->table_count++] =
-                (Region){header.sh_addr, bytes_slice(all, header.sh_offset, header.sh_size)};
+                (Region){section.header.sh_addr,
+                         bytes_slice(all, section.header.sh_offset, section.header.sh_size)};
     return plt;
 }
 
@@ -106,13 +104,10 @@ static void read_relocations(Plt *plt)
     symbol_table_open(plt->file, SHT_DYNSYM, &plt->symbols);
     plt->relocations = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free);
 
-    GElf_Shdr header;
-    const char *name;
-    for (Elf_Scn *section = NULL;
-         (section = elf_file_next_section(plt->file, section, &header, &name));) {
-        if (header.sh_type != SHT_RELA || !(header.sh_flags & SHF_ALLOC))
+    for (Section section = {0}; image_next_section(&plt->file->image, &section);) {
+        if (section.header.sh_type != SHT_RELA || !(section.header.sh_flags & SHF_ALLOC))
             continue;
-        Elf_Data *data = elf_getdata(section, NULL);
+        Elf_Data *data = elf_getdata(section.handle, NULL);
         GElf_Rela relocation;
         for (int i = 0; gelf_getrela(data, i, &relocation); i++) {
             elf_file_note_read(plt->file, sizeof relocation);
@@ -140,9 +135,9 @@ bool plt_contains(const Plt *plt, uint64_t address)
 static uint64_t find_slot(const Plt *plt, uint64_t address)
 {
     const Region *table = find_table(plt, address);
-    if (table && plt->file->header.e_machine == EM_X86_64)
+    if (table && plt->file->image.header.e_machine == EM_X86_64)
         return find_slot_x86_64(table, address - table->address);
-    if (table && plt->file->header.e_machine == EM_AARCH64)
+    if (table && plt->file->image.header.e_machine == EM_AARCH64)
         return find_slot_arm64(table, address - table->address);
     return 0;
 }

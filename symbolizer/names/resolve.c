@@ -47,9 +47,8 @@ static void drop_known_queries(Job *job)
 /* Go's table has the same names as its symbols, and its lines cost far less than its DWARF's. */
 static bool add_go_code(Job *job)
 {
-    Image image;
     GoTable table;
-    if (!image_init(&image, job->subject->elf) || !go_table_init(&table, &image))
+    if (!go_table_init(&table, &job->subject->image))
         return false;
 
     bool with_lines = job->options->lines != LINES_UNWANTED;

@@ -15,7 +15,7 @@ static bool finish_table(ElfFile *file, Elf_Data *symbols, const Elf_Data *strin
     const char *last_nul = memrchr(strings->d_buf, '\0', strings->d_size);
     *table = (SymbolTable){
         .symbols = symbols,
-        .count = symbols->d_size / gelf_fsize(file->elf, ELF_T_SYM, 1, EV_CURRENT),
+        .count = symbols->d_size / gelf_fsize(file->image.elf, ELF_T_SYM, 1, EV_CURRENT),
         .strings = strings->d_buf,
         .string_bytes = last_nul ? last_nul - (const char *)strings->d_buf : 0,
     };
@@ -25,10 +25,10 @@ static bool finish_table(ElfFile *file, Elf_Data *symbols, const Elf_Data *strin
 static Elf_Data *read_loaded(ElfFile *file, uint64_t address, uint64_t size, Elf_Type type)
 {
     GElf_Phdr segment;
-    for (int i = 0; gelf_getphdr(file->elf, i, &segment); i++)
+    for (int i = 0; gelf_getphdr(file->image.elf, i, &segment); i++)
         if (segment.p_type == PT_LOAD && address - segment.p_vaddr < segment.p_filesz)
-            return elf_getdata_rawchunk(file->elf, address - segment.p_vaddr + segment.p_offset,
-                                        size, type);
+            return elf_getdata_rawchunk(file->image.elf,
+                                        address - segment.p_vaddr + segment.p_offset, size, type);
     return NULL;
 }
 
@@ -37,7 +37,7 @@ static bool open_from_segment(ElfFile *file, SymbolTable *table)
 {
     Elf_Data *dynamic = NULL;
     GElf_Phdr segment;
-    for (int i = 0; !dynamic && gelf_getphdr(file->elf, i, &segment); i++)
+    for (int i = 0; !dynamic && gelf_getphdr(file->image.elf, i, &segment); i++)
         if (segment.p_type == PT_DYNAMIC)
             dynamic = read_loaded(file, segment.p_vaddr, segment.p_filesz, ELF_T_DYN);
 
@@ -61,11 +61,11 @@ static bool open_from_segment(ElfFile *file, SymbolTable *table)
 
 bool symbol_table_open(ElfFile *file, unsigned type, SymbolTable *table)
 {
-    GElf_Shdr header;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));)
-        if (gelf_getshdr(section, &header) && header.sh_type == type)
-            return finish_table(file, elf_getdata(section, NULL),
-                                elf_getdata(elf_getscn(file->elf, header.sh_link), NULL), table);
+    for (Section section = {0}; image_next_section(&file->image, &section);)
+        if (section.header.sh_type == type)
+            return finish_table(
+                file, elf_getdata(section.handle, NULL),
+                elf_getdata(elf_getscn(file->image.elf, section.header.sh_link), NULL), table);
     return type == SHT_DYNSYM && open_from_segment(file, table);
 }
 

@@ -77,7 +77,7 @@ static GBytes *summarize(ElfFile *file)
     bool has_code = elf_file_has_section(file, ".text");
     GElf_Phdr segment;
     for (int i = 0, n = 0;
-         has_code && n < SUMMARY_MAX_SEGMENTS && gelf_getphdr(file->elf, i, &segment); i++) {
+         has_code && n < SUMMARY_MAX_SEGMENTS && gelf_getphdr(file->image.elf, i, &segment); i++) {
         if (segment.p_type == PT_LOAD && segment.p_flags & PF_X)
             summary->code[n++] = (CodeSegment){segment.p_offset, segment.p_filesz, segment.p_vaddr};
     }
@@ -90,10 +90,10 @@ static GBytes *answer_about_file(WireType type, GError **error)
     if (!file)
         return NULL;
     if (type == WIRE_ROWS)
-        return rows_build(file->elf, error);
+        return rows_build(file->image.elf, error);
     if (type == WIRE_SUMMARY)
         return summarize(file);
-    struct runtime_facts facts = runtime_detect(file->elf);
+    struct runtime_facts facts = runtime_detect(file->image.elf);
     return g_bytes_new(&facts, sizeof(facts));
 }
 

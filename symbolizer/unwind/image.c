@@ -46,43 +46,48 @@ Bytes image_at(const Image *image, uint64_t address)
     return BYTES_FAILED;
 }
 
+bool image_next_section(const Image *image, Section *section)
+{
+    section->handle = elf_nextscn(image->elf, section->handle);
+    if (!section->handle || !gelf_getshdr(section->handle, &section->header))
+        return false;
+    size_t names = SHN_UNDEF;
+    elf_getshdrstrndx(image->elf, &names);
+    section->name = elf_strptr(image->elf, names, section->header.sh_name) ?: "";
+    return true;
+}
+
 Region image_code(const Image *image, const Segment *segment)
 {
     const Region *whole = &segment->region;
     uint64_t start = UINT64_MAX, end = 0;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));) {
-        GElf_Shdr header;
-        if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_EXECINSTR) ||
-            bytes_slice(whole->bytes, header.sh_addr - whole->address, header.sh_size).failed)
+    for (Section section = {0}; image_next_section(image, &section);) {
+        const GElf_Shdr *header = &section.header;
+        if (!(header->sh_flags & SHF_EXECINSTR) ||
+            bytes_slice(whole->bytes, header->sh_addr - whole->address, header->sh_size).failed)
             continue;
-        start = MIN(start, header.sh_addr);
-        end = MAX(end, header.sh_addr + header.sh_size);
+        start = MIN(start, header->sh_addr);
+        end = MAX(end, header->sh_addr + header->sh_size);
     }
     if (start >= end)
         return *whole;
     return (Region){start, bytes_slice(whole->bytes, start - whole->address, end - start)};
 }
 
-static Region read_section(Elf_Scn *section, const GElf_Shdr *header)
+static Region read_section(const Section *section)
 {
-    if (header->sh_flags & SHF_COMPRESSED && elf_compress(section, 0, 0) < 0)
+    if (section->header.sh_flags & SHF_COMPRESSED && elf_compress(section->handle, 0, 0) < 0)
         return (Region){0};
-    const Elf_Data *data = elf_getdata(section, NULL);
+    const Elf_Data *data = elf_getdata(section->handle, NULL);
     if (!data || !data->d_buf)
         return (Region){0};
-    return (Region){header->sh_addr, {data->d_buf, data->d_size, false}};
+    return (Region){section->header.sh_addr, {data->d_buf, data->d_size, false}};
 }
 
 Region image_section(const Image *image, const char *name)
 {
-    size_t names;
-    if (elf_getshdrstrndx(image->elf, &names) < 0)
-        return (Region){0};
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));) {
-        GElf_Shdr header;
-        if (gelf_getshdr(section, &header) &&
-            g_strcmp0(elf_strptr(image->elf, names, header.sh_name), name) == 0)
-            return read_section(section, &header);
-    }
+    for (Section section = {0}; image_next_section(image, &section);)
+        if (g_str_equal(section.name, name))
+            return read_section(&section);
     return (Region){0};
 }

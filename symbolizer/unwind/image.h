@@ -31,11 +31,20 @@ typedef struct {
     bool truncated;
 } Image;
 
+typedef struct {
+    Elf_Scn *handle;
+    GElf_Shdr header;
+    const char *name; /* "" if it has none */
+} Section;
+
 /* False unless `elf` is a little-endian ELF file with something to load. Allocates nothing. */
 bool image_init(Image *image, Elf *elf);
 
 /* From the address to the end of its segment. */
 Bytes image_at(const Image *image, uint64_t address);
+
+/* Moves on to the next section, or from zeros to the first. */
+bool image_next_section(const Image *image, Section *section);
 
 /* The part of an executable segment that sections mark as code; all of it if there are none. */
 Region image_code(const Image *image, const Segment *segment);

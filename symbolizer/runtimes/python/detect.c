@@ -29,13 +29,14 @@ static const char *const NAMES[LANDMARK_COUNT] = {
 /* The address of one that the file does not define is 0. */
 typedef GElf_Sym Landmarks[LANDMARK_COUNT];
 
-static void search_table(Elf *elf, Elf_Scn *table, size_t strings, Landmarks found)
+static void search_table(Elf *elf, const Section *table, Landmarks found)
 {
-    Elf_Data *data = elf_getdata(table, NULL);
+    Elf_Data *data = elf_getdata(table->handle, NULL);
     GElf_Sym symbol;
     for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
-        const char *name =
-            symbol.st_shndx == SHN_UNDEF ? NULL : elf_strptr(elf, strings, symbol.st_name);
+        const char *name = symbol.st_shndx == SHN_UNDEF
+                               ? NULL
+                               : elf_strptr(elf, table->header.sh_link, symbol.st_name);
         if (!name || strncmp(name + (*name == '_'), "Py", 2) != 0)
             continue;
         for (Landmark landmark = 0; landmark < LANDMARK_COUNT; landmark++)
@@ -49,12 +50,11 @@ static void search_table(Elf *elf, Elf_Scn *table, size_t strings, Landmarks fou
 static void find_landmarks(const Image *image, Landmarks found)
 {
     bool has_runtime_section = image_section(image, ".PyRuntime").bytes.left;
-    GElf_Shdr header;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));)
-        if (gelf_getshdr(section, &header) &&
-            (header.sh_type == SHT_DYNSYM ||
-             (header.sh_type == SHT_SYMTAB && has_runtime_section && !found[EVAL_LOOP].st_value)))
-            search_table(image->elf, section, header.sh_link, found);
+    for (Section section = {0}; image_next_section(image, &section);)
+        if (section.header.sh_type == SHT_DYNSYM ||
+            (section.header.sh_type == SHT_SYMTAB && has_runtime_section &&
+             !found[EVAL_LOOP].st_value))
+            search_table(image->elf, &section, found);
 }
 
 /* 0 for all but final releases of 3.9 and later. Py_Version came with 3.11. */
