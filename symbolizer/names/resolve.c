@@ -54,13 +54,12 @@ static bool add_go_code(Job *job)
     bool with_lines = job->options->lines != LINES_UNWANTED;
     for (size_t i = 0; i < job->queries->len; i++) {
         uint64_t address = query_at(job->queries, i)->address;
-        GoLine found[GO_MAX_LINES];
-        SymbolLine lines[GO_MAX_LINES];
-        size_t count = go_table_lines(&table, address, found);
-        for (size_t k = 0; k < count; k++)
-            lines[k] =
-                (SymbolLine){found[k].function, found[k].function, with_lines ? found[k].file : "",
-                             with_lines ? found[k].line : 0};
+        SymbolLine lines[BATCH_MAX_LINES];
+        size_t count = go_table_lines(&table, address, lines);
+        if (!with_lines) {
+            lines->file = "";
+            lines->line = 0;
+        }
         if (count > 0)
             known_names_add(job->known, address, address + 1, lines, with_lines ? count : 1);
         elf_file_note_read(job->subject, ELF_FILE_TOUCH);

@@ -225,13 +225,13 @@ static int32_t value_at(const GoTable *table, const GoFunction *function, uint64
     return -1;
 }
 
-static GoLine line_at(const GoTable *table, const GoFunction *function, uint64_t address)
+static SymbolLine line_at(const GoTable *table, const GoFunction *function, uint64_t address)
 {
     int32_t file = value_at(table, function, RECORD_FILES, address);
     int32_t line = value_at(table, function, RECORD_LINES, address);
     uint64_t slot = (uint64_t)word32(function->record, RECORD_UNIT) + (uint32_t)file;
-    return (GoLine){
-        .function = function->name,
+    return (SymbolLine){
+        .system_name = function->name,
         .file = file < 0 ? "" : string_at(table->files, word32(table->units, slot)),
         .line = MAX(line, 0),
     };
@@ -261,7 +261,7 @@ static bool leave_inlined_call(const GoTable *table, const GoFunction *function,
     return true;
 }
 
-size_t go_table_lines(const GoTable *table, uint64_t address, GoLine lines[GO_MAX_LINES])
+size_t go_table_lines(const GoTable *table, uint64_t address, SymbolLine lines[BATCH_MAX_LINES])
 {
     GoFunction function;
     if (!find_function(table, address, &function))
@@ -275,13 +275,14 @@ size_t go_table_lines(const GoTable *table, uint64_t address, GoLine lines[GO_MA
     if (!*function.name)
         return 0;
 
-    size_t first = GO_MAX_LINES;
+    size_t first = BATCH_MAX_LINES;
     bool inlined;
     do {
-        GoLine *line = &lines[--first];
+        SymbolLine *line = &lines[--first];
         *line = line_at(table, &function, address);
-        inlined = first && leave_inlined_call(table, &function, &address, &line->function);
+        inlined = first && leave_inlined_call(table, &function, &address, &line->system_name);
+        line->function = line->system_name;
     } while (inlined);
-    memmove(lines, lines + first, (GO_MAX_LINES - first) * sizeof(*lines));
-    return GO_MAX_LINES - first;
+    memmove(lines, lines + first, (BATCH_MAX_LINES - first) * sizeof(*lines));
+    return BATCH_MAX_LINES - first;
 }

@@ -9,9 +9,8 @@
  *         count = go_table_lines(&table, address, lines); */
 #pragma once
 
+#include "symbolizer/batch.h"
 #include "symbolizer/unwind/image.h"
-
-#define GO_MAX_LINES 64
 
 typedef struct {
     uint32_t function_count;
@@ -30,12 +29,6 @@ typedef struct {
     Bytes record;
 } GoFunction;
 
-typedef struct {
-    const char *function;
-    const char *file; /* "" if unknown */
-    uint32_t line;
-} GoLine;
-
 /* A value that changes along a function: `value` holds from `start` up to `end`. */
 typedef struct {
     uint64_t start, end;
@@ -51,7 +44,7 @@ bool go_table_init(GoTable *table, const Image *image);
 bool go_table_function(const GoTable *table, uint32_t index, GoFunction *function);
 
 /* The physical function first, then what is inlined into it. Returns 0 outside Go's code. */
-size_t go_table_lines(const GoTable *table, uint64_t address, GoLine lines[GO_MAX_LINES]);
+size_t go_table_lines(const GoTable *table, uint64_t address, SymbolLine lines[BATCH_MAX_LINES]);
 
 /* How far SP is below its value at the function's entry. Call go_run_next() before each use. */
 GoRun go_table_frame_sizes(const GoTable *table, const GoFunction *function);

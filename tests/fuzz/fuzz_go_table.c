@@ -4,7 +4,7 @@
 
 static void look_up(const GoTable *table, uint64_t address, size_t file_size)
 {
-    GoLine lines[GO_MAX_LINES];
+    SymbolLine lines[BATCH_MAX_LINES];
     size_t count = go_table_lines(table, address, lines);
     for (size_t i = 0; i < count; i++)
         g_assert_cmpuint(MAX(strlen(lines[i].function), strlen(lines[i].file)), <, file_size);

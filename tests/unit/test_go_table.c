@@ -8,7 +8,7 @@
 /* As `addr2line -i -f` prints it. */
 static void describe(GString *text, const GoTable *table, uint64_t address)
 {
-    GoLine lines[GO_MAX_LINES];
+    SymbolLine lines[BATCH_MAX_LINES];
     for (size_t i = go_table_lines(table, address, lines); i-- > 0;)
         g_string_append_printf(text, "%s\n%s:%u\n", lines[i].function, lines[i].file,
                                lines[i].line);
