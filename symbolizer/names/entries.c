@@ -3,8 +3,7 @@
 #include <dwarf.h>
 
 #include "symbolizer/bisect.h"
-#include "symbolizer/unwind/cfi.h"
-#include "symbolizer/unwind/rows.h"
+#include "symbolizer/unwind/spans.h"
 
 /* The sorted table in .eh_frame_hdr: pairs of a function's address and its FDE's. */
 typedef struct {
@@ -34,34 +33,34 @@ static uint64_t read_pair(const Index *index, size_t number, size_t half)
     return index->base + (int32_t)bytes_uint_at(index->pairs, number * PAIR_BYTES + half * 4, 4);
 }
 
-static Entry search_index(Index *index, uint64_t address)
+static bool search_index(Index *index, uint64_t address, Fde *fde)
 {
     size_t next = COUNT_WHILE(i, index->pairs.left / PAIR_BYTES, read_pair(index, i, 0) <= address);
-    if (next > 0) {
-        uint64_t offset = read_pair(index, next - 1, 1) - index->frames.region.address;
-        Fde fde;
-        if (cfi_find_fde(&index->frames, &offset, &fde) && fde.start <= address &&
-            address < fde.end)
-            return (Entry){fde.start, fde.end};
-    }
-    return (Entry){address, address + 1};
+    if (next == 0)
+        return false;
+    uint64_t offset = read_pair(index, next - 1, 1) - index->frames.region.address;
+    return cfi_find_fde(&index->frames, offset, fde) && fde->start <= address && address < fde->end;
 }
 
-void entries_find(ElfFile *file, const uint64_t *addresses, size_t count, Entry *entries)
+void entries_find(ElfFile *file, SymbolQuery *queries, size_t count)
 {
     /* The index spares us reading every entry of a large library, window after window. */
     Index index;
-    if (!elf_file_has_section(file, ".debug_frame") && open_index(&index, &file->image)) {
-        for (size_t i = 0; i < count; i++) {
-            entries[i] = search_index(&index, addresses[i]);
-            elf_file_note_read(file, ELF_FILE_TOUCH);
-        }
-        return;
+    bool is_indexed =
+        !elf_file_has_section(file, ".debug_frame") && open_index(&index, &file->image);
+    g_auto(Spans) spans = {0};
+    if (!is_indexed && file->image.segment_count > 0) {
+        spans_init(&spans, &file->image);
+        elf_file_release_pages(file);
     }
 
-    g_autofree uint64_t *starts = g_new(uint64_t, count);
-    rows_find_entries(file->image.elf, addresses, count, starts);
-    elf_file_release_pages(file);
-    for (size_t i = 0; i < count; i++)
-        entries[i] = (Entry){starts[i], addresses[i] + 1};
+    for (SymbolQuery *query = queries; query < queries + count; query++) {
+        if (query->name)
+            continue;
+        Fde fde;
+        bool found = is_indexed && search_index(&index, query->address, &fde);
+        query->start = found ? fde.start : spans_start_of(&spans, query->address);
+        query->high = MIN(query->high, found ? fde.end : query->address + 1);
+        elf_file_note_read(file, is_indexed ? ELF_FILE_TOUCH : 0);
+    }
 }

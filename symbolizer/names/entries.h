@@ -1,12 +1,8 @@
 /* Finds the unwind entries around addresses: the only trace that a stripped function leaves. */
 #pragma once
 
-#include "symbolizer/names/elf_file.h"
+#include "symbolizer/names/symbols.h"
 
-/* All of [start, end) is in one entry, which begins at `start` but may go on past `end`. */
-typedef struct {
-    uint64_t start, end;
-} Entry;
-
-/* An address in no entry gets one of its own, a byte long. */
-void entries_find(ElfFile *file, const uint64_t *addresses, size_t count, Entry *entries);
+/* Gives each query without a name the `start` of the entry around its address, and a `high` that
+ * does not go past that entry. An address in no entry gets one of its own, a byte long. */
+void entries_find(ElfFile *file, SymbolQuery *queries, size_t count);

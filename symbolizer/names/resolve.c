@@ -15,7 +15,8 @@ typedef struct {
     Findings *findings;
     KnownNames *known;
     ElfFile *subject, *debug, *mini, *shared;
-    GArray *queries; /* SymbolQuery, for the addresses that are still to be added to `known` */
+    GArray *queries;  /* SymbolQuery, for the addresses that are still to be added to `known` */
+    SymbolQuery last; /* what symbol_at() answered last */
 } Job;
 
 static void job_clear(Job *job)
@@ -107,6 +108,16 @@ static void find_symbols(const Job *job, SymbolQuery *queries, size_t count)
             symbols_find(files[i], tables[i], queries, count);
 }
 
+/* For an address that was not sampled. Neighbouring samples mostly lead to the same one. */
+static const SymbolQuery *symbol_at(Job *job, uint64_t address)
+{
+    if (job->last.address != address) {
+        job->last = symbol_query(address);
+        find_symbols(job, &job->last, 1);
+    }
+    return &job->last;
+}
+
 static void add_symbol(const Job *job, uint64_t low, uint64_t high, const char *name)
 {
     known_names_add(job->known, low, high, &(SymbolLine){.system_name = name, .file = ""}, 1);
@@ -117,7 +128,6 @@ static void add_stubs(Job *job)
 {
     g_autoptr(Plt) plt = plt_new(job->subject);
     PltTarget target;
-    SymbolQuery indirect = {0};
     for (size_t i = 0; i < job->queries->len; i++) {
         SymbolQuery *query = query_at(job->queries, i);
         uint64_t address = query->address;
@@ -126,12 +136,8 @@ static void add_stubs(Job *job)
             *query = (SymbolQuery){.address = address, .low = address, .high = address + 1};
         if (!plt_find(plt, address, &target))
             continue;
-        if (!target.name && indirect.address != target.resolver) {
-            indirect = symbol_query(target.resolver);
-            find_symbols(job, &indirect, 1);
-        }
-        if (!target.name && indirect.start == target.resolver)
-            target.name = indirect.name;
+        if (!target.name && symbol_at(job, target.resolver)->start == target.resolver)
+            target.name = job->last.name;
         if (!target.name)
             continue;
         g_autofree char *name =
@@ -148,44 +154,25 @@ static Stretch stretch_of(const SymbolQuery *query)
                      block + MIN(query->high - block, BLOCK_BYTES), query->name};
 }
 
-/* Assembly may give a symbol no size. It then names the unwind entry that starts with it. */
-static const char *name_of_entry(const Job *job, Entry entry, SymbolQuery *last)
-{
-    if (last->address != entry.start) {
-        *last = symbol_query(entry.start);
-        find_symbols(job, last, 1);
-    }
-    return last->size == 0 ? last->name : NULL;
-}
-
 static void add_unnamed(Job *job)
 {
-    g_autofree uint64_t *addresses = g_new(uint64_t, job->queries->len);
-    size_t count = 0;
-    for (size_t i = 0; i < job->queries->len; i++)
-        if (!query_at(job->queries, i)->name)
-            addresses[count++] = query_at(job->queries, i)->address;
-    if (count == 0)
+    SymbolQuery *queries = (SymbolQuery *)job->queries->data;
+    if (all_named(queries, job->queries->len))
         return;
-    g_autofree Entry *entries = g_new(Entry, count);
-    entries_find(job->subject, addresses, count, entries);
+    entries_find(job->subject, queries, job->queries->len);
 
-    const Entry *next = entries;
-    SymbolQuery last = {0};
     uint64_t done = 0;
-    for (size_t i = 0; i < job->queries->len; i++) {
-        SymbolQuery *query = query_at(job->queries, i);
+    for (SymbolQuery *query = queries; query < queries + job->queries->len; query++) {
         if (query->name)
             continue;
-        Entry entry = *next++;
-        if (query->low == entry.start + 1)
-            query->name = name_of_entry(job, entry, &last);
-        query->low = MAX(query->low, entry.start);
-        query->high = MIN(query->high, entry.end);
+        /* Assembly may give a symbol no size. It then names the entry that starts with it. */
+        if (query->low == query->start + 1 && symbol_at(job, query->start)->size == 0)
+            query->name = job->last.name;
+        query->low = MAX(query->low, query->start);
         if (query->name || query->address < done)
             continue;
         Stretch stretch = stretch_of(query);
-        known_names_add_unnamed(job->known, MAX(stretch.low, done), stretch.high, entry.start);
+        known_names_add_unnamed(job->known, MAX(stretch.low, done), stretch.high, query->start);
         done = stretch.high;
     }
     drop_known_queries(job);

@@ -159,16 +159,13 @@ static bool read_fde(CfiSection *section, Entry *entry, Fde *fde)
     return !body->failed && fde->start && fde->start < fde->end;
 }
 
-bool cfi_find_fde(CfiSection *section, uint64_t *offset, Fde *fde)
+bool cfi_find_fde(CfiSection *section, uint64_t offset, Fde *fde)
 {
     Entry entry;
-    for (uint64_t next = *offset; read_entry(section, &next, &entry); *offset = next)
+    for (fde->offset = offset; read_entry(section, &offset, &entry); fde->offset = offset) {
+        fde->next_offset = offset;
         if (!entry.is_cie && read_fde(section, &entry, fde))
             return true;
+    }
     return false;
-}
-
-uint64_t cfi_offset_after(const CfiSection *section, const Fde *fde)
-{
-    return offset_of(section, fde->instructions) + fde->instructions.left;
 }

@@ -18,6 +18,7 @@ typedef struct {
     Cie cie;
     uint64_t start, end;
     Bytes instructions;
+    uint64_t offset, next_offset; /* in the section: its own, and the following entry's */
 } Fde;
 
 typedef struct {
@@ -32,10 +33,8 @@ typedef struct {
 CfiSection cfi_eh_frame(const Image *image);
 CfiSection cfi_debug_frame(const Image *image);
 
-/* Reads the first FDE at or after `*offset`, and moves `*offset` to it. False at the end. */
-bool cfi_find_fde(CfiSection *section, uint64_t *offset, Fde *fde);
-/* The offset of the entry that follows an FDE. */
-uint64_t cfi_offset_after(const CfiSection *section, const Fde *fde);
+/* Reads the first FDE at or after `offset`. False at the end. */
+bool cfi_find_fde(CfiSection *section, uint64_t offset, Fde *fde);
 
 /* Reads an address in one of the DW_EH_PE encodings. `bytes` lies inside the section. */
 uint64_t cfi_read_address(const CfiSection *section, Bytes *bytes, uint8_t encoding);

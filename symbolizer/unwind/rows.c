@@ -53,9 +53,8 @@ static void add_go_function(Builder *builder, const Span *span)
 
 static void add_fde(Builder *builder, CfiSection *section, const Span *span)
 {
-    uint64_t offset = span->key;
     Fde fde;
-    if (!cfi_find_fde(section, &offset, &fde))
+    if (!cfi_find_fde(section, span->key, &fde))
         return;
     if (fde.cie.is_signal_frame)
         table_add(builder->table, span->start, machine_signal_rule(builder->machine));
@@ -132,16 +131,4 @@ GBytes *rows_build(Elf *elf, GError **error)
             add_segment(&builder, &builder.image.segments[i]);
     spans_clear(&builder.spans);
     return table_pack(table);
-}
-
-void rows_find_entries(Elf *elf, const uint64_t *addresses, size_t count, uint64_t *entries)
-{
-    Image image;
-    g_auto(Spans) spans = {0};
-    if (image_init(&image, elf))
-        spans_init(&spans, &image);
-    for (size_t i = 0; i < count; i++) {
-        size_t at = spans_find(&spans, addresses[i]);
-        entries[i] = at < spans.count ? MIN(spans.spans[at].start, addresses[i]) : addresses[i];
-    }
 }

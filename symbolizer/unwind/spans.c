@@ -5,9 +5,9 @@
 static void list_fdes(GArray *list, CfiSection *section, Source source)
 {
     Fde fde;
-    for (uint64_t at = 0; cfi_find_fde(section, &at, &fde) && at <= UINT32_MAX;
-         at = cfi_offset_after(section, &fde)) {
-        Span span = {fde.start, fde.end, at, source};
+    for (uint64_t at = 0; cfi_find_fde(section, at, &fde) && fde.offset <= UINT32_MAX;
+         at = fde.next_offset) {
+        Span span = {fde.start, fde.end, fde.offset, source};
         g_array_append_val(list, span);
     }
 }
@@ -72,4 +72,10 @@ void spans_clear(Spans *spans)
 size_t spans_find(const Spans *spans, uint64_t address)
 {
     return COUNT_WHILE(i, spans->count, spans->spans[i].end <= address);
+}
+
+uint64_t spans_start_of(const Spans *spans, uint64_t address)
+{
+    size_t at = spans_find(spans, address);
+    return at < spans->count ? MIN(spans->spans[at].start, address) : address;
 }

@@ -2,6 +2,7 @@
 // Covers: symbolizer/unwind/*.c
 #include "symbolizer/table_check.h"
 #include "symbolizer/unwind/rows.h"
+#include "symbolizer/unwind/spans.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -13,9 +14,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     g_assert_true(table ? table_is_sound(g_bytes_get_data(table, NULL), g_bytes_get_size(table))
                         : error != NULL);
 
-    uint64_t address = size, entry;
-    rows_find_entries(elf, &address, 1, &entry);
-    g_assert_cmpuint(entry, <=, address);
+    Image image;
+    g_auto(Spans) spans = {0};
+    if (image_init(&image, elf))
+        spans_init(&spans, &image);
+    g_assert_cmpuint(spans_start_of(&spans, size), <=, size);
     elf_end(elf);
     return 0;
 }

@@ -82,7 +82,7 @@ static void test_one_damaged_entry(File *file, G_GNUC_UNUSED const void *data)
     g_autoptr(GBytes) whole = build(file, file->size, NULL);
     const Span *victim = &file->spans.spans[file->spans.count / 2];
     Fde fde;
-    g_assert_true(cfi_find_fde(&file->spans.eh_frame, &(uint64_t){victim->key}, &fde));
+    g_assert_true(cfi_find_fde(&file->spans.eh_frame, victim->key, &fde));
     memset((void *)fde.instructions.at, 0x3f, fde.instructions.left);
 
     g_autoptr(GBytes) damaged = build(file, file->size, NULL);
@@ -99,7 +99,8 @@ static void test_entries(File *file, G_GNUC_UNUSED const void *data)
     const uint64_t addresses[] = {self, self + 20, 1, UINT64_MAX};
     const uint64_t expected[] = {self, self, 1, UINT64_MAX};
     uint64_t entries[G_N_ELEMENTS(addresses)];
-    rows_find_entries(file->elf, addresses, G_N_ELEMENTS(addresses), entries);
+    for (size_t i = 0; i < G_N_ELEMENTS(addresses); i++)
+        entries[i] = spans_start_of(&file->spans, addresses[i]);
     g_assert_cmpmem(entries, sizeof(entries), expected, sizeof(expected));
 }
 
