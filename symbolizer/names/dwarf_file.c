@@ -12,11 +12,6 @@
 #define HANDLE_GROWTH ((size_t)2 << 20)
 
 typedef struct {
-    Stretch stretch;
-    Dwarf_Off unit; /* the offset of its root, or 0 */
-} Task;
-
-typedef struct {
     ElfFile *file, *shared_file;
     Dwarf *dwarf, *shared;
     size_t heap_limit;
@@ -103,48 +98,48 @@ static bool reader_open(Reader *reader)
     return reader->dwarf != NULL;
 }
 
-static void claim_range(Task *tasks, size_t count, uint64_t low, uint64_t high, Dwarf_Off unit)
+static void claim_range(Stretch *stretches, size_t count, uint64_t low, uint64_t high,
+                        Dwarf_Off unit)
 {
     /* The linker moves the code that it discards to address 0. */
     if (low == 0)
         return;
-    for (size_t i = COUNT_WHILE(k, count, tasks[k].stretch.address < low);
-         i < count && tasks[i].stretch.address < high; i++) {
-        if (tasks[i].unit != 0)
+    for (size_t i = COUNT_WHILE(k, count, stretches[k].address < low);
+         i < count && stretches[i].address < high; i++) {
+        if (stretches[i].unit != 0)
             continue;
-        tasks[i].unit = unit;
-        tasks[i].stretch.low = MAX(tasks[i].stretch.low, low);
-        tasks[i].stretch.high = MIN(tasks[i].stretch.high, high);
+        stretches[i].unit = unit;
+        stretches[i].low = MAX(stretches[i].low, low);
+        stretches[i].high = MIN(stretches[i].high, high);
     }
 }
 
 /* Asks each unit for its ranges: clang leaves out .debug_aranges, the index of them. */
-static void find_units(Reader *reader, Task *tasks, size_t count)
+static void find_units(Reader *reader, Stretch *stretches, size_t count)
 {
     Dwarf_Die root;
     for (Dwarf_CU *unit = NULL;
          dwarf_get_units(reader->dwarf, unit, &unit, NULL, NULL, &root, NULL) == 0;) {
         Dwarf_Addr base, low, high;
         for (ptrdiff_t at = 0; root.addr && (at = dwarf_ranges(&root, at, &base, &low, &high)) > 0;)
-            claim_range(tasks, count, low, high, dwarf_dieoffset(&root));
+            claim_range(stretches, count, low, high, dwarf_dieoffset(&root));
         elf_file_note_read(reader->file, ELF_FILE_TOUCH);
     }
 }
 
-static int compare_tasks(const void *a, const void *b)
+static int compare_by_unit(const void *a, const void *b)
 {
-    const Task *left = a, *right = b;
+    const Stretch *left = a, *right = b;
     if (left->unit != right->unit)
         return left->unit < right->unit ? -1 : 1;
-    return (left->stretch.address > right->stretch.address) -
-           (left->stretch.address < right->stretch.address);
+    return compare_addresses(a, b);
 }
 
-static Lack describe_unit(Reader *reader, const Task *tasks, size_t count,
+static Lack describe_unit(Reader *reader, const Stretch *stretches, size_t count,
                           const DwarfLimits *limits, KnownNames *known)
 {
     Dwarf_Die root;
-    if (!dwarf_offdie(reader->dwarf, tasks->unit, &root))
+    if (!dwarf_offdie(reader->dwarf, stretches->unit, &root))
         return LACK_LINES;
     if (reader->heap_limit == 0)
         reader->heap_limit = heap_in_use() + HANDLE_GROWTH;
@@ -154,7 +149,7 @@ static Lack describe_unit(Reader *reader, const Task *tasks, size_t count,
         return LACK_LINES;
     uint64_t done = 0;
     for (size_t i = 0; i < count; i++) {
-        Stretch stretch = tasks[i].stretch;
+        Stretch stretch = stretches[i];
         if (stretch.address < done)
             continue;
         stretch.low = MAX(stretch.low, done);
@@ -173,38 +168,28 @@ static Lack describe_unit(Reader *reader, const Task *tasks, size_t count,
     return LACK_NONE;
 }
 
-static int64_t cpu_time_us(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    return now.tv_sec * G_USEC_PER_SEC + now.tv_nsec / 1000;
-}
-
-Lack dwarf_file_describe(ElfFile *file, ElfFile *shared, const Stretch *stretches, size_t count,
+Lack dwarf_file_describe(ElfFile *file, ElfFile *shared, Stretch *stretches, size_t count,
                          const DwarfLimits *limits, KnownNames *known)
 {
     size_t budget = limits->memory_bytes;
-    int64_t started = cpu_time_us();
+    clock_t started = clock(); /* in microseconds */
     g_auto(Reader) reader = {.file = file, .shared_file = shared};
     if (!choose_sections(file, &budget) || !choose_sections(shared, &budget) ||
         !reader_open(&reader))
         return LACK_LINES;
 
-    g_autofree Task *tasks = g_new(Task, count);
-    for (size_t i = 0; i < count; i++)
-        tasks[i] = (Task){.stretch = stretches[i]};
-    find_units(&reader, tasks, count);
-    qsort(tasks, count, sizeof *tasks, compare_tasks);
+    find_units(&reader, stretches, count);
+    qsort(stretches, count, sizeof *stretches, compare_by_unit);
 
     Lack lack = LACK_NONE;
-    for (size_t first = COUNT_WHILE(i, count, tasks[i].unit == 0), next = first; first < count;
+    for (size_t first = COUNT_WHILE(i, count, stretches[i].unit == 0), next = first; first < count;
          first = next) {
-        while (next < count && tasks[next].unit == tasks[first].unit)
+        while (next < count && stretches[next].unit == stretches[first].unit)
             next++;
         bool grown = reader.heap_limit != 0 && heap_in_use() > reader.heap_limit;
-        if (cpu_time_us() - started > limits->cpu_us || (grown && !reader_open(&reader)))
+        if (clock() - started > limits->cpu_us || (grown && !reader_open(&reader)))
             return LACK_LINES;
-        Lack of_unit = describe_unit(&reader, tasks + first, next - first, limits, known);
+        Lack of_unit = describe_unit(&reader, stretches + first, next - first, limits, known);
         lack = MAX(lack, of_unit);
         if (of_unit == LACK_ROOM)
             break;

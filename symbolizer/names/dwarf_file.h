@@ -14,8 +14,9 @@ typedef struct {
     bool whole_only;
 } DwarfLimits;
 
-/* Adds to `known` the stretches that a compilation unit covers. They are sorted and do not overlap,
- * unless they are equal in all but their address. `shared` is the dwz file, or NULL. Returns
- * LACK_ROOM if `known` is full, and LACK_LINES if the DWARF is corrupt or over another limit. */
-Lack dwarf_file_describe(ElfFile *file, ElfFile *shared, const Stretch *stretches, size_t count,
+/* Adds to `known` the stretches that a compilation unit covers. They come sorted and do not
+ * overlap, unless they are equal in all but their address, and are used up. `shared` is the dwz
+ * file, or NULL. Returns LACK_ROOM if `known` is full, and LACK_LINES if the DWARF is corrupt or
+ * over another limit. */
+Lack dwarf_file_describe(ElfFile *file, ElfFile *shared, Stretch *stretches, size_t count,
                          const DwarfLimits *limits, KnownNames *known);

@@ -10,6 +10,7 @@ typedef struct {
     uint64_t address;
     uint64_t low, high;
     const char *symbol;
+    Dwarf_Off unit; /* the offset of its root, or 0 */
 } Stretch;
 
 typedef struct DwarfUnit DwarfUnit;

@@ -151,7 +151,7 @@ static Stretch stretch_of(const SymbolQuery *query)
 {
     uint64_t block = query->address & ~(BLOCK_BYTES - 1);
     return (Stretch){query->address, MAX(query->low, block),
-                     block + MIN(query->high - block, BLOCK_BYTES), query->name};
+                     block + MIN(query->high - block, BLOCK_BYTES), .symbol = query->name};
 }
 
 static void add_unnamed(Job *job)

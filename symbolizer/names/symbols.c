@@ -7,15 +7,13 @@
 /* Only a hostile file stacks many symbols on many addresses, which would take quadratic time. */
 #define MAX_OFFERS (64 * 1024 * 1024)
 
-static bool finish_table(ElfFile *file, Elf_Data *symbols, const Elf_Data *strings,
-                         SymbolTable *table)
+static bool finish_table(Elf_Data *symbols, const Elf_Data *strings, SymbolTable *table)
 {
     if (!symbols || !symbols->d_buf || !strings || !strings->d_buf)
         return false;
     const char *last_nul = memrchr(strings->d_buf, '\0', strings->d_size);
     *table = (SymbolTable){
         .symbols = symbols,
-        .count = symbols->d_size / gelf_fsize(file->image.elf, ELF_T_SYM, 1, EV_CURRENT),
         .strings = strings->d_buf,
         .string_bytes = last_nul ? last_nul - (const char *)strings->d_buf : 0,
     };
@@ -55,7 +53,7 @@ static bool open_from_segment(ElfFile *file, SymbolTable *table)
             end = MIN(end, entry.d_un.d_ptr);
     }
     return start != 0 &&
-           finish_table(file, read_loaded(file, start, end - start, ELF_T_SYM),
+           finish_table(read_loaded(file, start, end - start, ELF_T_SYM),
                         read_loaded(file, values[DT_STRTAB], values[DT_STRSZ], ELF_T_BYTE), table);
 }
 
@@ -64,7 +62,7 @@ bool symbol_table_open(ElfFile *file, unsigned type, SymbolTable *table)
     for (Section section = {0}; image_next_section(&file->image, &section);)
         if (section.header.sh_type == type)
             return finish_table(
-                file, elf_getdata(section.handle, NULL),
+                elf_getdata(section.handle, NULL),
                 elf_getdata(elf_getscn(file->image.elf, section.header.sh_link), NULL), table);
     return type == SHT_DYNSYM && open_from_segment(file, table);
 }
@@ -165,9 +163,7 @@ void symbols_find(ElfFile *file, unsigned type, SymbolQuery *queries, size_t cou
 
     size_t offers = 0;
     GElf_Sym symbol;
-    for (size_t i = 1; i < table.count && offers < MAX_OFFERS; i++) {
-        if (!gelf_getsym(table.symbols, i, &symbol))
-            break;
+    for (size_t i = 1; offers < MAX_OFFERS && gelf_getsym(table.symbols, i, &symbol); i++) {
         size_t covered = is_code(&symbol) ? offer_symbol(&table, &symbol, queries, count) : 0;
         offers += covered;
         elf_file_note_read(file, covered ? ELF_FILE_TOUCH : sizeof symbol);
@@ -183,7 +179,7 @@ bool symbols_list(ElfFile *file, uint64_t step, uint64_t max_bytes, GArray *quer
     GElf_Sym symbol;
     if (!symbol_table_open(file, SHT_SYMTAB, &table))
         return false;
-    for (size_t i = 1; i < table.count && gelf_getsym(table.symbols, i, &symbol); i++) {
+    for (size_t i = 1; gelf_getsym(table.symbols, i, &symbol); i++) {
         uint64_t start = symbol.st_value, size = is_code(&symbol) ? symbol.st_size : 0;
         if (size > max_bytes)
             return false;

@@ -29,7 +29,6 @@ bool symbols_list(ElfFile *file, uint64_t step, uint64_t max_bytes, GArray *quer
 
 typedef struct {
     Elf_Data *symbols;
-    size_t count;
     const char *strings;
     size_t string_bytes;
 } SymbolTable;
