@@ -7,6 +7,13 @@
 
 #define DEBUG_FOLDER "/usr/lib/debug"
 
+/* What holds for the whole life of a child, as in SymbolizerOptions. */
+typedef struct {
+    size_t memory_bytes;
+    int64_t timeout_ns;
+    uint64_t full_names;
+} ChildSetup;
+
 /* Whether names are to come with source lines and inlined frames. */
 typedef enum {
     LINES_WANTED,
@@ -18,9 +25,10 @@ typedef enum {
 
 typedef struct {
     uint64_t file_id;
-    uint64_t lines;       /* a Lines */
-    int64_t lines_cpu_us; /* what is left after this much work gets symbols only */
-    uint64_t by_address;  /* as in SymbolFile */
+    uint64_t lines;      /* a Lines */
+    uint64_t by_address; /* as in SymbolFile */
+    size_t count;
+    uint64_t offsets[];
 } NamesRequest;
 
 /* Whether what found no room before is worth another try. */

@@ -183,7 +183,7 @@ static bool ensure_child(Call *call, GError **error)
         discard_child(symbolizer);
 
     const SymbolizerOptions *options = &symbolizer->options;
-    WireSetup setup = {options->memory_bytes, options->timeout_ns, options->full_names};
+    ChildSetup setup = {options->memory_bytes, options->timeout_ns, options->full_names};
     WireMessage message = {WIRE_SETUP, .size = sizeof setup, .data = (char *)&setup};
     if (!process_start(&symbolizer->child, error))
         return false;
@@ -378,12 +378,10 @@ static SymbolBatch *ask_names(Call *call, Job job, const uint64_t *offsets, size
 {
     size_t size = sizeof(NamesRequest) + count * sizeof *offsets;
     g_autofree NamesRequest *names = g_malloc(size);
-    names->file_id = call->file->id;
-    names->by_address = call->file->by_address;
-    names->lines_cpu_us = call->symbolizer->options.timeout_ns / 1000 / 2;
-    names->lines = lines_to_ask(call->symbolizer, job);
+    *names = (NamesRequest){call->file->id, lines_to_ask(call->symbolizer, job),
+                            call->file->by_address, count};
     if (count > 0)
-        memcpy(names + 1, offsets, count * sizeof *offsets);
+        memcpy(names->offsets, offsets, count * sizeof *offsets);
 
     WireMessage request = {WIRE_NAMES, .size = size, .data = (char *)names};
     g_autoptr(GBytes) result = run_job(call, job, &request, error);

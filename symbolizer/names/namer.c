@@ -51,7 +51,8 @@ typedef struct {
 } File;
 
 struct Namer {
-    NamerOptions options;
+    ChildSetup setup;
+    FileOpener open_file;
     GHashTable *files;
     GQueue by_age; /* most recently used first */
     CacheBytes bytes, max_bytes;
@@ -67,12 +68,13 @@ static void file_free(void *data)
     g_free(file);
 }
 
-Namer *namer_new(const NamerOptions *options)
+Namer *namer_new(const ChildSetup *setup, FileOpener open_file)
 {
-    size_t memory = options->memory_bytes, surplus = memory - MIN(memory, AMPLE_MEMORY);
+    size_t memory = setup->memory_bytes, surplus = memory - MIN(memory, AMPLE_MEMORY);
     Namer *namer = g_new(Namer, 1);
     *namer = (Namer){
-        .options = *options,
+        .setup = *setup,
+        .open_file = open_file,
         .files = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, file_free),
         .max_bytes = {memory / CACHE_SHARE + surplus / SURPLUS_SHARE, memory / LINES_SHARE},
     };
@@ -85,11 +87,6 @@ void namer_free(Namer *namer)
         return;
     g_hash_table_unref(namer->files);
     g_free(namer);
-}
-
-void namer_do_without(Namer *namer, size_t bytes)
-{
-    namer->missing_bytes = bytes;
 }
 
 static void set_bytes(Namer *namer, File *file, CacheBytes bytes)
@@ -111,7 +108,7 @@ static File *recall(Namer *namer, uint64_t id)
     File *file = g_hash_table_lookup(namer->files, &id);
     if (!file)
         return NULL;
-    size_t all = namer->options.memory_bytes;
+    size_t all = namer->setup.memory_bytes;
     bool may_fit_now = file->findings.lack == LACK_LINES &&
                        is_more_room(all - file->missing_bytes, all - namer->missing_bytes);
     if (may_fit_now ||
@@ -144,7 +141,7 @@ static File *remember(Namer *namer, const NamesRequest *request, ElfFile *subjec
         .link = {.data = file},
         .build_id = g_strdup(subject->build_id),
         .extents = read_extents(&subject->image, request->by_address),
-        .known = known_names_new(namer->options.full_names),
+        .known = known_names_new(namer->setup.full_names),
         .created = g_get_monotonic_time(),
     };
     g_hash_table_insert(namer->files, &file->id, file);
@@ -162,7 +159,7 @@ static void recount(Namer *namer, File *file)
 static void start_afresh(Namer *namer, File *file)
 {
     known_names_free(file->known);
-    file->known = known_names_new(namer->options.full_names);
+    file->known = known_names_new(namer->setup.full_names);
     file->findings.line_bytes = 0;
     recount(namer, file);
 }
@@ -243,24 +240,18 @@ static bool find_address(const File *file, uint64_t offset, uint64_t *address)
     return false;
 }
 
-/* Sorted and distinct. */
-static GArray *unknown_addresses(const File *file, const uint64_t *offsets, size_t count)
+/* Sorted. */
+static GArray *unknown_addresses(const File *file, const NamesRequest *request)
 {
     GArray *unknown = g_array_new(false, false, sizeof(uint64_t));
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < request->count; i++) {
         uint64_t address, low = 0, high = 0;
-        if (find_address(file, offsets[i], &address) &&
+        if (find_address(file, request->offsets[i], &address) &&
             known_names_find_gap(file->known, address, &low, &high))
             g_array_append_val(unknown, address);
     }
     g_array_sort(unknown, compare_addresses);
-
-    uint64_t *addresses = (uint64_t *)unknown->data;
-    size_t kept = 0;
-    for (size_t i = 0; i < unknown->len; i++)
-        if (kept == 0 || addresses[i] != addresses[kept - 1])
-            addresses[kept++] = addresses[i];
-    return g_array_set_size(unknown, kept);
+    return unknown;
 }
 
 static void learn(Namer *namer, File *file, ElfFile *subject, const NamesRequest *request,
@@ -268,13 +259,13 @@ static void learn(Namer *namer, File *file, ElfFile *subject, const NamesRequest
 {
     if (file->findings.lack != LACK_LINES)
         file->missing_bytes = namer->missing_bytes;
-    size_t taken = MIN(namer->bytes.all + namer->missing_bytes, namer->options.memory_bytes);
+    size_t taken = MIN(namer->bytes.all + namer->missing_bytes, namer->setup.memory_bytes);
     bool to_keep = request->lines == LINES_TO_KEEP;
     ResolveOptions options = {
-        .open_file = namer->options.open_file,
+        .open_file = namer->open_file,
         .lines = request->lines,
-        .limits.memory_bytes = (namer->options.memory_bytes - taken) / 4 * 3,
-        .limits.cpu_us = request->lines_cpu_us,
+        .limits.memory_bytes = (namer->setup.memory_bytes - taken) / 4 * 3,
+        .limits.cpu_us = namer->setup.timeout_ns / 1000 / 2,
         .limits.known_bytes =
             to_keep ? known_names_bytes(known) + room_for_lines(namer) : namer->max_bytes.lines / 3,
         .limits.whole_only = to_keep,
@@ -283,15 +274,15 @@ static void learn(Namer *namer, File *file, ElfFile *subject, const NamesRequest
             known);
 }
 
-static GBytes *write_answers(const File *file, const KnownNames *passing, const uint64_t *offsets,
-                             size_t count)
+static GBytes *write_answers(const File *file, const KnownNames *passing,
+                             const NamesRequest *request)
 {
     g_autoptr(BatchWriter) writer = batch_writer_new();
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < request->count; i++) {
         SymbolLine room[BATCH_MAX_LINES];
-        SymbolAnswer answer = {.address = offsets[i], .entry = offsets[i]};
+        SymbolAnswer answer = {.address = request->offsets[i], .entry = request->offsets[i]};
         uint64_t address;
-        if (find_address(file, offsets[i], &address) &&
+        if (find_address(file, request->offsets[i], &address) &&
             !known_names_find(file->known, address, &answer, room) && passing)
             known_names_find(passing, address, &answer, room);
         batch_writer_add(writer, &answer);
@@ -302,13 +293,14 @@ static GBytes *write_answers(const File *file, const KnownNames *passing, const 
 static bool open_subject(const Namer *namer, ElfFile **subject, GError **error)
 {
     if (!*subject)
-        *subject = elf_file_take(namer->options.open_file(PLACE_SUBJECT, ""), error);
+        *subject = elf_file_take(namer->open_file(PLACE_SUBJECT, ""), error);
     return *subject != NULL;
 }
 
-GBytes *namer_answer(Namer *namer, const NamesRequest *request, const uint64_t *offsets,
-                     size_t count, GError **error)
+GBytes *namer_answer(Namer *namer, const NamesRequest *request, size_t missing_bytes,
+                     GError **error)
 {
+    namer->missing_bytes = missing_bytes;
     g_autoptr(ElfFile) subject = NULL;
     File *file = recall(namer, request->file_id);
     if (!file) {
@@ -320,14 +312,14 @@ GBytes *namer_answer(Namer *namer, const NamesRequest *request, const uint64_t *
 
     /* Names without their lines serve this answer only. */
     g_autoptr(KnownNames) passing =
-        request->lines == LINES_PUT_OFF ? known_names_new(namer->options.full_names) : NULL;
-    g_autoptr(GArray) unknown = unknown_addresses(file, offsets, count);
+        request->lines == LINES_PUT_OFF ? known_names_new(namer->setup.full_names) : NULL;
+    g_autoptr(GArray) unknown = unknown_addresses(file, request);
     if (unknown->len > 0) {
         if (!open_subject(namer, &subject, error))
             return NULL;
         learn(namer, file, subject, request, unknown, passing ?: file->known);
     }
-    GBytes *batch = write_answers(file, passing, offsets, count);
+    GBytes *batch = write_answers(file, passing, request);
     recount(namer, file);
     keep_within_limits(namer, file, request->lines);
     return batch;

@@ -3,26 +3,16 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
-#include <stdint.h>
 
 #include "symbolizer/request.h"
 
 typedef struct Namer Namer;
 
-typedef struct {
-    size_t memory_bytes;
-    bool full_names;
-    FileOpener open_file;
-} NamerOptions;
-
-Namer *namer_new(const NamerOptions *options);
+Namer *namer_new(const ChildSetup *setup, FileOpener open_file);
 void namer_free(Namer *namer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Namer, namer_free)
 
-/* How much of its memory it cannot have for the next requests. */
-void namer_do_without(Namer *namer, size_t bytes);
-
-/* A batch as in batch.h. Errors are SYMBOLIZER_ERROR. */
-GBytes *namer_answer(Namer *namer, const NamesRequest *request, const uint64_t *offsets,
-                     size_t count, GError **error);
+/* A batch as in batch.h. `missing_bytes` is how much of its memory it cannot have just now. Errors
+ * are SYMBOLIZER_ERROR. */
+GBytes *namer_answer(Namer *namer, const NamesRequest *request, size_t missing_bytes,
+                     GError **error);

@@ -256,7 +256,8 @@ void resolve(ElfFile *subject, const uint64_t *addresses, size_t count,
                        .queries = g_array_sized_new(false, false, sizeof(SymbolQuery), count)};
     for (size_t i = 0; i < count; i++) {
         SymbolQuery query = symbol_query(addresses[i]);
-        g_array_append_val(job.queries, query);
+        if (i == 0 || addresses[i] != addresses[i - 1])
+            g_array_append_val(job.queries, query);
     }
 
     /* Each step takes the addresses that it can answer for. */

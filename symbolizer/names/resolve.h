@@ -19,6 +19,6 @@ typedef struct {
     size_t line_bytes; /* what they have added to `known` */
 } Findings;
 
-/* Afterwards `known` covers all of `addresses`, which are sorted, distinct and new to it. */
+/* Afterwards `known` covers all of `addresses`, which are sorted and new to it. */
 void resolve(ElfFile *subject, const uint64_t *addresses, size_t count,
              const ResolveOptions *options, Findings *findings, KnownNames *known);

@@ -97,36 +97,26 @@ static GBytes *answer_about_file(WireType type, GError **error)
     return g_bytes_new(&facts, sizeof(facts));
 }
 
-static size_t missing_bytes(const WireMessage *request)
-{
-    return (size_t)request->detail * 1024;
-}
-
-static GBytes *answer_names(Namer *namer, const WireMessage *request, GError **error)
-{
-    namer_do_without(namer, missing_bytes(request));
-    const NamesRequest *names = (const void *)request->data;
-    return namer_answer(namer, names, (const uint64_t *)(names + 1),
-                        (request->size - sizeof *names) / sizeof(uint64_t), error);
-}
-
 /* The parent enforces the time limit. This ends an endless loop that the parent did not survive. */
 static void set_alarm(time_t seconds)
 {
     setitimer(ITIMER_PROF, &(struct itimerval){.it_value.tv_sec = seconds}, NULL);
 }
 
-static void serve_request(Namer *namer, const WireSetup *setup)
+static void serve_request(Namer *namer, const ChildSetup *setup)
 {
     g_auto(WireMessage) request = {0};
     receive(&request);
 
     has_read_a_file = false;
-    sandbox_withhold(missing_bytes(&request));
+    size_t missing_bytes = (size_t)request.detail * 1024;
+    sandbox_withhold(missing_bytes);
     set_alarm(2 * setup->timeout_ns / 1000 / G_USEC_PER_SEC + 5);
     g_autoptr(GError) error = NULL;
-    g_autoptr(GBytes) result = request.type == WIRE_NAMES ? answer_names(namer, &request, &error)
-                                                          : answer_about_file(request.type, &error);
+    g_autoptr(GBytes) result =
+        request.type == WIRE_NAMES
+            ? namer_answer(namer, (void *)request.data, missing_bytes, &error)
+            : answer_about_file(request.type, &error);
     set_alarm(0);
     sandbox_withhold(0);
     /* Before the answer, upon which the parent gives the memory to others. */
@@ -154,17 +144,13 @@ void symbolizer_enter_if_child(int argc, char **argv)
 
     WireMessage first = {0};
     receive(&first);
-    const WireSetup *setup = (const void *)first.data;
+    const ChildSetup *setup = (const void *)first.data;
     GError *error = NULL;
     if (!sandbox_enter(WIRE_CHILD_SOCKET, setup->memory_bytes, &error))
         die(error->code, error->message);
     dl_iterate_phdr(release_code, NULL);
 
-    Namer *namer = namer_new(&(NamerOptions){
-        .memory_bytes = setup->memory_bytes,
-        .full_names = setup->full_names,
-        .open_file = ask_parent,
-    });
+    Namer *namer = namer_new(setup, ask_parent);
     for (;;)
         serve_request(namer, setup);
 }

@@ -19,23 +19,17 @@
 #define TOO_BIG_TEXT "reading it needs more memory than the symbolizer may use"
 
 typedef enum {
-    WIRE_SETUP,      /* WireSetup; the first message */
+    WIRE_SETUP,      /* ChildSetup; the first message */
     WIRE_ROWS,       /* empty */
     WIRE_RUNTIME,    /* empty */
     WIRE_SUMMARY,    /* empty */
-    WIRE_NAMES,      /* NamesRequest, then the offsets */
+    WIRE_NAMES,      /* NamesRequest */
     WIRE_WANT,       /* detail: a Place; text: what to look for there */
     WIRE_FILE,       /* detail: 0 with a descriptor, else errno */
     WIRE_RESULT,     /* a table, runtime_facts, a FileSummary, or a batch as in batch.h */
     WIRE_FAILURE,    /* detail: a SymbolizerError; text: its message */
     WIRE_LAST_WORDS, /* as WIRE_FAILURE, from a child that cannot go on */
 } WireType;
-
-typedef struct {
-    uint64_t memory_bytes;
-    int64_t timeout_ns;
-    uint64_t full_names;
-} WireSetup;
 
 typedef struct {
     uint32_t type;

@@ -22,15 +22,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     input = memfd_create("input", 0);
     g_assert_cmpint(write(input, data, size), ==, size);
     g_autoptr(Namer) namer =
-        namer_new(&(NamerOptions){.memory_bytes = 8 << 20, .open_file = open_input});
+        namer_new(&(ChildSetup){.memory_bytes = 8 << 20, .timeout_ns = INT64_MAX}, open_input);
 
-    NamesRequest request = {1, LINES_WANTED, INT64_MAX, false};
+    g_autofree NamesRequest *request = g_malloc(sizeof *request + OFFSET_COUNT * sizeof(uint64_t));
+    *request = (NamesRequest){1, LINES_WANTED, false, OFFSET_COUNT};
     /* The second round finds the first one's answers in the cache. */
     for (uint64_t round = 0; round < 2; round++) {
-        uint64_t offsets[OFFSET_COUNT];
         for (size_t i = 0; i < OFFSET_COUNT; i++)
-            offsets[i] = size / 2 * i / OFFSET_COUNT + 7 * round;
-        g_autoptr(GBytes) flat = namer_answer(namer, &request, offsets, OFFSET_COUNT, NULL);
+            request->offsets[i] = size / 2 * i / OFFSET_COUNT + 7 * round;
+        g_autoptr(GBytes) flat = namer_answer(namer, request, 0, NULL);
         if (!flat)
             break;
         g_autoptr(SymbolBatch) batch =
