@@ -119,47 +119,35 @@ static void read_relocations(Plt *plt)
     }
 }
 
-static const Region *find_table(const Plt *plt, uint64_t address)
+static PltTarget find_target(Plt *plt, uint64_t slot)
 {
-    for (const Region *table = plt->tables; table < plt->tables + plt->table_count; table++)
-        if (address - table->address < table->bytes.left)
-            return table;
-    return NULL;
+    if (!plt->relocations)
+        read_relocations(plt);
+    const GElf_Rela *relocation = g_hash_table_lookup(plt->relocations, &slot);
+    if (relocation && is_indirect(relocation))
+        return (PltTarget){.resolver = relocation->r_addend};
+
+    GElf_Sym symbol;
+    if (relocation && gelf_getsym(plt->symbols.symbols, GELF_R_SYM(relocation->r_info), &symbol))
+        return (PltTarget){.name = symbol_table_name(&plt->symbols, &symbol)};
+    return (PltTarget){0};
 }
 
-bool plt_contains(const Plt *plt, uint64_t address)
+static uint64_t find_slot(const Plt *plt, const Region *table, uint64_t at)
 {
-    return find_table(plt, address) != NULL;
-}
-
-static uint64_t find_slot(const Plt *plt, uint64_t address)
-{
-    const Region *table = find_table(plt, address);
-    if (table && plt->file->image.header.e_machine == EM_X86_64)
-        return find_slot_x86_64(table, address - table->address);
-    if (table && plt->file->image.header.e_machine == EM_AARCH64)
-        return find_slot_arm64(table, address - table->address);
-    return 0;
+    if (plt->file->image.header.e_machine == EM_X86_64)
+        return find_slot_x86_64(table, at);
+    return plt->file->image.header.e_machine == EM_AARCH64 ? find_slot_arm64(table, at) : 0;
 }
 
 bool plt_find(Plt *plt, uint64_t address, PltTarget *target)
 {
-    uint64_t slot = find_slot(plt, address);
-    if (slot == 0)
-        return false;
-    if (!plt->relocations)
-        read_relocations(plt);
-    const GElf_Rela *relocation = g_hash_table_lookup(plt->relocations, &slot);
-    if (!relocation)
-        return false;
-    if (is_indirect(relocation)) {
-        *target = (PltTarget){.resolver = relocation->r_addend};
+    for (const Region *table = plt->tables; table < plt->tables + plt->table_count; table++) {
+        if (address - table->address >= table->bytes.left)
+            continue;
+        uint64_t slot = find_slot(plt, table, address - table->address);
+        *target = slot ? find_target(plt, slot) : (PltTarget){0};
         return true;
     }
-
-    GElf_Sym symbol;
-    if (!gelf_getsym(plt->symbols.symbols, GELF_R_SYM(relocation->r_info), &symbol))
-        return false;
-    *target = (PltTarget){.name = symbol_table_name(&plt->symbols, &symbol)};
-    return target->name != NULL;
+    return false;
 }

@@ -6,7 +6,7 @@
 
 typedef struct {
     const char *name;  /* or NULL, for one of the file's own indirect functions: */
-    uint64_t resolver; /* the address of that function's symbol */
+    uint64_t resolver; /* the address of that function's symbol; 0 if neither is known */
 } PltTarget;
 
 typedef struct Plt Plt;
@@ -15,5 +15,5 @@ Plt *plt_new(ElfFile *file);
 void plt_free(Plt *plt);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Plt, plt_free)
 
-bool plt_contains(const Plt *plt, uint64_t address);
+/* False for an address outside the tables. */
 bool plt_find(Plt *plt, uint64_t address, PltTarget *target);

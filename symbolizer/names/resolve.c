@@ -131,12 +131,11 @@ static void add_stubs(Job *job)
     for (size_t i = 0; i < job->queries->len; i++) {
         SymbolQuery *query = query_at(job->queries, i);
         uint64_t address = query->address;
-        /* One unwind entry covers all the stubs, so what is learnt here must not spread. */
-        if (plt_contains(plt, address))
-            *query = (SymbolQuery){.address = address, .low = address, .high = address + 1};
         if (!plt_find(plt, address, &target))
             continue;
-        if (!target.name && symbol_at(job, target.resolver)->start == target.resolver)
+        /* One unwind entry covers all the stubs, so what is learnt here must not spread. */
+        *query = (SymbolQuery){.address = address, .low = address, .high = address + 1};
+        if (target.resolver && symbol_at(job, target.resolver)->start == target.resolver)
             target.name = job->last.name;
         if (!target.name)
             continue;

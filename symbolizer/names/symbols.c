@@ -22,12 +22,8 @@ static bool finish_table(Elf_Data *symbols, const Elf_Data *strings, SymbolTable
 
 static Elf_Data *read_loaded(ElfFile *file, uint64_t address, uint64_t size, Elf_Type type)
 {
-    GElf_Phdr segment;
-    for (int i = 0; gelf_getphdr(file->image.elf, i, &segment); i++)
-        if (segment.p_type == PT_LOAD && address - segment.p_vaddr < segment.p_filesz)
-            return elf_getdata_rawchunk(file->image.elf,
-                                        address - segment.p_vaddr + segment.p_offset, size, type);
-    return NULL;
+    const char *at = (const char *)image_at(&file->image, address).at;
+    return at ? elf_getdata_rawchunk(file->image.elf, at - file->bytes, size, type) : NULL;
 }
 
 /* Nothing states the table's size, so it is taken to end where the next dynamic table starts. */
