@@ -6,11 +6,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-typedef struct {
-    uint32_t type;
-    uint32_t detail;
-    uint64_t size;
-} Header;
+#define HEADER_BYTES offsetof(WireMessage, data)
 
 typedef union {
     struct cmsghdr header;
@@ -44,8 +40,7 @@ static void advance(struct iovec *part, size_t bytes)
 
 bool wire_send(int socket, const WireMessage *message, Patience *patience)
 {
-    Header header = {message->type, message->detail, message->size};
-    struct iovec parts[] = {{&header, sizeof header}, {message->data, message->size}};
+    struct iovec parts[] = {{(void *)message, HEADER_BYTES}, {message->data, message->size}};
     Attachment attachment = {.bytes = {0}};
     struct msghdr out = {.msg_iov = parts, .msg_iovlen = G_N_ELEMENTS(parts)};
     if (message->has_fd) {
@@ -110,19 +105,15 @@ bool wire_receive(int socket, size_t max_size, bool accept_fd, Patience *patienc
     if (patience && !patience_next_wait(patience))
         return fail_with(ETIMEDOUT);
 
-    Header header;
-    if (!receive_all(socket, (struct iovec){&header, sizeof header}, accept_fd ? message : NULL,
+    if (!receive_all(socket, (struct iovec){message, HEADER_BYTES}, accept_fd ? message : NULL,
                      patience))
         return false;
-    if (header.size > max_size)
+    if (message->size > max_size)
         return fail_with(EMSGSIZE);
 
-    message->type = header.type;
-    message->detail = header.detail;
-    message->size = header.size;
-    message->data = g_malloc(header.size + 1);
-    message->data[header.size] = '\0';
-    return receive_all(socket, (struct iovec){message->data, header.size}, NULL, patience);
+    message->data = g_malloc(message->size + 1);
+    message->data[message->size] = '\0';
+    return receive_all(socket, (struct iovec){message->data, message->size}, NULL, patience);
 }
 
 void wire_message_clear(WireMessage *message)

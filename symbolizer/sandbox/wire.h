@@ -31,6 +31,7 @@ typedef enum {
     WIRE_LAST_WORDS, /* as WIRE_FAILURE, from a child that cannot go on */
 } WireType;
 
+/* The fields before `data` are sent as they are, as its header. */
 typedef struct {
     uint32_t type;
     uint32_t detail;
