@@ -269,6 +269,7 @@ void resolve(ElfFile *subject, const uint64_t *addresses, size_t count,
     add_unnamed(&job);
     ElfFile *dwarf = add_lines(&job);
     add_symbols(&job);
-    if (dwarf && options->lines == LINES_TO_KEEP && findings->dwarf_readings == 2)
+    /* Not Go's functions, which would then have other names than its own table gives them. */
+    if (dwarf && !is_go && options->lines == LINES_TO_KEEP && findings->dwarf_readings == 2)
         add_other_functions(&job, dwarf);
 }

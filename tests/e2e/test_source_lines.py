@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import run
+from harness import WORKLOADS, run
 from symbolize import (LIBC, Symbolizer, address_of, debug_path_of, functions_of, offset_of,
                        offsets_of, seeded_addresses)
 
@@ -207,3 +207,15 @@ def test_dwarf_that_finds_no_room_gives_way_to_symbols_until_there_is():
         assert first_line(symbolizer.ask("names", LIBC, malloc)) == ("malloc", False)
         symbolizer.ask("room", 32 << 20)
         assert first_line(symbolizer.ask("names", LIBC, malloc)) == ("malloc", True)
+
+
+def test_go_code_keeps_its_own_names_once_its_c_has_been_read_twice(tmp_path):
+    """DWARF and symbols name some of Go's functions otherwise than its table does."""
+    program = tmp_path / "program"
+    run("go", "build", "-o", program, WORKLOADS / "gophers_cgo.go",
+        env=dict(os.environ, CGO_ENABLED="1", CC="gcc"), timeout=300)
+    offsets = offsets_of(program, [symbol.address for symbol in functions_of(program)])
+    with Symbolizer() as recording, Symbolizer("--recurring") as daemon:
+        for name in "c_spin", "x_cgo_init":
+            assert first_line(daemon.ask("names", program, offset_of(program, name)))[1]
+        assert shapes(daemon, program, offsets) == shapes(recording, program, offsets)
