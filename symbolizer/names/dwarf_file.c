@@ -144,28 +144,10 @@ static Lack describe_unit(Reader *reader, const Stretch *stretches, size_t count
     if (reader->heap_limit == 0)
         reader->heap_limit = heap_in_use() + HANDLE_GROWTH;
 
-    g_autoptr(DwarfUnit) unit = dwarf_unit_new(&root);
-    if (!unit)
-        return LACK_LINES;
-    uint64_t done = 0;
-    for (size_t i = 0; i < count; i++) {
-        Stretch stretch = stretches[i];
-        if (stretch.address < done)
-            continue;
-        stretch.low = MAX(stretch.low, done);
-        if (known_names_bytes(known) > limits->known_bytes) {
-            if (limits->whole_only)
-                return LACK_ROOM;
-            stretch.low = stretch.address;
-            stretch.high = stretch.address + 1;
-        }
-        dwarf_unit_describe(unit, &stretch, known);
-        done = stretch.high;
-        elf_file_note_read(reader->file, ELF_FILE_TOUCH);
-    }
+    Lack lack = dwarf_unit_describe(reader->file, &root, stretches, count, limits, known);
     elf_file_release_pages(reader->file);
     elf_file_release_pages(reader->shared_file);
-    return LACK_NONE;
+    return lack;
 }
 
 Lack dwarf_file_describe(ElfFile *file, ElfFile *shared, Stretch *stretches, size_t count,

@@ -2,17 +2,6 @@
 #pragma once
 
 #include "symbolizer/names/dwarf_unit.h"
-#include "symbolizer/names/elf_file.h"
-#include "symbolizer/names/lack.h"
-
-typedef struct {
-    size_t memory_bytes;
-    int64_t cpu_us;
-    /* Until `known` is this large, it gets whole stretches. From then on it gets only their
-     * addresses, or with `whole_only` nothing. */
-    size_t known_bytes;
-    bool whole_only;
-} DwarfLimits;
 
 /* Adds to `known` the stretches that a compilation unit covers. They come sorted and do not
  * overlap, unless they are equal in all but their address, and are used up. `shared` is the dwz

@@ -20,14 +20,14 @@ typedef struct {
     uint32_t call_line;
 } Scope;
 
-struct DwarfUnit {
+typedef struct {
     const char *folder;
     Dwarf_Lines *rows;
     size_t row_count;
     Dwarf_Files *files;
     GHashTable *paths; /* full paths, by the address of libdw's relative ones */
     GArray *functions; /* one for each range of each function, sorted */
-};
+} DwarfUnit;
 
 /* The innermost scope of each byte of a stretch. */
 typedef struct {
@@ -62,31 +62,17 @@ static void list_functions(DwarfUnit *unit, Dwarf_Die *parent, int nesting)
     } while (dwarf_siblingof(&die, &die) == 0);
 }
 
-DwarfUnit *dwarf_unit_new(Dwarf_Die *root)
+static bool read_unit(DwarfUnit *unit, Dwarf_Die *root)
 {
     Dwarf_Attribute attribute;
-    g_autoptr(DwarfUnit) unit = g_new(DwarfUnit, 1);
-    *unit = (DwarfUnit){
-        .folder = dwarf_formstring(dwarf_attr(root, DW_AT_comp_dir, &attribute)) ?: "",
-        .paths = g_hash_table_new_full(NULL, NULL, NULL, g_free),
-        .functions = g_array_new(false, false, sizeof(Function)),
-    };
+    unit->folder = dwarf_formstring(dwarf_attr(root, DW_AT_comp_dir, &attribute)) ?: "";
     if (dwarf_hasattr(root, DW_AT_stmt_list) &&
         dwarf_getsrclines(root, &unit->rows, &unit->row_count) != 0)
-        return NULL;
+        return false;
     dwarf_getsrcfiles(root, &unit->files, NULL);
     list_functions(unit, root, 0);
     g_array_sort(unit->functions, compare_addresses);
-    return g_steal_pointer(&unit);
-}
-
-void dwarf_unit_free(DwarfUnit *unit)
-{
-    if (!unit)
-        return;
-    g_hash_table_unref(unit->paths);
-    g_array_unref(unit->functions);
-    g_free(unit);
+    return true;
 }
 
 static const char *full_path(DwarfUnit *unit, const char *path)
@@ -224,7 +210,8 @@ static void add_run(const Canvas *canvas, uint64_t low, uint64_t high, SymbolLin
     known_names_add(known, low, high, first, lines + BATCH_MAX_LINES - first);
 }
 
-void dwarf_unit_describe(DwarfUnit *unit, Stretch *stretch, KnownNames *known)
+/* Shrinks `stretch` to the function around its address, and adds all of that to `known`. */
+static void describe_stretch(DwarfUnit *unit, Stretch *stretch, KnownNames *known)
 {
     Function *function = find_function(unit, stretch);
     g_autoptr(GArray) scopes = g_array_new(false, false, sizeof(Scope));
@@ -244,4 +231,32 @@ void dwarf_unit_describe(DwarfUnit *unit, Stretch *stretch, KnownNames *known)
             high++;
         add_run(&canvas, low, high, place_before(unit, next_row), known);
     }
+}
+
+Lack dwarf_unit_describe(ElfFile *file, Dwarf_Die *root, const Stretch *stretches, size_t count,
+                         const DwarfLimits *limits, KnownNames *known)
+{
+    g_autoptr(GHashTable) paths = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    g_autoptr(GArray) functions = g_array_new(false, false, sizeof(Function));
+    DwarfUnit unit = {.paths = paths, .functions = functions};
+    if (!read_unit(&unit, root))
+        return LACK_LINES;
+
+    uint64_t done = 0;
+    for (size_t i = 0; i < count; i++) {
+        Stretch stretch = stretches[i];
+        if (stretch.address < done)
+            continue;
+        stretch.low = MAX(stretch.low, done);
+        if (known_names_bytes(known) > limits->known_bytes) {
+            if (limits->whole_only)
+                return LACK_ROOM;
+            stretch.low = stretch.address;
+            stretch.high = stretch.address + 1;
+        }
+        describe_stretch(&unit, &stretch, known);
+        done = stretch.high;
+        elf_file_note_read(file, ELF_FILE_TOUCH);
+    }
+    return LACK_NONE;
 }

@@ -3,7 +3,9 @@
 
 #include <elfutils/libdw.h>
 
+#include "symbolizer/names/elf_file.h"
 #include "symbolizer/names/known_names.h"
+#include "symbolizer/names/lack.h"
 
 /* A sampled address, the code around it that shares its symbol, and that symbol. */
 typedef struct {
@@ -13,12 +15,16 @@ typedef struct {
     Dwarf_Off unit; /* the offset of its root, or 0 */
 } Stretch;
 
-typedef struct DwarfUnit DwarfUnit;
+typedef struct {
+    size_t memory_bytes;
+    int64_t cpu_us;
+    /* Until `known` is this large, it gets whole stretches. From then on it gets only their
+     * addresses, or with `whole_only` nothing. */
+    size_t known_bytes;
+    bool whole_only;
+} DwarfLimits;
 
-/* NULL if its line table is corrupt, or too large to read. */
-DwarfUnit *dwarf_unit_new(Dwarf_Die *root);
-void dwarf_unit_free(DwarfUnit *unit);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(DwarfUnit, dwarf_unit_free)
-
-/* Shrinks `stretch` to the function around its address, and adds all of that to `known`. */
-void dwarf_unit_describe(DwarfUnit *unit, Stretch *stretch, KnownNames *known);
+/* Adds to `known` the part of each stretch that is in the function around its address. All are in
+ * the same unit. LACK_LINES if its line table is corrupt, or too large to read. */
+Lack dwarf_unit_describe(ElfFile *file, Dwarf_Die *root, const Stretch *stretches, size_t count,
+                         const DwarfLimits *limits, KnownNames *known);
