@@ -86,7 +86,7 @@ int main(void) { %s }
 """
 
 HEAD = """\
-/* For layouts.c. Written by scripts/python_layouts.py from each version's headers: do not edit. */
+/* Written by scripts/python_layouts.py from each version's headers. Do not edit. */
 #pragma once
 
 // clang-format off

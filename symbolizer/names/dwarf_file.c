@@ -10,6 +10,8 @@
 /* libdw frees nothing until its handle closes, so the handle is renewed when it has grown by this.
  */
 #define HANDLE_GROWTH ((size_t)2 << 20)
+/* What libdw takes for a row of a line table, of which a byte of code has at most about one. */
+#define ROW_BYTES 128
 
 typedef struct {
     ElfFile *file, *shared_file;
@@ -166,8 +168,13 @@ Lack dwarf_file_describe(ElfFile *file, ElfFile *shared, Stretch *stretches, siz
     Lack lack = LACK_NONE;
     for (size_t first = COUNT_WHILE(i, count, stretches[i].unit == 0), next = first; first < count;
          first = next) {
-        while (next < count && stretches[next].unit == stretches[first].unit)
-            next++;
+        size_t code_bytes = 0;
+        for (; next < count && stretches[next].unit == stretches[first].unit; next++)
+            code_bytes += stretches[next].high - stretches[next].low;
+        if (limits->is_optional && code_bytes > budget / ROW_BYTES) {
+            lack = MAX(lack, LACK_ROOM);
+            continue;
+        }
         bool grown = reader.heap_limit != 0 && heap_in_use() > reader.heap_limit;
         if (clock() - started > limits->cpu_us || (grown && !reader_open(&reader)))
             return LACK_LINES;

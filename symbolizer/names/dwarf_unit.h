@@ -22,6 +22,7 @@ typedef struct {
      * addresses, or with `whole_only` nothing. */
     size_t known_bytes;
     bool whole_only;
+    bool is_optional; /* nothing was sampled there, so a unit that might not fit is left out */
 } DwarfLimits;
 
 /* Adds to `known` the part of each stretch that is in the function around its address. All are in

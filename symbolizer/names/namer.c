@@ -103,16 +103,31 @@ static void forget(Namer *namer, File *file)
     g_hash_table_remove(namer->files, &file->id);
 }
 
+static bool is_idle(const File *file)
+{
+    return g_get_monotonic_time() - file->used > IN_USE_US;
+}
+
+/* Idle files give theirs up. */
+static size_t room_for_lines(const Namer *namer)
+{
+    size_t taken = 0;
+    for (GList *link = namer->by_age.head; link && !is_idle(link->data); link = link->next)
+        taken += ((File *)link->data)->bytes.lines;
+    return namer->max_bytes.lines - MIN(taken, namer->max_bytes.lines);
+}
+
 static File *recall(Namer *namer, uint64_t id)
 {
     File *file = g_hash_table_lookup(namer->files, &id);
     if (!file)
         return NULL;
     size_t all = namer->setup.memory_bytes;
-    bool may_fit_now = file->findings.lack == LACK_LINES &&
-                       is_more_room(all - file->missing_bytes, all - namer->missing_bytes);
-    if (may_fit_now ||
-        g_get_monotonic_time() - file->created >= LACKS[file->findings.lack].lifetime) {
+    Lack lack = file->findings.lack;
+    bool may_fit_now = (lack == LACK_LINES &&
+                        is_more_room(all - file->missing_bytes, all - namer->missing_bytes)) ||
+                       (lack == LACK_ROOM && room_for_lines(namer) > namer->max_bytes.lines / 4);
+    if (may_fit_now || g_get_monotonic_time() - file->created >= LACKS[lack].lifetime) {
         forget(namer, file);
         return NULL;
     }
@@ -169,20 +184,6 @@ static void note_use(Namer *namer, File *file)
     g_queue_unlink(&namer->by_age, &file->link);
     g_queue_push_head_link(&namer->by_age, &file->link);
     file->used = g_get_monotonic_time();
-}
-
-static bool is_idle(const File *file)
-{
-    return g_get_monotonic_time() - file->used > IN_USE_US;
-}
-
-/* Idle files give theirs up. */
-static size_t room_for_lines(const Namer *namer)
-{
-    size_t taken = 0;
-    for (GList *link = namer->by_age.head; link && !is_idle(link->data); link = link->next)
-        taken += ((File *)link->data)->bytes.lines;
-    return namer->max_bytes.lines - MIN(taken, namer->max_bytes.lines);
 }
 
 static size_t symbol_bytes(const File *file)

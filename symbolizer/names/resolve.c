@@ -215,6 +215,7 @@ static void add_other_functions(Job *job, ElfFile *file)
     spare = MIN(spare, limits.memory_bytes / 8); /* beside the DWARF, which is still open */
     limits.known_bytes = used + spare;
     limits.cpu_us /= 4;
+    limits.is_optional = true;
 
     /* Lines take about as many bytes as their code. */
     if (!symbols_list(file, BLOCK_BYTES, spare, job->queries))

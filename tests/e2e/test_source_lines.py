@@ -149,6 +149,35 @@ def test_functions_keep_their_shape_when_lines_fill_the_cache(tmp_path):
     assert batch["advice"] == "no source lines for some functions: raise memory in [limits]"
 
 
+def test_functions_that_found_no_room_get_their_lines_once_there_is(tmp_path):
+    """A file counts as in use for two minutes."""
+    *others, last = (shutil.copy(LIBC, tmp_path / f"libc{number}") for number in range(7))
+    offsets = offsets_of(LIBC, seeded_addresses(debug_path_of(LIBC), 5000))
+    with Symbolizer() as recording, Symbolizer("--recurring", "--memory-mb=28") as daemon:
+        expected = shapes(recording, LIBC, offsets[:100])
+        for copy in others:
+            daemon.ask("names", copy, *offsets)
+        for _ in range(5):
+            assert shapes(daemon, last, offsets[:100]) != expected
+            time.sleep(25)
+        assert shapes(daemon, last, offsets[:100]) == expected
+
+
+def test_a_huge_unit_that_is_never_sampled_costs_no_lines(tmp_path):
+    (tmp_path / "small.c").write_text("int a(void) { return 1; }\nint b(void) { return 2; }\n")
+    (tmp_path / "huge.s").write_text("".join(
+        f".type g{n}, @function; g{n}:\n" + "nop\n" * 499 + f"ret; .size g{n}, .-g{n}\n"
+        for n in range(800)))
+    library = tmp_path / "library.so"
+    run("gcc", "-g", "-shared", "-Wa,--noexecstack", "-o", library, "small.c", "huge.s",
+        cwd=tmp_path)
+    with Symbolizer("--recurring", "--memory-mb=28") as daemon:
+        for name in "aba":
+            batch = daemon.ask("names", library, offset_of(library, name))
+            assert first_line(batch) == (name, True)
+        assert daemon.ask("stats")["restarts"] == 0
+
+
 def test_a_file_that_the_cache_cannot_hold_stays_without_lines(tmp_path):
     source, count = tmp_path / "many.c", 1500
     source.write_text("".join(f"int f{n}_{'x' * 1000}(void) {{ return {n}; }}\n"
