@@ -36,13 +36,18 @@ INLINE void take_user_stack(struct scratch *s)
         BPF_CORE_READ_BITFIELD_PROBED(task, in_execve))
         return;
 
-    if (s->user.ending == ENDING_TABLE_NOT_LOADED)
+    bool awaits_table = s->user.ending == ENDING_TABLE_NOT_LOADED;
+    if (awaits_table)
         copy_unfinished_stack(s);
     add_chain_frames(s);
-    if (s->user.ending == ENDING_TABLE_NOT_LOADED && send_unfinished_stack(s))
+    if (awaits_table && send_unfinished_stack(s)) {
         s->key.user_stack = s->unfinished.head.id;
-    else
+    } else {
+        /* It ends where it stands, so that the failure is charged to that file. */
+        if (awaits_table && s->user.depth < MAX_USER_FRAMES)
+            add_frame(s, mapping_frame(&s->code, unwind_address(&s->cursor)));
         s->key.user_stack = send_stack(s, &s->user, MAX_USER_FRAMES);
+    }
     note_generated_code(s, task);
 }
 

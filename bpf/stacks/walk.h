@@ -9,8 +9,15 @@ INLINE long end_walk(struct scratch *s, enum ending ending)
     return 1;
 }
 
+INLINE void add_frame(struct scratch *s, __u64 frame)
+{
+    s->user_frames[s->user.depth++ % MAX_USER_FRAMES] = frame;
+    s->hash = hash_add(s->hash, frame);
+}
+
 static long walk_frame(__u32 index, struct scratch **context)
 {
+    (void)index;
     struct scratch *s = *context;
     __u64 address = unwind_address(&s->cursor);
     if (!mapping_holds(&s->code, address) && !find_code(s, address))
@@ -21,9 +28,7 @@ static long walk_frame(__u32 index, struct scratch **context)
     if (table == TABLE_NOT_LOADED)
         return end_walk(s, ENDING_TABLE_NOT_LOADED);
 
-    s->user_frames[index % MAX_USER_FRAMES] = frame;
-    s->user.depth = index + 1;
-    s->hash = hash_add(s->hash, frame);
+    add_frame(s, frame);
     if (table == TABLE_UNUSABLE)
         return end_walk(s, arch_is_32_bit(&s->saved) ? ENDING_32_BIT : ENDING_NO_TABLE);
 

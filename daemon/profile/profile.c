@@ -270,6 +270,15 @@ void ledger_add(Ledger *ledger, const Profile *profile, const Sample *sample, ui
         ledger->complete += samples;
 }
 
+const char *sample_failure(const Profile *profile, const Sample *sample)
+{
+    const FrameRecord *root = sample->frame_count ? frame_record(profile, *sample->frames) : NULL;
+    bool has_cause =
+        root && root->kind == FRAME_MARKER && root->system_name &&
+        g_str_equal(string_table_at(&profile->strings, root->function), MARKER_INCOMPLETE);
+    return has_cause ? string_table_at(&profile->strings, root->system_name) : NULL;
+}
+
 bool sample_is_pruned(const Profile *profile, const Sample *sample)
 {
     if (!sample->frame_count)

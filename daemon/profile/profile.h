@@ -163,6 +163,8 @@ void service_add_uncertainty(Profile *profile, ServiceId service, size_t column,
 /* The samples column, split by root marker. */
 Ledger profile_ledger(const Profile *profile);
 void ledger_add(Ledger *ledger, const Profile *profile, const Sample *sample, uint64_t samples);
+/* Why its stack is incomplete, where that is known; else NULL. */
+const char *sample_failure(const Profile *profile, const Sample *sample);
 /* Whether it ends in MARKER_OTHER, as in history of format 1. */
 bool sample_is_pruned(const Profile *profile, const Sample *sample);
 

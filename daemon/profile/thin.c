@@ -294,8 +294,13 @@ static void copy_total(uint32_t stack, const int64_t *values, void *context)
     Mover *mover = copying->mover;
     const Service *service = service_at(mover->into, copying->service);
     bool has_marker = copying->thinner->roots[stack];
-    uint32_t node = has_marker ? mover_child(mover, service->root, root_frame(mover->from, stack))
-                               : service->root;
+    uint32_t node = service->root;
+    if (has_marker) {
+        /* The total has all the causes in it. */
+        Frame marker = profile_frame(mover->from, root_frame(mover->from, stack));
+        marker.system_name = NULL;
+        node = trie_child(&mover->into->tree, node, profile_intern_frame(mover->into, &marker));
+    }
     Frame leaf = {.function = MARKER_NO_ROOM, .kind = FRAME_MARKER};
     node = trie_child(&mover->into->tree, node, profile_intern_frame(mover->into, &leaf));
     profile_add_at(mover->into, copying->service, node, bare_listing(service, has_marker), values);

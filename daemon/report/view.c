@@ -205,12 +205,12 @@ static const int64_t *place_values(Intake *intake, const Sample *sample)
 static void count_sample(Intake *intake, const Sample *sample, const int64_t *values)
 {
     View *view = intake->view;
-    uint64_t complete = view->ledger.complete, incomplete = view->ledger.incomplete;
+    uint64_t complete = view->ledger.complete;
     view->total = value_sum(view->total, values[KEPT_VALUE]);
     ledger_add(&view->ledger, intake->from, sample, values[KEPT_COUNT]);
-    if (view->ledger.incomplete > incomplete)
-        view_note_cause(view, profile_frame(intake->from, *sample->frames).system_name,
-                        values[KEPT_VALUE]);
+    const char *cause = sample_failure(intake->from, sample);
+    if (cause)
+        view_note_cause(view, cause, values[KEPT_VALUE]);
     if (sample_is_pruned(intake->from, sample))
         view->pruned_complete += view->ledger.complete - complete;
 }

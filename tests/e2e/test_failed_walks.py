@@ -76,3 +76,21 @@ def test_status_dump_and_a_saved_profile_tell_the_costliest_first(build, cgroup,
     for report in reports:
         assert re.search("{}.*\n.*{}".format(*expected), "\n".join(map(str, causes(report))))
     assert len(re.findall(r"\[incomplete\]$", reports[-1], re.MULTILINE)) <= 2, "one a service"
+
+
+def test_a_wait_that_began_in_an_earlier_window_has_its_cause(build, cgroup, start_daemon):
+    daemon = start_daemon("--off-cpu", "--interval", "1s")
+    cgroup.start(build("broken_stacks.c"), 9, "wrong_wait")
+    wait_for(lambda: daemon.dump("--type", "offcpu").total() > 4e9, "a long wait")
+    report = smolder("dump", "--socket", daemon.socket, "--type", "offcpu", "--since", "1s",
+                     "--show-idle").stdout
+    (share, _, reason), = causes(report)
+    assert share == 100 and re.search(REASONS["wrong_rule"], reason)
+
+
+def test_a_total_without_stacks_is_not_put_down_to_one_cause(build, tmp_path):
+    whole, thinned = tmp_path / "whole.pb.gz", tmp_path / "thinned.pb.gz"
+    smolder("record", "-o", whole, "--", build("broken_stacks.c"), 0.3, "no_rule", "wrong_rule")
+    smolder("view", whole, "--max-nodes", 2, "-o", thinned)
+    report = smolder("view", thinned).stdout
+    assert "[no room for stacks]" in report and not causes(report), report

@@ -131,6 +131,14 @@ static void test_blocks_of_a_lost_stack_serve_no_other(void)
     stop();
 }
 
+static void test_one_that_finds_no_slot_is_charged_to_the_awaited_file(void)
+{
+    start(512, 0);
+    add(rig_first_sight(1, A, 1));
+    assert_ended(1, ENDING_TABLE_NOT_LOADED, A, 1);
+    stop();
+}
+
 /* Returns how many it had room for. */
 static unsigned overfill(bool has_equal_blocks)
 {
@@ -169,5 +177,6 @@ int main(int argc, char **argv)
     g_test_add_func("/held/depth", test_the_limit_of_depth_holds);
     g_test_add_func("/held/lost", test_blocks_of_a_lost_stack_serve_no_other);
     g_test_add_func("/held/full", test_the_oldest_give_way_and_equal_blocks_are_shared);
+    g_test_add_func("/held/no-slot", test_one_that_finds_no_slot_is_charged_to_the_awaited_file);
     return g_test_run();
 }

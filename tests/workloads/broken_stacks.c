@@ -19,14 +19,15 @@ FUNCTION(wrong_rule, ".cfi_startproc; push $1234", "pop %rax; ret; .cfi_endproc"
 FUNCTION(unreadable, ".cfi_startproc; movabs $1 << 47, %rdx; .cfi_def_cfa %rdx, 8",
          "ret; .cfi_endproc");
 
+/* Waits for ever in pause(2). */
+FUNCTION(wrong_wait, ".cfi_startproc; push $1234",
+         "mov $34, %eax; syscall; pop %rax; ret; .cfi_endproc");
+
 static const struct {
     const char *name;
     void (*spin)(void);
-} CASES[] = {{"whole", whole},
-             {"no_rule", no_rule},
-             {"unsupported", unsupported},
-             {"wrong_rule", wrong_rule},
-             {"unreadable", unreadable}};
+} CASES[] = {{"whole", whole},           {"no_rule", no_rule},       {"unsupported", unsupported},
+             {"wrong_rule", wrong_rule}, {"unreadable", unreadable}, {"wrong_wait", wrong_wait}};
 
 int main(int argc, char **argv)
 {

@@ -179,8 +179,8 @@ static enum ending walk(HeldStacks *held, Held *stack)
     return ENDING_TRUNCATED;
 }
 
-/* Returns whether the stack has ended, and is gone. */
-static bool advance(HeldStacks *held, Held *stack, bool must_end)
+/* Returns whether the stack has ended. */
+static bool try_to_end(HeldStacks *held, Held *stack, bool must_end)
 {
     row_pool_begin_reading(held->rows);
     enum ending ending = walk(held, stack);
@@ -194,8 +194,16 @@ static bool advance(HeldStacks *held, Held *stack, bool must_end)
     held->handle(stack->walk.head.id, ending, (const uint64_t *)stack->frames->data,
                  stack->frames->len, held->context);
     free_lists(held, stack);
-    secret_pool_give(held->pool, stack);
     return true;
+}
+
+/* The same for one in a slot, which is gone then. */
+static bool advance(HeldStacks *held, Held *stack, bool must_end)
+{
+    bool has_ended = try_to_end(held, stack, must_end);
+    if (has_ended)
+        secret_pool_give(held->pool, stack);
+    return has_ended;
 }
 
 static void *take_slot(HeldStacks *held)
@@ -238,14 +246,8 @@ void held_stacks_add(HeldStacks *held, const struct unfinished_message *message)
     const struct stack_message *so_far = (const void *)(message + 1);
     const uint64_t *frames = (const void *)(so_far + 1);
     GPtrArray *blocks = g_steal_pointer(&find_arrival(held, &message->head)->blocks);
-    Held *stack = take_slot(held);
-    if (!stack) {
-        free_blocks(held, blocks);
-        held->handle(message->head.id, ENDING_TABLE_NOT_LOADED, frames, so_far->depth,
-                     held->context);
-        return;
-    }
-
+    /* Without a slot it gets as far as it can at once. */
+    Held passing, *stack = take_slot(held) ?: &passing;
     stack->number = held->next_number++;
     stack->blocks = blocks;
     stack->frames = g_array_new(false, false, sizeof(uint64_t));
@@ -260,7 +262,9 @@ void held_stacks_add(HeldStacks *held, const struct unfinished_message *message)
         uint64_t frame = mapping_frame(&message->mappings[i], message->mappings[i].start);
         files_use(held->files, &frame, 1, message->head.epoch);
     }
-    if (!advance(held, stack, false))
+    if (stack == &passing)
+        try_to_end(held, stack, true);
+    else if (!advance(held, stack, false))
         g_queue_push_tail(&held->stacks, stack);
 }
 

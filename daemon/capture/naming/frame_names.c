@@ -175,10 +175,11 @@ static void name_file_frames(FrameNames *names, Entry *entries, size_t count)
     for (size_t i = 0; i < count; i++)
         offsets[i] = (uint32_t)entries[i].frame;
     g_autoptr(SymbolBatch) batch = symbol_reader_ask(names->sources->symbols, loan, offsets, count);
-    const char *unnamed_reason = !batch ? loan->problem ?: "its file system does not answer"
-                                 : *batch->advice
-                                     ? batch->advice
-                                     : "some of its code has no symbol: install its debug symbols";
+    const char *unnamed_reason =
+        !batch ? loan->problem ?: "its file system does not answer"
+        : *batch->advice && !g_str_has_prefix(batch->advice, "no source lines")
+            ? batch->advice
+            : "some of its code has no symbol: install its debug symbols";
     Culprit *culprit = find_culprit(names, group_of(entries->frame));
     culprit_describe(culprit, loan->file.path, unnamed_reason, ENDING_NO_TABLE, loan->problem);
     const Runtime *runtime = RUNTIMES[loan->runtime.runtime];

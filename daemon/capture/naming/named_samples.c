@@ -141,6 +141,7 @@ static void add_path(SampleNamer *namer, Sample sample, const struct count_key *
 {
     int64_t values[CAPTURE_COLUMN_COUNT] = {0};
     const int64_t own[] = {tally.samples, tally.weight, tally.longest};
+    g_assert(KINDS[key->kind].column_count <= G_N_ELEMENTS(own));
     memcpy(values + namer->columns[key->kind], own, KINDS[key->kind].column_count * sizeof(*own));
 
     sample.frames = (const FrameId *)namer->path->data;
