@@ -2,34 +2,10 @@
 
 #include <string.h>
 
-#include "base/error.h"
-
 #define GIB (1024 * (int64_t)MIB)
 #define MINUTE (60 * NS_PER_S)
 #define DAY (24 * 60 * MINUTE)
 #define MASK "***"
-
-/* The pusher's own rules, applied to one value so that the error can name its line. */
-static bool check_push(PushOptions options, GError **error)
-{
-    options.url = options.url ?: "https://localhost";
-    return push_options_check(&options, error);
-}
-
-static bool check_url(const char *url, GError **error)
-{
-    return check_push((PushOptions){.url = url}, error);
-}
-
-static bool check_tenant(const char *tenant, GError **error)
-{
-    return check_push((PushOptions){.tenant = tenant}, error);
-}
-
-static bool check_header(const char *header, GError **error)
-{
-    return check_push((PushOptions){.headers = (const char *[]){header, NULL}}, error);
-}
 
 /* Hides the user, the password and the query. It parses nothing, so that a password with a stray
  * "/" or "@" in it is hidden too. */
@@ -91,12 +67,12 @@ const Setting SETTINGS[] = {
      "With off-cpu, record waits only for services that match these globs", .live = true},
     {"targets", "max-series", AS(NUMBER, push.max_series),
      "Services pushed by name, the heaviest; the rest are pushed as \"other\"",
-     RANGE(1, 100000), .number = PUSH_DEFAULT_MAX_SERIES, .live = true},
+     RANGE(1, 100000), .number = 256, .live = true},
     {"targets", "host-root", AS(PATH, host_root),
      "Where the host's / is seen, for the names of containers", .text = "/"},
 
     {"push", "url", AS(TEXT, push.url), "The Pyroscope server; without one, nothing is pushed",
-     .check = check_url, .placeholder = "URL", .live = true},
+     .check = push_check_url, .placeholder = "URL", .live = true},
     {"push", "endpoint", AS(CHOICE, push.endpoint), "The server's API: push or ingest",
      .choices = ENDPOINTS, .live = true},
     {"push", "scope-labels", AS(LIST, push.keep_scopes),
@@ -105,10 +81,10 @@ const Setting SETTINGS[] = {
     {"push", "password-file", AS(SECRET, push.password_file), "The file with that user's password",
      .live = true},
     {"push", "token-file", AS(SECRET, push.token_file), "The file with a bearer token", .live = true},
-    {"push", "tenant", AS(TEXT, push.tenant), "The value of X-Scope-OrgID", .check = check_tenant,
+    {"push", "tenant", AS(TEXT, push.tenant), "The value of X-Scope-OrgID", .check = push_check_tenant,
      .live = true},
     {"push", "header", AS(LINES, push.headers), "A further header, as \"Name: value\"",
-     .check = check_header, .mask = mask_header, .live = true},
+     .check = push_check_header, .mask = mask_header, .live = true},
     {"push", "proxy", AS(TEXT, push.proxy), "A proxy's URL, in place of the environment's",
      .mask = mask_url, .live = true},
     {"push", "ca-file", AS(SECRET, push.ca_file), "Authorities to trust, in place of the system's",
@@ -117,19 +93,19 @@ const Setting SETTINGS[] = {
     {"push", "key-file", AS(SECRET, push.key_file), "Its key, unless the certificate's file has it",
      .live = true},
     {"push", "max-age", AS(DURATION, push.max_age_ns), "Older windows expire unsent",
-     RANGE(NS_PER_S, 36500 * DAY), .number = PUSH_DEFAULT_MAX_AGE_NS, .live = true},
+     RANGE(NS_PER_S, 36500 * DAY), .number = 60 * MINUTE, .live = true},
     {"push", "timeout", AS(DURATION, push.timeout_ns), "The time allowed for one request",
-     RANGE(10 * NS_PER_MS, 10 * MINUTE), .number = PUSH_DEFAULT_TIMEOUT_NS, .live = true},
+     RANGE(10 * NS_PER_MS, 10 * MINUTE), .number = 10 * NS_PER_S, .live = true},
     {"push", "max-backoff", AS(DURATION, push.max_backoff_ns), "The longest pause after a failure",
-     RANGE(10 * NS_PER_MS, DAY), .number = PUSH_DEFAULT_MAX_BACKOFF_NS, .live = true},
+     RANGE(10 * NS_PER_MS, DAY), .number = MINUTE, .live = true},
     {"push", "rate", AS(SIZE, push.rate), "Uncompressed bytes a second while catching up",
-     RANGE(KIB, GIB), .number = PUSH_DEFAULT_RATE, .live = true},
+     RANGE(KIB, GIB), .number = MIB, .live = true},
     {"push", "max-profile-size", AS(SIZE, push.max_profile_bytes), "A larger profile is split",
-     RANGE(KIB, GIB), .number = PUSH_DEFAULT_MAX_PROFILE_BYTES, .live = true},
+     RANGE(KIB, GIB), .number = MIB, .live = true},
     {"push", "max-samples", AS(NUMBER, push.max_samples), "A profile with more stacks is split",
-     RANGE(1, 10000000), .number = PUSH_DEFAULT_MAX_SAMPLES, .live = true},
+     RANGE(1, 10000000), .number = 16000, .live = true},
     {"push", "max-requests", AS(NUMBER, push.max_requests), "Requests in flight at once",
-     RANGE(1, 256), .number = PUSH_DEFAULT_MAX_REQUESTS, .live = true},
+     RANGE(1, 256), .number = 32, .live = true},
 
     {"history", "state-dir", AS(PATH, history.state_dir), "Where the history is kept",
      .text = DEFAULT_STATE_DIR, .placeholder = "DIR"},

@@ -121,7 +121,7 @@ static void add_headers(const PushOptions *options, const Request *request, Head
     add_header(headers, "Expect:", "");
     if (options->tenant)
         add_header(headers, "X-Scope-OrgID: ", options->tenant);
-    for (const char *const *header = options->headers; *header; header++) {
+    for (const char *const *header = options->headers; header && *header; header++) {
         add_header(headers, *header, "");
         char *value = g_strstrip(g_strdup(strchr(*header, ':') + 1));
         g_ptr_array_add(secrets, value);

@@ -10,14 +10,13 @@ static void keep_answer(G_GNUC_UNUSED size_t index, const Answer *answer, void *
 
 bool push_probe(const PushOptions *options, GError **error)
 {
-    g_autoptr(Settings) settings = settings_new(options, error);
-    if (!settings)
+    if (!push_options_check(options, error))
         return false;
-    if (!settings->options.url)
+    if (!options->url)
         return fail_as(error, ERROR_USAGE, "no server's URL is set");
 
-    g_autoptr(Client) client = client_new(&settings->options, NULL);
-    g_autoptr(Request) request = request_new_empty(&settings->options);
+    g_autoptr(Client) client = client_new(options, NULL);
+    g_autoptr(Request) request = request_new_empty(options);
     Answer answer = {.verdict = VERDICT_RETRY};
     client_send(client, &request, 1, keep_answer, &answer);
     /* Push refuses a request without a profile, which shows that it got there. */

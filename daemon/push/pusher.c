@@ -21,11 +21,10 @@ struct Pusher {
 
     GMutex lock; /* guards the rest; never held while the history or the server is called */
     GCond changed, progressed;
-    char *url;
-    Targets *targets;
-    unsigned max_series, other_services;
+    Settings *settings;   /* the latest */
+    bool is_reconfigured; /* the sender has earlier ones */
     Places *places;
-    Settings *new_settings;
+    unsigned other_services;
     GArray *arrivals; /* Arrival */
     Profile *newest;  /* of the last arrival */
     bool hurry, stopped;
@@ -36,16 +35,6 @@ struct Pusher {
 static void arrival_clear(void *arrival)
 {
     g_free(((Arrival *)arrival)->notes);
-}
-
-/* The settings themselves belong to the sender's thread. */
-static void copy_for_greeting(Pusher *pusher, const Settings *settings)
-{
-    g_free(pusher->url);
-    pusher->url = g_strdup(settings->options.url);
-    targets_unref(pusher->targets);
-    pusher->targets = targets_ref(settings->targets);
-    pusher->max_series = settings->options.max_series;
 }
 
 static unsigned count_others(const char *marks)
@@ -61,12 +50,13 @@ static char *greet_window(const WindowName *name, const Profile *window, void *c
 {
     Pusher *pusher = context;
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&pusher->lock);
+    const PushOptions *options = &pusher->settings->options;
     g_autofree char *marks =
-        pusher->url ? places_assign(pusher->places, window, pusher->max_series) : NULL;
+        options->url ? places_assign(pusher->places, window, options->max_series) : NULL;
     pusher->other_services = count_others(marks);
-    g_autoptr(Target) other = marks ? targets_other(pusher->targets) : NULL;
+    g_autoptr(Target) other = marks ? targets_other(pusher->settings->targets) : NULL;
     Rest rest = other ? (Rest){marks, other->labels, other->label_count} : (Rest){0};
-    g_autoptr(GArray) series = pusher->url ? series_list(window, &rest) : NULL;
+    g_autoptr(GArray) series = options->url ? series_list(window, &rest) : NULL;
     if (!series || !series->len)
         return NULL;
 
@@ -80,14 +70,14 @@ static char *greet_window(const WindowName *name, const Profile *window, void *c
 
 static bool has_news(const Pusher *pusher)
 {
-    return pusher->stopping || pusher->new_settings || pusher->arrivals->len || pusher->hurry;
+    return pusher->stopping || pusher->is_reconfigured || pusher->arrivals->len || pusher->hurry;
 }
 
 /* Hands over to the sender what came during its last step, and takes its figures. */
 static void exchange(Pusher *pusher)
 {
-    if (pusher->new_settings)
-        sender_reconfigure(pusher->sender, g_steal_pointer(&pusher->new_settings));
+    if (pusher->is_reconfigured)
+        sender_reconfigure(pusher->sender, g_atomic_rc_box_acquire(pusher->settings));
     for (guint i = 0; i < pusher->arrivals->len; i++) {
         const Arrival *arrival = &g_array_index(pusher->arrivals, Arrival, i);
         bool is_last = i + 1 == pusher->arrivals->len;
@@ -97,7 +87,7 @@ static void exchange(Pusher *pusher)
     g_array_set_size(pusher->arrivals, 0);
     if (pusher->hurry)
         sender_hurry(pusher->sender);
-    pusher->hurry = false;
+    pusher->is_reconfigured = pusher->hurry = false;
 
     pusher->stats = sender_stats(pusher->sender);
     pusher->sender_bytes = sender_bytes(pusher->sender);
@@ -135,7 +125,7 @@ Pusher *pusher_new(const PushOptions *options, History *history, GError **error)
 
     Pusher *pusher = g_new0(Pusher, 1);
     pusher->history = history;
-    copy_for_greeting(pusher, settings);
+    pusher->settings = g_atomic_rc_box_acquire(settings);
     pusher->places = places_new();
     pusher->arrivals = g_array_new(false, false, sizeof(Arrival));
     g_array_set_clear_func(pusher->arrivals, arrival_clear);
@@ -170,12 +160,10 @@ void pusher_free(Pusher *pusher)
     stop_thread(pusher);
 
     sender_free(pusher->sender);
-    settings_free(pusher->new_settings);
+    settings_unref(pusher->settings);
     profile_free(pusher->newest);
     g_array_unref(pusher->arrivals);
     places_free(pusher->places);
-    targets_unref(pusher->targets);
-    g_free(pusher->url);
     g_cond_clear(&pusher->changed);
     g_cond_clear(&pusher->progressed);
     g_mutex_clear(&pusher->lock);
@@ -185,9 +173,9 @@ void pusher_free(Pusher *pusher)
 void pusher_reconfigure(Pusher *pusher, Settings *settings)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&pusher->lock);
-    settings_free(pusher->new_settings);
-    pusher->new_settings = settings;
-    copy_for_greeting(pusher, settings);
+    settings_unref(pusher->settings);
+    pusher->settings = settings;
+    pusher->is_reconfigured = true;
     g_cond_signal(&pusher->changed);
 }
 
@@ -205,7 +193,8 @@ void pusher_flush(Pusher *pusher, int64_t timeout_ns)
     g_cond_signal(&pusher->changed);
 
     uint64_t failures = pusher->stats.failures;
-    while (pusher->url && pusher->stats.pending && pusher->stats.failures == failures)
+    while (pusher->settings->options.url && pusher->stats.pending &&
+           pusher->stats.failures == failures)
         if (!g_cond_wait_until(&pusher->progressed, &pusher->lock, deadline_us))
             return;
 }
@@ -214,7 +203,7 @@ PushStats pusher_stats(Pusher *pusher)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&pusher->lock);
     PushStats stats = pusher->stats;
-    g_strlcpy(stats.url, pusher->url ?: "", sizeof stats.url);
+    g_strlcpy(stats.url, pusher->settings->options.url ?: "", sizeof stats.url);
     stats.other_services = pusher->other_services;
     return stats;
 }

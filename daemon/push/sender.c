@@ -120,7 +120,7 @@ void sender_free(Sender *sender)
     schedule_clear(&sender->schedule);
     g_hash_table_unref(sender->last_failures);
     client_free(sender->client);
-    settings_free(sender->settings);
+    settings_unref(sender->settings);
     g_free(sender);
 }
 
@@ -134,7 +134,7 @@ void sender_hurry(Sender *sender)
 void sender_reconfigure(Sender *sender, Settings *settings)
 {
     g_clear_pointer(&sender->client, client_free);
-    settings_free(sender->settings);
+    settings_unref(sender->settings);
     sender->settings = settings;
     sender->schedule.failures = 0;
     sender->server_is_well = false;

@@ -7,21 +7,15 @@
 
 #define MAX_SECRET_BYTES 16384
 #define MAX_TENANT_BYTES 150
-#define DEFAULT_INTERVAL_NS (15 * NS_PER_S)
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define ALPHANUMERIC G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS
 
-static bool has_control(const char *text, size_t length)
+static bool has_control(const char *text)
 {
-    for (size_t i = 0; i < length; i++)
-        if (g_ascii_iscntrl(text[i]) && text[i] != '\t')
+    for (; *text; text++)
+        if (g_ascii_iscntrl(*text) && *text != '\t')
             return true;
     return false;
-}
-
-static bool consists_of(const char *text, const char *characters)
-{
-    return *text && !text[strspn(text, characters)];
 }
 
 char *read_secret(const char *path, GError **error)
@@ -37,7 +31,7 @@ char *read_secret(const char *path, GError **error)
     bool fits = size <= MAX_SECRET_BYTES && strlen(text) == (size_t)size;
     size_t mark = g_str_has_prefix(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
     char *secret = g_strstrip(text + mark);
-    if (fits && *secret && !has_control(secret, strlen(secret)))
+    if (fits && *secret && !has_control(secret))
         return g_strdup(secret);
     fail_as(error, ERROR_USAGE, "%s must hold a secret: one line of text, of at most %d bytes",
             path, MAX_SECRET_BYTES);
@@ -45,7 +39,7 @@ char *read_secret(const char *path, GError **error)
 }
 
 /* No message repeats the URL, because a mistyped one may hold a password. */
-static bool check_url(const char *url, GError **error)
+bool push_check_url(const char *url, GError **error)
 {
     g_autoptr(GUri) uri = g_uri_parse(url, G_URI_FLAGS_ENCODED, NULL);
     const char *scheme = uri ? g_uri_get_scheme(uri) : "";
@@ -63,28 +57,28 @@ static bool check_url(const char *url, GError **error)
     return true;
 }
 
-static bool check_headers(const PushOptions *options, GError **error)
+bool push_check_tenant(const char *tenant, GError **error)
 {
-    const char *tenant = options->tenant;
-    if (tenant &&
-        (!consists_of(tenant, ALPHANUMERIC "!-_.*'()") || strlen(tenant) > MAX_TENANT_BYTES ||
-         g_str_equal(tenant, ".") || g_str_equal(tenant, "..")))
+    if (tenant[strspn(tenant, ALPHANUMERIC "!-_.*'()")] || strlen(tenant) > MAX_TENANT_BYTES ||
+        g_str_equal(tenant, ".") || g_str_equal(tenant, ".."))
         return fail_as(error, ERROR_USAGE,
                        "\"%s\" is not a tenant: use up to %d letters, digits and !-_.*'()", tenant,
                        MAX_TENANT_BYTES);
-
-    for (size_t i = 0; options->headers && options->headers[i]; i++) {
-        const char *header = options->headers[i];
-        size_t name_length = strspn(header, ALPHANUMERIC "-_.");
-        if (!name_length || header[name_length] != ':' || has_control(header, strlen(header)))
-            return fail_as(error, ERROR_USAGE,
-                           "header number %zu must be one line like \"Name: value\"", i + 1);
-    }
     return true;
 }
 
-static bool check_credentials(const PushOptions *options, GError **error)
+bool push_check_header(const char *header, GError **error)
 {
+    size_t name_length = strspn(header, ALPHANUMERIC "-_.");
+    if (!name_length || header[name_length] != ':' || has_control(header))
+        return fail_as(error, ERROR_USAGE, "a header must be one line like \"Name: value\"");
+    return true;
+}
+
+bool push_options_check(const PushOptions *options, GError **error)
+{
+    if (!options->url)
+        return true;
     if (options->token_file && (options->username || options->password_file))
         return fail_as(error, ERROR_USAGE,
                        "set either a token file, or a username and a password file");
@@ -106,79 +100,36 @@ static bool check_credentials(const PushOptions *options, GError **error)
     return !secret_file || secret;
 }
 
-static void *own(Settings *settings, void *memory)
-{
-    g_ptr_array_add(settings->owned, memory);
-    return memory;
-}
-
-static const char *copy_text(Settings *settings, const char *text)
-{
-    return text && *text ? own(settings, g_strdup(text)) : NULL;
-}
-
-static const char *const *copy_list(Settings *settings, const char *const *list)
-{
-    guint count = list ? g_strv_length((char **)list) : 0;
-    const char **copy = own(settings, g_new0(const char *, count + 1));
-    for (guint i = 0; i < count; i++)
-        copy[i] = own(settings, g_strdup(list[i]));
-    return copy;
-}
-
-static void copy_options(Settings *settings, const PushOptions *from)
-{
-    settings->options = (PushOptions){
-        .url = copy_text(settings, from->url),
-        .interval_ns = from->interval_ns ?: DEFAULT_INTERVAL_NS,
-        .endpoint = from->endpoint,
-        .keep_scopes = copy_list(settings, from->keep_scopes),
-        .username = copy_text(settings, from->username),
-        .password_file = copy_text(settings, from->password_file),
-        .token_file = copy_text(settings, from->token_file),
-        .tenant = copy_text(settings, from->tenant),
-        .headers = copy_list(settings, from->headers),
-        .proxy = copy_text(settings, from->proxy),
-        .ca_file = copy_text(settings, from->ca_file),
-        .cert_file = copy_text(settings, from->cert_file),
-        .key_file = copy_text(settings, from->key_file),
-        .max_age_ns = from->max_age_ns ?: PUSH_DEFAULT_MAX_AGE_NS,
-        .timeout_ns = from->timeout_ns ?: PUSH_DEFAULT_TIMEOUT_NS,
-        .max_backoff_ns = from->max_backoff_ns ?: PUSH_DEFAULT_MAX_BACKOFF_NS,
-        .rate = from->rate ?: PUSH_DEFAULT_RATE,
-        .max_profile_bytes = from->max_profile_bytes ?: PUSH_DEFAULT_MAX_PROFILE_BYTES,
-        .max_samples = from->max_samples ?: PUSH_DEFAULT_MAX_SAMPLES,
-        .max_requests = from->max_requests ?: PUSH_DEFAULT_MAX_REQUESTS,
-        .max_series = from->max_series ?: PUSH_DEFAULT_MAX_SERIES,
-    };
-}
-
 Settings *settings_new(const PushOptions *options, GError **error)
 {
-    g_autoptr(Settings) settings = g_new0(Settings, 1);
-    settings->owned = g_ptr_array_new_with_free_func(g_free);
-    copy_options(settings, options);
-    settings->targets = targets_new(options->targets ?: &(TargetsOptions){0});
-
-    const PushOptions *copy = &settings->options;
-    if (!check_headers(copy, error))
+    if (!push_options_check(options, error))
         return NULL;
-    if (copy->url && (!check_url(copy->url, error) || !check_credentials(copy, error)))
-        return NULL;
-    return g_steal_pointer(&settings);
-}
+    Settings *settings = g_atomic_rc_box_new(Settings);
+    *settings = (Settings){*options, targets_new(options->targets), g_string_chunk_new(KIB)};
 
-void settings_free(Settings *settings)
-{
-    if (!settings)
-        return;
-    g_ptr_array_unref(settings->owned);
-    targets_unref(settings->targets);
-    g_free(settings);
-}
-
-bool push_options_check(const PushOptions *options, GError **error)
-{
-    g_autoptr(Settings) settings = settings_new(options, error);
+    PushOptions *copy = &settings->options;
+    const char **texts[] = {&copy->url,        &copy->username,  &copy->password_file,
+                            &copy->token_file, &copy->tenant,    &copy->proxy,
+                            &copy->ca_file,    &copy->cert_file, &copy->key_file};
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+        if (*texts[i])
+            *texts[i] = g_string_chunk_insert(settings->texts, *texts[i]);
+    copy->keep_scopes = (const char *const *)g_strdupv((GStrv)options->keep_scopes);
+    copy->headers = (const char *const *)g_strdupv((GStrv)options->headers);
+    copy->targets = NULL;
     return settings;
+}
+
+static void settings_clear(void *data)
+{
+    Settings *settings = data;
+    g_strfreev((GStrv)settings->options.keep_scopes);
+    g_strfreev((GStrv)settings->options.headers);
+    g_string_chunk_free(settings->texts);
+    targets_unref(settings->targets);
+}
+
+void settings_unref(Settings *settings)
+{
+    g_atomic_rc_box_release_full(settings, settings_clear);
 }

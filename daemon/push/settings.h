@@ -9,16 +9,7 @@ typedef enum {
     ENDPOINT_INGEST, /* /ingest, which files every kind under process_cpu */
 } PushEndpoint;
 
-#define PUSH_DEFAULT_MAX_AGE_NS (3600 * NS_PER_S)
-#define PUSH_DEFAULT_TIMEOUT_NS (10 * NS_PER_S)
-#define PUSH_DEFAULT_MAX_BACKOFF_NS (60 * NS_PER_S)
-#define PUSH_DEFAULT_RATE (1 * MIB)
-#define PUSH_DEFAULT_MAX_PROFILE_BYTES (1 * MIB)
-#define PUSH_DEFAULT_MAX_SAMPLES 16000
-#define PUSH_DEFAULT_MAX_REQUESTS 32
-#define PUSH_DEFAULT_MAX_SERIES 256
-
-/* Zero or NULL means the default. Everything is copied. */
+/* The texts and lists may be NULL. No number is 0: config/ has the defaults. */
 typedef struct {
     const char *url;     /* NULL: nothing is pushed, and only earlier windows wait */
     int64_t interval_ns; /* the length of a window; each host pushes at its own moment within it */
@@ -49,20 +40,25 @@ typedef struct {
     const TargetsOptions *targets; /* for the labels of `other` */
 } PushOptions;
 
-/* Whether the URL, tenant and headers are well formed and the files can be read. Uses no
- * network. pusher_new, settings_new and push_probe check the same. */
+/* Whoever fills the options checks each of these values first. */
+bool push_check_url(const char *url, GError **error);
+bool push_check_tenant(const char *tenant, GError **error);
+bool push_check_header(const char *header, GError **error);
+
+/* Whether the credentials go together and their files can be read. Uses no network. pusher_new,
+ * settings_new and push_probe check the same. */
 bool push_options_check(const PushOptions *options, GError **error);
 
-/* PushOptions, checked, copied and with the defaults filled in. Immutable. */
+/* PushOptions, checked and copied. Immutable, and shared between threads. */
 typedef struct {
     PushOptions options;
-    Targets *targets; /* in place of options.targets */
-    GPtrArray *owned; /* what `options` points to */
+    Targets *targets;    /* in place of options.targets */
+    GStringChunk *texts; /* those of `options` */
 } Settings;
 
 Settings *settings_new(const PushOptions *options, GError **error);
-void settings_free(Settings *settings);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Settings, settings_free)
+void settings_unref(Settings *settings);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Settings, settings_unref)
 
 /* The file's one line, without the byte order mark and the white space that editors add. */
 char *read_secret(const char *path, GError **error);

@@ -8,6 +8,7 @@
 #include <sys/resource.h>
 
 #include "base/pages.h"
+#include "config/config.h"
 #include "history/window_file.h"
 #include "push/pusher.h"
 #include "tests/bench/replay.h"
@@ -91,8 +92,13 @@ static bool start(Replay *replay, char **argv, GError **error)
         (Host){.hz = HZ, .tail_percent = g_ascii_strtoull(argv[ARG_TAIL_PERCENT], NULL, 10)};
     start_host(replay, argv[ARG_STATE_DIR], argv + ARG_LIBC);
 
-    PushOptions push = {argv[ARG_URL], WINDOW_NS, .timeout_ns = PUSH_TIMEOUT_NS,
-                        .rate = 1024 * MIB};
+    g_autoptr(Config) config = config_new();
+    PushOptions push = config->push;
+    push.url = argv[ARG_URL];
+    push.interval_ns = WINDOW_NS;
+    push.timeout_ns = PUSH_TIMEOUT_NS;
+    push.rate = 1024 * MIB;
+    push.targets = &config->targets;
     history = history_open(&(HistoryOptions){.state_dir = argv[ARG_STATE_DIR]}, error);
     return history && (pusher = pusher_new(&push, history, error));
 }

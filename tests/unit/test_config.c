@@ -106,6 +106,8 @@ static void test_errors(void)
         {"[push", "x.conf:1: *as in [push]."},
         {"[push]\nusername = \"hunter2", "x.conf:2: *no closing one."},
         {"[push]\nurl = ftp://me:hunter2@a", "x.conf:2: url: *http*"},
+        {"[push]\nheader = A: b\nheader = hunter2", "x.conf:3: header: a header must be one line*"},
+        {"[push]\ntenant = a/b", "x.conf:2: tenant: \"a/b\" is not a tenant*"},
         {"[push]\nendpoint = otlp", "x.conf:2: endpoint: *push, ingest."},
         {"[push]\nscope-labels = thread, user", "x.conf:2: *\"user\" is not one of: process, *"},
         {"[sampling]\nfrequency = 0", "x.conf:2: *a whole number from 1 to 10000."},
