@@ -1,11 +1,5 @@
 #include "push/batch.h"
 
-struct Batch {
-    Profile *window;
-    GArray *series; /* Series */
-    GArray *parts;  /* Part; the next is the last */
-};
-
 static void push_part(Batch *batch, const Series *series, unsigned number)
 {
     Part part = {series, number};
@@ -52,11 +46,6 @@ void batch_free(Batch *batch)
     g_array_unref(batch->series);
     profile_free(batch->window);
     g_free(batch);
-}
-
-unsigned batch_remaining(const Batch *batch)
-{
-    return batch->parts->len;
 }
 
 Part batch_take(Batch *batch)

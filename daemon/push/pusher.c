@@ -8,11 +8,6 @@
 /* For answers that are on their way at exit. Without them, the next start repeats the requests. */
 #define GRACE_US G_USEC_PER_SEC
 
-typedef struct {
-    WindowName name;
-    char *notes;
-} Arrival;
-
 struct Pusher {
     History *history;
     Sender *sender; /* the thread's alone */
@@ -25,17 +20,11 @@ struct Pusher {
     bool is_reconfigured; /* the sender has earlier ones */
     Places *places;
     unsigned other_services;
-    GArray *arrivals; /* Arrival */
-    Profile *newest;  /* of the last arrival */
+    GQueue arrivals; /* Delivery */
     bool hurry, stopped;
     PushStats stats;
     size_t sender_bytes;
 };
-
-static void arrival_clear(void *arrival)
-{
-    g_free(((Arrival *)arrival)->notes);
-}
 
 static unsigned count_others(const char *marks)
 {
@@ -60,17 +49,21 @@ static char *greet_window(const WindowName *name, const Profile *window, void *c
     if (!series || !series->len)
         return NULL;
 
-    Arrival arrival = {*name, receipts_first_notes(series->len, &rest)};
-    g_array_append_val(pusher->arrivals, arrival);
+    Delivery *previous = g_queue_peek_tail(&pusher->arrivals);
+    if (previous)
+        g_clear_pointer(&previous->window, profile_free);
+
+    char *notes = receipts_first_notes(series->len, &rest);
+    Delivery *delivery = delivery_new(name, receipts_parse(notes));
+    delivery->window = profile_share(window);
+    g_queue_push_tail(&pusher->arrivals, delivery);
     pusher->stats.pending += series->len;
-    profile_free(pusher->newest);
-    pusher->newest = profile_share(window);
-    return g_strdup(arrival.notes);
+    return notes;
 }
 
 static bool has_news(const Pusher *pusher)
 {
-    return pusher->stopping || pusher->is_reconfigured || pusher->arrivals->len || pusher->hurry;
+    return pusher->stopping || pusher->is_reconfigured || pusher->arrivals.length || pusher->hurry;
 }
 
 /* Hands over to the sender what came during its last step, and takes its figures. */
@@ -78,13 +71,8 @@ static void exchange(Pusher *pusher)
 {
     if (pusher->is_reconfigured)
         sender_reconfigure(pusher->sender, g_atomic_rc_box_acquire(pusher->settings));
-    for (guint i = 0; i < pusher->arrivals->len; i++) {
-        const Arrival *arrival = &g_array_index(pusher->arrivals, Arrival, i);
-        bool is_last = i + 1 == pusher->arrivals->len;
-        sender_add_fresh(pusher->sender, &arrival->name, arrival->notes,
-                         is_last ? g_steal_pointer(&pusher->newest) : NULL);
-    }
-    g_array_set_size(pusher->arrivals, 0);
+    while (pusher->arrivals.length)
+        sender_add_fresh(pusher->sender, g_queue_pop_head(&pusher->arrivals));
     if (pusher->hurry)
         sender_hurry(pusher->sender);
     pusher->is_reconfigured = pusher->hurry = false;
@@ -127,8 +115,6 @@ Pusher *pusher_new(const PushOptions *options, History *history, GError **error)
     pusher->history = history;
     pusher->settings = g_atomic_rc_box_acquire(settings);
     pusher->places = places_new();
-    pusher->arrivals = g_array_new(false, false, sizeof(Arrival));
-    g_array_set_clear_func(pusher->arrivals, arrival_clear);
     pusher->sender = sender_new(settings, history, &pusher->cancelled);
     pusher->stats = sender_stats(pusher->sender);
     g_mutex_init(&pusher->lock);
@@ -161,8 +147,7 @@ void pusher_free(Pusher *pusher)
 
     sender_free(pusher->sender);
     settings_unref(pusher->settings);
-    profile_free(pusher->newest);
-    g_array_unref(pusher->arrivals);
+    g_queue_clear_full(&pusher->arrivals, delivery_free);
     places_free(pusher->places);
     g_cond_clear(&pusher->changed);
     g_cond_clear(&pusher->progressed);
@@ -211,7 +196,8 @@ PushStats pusher_stats(Pusher *pusher)
 void pusher_report_memory(Pusher *pusher, MemoryReport *report)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&pusher->lock);
+    const Delivery *newest = g_queue_peek_tail(&pusher->arrivals);
     report->add(report, "push;places", places_bytes(pusher->places));
     report->add(report, "push;windows in hand",
-                pusher->sender_bytes + (pusher->newest ? profile_bytes(pusher->newest) : 0));
+                pusher->sender_bytes + (newest ? profile_bytes(newest->window) : 0));
 }

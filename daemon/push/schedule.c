@@ -7,10 +7,19 @@
 /* A window that keeps failing waits longer than the whole queue does, so that others get a turn. */
 #define WINDOW_BACKOFF_FACTOR 4
 
-static void delivery_free(void *data)
+Delivery *delivery_new(const WindowName *name, Receipts *receipts)
+{
+    Delivery *delivery = g_new(Delivery, 1);
+    *delivery = (Delivery){
+        .name = *name, .receipts = receipts, .open_parts = receipts_open_count(receipts)};
+    return delivery;
+}
+
+void delivery_free(void *data)
 {
     Delivery *delivery = data;
     receipts_free(delivery->receipts);
+    profile_free(delivery->window);
     g_free(delivery);
 }
 
@@ -22,20 +31,6 @@ void schedule_init(Schedule *schedule)
 void schedule_clear(Schedule *schedule)
 {
     g_ptr_array_unref(schedule->deliveries);
-}
-
-Delivery *schedule_add(Schedule *schedule, const WindowName *name, Receipts *receipts)
-{
-    Delivery *delivery = g_new(Delivery, 1);
-    *delivery = (Delivery){
-        .name = *name, .receipts = receipts, .open_parts = receipts_open_count(receipts)};
-    g_ptr_array_add(schedule->deliveries, delivery);
-    return delivery;
-}
-
-void schedule_remove(Schedule *schedule, Delivery *delivery)
-{
-    g_ptr_array_remove(schedule->deliveries, delivery);
 }
 
 static bool is_fresh(const Delivery *delivery, int64_t now_ns)

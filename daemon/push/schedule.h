@@ -10,14 +10,19 @@
 typedef struct {
     WindowName name;
     Receipts *receipts;
+    Profile *window; /* saves reading it back; only the newest has it, until it is first sent */
     unsigned open_parts;
     int64_t due_ns;
     int64_t fresh_until_ns; /* until then it goes ahead of the backlog, and is not paced */
     unsigned rounds;        /* times that each open part was tried and some failed */
 } Delivery;
 
+/* Takes `receipts`. The delivery is due at once, as backlog. */
+Delivery *delivery_new(const WindowName *name, Receipts *receipts);
+void delivery_free(void *delivery);
+
 typedef struct {
-    GPtrArray *deliveries;   /* Delivery, oldest first */
+    GPtrArray *deliveries;   /* Delivery, oldest first; it frees those that are removed */
     unsigned failures;       /* in a row */
     int64_t paused_until_ns; /* after a failure */
     int64_t paced_until_ns;  /* for the backlog */
@@ -25,10 +30,6 @@ typedef struct {
 
 void schedule_init(Schedule *schedule);
 void schedule_clear(Schedule *schedule);
-
-/* Takes `receipts`. The delivery is due at once, as backlog. */
-Delivery *schedule_add(Schedule *schedule, const WindowName *name, Receipts *receipts);
-void schedule_remove(Schedule *schedule, Delivery *delivery);
 
 /* NULL if nothing may be sent before `*wake_ns`. */
 Delivery *schedule_next(const Schedule *schedule, int64_t now_ns, int64_t *wake_ns);

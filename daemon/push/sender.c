@@ -32,11 +32,8 @@ struct Sender {
     double phase;   /* this host's moment within the interval, from 0 to 1 */
     Schedule schedule;
 
-    Delivery *newest; /* the window of `newest_window` */
-    Profile *newest_window;
     Delivery *current; /* the window of `batch` */
     Batch *batch;
-    size_t batch_bytes;
     Lease work; /* for the batch and its requests, while the server answers */
 
     GHashTable *last_failures; /* a series' key to stats.failures as it was then */
@@ -78,7 +75,7 @@ static void add_backlog(Sender *sender)
             return;
         Receipts *receipts = receipts_parse(notes);
         if (receipts) {
-            schedule_add(&sender->schedule, &name, receipts);
+            g_ptr_array_add(sender->schedule.deliveries, delivery_new(&name, receipts));
             continue;
         }
         if (may_warn(sender, WARNING_LOSS))
@@ -107,7 +104,6 @@ static void end_batch(Sender *sender)
 {
     g_clear_pointer(&sender->batch, batch_free);
     sender->current = NULL;
-    sender->batch_bytes = 0;
     lease_end(&sender->work);
 }
 
@@ -116,7 +112,6 @@ void sender_free(Sender *sender)
     if (!sender)
         return;
     end_batch(sender);
-    profile_free(sender->newest_window);
     schedule_clear(&sender->schedule);
     g_hash_table_unref(sender->last_failures);
     client_free(sender->client);
@@ -146,28 +141,24 @@ void sender_reconfigure(Sender *sender, Settings *settings)
     sender_hurry(sender);
 }
 
-void sender_add_fresh(Sender *sender, const WindowName *name, const char *notes, Profile *window)
+void sender_add_fresh(Sender *sender, Delivery *delivery)
 {
     int64_t now_ns = monotonic_ns(), interval_ns = sender->settings->options.interval_ns;
-    Delivery *delivery = schedule_add(&sender->schedule, name, receipts_parse(notes));
     delivery->due_ns = now_ns + (int64_t)(sender->phase * SPREAD * interval_ns);
     delivery->fresh_until_ns = now_ns + 2 * interval_ns;
 
-    profile_free(sender->newest_window);
-    sender->newest_window = window;
-    sender->newest = delivery;
+    GPtrArray *deliveries = sender->schedule.deliveries;
+    for (guint i = 0; i < deliveries->len; i++)
+        g_clear_pointer(&((Delivery *)deliveries->pdata[i])->window, profile_free);
+    g_ptr_array_add(deliveries, delivery);
 }
 
 static void settle(Sender *sender, Delivery *delivery)
 {
     if (delivery == sender->current)
         end_batch(sender);
-    if (delivery == sender->newest) {
-        g_clear_pointer(&sender->newest_window, profile_free);
-        sender->newest = NULL;
-    }
     outbox_settle(sender->history, &delivery->name);
-    schedule_remove(&sender->schedule, delivery);
+    g_ptr_array_remove(sender->schedule.deliveries, delivery);
 }
 
 static void expire(Sender *sender, Delivery *delivery, const char *reason)
@@ -210,7 +201,7 @@ static void expire_old(Sender *sender)
 /* What a window takes to decode is enough to encode it, and to send each part once it is. */
 static bool await_memory(Sender *sender, Delivery *delivery)
 {
-    const Profile *kept = delivery == sender->newest ? sender->newest_window : NULL;
+    const Profile *kept = delivery->window;
     size_t bytes = kept ? profile_work_bytes(kept) - profile_bytes(kept)
                         : outbox_read_bytes(sender->history, &delivery->name);
     bytes = MIN(bytes + CONNECTIONS_BYTES, memory_floor(ACCOUNT_WORK));
@@ -223,9 +214,8 @@ static bool begin_batch(Sender *sender, Delivery *delivery)
     if (!await_memory(sender, delivery))
         return false;
     g_autoptr(GError) error = NULL;
-    Profile *window = delivery == sender->newest && sender->newest_window
-                          ? g_steal_pointer(&sender->newest_window)
-                          : outbox_load(sender->history, &delivery->name, &error);
+    Profile *window =
+        g_steal_pointer(&delivery->window) ?: outbox_load(sender->history, &delivery->name, &error);
     if (g_error_matches(error, SMOLDER_ERROR, ERROR_NOT_FOUND))
         expire(sender, delivery, "their window is no longer in the history");
     else if (error)
@@ -236,9 +226,8 @@ static bool begin_batch(Sender *sender, Delivery *delivery)
     }
 
     sender->current = delivery;
-    sender->batch_bytes = profile_bytes(window);
     sender->batch = batch_new(window, delivery->receipts, sender->last_failures);
-    delivery->open_parts = batch_remaining(sender->batch);
+    delivery->open_parts = sender->batch->parts->len;
     return true;
 }
 
@@ -331,7 +320,7 @@ static void fill_volley(Sender *sender, Volley *volley)
     const PushOptions *options = &sender->settings->options;
     unsigned max_parts = sender->server_is_well ? options->max_requests : 1;
     size_t enough_bytes = MIN(options->rate, options->max_profile_bytes) / 2;
-    while (batch_remaining(sender->batch) && volley->parts->len < max_parts &&
+    while (sender->batch->parts->len && volley->parts->len < max_parts &&
            volley->bytes <= enough_bytes) {
         Part part = batch_take(sender->batch);
         g_autoptr(GBytes) pprof =
@@ -405,7 +394,7 @@ static void advance(Sender *sender, Delivery *delivery)
 
     if (!delivery->open_parts) {
         settle(sender, delivery);
-    } else if (sender->batch && !batch_remaining(sender->batch)) {
+    } else if (sender->batch && !sender->batch->parts->len) {
         schedule_defer(delivery, monotonic_ns(), sender->settings->options.max_backoff_ns);
         end_batch(sender);
     }
@@ -440,5 +429,10 @@ PushStats sender_stats(const Sender *sender)
 
 size_t sender_bytes(const Sender *sender)
 {
-    return sender->batch_bytes + (sender->newest_window ? profile_bytes(sender->newest_window) : 0);
+    size_t bytes = sender->batch ? profile_bytes(sender->batch->window) : 0;
+    for (guint i = 0; i < sender->schedule.deliveries->len; i++) {
+        const Delivery *delivery = sender->schedule.deliveries->pdata[i];
+        bytes += delivery->window ? profile_bytes(delivery->window) : 0;
+    }
+    return bytes;
 }

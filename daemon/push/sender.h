@@ -17,8 +17,8 @@ void sender_free(Sender *sender);
 
 /* Takes `settings`. Whatever was waiting out a failure is tried again. */
 void sender_reconfigure(Sender *sender, Settings *settings);
-/* Takes `window`, which saves reading it back; it may be NULL. */
-void sender_add_fresh(Sender *sender, const WindowName *name, const char *notes, Profile *window);
+/* Takes `delivery`. */
+void sender_add_fresh(Sender *sender, Delivery *delivery);
 /* Makes every window due now. */
 void sender_hurry(Sender *sender);
 

@@ -228,7 +228,9 @@ static void test_a_service_that_a_rule_calls_other_joins_the_rest(void)
 
 static Delivery *add(Schedule *schedule)
 {
-    return schedule_add(schedule, &(WindowName){0}, receipts_parse(""));
+    Delivery *delivery = delivery_new(&(WindowName){0}, receipts_parse(""));
+    g_ptr_array_add(schedule->deliveries, delivery);
+    return delivery;
 }
 
 static void test_order(void)
