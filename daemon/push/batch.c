@@ -30,7 +30,7 @@ Batch *batch_new(Profile *window, const Receipts *receipts, GHashTable *last_fai
 {
     Batch *batch = g_new(Batch, 1);
     *batch = (Batch){.window = window,
-                     .series = series_list(window, receipts_rest(receipts)),
+                     .series = series_list(window, &receipts->rest),
                      .parts = g_array_new(false, false, sizeof(Part))};
     g_array_sort_with_data(batch->series, latest_failure_first, last_failures);
     for (guint i = 0; i < batch->series->len; i++)

@@ -74,7 +74,7 @@ static void weigh(GArray *contenders, const GArray *members)
             g_array_append_vals(contenders, &(Contender){.key = member->key}, 1);
             contender = AT(contenders, contenders->len - 1);
         }
-        contender->weight += (double)member->cpu_ns;
+        contender->weight += member->cpu_ns;
         contender->silent_windows = 0;
     }
     for (guint i = contenders->len; i-- > 0;)

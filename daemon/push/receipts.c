@@ -13,13 +13,6 @@ static const char *const STATE_NAMES[] = {
     [PART_SPLIT] = "split",
 };
 
-struct Receipts {
-    GHashTable *states; /* "KEY PART" to PartState */
-    int64_t open_count;
-    Rest rest;
-    int64_t clock_lead_ns;
-};
-
 static char *part_name(uint64_t series_key, unsigned part)
 {
     return g_strdup_printf("%016" PRIx64 " %u", series_key, part);
@@ -137,16 +130,6 @@ char *receipts_record(Receipts *receipts, uint64_t series_key, unsigned part, Pa
 unsigned receipts_open_count(const Receipts *receipts)
 {
     return CLAMP(receipts->open_count, 0, MAX_SERIES);
-}
-
-const Rest *receipts_rest(const Receipts *receipts)
-{
-    return &receipts->rest;
-}
-
-int64_t receipts_clock_lead(const Receipts *receipts)
-{
-    return receipts->clock_lead_ns;
 }
 
 char *receipts_record_clock_lead(Receipts *receipts, int64_t lead_ns)

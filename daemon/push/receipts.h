@@ -12,7 +12,13 @@ typedef enum {
     PART_SPLIT, /* its two halves take its place */
 } PartState;
 
-typedef struct Receipts Receipts;
+typedef struct {
+    GHashTable *states; /* "KEY PART" to PartState */
+    int64_t open_count;
+    Rest rest;
+    int64_t
+        clock_lead_ns; /* how far the window was ahead of what the server takes, if it said so */
+} Receipts;
 
 /* The notes of a window of which nothing has been sent. */
 char *receipts_first_notes(unsigned series_count, const Rest *rest);
@@ -28,10 +34,5 @@ char *receipts_record(Receipts *receipts, uint64_t series_key, unsigned part, Pa
 /* By the notes alone, without the window. */
 unsigned receipts_open_count(const Receipts *receipts);
 
-/* Valid while the receipts are. */
-const Rest *receipts_rest(const Receipts *receipts);
-
-/* By how much the window's clock was ahead of what the server takes; 0 if it never said so. */
-int64_t receipts_clock_lead(const Receipts *receipts);
 /* Returns the line to add to the notes. */
 char *receipts_record_clock_lead(Receipts *receipts, int64_t lead_ns);

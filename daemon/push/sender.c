@@ -174,7 +174,7 @@ static void expire(Sender *sender, Delivery *delivery, const char *reason)
 static const char *expiry(const Delivery *delivery, const PushOptions *options, int64_t now_ns)
 {
     int64_t age_ns = now_ns - delivery->name.start_ns;
-    int64_t lead_ns = receipts_clock_lead(delivery->receipts);
+    int64_t lead_ns = delivery->receipts->clock_lead_ns;
     if (lead_ns > MAX_CLOCK_LEAD_NS)
         return ABS(age_ns) > options->max_age_ns
                    ? "this host's clock was more than a day ahead of the server's"
@@ -339,7 +339,7 @@ static void hold_until_taken(Sender *sender, Delivery *delivery, int64_t latest_
 {
     int64_t start_ns = delivery->name.start_ns;
     schedule_hold(delivery, now_ns, start_ns - latest_ns, sender->settings->options.max_backoff_ns);
-    if (receipts_clock_lead(delivery->receipts))
+    if (delivery->receipts->clock_lead_ns)
         return;
     int64_t lead_ns = MAX(MAX(start_ns, realtime_ns()) - latest_ns, 1);
     g_autofree char *line = receipts_record_clock_lead(delivery->receipts, lead_ns);
@@ -358,7 +358,7 @@ static void hold_too_new(Sender *sender, int64_t latest_ns)
     if (may_warn(sender, WARNING_CLOCK))
         g_warning("the server refuses profiles as too new, and they wait: this host's clock is "
                   "ahead of the server's by %s or more. Set the clock that is wrong.",
-                  quantity_of_ns(receipts_clock_lead(sender->current->receipts)).text);
+                  quantity_of_ns(sender->current->receipts->clock_lead_ns).text);
     end_batch(sender);
 }
 
@@ -422,7 +422,7 @@ PushStats sender_stats(const Sender *sender)
     for (guint i = 0; i < sender->schedule.deliveries->len; i++) {
         const Delivery *delivery = sender->schedule.deliveries->pdata[i];
         stats.pending += delivery->open_parts;
-        stats.clock_lead_ns = receipts_clock_lead(delivery->receipts) ?: stats.clock_lead_ns;
+        stats.clock_lead_ns = delivery->receipts->clock_lead_ns ?: stats.clock_lead_ns;
     }
     return stats;
 }

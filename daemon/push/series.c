@@ -2,7 +2,7 @@
 
 #include "base/units.h"
 #include "format/pprof.h"
-#include "profile/table.h"
+#include "profile/profile_private.h"
 
 /* 64-bit FNV-1a. Keys outlive the daemon, so this is part of the format. */
 #define HASH_START UINT64_C(0xcbf29ce484222325)
@@ -47,17 +47,6 @@ static bool has_values(const Profile *window, ServiceId id)
     return false;
 }
 
-typedef struct {
-    int column;
-    int64_t total;
-} Sum;
-
-static void add_to_sum(const Sample *sample, void *context)
-{
-    Sum *sum = context;
-    sum->total = value_sum(sum->total, sample->values[sum->column]);
-}
-
 static int by_key(const void *left, const void *right)
 {
     const Member *a = left, *b = right;
@@ -67,16 +56,14 @@ static int by_key(const void *left, const void *right)
 GArray *members_list(const Profile *window)
 {
     GArray *list = g_array_new(false, false, sizeof(Member));
+    int cpu = profile_find_column(window, kind_type(&KINDS[KIND_CPU]));
     for (ServiceId id = 0; id < profile_service_count(window); id++) {
         if (!has_values(window, id))
             continue;
-        Sum cpu = {.column = profile_find_column(window, kind_type(&KINDS[KIND_CPU]))};
-        if (cpu.column >= 0)
-            profile_visit(window, id, add_to_sum, &cpu);
         size_t count;
         const Label *labels = profile_service_labels(window, id, &count);
         Member member = {hash_service(HASH_START, profile_service_name(window, id), labels, count),
-                         id, cpu.total};
+                         id, cpu < 0 ? 0 : service_weight(window, id, cpu)};
         g_array_append_val(list, member);
     }
     g_array_sort(list, by_key);

@@ -15,7 +15,7 @@
 typedef struct {
     uint64_t key; /* tells it apart from others, in every window alike */
     ServiceId id;
-    int64_t cpu_ns;
+    double cpu_ns;
 } Member;
 
 /* Member, by key. */

@@ -106,7 +106,7 @@ static void test_notes_keep_the_rest(void)
     Rest written = {"non", (Label[]){{"env", "a b%\n"}}, 1};
     g_autofree char *notes = receipts_first_notes(3, &written);
     g_autoptr(Receipts) receipts = receipts_parse(notes);
-    const Rest *rest = receipts_rest(receipts);
+    const Rest *rest = &receipts->rest;
     g_assert_cmpstr(rest->marks, ==, "non");
     g_assert_cmpuint(rest->label_count, ==, 1);
     g_assert_cmpstr(rest->labels[0].value, ==, "a b%\n");
