@@ -63,11 +63,11 @@ static inline Window *index_at(History *history, guint position)
 {
     return history->windows->pdata[position];
 }
-Window *index_find(History *history, const WindowName *name, guint *position);
+Window *index_find(History *history, const WindowName *name);
 /* The position of the first window whose numbers are not all below `number`. */
 guint index_seek(History *history, uint64_t number);
 /* Removes the window from the list, and its files from the folder. */
-void index_delete(History *history, guint position);
+void index_delete(History *history, Window *window);
 uint64_t index_disk_bytes(History *history);
 size_t index_memory_bytes(History *history);
 /* Past this, neighbours are merged sooner, and failing that the oldest are deleted. */

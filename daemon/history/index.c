@@ -37,28 +37,24 @@ guint index_seek(History *history, uint64_t number)
     return low;
 }
 
-Window *index_find(History *history, const WindowName *name, guint *position)
+Window *index_find(History *history, const WindowName *name)
 {
     for (guint i = index_seek(history, name->last); i < history->windows->len; i++) {
         Window *window = history->windows->pdata[i];
         if (window->name.last != name->last)
             break;
-        if (!window_name_equal(&window->name, name))
-            continue;
-        if (position)
-            *position = i;
-        return window;
+        if (window_name_equal(&window->name, name))
+            return window;
     }
     return NULL;
 }
 
-void index_delete(History *history, guint position)
+void index_delete(History *history, Window *window)
 {
-    const Window *window = history->windows->pdata[position];
     folder_remove(history, &window->name, WINDOW_SUFFIX);
     if (window->has_notes_file)
         folder_remove(history, &window->name, NOTES_SUFFIX);
-    g_ptr_array_remove_index(history->windows, position);
+    g_ptr_array_remove(history->windows, window);
 }
 
 size_t window_disk_bytes(const Window *window)

@@ -38,7 +38,7 @@ Profile *outbox_load(History *history, const WindowName *name, GError **error)
         return window;
 
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&history->lock);
-    fail_as(error, index_find(history, name, NULL) ? ERROR_FAILED : ERROR_NOT_FOUND,
+    fail_as(error, index_find(history, name) ? ERROR_FAILED : ERROR_NOT_FOUND,
             "cannot read a window from %s", history->folder);
     return NULL;
 }
@@ -46,7 +46,7 @@ Profile *outbox_load(History *history, const WindowName *name, GError **error)
 void outbox_note(History *history, const WindowName *name, const char *line)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&history->lock);
-    Window *window = index_find(history, name, NULL);
+    Window *window = index_find(history, name);
     if (!window || !window->notes)
         return;
     g_string_append(window->notes, line);
@@ -56,7 +56,7 @@ void outbox_note(History *history, const WindowName *name, const char *line)
 void outbox_settle(History *history, const WindowName *name)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&history->lock);
-    Window *window = index_find(history, name, NULL);
+    Window *window = index_find(history, name);
     if (!window || !window->notes)
         return;
     g_string_free(g_steal_pointer(&window->notes), true);

@@ -1,9 +1,9 @@
 /* Makes the list of windows agree with the folder: at the start, and when a file cannot be read. */
-#include <dirent.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
 #include "base/error.h"
+#include "base/file.h"
 #include "history/history_private.h"
 
 #define DAMAGED_SUFFIX WINDOW_SUFFIX ".damaged"
@@ -32,9 +32,9 @@ static bool replaces(const WindowName *merged, const WindowName *other)
 static void delete_merged_sources(History *history)
 {
     for (guint i = 1; i < history->windows->len;) {
-        const Window *kept = history->windows->pdata[i - 1], *next = history->windows->pdata[i];
+        Window *kept = index_at(history, i - 1), *next = index_at(history, i);
         if (replaces(&kept->name, &next->name))
-            index_delete(history, i);
+            index_delete(history, next);
         else
             i++;
     }
@@ -52,7 +52,7 @@ static void attach_notes(History *history, GArray *names)
 {
     for (guint i = 0; i < names->len; i++) {
         const WindowName *name = &g_array_index(names, WindowName, i);
-        Window *window = index_find(history, name, NULL);
+        Window *window = index_find(history, name);
         if (window)
             notes_read(history, window);
         else
@@ -93,49 +93,28 @@ bool recovery_scan(History *history, GError **error)
     return true;
 }
 
-static int is_damaged_file(const struct dirent *entry)
-{
-    return g_str_has_suffix(entry->d_name, DAMAGED_SUFFIX);
-}
-
 static void limit_damaged_files(History *history)
 {
-    g_autofree struct dirent **entries = NULL;
-    int count = scandir(history->folder, &entries, is_damaged_file, alphasort);
-    for (int i = 0; i < count; i++) {
-        g_autofree char *path = g_build_filename(history->folder, entries[i]->d_name, NULL);
-        if (i < count - MAX_DAMAGED_FILES)
-            unlink(path);
-        free(entries[i]);
+    g_auto(GStrv) files = folder_list(history->folder, "*" DAMAGED_SUFFIX, NULL);
+    for (guint i = 0; files && i + MAX_DAMAGED_FILES < g_strv_length(files); i++) {
+        g_autofree char *path = g_build_filename(history->folder, files[i], NULL);
+        unlink(path);
     }
 }
 
-static void set_aside(History *history, const WindowName *name, const char *cause)
+static void set_aside(History *history, Window *window, const char *cause)
 {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&history->lock);
-    guint position;
-    if (!index_find(history, name, &position))
-        return;
-
-    g_autofree char *path = folder_path(history, name, WINDOW_SUFFIX);
-    g_autofree char *aside = folder_path(history, name, DAMAGED_SUFFIX);
+    g_autofree char *path = folder_path(history, &window->name, WINDOW_SUFFIX);
+    g_autofree char *aside = folder_path(history, &window->name, DAMAGED_SUFFIX);
     history->damaged++;
     if (history->read_only || rename(path, aside) < 0) {
         g_warning("%s cannot be loaded, and is left out: %s", path, cause);
-        g_ptr_array_remove_index(history->windows, position);
+        g_ptr_array_remove(history->windows, window);
         return;
     }
     g_warning("%s cannot be loaded, and is set aside as *%s: %s", path, DAMAGED_SUFFIX, cause);
-    index_delete(history, position);
+    index_delete(history, window);
     limit_damaged_files(history);
-}
-
-static void forget(History *history, const WindowName *name)
-{
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&history->lock);
-    guint position;
-    if (index_find(history, name, &position))
-        index_delete(history, position);
 }
 
 static bool is_shortage(const GError *error)
@@ -147,10 +126,12 @@ static bool is_shortage(const GError *error)
 
 void recovery_leave_out(History *history, const WindowName *name, const GError *error)
 {
-    if (g_error_matches(error, G_FILE_ERROR, G_FILE_ERROR_NOENT))
-        forget(history, name);
-    else if (is_shortage(error))
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&history->lock);
+    Window *window = index_find(history, name);
+    if (is_shortage(error))
         g_warning("a window of the history is left out: %s", error->message);
-    else
-        set_aside(history, name, error->message);
+    else if (window && g_error_matches(error, G_FILE_ERROR, G_FILE_ERROR_NOENT))
+        index_delete(history, window);
+    else if (window)
+        set_aside(history, window, error->message);
 }

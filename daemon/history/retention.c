@@ -24,14 +24,14 @@ static Step plan_next(History *history, uint64_t room, GArray *sources)
     for (guint i = 0; plan.step && i < plan.count; i++)
         g_array_append_val(sources, index_at(history, plan.position + i)->name);
     if (plan.step == STEP_DELETE)
-        index_delete(history, plan.position);
+        index_delete(history, index_at(history, plan.position));
     return plan.step;
 }
 
 static void note_pointless(History *history, const Rewrite *rewrite)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&history->lock);
-    Window *window = index_find(history, rewrite->sources, NULL);
+    Window *window = index_find(history, rewrite->sources);
     if (window)
         *(rewrite->step == STEP_THIN ? &window->is_thinnest : &window->is_full) = true;
 }
@@ -39,16 +39,14 @@ static void note_pointless(History *history, const Rewrite *rewrite)
 static void replace_sources(History *history, const Rewrite *rewrite)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&history->lock);
-    guint position;
     for (guint i = 0; i < rewrite->count; i++) {
-        if (!index_find(history, &rewrite->sources[i], &position))
-            continue;
+        Window *source = index_find(history, &rewrite->sources[i]);
         if (window_name_equal(&rewrite->sources[i], &rewrite->name))
-            g_ptr_array_remove_index(history->windows, position);
-        else
-            index_delete(history, position);
+            g_ptr_array_remove(history->windows, source);
+        else if (source)
+            index_delete(history, source);
     }
-    position = index_seek(history, rewrite->name.last);
+    guint position = index_seek(history, rewrite->name.last);
     g_ptr_array_insert(history->windows, position,
                        window_new(&rewrite->name, g_bytes_get_size(rewrite->contents)));
     if (position > 0)
@@ -68,13 +66,12 @@ static bool take_step(History *history, Step step, const GArray *sources, size_t
     g_auto(Fd) held = folder_hold_alone(history);
     if (held < 0)
         return false;
-    g_auto(Rewrite) rewrite = rewrite_make(step, (WindowName *)sources->data, sources->len);
-    RewriteOutcome outcome = rewrite_run(&rewrite, history);
+    g_auto(Rewrite) rewrite = rewrite_run(history, step, (WindowName *)sources->data, sources->len);
     *effort += rewrite.effort;
-    if (outcome == REWRITE_POINTLESS)
+    if (rewrite.outcome == REWRITE_POINTLESS)
         note_pointless(history, &rewrite);
-    if (outcome != REWRITE_DONE)
-        return outcome == REWRITE_POINTLESS;
+    if (rewrite.outcome != REWRITE_DONE)
+        return rewrite.outcome == REWRITE_POINTLESS;
     if (!write_result(history, &rewrite))
         return false;
     replace_sources(history, &rewrite);

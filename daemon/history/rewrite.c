@@ -18,12 +18,6 @@ static size_t max_merged_bytes(void)
     return MIN(MAX_MERGED_BYTES, window_max_work_bytes());
 }
 
-Rewrite rewrite_make(Step step, const WindowName *sources, guint count)
-{
-    return (Rewrite){
-        .step = step, .sources = sources, .count = count, .lease.account = ACCOUNT_WORK};
-}
-
 void rewrite_clear(Rewrite *rewrite)
 {
     g_bytes_unref(rewrite->contents);
@@ -155,11 +149,12 @@ static RewriteOutcome make_contents(Rewrite *rewrite, History *history)
 }
 
 /* Only the result stays leased, since writing it may wait for the disk. */
-RewriteOutcome rewrite_run(Rewrite *rewrite, History *history)
+Rewrite rewrite_run(History *history, Step step, const WindowName *sources, guint count)
 {
-    RewriteOutcome outcome = make_contents(rewrite, history);
-    if (rewrite->effort)
+    Rewrite rewrite = {step, sources, count, .lease.account = ACCOUNT_WORK};
+    rewrite.outcome = make_contents(&rewrite, history);
+    if (rewrite.effort)
         malloc_trim(0);
-    lease_resize(&rewrite->lease, rewrite->contents ? g_bytes_get_size(rewrite->contents) : 0);
-    return outcome;
+    lease_resize(&rewrite.lease, rewrite.contents ? g_bytes_get_size(rewrite.contents) : 0);
+    return rewrite;
 }

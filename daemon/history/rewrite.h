@@ -15,13 +15,13 @@ typedef struct {
     const WindowName *sources;
     guint count; /* afterwards, how many of them the result holds: as many as fit in memory */
 
+    RewriteOutcome outcome;
     GBytes *contents;
     WindowName name;
     size_t effort; /* the memory of all that was read, as a measure of the time that it took */
     Lease lease;
 } Rewrite;
 
-Rewrite rewrite_make(Step step, const WindowName *sources, guint count);
-RewriteOutcome rewrite_run(Rewrite *rewrite, History *history);
+Rewrite rewrite_run(History *history, Step step, const WindowName *sources, guint count);
 void rewrite_clear(Rewrite *rewrite);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Rewrite, rewrite_clear)

@@ -52,9 +52,9 @@ bool room_delete_oldest(History *history)
 {
     for (int may_wait = 0; may_wait < 2; may_wait++) {
         for (guint i = 0; i + 1 < history->windows->len; i++) {
-            const Window *window = index_at(history, i);
+            Window *window = index_at(history, i);
             if (!window->unwritten && (may_wait || !window->notes)) {
-                index_delete(history, i);
+                index_delete(history, window);
                 return true;
             }
         }

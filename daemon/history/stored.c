@@ -84,7 +84,7 @@ static bool open_contents(StoredWindow *stored, GError **error)
 {
     History *history = stored->history;
     g_mutex_lock(&history->lock);
-    const Window *window = index_find(history, &stored->name, NULL);
+    const Window *window = index_find(history, &stored->name);
     stored->contents = window && window->unwritten ? g_bytes_ref(window->unwritten) : NULL;
     g_mutex_unlock(&history->lock);
     if (stored->contents) {

@@ -37,7 +37,7 @@ static bool write_next(History *history, size_t *size, GError **error)
         return false;
 
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&history->lock);
-    Window *window = index_find(history, &name, NULL);
+    Window *window = index_find(history, &name);
     if (window)
         g_clear_pointer(&window->unwritten, g_bytes_unref);
     return true;
@@ -101,19 +101,18 @@ static RewriteOutcome thin_one(History *history)
     WindowName name;
     if (!choose_to_thin(history, &name))
         return REWRITE_POINTLESS;
-    g_auto(Rewrite) rewrite = rewrite_make(STEP_THIN, &name, 1);
-    RewriteOutcome outcome = rewrite_run(&rewrite, history);
+    g_auto(Rewrite) rewrite = rewrite_run(history, STEP_THIN, &name, 1);
 
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&history->lock);
-    Window *window = index_find(history, &name, NULL);
-    if (window && outcome == REWRITE_DONE) {
+    Window *window = index_find(history, &name);
+    if (window && rewrite.outcome == REWRITE_DONE) {
         g_bytes_unref(window->unwritten);
         window->unwritten = g_steal_pointer(&rewrite.contents);
         window->size = g_bytes_get_size(window->unwritten);
     } else if (window) {
-        window->is_thinnest = outcome == REWRITE_POINTLESS;
+        window->is_thinnest = rewrite.outcome == REWRITE_POINTLESS;
     }
-    return outcome == REWRITE_PUT_OFF ? outcome : REWRITE_DONE;
+    return rewrite.outcome == REWRITE_PUT_OFF ? REWRITE_PUT_OFF : REWRITE_DONE;
 }
 
 /* Never the newest. */
@@ -123,7 +122,7 @@ static bool drop_oldest(History *history)
     for (guint i = 0; i + 1 < history->windows->len; i++) {
         if (index_at(history, i)->unwritten) {
             history->dropped++;
-            index_delete(history, i);
+            index_delete(history, index_at(history, i));
             return true;
         }
     }
