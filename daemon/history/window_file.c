@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <libdeflate.h>
+#include <stdio.h>
 
 #include "base/error.h"
 #include "base/lease.h"
@@ -53,33 +54,15 @@ char *window_name_format(const WindowName *name, const char *suffix)
 
 const char *window_name_parse(const char *text, WindowName *name)
 {
-    enum {
-        FIRST,
-        LAST,
-        LEVEL,
-        START,
-        END,
-        FIELD_COUNT
-    };
-    uint64_t fields[FIELD_COUNT];
-    char *rest = (char *)text;
-    for (size_t i = 0; i < FIELD_COUNT; i++) {
-        if (i > 0 && *rest++ != '-')
-            return NULL;
-        fields[i] = g_ascii_strtoull(rest, &rest, 10);
-        if (fields[i] > INT64_MAX)
-            return NULL;
-    }
-    if (fields[FIRST] > fields[LAST] || fields[LEVEL] > WINDOW_MAX_LEVEL ||
-        fields[START] > fields[END])
+    int length = 0;
+    sscanf(text, "%" SCNu64 "-%" SCNu64 "-%u-%" SCNd64 "-%" SCNd64 "%n", &name->first, &name->last,
+           &name->level, &name->start_ns, &name->end_ns, &length);
+    if (!length || name->first > name->last || name->last > INT64_MAX ||
+        name->level > WINDOW_MAX_LEVEL || name->start_ns < 0 || name->start_ns > name->end_ns)
         return NULL;
-
-    WindowName parsed = {fields[FIRST], fields[LAST], fields[LEVEL], fields[START], fields[END]};
-    g_autofree char *canonical = window_name_format(&parsed, rest);
-    if (!g_str_equal(canonical, text))
-        return NULL;
-    *name = parsed;
-    return rest;
+    /* This also refuses the signs, spaces and overflows that sscanf lets pass. */
+    g_autofree char *canonical = window_name_format(name, text + length);
+    return g_str_equal(canonical, text) ? text + length : NULL;
 }
 
 bool window_name_equal(const WindowName *a, const WindowName *b)
