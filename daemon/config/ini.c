@@ -24,9 +24,10 @@ char *ini_unquote(const char *value)
     return close && !close[1] ? g_strndup(value + 1, close - value - 1) : g_strdup(value);
 }
 
-static void add_items(GStrvBuilder *items, const char *at)
+GStrv ini_split(const char *value)
 {
-    while (*(at += strspn(at, SEPARATORS))) {
+    g_autoptr(GStrvBuilder) items = g_strv_builder_new();
+    for (const char *at = value; *(at += strspn(at, SEPARATORS));) {
         const char *close = closing_quote(at);
         size_t length = close ? (size_t)(close - at) + 1 : strcspn(at, SEPARATORS);
         g_autofree char *item = close ? g_strndup(at + 1, length - 2) : g_strndup(at, length);
@@ -37,12 +38,6 @@ static void add_items(GStrvBuilder *items, const char *at)
                 g_strv_builder_add(items, *part);
         at += length;
     }
-}
-
-GStrv ini_split(const char *value)
-{
-    g_autoptr(GStrvBuilder) items = g_strv_builder_new();
-    add_items(items, value);
     return g_strv_builder_end(items);
 }
 
@@ -90,23 +85,6 @@ static bool read_line(char *line, const IniHandlers *handlers, void *context, GE
     return handlers->entry(g_strchomp(line), g_strchug(equals + 1), context, error);
 }
 
-static void make_plain(GString *line)
-{
-    size_t out = 0;
-    for (const char *in = line->str; *in;) {
-        size_t i = *in & 0x80 ? 0 : G_N_ELEMENTS(LOOKALIKES);
-        while (i < G_N_ELEMENTS(LOOKALIKES) &&
-               strncmp(in, LOOKALIKES[i][0], strlen(LOOKALIKES[i][0])) != 0)
-            i++;
-        bool plain = i == G_N_ELEMENTS(LOOKALIKES);
-        const char *replacement = plain ? in : LOOKALIKES[i][1];
-        in += plain ? 1 : strlen(LOOKALIKES[i][0]);
-        if (*replacement)
-            line->str[out++] = *replacement;
-    }
-    g_string_truncate(line, out);
-}
-
 bool ini_read(const char *text, size_t length, const IniHandlers *handlers, void *context,
               unsigned *line, GError **error)
 {
@@ -120,7 +98,8 @@ bool ini_read(const char *text, size_t length, const IniHandlers *handlers, void
         at += content->len;
         at += *at == '\r';
         at += *at == '\n';
-        make_plain(content);
+        for (size_t i = 0; i < G_N_ELEMENTS(LOOKALIKES); i++)
+            g_string_replace(content, LOOKALIKES[i][0], LOOKALIKES[i][1], 0);
         if (!read_line(content->str, handlers, context, error))
             return false;
     }

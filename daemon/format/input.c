@@ -15,16 +15,10 @@ GBytes *input_read(const char *path, GError **error)
 {
     g_auto(Fd) fd = g_str_equal(path, "-") ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
     g_autoptr(GByteArray) data = g_byte_array_new();
+    uint8_t block[64 * KIB];
     ssize_t got = -1;
-    while (fd >= 0 && data->len <= MAX_INPUT_BYTES) {
-        size_t size = data->len;
-        got = read(fd, g_byte_array_set_size(data, size + MIB)->data + size, MIB);
-        if (got <= 0) {
-            g_byte_array_set_size(data, size);
-            break;
-        }
-        g_byte_array_set_size(data, size + got);
-    }
+    while (fd >= 0 && data->len <= MAX_INPUT_BYTES && (got = read(fd, block, sizeof block)) > 0)
+        g_byte_array_append(data, block, got);
     if (got == 0)
         return g_byte_array_free_to_bytes(g_steal_pointer(&data));
     if (got < 0)
