@@ -123,7 +123,7 @@ static void read_line(Decoder *decoder, Cursor message, FrameRecord frame)
 
 static void read_location(Decoder *decoder, Cursor message)
 {
-    Numbers location = NO_NUMBERS;
+    Numbers location = {0};
     size_t line_count = 0;
     for (Field field; next_field(decoder, &message, &field);) {
         if (field.number != LOCATION_LINE)

@@ -108,12 +108,9 @@ static inline bool next_number(Decoder *decoder, Field *field, uint64_t *number)
     return false;
 }
 
-/* Copying this takes a fraction of the time of the compiler's way to clear a struct. */
-static volatile const Numbers NO_NUMBERS;
-
 __attribute__((always_inline)) static inline Numbers read_numbers(Decoder *decoder, Cursor message)
 {
-    Numbers numbers = NO_NUMBERS;
+    Numbers numbers = {0};
     for (Field field; next_field(decoder, &message, &field);)
         numbers.of[field.number] = field.value;
     return numbers;

@@ -9,8 +9,6 @@
 #include "profile/profile_private.h"
 
 #define FILE_GZIP_LEVEL 6
-#define STRINGS_AHEAD 8
-#define IS_INLINED UINT32_MAX
 
 typedef struct {
     uint32_t module, build_id;
@@ -32,7 +30,7 @@ typedef struct {
     StringTable other_texts;  /* those that the profile does not hold, repaired */
     GHashTable *text_numbers;
     Table mappings, functions;
-    /* For each FrameId: the location that the frame is by itself, IS_INLINED, or 0 until met. */
+    /* For each FrameId: the location that the frame is by itself, or 0 until met. */
     uint32_t *frame_locations;
     Trie chains; /* a frame and those inlined into it; data is the location's id */
     uint32_t location_count;
@@ -126,25 +124,16 @@ static uint32_t chain_location(Encoder *encoder, const FrameId *frames, size_t c
     return *id;
 }
 
-static bool is_inlined(Encoder *encoder, FrameId frame)
-{
-    uint32_t *known = &encoder->frame_locations[frame];
-    if (!*known && frame_record(encoder->profile, frame)->inlined)
-        *known = IS_INLINED;
-    return *known == IS_INLINED;
-}
-
 /* Takes the innermost location off the first `*depth` frames. */
 static uint32_t pop_location(Encoder *encoder, const FrameId *frames, size_t *depth)
 {
     size_t end = (*depth)--;
-    if (!is_inlined(encoder, frames[*depth])) {
-        uint32_t *id = &encoder->frame_locations[frames[*depth]];
-        if (!*id)
-            *id = write_location(encoder, frames + *depth, 1);
+    uint32_t *id = &encoder->frame_locations[frames[*depth]];
+    if (!*id && !frame_record(encoder->profile, frames[*depth])->inlined)
+        *id = write_location(encoder, frames + *depth, 1);
+    if (*id)
         return *id;
-    }
-    while (*depth > 0 && is_inlined(encoder, frames[*depth]))
+    while (*depth > 0 && frame_record(encoder->profile, frames[*depth])->inlined)
         --*depth;
     return chain_location(encoder, frames + *depth, end - *depth);
 }
@@ -186,9 +175,6 @@ static void write_uncertainties(Writer *out, const Service *service)
 static void write_sample(const Sample *sample, void *context)
 {
     Encoder *encoder = context;
-    for (size_t i = 0; i < sample->frame_count; i++)
-        if (!encoder->frame_locations[sample->frames[i]])
-            __builtin_prefetch(frame_record(encoder->profile, sample->frames[i]));
     uint64_t *ids = (uint64_t *)g_array_set_size(encoder->location_ids, sample->frame_count)->data;
     size_t count = 0;
     for (size_t depth = sample->frame_count; depth > 0;)
@@ -296,11 +282,10 @@ static void write_heading(Encoder *encoder, const Profile *profile, const char *
 
 static void write_strings(Encoder *encoder)
 {
-    const char **texts = (const char **)encoder->strings->pdata;
-    for (size_t i = 0, count = encoder->strings->len; i < count; i++) {
-        __builtin_prefetch(texts[MIN(i + STRINGS_AHEAD, count - 1)]);
+    for (guint i = 0; i < encoder->strings->len; i++) {
+        const char *text = encoder->strings->pdata[i];
         size_t start = field_begin(&encoder->out, PROFILE_STRING_TABLE);
-        put_bytes(&encoder->out, texts[i], strlen(texts[i]));
+        put_bytes(&encoder->out, text, strlen(text));
         field_end(&encoder->out, start);
     }
 }
