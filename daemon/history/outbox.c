@@ -1,8 +1,6 @@
 #include "history/outbox.h"
 
-#include "base/error.h"
 #include "history/history_private.h"
-#include "history/stored.h"
 
 void outbox_set_greeter(History *history, OutboxGreeter greet, void *context)
 {
@@ -24,23 +22,10 @@ char *outbox_next(History *history, uint64_t number, WindowName *name)
     return NULL;
 }
 
-size_t outbox_read_bytes(History *history, const WindowName *name)
+bool outbox_holds(History *history, const WindowName *name)
 {
-    g_autoptr(StoredWindow) stored = stored_open(history, name);
-    return stored ? stored_read_bytes(stored) : 0;
-}
-
-Profile *outbox_load(History *history, const WindowName *name, GError **error)
-{
-    g_autoptr(StoredWindow) stored = stored_open(history, name);
-    Profile *window = stored ? stored_load(stored) : NULL;
-    if (window)
-        return window;
-
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&history->lock);
-    fail_as(error, index_find(history, name) ? ERROR_FAILED : ERROR_NOT_FOUND,
-            "cannot read a window from %s", history->folder);
-    return NULL;
+    return index_find(history, name) != NULL;
 }
 
 void outbox_note(History *history, const WindowName *name, const char *line)

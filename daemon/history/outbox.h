@@ -15,10 +15,8 @@ void outbox_set_greeter(History *history, OutboxGreeter greet, void *context);
 /* The notes of the first waiting window numbered `number` or higher; NULL if there is none. */
 char *outbox_next(History *history, uint64_t number, WindowName *name);
 
-/* What the caller of outbox_load leases first. */
-size_t outbox_read_bytes(History *history, const WindowName *name);
-/* Fails with ERROR_NOT_FOUND if the window was deleted or set aside. */
-Profile *outbox_load(History *history, const WindowName *name, GError **error);
+/* False once the window has been deleted or set aside. */
+bool outbox_holds(History *history, const WindowName *name);
 
 /* What these cannot write at once, they keep and write later. `line` ends in a newline. */
 void outbox_note(History *history, const WindowName *name, const char *line);

@@ -1,8 +1,8 @@
 #include "push/sender.h"
 
-#include "base/error.h"
 #include "format/quantity.h"
 #include "history/outbox.h"
+#include "history/stored.h"
 #include "push/batch.h"
 #include "push/client.h"
 
@@ -199,11 +199,11 @@ static void expire_old(Sender *sender)
 }
 
 /* What a window takes to decode is enough to encode it, and to send each part once it is. */
-static bool await_memory(Sender *sender, Delivery *delivery)
+static bool await_memory(Sender *sender, const Profile *kept, const StoredWindow *stored)
 {
-    const Profile *kept = delivery->window;
-    size_t bytes = kept ? profile_work_bytes(kept) - profile_bytes(kept)
-                        : outbox_read_bytes(sender->history, &delivery->name);
+    size_t bytes = kept     ? profile_work_bytes(kept) - profile_bytes(kept)
+                   : stored ? stored_read_bytes(stored)
+                            : 0;
     bytes = MIN(bytes + CONNECTIONS_BYTES, memory_floor(ACCOUNT_WORK));
     return lease_await(&sender->work, bytes, bytes, MEMORY_PATIENCE_NS);
 }
@@ -211,17 +211,17 @@ static bool await_memory(Sender *sender, Delivery *delivery)
 static bool begin_batch(Sender *sender, Delivery *delivery)
 {
     end_batch(sender);
-    if (!await_memory(sender, delivery))
+    g_autoptr(StoredWindow) stored =
+        delivery->window ? NULL : stored_open(sender->history, &delivery->name);
+    if (!await_memory(sender, delivery->window, stored))
         return false;
-    g_autoptr(GError) error = NULL;
-    Profile *window =
-        g_steal_pointer(&delivery->window) ?: outbox_load(sender->history, &delivery->name, &error);
-    if (g_error_matches(error, SMOLDER_ERROR, ERROR_NOT_FOUND))
-        expire(sender, delivery, "their window is no longer in the history");
-    else if (error)
-        schedule_defer(delivery, monotonic_ns(), sender->settings->options.max_backoff_ns);
+    Profile *window = stored ? stored_load(stored) : g_steal_pointer(&delivery->window);
     if (!window) {
         end_batch(sender);
+        if (outbox_holds(sender->history, &delivery->name))
+            schedule_defer(delivery, monotonic_ns(), sender->settings->options.max_backoff_ns);
+        else
+            expire(sender, delivery, "their window is no longer in the history");
         return false;
     }
 

@@ -273,7 +273,8 @@ static void test_format_2(void)
 
     WindowName name;
     g_autofree char *notes = outbox_next(history, 0, &name);
-    g_autoptr(Profile) window = outbox_load(history, &name, NULL);
+    g_autoptr(StoredWindow) stored = stored_open(history, &name);
+    g_autoptr(Profile) window = stored_load(stored);
     g_assert_cmpuint(profile_ledger(window).taken, ==, 20);
 }
 
@@ -290,8 +291,9 @@ static void test_format_1_ages_on(Host *host, G_GNUC_UNUSED const void *data)
 
     WindowName name;
     g_free(outbox_next(host->history, 0, &name));
-    g_autoptr(Profile) waiting = outbox_load(host->history, &name, NULL);
-    g_assert_cmpuint(outbox_read_bytes(host->history, &name), >, profile_bytes(waiting));
+    g_autoptr(StoredWindow) stored = stored_open(host->history, &name);
+    g_autoptr(Profile) waiting = stored_load(stored);
+    g_assert_cmpuint(stored_read_bytes(stored), >, profile_bytes(waiting));
     outbox_settle(host->history, &name);
     history_maintain(host->history);
     Seen aged = look(host->history, 0, name.end_ns);
@@ -326,7 +328,8 @@ static void test_format_1(void)
 
     WindowName name;
     g_autofree char *notes = outbox_next(history, 0, &name);
-    g_autoptr(Profile) window = outbox_load(history, &name, NULL);
+    g_autoptr(StoredWindow) stored = stored_open(history, &name);
+    g_autoptr(Profile) window = stored_load(stored);
     size_t count;
     g_assert_cmpstr(profile_service_labels(window, 0, &count)->value, ==, "service0.service");
     g_assert_cmpstr(profile_frame(window, 0).build_id, ==,
