@@ -18,12 +18,6 @@ static char *part_name(uint64_t series_key, unsigned part)
     return g_strdup_printf("%016" PRIx64 " %u", series_key, part);
 }
 
-static void set_state(Receipts *receipts, uint64_t series_key, unsigned part, PartState state)
-{
-    if (g_hash_table_insert(receipts->states, part_name(series_key, part), GINT_TO_POINTER(state)))
-        receipts->open_count += state == PART_SPLIT ? 1 : -1;
-}
-
 char *receipts_first_notes(unsigned series_count, const Rest *rest)
 {
     GString *notes = g_string_new(NULL);
@@ -67,8 +61,9 @@ static void parse_receipt(Receipts *receipts, char **words)
         return;
     for (PartState state = PART_SENT; state <= PART_SPLIT; state++)
         if (g_str_equal(words[0], STATE_NAMES[state]) &&
-            (state != PART_SPLIT || 2 * part < MAX_PART))
-            set_state(receipts, key, part, state);
+            (state != PART_SPLIT || 2 * part < MAX_PART) &&
+            g_hash_table_insert(receipts->states, part_name(key, part), GINT_TO_POINTER(state)))
+            receipts->open_count += state == PART_SPLIT ? 1 : -1;
 }
 
 /* False if the line names a later format. */
@@ -97,6 +92,7 @@ Receipts *receipts_parse(const char *notes)
         if (!parse_line(receipts, line))
             return NULL;
     }
+    receipts->open_count = CLAMP(receipts->open_count, 0, MAX_SERIES);
     return g_steal_pointer(&receipts);
 }
 
@@ -122,14 +118,10 @@ PartState receipts_state(const Receipts *receipts, uint64_t series_key, unsigned
 
 char *receipts_record(Receipts *receipts, uint64_t series_key, unsigned part, PartState state)
 {
-    set_state(receipts, series_key, part, state);
-    g_autofree char *name = part_name(series_key, part);
+    char *name = part_name(series_key, part);
+    g_hash_table_replace(receipts->states, name, GINT_TO_POINTER(state));
+    receipts->open_count += state == PART_SPLIT ? 1 : -1;
     return g_strdup_printf("%s %s\n", STATE_NAMES[state], name);
-}
-
-unsigned receipts_open_count(const Receipts *receipts)
-{
-    return CLAMP(receipts->open_count, 0, MAX_SERIES);
 }
 
 char *receipts_record_clock_lead(Receipts *receipts, int64_t lead_ns)

@@ -14,7 +14,7 @@ typedef enum {
 
 typedef struct {
     GHashTable *states; /* "KEY PART" to PartState */
-    int64_t open_count;
+    int64_t open_count; /* by the notes alone, until the sender has counted the window's parts */
     Rest rest;
     int64_t
         clock_lead_ns; /* how far the window was ahead of what the server takes, if it said so */
@@ -31,8 +31,5 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Receipts, receipts_free)
 PartState receipts_state(const Receipts *receipts, uint64_t series_key, unsigned part);
 /* Returns the line to add to the notes. */
 char *receipts_record(Receipts *receipts, uint64_t series_key, unsigned part, PartState state);
-/* By the notes alone, without the window. */
-unsigned receipts_open_count(const Receipts *receipts);
-
 /* Returns the line to add to the notes. */
 char *receipts_record_clock_lead(Receipts *receipts, int64_t lead_ns);

@@ -10,8 +10,7 @@
 Delivery *delivery_new(const WindowName *name, Receipts *receipts)
 {
     Delivery *delivery = g_new(Delivery, 1);
-    *delivery = (Delivery){
-        .name = *name, .receipts = receipts, .open_parts = receipts_open_count(receipts)};
+    *delivery = (Delivery){.name = *name, .receipts = receipts};
     return delivery;
 }
 

@@ -11,7 +11,6 @@ typedef struct {
     WindowName name;
     Receipts *receipts;
     Profile *window; /* saves reading it back; only the newest has it, until it is first sent */
-    unsigned open_parts;
     int64_t due_ns;
     int64_t fresh_until_ns; /* until then it goes ahead of the backlog, and is not paced */
     unsigned rounds;        /* times that each open part was tried and some failed */

@@ -165,7 +165,7 @@ static void expire(Sender *sender, Delivery *delivery, const char *reason)
 {
     if (may_warn(sender, WARNING_LOSS))
         g_warning("profiles expire without being delivered: %s", reason);
-    sender->stats.expired += delivery->open_parts;
+    sender->stats.expired += delivery->receipts->open_count;
     settle(sender, delivery);
 }
 
@@ -227,7 +227,7 @@ static bool begin_batch(Sender *sender, Delivery *delivery)
 
     sender->current = delivery;
     sender->batch = batch_new(window, delivery->receipts, sender->last_failures);
-    delivery->open_parts = sender->batch->parts->len;
+    delivery->receipts->open_count = sender->batch->parts->len;
     return true;
 }
 
@@ -237,7 +237,6 @@ static void record(Sender *sender, const Part *part, PartState state)
     g_autofree char *line =
         receipts_record(delivery->receipts, part->series->key, part->number, state);
     outbox_note(sender->history, &delivery->name, line);
-    delivery->open_parts += state == PART_SPLIT ? 1 : -1;
 }
 
 static void give_up(Sender *sender, const Part *part, PartState state, const char *reason)
@@ -392,7 +391,7 @@ static void advance(Sender *sender, Delivery *delivery)
         return;
     send_volley(sender);
 
-    if (!delivery->open_parts) {
+    if (!delivery->receipts->open_count) {
         settle(sender, delivery);
     } else if (sender->batch && !sender->batch->parts->len) {
         schedule_defer(delivery, monotonic_ns(), sender->settings->options.max_backoff_ns);
@@ -421,7 +420,7 @@ PushStats sender_stats(const Sender *sender)
     PushStats stats = sender->stats;
     for (guint i = 0; i < sender->schedule.deliveries->len; i++) {
         const Delivery *delivery = sender->schedule.deliveries->pdata[i];
-        stats.pending += delivery->open_parts;
+        stats.pending += delivery->receipts->open_count;
         stats.clock_lead_ns = delivery->receipts->clock_lead_ns ?: stats.clock_lead_ns;
     }
     return stats;

@@ -97,7 +97,7 @@ static void test_receipts(void)
     g_assert_cmpint(receipts_state(receipts, 0xa, 2), ==, PART_SENT);
     g_assert_cmpint(receipts_state(receipts, 0xb, 1), ==, PART_REJECTED);
     g_assert_cmpint(receipts_state(receipts, 0xc, 1), ==, PART_OPEN);
-    g_assert_cmpuint(receipts_open_count(receipts), ==, 2);
+    g_assert_cmpuint(receipts->open_count, ==, 2);
     g_assert_null(receipts_parse("smolder-delivery 3\n"));
 }
 
@@ -110,7 +110,7 @@ static void test_notes_keep_the_rest(void)
     g_assert_cmpstr(rest->marks, ==, "non");
     g_assert_cmpuint(rest->label_count, ==, 1);
     g_assert_cmpstr(rest->labels[0].value, ==, "a b%\n");
-    g_assert_cmpuint(receipts_open_count(receipts), ==, 3);
+    g_assert_cmpuint(receipts->open_count, ==, 3);
 }
 
 static void add_service(Profile *window, const char *name, int64_t samples)
