@@ -17,25 +17,12 @@ typedef struct {
     bool has_place;
 } Contender;
 
-struct Places {
-    GArray *contenders; /* Contender, by key */
-};
-
 #define AT(contenders, index) (&g_array_index(contenders, Contender, index))
 
+/* They are the contenders, by key. */
 Places *places_new(void)
 {
-    Places *places = g_new(Places, 1);
-    places->contenders = g_array_new(false, false, sizeof(Contender));
-    return places;
-}
-
-void places_free(Places *places)
-{
-    if (!places)
-        return;
-    g_array_unref(places->contenders);
-    g_free(places);
+    return g_array_new(false, false, sizeof(Contender));
 }
 
 static int by_key(const void *left, const void *right)
@@ -103,9 +90,8 @@ static void compete(GArray *contenders, guint place_count, double margin)
     g_array_sort(contenders, holders_then_heaviest_first);
 }
 
-char *places_assign(Places *places, const Profile *window, unsigned place_count)
+char *places_assign(Places *contenders, const Profile *window, unsigned place_count)
 {
-    GArray *contenders = places->contenders;
     g_autoptr(GArray) members = members_list(window);
     weigh(contenders, members);
     compete(contenders, place_count, NOISE_SAMPLES * (double)profile_read_info(window)->period_ns);
@@ -123,5 +109,5 @@ char *places_assign(Places *places, const Profile *window, unsigned place_count)
 
 size_t places_bytes(const Places *places)
 {
-    return places->contenders->len * sizeof(Contender);
+    return places->len * sizeof(Contender);
 }

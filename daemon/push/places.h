@@ -9,11 +9,10 @@
 
 #include "push/series.h"
 
-typedef struct Places Places;
+typedef GArray Places;
 
 Places *places_new(void);
-void places_free(Places *places);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Places, places_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Places, g_array_unref)
 
 /* Call it once for each window, in order. Returns the `marks` of the window's Rest, or NULL if each
  * of its services has a place. */

@@ -148,7 +148,7 @@ void pusher_free(Pusher *pusher)
     sender_free(pusher->sender);
     settings_unref(pusher->settings);
     g_queue_clear_full(&pusher->arrivals, delivery_free);
-    places_free(pusher->places);
+    g_array_unref(pusher->places);
     g_cond_clear(&pusher->changed);
     g_cond_clear(&pusher->progressed);
     g_mutex_clear(&pusher->lock);

@@ -50,19 +50,13 @@ static void set_label(GTree *labels, PushEndpoint endpoint, const char *key, con
                   g_strdup_printf("%.*s~%08x", (int)(end - text), text, g_str_hash(value)));
 }
 
-static void set_labels(GTree *labels, PushEndpoint endpoint, const Label *list, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        set_label(labels, endpoint, list[i].key, list[i].value);
-}
-
 static GTree *series_labels(const PushOptions *options, const Series *series)
 {
     GTree *labels = g_tree_new_full(compare_keys, NULL, NULL, g_free);
-    const Label defaults[] = {{"hostname", profile_read_info(series->window)->hostname},
-                              {"profiler", "smolder"}};
-    set_labels(labels, options->endpoint, defaults, G_N_ELEMENTS(defaults));
-    set_labels(labels, options->endpoint, series->labels, series->label_count);
+    set_label(labels, options->endpoint, "hostname", profile_read_info(series->window)->hostname);
+    set_label(labels, options->endpoint, "profiler", "smolder");
+    for (size_t i = 0; i < series->label_count; i++)
+        set_label(labels, options->endpoint, series->labels[i].key, series->labels[i].value);
     set_label(labels, options->endpoint, "service_name", series->name);
     return labels;
 }
