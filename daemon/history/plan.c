@@ -104,22 +104,6 @@ static Plan find_merge(History *history, int64_t age_ns, int64_t span_ns)
     return (Plan){.step = STEP_NONE};
 }
 
-Plan plan_by_age(History *history)
-{
-    Plan plan = {.step = STEP_NONE};
-    for (size_t i = 0; i < G_N_ELEMENTS(MERGES_BY_AGE) && !plan.step; i++)
-        plan = find_merge(history, MERGES_BY_AGE[i].age_ns, MERGES_BY_AGE[i].span_ns);
-    return plan;
-}
-
-Plan plan_for_fewer_files(History *history)
-{
-    Plan plan = {.step = STEP_NONE};
-    for (size_t i = 0; i < G_N_ELEMENTS(SPANS_NS) && !plan.step; i++)
-        plan = find_merge(history, 0, SPANS_NS[i]);
-    return plan;
-}
-
 /* The mildest step that is left for one file. */
 static Plan next_step(History *history, guint position, int64_t age_ns)
 {
@@ -147,7 +131,7 @@ static double burden_of(const Window *window, int64_t age_ns)
            (window->name.level == LEVEL_CAPTURED ? AS_CAPTURED : 1);
 }
 
-Plan plan_for_room(History *history)
+static Plan plan_for_room(History *history)
 {
     Plan best = {.step = STEP_NONE};
     double highest = -1;
@@ -167,4 +151,18 @@ Plan plan_for_room(History *history)
         }
     }
     return best;
+}
+
+Plan plan_choose(History *history, uint64_t room)
+{
+    Plan plan = {.step = STEP_NONE};
+    for (size_t i = 0; i < G_N_ELEMENTS(MERGES_BY_AGE) && !plan.step; i++)
+        plan = find_merge(history, MERGES_BY_AGE[i].age_ns, MERGES_BY_AGE[i].span_ns);
+    if (!plan.step && index_disk_bytes(history) > room)
+        plan = plan_for_room(history);
+
+    bool has_too_many = history->windows->len > index_max_windows();
+    for (size_t i = 0; has_too_many && i < G_N_ELEMENTS(SPANS_NS) && !plan.step; i++)
+        plan = find_merge(history, 0, SPANS_NS[i]);
+    return plan;
 }

@@ -1,4 +1,4 @@
-/* Decides which files are rewritten next, and how. Call these with `lock` held. */
+/* Decides which files are rewritten next, and how. Call it with `lock` held. */
 #pragma once
 
 #include "history/history_private.h"
@@ -16,8 +16,6 @@ typedef struct {
     guint position, count; /* in the list */
 } Plan;
 
-/* What is due whatever room there is. */
-Plan plan_by_age(History *history);
-/* What costs least of all that makes the history smaller. */
-Plan plan_for_room(History *history);
-Plan plan_for_fewer_files(History *history);
+/* What is due by age; else what costs least of all that brings the history closer to `room`, or to
+ * index_max_windows. */
+Plan plan_choose(History *history, uint64_t room);

@@ -14,12 +14,7 @@
 static Step plan_next(History *history, uint64_t room, GArray *sources)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&history->lock);
-    Plan plan = plan_by_age(history);
-    if (!plan.step && index_disk_bytes(history) > room)
-        plan = plan_for_room(history);
-    if (!plan.step && history->windows->len > index_max_windows())
-        plan = plan_for_fewer_files(history);
-
+    Plan plan = plan_choose(history, room);
     g_array_set_size(sources, 0);
     for (guint i = 0; plan.step && i < plan.count; i++)
         g_array_append_val(sources, index_at(history, plan.position + i)->name);
