@@ -6,6 +6,9 @@
 #include "base/text.h"
 #include "format/quantity.h"
 
+/* In nodes. Their names lie far apart, and in a large profile outside the cache. */
+#define FETCH_AHEAD 16
+
 /* A node's own line ("name VALUE"), or the lines of its descendants ("name;..."). The two are
  * sorted apart, because "a;b" comes after "a.c", and that after "a 1". */
 typedef struct {
@@ -66,6 +69,7 @@ static void push_children(Writer *writer, uint32_t parent, size_t prefix_bytes)
     const CallNode *nodes = writer->tree->nodes;
     size_t first = writer->pending->len;
     for (uint32_t i = parent + 1; i < nodes[parent].end; i = nodes[i].end) {
+        __builtin_prefetch(nodes[MIN(i + FETCH_AHEAD, writer->tree->count - 1)].name);
         Part part = {written_name(writer, &nodes[i]), i, prefix_bytes, ' '};
         if (nodes[i].self || nodes[i].baseline_self)
             g_array_append_val(writer->pending, part);
