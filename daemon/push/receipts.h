@@ -16,8 +16,7 @@ typedef struct {
     GHashTable *states; /* "KEY PART" to PartState */
     int64_t open_count; /* by the notes alone, until the sender has counted the window's parts */
     Rest rest;
-    int64_t
-        clock_lead_ns; /* how far the window was ahead of what the server takes, if it said so */
+    int64_t clock_lead_ns; /* by how much the server has found the window too new, or 0 */
 } Receipts;
 
 /* The notes of a window of which nothing has been sent. */
