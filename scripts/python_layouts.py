@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Prints symbolizer/runtimes/python/known_layouts.h, from the headers of the interpreters that it is given.
+"""Prints known_layouts.h, from the headers of the interpreters that it is given.
 
     scripts/python_layouts.py PYTHON... > symbolizer/runtimes/python/known_layouts.h
 
