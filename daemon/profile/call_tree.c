@@ -364,11 +364,6 @@ size_t call_tree_bytes(const Footprint *of)
            (of->frames + of->services) * NAME_BYTES + 2 * of->text_bytes;
 }
 
-CallTree *call_tree_new(const Profile *profile, size_t column)
-{
-    return call_tree_build(profile, &(CallTreeOptions){.column = column});
-}
-
 void call_tree_free(CallTree *tree)
 {
     if (!tree)

@@ -46,6 +46,5 @@ typedef struct {
 CallTree *call_tree_build(const Profile *profile, const CallTreeOptions *options);
 /* At least the peak memory of building one, with its functions, and writing it in any format. */
 size_t call_tree_bytes(const Footprint *footprint);
-CallTree *call_tree_new(const Profile *profile, size_t column);
 void call_tree_free(CallTree *tree);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CallTree, call_tree_free)

@@ -87,41 +87,20 @@ const ProfileInfo *profile_read_info(const Profile *profile)
     return &profile->info;
 }
 
-/* Frames come in runs from one module and file, and comparing is cheaper than hashing. */
-static StringId intern_likely(StringTable *strings, const char *text, StringId likely)
-{
-    if (!text)
-        return 0;
-    if (strcmp(text, string_table_at(strings, likely)) == 0)
-        return likely;
-    return string_table_intern(strings, text);
-}
-
-static FrameRecord make_record(StringTable *strings, const Frame *frame, StringId function,
-                               const FrameRecord *last)
+FrameId profile_intern_frame(Profile *profile, const Frame *frame)
 {
     FrameRecord record = {
         .address = frame->address,
-        .function = function,
         .line = frame->line,
         .kind = frame->kind,
         .inlined = frame->inlined,
         .unnamed = frame->unnamed,
     };
-    record.system_name = intern_likely(strings, frame->system_name, function);
-    record.file = intern_likely(strings, frame->file, last->file);
-    record.module = intern_likely(strings, frame->module, last->module);
-    record.build_id = intern_likely(strings, frame->build_id, last->build_id);
-    return record;
-}
-
-FrameId profile_intern_frame(Profile *profile, const Frame *frame)
-{
-    static const FrameRecord NONE;
-    const FrameRecord *last =
-        profile->frames.count ? frame_record(profile, profile->frames.count - 1) : &NONE;
-    FrameRecord record = make_record(&profile->strings, frame,
-                                     string_table_intern(&profile->strings, frame->function), last);
+    record.function = string_table_intern(&profile->strings, frame->function);
+    record.system_name = string_table_intern(&profile->strings, frame->system_name);
+    record.file = string_table_intern(&profile->strings, frame->file);
+    record.module = string_table_intern(&profile->strings, frame->module);
+    record.build_id = string_table_intern(&profile->strings, frame->build_id);
     return table_intern(&profile->frames, &record);
 }
 
