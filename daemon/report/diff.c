@@ -4,11 +4,9 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "format/folded.h"
 #include "format/quantity.h"
 #include "report/difference.h"
 #include "report/function_index.h"
-#include "report/html.h"
 #include "report/tables.h"
 #include "report/view_private.h"
 
@@ -20,14 +18,7 @@ typedef struct {
     double per_core;
     double before_scale, after_scale;
     Noise noise;
-    Profile *both;
 } Diff;
-
-static void diff_clear(Diff *diff)
-{
-    profile_free(diff->both);
-}
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Diff, diff_clear)
 
 bool diff_check_format(ViewFormat format, GError **error)
 {
@@ -121,7 +112,7 @@ static Noise find_noise(const Diff *diff)
     return noise;
 }
 
-static Diff diff_make(const View *before, const View *after, Heading *heading)
+static Diff diff_make(const View *before, const View *after)
 {
     Diff diff = {.before = before, .after = after};
     diff.unit = unit_ratio(before->unit, after->unit) < 1 ? before->unit : after->unit;
@@ -132,29 +123,33 @@ static Diff diff_make(const View *before, const View *after, Heading *heading)
         diff.before_scale = diff.per_core / view_value_per_core(before);
     }
     diff.noise = find_noise(&diff);
-
-    g_autofree double *before_doubts = find_doubts(&diff, before);
-    g_autofree double *after_doubts = find_doubts(&diff, after);
-    DifferenceSide earlier = {before->kept, diff.before_scale, before_doubts};
-    DifferenceSide later = {after->kept, diff.after_scale, after_doubts};
-    g_autoptr(GHashTable) rebuilt = name_set_new();
-    diff.both = difference_new(earlier, later, rebuilt);
-    if (g_hash_table_size(rebuilt)) {
-        g_autofree char *names = list_names(rebuilt);
-        heading_add(heading->notes, "The builds differ, so unnamed frames count as one for: %s.",
-                    names);
-    }
     return diff;
 }
 
-static void describe_side(Heading *heading, const char *side, const View *view)
+static Profile *overlay_sides(const Diff *diff, Report *report)
 {
-    g_auto(Heading) own = heading_make();
-    heading_describe(&own, view);
+    g_autofree double *before_doubts = find_doubts(diff, diff->before);
+    g_autofree double *after_doubts = find_doubts(diff, diff->after);
+    DifferenceSide earlier = {diff->before->kept, diff->before_scale, before_doubts};
+    DifferenceSide later = {diff->after->kept, diff->after_scale, after_doubts};
+    g_autoptr(GHashTable) rebuilt = name_set_new();
+    Profile *both = difference_new(earlier, later, rebuilt);
+    if (g_hash_table_size(rebuilt)) {
+        g_autofree char *names = list_names(rebuilt);
+        report_add(report->notes, "The builds differ, so unnamed frames count as one for: %s.",
+                   names);
+    }
+    return both;
+}
+
+static void describe_side(Report *report, const char *side, const View *view)
+{
+    g_auto(Report) own = report_make(view);
+    report_describe(&own, view);
     g_autofree char *facts = g_strjoinv(", ", (char **)own.facts->pdata);
-    heading_add(heading->facts, "%s: %s", side, facts);
+    report_add(report->facts, "%s: %s", side, facts);
     for (size_t i = 0; i < own.notes->len; i++)
-        heading_add(heading->notes, "%s: %s", side, (char *)own.notes->pdata[i]);
+        report_add(report->notes, "%s: %s", side, (char *)own.notes->pdata[i]);
 }
 
 static double growth(const int64_t *values)
@@ -220,16 +215,14 @@ static Hidden hidden_in(const Diff *diff, const char *service)
                     ceil(loss_of(diff->before, service).hidden * diff->before_scale)};
 }
 
-static GArray *list_hidden(const Diff *diff)
+static void list_hidden(const Diff *diff, GArray *list)
 {
-    GArray *list = g_array_new(false, false, sizeof(Hidden));
     if (!scopes_are_services(diff) || !(diff->noise.hidden || diff->noise.baseline_hidden))
-        return list;
+        return;
     for (ServiceId id = 0; id < profile_service_count(diff->after->kept); id++) {
         Hidden hidden = hidden_in(diff, view_service_name(diff->after, id));
         g_array_append_val(list, hidden);
     }
-    return list;
 }
 
 /* Where pruning put what it took: `other`, and the scope of what has lost its label. */
@@ -298,9 +291,10 @@ static void write_changes(const Diff *diff, GArray *changes, const int64_t *whol
     write_rows_left(count, changes->len, of_scopes ? "scopes" : "functions", out);
 }
 
-static void write_tables(const Diff *diff, FILE *out)
+static void write_tables(const Diff *diff, const Profile *both, const Report *report, FILE *out)
 {
-    g_auto(FunctionIndex) index = function_index_make(diff->both);
+    report_write_text(report, out);
+    g_auto(FunctionIndex) index = function_index_make(both);
     g_autoptr(GArray) changes = g_array_new(false, false, sizeof(Change));
     int64_t whole[DIFFERENCE_COLUMN_COUNT] = {0};
     for (const ScopeRow *row = index.scopes; row < index.scopes + index.scope_count; row++) {
@@ -322,49 +316,36 @@ static void write_tables(const Diff *diff, FILE *out)
     write_changes(diff, changes, whole, false, out);
 }
 
-static void explain(const Diff *diff, Heading *heading)
+static void explain(const Diff *diff, Report *report)
 {
     if (diff->after->format != FORMAT_TOP) {
         if (diff->per_core)
-            heading_add(heading->notes, "Earlier values are scaled to the later span's length.");
+            report_add(report->notes, "Earlier values are scaled to the later span's length.");
         return;
     }
     if (diff->per_core)
-        heading_add(heading->notes, "Values are %s.", view_kind(diff->after)->rate_words);
+        report_add(report->notes, "Values are %s.", view_kind(diff->after)->rate_words);
     const Noise *noise = &diff->noise;
     if (noise->hidden || noise->baseline_hidden)
-        heading_add(heading->notes,
-                    "~ marks a change that is within the noise of sampling, or that "
-                    "\"other\" may hide.");
+        report_add(report->notes, "~ marks a change that is within the noise of sampling, or that "
+                                  "\"other\" may hide.");
     else if (noise->sample_value || noise->grain)
-        heading_add(heading->notes, "~ marks a change that is within the noise of %s.",
-                    noise->sample_value ? "sampling" : "thinning");
+        report_add(report->notes, "~ marks a change that is within the noise of %s.",
+                   noise->sample_value ? "sampling" : "thinning");
 }
 
-static void write_text_heading(const Report *report, FILE *out)
+static Report make_report(const Diff *diff)
 {
-    write_name(report->title, false, out);
-    fputs(", what changed\n", out);
-    for (const char *const *fact = report->facts; *fact; fact++)
-        fprintf(out, "%s\n", *fact);
-    for (const char *const *note = report->notes; *note; note++)
-        fprintf(out, "%s\n", *note);
-    fputc('\n', out);
-}
-
-static CallTree *build_tree(const Diff *diff)
-{
-    const View *view = diff->after;
-    CallTreeOptions options = {
-        .column = DIFFERENCE_AFTER,
-        .has_baseline = true,
-        .baseline_column = DIFFERENCE_BEFORE,
-        .doubt_column = DIFFERENCE_DOUBT,
-        .max_nodes = view_tree_limit(view),
-        .with_functions = view->format == FORMAT_HTML,
-        .reversed = view->reverse,
-    };
-    return call_tree_build(diff->both, &options);
+    Report report = report_make(diff->after);
+    report.is_difference = true;
+    report.unit = diff->unit;
+    report.duration_ns = diff->per_core ? report.duration_ns : 0;
+    report.noise = diff->noise;
+    report.scopes_are_exact = scopes_are_exact(diff);
+    list_hidden(diff, report.hidden);
+    describe_side(&report, "Before", diff->before);
+    describe_side(&report, "After", diff->after);
+    return report;
 }
 
 bool diff_write(View *before, View *after, FILE *out, GError **error)
@@ -372,32 +353,19 @@ bool diff_write(View *before, View *after, FILE *out, GError **error)
     if (!diff_check_format(after->format, error) || !diff_check(before, after, error))
         return false;
 
-    g_auto(Heading) heading = heading_make();
-    describe_side(&heading, "Before", before);
-    describe_side(&heading, "After", after);
-    g_auto(Diff) diff = diff_make(before, after, &heading);
-    explain(&diff, &heading);
-    g_autoptr(CallTree) tree = after->format == FORMAT_TOP ? NULL : build_tree(&diff);
-    if (tree)
-        heading_note_pruning(&heading, tree);
-    Report report = heading_report(&heading, after);
-    report.unit = diff.unit;
-    report.duration_ns = diff.per_core ? report.duration_ns : 0;
-    report.noise = diff.noise;
-    g_autoptr(GArray) hidden = list_hidden(&diff);
-    report.hidden = hidden;
-    report.scopes_are_exact = scopes_are_exact(&diff);
-
-    if (after->format == FORMAT_HTML) {
-        html_write(tree, &report, out);
-    } else if (after->format == FORMAT_FOLDED) {
-        folded_write(tree, diff.unit, out);
-    } else {
-        write_text_heading(&report, out);
-        if (tree)
-            tree_table_write(tree, diff.unit, out);
-        else
-            write_tables(&diff, out);
-    }
+    Diff diff = diff_make(before, after);
+    g_auto(Report) report = make_report(&diff);
+    g_autoptr(Profile) both = overlay_sides(&diff, &report);
+    explain(&diff, &report);
+    CallTreeOptions columns = {
+        .column = DIFFERENCE_AFTER,
+        .has_baseline = true,
+        .baseline_column = DIFFERENCE_BEFORE,
+        .doubt_column = DIFFERENCE_DOUBT,
+    };
+    if (after->format == FORMAT_TOP)
+        write_tables(&diff, both, &report, out);
+    else
+        view_write_tree(after, both, columns, &report, out);
     return view_flush(out, error);
 }

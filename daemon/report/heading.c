@@ -8,19 +8,35 @@
 #include "base/when.h"
 #include "format/quantity.h"
 
-Heading heading_make(void)
+static bool is_cpu_time(const View *view)
 {
-    return (Heading){g_ptr_array_new_null_terminated(1, g_free, true),
-                     g_ptr_array_new_null_terminated(1, g_free, true)};
+    return g_str_equal(view->type, CAPTURE_COLUMNS[COLUMN_CPU].type) &&
+           unit_nanoseconds(view->unit);
 }
 
-void heading_clear(Heading *heading)
+Report report_make(const View *view)
 {
-    g_clear_pointer(&heading->facts, g_ptr_array_unref);
-    g_clear_pointer(&heading->notes, g_ptr_array_unref);
+    const Kind *kind = view_kind(view);
+    bool in_ns = is_cpu_time(view) && unit_nanoseconds(view->unit) == 1;
+    return (Report){
+        .title = is_cpu_time(view) || kind->flag ? kind->title : view->type,
+        .unit = view->unit,
+        .facts = g_ptr_array_new_null_terminated(1, g_free, true),
+        .notes = g_ptr_array_new_with_free_func(g_free),
+        .duration_ns = in_ns ? timeline_covered_ns(view->timeline) : 0,
+        .reversed = view->reverse,
+        .hidden = g_array_new(false, false, sizeof(Hidden)),
+    };
 }
 
-void heading_add(GPtrArray *lines, const char *format, ...)
+void report_clear(Report *report)
+{
+    g_ptr_array_unref(report->facts);
+    g_ptr_array_unref(report->notes);
+    g_array_unref(report->hidden);
+}
+
+void report_add(GPtrArray *lines, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
@@ -29,41 +45,35 @@ void heading_add(GPtrArray *lines, const char *format, ...)
     g_ptr_array_add(lines, text_printable(line));
 }
 
-static bool is_cpu_time(const View *view)
-{
-    return g_str_equal(view->type, CAPTURE_COLUMNS[COLUMN_CPU].type) &&
-           unit_nanoseconds(view->unit);
-}
-
 double view_value_per_core(const View *view)
 {
     int64_t tick = unit_nanoseconds(view->unit);
     return tick ? (double)timeline_covered_ns(view->timeline) / (double)tick : 0;
 }
 
-static void describe_span(Heading *heading, const View *view)
+static void describe_span(Report *report, const View *view)
 {
     const ProfileInfo *info = &view->info;
     Quantity length = quantity_of_ns(info->duration_ns);
     if (!info->start_ns) {
         if (info->duration_ns)
-            heading_add(heading->facts, "%s", length.text);
+            report_add(report->facts, "%s", length.text);
         return;
     }
     g_autofree char *start = format_moment(info->start_ns);
     g_autofree char *end = format_moment(value_sum(info->start_ns, info->duration_ns));
     if (info->duration_ns)
-        heading_add(heading->facts, "%s to %s (%s)", start, end, length.text);
+        report_add(report->facts, "%s to %s (%s)", start, end, length.text);
     else
-        heading_add(heading->facts, "%s", start);
+        report_add(report->facts, "%s", start);
 
     int64_t covered = timeline_covered_ns(view->timeline);
     if ((double)covered < 0.98 * (double)info->duration_ns && covered > 0)
-        heading_add(heading->notes, "There is data for only %s of this span.",
-                    quantity_of_ns(covered).text);
+        report_add(report->notes, "There is data for only %s of this span.",
+                   quantity_of_ns(covered).text);
 }
 
-static void describe_rate(Heading *heading, const View *view)
+static void describe_rate(Report *report, const View *view)
 {
     /* Other tools put all sorts of things in the period. */
     enum kind kind = kind_with_type(view->type);
@@ -73,100 +83,93 @@ static void describe_rate(Heading *heading, const View *view)
     double lowest = (double)NS_PER_S / (double)view->longest_period_ns;
     double highest = (double)NS_PER_S / (double)view->shortest_period_ns;
     if (highest - lowest < 1)
-        heading_add(heading->facts, "%.0f Hz", highest);
+        report_add(report->facts, "%.0f Hz", highest);
     else
-        heading_add(heading->facts, "%.0f to %.0f Hz", lowest, highest);
+        report_add(report->facts, "%.0f to %.0f Hz", lowest, highest);
 }
 
-static void describe_amount(Heading *heading, const View *view)
+static void describe_amount(Report *report, const View *view)
 {
     Quantity total = quantity_rounded((double)view->total, view->unit);
     double per_core = view_value_per_core(view);
     if (is_cpu_time(view) && per_core)
-        heading_add(heading->facts, "%s in total (%.3f cores)", total.text,
-                    (double)view->total / per_core);
+        report_add(report->facts, "%s in total (%.3f cores)", total.text,
+                   (double)view->total / per_core);
     else
-        heading_add(heading->facts, "%s in total", total.text);
+        report_add(report->facts, "%s in total", total.text);
 
     const Ledger *ledger = &view->ledger;
     if (view->info.foreign || !ledger->taken)
         return;
-    heading_add(heading->facts, "%" PRIu64 " %s%s", ledger->taken, view_kind(view)->event,
-                ledger->taken == 1 ? "" : "s");
+    report_add(report->facts, "%" PRIu64 " %s%s", ledger->taken, view_kind(view)->event,
+               ledger->taken == 1 ? "" : "s");
     /* Rounded down: 100% means all. */
     double complete = (double)(ledger->complete - view->pruned_complete);
-    heading_add(heading->facts,
-                view->loss.grain ? "%.1f%% complete before thinning" : "%.1f%% of stacks complete",
-                (double)(uint64_t)(1000.0 * complete / (double)ledger->taken) / 10);
+    report_add(report->facts,
+               view->loss.grain ? "%.1f%% complete before thinning" : "%.1f%% of stacks complete",
+               (double)(uint64_t)(1000.0 * complete / (double)ledger->taken) / 10);
 }
 
-void heading_describe(Heading *heading, const View *view)
+void report_describe(Report *report, const View *view)
 {
     if (g_hash_table_size(view->hosts)) {
         g_autofree char *hosts = list_names(view->hosts);
-        heading_add(heading->facts, "host %s", hosts);
+        report_add(report->facts, "host %s", hosts);
     }
     g_autofree char *selection = scope_filter_describe(view->filter);
     if (selection)
-        heading_add(heading->facts, "%s", selection);
+        report_add(report->facts, "%s", selection);
     else if (profile_service_count(view->kept) && !profile_has_several_services(view->kept) &&
              *profile_service_name(view->kept, 0))
-        heading_add(heading->facts, "service %s", profile_service_name(view->kept, 0));
-    describe_span(heading, view);
-    describe_rate(heading, view);
-    describe_amount(heading, view);
+        report_add(report->facts, "service %s", profile_service_name(view->kept, 0));
+    describe_span(report, view);
+    describe_rate(report, view);
+    describe_amount(report, view);
 
     double whole = (double)view->total + (double)view->filtered + (double)view->idle;
     if (view->filtered)
-        heading_add(heading->notes, "--focus and --ignore leave out %s (%.1f%%).",
-                    quantity_rounded((double)view->filtered, view->unit).text,
-                    percent((double)view->filtered, whole));
+        report_add(report->notes, "--focus and --ignore leave out %s (%.1f%%).",
+                   quantity_rounded((double)view->filtered, view->unit).text,
+                   percent((double)view->filtered, whole));
     if (view->idle)
-        heading_add(heading->notes,
-                    "Idle waits of %s (%.1f%%) are folded away: epoll, poll, accept and parked "
-                    "worker threads. --show-idle shows them.",
-                    quantity_rounded((double)view->idle, view->unit).text,
-                    percent((double)view->idle, whole));
+        report_add(report->notes,
+                   "Idle waits of %s (%.1f%%) are folded away: epoll, poll, accept and parked "
+                   "worker threads. --show-idle shows them.",
+                   quantity_rounded((double)view->idle, view->unit).text,
+                   percent((double)view->idle, whole));
     g_auto(GStrv) caveats = view_caveats(view);
     for (char **caveat = caveats; *caveat; caveat++)
-        heading_add(heading->notes, "%s", *caveat);
-}
-
-void heading_note_pruning(Heading *heading, const CallTree *tree)
-{
-    if (tree->pruned)
-        heading_add(
-            heading->notes,
-            "The smallest nodes are merged into \"other\". --max-nodes sets how many stay.");
-}
-
-Report heading_report(const Heading *heading, const View *view)
-{
-    const Kind *kind = view_kind(view);
-    bool in_ns = is_cpu_time(view) && unit_nanoseconds(view->unit) == 1;
-    return (Report){
-        .title = is_cpu_time(view) || kind->flag ? kind->title : view->type,
-        .unit = view->unit,
-        .facts = (const char *const *)heading->facts->pdata,
-        .notes = (const char *const *)heading->notes->pdata,
-        .duration_ns = in_ns ? timeline_covered_ns(view->timeline) : 0,
-        .reversed = view->reverse,
-    };
+        report_add(report->notes, "%s", *caveat);
 }
 
 #define LINE_WIDTH 100
 
-void report_write_text(const Report *report, FILE *out)
+static void write_wrapped_facts(const char *title, char **facts, FILE *out)
 {
-    g_autofree char *title = text_printable(report->title);
     long column = fprintf(out, "%s:", title);
-    for (const char *const *fact = report->facts; *fact; fact++) {
-        if (column + text_columns(*fact) + 2 > LINE_WIDTH && fact != report->facts)
+    for (char **fact = facts; *fact; fact++) {
+        if (column + text_columns(*fact) + 2 > LINE_WIDTH && fact != facts)
             column = fprintf(out, "\n ");
         column += fprintf(out, " %s%s", *fact, fact[1] ? "," : "");
     }
     fputc('\n', out);
-    for (const char *const *note = report->notes; *note; note++)
-        fprintf(out, "%s\n", *note);
+}
+
+static void write_lines(const GPtrArray *lines, FILE *out)
+{
+    for (size_t i = 0; i < lines->len; i++)
+        fprintf(out, "%s\n", (char *)lines->pdata[i]);
+}
+
+void report_write_text(const Report *report, FILE *out)
+{
+    g_autofree char *title = text_printable(report->title);
+    if (report->is_difference) {
+        fprintf(out, "%s, what changed\n", title);
+        write_lines(report->facts, out);
+    } else {
+        write_wrapped_facts(title, (char **)report->facts->pdata, out);
+    }
+    write_lines(report->notes, out);
     fputc('\n', out);
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "profile/string_table.h"
 
 static const unsigned char PAGE[] = {
 #include <flame.html.inc>
@@ -12,39 +13,17 @@ static const unsigned char PAGE[] = {
 };
 static const char PLACEHOLDER[] = "@PROFILE@";
 
-/* Numbers distinct keys in the order of their first use. */
+/* Equal names are equal pointers, and so are equal kinds. */
 typedef struct {
-    GHashTable *numbers;
-    GPtrArray *keys;
-} Numbering;
+    const char *name, *kind;
+} Function;
 
+/* The page refers to strings and functions by their numbers in these tables. */
 typedef struct {
-    Numbering strings;   /* of const char * */
-    Numbering functions; /* of the first CallNode with each name and kind */
+    StringTable strings;
+    Table functions;
     FILE *out;
 } Writer;
-
-static Numbering numbering_new(GHashFunc hash, GEqualFunc equal)
-{
-    return (Numbering){g_hash_table_new(hash, equal), g_ptr_array_new()};
-}
-
-static void numbering_clear(Numbering *numbering)
-{
-    g_hash_table_unref(numbering->numbers);
-    g_ptr_array_unref(numbering->keys);
-}
-
-static unsigned number_of(Numbering *numbering, const void *key)
-{
-    void *number;
-    if (g_hash_table_lookup_extended(numbering->numbers, key, NULL, &number))
-        return GPOINTER_TO_UINT(number);
-
-    g_hash_table_insert(numbering->numbers, (void *)key, GUINT_TO_POINTER(numbering->keys->len));
-    g_ptr_array_add(numbering->keys, (void *)key);
-    return numbering->keys->len - 1;
-}
 
 /* A key of FRAME_KINDS in page/labels.js. */
 static const char *kind_of(const CallNode *node)
@@ -58,16 +37,9 @@ static const char *kind_of(const CallNode *node)
     return node->unnamed && node->kind == FRAME_NATIVE ? "unnamed" : FRAME_KINDS[node->kind];
 }
 
-static unsigned hash_function(const void *key)
+static uint32_t number_function(Writer *writer, const CallNode *node)
 {
-    const CallNode *node = key;
-    return g_direct_hash(node->name);
-}
-
-static gboolean same_function(const void *one, const void *other)
-{
-    const CallNode *a = one, *b = other;
-    return a->name == b->name && strcmp(kind_of(a), kind_of(b)) == 0;
+    return table_intern(&writer->functions, &(Function){node->name, kind_of(node)});
 }
 
 /* With no '<' in it, no string can end the script element or open a comment there. */
@@ -84,12 +56,12 @@ static void write_string(const char *text, FILE *out)
     fputc('"', out);
 }
 
-static void write_strings(const char *key, const char *const *strings, FILE *out)
+static void write_strings(const char *key, const GPtrArray *strings, FILE *out)
 {
     fprintf(out, ",\n\"%s\":[", key);
-    for (size_t i = 0; strings && strings[i]; i++) {
+    for (size_t i = 0; i < strings->len; i++) {
         fputs(i ? "," : "", out);
-        write_string(strings[i], out);
+        write_string(strings->pdata[i], out);
     }
     fputc(']', out);
 }
@@ -98,7 +70,7 @@ static void write_hidden(const Report *report, FILE *out)
 {
     fprintf(out, ",\"scopesAreExact\":%s,\"hiddenByService\":[",
             report->scopes_are_exact ? "true" : "false");
-    for (size_t i = 0; report->hidden && i < report->hidden->len; i++) {
+    for (size_t i = 0; i < report->hidden->len; i++) {
         const Hidden *hidden = &g_array_index(report->hidden, Hidden, i);
         fputs(i ? ",[" : "[", out);
         write_string(hidden->service, out);
@@ -143,8 +115,9 @@ static void write_field(Writer *writer, const CallTree *tree, const char *key, F
         const CallNode *node = &tree->nodes[i];
         const int64_t values[] = {
             [FIELD_PARENT] = node->parent,
-            [FIELD_FUNCTION] = field == FIELD_FUNCTION ? number_of(&writer->functions, node) : 0,
-            [FIELD_FILE] = field == FIELD_FILE ? number_of(&writer->strings, node->file) : 0,
+            [FIELD_FUNCTION] = field == FIELD_FUNCTION ? number_function(writer, node) : 0,
+            [FIELD_FILE] =
+                field == FIELD_FILE ? string_table_intern(&writer->strings, node->file) : 0,
             [FIELD_LINE] = node->line,
             [FIELD_INLINED] = node->inlined,
             [FIELD_SELF] = node->self,
@@ -162,7 +135,7 @@ static void write_uncut(Writer *writer, const CallTree *tree)
     for (size_t i = 0; i < tree->function_count; i++) {
         const CallNode *sums = &tree->functions[i];
         fprintf(writer->out, "%s[%u,%" PRId64 ",%" PRId64 ",%.0f,%" PRId64 ",%" PRId64 ",%.0f]",
-                i ? "," : "", number_of(&writer->functions, sums), sums->self, sums->baseline_self,
+                i ? "," : "", number_function(writer, sums), sums->self, sums->baseline_self,
                 sums->doubt, sums->total, sums->baseline_total, sums->total_doubt);
     }
     fputc(']', writer->out);
@@ -171,10 +144,10 @@ static void write_uncut(Writer *writer, const CallTree *tree)
 static void write_functions(Writer *writer)
 {
     fputs(",\n\"functions\":[", writer->out);
-    for (unsigned i = 0; i < writer->functions.keys->len; i++) {
-        const CallNode *node = writer->functions.keys->pdata[i];
-        unsigned name = number_of(&writer->strings, node->name);
-        unsigned kind = number_of(&writer->strings, kind_of(node));
+    for (uint32_t i = 0; i < writer->functions.count; i++) {
+        const Function *function = table_at(&writer->functions, i);
+        StringId name = string_table_intern(&writer->strings, function->name);
+        StringId kind = string_table_intern(&writer->strings, function->kind);
         fprintf(writer->out, "%s[%u,%u]", i ? "," : "", name, kind);
     }
     fputc(']', writer->out);
@@ -182,11 +155,7 @@ static void write_functions(Writer *writer)
 
 static void write_tree(const CallTree *tree, FILE *out)
 {
-    Writer writer = {
-        .strings = numbering_new(g_str_hash, g_str_equal),
-        .functions = numbering_new(hash_function, same_function),
-        .out = out,
-    };
+    Writer writer = {string_table_make(), table_make(sizeof(Function), sizeof(Function)), out};
     write_field(&writer, tree, "parent", FIELD_PARENT);
     write_field(&writer, tree, "fn", FIELD_FUNCTION);
     write_field(&writer, tree, "file", FIELD_FILE);
@@ -200,11 +169,13 @@ static void write_tree(const CallTree *tree, FILE *out)
     if (tree->functions)
         write_uncut(&writer, tree);
     write_functions(&writer);
-    g_ptr_array_add(writer.strings.keys, NULL);
-    write_strings("strings", (const char *const *)writer.strings.keys->pdata, out);
+    g_autoptr(GPtrArray) strings = g_ptr_array_new();
+    for (StringId id = 0; id < string_table_count(&writer.strings); id++)
+        g_ptr_array_add(strings, (char *)string_table_at(&writer.strings, id));
+    write_strings("strings", strings, out);
 
-    numbering_clear(&writer.strings);
-    numbering_clear(&writer.functions);
+    string_table_clear(&writer.strings);
+    table_clear(&writer.functions);
 }
 
 void html_write(const CallTree *tree, const Report *report, FILE *out)

@@ -12,17 +12,16 @@ typedef struct {
 typedef struct {
     const char *title; /* a kind's, or another tool's sample type */
     const char *unit;  /* of the tree's values: "nanoseconds", "bytes", "count", or any other */
-    /* Ready to show, NULL-terminated: the host, the span with its zone, the rate, the share of
-     * complete stacks. Only what is known is there. */
-    const char *const *facts;
-    /* Whole sentences on what was left out or folded away, NULL-terminated. */
-    const char *const *notes;
+    /* Ready to show: the host, the span with its zone, the rate, the share of complete stacks. Only
+     * what is known is there. */
+    GPtrArray *facts;
+    GPtrArray *notes; /* whole sentences on what was left out or folded away */
     /* If not 0, a value divided by this is a number of cores. */
     int64_t duration_ns;
     bool reversed; /* the tree has the leaves at its root */
 
-    /* Of a difference. */
+    bool is_difference; /* then it has the rest too */
     Noise noise;
-    const GArray *hidden;  /* of Hidden; `noise` has the bound for any other scope */
+    GArray *hidden;        /* of Hidden; `noise` has the bound for any other scope */
     bool scopes_are_exact; /* pruning has hidden nothing from their totals */
 } Report;

@@ -96,12 +96,6 @@ void view_qualify_absence(const View *view, GError **error)
                        pruned_percent(view));
 }
 
-static void add_caveat(GStrvBuilder *caveats, char *text)
-{
-    g_strv_builder_add(caveats, text);
-    g_free(text);
-}
-
 void view_note_cause(View *view, const char *cause, int64_t value)
 {
     double *sum = g_hash_table_lookup(view->causes, cause);
@@ -118,7 +112,7 @@ static int costliest_first(const void *a, const void *b, void *causes)
     return x != y ? (x < y) - (x > y) : strcmp(a, b);
 }
 
-static void add_causes(GStrvBuilder *caveats, const View *view)
+static void add_causes(GPtrArray *caveats, const View *view)
 {
     g_autoptr(GList) causes =
         g_list_sort_with_data(g_hash_table_get_keys(view->causes), costliest_first, view->causes);
@@ -127,24 +121,25 @@ static void add_causes(GStrvBuilder *caveats, const View *view)
         double share =
             percent(*(double *)g_hash_table_lookup(view->causes, cause->data), (double)view->total);
         if (share >= CAUSE_SHOWN_FROM_PERCENT)
-            add_caveat(caveats, g_strdup_printf("%.1f%% is [incomplete] in %s.", share,
-                                                (char *)cause->data));
+            g_ptr_array_add(caveats, g_strdup_printf("%.1f%% is [incomplete] in %s.", share,
+                                                     (char *)cause->data));
     }
 }
 
 GStrv view_caveats(const View *view)
 {
-    g_autoptr(GStrvBuilder) caveats = g_strv_builder_new();
+    GPtrArray *caveats = g_ptr_array_new_null_terminated(1, NULL, true);
     if (view->loss.grain)
-        add_caveat(caveats, describe_thinning(view));
+        g_ptr_array_add(caveats, describe_thinning(view));
     if (view->info.summarized)
-        g_strv_builder_add(caveats, "This long span was read from summaries. --full reads every "
-                                    "stack that the history has.");
+        g_ptr_array_add(caveats,
+                        g_strdup("This long span was read from summaries. --full reads every "
+                                 "stack that the history has."));
     if (view->loss.hidden)
-        add_caveat(caveats,
-                   g_strdup_printf("%.1f%% was pruned and ends in \"other\", so any function may "
-                                   "have that much more than it shows.",
-                                   pruned_percent(view)));
+        g_ptr_array_add(
+            caveats, g_strdup_printf("%.1f%% was pruned and ends in \"other\", so any function may "
+                                     "have that much more than it shows.",
+                                     pruned_percent(view)));
     add_causes(caveats, view);
-    return g_strv_builder_end(caveats);
+    return (GStrv)g_ptr_array_free(caveats, false);
 }

@@ -88,21 +88,13 @@ static inline bool view_is_own_cpu(const View *view)
 /* What a value must be divided by to give cores, or threads that wait; 0 if there is no such. */
 double view_value_per_core(const View *view);
 
-/* The lines of a Report, while they are put together. */
-typedef struct {
-    GPtrArray *facts, *notes;
-} Heading;
+/* With no facts or notes yet. */
+Report report_make(const View *view);
+void report_clear(Report *report);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Report, report_clear)
 
-Heading heading_make(void);
-void heading_clear(Heading *heading);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Heading, heading_clear)
-
-void heading_add(GPtrArray *lines, const char *format, ...) G_GNUC_PRINTF(2, 3);
-void heading_describe(Heading *heading, const View *view);
-/* Adds a note if the tree was cut down. */
-void heading_note_pruning(Heading *heading, const CallTree *tree);
-/* Valid until the heading changes. */
-Report heading_report(const Heading *heading, const View *view);
+void report_add(GPtrArray *lines, const char *format, ...) G_GNUC_PRINTF(2, 3);
+void report_describe(Report *report, const View *view);
 void report_write_text(const Report *report, FILE *out);
 
 #define DEFAULT_ROWS 40
@@ -112,8 +104,9 @@ static inline size_t view_limit(const View *view, size_t fallback)
     return view->max_nodes ? view->max_nodes : fallback;
 }
 
-/* The most nodes for the view's format, or 0. */
-size_t view_tree_limit(const View *view);
+/* Writes the columns that `options` names as a tree, of the view's format and size. */
+void view_write_tree(const View *view, const Profile *profile, CallTreeOptions options,
+                     Report *report, FILE *out);
 /* view_check, but content with a selection that holds no samples. */
 bool view_check_selection(const View *view, GError **error);
 bool view_flush(FILE *out, GError **error);

@@ -34,7 +34,7 @@ bool view_check_selection(const View *view, GError **error)
     return false;
 }
 
-size_t view_tree_limit(const View *view)
+static size_t tree_limit(const View *view)
 {
     if (view->format == FORMAT_HTML)
         return view_limit(view, DEFAULT_PAGE_NODES);
@@ -56,37 +56,33 @@ static void write_pprof(View *view, FILE *out)
 }
 
 /* Formats that carry no unit hold counts of samples, as their other readers expect. */
-static void write_bare_tree(const View *view, FILE *out)
+static size_t tree_column(const View *view)
 {
-    bool as_samples = view_is_own_cpu(view) && view->ledger.taken;
-    CallTreeOptions options = {
-        .column = as_samples ? KEPT_COUNT : KEPT_VALUE,
-        .max_nodes = view_tree_limit(view),
-    };
-    g_autoptr(CallTree) tree = call_tree_build(view->kept, &options);
-    if (view->format == FORMAT_FOLDED)
-        folded_write(tree, view->unit, out);
-    else
-        pyroscope_tree_write(tree, view->unit, out);
+    bool is_bare = view->format == FORMAT_FOLDED || view->format == FORMAT_PYROSCOPE_TREE;
+    return is_bare && view_is_own_cpu(view) && view->ledger.taken ? KEPT_COUNT : KEPT_VALUE;
 }
 
-static void write_tree_report(const View *view, Heading *heading, FILE *out)
+void view_write_tree(const View *view, const Profile *profile, CallTreeOptions options,
+                     Report *report, FILE *out)
 {
-    CallTreeOptions options = {
-        .column = KEPT_VALUE,
-        .max_nodes = view_tree_limit(view),
-        .with_functions = view->format == FORMAT_HTML,
-        .reversed = view->reverse,
-    };
-    g_autoptr(CallTree) tree = call_tree_build(view->kept, &options);
-    heading_note_pruning(heading, tree);
-    Report report = heading_report(heading, view);
+    options.max_nodes = tree_limit(view);
+    options.with_functions = view->format == FORMAT_HTML;
+    options.reversed = view->reverse;
+    g_autoptr(CallTree) tree = call_tree_build(profile, &options);
+    if (tree->pruned)
+        report_add(report->notes,
+                   "The smallest nodes are merged into \"other\". --max-nodes sets how many stay.");
+
     if (view->format == FORMAT_HTML) {
-        html_write(tree, &report, out);
-        return;
+        html_write(tree, report, out);
+    } else if (view->format == FORMAT_FOLDED) {
+        folded_write(tree, report->unit, out);
+    } else if (view->format == FORMAT_PYROSCOPE_TREE) {
+        pyroscope_tree_write(tree, report->unit, out);
+    } else {
+        report_write_text(report, out);
+        tree_table_write(tree, report->unit, out);
     }
-    report_write_text(&report, out);
-    tree_table_write(tree, view->unit, out);
 }
 
 static void write_functions(const View *view, size_t rows, FILE *out)
@@ -96,10 +92,9 @@ static void write_functions(const View *view, size_t rows, FILE *out)
                          out);
 }
 
-static void write_table_report(const View *view, const Heading *heading, FILE *out)
+static void write_table_report(const View *view, const Report *report, FILE *out)
 {
-    Report report = heading_report(heading, view);
-    report_write_text(&report, out);
+    report_write_text(report, out);
     size_t rows = view_limit(view, DEFAULT_ROWS);
     if (view->format == FORMAT_TIMELINE)
         timeline_write(view->timeline, view_kind(view)->rate_column, view->unit, rows, out);
@@ -149,24 +144,14 @@ bool view_write(View *view, FILE *out, GError **error)
     if (!view_check(view, error))
         return false;
 
-    g_auto(Heading) heading = heading_make();
-    heading_describe(&heading, view);
-    switch (view->format) {
-    case FORMAT_PPROF:
+    g_auto(Report) report = report_make(view);
+    report_describe(&report, view);
+    if (view->format == FORMAT_PPROF)
         write_pprof(view, out);
-        break;
-    case FORMAT_FOLDED:
-    case FORMAT_PYROSCOPE_TREE:
-        write_bare_tree(view, out);
-        break;
-    case FORMAT_TREE:
-    case FORMAT_HTML:
-        write_tree_report(view, &heading, out);
-        break;
-    case FORMAT_TOP:
-    case FORMAT_TIMELINE:
-        write_table_report(view, &heading, out);
-        break;
-    }
+    else if (view->format == FORMAT_TOP || view->format == FORMAT_TIMELINE)
+        write_table_report(view, &report, out);
+    else
+        view_write_tree(view, view->kept, (CallTreeOptions){.column = tree_column(view)}, &report,
+                        out);
     return view_flush(out, error);
 }
