@@ -17,13 +17,11 @@ struct Indexer {
     const Profile *profile;
     size_t column_count;
     Table functions;
-    GArray *hints;      /* for each frame */
-    GArray *last_stack; /* for each row, the number of the last stack that counted in its total */
+    GArray *hints; /* for each frame */
     uint64_t stack;
     GArray *scopes;
-    StringTable
-        scope_names;       /* with the service, as it is not yet known whether there are several */
-    GArray *service_bytes; /* for each scope, how much of its name that is */
+    /* With the service, as it is not yet known whether there are several. */
+    StringTable scope_names;
     GString *scope_name;
 };
 
@@ -56,10 +54,8 @@ Indexer *indexer_new(const Profile *profile)
         .column_count = MIN(INDEX_COLUMNS, profile_column_count(profile)),
         .functions = table_make(offsetof(FunctionRow, self), sizeof(FunctionRow)),
         .hints = g_array_new(false, true, sizeof(RowHint)),
-        .last_stack = g_array_new(false, true, sizeof(uint64_t)),
         .scopes = g_array_new(false, true, sizeof(ScopeRow)),
         .scope_names = string_table_make(),
-        .service_bytes = g_array_new(false, false, sizeof(size_t)),
         .scope_name = g_string_new(NULL),
     };
     return indexer;
@@ -71,10 +67,8 @@ void indexer_free(Indexer *indexer)
         return;
     table_clear(&indexer->functions);
     g_array_unref(indexer->hints);
-    g_array_unref(indexer->last_stack);
     g_array_unref(indexer->scopes);
     string_table_clear(&indexer->scope_names);
-    g_array_unref(indexer->service_bytes);
     g_string_free(indexer->scope_name, true);
     g_free(indexer);
 }
@@ -85,8 +79,7 @@ static uint32_t find_scope(Indexer *indexer, ServiceId service)
     if (scope == indexer->scopes->len) {
         size_t bytes = strlen(service_shown(indexer->profile, service));
         bytes += bytes < indexer->scope_name->len ? strlen(SCOPE_SEPARATOR) : 0;
-        g_array_append_val(indexer->service_bytes, bytes);
-        g_array_set_size(indexer->scopes, scope + 1);
+        g_array_append_val(indexer->scopes, (ScopeRow){.service_bytes = bytes});
     }
     return scope;
 }
@@ -102,7 +95,6 @@ static uint32_t find_function(Indexer *indexer, FrameId frame, uint32_t scope)
             .is_kernel = record->kind == FRAME_KERNEL,
         };
         *hint = (RowHint){scope + 1, table_intern(&indexer->functions, &key)};
-        g_array_set_size(indexer->last_stack, indexer->functions.count);
     }
     return hint->row;
 }
@@ -121,8 +113,9 @@ static void fetch_rows(const Indexer *indexer, const Sample *sample)
         RowHint hint = g_array_index(indexer->hints, RowHint, sample->frames[i]);
         if (!hint.scope)
             continue;
-        __builtin_prefetch(((FunctionRow *)table_at(&indexer->functions, hint.row))->total);
-        __builtin_prefetch(&g_array_index(indexer->last_stack, uint64_t, hint.row));
+        const FunctionRow *row = table_at(&indexer->functions, hint.row);
+        __builtin_prefetch(row->total);
+        __builtin_prefetch(&row->last_stack);
     }
 }
 
@@ -139,10 +132,9 @@ void indexer_add(const Sample *sample, void *context)
     for (size_t i = first; i < sample->frame_count; i++) {
         uint32_t id = find_function(indexer, sample->frames[i], scope);
         FunctionRow *row = table_at(&indexer->functions, id);
-        uint64_t *last_stack = &g_array_index(indexer->last_stack, uint64_t, id);
-        if (*last_stack != indexer->stack)
+        if (row->last_stack != indexer->stack)
             add_values(indexer, row->total, sample->values);
-        *last_stack = indexer->stack;
+        row->last_stack = indexer->stack;
         if (i + 1 == sample->frame_count)
             add_values(indexer, row->self, sample->values);
     }
@@ -154,7 +146,7 @@ FunctionIndex indexer_result(Indexer *indexer)
     ScopeRow *scopes = (ScopeRow *)indexer->scopes->data;
     for (uint32_t i = 0; i < indexer->scopes->len; i++)
         scopes[i].name = string_table_at(&indexer->scope_names, i + 1) +
-                         (by_service ? 0 : g_array_index(indexer->service_bytes, size_t, i));
+                         (by_service ? 0 : scopes[i].service_bytes);
     return (FunctionIndex){
         .functions = (const FunctionRow *)indexer->functions.records,
         .function_count = indexer->functions.count,

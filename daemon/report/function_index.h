@@ -10,12 +10,14 @@ typedef struct {
     uint32_t scope;   /* an index into `scopes` */
     uint32_t is_kernel;
     int64_t self[INDEX_COLUMNS], total[INDEX_COLUMNS]; /* the profile's first columns, summed */
+    uint64_t last_stack; /* the number of the last stack that counted in the total */
 } FunctionRow;
 
 /* A service, where there are several, and the scope frames that a stack starts with. */
 typedef struct {
     const char *name; /* "nginx / worker", or "" */
     int64_t total[INDEX_COLUMNS];
+    size_t service_bytes; /* how much of its full name is the service's */
 } ScopeRow;
 
 typedef struct Indexer Indexer;
@@ -36,7 +38,6 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FunctionIndex, function_index_clear)
 /* Takes stacks of the profile's frames one by one; they need not be in its tree. */
 Indexer *indexer_new(const Profile *profile);
 void indexer_free(Indexer *indexer);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Indexer, indexer_free)
 
 /* A SampleVisitor. */
 void indexer_add(const Sample *sample, void *indexer);

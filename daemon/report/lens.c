@@ -5,11 +5,6 @@
 #include "base/error.h"
 #include "report/waits.h"
 
-typedef struct {
-    GRegex *pattern;
-    char *replacement;
-} Rename;
-
 /* What is known of one frame of the source; worked out when it is first met. */
 typedef struct {
     FrameId id; /* of the target, plus one, once a stack there has it */
@@ -19,8 +14,8 @@ typedef struct {
 } Mapped;
 
 struct Lens {
-    GPtrArray *focus, *ignore; /* of GRegex */
-    GArray *renames;
+    GPtrArray *focus, *ignore, *renames; /* of GRegex */
+    GPtrArray *replacements;             /* for each of `renames` */
     bool reverse;
     Detail detail;
 
@@ -32,33 +27,24 @@ struct Lens {
     GArray *roles;
 };
 
-static GRegex *compile(const char *flag, const char *pattern, GError **error)
+static bool compile(const char *flag, const char *pattern, GPtrArray *regexes, GError **error)
 {
-    g_autoptr(GError) cause = NULL;
-    GRegex *regex = NULL;
     if (!g_utf8_validate(pattern, -1, NULL))
-        fail_as(error, ERROR_USAGE, "%s: the expression is not valid UTF-8", flag);
-    else if (!(regex = g_regex_new(pattern, 0, 0, &cause)))
-        fail_as(error, ERROR_USAGE, "%s: %s", flag, cause->message);
-    return regex;
+        return fail_as(error, ERROR_USAGE, "%s: the expression is not valid UTF-8", flag);
+    g_autoptr(GError) cause = NULL;
+    GRegex *regex = g_regex_new(pattern, 0, 0, &cause);
+    if (!regex)
+        return fail_as(error, ERROR_USAGE, "%s: %s", flag, cause->message);
+    g_ptr_array_add(regexes, regex);
+    return true;
 }
 
 static bool compile_all(const char *flag, char **patterns, GPtrArray *regexes, GError **error)
 {
-    for (; patterns && *patterns; patterns++) {
-        GRegex *regex = compile(flag, *patterns, error);
-        if (!regex)
+    for (; patterns && *patterns; patterns++)
+        if (!compile(flag, *patterns, regexes, error))
             return false;
-        g_ptr_array_add(regexes, regex);
-    }
     return true;
-}
-
-static void rename_clear(void *data)
-{
-    Rename *rename = data;
-    g_regex_unref(rename->pattern);
-    g_free(rename->replacement);
 }
 
 /* Splits at the last "=", since expressions have more use for one than names do. */
@@ -72,12 +58,8 @@ static bool add_rename(Lens *lens, const char *text, GError **error)
         return fail_as(error, ERROR_USAGE, "--rename: %s", cause->message);
 
     g_autofree char *pattern = g_strndup(text, equals - text);
-    Rename rename = {.pattern = compile("--rename", pattern, error)};
-    if (!rename.pattern)
-        return false;
-    rename.replacement = g_strdup(equals + 1);
-    g_array_append_val(lens->renames, rename);
-    return true;
+    g_ptr_array_add(lens->replacements, g_strdup(equals + 1));
+    return compile("--rename", pattern, lens->renames, error);
 }
 
 Lens *lens_new(const LensOptions *options, GError **error)
@@ -86,8 +68,8 @@ Lens *lens_new(const LensOptions *options, GError **error)
     lens->reverse = options->reverse;
     lens->detail = options->detail;
     lens->roles = g_array_new(false, false, sizeof(WaitRole));
-    lens->renames = g_array_new(false, false, sizeof(Rename));
-    g_array_set_clear_func(lens->renames, rename_clear);
+    lens->replacements = g_ptr_array_new_with_free_func(g_free);
+    lens->renames = g_ptr_array_new_with_free_func((GDestroyNotify)g_regex_unref);
     lens->focus = g_ptr_array_new_with_free_func((GDestroyNotify)g_regex_unref);
     lens->ignore = g_ptr_array_new_with_free_func((GDestroyNotify)g_regex_unref);
 
@@ -106,7 +88,8 @@ void lens_free(Lens *lens)
         return;
     g_ptr_array_unref(lens->focus);
     g_ptr_array_unref(lens->ignore);
-    g_array_unref(lens->renames);
+    g_ptr_array_unref(lens->renames);
+    g_ptr_array_unref(lens->replacements);
     g_array_unref(lens->roles);
     g_free(lens->frames);
     g_free(lens);
@@ -132,10 +115,10 @@ static char *renamed(const Lens *lens, const char *name)
 {
     char *result = NULL;
     for (size_t i = 0; i < lens->renames->len; i++) {
-        const Rename *rename = &g_array_index(lens->renames, Rename, i);
-        if (!g_regex_match(rename->pattern, name, G_REGEX_MATCH_NOTEMPTY, NULL))
+        const GRegex *pattern = lens->renames->pdata[i];
+        if (!g_regex_match(pattern, name, G_REGEX_MATCH_NOTEMPTY, NULL))
             continue;
-        char *next = g_regex_replace(rename->pattern, name, -1, 0, rename->replacement,
+        char *next = g_regex_replace(pattern, name, -1, 0, lens->replacements->pdata[i],
                                      G_REGEX_MATCH_NOTEMPTY, NULL);
         if (!next)
             continue;

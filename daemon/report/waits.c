@@ -73,8 +73,7 @@ WaitRole wait_role(const Frame *frame)
         return WAIT_SCRIPT;
 
     const char *name = frame->function + strspn(frame->function, "_");
-    const char *slash = strrchr(frame->module, '/');
-    const char *module = slash ? slash + 1 : frame->module;
+    const char *module = basename(frame->module);
     if (is_among(name, IDLE_CALLS))
         return WAIT_IDLE;
     if (is_among(name, CONDITIONS))

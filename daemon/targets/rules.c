@@ -41,12 +41,6 @@ bool selector_is_empty(const Selector *selector)
     return true;
 }
 
-static const char *base_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
 /* systemd writes "-" as "\x2d" in names, so a backslash escapes nothing. */
 static bool glob_matches(const char *glob, const char *text, int flags)
 {
@@ -93,7 +87,7 @@ static bool fact_matches(Fact fact, const char *glob, const char *value)
     if (fact == FACT_UNIT)
         return unit_matches(glob, value);
     if (fact == FACT_EXECUTABLE && !strchr(glob, '/'))
-        value = base_name(value);
+        value = basename(value);
     return glob_matches(glob, value, 0);
 }
 
@@ -199,7 +193,7 @@ static char *variable_value(const char *name, const Facts *facts)
         return public_first_line(name + strlen(FILE_PREFIX));
     Fact fact = fact_named(name);
     const char *value = fact < FACT_COUNT ? facts->of[fact] : NULL;
-    return g_strdup(value && fact == FACT_EXECUTABLE ? base_name(value) : value);
+    return g_strdup(value && fact == FACT_EXECUTABLE ? basename(value) : value);
 }
 
 char *template_expand(const char *template, const Facts *facts)

@@ -37,15 +37,9 @@ static const char *nonempty(const char *text)
     return text && *text ? text : NULL;
 }
 
-static const char *innermost(const char *unit)
-{
-    const char *slash = strrchr(unit, '/');
-    return slash ? slash + 1 : unit;
-}
-
 static bool is_service(const char *unit)
 {
-    return unit && g_str_has_suffix(unit, ".service") && !strchr(".@", *innermost(unit));
+    return unit && g_str_has_suffix(unit, ".service") && !strchr(".@", *basename(unit));
 }
 
 /* Whoever runs in a unit may be free to make cgroups of any name below it, as each user is. So a
@@ -66,7 +60,7 @@ static void find_units(Subject *subject, const char *cgroup)
 /* "NAME" for NAME.service and NAME@x.service, and "user@1000/NAME" for one of that user's. */
 static char *unit_service(const Subject *subject)
 {
-    const char *unit = innermost(subject->unit), *outer = subject->outer_unit;
+    const char *unit = basename(subject->unit), *outer = subject->outer_unit;
     int length = (int)((strchr(unit, '@') ?: strrchr(unit, '.')) - unit);
     if (unit == subject->unit)
         return g_strndup(unit, length);
