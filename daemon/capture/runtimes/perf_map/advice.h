@@ -3,8 +3,11 @@
 
 #include "capture/runtimes/perf_map/process.h"
 
-/* It has no usable map. */
-const char *advice_for_names(Compiler runtime);
-/* It has one, but not every address is in it. */
-const char *advice_for_gaps(Compiler runtime);
-const char *advice_for_stacks(Compiler runtime);
+typedef struct {
+    const char *for_names; /* it has no usable map */
+    const char *for_gaps;  /* it has one, but not every address is in it */
+    const char *for_stacks;
+} Advice;
+
+/* By Compiler. */
+extern const Advice COMPILER_ADVICE[];

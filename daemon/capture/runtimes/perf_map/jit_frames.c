@@ -23,8 +23,7 @@ typedef struct {
 
 struct JitFrames {
     Jit *jit;
-    GHashTable *number_of;
-    GArray *processes;   /* Numbered */
+    Table processes;     /* Numbered, by id */
     int64_t patience_ns; /* what is left of the time to wait for files */
     Stack *stack;
 };
@@ -32,30 +31,28 @@ struct JitFrames {
 JitFrames *jit_frames_new(Jit *jit)
 {
     JitFrames *frames = g_new(JitFrames, 1);
-    *frames =
-        (JitFrames){jit, g_hash_table_new(NULL, NULL), g_array_new(false, true, sizeof(Numbered)),
-                    jit_patience_ns(jit), g_malloc(STACK_BYTES)};
-    g_array_set_size(frames->processes, 1);
+    *frames = (JitFrames){jit, table_make(sizeof(uint64_t), sizeof(Numbered)), jit_patience_ns(jit),
+                          g_malloc(STACK_BYTES)};
+    table_intern(&frames->processes, &(uint64_t){0});
     return frames;
 }
 
 static Numbered *process_at(const JitFrames *frames, uint64_t number)
 {
-    return &g_array_index(frames->processes, Numbered, number);
+    return table_at(&frames->processes, number);
 }
 
 void jit_frames_free(JitFrames *frames)
 {
     if (!frames)
         return;
-    for (guint i = 0; i < frames->processes->len; i++) {
+    for (guint i = 0; i < frames->processes.count; i++) {
         Numbered *process = process_at(frames, i);
         g_clear_pointer(&process->inquiry, jit_inquiry_unref);
         table_clear(&process->addresses);
         jit_hold(frames->jit, &process->held_bytes, 0, false);
     }
-    g_hash_table_unref(frames->number_of);
-    g_array_unref(frames->processes);
+    table_clear(&frames->processes);
     g_free(frames->stack);
     g_free(frames);
 }
@@ -71,15 +68,12 @@ static void prepare(JitFrames *frames, Numbered *process)
 
 static uint64_t number_process(JitFrames *frames, const struct count_key *key)
 {
-    Numbered process = {.id = PROCESS_ID(key)};
-    size_t number =
-        GPOINTER_TO_SIZE(g_hash_table_lookup(frames->number_of, GSIZE_TO_POINTER(process.id)));
-    if (!number && key->pid && frames->processes->len < MAX_NUMBERS) {
-        number = frames->processes->len;
-        g_hash_table_insert(frames->number_of, GSIZE_TO_POINTER(process.id),
-                            GSIZE_TO_POINTER(number));
-        g_array_append_val(frames->processes, process);
-    }
+    uint64_t id = PROCESS_ID(key);
+    uint32_t number;
+    if (!table_find(&frames->processes, &id, &number))
+        number = key->pid && frames->processes.count < MAX_NUMBERS
+                     ? table_intern(&frames->processes, &id)
+                     : 0;
     if (!process_at(frames, number)->inquiry)
         prepare(frames, process_at(frames, number));
     return number;

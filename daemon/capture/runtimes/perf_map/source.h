@@ -16,7 +16,6 @@ typedef struct {
     bool lacks_frame_pointers;
 } SourceReport;
 
-void source_report_clear(SourceReport *report);
 SourceReport source_report_failure(const char *reason);
 
 /* For a PROCESS_ID that has just been sampled. */
