@@ -1,6 +1,7 @@
 #include "capture/runtimes/perf_map/tenancy.h"
 
 #include "profile/table.h"
+#include "symbolizer/bisect.h"
 
 /* What malloc and a GRefString add to a name. */
 #define NAME_OVERHEAD_BYTES 48
@@ -78,15 +79,7 @@ size_t tenancy_bytes(const Tenancy *tenancy)
 /* The first sampled address that is not below this one. */
 static size_t find_address(const Tenancy *tenancy, uint64_t address)
 {
-    size_t low = 0, high = tenancy->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (tenancy->addresses[middle].address < address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return COUNT_WHILE(i, tenancy->count, tenancy->addresses[i].address < address);
 }
 
 bool tenancy_wants(const Tenancy *tenancy, const CodeEntry *entry)
@@ -233,15 +226,9 @@ bool tenancy_finish(Tenancy *tenancy)
 /* The number of periods that begin at or before that one. */
 static size_t count_up_to(const Tenancy *tenancy, Period period)
 {
-    size_t low = 0, high = tenancy->periods->len;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (compare_periods(&g_array_index(tenancy->periods, Period, middle), &period) <= 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    const GArray *periods = tenancy->periods;
+    return COUNT_WHILE(i, periods->len,
+                       compare_periods(&g_array_index(periods, Period, i), &period) <= 0);
 }
 
 static uint32_t find_only_name(const Tenancy *tenancy, uint64_t address, Stretch stretch)
