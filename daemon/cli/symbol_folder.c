@@ -250,6 +250,9 @@ Profile *symbol_folder_name(SymbolFolder *folder, const Profile *profile)
         const Label *labels = profile_service_labels(profile, service, &count);
         naming.service =
             profile_intern_service(named, profile_service_name(profile, service), labels, count);
+        for (size_t column = 0; column < profile_column_count(profile); column++)
+            service_add_uncertainty(named, naming.service, column,
+                                    service_uncertainty(profile, service, column));
         profile_visit(profile, service, copy_sample, &naming);
     }
     return named;

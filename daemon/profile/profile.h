@@ -157,6 +157,7 @@ typedef struct {
 Grain profile_grain(const Profile *profile, ServiceId service, size_t column);
 /* The sum over all services. */
 double profile_variance(const Profile *profile, size_t column);
+Uncertainty service_uncertainty(const Profile *profile, ServiceId service, size_t column);
 /* For values that are added from a thinned profile. */
 void service_add_uncertainty(Profile *profile, ServiceId service, size_t column, Uncertainty more);
 

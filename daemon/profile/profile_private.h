@@ -75,4 +75,3 @@ size_t profile_add_column(Profile *profile, const Column *column);
 
 /* The sum of the service's values, signs aside. */
 double service_weight(const Profile *profile, ServiceId service, size_t column);
-Uncertainty service_uncertainty(const Profile *profile, ServiceId service, size_t column);

@@ -60,6 +60,11 @@ def test_short_pprof_is_thinned_and_go_reads_it(fresh, thinned):
     assert f"of {stacks.total()} total" in top.stdout
 
 
+def test_a_profile_is_still_thinned_when_it_is_given_symbols(thinned, tmp_path):
+    report = smolder("view", thinned, "--symbols", tmp_path).stdout
+    assert "Thinned to an effective" in report and report == smolder("view", thinned).stdout
+
+
 @pytest.mark.parametrize("kind", ["top", "tree", "timeline", "html", "folded"])
 def test_every_format_gives_the_share_of_other(pruned, kind):
     result = smolder("view", pruned, "--format", kind)
