@@ -57,15 +57,6 @@ static inline uint64_t hash_key(const char *key, size_t key_bytes)
     return hash;
 }
 
-static bool has_key(const Table *table, uint32_t id, const char *key)
-{
-    const char *record = table_at(table, id);
-    for (size_t at = 0; at < table->key_bytes; at += sizeof(uint64_t))
-        if (word_at(record + at) != word_at(key + at))
-            return false;
-    return true;
-}
-
 /* The slot that holds the key, or else the empty one where it belongs. A slot's bits above the
  * record's number hold more of the hash, which spares most visits to other keys' records. */
 static inline uint32_t *find_slot(const Table *table, const void *key, uint32_t *tag)
@@ -75,7 +66,8 @@ static inline uint32_t *find_slot(const Table *table, const void *key, uint32_t 
     *tag = hash & ~mask;
     for (uint32_t at = hash & mask;; at = (at + 1) & mask) {
         uint32_t slot = table->slots[at];
-        if (!slot || ((slot & ~mask) == *tag && has_key(table, (slot & mask) - 1, key)))
+        if (!slot || ((slot & ~mask) == *tag &&
+                      memcmp(table_at(table, (slot & mask) - 1), key, table->key_bytes) == 0))
             return &table->slots[at];
     }
 }
