@@ -1,7 +1,6 @@
 /* Finds the most stacks that fit, by trying draws on paper, and then makes the copy. */
 #include "profile/thin.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 

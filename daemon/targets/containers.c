@@ -2,7 +2,6 @@
 
 #include <jansson.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/file.h"
 #include "base/units.h"
