@@ -12,13 +12,6 @@ typedef struct {
     size_t listed; /* the sum of stack_listing over all stacks */
 } Footprint;
 
-/* A tree shares the starts of stacks, but pprof lists each whole. This is the length of such a
- * list, where a label is as long as several frames. */
-static inline size_t stack_listing(size_t frames, size_t labels)
-{
-    return frames + 5 * labels;
-}
-
 Footprint profile_footprint(const Profile *profile);
 size_t footprint_held_bytes(const Footprint *footprint);
 /* What thinning or copying takes beside the profile and its copy. */

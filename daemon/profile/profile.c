@@ -4,8 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "profile/footprint.h"
-
 #define STACKS_AHEAD 2
 #define NODES_AHEAD 25
 #define NODES_IN_A_CACHE_LINE 5

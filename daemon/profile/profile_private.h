@@ -58,6 +58,13 @@ static inline uint32_t stack_node(const Profile *profile, uint32_t stack)
     return g_array_index(profile->stack_nodes, uint32_t, stack);
 }
 
+/* A tree shares the starts of stacks, but pprof lists each whole. This is the length of such a
+ * list, where a label is as long as several frames. */
+static inline size_t stack_listing(size_t frames, size_t labels)
+{
+    return frames + 5 * labels;
+}
+
 static inline uint32_t stack_listed(const Profile *profile, uint32_t stack)
 {
     return g_array_index(profile->stack_listings, uint32_t, stack);

@@ -365,6 +365,24 @@ static void test_editions(void)
     g_assert_cmpuint(file.map.editions->len, ==, 1);
 }
 
+/* An epoch's samples are placed by one look, and named after the next. The first here stands for one
+ * in the middle of a truncation, which has the change time of the samples before it. */
+static void test_a_look_at_a_file_that_is_being_emptied(void)
+{
+    g_auto(File) file = new_file(JIT_PERF_MAP);
+    put_text(&file, "1000 10 one\n");
+    CodeMoment one = seen(&file);
+    rewrite(&file, "");
+    one.time_ns = seen(&file).time_ns;
+    SampledAddress sampled = {0x1000, calendar_place(&file.map.calendar, one)};
+
+    put_text(&file, "1000 10 two\n");
+    seen(&file);
+    CodeFile code = code_file(&file);
+    g_autoptr(Tenancy) tenancy = code_map_answer(&file.map, &code, &sampled, 1, limits(&file), NULL);
+    g_assert_cmpuint(tenancy_find(tenancy, 0x1000, sampled.stretch), ==, 0);
+}
+
 static void test_a_large_edition_that_is_overwritten(void)
 {
     g_auto(File) file = new_file(JIT_PERF_MAP);
@@ -493,5 +511,6 @@ int main(int argc, char **argv)
     g_test_add_func("/jit/times-in-a-dump", test_times_in_a_dump);
     g_test_add_func("/jit/code-bytes", test_code_bytes);
     g_test_add_func("/jit/tidy", test_tidy);
+    g_test_add_func("/jit/being-emptied", test_a_look_at_a_file_that_is_being_emptied);
     return g_test_run();
 }
