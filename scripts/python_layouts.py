@@ -3,8 +3,8 @@
 
     scripts/python_layouts.py PYTHON... > symbolizer/runtimes/python/known_layouts.h
 
-Up to 3.12 a row holds the offsets themselves. From 3.13 on an interpreter publishes them in its
-_Py_DebugOffsets, and a row holds the place of each in that structure.
+Up to 3.12 a column holds the offsets themselves. From 3.13 on an interpreter publishes them in its
+_Py_DebugOffsets, and a column holds the place of each in that structure.
 """
 import subprocess
 import sys
@@ -89,8 +89,11 @@ HEAD = """\
 /* Written by scripts/python_layouts.py from each version's headers. Do not edit. */
 #pragma once
 
+#define AT(field) offsetof(struct python_layout, field)
+
+/* A row for each field and a column for each version, with 0 where it has no such field. */
 // clang-format off
-static const KnownLayout KNOWN_LAYOUTS[] = {"""
+static const uint16_t KNOWN_LAYOUTS[][%d] = {"""
 
 
 def expressions(minor: int) -> dict[str, str]:
@@ -102,25 +105,27 @@ def expressions(minor: int) -> dict[str, str]:
             for name, field in fields.items()}
 
 
-def measure(python: str) -> tuple[int, str]:
+def measure(python: str) -> dict[str, int]:
     question = "import sys, sysconfig; print(sys.version_info[1], sysconfig.get_path('include'))"
     minor, headers = subprocess.check_output([python, "-c", question], text=True).split(maxsplit=1)
-    prints = "".join(rf'printf("        [AT({name})] = %zu,\n", {expression});'
-                     for name, expression in expressions(int(minor)).items())
+    fields = expressions(int(minor))
+    prints = "".join(f'printf("%zu ", {expression});' for expression in fields.values())
     with tempfile.TemporaryDirectory() as folder:
         probe = Path(folder) / "probe"
         subprocess.run(["cc", "-I", headers.strip(), "-o", probe, "-xc", "-"], input=PROBE % prints,
                        text=True, check=True)
-        return int(minor), subprocess.check_output([probe], text=True)
+        numbers = map(int, subprocess.check_output([probe]).split())
+    return {"minor": int(minor), **dict(zip(fields, numbers))}
 
 
 def main() -> None:
     if len(sys.argv) < 2:
         sys.exit(__doc__)
-    rows = sorted(map(measure, sys.argv[1:]))
-    print(HEAD)
-    for minor, fields in rows:
-        print(f"    {{{minor}, {{\n{fields}    }}}},")
+    versions = sorted(map(measure, sys.argv[1:]), key=lambda version: version["minor"])
+    print(HEAD % len(versions))
+    for field in dict.fromkeys(field for version in versions for field in version):
+        numbers = ",".join(f"{version.get(field, 0):5}" for version in versions)
+        print(f"    {f'[AT({field})]':27}= {{{numbers}}},")
     print("};\n// clang-format on")
 
 

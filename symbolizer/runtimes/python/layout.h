@@ -27,7 +27,7 @@ struct python_layout {
     __u8 bytes_size, bytes_data;
     __u8 string_length, string_state;
     __u8 string_ascii_data, string_wide_data;
-    __u8 minor; /* of Python 3 */
+    __u8 minor; /* of Python 3; the last field */
 };
 
 /* Its struct runtime_layout. */

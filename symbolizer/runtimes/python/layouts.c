@@ -29,15 +29,15 @@ static bool set_field(struct python_layout *layout, size_t at, uint64_t value)
     return value <= (is_wide ? UINT16_MAX : PYTHON_OBJECT_BYTES - 8);
 }
 
-static bool fill(const KnownLayout *known, Bytes runtime, struct python_layout *layout)
+static bool fill(size_t column, Bytes runtime, struct python_layout *layout)
 {
-    bool is_published = known->minor >= FIRST_TO_PUBLISH;
+    bool is_published = KNOWN_LAYOUTS[AT(minor)][column] >= FIRST_TO_PUBLISH;
     if (is_published && !has_cookie(runtime))
         return false;
 
-    *layout = (struct python_layout){.minor = known->minor};
-    for (size_t at = 0; at < G_N_ELEMENTS(known->numbers); at++) {
-        uint64_t number = known->numbers[at];
+    *layout = (struct python_layout){.minor = KNOWN_LAYOUTS[AT(minor)][column]};
+    for (size_t at = 0; at < AT(minor); at++) {
+        uint64_t number = KNOWN_LAYOUTS[at][column];
         if (number &&
             !set_field(layout, at, is_published ? bytes_uint_at(runtime, number, 8) : number))
             return false;
@@ -48,8 +48,8 @@ static bool fill(const KnownLayout *known, Bytes runtime, struct python_layout *
 
 bool layout_find(unsigned minor, Bytes runtime, struct python_layout *layout)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(KNOWN_LAYOUTS); i++)
-        if (KNOWN_LAYOUTS[i].minor == minor)
-            return fill(&KNOWN_LAYOUTS[i], runtime, layout);
+    for (size_t column = 0; column < G_N_ELEMENTS(*KNOWN_LAYOUTS); column++)
+        if (KNOWN_LAYOUTS[AT(minor)][column] == minor)
+            return fill(column, runtime, layout);
     return false;
 }
