@@ -5,6 +5,7 @@
 #include "capture/naming/culprit.h"
 #include "capture/naming/splice.h"
 #include "profile/table.h"
+#include "symbolizer/bisect.h"
 
 #define KERNEL_MODULE "[kernel]"
 /* For a wanted frame, in the symbolizer's answer and the lists. */
@@ -264,12 +265,6 @@ static void name_loadable_frames(FrameNames *names, Entry *entries, size_t count
     }
 }
 
-static int compare_frames(const void *a, const void *b)
-{
-    uint64_t x = *(const uint64_t *)a, y = *(const uint64_t *)b;
-    return (x > y) - (x < y);
-}
-
 static void name_group(FrameNames *names, const uint64_t *frames, size_t count)
 {
     g_autofree Entry *entries = g_new(Entry, count);
@@ -293,7 +288,7 @@ bool frame_names_resolve(FrameNames *names, Profile *profile, bool (*has_room)(v
     names->has_room = has_room;
     names->context = context;
     names->profile = profile;
-    g_array_sort(names->wanted, compare_frames);
+    g_array_sort(names->wanted, compare_addresses);
     const uint64_t *frames = (const uint64_t *)names->wanted->data;
     for (size_t first = 0, end = 0; first < names->wanted->len && !names->is_full; first = end) {
         while (end < names->wanted->len && group_of(frames[end]) == group_of(frames[first]))

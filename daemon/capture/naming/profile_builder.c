@@ -250,7 +250,7 @@ static bool name_run(Run *run)
     double taken = fullness(builder);
     run->max_new_frames =
         (size_t)((double)price(builder) / taken * MAX(1 - taken, 0)) / 2 / BYTES_PER_NEW_FRAME;
-    if (runtimes_follow_processes(run->sources->tables->runtimes))
+    if (runtimes_begin_pass(run->sources->tables->runtimes))
         visit_run(run, note_sample);
     visit_run(run, want_sample);
     bool is_named = frame_names_resolve(builder->names, builder->profile, has_room, builder);

@@ -27,18 +27,19 @@ typedef struct {
 typedef struct {
     void *(*start)(const RuntimeSetup *setup);
     void (*stop)(void *state);
-    /* Any thread may call these five, which must not wait. */
+    /* Any thread may call these six, which must not wait. */
     void (*take_message)(void *state, const struct message *message);
     bool (*is_crowded)(void *state); /* so that the epoch should end early */
     void (*finish_epoch)(void *state, uint32_t epoch);
     void (*close_unused)(void *state);
     void (*list_tables)(void *state, GArray *tables); /* of TableUse */
-    /* A pass of naming notes each user stack, then has each rewritten so that its frames stand by
-     * themselves, and ends. The result is valid until the next call. */
     bool (*has_processes)(void *state);
-    void (*note_stack)(void *state, const Stack *stack, const struct count_key *key);
-    const Stack *(*rewrite_stack)(void *state, const Stack *stack, const struct count_key *key);
-    void (*end_pass)(void *state);
+    /* A pass of naming notes each user stack, then has each rewritten so that its frames stand by
+     * themselves, and ends. A rewritten one is valid until the next. */
+    void *(*begin_pass)(void *state);
+    void (*note_stack)(void *pass, const Stack *stack, const struct count_key *key);
+    const Stack *(*rewrite_stack)(void *pass, const Stack *stack, const struct count_key *key);
+    void (*end_pass)(void *pass);
 } ProcessFollower;
 
 typedef struct {
@@ -50,7 +51,8 @@ typedef struct {
     const char *code_table, *code_memory_path;
     const ProcessFollower *follower;
 
-    /* Frames that agree in these bits are a group, and are named together. */
+    /* Frames that agree in these bits are a group, and are named together. `state` is the
+     * dictionary, or the follower's pass. */
     uint64_t group_mask;
     void (*name)(void *state, const uint64_t *frames, size_t count, FrameSink *sink);
 

@@ -10,7 +10,7 @@ const Runtime *const RUNTIMES[RUNTIME_COUNT] = {
 };
 
 struct Runtimes {
-    void *states[RUNTIME_COUNT];
+    void *states[RUNTIME_COUNT], *passes[RUNTIME_COUNT];
 };
 
 #define FOR_EACH(id) for (enum runtime id = RUNTIME_NONE + 1; (id) < RUNTIME_COUNT; (id)++)
@@ -123,35 +123,39 @@ void runtimes_list_tables(Runtimes *runtimes, GArray *tables)
     }
 }
 
-bool runtimes_follow_processes(Runtimes *runtimes)
+bool runtimes_begin_pass(Runtimes *runtimes)
 {
-    FOR_EACH_FOLLOWER (id)
-        if (RUNTIMES[id]->follower->has_processes(runtimes->states[id]))
-            return true;
-    return false;
+    bool any = false;
+    FOR_EACH (id) {
+        const ProcessFollower *follower = RUNTIMES[id]->follower;
+        void *state = runtimes->states[id];
+        runtimes->passes[id] = follower ? follower->begin_pass(state) : state;
+        any |= follower && follower->has_processes(state);
+    }
+    return any;
 }
 
 void runtimes_note_stack(Runtimes *runtimes, const Stack *stack, const struct count_key *key)
 {
     FOR_EACH_FOLLOWER (id)
-        RUNTIMES[id]->follower->note_stack(runtimes->states[id], stack, key);
+        RUNTIMES[id]->follower->note_stack(runtimes->passes[id], stack, key);
 }
 
 const Stack *runtimes_rewrite_stack(Runtimes *runtimes, const Stack *stack,
                                     const struct count_key *key)
 {
     FOR_EACH_FOLLOWER (id)
-        stack = RUNTIMES[id]->follower->rewrite_stack(runtimes->states[id], stack, key);
+        stack = RUNTIMES[id]->follower->rewrite_stack(runtimes->passes[id], stack, key);
     return stack;
 }
 
 void runtimes_name(Runtimes *runtimes, const uint64_t *frames, size_t count, FrameSink *sink)
 {
-    runtime_of_frame(*frames)->name(runtimes->states[FRAME_TAG(*frames)], frames, count, sink);
+    runtime_of_frame(*frames)->name(runtimes->passes[FRAME_TAG(*frames)], frames, count, sink);
 }
 
 void runtimes_end_pass(Runtimes *runtimes)
 {
     FOR_EACH_FOLLOWER (id)
-        RUNTIMES[id]->follower->end_pass(runtimes->states[id]);
+        RUNTIMES[id]->follower->end_pass(runtimes->passes[id]);
 }

@@ -30,8 +30,8 @@ void runtimes_finish_epoch(Runtimes *runtimes, uint32_t epoch);
 void runtimes_close_unused(Runtimes *runtimes);
 void runtimes_list_tables(Runtimes *runtimes, GArray *tables);
 
-/* A pass of naming. Noting the stacks can be left out where no process is followed. */
-bool runtimes_follow_processes(Runtimes *runtimes);
+/* A pass of naming. Returns whether any process is followed, so that the stacks must be noted. */
+bool runtimes_begin_pass(Runtimes *runtimes);
 void runtimes_note_stack(Runtimes *runtimes, const Stack *stack, const struct count_key *key);
 const Stack *runtimes_rewrite_stack(Runtimes *runtimes, const Stack *stack,
                                     const struct count_key *key);

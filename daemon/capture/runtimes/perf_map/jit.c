@@ -139,24 +139,23 @@ static void run_job(void *data, void *unused G_GNUC_UNUSED)
     g_atomic_rc_box_release_full(job->jit, clear_jit);
 }
 
-Jit *jit_new(Sampler *sampler, const Budget *budget, bool may_attach, int64_t timeout_ns)
+void *jit_new(const RuntimeSetup *setup)
 {
     Jit *jit = g_atomic_rc_box_new0(Jit);
-    *jit = (Jit){budget->jit_processes,
-                 budget->jit_index,
-                 may_attach,
-                 timeout_ns,
-                 .watcher.sampler = sampler,
+    *jit = (Jit){setup->budget->jit_processes,
+                 setup->budget->jit_index,
+                 setup->may_attach,
+                 setup->timeout_ns,
+                 .watcher.sampler = setup->sampler,
                  .lease.account = ACCOUNT_CODE,
                  .processes = g_hash_table_new_full(NULL, NULL, NULL, free_process)};
     jit->threads = g_thread_pool_new(run_job, NULL, MAX_THREADS, false, NULL);
     return jit;
 }
 
-void jit_free(Jit *jit)
+void jit_free(void *state)
 {
-    if (!jit)
-        return;
+    Jit *jit = state;
     watcher_stop(&jit->watcher);
     g_mutex_lock(&jit->lock);
     GThreadPool *threads = g_steal_pointer(&jit->threads);
@@ -171,8 +170,10 @@ static void note_use(Process *process, uint32_t epoch)
     process->used_ns = monotonic_ns();
 }
 
-void jit_notice(Jit *jit, uint64_t id, uint32_t epoch)
+void jit_notice(void *state, const struct message *message)
 {
+    Jit *jit = state;
+    uint64_t id = message->id;
     LOCK(jit);
     Process *process = g_hash_table_lookup(jit->processes, GSIZE_TO_POINTER(id));
     if (!process && g_hash_table_size(jit->processes) >= jit->max_processes)
@@ -182,7 +183,7 @@ void jit_notice(Jit *jit, uint64_t id, uint32_t epoch)
         process->source = source_new(id, jit->may_attach, &jit->watcher);
         g_hash_table_insert(jit->processes, GSIZE_TO_POINTER(id), process);
     }
-    note_use(process, epoch);
+    note_use(process, message->epoch);
     process->has_news = true;
     visit_if_free(jit, process);
 }
@@ -279,14 +280,16 @@ static gboolean forget_if_idle(void *id G_GNUC_UNUSED, void *data, void *context
 }
 
 /* What a file held before it was rewritten is kept for three epochs. */
-bool jit_is_crowded(Jit *jit)
+bool jit_is_crowded(void *state)
 {
+    Jit *jit = state;
     LOCK(jit);
     return jit->new_past_bytes > jit->max_bytes / 16;
 }
 
-void jit_finish_epoch(Jit *jit, uint32_t epoch)
+void jit_finish_epoch(void *state, uint32_t epoch)
 {
+    Jit *jit = state;
     LOCK(jit);
     jit->finished_epoch = epoch;
     jit->new_past_bytes = 0;
@@ -301,14 +304,27 @@ static void close_if_unused(void *id G_GNUC_UNUSED, void *data, void *jit)
         source_close(process->source);
 }
 
-void jit_close_unused(Jit *jit)
+void jit_close_unused(void *state)
 {
+    Jit *jit = state;
     LOCK(jit);
     g_hash_table_foreach(jit->processes, close_if_unused, jit);
 }
 
-JitUse jit_use(Jit *jit)
+void jit_list_tables(void *state, GArray *tables)
 {
+    Jit *jit = state;
     LOCK(jit);
-    return (JitUse){g_hash_table_size(jit->processes), jit->bytes + jit->held_bytes};
+    const TableUse uses[] = {
+        leased_table("jit_index", "capture;JIT index", jit->bytes + jit->held_bytes, ACCOUNT_CODE,
+                     jit->max_bytes),
+        {"jit_processes", "entries", g_hash_table_size(jit->processes), jit->max_processes, NULL},
+    };
+    g_array_append_vals(tables, uses, G_N_ELEMENTS(uses));
+}
+
+bool jit_has_processes(void *jit)
+{
+    LOCK((Jit *)jit);
+    return g_hash_table_size(((Jit *)jit)->processes);
 }

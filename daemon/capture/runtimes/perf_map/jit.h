@@ -3,16 +3,20 @@
 #pragma once
 
 #include "capture/runtimes/perf_map/source.h"
-#include "capture/sampler/budget.h"
+#include "capture/runtimes/runtime.h"
 
 typedef struct Jit Jit;
 
-/* `timeout_ns` is how long one process may keep jit_ask waiting. */
-Jit *jit_new(Sampler *sampler, const Budget *budget, bool may_attach, int64_t timeout_ns);
-void jit_free(Jit *jit);
-
-/* A PROCESS_ID has been sampled in generated code, and may have news. Never waits. */
-void jit_notice(Jit *jit, uint64_t process, uint32_t epoch);
+/* For a ProcessFollower. A message's id is a PROCESS_ID that has been sampled in generated code,
+ * and may have news. An epoch is crowded when overwritten maps should be forgotten. */
+void *jit_new(const RuntimeSetup *setup);
+void jit_free(void *jit);
+void jit_notice(void *jit, const struct message *message);
+bool jit_is_crowded(void *jit);
+void jit_finish_epoch(void *jit, uint32_t epoch);
+void jit_close_unused(void *jit);
+void jit_list_tables(void *jit, GArray *tables);
+bool jit_has_processes(void *jit);
 
 /* The two steps of an inquiry about the epoch that is being named; see source.h. Past
  * `deadline_ns`, on the monotonic clock, they put in its place one without names, whose report says
@@ -25,16 +29,3 @@ void jit_inquiry_unref(Inquiry *inquiry);
 bool jit_hold(Jit *jit, size_t *held, size_t bytes, bool may_refuse);
 /* How long all the inquiries about one epoch may take. */
 int64_t jit_patience_ns(const Jit *jit);
-
-/* Whether the epoch should end, so that overwritten maps can be forgotten. */
-bool jit_is_crowded(Jit *jit);
-/* The epoch has been named. */
-void jit_finish_epoch(Jit *jit, uint32_t epoch);
-/* Closes the files of the processes that have no samples waiting for names. */
-void jit_close_unused(Jit *jit);
-
-typedef struct {
-    size_t processes, bytes;
-} JitUse;
-
-JitUse jit_use(Jit *jit);
