@@ -1,10 +1,12 @@
 /* Which files are known and open: they come with a report, and go when no epoch needs them. */
+#include <elf.h>
 #include <errno.h>
+#include <sys/auxv.h>
 #include <sys/eventfd.h>
+#include <sys/mman.h>
 
 #include "base/fd.h"
 #include "capture/files/files_private.h"
-#include "capture/sampler/own_maps.h"
 
 #define FIRST_RETRY_NS (10 * NS_PER_MS)
 #define MAX_RETRY_DOUBLINGS 11
@@ -280,6 +282,16 @@ FilesUse files_use_now(Files *files)
                       files->runtimes};
 }
 
+/* It is the same in every 64-bit process, and ends in its section headers. */
+static int copy_vdso(void)
+{
+    const Elf64_Ehdr *elf = (const void *)getauxval(AT_SYSINFO_EHDR);
+    g_auto(Fd) fd = elf ? memfd_create("vdso", MFD_CLOEXEC) : -1;
+    return elf && write(fd, elf, elf->e_shoff + elf->e_shnum * sizeof(Elf64_Shdr)) > 0
+               ? g_steal_fd(&fd)
+               : -1;
+}
+
 Files *files_new(Sampler *sampler, const Budget *budget)
 {
     Files *files = g_new0(Files, 1);
@@ -289,7 +301,7 @@ Files *files_new(Sampler *sampler, const Budget *budget)
     files->opener = opener_new(sampler, take_opened, files);
 
     File *vdso = add(files, FILE_VDSO, "[vdso]");
-    vdso->fd = own_maps_copy_vdso();
+    vdso->fd = copy_vdso();
     vdso->stamp = file_stamp(vdso->fd);
     files->open += vdso->fd >= 0;
     files_table(files, FILE_VDSO);

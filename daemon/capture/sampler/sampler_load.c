@@ -11,7 +11,6 @@
 #include "base/lease.h"
 #include "base/pages.h"
 #include "base/units.h"
-#include "capture/sampler/own_maps.h"
 #include "capture/sampler/sampler_private.h"
 #include "profile/kinds.h"
 #include "targets/targets.h"
@@ -201,18 +200,21 @@ static bool watch_cgroup(Sampler *sampler, const char *folder, GError **error)
 /* The sampler reads a structure that is private to the kernel, and that a new one might change. */
 static bool check_mapping_lookup(Sampler *sampler, GError **error)
 {
-    g_autoptr(GArray) mappings = own_maps_read(error);
-    if (!mappings)
+    g_autofree char *text = NULL;
+    if (!g_file_get_contents("/proc/self/maps", &text, NULL, error))
         return false;
 
     struct query *query = &sampler->bpf->bss->query;
-    for (guint i = 0; i < mappings->len; i++) {
-        const OwnMapping *own = &g_array_index(mappings, OwnMapping, i);
-        query->address = own->end - 1;
-        if (own->is_file_code &&
+    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
+    for (char **line = lines; *line && **line; line++) {
+        /* START-END rwxp OFFSET DEVICE INODE PATH */
+        char *at = *line;
+        uint64_t start = g_ascii_strtoull(at, &at, 16), end = g_ascii_strtoull(at + 1, &at, 16);
+        query->address = end - 1;
+        if (at[3] == 'x' && strchr(at, '/') &&
             !(sampler_run(sampler->bpf->progs.describe_own_mapping) &&
-              query->mapping.start == own->start && query->mapping.end == own->end &&
-              query->mapping.bias == own->start - own->offset))
+              query->mapping.start == start && query->mapping.end == end &&
+              query->mapping.bias == start - g_ascii_strtoull(at + 5, NULL, 16)))
             return fail(error,
                         "this kernel keeps a process's mappings in a way that smolder does "
                         "not know. Look for a newer smolder, or report the kernel's version.");
