@@ -7,15 +7,6 @@ GQuark smolder_error_quark(void)
     return g_quark_from_static_string("smolder");
 }
 
-bool fail(GError **error, const char *format, ...)
-{
-    va_list args;
-    va_start(args, format);
-    g_propagate_error(error, g_error_new_valist(SMOLDER_ERROR, ERROR_FAILED, format, args));
-    va_end(args);
-    return false;
-}
-
 bool fail_as(GError **error, ErrorCode code, const char *format, ...)
 {
     va_list args;

@@ -15,7 +15,7 @@ typedef enum {
 } ErrorCode;
 
 /* These set the error and return false, so that a caller can `return fail(...)`. */
-bool fail(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
+#define fail(error, ...) fail_as(error, ERROR_FAILED, __VA_ARGS__)
 bool fail_as(GError **error, ErrorCode code, const char *format, ...) G_GNUC_PRINTF(3, 4);
 /* Appends ": " and the text of errno. */
 bool fail_errno(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);

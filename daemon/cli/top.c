@@ -244,6 +244,6 @@ int command_top(int argc, char **argv)
         return command_fail(error);
 
     run(socket_path);
-    top_screen_close();
+    endwin();
     return EXIT_SUCCESS;
 }

@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "format/quantity.h"
 
 #define ESCAPE_DELAY_MS 50
 #define BAR_WIDTH 20
@@ -50,11 +51,6 @@ bool top_screen_open(GError **error)
     return true;
 }
 
-void top_screen_close(void)
-{
-    endwin();
-}
-
 /* Adds text at the cursor. What would reach the last column is dropped, so no line ever wraps. */
 G_GNUC_PRINTF(2, 3) static void put(attr_t style, const char *format, ...)
 {
@@ -91,11 +87,6 @@ static double cores(const TopState *state, int64_t ns)
     return (double)ns / (double)MAX(profile_info(state->profile)->duration_ns, 1);
 }
 
-static double percent(int64_t part, int64_t whole)
-{
-    return whole ? 100.0 * (double)part / (double)whole : 0;
-}
-
 static void draw_heading(const TopState *state)
 {
     move(0, 0);
@@ -113,8 +104,7 @@ static void draw_heading(const TopState *state)
     put(A_NORMAL, "  %s  %.0f s to %s  %" G_GUINT64_FORMAT " samples", info->hostname,
         (double)info->duration_ns / NS_PER_S, clock, ledger.taken);
     if (!state->caveat || ledger.complete < ledger.taken)
-        put(A_NORMAL, ", %.1f%% complete",
-            percent((int64_t)ledger.complete, (int64_t)ledger.taken));
+        put(A_NORMAL, ", %.1f%% complete", percent((double)ledger.complete, (double)ledger.taken));
 }
 
 static void draw_column_header(int y, const char *text)

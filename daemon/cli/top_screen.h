@@ -18,7 +18,6 @@ typedef struct {
 
 /* Takes over the terminal, or fails with it untouched. */
 bool top_screen_open(GError **error);
-void top_screen_close(void);
 
 void top_screen_draw(const TopState *state);
 /* How many functions fit on the screen. */

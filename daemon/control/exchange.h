@@ -6,7 +6,7 @@
 #include <microhttpd.h>
 
 #include "base/units.h"
-#include "control/http.h"
+#include "control/request.h"
 
 /* A client that neither sends nor reads for this long is dropped. */
 #define IDLE_NS (30 * NS_PER_S)

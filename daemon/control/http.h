@@ -3,39 +3,9 @@
  * there is no client. */
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
-#include <stdint.h>
-#include <stdio.h>
-
-#define HTTP_TEXT "text/plain; charset=utf-8"
-#define HTTP_JSON "application/json"
-#define HTTP_HTML "text/html; charset=utf-8"
-#define HTTP_BINARY "application/octet-stream"
+#include "control/request.h"
 
 typedef struct HttpServer HttpServer;
-
-typedef struct {
-    char *name;
-    char *value; /* valid UTF-8; "yes" for a parameter without "=" */
-} Parameter;
-
-typedef struct {
-    GArray *parameters;       /* Parameter, in the order sent, each accepted by the route */
-    char *caller;             /* for the log: "UID 1000 (PID 4711)", or an address */
-    FILE *out;                /* the body; writes block on a slow client and fail once it is gone */
-    const char *content_type; /* the route's; a handler may change it before it writes */
-    char *caveats;            /* likewise, for the header Smolder-Caveats; or NULL */
-} Request;
-
-typedef struct {
-    const char *path;
-    const char *content_type;
-    const char *parameters; /* the accepted names, with spaces between */
-    /* A failure before anything is written becomes a status with the message as its body. A later
-     * one cuts the answer off, in a way that the client notices. */
-    bool (*handle)(Request *request, void *context, GError **error);
-} Route;
 
 /* What it points to must outlive the server. */
 typedef struct {
@@ -50,17 +20,6 @@ typedef struct {
 HttpServer *http_server_new(int listener, const HttpOptions *options, GError **error);
 /* Sends the clients away, and waits for their handlers. */
 void http_server_free(HttpServer *server);
-
-/* The last value given, or NULL. */
-const char *request_get(const Request *request, const char *name);
-/* Off unless it is given. */
-bool request_get_switch(const Request *request, const char *name, bool *on, GError **error);
-/* Every value given, or NULL for none. */
-GStrv request_get_all(const Request *request, const char *name);
-/* Returns false as soon as the client is gone. With 0 it only checks. */
-bool request_sleep(const Request *request, int64_t ns);
-/* From now on, writes fail once the client has kept them waiting this long in all. */
-void request_limit_patience(Request *request, int64_t ns);
 
 /* The error that an answer's status stands for. */
 int http_status_error_code(long status);

@@ -5,7 +5,7 @@
 
 #include "base/lease.h"
 #include "base/units.h"
-#include "control/http.h"
+#include "control/request.h"
 
 #define LEAST_VIEW_BYTES (2 * MIB)
 
