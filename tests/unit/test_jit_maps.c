@@ -365,8 +365,8 @@ static void test_editions(void)
     g_assert_cmpuint(file.map.editions->len, ==, 1);
 }
 
-/* An epoch's samples are placed by one look, and named after the next. The first here stands for one
- * in the middle of a truncation, which has the change time of the samples before it. */
+/* An epoch's samples are placed by one look, and named after the next. The first here stands for
+ * one in the middle of a truncation, which has the change time of the samples before it. */
 static void test_a_look_at_a_file_that_is_being_emptied(void)
 {
     g_auto(File) file = new_file(JIT_PERF_MAP);
@@ -379,7 +379,8 @@ static void test_a_look_at_a_file_that_is_being_emptied(void)
     put_text(&file, "1000 10 two\n");
     seen(&file);
     CodeFile code = code_file(&file);
-    g_autoptr(Tenancy) tenancy = code_map_answer(&file.map, &code, &sampled, 1, limits(&file), NULL);
+    g_autoptr(Tenancy) tenancy =
+        code_map_answer(&file.map, &code, &sampled, 1, limits(&file), NULL);
     g_assert_cmpuint(tenancy_find(tenancy, 0x1000, sampled.stretch), ==, 0);
 }
 

@@ -267,9 +267,9 @@ static void name_loadable_frames(FrameNames *names, Entry *entries, size_t count
 
 static void name_group(FrameNames *names, const uint64_t *frames, size_t count)
 {
-    g_autofree Entry *entries = g_new(Entry, count);
+    g_autofree Entry *entries = g_new0(Entry, count);
     for (size_t i = 0; i < count; i++)
-        entries[i] = (Entry){.frame = frames[i]};
+        entries[i].frame = frames[i];
     if (FRAME_TAG(*frames) == TAG_FILE)
         name_file_frames(names, entries, count);
     else if (FRAME_TAG(*frames) == TAG_KERNEL)

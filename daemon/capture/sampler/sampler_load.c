@@ -144,7 +144,9 @@ bool sampler_load_kind(Sampler *sampler, enum kind kind, GError **error)
     if (!lease_await(&work, bytes, bytes, LOADING_PATIENCE_NS))
         return memory_fail_as_busy(error);
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&sampler->lock);
-    return sampler->kinds[kind] || (sampler->kinds[kind] = load(sampler, kind, error));
+    if (!sampler->kinds[kind])
+        sampler->kinds[kind] = load(sampler, kind, error);
+    return sampler->kinds[kind] != NULL;
 }
 
 size_t sampler_loader_bytes(const Sampler *sampler)

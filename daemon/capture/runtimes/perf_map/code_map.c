@@ -245,8 +245,9 @@ static void date_look(CodeMap *map, const CodeFile *file, const struct stat *bef
     CodeMoment look = {nanoseconds(before->st_ctim), before->st_size};
     bool has_changed = nanoseconds(after.st_ctim) != look.time_ns;
     /* A truncation sets the size first, so an empty file may still have its last edition's time. */
+    bool may_be_later = has_changed || !before->st_size;
     if (is_new)
-        calendar_date_edition(&map->calendar, nanoseconds(after.st_ctim) + (has_changed || !before->st_size));
+        calendar_date_edition(&map->calendar, nanoseconds(after.st_ctim) + may_be_later);
     if ((int64_t)look.time_ns > began_ns - file_clock_lag_ns())
         look.size |= CODE_FRESH;
     if (!has_changed || edition_is_in(newest(map), file->fd, after.st_size))
