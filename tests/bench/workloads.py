@@ -27,7 +27,8 @@ def nginx(folder, scale):
 def gcc(folder, scale):
     flags = run("pkg-config", "--cflags", "glib-2.0").stdout.strip()
     return (f"for i in $(seq {int(scale)}); do for file in {ROOT}/daemon/profile/*.c; do "
-            f"gcc -O2 -c -D_GNU_SOURCE -I{ROOT}/daemon {flags} -o {folder}/out.o $file; done; done")
+            f"gcc -O2 -c -D_GNU_SOURCE -I{ROOT} -I{ROOT}/daemon {flags} -o {folder}/out.o $file; "
+            "done; done")
 
 
 def python(folder, scale):
