@@ -4,6 +4,12 @@
 #include "bpf/core/counts.h"
 #include "bpf/stacks/sample.h"
 
+/* The start of a perf event's context. */
+struct tick {
+    struct saved_registers registers;
+    __u64 period_ns;
+};
+
 /* An idle CPU works when it serves an interrupt, which it does on a stack of its own. */
 INLINE bool is_idle(struct task_struct *task, const struct saved_registers *tick)
 {
@@ -14,11 +20,11 @@ INLINE bool is_idle(struct task_struct *task, const struct saved_registers *tick
 }
 
 SEC("perf_event")
-int cpu_tick(struct saved_registers *tick)
+int cpu_tick(struct tick *tick)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    __u64 stream = bpf_get_attach_cookie(tick) % STREAM_COUNT;
-    if (is_idle(task, tick) || !current_is_watched() || !is_marked(task, streams[stream].mark))
+    __u64 stream = tick->period_ns % STREAM_COUNT;
+    if (is_idle(task, &tick->registers) || !current_is_watched() || !is_marked(task, streams[stream].mark))
         return 0;
     struct scratch *s = scratch_begin(SCRATCH_SAMPLE);
     struct cpu_totals *cpu = s ? cpu_totals(s) : 0;
@@ -37,7 +43,7 @@ int cpu_tick(struct saved_registers *tick)
     if (verdict & VERDICT_PENDING)
         s->key.user_stack = STACK_SKIPPED;
     else
-        take_stacks(tick, s, !arch_in_user_mode(tick));
+        take_stacks(tick, s, !arch_in_user_mode(&tick->registers));
     count_sample(s, 1, streams[stream].period_ns, 0);
     return 0;
 }

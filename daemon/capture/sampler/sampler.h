@@ -15,7 +15,7 @@ Sampler *sampler_new(const char *cgroup, const Budget *budget, GError **error);
 void sampler_free(Sampler *sampler);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sampler, sampler_free)
 
-/* The program for a timer. Its attach cookie is the stream. */
+/* The program for a timer. The timer's period, modulo STREAM_COUNT, is the stream. */
 const struct bpf_program *sampler_tick_program(Sampler *sampler);
 /* Loads the programs of a kind that has a flag: they take long to verify, and most hosts never need
  * them. The first time it may wait for memory, so hold no lock that an epoch's end needs. */
