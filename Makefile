@@ -37,4 +37,4 @@ lint:
 clean:
 	rm -rf $(BUILD)
 
-include mk/program.mk $(filter-out mk/program.mk,$(wildcard mk/*.mk))
+include mk/program.mk $(filter-out mk/program.mk mk/bpf.mk,$(wildcard mk/*.mk))

@@ -13,7 +13,7 @@ arm64:
 
 $(ARM64_ROOT).ok: scripts/packages/build.txt
 	$(call say,FETCH,$(ARM64_ROOT))
-	$(Q)scripts/unpack-packages.sh arm64 $(ARM64_ROOT) $(ARM64_PACKAGES)
+	$(Q)scripts/unpack-packages.sh bookworm arm64 $(ARM64_ROOT) $(ARM64_PACKAGES)
 	$(Q)touch $@
 
 # Clang 14 warns of variables that exist for their cleanup, and of libseccomp's macros.

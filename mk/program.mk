@@ -1,4 +1,4 @@
-# The program: generated sources, the BPF object, and build/smolder.
+# The program: generated sources and build/smolder.
 
 CFLAGS     ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
 CLANG      ?= clang
@@ -21,11 +21,10 @@ GEN       := $(BUILD)/gen
 WARNINGS  := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wvla
 C_FLAGS   := -std=gnu17 -D_GNU_SOURCE -DSMOLDER_VERSION='"$(VERSION)"' -iquote . -iquote daemon \
              -isystem $(GEN) $(LIB_CFLAGS) $(WARNINGS)
-BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu17 -O2 -g -ffreestanding -iquote . -DTARGET_$(ARCH) \
-             -idirafter /usr/include/$(shell $(CLANG) -print-multiarch 2>/dev/null) -Wall -Wextra
+
+include mk/bpf.mk
 
 PROTO_SOURCES := $(patsubst proto/%.proto,$(GEN)/%.pb-c.c,$(wildcard proto/*.proto))
-SKELETONS     := $(patsubst bpf/%.bpf.c,$(GEN)/%.skel.h,$(wildcard bpf/*.bpf.c))
 PAGES         := $(patsubst daemon/report/page/%,$(GEN)/%.inc,$(wildcard daemon/report/page/*.html))
 GENERATED     := $(PROTO_SOURCES) $(SKELETONS) $(PAGES)
 SOURCES       := $(sort $(shell find daemon symbolizer -name '*.c'))
@@ -52,14 +51,5 @@ $(GEN)/%.pb-c.c $(GEN)/%.pb-c.h: proto/%.proto
 	$(call say,PROTO,$<)
 	@mkdir -p $(@D)
 	$(Q)protoc-c --proto_path=proto --c_out=$(GEN) $<
-
-$(GEN)/%.bpf.o: bpf/%.bpf.c
-	$(call say,BPF,$@)
-	@mkdir -p $(@D)
-	$(Q)$(CLANG) $(BPF_FLAGS) -MD -MP -c -o $@ $<
-	$(Q)$(LLVM_STRIP) --strip-debug $@
-
-$(GEN)/%.skel.h: $(GEN)/%.bpf.o
-	$(Q)$(BPFTOOL) gen skeleton $< name $*_bpf > $@
 
 -include $(shell find $(BUILD)/obj $(BUILD)/asan $(BUILD)/fuzz $(GEN) -name '*.d' 2>/dev/null)

@@ -25,8 +25,9 @@ guest-package guest-hosts: guest-%:
 
 $(VM)/kernels.ok:
 	$(call say,FETCH,$(VM)/kernels)
-	$(Q)scripts/unpack-packages.sh amd64 $(VM)/kernels linux-image-cloud-amd64 \
+	$(Q)scripts/unpack-packages.sh bookworm amd64 $(VM)/kernels linux-image-cloud-amd64 \
 	    linux-image-6.12-cloud-amd64
+	$(Q)scripts/unpack-packages.sh bullseye amd64 $(VM)/kernels/old linux-image-cloud-amd64
 	$(Q)touch $@
 
 $(VM)/amd64.ext4: tests/vm/make-disk.sh tests/vm/init.sh scripts/packages/build.txt | all

@@ -65,7 +65,7 @@ class Guest:
             *machine.qemu, "-accel", "tcg", "-m", 1024, "-smp", cpus, "-nodefaults", "-nic", "none",
             "-display", "none", "-no-reboot", "-serial", f"file:{self.console}",
             "-chardev", f"socket,id=port,fd={theirs.fileno()}",
-            "-kernel", next(machine.system.glob(f"boot/vmlinuz-{version}.*")),
+            "-kernel", next(machine.system.glob(f"**/boot/vmlinuz-{version}.*")),
             "-append", arguments + (" SYSTEMD=1 systemd.mask=getty.target" if systemd else ""),
             "-drive", f"id=root,if=none,format=raw,cache=unsafe,file={self.disk}",
             "-device", "nvme,serial=1,drive=root")], pass_fds=[theirs.fileno()])
