@@ -207,6 +207,7 @@ enum message_type {
     MESSAGE_EXECUTABLE,
     MESSAGE_CGROUP,
     MESSAGE_KERNEL_NAME,
+    MESSAGE_KERNEL_CODE, /* in its place, where the sampler cannot have names */
     MESSAGE_VERDICT_WANTED,
     MESSAGE_COUNTS_FILLING, /* its id is a number of new keys */
     MESSAGE_RUNTIME,        /* plus the enum runtime that knows the rest */
@@ -227,12 +228,21 @@ struct stack_message {
 };
 
 #define STACK_BLOCK_BYTES 1024
+#define MAX_COPY_BYTES (128 * 1024)
+#define MAX_COPY_BLOCKS (MAX_COPY_BYTES / STACK_BLOCK_BYTES + 1)
 
 /* Part of the stack of the MESSAGE_UNFINISHED_STACK that its sender sends next, with that id. */
 struct block_message {
     struct message head;
     __u64 address;
     __u64 words[STACK_BLOCK_BYTES / 8];
+};
+
+/* Blocks of a thread's stack that the sampler asks the daemon for. See kernel/task_memory.h. */
+struct loan {
+    __u64 occasion, from;
+    __u32 tid, count;
+    __u32 is_lent;
 };
 
 #define MAX_UNFINISHED_MAPPINGS 32
@@ -265,12 +275,24 @@ struct kernel_name_message {
     char text[KERNEL_NAME_BYTES]; /* "function" or "function [module]" */
 };
 
+struct kernel_code {
+    __u64 address;
+    __u64 fingerprint; /* of code that can be unloaded, else 0 */
+};
+
+struct kernel_code_message {
+    struct message head;
+    struct kernel_code code;
+};
+
 struct verdict_message {
     struct message head;
     struct verdict_key key;
 };
 
 #define KERNEL_NAME_BATCH 32
+#define SYMBOL_NAME_BYTES 32
+#define KERNEL_READ_BYTES 512
 
 /* Questions that the daemon asks by running a program, and their answers. */
 struct query {
@@ -279,6 +301,19 @@ struct query {
     struct mapping mapping;
     struct file_identity identity;
 
-    __u64 kernel_addresses[KERNEL_NAME_BATCH];
-    char kernel_names[KERNEL_NAME_BATCH][KERNEL_NAME_BYTES];
+    __u32 pid; /* to give this note to, or 0 once that is done */
+    struct task_note note;
+
+    char symbol[SYMBOL_NAME_BYTES];       /* whose `address` is wanted */
+    __u8 kernel_bytes[KERNEL_READ_BYTES]; /* those at `address` */
+
+    struct kernel_code to_name[KERNEL_NAME_BATCH]; /* up to an address of 0 */
+};
+
+/* What the sampler learns of the kernel at start-up. */
+struct kernel_facts {
+    __u64 text_start, text_end; /* zero where the kernel hides its symbols */
+    __u64 pid_namespace;        /* the daemon's */
+    __u32 pid_level;
+    __u32 pagefault_flag_at; /* the offset of task_struct.pagefault_disabled */
 };

@@ -12,8 +12,8 @@ INLINE struct cpu_totals *cpu_totals(const struct scratch *s)
 
 INLINE void count_add(struct count *count, const struct count *more)
 {
-    __sync_fetch_and_add(&count->samples, more->samples);
-    __sync_fetch_and_add(&count->weight, more->weight);
+    atomic_add(&count->samples, more->samples);
+    atomic_add(&count->weight, more->weight);
     if (more->heaviest > count->heaviest)
         count->heaviest = more->heaviest;
 }

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "bpf/core/tasks.h"
-#include "bpf/kernel/inodes.h"
 
 #define REPORT_AGAIN_NS 5000000
 
@@ -15,9 +14,10 @@ enum file_news {
 
 INLINE bool add_file(const struct file_key *key)
 {
-    __u32 id = FILE_FIRST + __sync_fetch_and_add(&files_seen, 1) % (FILE_ID_MASK - FILE_FIRST);
+    __u64 number = next_number(&files_seen);
+    __u32 id = FILE_FIRST + (number - 1) % (FILE_ID_MASK - FILE_FIRST);
     struct file_entry entry = {.id = id, .report_after_ns = bpf_ktime_get_ns() + REPORT_AGAIN_NS};
-    return !bpf_map_update_elem(&files, key, &entry, BPF_NOEXIST);
+    return number && !bpf_map_update_elem(&files, key, &entry, BPF_NOEXIST);
 }
 
 /* Fills in the rest of the mapping that was found, and returns an enum file_news. */

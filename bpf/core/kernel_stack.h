@@ -4,6 +4,7 @@
 #pragma once
 
 #include "bpf/core/messages.h"
+#include "bpf/kernel/symbols.h"
 
 struct module_name {
     __u64 token; /* of the address, the epoch and the count of modules loaded */
@@ -13,10 +14,19 @@ struct module_name {
 #define MODULE_NAME_CACHE 1024
 MAP(module_names, ARRAY, __u32, struct module_name, MODULE_NAME_CACHE, 0);
 
-INLINE long name_kernel_address(char *text, __u64 address)
+/* Wakes the daemon, which names the address while the code is most likely still there. */
+INLINE bool have_code_named(struct scratch *s, __u64 address)
 {
-    static const char format[] = "%ps";
-    return bpf_snprintf(text, KERNEL_NAME_BYTES, format, &address, sizeof(address));
+    struct kernel_code_message message = {
+        .code = {address, code_fingerprint(address, s->region.copy)}};
+    __u64 frame = MAKE_FRAME(TAG_KERNEL_NAME, hash_add(message.code.fingerprint, modules_loaded));
+    s->kernel_name.head.id = message.head.id = frame;
+    if (was_sent(s, frame))
+        return true;
+    if (!send(s, &message.head, MESSAGE_KERNEL_CODE, sizeof(message), ROOM_FOR_STACKS, true))
+        return false;
+    mark_sent(s, frame);
+    return true;
 }
 
 /* Leaves the frame in s->kernel_name.head.id. */
@@ -24,6 +34,8 @@ GLOBAL int name_loadable_code(struct scratch *s, __u64 address)
 {
     if (!s)
         return false;
+    if (!HAS(SNPRINTF))
+        return have_code_named(s, address);
     struct kernel_name_message *name = &s->kernel_name;
     __u64 token = sent_token(s, hash_add(address, modules_loaded));
     __u32 index = token % MODULE_NAME_CACHE;
@@ -56,20 +68,21 @@ GLOBAL int name_loadable_code(struct scratch *s, __u64 address)
     return true;
 }
 
-static long add_kernel_frame(__u32 index, struct scratch **context)
+INLINE bool add_kernel_frame(struct scratch *s, __u32 index)
 {
-    struct scratch *s = *context;
     __u64 *frame = &s->kernel_frames[index % (MAX_KERNEL_FRAMES + 1)];
     *frame -= index > 0;
-    if (*frame < kernel_text_start || *frame >= kernel_text_end) {
+    if (*frame < kernel.text_start || *frame >= kernel.text_end) {
         if (!name_loadable_code(s, *frame))
-            return 1;
+            return false;
         *frame = s->kernel_name.head.id;
     }
     s->hash = hash_add(s->hash, *frame);
     s->kernel.depth = index + 1;
-    return 0;
+    return true;
 }
+
+LOOP(add_kernel_frames, MAX_KERNEL_FRAMES, !add_kernel_frame(s, index))
 
 /* Sets s->key.kernel_stack from the `bytes` that a stack helper wrote to s->kernel_frames. */
 GLOBAL int take_kernel_stack(struct scratch *s, long bytes)
@@ -82,8 +95,8 @@ GLOBAL int take_kernel_stack(struct scratch *s, long bytes)
                        : depth >= MAX_KERNEL_FRAMES ? ENDING_TRUNCATED
                                                     : ENDING_COMPLETE;
     s->kernel.depth = 0;
-    if (kernel_text_end) {
-        bpf_loop(depth, add_kernel_frame, &s, 0);
+    if (kernel.text_end) {
+        add_kernel_frames(s, depth);
     } else {
         s->kernel_frames[0] = MAKE_FRAME(TAG_KERNEL, 0);
         s->kernel.depth = depth = 1;

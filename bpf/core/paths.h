@@ -3,16 +3,11 @@
 #pragma once
 
 #include "bpf/core/messages.h"
+#include "bpf/kernel/cgroups.h"
+#include "bpf/kernel/inodes.h"
 
 #define MAX_PATH_STEPS 64
 #define LEVELS_THAT_FIT (PATH_BYTES / NAME_BYTES)
-
-struct path_walk {
-    struct scratch *s;
-    struct dentry *dentry;
-    struct mount *mount;
-    struct cgroup *cgroup;
-};
 
 INLINE bool path_append(struct path_message *path, const void *name)
 {
@@ -26,31 +21,34 @@ INLINE bool path_append(struct path_message *path, const void *name)
     return length > 0;
 }
 
-static long climb_dentry(__u32 step, struct path_walk *walk)
+/* These return whether there is further to go. */
+INLINE bool climb_dentry(struct scratch *s)
 {
-    struct dentry *dentry = walk->dentry;
-    struct mount *mount = walk->mount;
-    if ((__u64)dentry == walk->s->root_dentry && (__u64)&mount->mnt == walk->s->root_mount)
-        return 1;
+    struct climb *climb = &s->climb;
+    struct dentry *dentry = climb->dentry;
+    struct vfsmount *from = climb->mount;
+    if (dentry == climb->root_dentry && from == climb->root_mount)
+        return false;
 
-    if (dentry == BPF_CORE_READ(mount, mnt.mnt_root)) {
-        walk->dentry = BPF_CORE_READ(mount, mnt_mountpoint);
-        walk->mount = BPF_CORE_READ(mount, mnt_parent);
-        return walk->mount == mount;
+    if (dentry == BPF_CORE_READ(from, mnt_root)) {
+        struct mount *mount = (void *)from - bpf_core_field_offset(struct mount, mnt);
+        climb->dentry = BPF_CORE_READ(mount, mnt_mountpoint);
+        climb->mount = &BPF_CORE_READ(mount, mnt_parent)->mnt;
+        return climb->mount != from;
     }
-    (void)step;
-    walk->dentry = BPF_CORE_READ(dentry, d_parent);
-    return !path_append(&walk->s->path, BPF_CORE_READ(dentry, d_name.name)) ||
-           walk->dentry == dentry;
+    climb->dentry = BPF_CORE_READ(dentry, d_parent);
+    return path_append(&s->path, BPF_CORE_READ(dentry, d_name.name)) && climb->dentry != dentry;
 }
 
-static long climb_cgroup(__u32 step, struct path_walk *walk)
+INLINE bool climb_cgroup(struct scratch *s)
 {
-    (void)step;
-    struct cgroup *cgroup = walk->cgroup;
-    walk->cgroup = BPF_CORE_READ(cgroup, self.parent, cgroup);
-    return !walk->cgroup || !path_append(&walk->s->path, BPF_CORE_READ(cgroup, kn, name));
+    struct cgroup *cgroup = s->climb.cgroup;
+    s->climb.cgroup = BPF_CORE_READ(cgroup, self.parent, cgroup);
+    return s->climb.cgroup && path_append(&s->path, BPF_CORE_READ(cgroup, kn, name));
 }
+
+LOOP(climb_dentries, MAX_PATH_STEPS, !climb_dentry(s))
+LOOP(climb_cgroups, MAX_PATH_STEPS, !climb_cgroup(s))
 
 INLINE bool send_path(struct scratch *s, enum message_type type, __u64 id)
 {
@@ -64,21 +62,18 @@ INLINE bool send_path(struct scratch *s, enum message_type type, __u64 id)
 
 INLINE void note_root(struct scratch *s, struct task_struct *task)
 {
-    s->root_mount = (__u64)BPF_CORE_READ(task, fs, root.mnt);
-    s->root_dentry = (__u64)BPF_CORE_READ(task, fs, root.dentry);
+    s->climb.root_mount = BPF_CORE_READ(task, fs, root.mnt);
+    s->climb.root_dentry = BPF_CORE_READ(task, fs, root.dentry);
 }
 
 /* The path is the one inside the root that note_root() noted. */
 INLINE bool send_file_path(struct scratch *s, struct file *file, enum message_type type, __u64 id)
 {
-    void *mount = BPF_CORE_READ(file, f_path.mnt);
-    struct path_walk walk = {
-        .s = s,
-        .dentry = BPF_CORE_READ(file, f_path.dentry),
-        .mount = mount - bpf_core_field_offset(struct mount, mnt),
-    };
+    struct path *path = visible_path(file);
+    s->climb.dentry = BPF_CORE_READ(path, dentry);
+    s->climb.mount = BPF_CORE_READ(path, mnt);
     s->path.length = 0;
-    bpf_loop(MAX_PATH_STEPS, climb_dentry, &walk, 0);
+    climb_dentries(s, MAX_PATH_STEPS);
     return send_path(s, type, id);
 }
 
@@ -91,17 +86,15 @@ GLOBAL int send_cgroup_path(struct scratch *s, __u64 cgroup, __u64 id)
 {
     if (!s)
         return false;
-    struct path_walk walk = {.s = s, .cgroup = (void *)cgroup};
+    s->climb.cgroup = (void *)cgroup;
     s->path.length = 0;
-    bpf_loop(MAX_PATH_STEPS, climb_cgroup, &walk, 0);
+    climb_cgroups(s, MAX_PATH_STEPS);
     /* A path that is too long keeps its start, which tells whose it is. Its end is anyone's choice.
      */
-    if (walk.cgroup && bpf_core_field_exists(walk.cgroup->ancestors)) {
-        void *ancestors = (void *)cgroup + bpf_core_field_offset(struct cgroup, ancestors);
-        bpf_probe_read_kernel(&walk.cgroup, sizeof(void *),
-                              ancestors + LEVELS_THAT_FIT * sizeof(void *));
+    if (s->climb.cgroup) {
+        s->climb.cgroup = (void *)find_ancestor(cgroup, LEVELS_THAT_FIT);
         s->path.length = 0;
-        bpf_loop(LEVELS_THAT_FIT, climb_cgroup, &walk, 0);
+        climb_cgroups(s, LEVELS_THAT_FIT);
     }
     return send_path(s, MESSAGE_CGROUP, id);
 }

@@ -18,14 +18,14 @@ INLINE void forget_process(struct scratch *s)
 
 INLINE struct recent_process *recall_process(struct scratch *s, struct task_struct *task)
 {
-    struct mm_struct *mm = task->mm;
+    struct mm_struct *mm = READ(task, mm);
     __u64 token = 0;
     __u32 version;
     s->process = 0;
     if (mm && read_mappings_version(mm, &version)) {
-        token = hash_add(plain_address(s, mm), task->group_leader->start_time);
+        token = hash_add(plain_address(s, mm), READ(task, group_leader, start_time));
         s->process = token >> 32;
-        token = hash_add(hash_add(token, task->self_exec_id), s->generation >> 1);
+        token = hash_add(hash_add(token, READ(task, self_exec_id)), s->generation >> 1);
         token = hash_add(token, (__u64)files_version << 32 | version);
     }
 

@@ -1,34 +1,32 @@
 /* The sampler's settings, maps and working memory. The daemon sets each map's size. */
 #pragma once
 
+#include "bpf/kernel/atomics.h"
+#include "bpf/kernel/loops.h"
 #include "bpf/kernel/mappings.h"
-#include "bpf/kernel/registers.h"
+#include "bpf/kernel/tasks.h"
 #include "symbolizer/unwind_row.h"
 
 /* Fixed at load. */
-const volatile __u64 hash_seed;
-const volatile __u64 ring_bytes;
-const volatile __u64 keys_before_waking; /* on one CPU */
-const volatile __u32 max_depth;
-const volatile __u32 sent_mask;
-const volatile __u64 watched_cgroup_id; /* or 0 */
-const volatile __u32 runtimes_on;       /* a bit for each enum runtime that this kernel accepts */
+const volatile __u64 hash_seed = 0;
+const volatile __u64 ring_bytes = 0;
+const volatile __u64 keys_before_waking = 0; /* on one CPU */
+const volatile __u32 max_depth = 0;
+const volatile __u32 sent_mask = 0;
+const volatile __u64 watched_cgroup_id = 0; /* or 0 */
+const volatile __u32 runtimes_on = 0; /* a bit for each enum runtime that this kernel accepts */
 
 /* Changed by the daemon while the sampler runs. */
-volatile __u64 generation;
-struct stream_settings streams[STREAM_COUNT];
-__u32 selection;
-volatile __u32 files_version; /* moves after every change to an entry of `files` */
-__u32 vdso_table;
+volatile __u64 generation = 0;
+struct stream_settings streams[STREAM_COUNT] = {0};
+__u32 selection = 0;
+volatile __u32 files_version = 0; /* moves after every change to an entry of `files` */
+__u32 vdso_table = 0;
 
-/* Learned at start-up. */
-__u64 kernel_text_start, kernel_text_end; /* zero where the kernel hides its symbols */
-__u64 pid_namespace;
-__u32 pid_level;
-
-__u32 files_seen;
-__u32 modules_loaded;
-struct query query;
+struct kernel_facts kernel = {0};
+__u64 files_seen = 0;
+__u32 modules_loaded = 0;
+struct query query = {0};
 
 #define RECENT_PROCESSES 8
 #define RECENT_MAPPINGS 8
@@ -60,15 +58,22 @@ struct recent_rule {
     struct unwind_rule rule;
 };
 
+/* Where the way up from a file or a cgroup stands. These are the kernel's addresses. */
+struct climb {
+    struct dentry *dentry, *root_dentry;
+    struct vfsmount *mount, *root_mount;
+    struct cgroup *cgroup;
+};
+
 /* What every sample touches comes first. */
 struct scratch {
     __u64 generation;
-    __u32 which, is_claimed;
+    __u32 which;
+    __u64 is_claimed;
     struct count_key key;
     struct saved_registers saved;
     struct unwind_cursor cursor;
     __u64 task, vdso;
-    __u64 root_mount, root_dentry;
     __u64 hash;
     volatile __u64 laundry;
     __u32 has_generated_code;
@@ -91,10 +96,11 @@ struct scratch {
 
     struct recent_rule rules[RECENT_RULES];
 
-    __u64 lookups;
+    __u64 copy_from, lookups;
     __u64 goroutine_words[GOROUTINE_WORDS];
     struct range scanned[SCANNED_RANGES];
     struct kernel_name_message kernel_name;
+    struct climb climb;
     struct path_message path;
 };
 
@@ -111,7 +117,7 @@ MAP(totals, PERCPU_ARRAY, __u32, struct cpu_totals, 2, 0);
 MAP(files, HASH, struct file_key, struct file_entry, 1, 0);
 MAP(sent, ARRAY, __u32, __u64, 1, 0);
 MAP(verdicts, LRU_HASH, struct verdict_key, struct standing_verdict, 1, 0);
-MAP(notes, TASK_STORAGE, int, struct task_note, 0, BPF_F_NO_PREALLOC);
+TASK_TABLE(notes, struct task_note);
 MAP(watched_cgroup, CGROUP_ARRAY, __u32, __u32, 1, 0);
 
 struct {
@@ -146,11 +152,16 @@ struct {
         });
 } row_pool SEC(".maps");
 
-INLINE struct scratch *scratch_begin(__u32 which)
+INLINE struct scratch *scratch_at(__u32 which)
 {
     __u32 index = which % SCRATCH_DAEMON;
-    struct scratch *s = which == SCRATCH_DAEMON ? bpf_map_lookup_elem(&daemon_scratch, &index)
-                                                : bpf_map_lookup_elem(&scratches, &index);
+    return which == SCRATCH_DAEMON ? bpf_map_lookup_elem(&daemon_scratch, &index)
+                                   : bpf_map_lookup_elem(&scratches, &index);
+}
+
+INLINE struct scratch *scratch_begin(__u32 which)
+{
+    struct scratch *s = scratch_at(which);
     if (s) {
         s->generation = generation;
         s->which = which;
@@ -161,9 +172,10 @@ INLINE struct scratch *scratch_begin(__u32 which)
 /* NULL if a hook that was preempted on this CPU has it. Give it back by clearing `is_claimed`. */
 INLINE struct scratch *scratch_claim(void)
 {
-    __u32 which = SCRATCH_TASK;
-    struct scratch *s = bpf_map_lookup_elem(&scratches, &which);
-    return s && !__sync_lock_test_and_set(&s->is_claimed, true) ? scratch_begin(which) : 0;
+    struct scratch *s = scratch_at(SCRATCH_TASK);
+    return s && !exchange(&s->is_claimed, true, bpf_get_smp_processor_id())
+               ? scratch_begin(SCRATCH_TASK)
+               : 0;
 }
 
 /* A global function cannot take a pointer into the kernel, but the verifier forgets what a word was
@@ -172,10 +184,4 @@ INLINE __u64 plain_address(struct scratch *s, const void *pointer)
 {
     s->laundry = (__u64)pointer;
     return s->laundry;
-}
-
-INLINE __u64 hash_add(__u64 hash, __u64 word)
-{
-    hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
-    return hash ^ hash >> 29;
 }

@@ -14,31 +14,32 @@ INLINE struct upid *pid_at_level(struct pid *pid, __u32 level)
 INLINE __u32 visible_id(struct task_struct *task)
 {
     struct pid *pid = BPF_CORE_READ(task, thread_pid);
-    struct upid *number = pid_at_level(pid, pid_level);
-    if (BPF_CORE_READ(pid, level) < pid_level || (__u64)BPF_CORE_READ(number, ns) != pid_namespace)
+    struct upid *number = pid_at_level(pid, kernel.pid_level);
+    if (BPF_CORE_READ(pid, level) < kernel.pid_level ||
+        (__u64)BPF_CORE_READ(number, ns) != kernel.pid_namespace)
         return 0;
     return BPF_CORE_READ(number, nr);
 }
 
 INLINE void identify_process(struct count_key *key, struct task_struct *task)
 {
-    key->pid = visible_id(task->group_leader);
-    key->process_life =
-        hash_add(0, task->group_leader->start_time) << IMAGE_BITS | (__u8)task->self_exec_id;
+    key->pid = visible_id(READ(task, group_leader));
+    key->process_life = hash_add(0, READ(task, group_leader, start_time)) << IMAGE_BITS |
+                        (__u8)READ(task, self_exec_id);
 }
 
 INLINE void identify_thread(struct count_key *key, struct task_struct *task)
 {
     identify_process(key, task);
     key->tid = visible_id(task);
-    key->thread_life = hash_add(0, task->start_time) << IMAGE_BITS;
+    key->thread_life = hash_add(0, READ(task, start_time)) << IMAGE_BITS;
 }
 
 /* The id goes with the name, so hard links to one file are different executables. */
 INLINE __u64 announce_executable(struct scratch *s, struct task_struct *task, struct file *file)
 {
-    struct dentry *dentry = file->f_path.dentry;
-    __u64 id = hash_add(hash_add(hash_seed, dentry->d_name.hash), file->f_inode->i_ino);
+    __u64 id = hash_add(hash_add(hash_seed, READ(file, f_path.dentry, d_name.hash)),
+                        READ(file, f_inode, i_ino));
     if (!was_sent(s, id)) {
         note_root(s, task);
         if (send_executable_path(s, plain_address(s, file), id))
@@ -52,7 +53,7 @@ INLINE __u64 announce_executable(struct scratch *s, struct task_struct *task, st
 INLINE __u64 remember_executable(struct scratch *s, struct task_struct *task, struct file *file)
 {
     __u64 id = announce_executable(s, task, file);
-    struct task_note *note = bpf_task_storage_get(&notes, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
+    struct task_note *note = task_entry(&notes, task, true);
     if (note)
         note->last_executable = id;
     return id;
@@ -62,28 +63,28 @@ INLINE __u64 remember_executable(struct scratch *s, struct task_struct *task, st
  * switched out, the CPU still runs on that address space, which has no users left. */
 INLINE __u64 identify_executable(struct scratch *s, struct task_struct *task)
 {
-    if (task->flags & PF_KTHREAD)
+    if (READ(task, flags) & PF_KTHREAD)
         return EXECUTABLE_KERNEL;
-    struct file *file = task->mm->exe_file;
+    struct file *file = READ(task, mm, exe_file);
     if (!file)
-        file = task->group_leader->mm->exe_file;
+        file = READ(task, group_leader, mm, exe_file);
     if (file)
         return announce_executable(s, task, file);
 
-    struct task_note *note = bpf_task_storage_get(&notes, task, 0, 0);
+    struct task_note *note = task_entry(&notes, task, false);
     if (note && note->last_executable)
         return note->last_executable;
-    file = task->active_mm->exe_file;
-    if (file && !task->active_mm->mm_users.counter)
+    file = READ(task, active_mm, exe_file);
+    if (file && !READ(task, active_mm, mm_users.counter))
         return remember_executable(s, task, file);
     return EXECUTABLE_UNKNOWN;
 }
 
-INLINE void announce_cgroup(struct scratch *s, struct cgroup *cgroup, __u64 id)
+INLINE void announce_cgroup(struct scratch *s, struct task_struct *task, __u64 id)
 {
     if (was_sent(s, id))
         return;
-    if (send_cgroup_path(s, plain_address(s, cgroup), id))
+    if (send_cgroup_path(s, (__u64)cgroup_of(task), id))
         mark_sent(s, id);
     else
         forget_process(s);
@@ -93,10 +94,9 @@ INLINE void announce_cgroup(struct scratch *s, struct cgroup *cgroup, __u64 id)
 INLINE void identify(struct scratch *s, struct task_struct *task)
 {
     struct recent_process *process = recall_process(s, task);
-    struct cgroup *cgroup = task->cgroups->dfl_cgrp;
-    __u64 cgroup_id = cgroup->kn->id;
+    __u64 cgroup_id = cgroup_id_of(task);
     if (process->cgroup != cgroup_id)
-        announce_cgroup(s, cgroup, cgroup_id);
+        announce_cgroup(s, task, cgroup_id);
     process->cgroup = cgroup_id;
     if (!process->executable)
         process->executable = identify_executable(s, task);
@@ -112,14 +112,14 @@ INLINE bool current_is_watched(void)
 
 INLINE bool has_mark(struct task_struct *task, __u32 mark)
 {
-    struct task_note *note = bpf_task_storage_get(&notes, task, 0, 0);
+    struct task_note *note = task_entry(&notes, task, false);
     return note && note->mark == mark;
 }
 
 /* The daemon can only mark the first thread of a process that is running already. */
 INLINE bool is_marked(struct task_struct *task, __u32 mark)
 {
-    return !mark || has_mark(task, mark) || has_mark(task->group_leader, mark);
+    return !mark || has_mark(task, mark) || has_mark(leader_of(task), mark);
 }
 
 #define FIRST_REVIEW_NS 64000000ULL

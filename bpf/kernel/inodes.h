@@ -1,9 +1,7 @@
-/* What tells one file from another, read from its inode. */
+/* What tells one file from another, read from its inode, and where a process sees it. */
 #pragma once
 
 #include "bpf/kernel/mappings.h"
-
-#define FIELD_END(type, field) (bpf_core_field_offset(type, field) + 8)
 
 /* Newer kernels keep flags in the top bits of the nanoseconds. */
 #define NANOSECONDS(seconds, nanos) ((seconds)*1000000000ULL + ((nanos)&0x3fffffff))
@@ -60,4 +58,14 @@ INLINE void read_file_identity(struct region *r, struct file_identity *identity)
     identity->key = r->key;
     identity->mtime_ns = INODE_TIME(inode, mtime);
     identity->generation = inode->i_generation;
+}
+
+/* Since Linux 6.7 a mapping on overlayfs holds a file of the layer below, and the path that the
+ * process opened lies behind that file's structure. The flag that says so has had several values,
+ * so this looks whether a path is there: a mount and an entry of one file system. */
+INLINE struct path *visible_path(struct file *file)
+{
+    struct path *behind = (void *)file + bpf_core_type_size(struct file);
+    struct super_block *system = HAS(USER_PATH) ? BPF_CORE_READ(behind, mnt, mnt_sb) : 0;
+    return system && system == BPF_CORE_READ(behind, dentry, d_sb) ? behind : &file->f_path;
 }

@@ -5,10 +5,13 @@
 #include "bpf/kernel/types.h"
 #include "bpf/shared.h"
 
-#define MAX_TREE_HEIGHT 8
+#define MAX_MAPLE_HEIGHT 8
+#define MAX_RED_BLACK_HEIGHT 48
 #define MAPLE_NODE_BYTES 256
 
-const volatile __u32 page_shift;
+#define FIELD_END(type, field) (bpf_core_field_offset(type, field) + 8)
+
+const volatile __u32 page_shift = 0;
 
 /* The last lookup of an address in the address space `mm`. */
 struct region {
@@ -18,6 +21,18 @@ struct region {
     __u64 node, node_is_leaf;
     struct file_key key;
     __u64 copy[128]; /* of a kernel structure */
+};
+
+struct maple_range_64 {
+    void *parent;
+    unsigned long pivot[15];
+    void *slot[16];
+};
+
+struct maple_arange_64 {
+    void *parent;
+    unsigned long pivot[9];
+    void *slot[10];
 };
 
 /* A pointer to a node carries its type. */
@@ -65,20 +80,57 @@ GLOBAL int descend_tree(struct region *r, __u64 address)
     return true;
 }
 
+INLINE bool search_maple_tree(struct region *r, __u64 address)
+{
+    struct mm_struct *mm = (void *)r->mm;
+    r->node = (__u64)BPF_CORE_READ(mm, mm_mt.ma_root);
+    r->node_is_leaf = false;
+    for (int level = 0; level < MAX_MAPLE_HEIGHT && !r->node_is_leaf; level++)
+        if (!descend_tree(r, address))
+            return false;
+    return true;
+}
+
+/* Before Linux 6.1 each mapping is a node of a red-black tree. Returns whether one was found. */
+GLOBAL int search_red_black_tree(struct region *r, __u64 address)
+{
+    struct mm_struct___red_black *mm = r ? (void *)r->mm : 0;
+    if (!r || !bpf_core_field_exists(mm->mm_rb))
+        return false;
+    struct vm_area_struct___red_black *vma = (void *)r->copy;
+    __u64 link_at = bpf_core_field_offset(vma->vm_rb);
+    __u64 size =
+        MAX(link_at + bpf_core_type_size(struct rb_node), FIELD_END(struct vm_area_struct, vm_end));
+    r->found = (struct mapping){.end = ~0ULL};
+    r->node = (__u64)BPF_CORE_READ(mm, mm_rb.rb_node) - link_at;
+    for (int level = 0; level < MAX_RED_BLACK_HEIGHT; level++) {
+        if (r->node == -link_at || bpf_probe_read_kernel(vma, size, (void *)r->node))
+            return false;
+        if (address < vma->vm_start) {
+            r->found.end = vma->vm_start;
+            r->node = (__u64)vma->vm_rb.rb_left - link_at;
+        } else if (address >= vma->vm_end) {
+            r->found.start = vma->vm_end;
+            r->node = (__u64)vma->vm_rb.rb_right - link_at;
+        } else {
+            return true;
+        }
+    }
+    return false;
+}
+
 /* Sets r->found to the mapping, or the gap, around the address, and r->file to the kernel's
- * file. Returns whether it is code. The one function that depends on how a kernel keeps mappings.
- */
+ * file. Returns whether it is code. */
 GLOBAL int find_region(struct region *r, __u64 address)
 {
     if (!r)
         return false;
     r->found = (struct mapping){.end = ~0ULL};
-    struct mm_struct *mm = (void *)r->mm;
-    r->node = (__u64)BPF_CORE_READ(mm, mm_mt.ma_root);
-    r->node_is_leaf = false;
-    for (int level = 0; level < MAX_TREE_HEIGHT && !r->node_is_leaf; level++)
-        if (!descend_tree(r, address))
-            return false;
+    /* A rotation by another thread can hide a node of a red-black tree for a moment. */
+    if (bpf_core_field_exists(struct mm_struct, mm_mt)
+            ? !search_maple_tree(r, address)
+            : !search_red_black_tree(r, address) && !search_red_black_tree(r, address))
+        return false;
 
     /* No lock is held, so believe only a mapping that is this process's and holds the address. */
     struct vm_area_struct *vma = (void *)r->copy;
@@ -99,9 +151,9 @@ INLINE bool read_mappings_version(struct mm_struct *mm, __u32 *version)
 {
     struct mm_struct___plain_count *plain = (void *)mm;
     if (bpf_core_field_exists(mm->mm_lock_seq.sequence))
-        *version = mm->mm_lock_seq.sequence;
+        *version = READ(mm, mm_lock_seq.sequence);
     else if (bpf_core_field_exists(plain->mm_lock_seq))
-        *version = plain->mm_lock_seq;
+        *version = READ(plain, mm_lock_seq);
     else
         return false;
     return true;

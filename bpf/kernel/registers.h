@@ -34,7 +34,7 @@ static inline void arch_dwarf_registers(const struct saved_registers *saved, __u
     regs[ARCH_REG_PC] = saved->pc;
 }
 
-#define arch_thread_pointer(task) ((task)->thread.fsbase)
+#define arch_thread_pointer(task) READ(task, thread.fsbase)
 
 #elif defined(TARGET_aarch64)
 
@@ -65,6 +65,7 @@ static inline void arch_dwarf_registers(const struct saved_registers *saved, __u
 
 /* A program sets the register by itself, and the kernel learns of that at the next switch. Until
  * then, glibc's place for the thread's id is in the same structure. */
-#define arch_thread_pointer(task) ((task)->thread.uw.tp_value ?: (__u64)(task)->clear_child_tid)
+#define arch_thread_pointer(task)                                                                  \
+    (READ(task, thread.uw.tp_value) ?: (__u64)READ(task, clear_child_tid))
 
 #endif

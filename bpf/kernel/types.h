@@ -1,6 +1,9 @@
 /* The fields of the kernel's structures that the sampler reads. libbpf finds their real places when
  * it loads the program (CO-RE), so the build needs nothing from the kernel. A name with three
- * underscores is another kernel's form of the same structure. */
+ * underscores is another kernel's form of the same structure.
+ *
+ * Each structure whose fields are read must be in every kernel: libbpf looks for a missing one in
+ * the modules, which takes CAP_SYS_ADMIN. */
 #pragma once
 
 #include <linux/types.h>
@@ -22,10 +25,12 @@ struct qstr {
 struct dentry {
     struct dentry *d_parent;
     struct qstr d_name;
+    struct super_block *d_sb;
 };
 
 struct vfsmount {
     struct dentry *mnt_root;
+    struct super_block *mnt_sb;
 };
 
 struct mount {
@@ -82,14 +87,21 @@ struct maple_tree {
     void *ma_root;
 };
 
-struct maple_range_64 {
-    unsigned long pivot[15];
-    void *slot[16];
+struct rb_node {
+    struct rb_node *rb_left, *rb_right;
 };
 
-struct maple_arange_64 {
-    unsigned long pivot[9];
-    void *slot[10];
+struct rb_root {
+    struct rb_node *rb_node;
+};
+
+struct mm_struct___red_black {
+    struct rb_root mm_rb;
+};
+
+struct vm_area_struct___red_black {
+    unsigned long vm_start, vm_end;
+    struct rb_node vm_rb;
 };
 
 typedef struct {
@@ -134,13 +146,29 @@ struct cgroup_subsys_state {
     struct cgroup_subsys_state *parent;
 };
 
+struct cgroup_root {
+    unsigned hierarchy_id;
+};
+
 struct cgroup {
     struct cgroup_subsys_state self;
     struct kernfs_node *kn;
+    struct cgroup_root *root;
+    unsigned level;
     struct cgroup *ancestors[];
 };
 
+struct list_head {
+    struct list_head *next;
+};
+
+struct cgrp_cset_link {
+    struct cgroup *cgrp;
+    struct list_head cgrp_link;
+};
+
 struct css_set {
+    struct list_head cgrp_links;
     struct cgroup *dfl_cgrp;
 };
 
@@ -165,13 +193,17 @@ struct sched_entity {
     __u64 sum_exec_runtime;
 };
 
+struct task_struct___long_state {
+    long state;
+};
+
 struct task_struct {
     struct sched_entity se;
     void *stack;
     unsigned int __state, flags, on_cpu;
     struct mm_struct *mm, *active_mm;
     unsigned in_execve : 1;
-    int pid, tgid;
+    int pid, tgid, pagefault_disabled;
     struct task_struct *real_parent, *group_leader;
     struct pid *thread_pid;
     __u64 start_time, self_exec_id;

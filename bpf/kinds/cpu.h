@@ -13,18 +13,19 @@ struct tick {
 /* An idle CPU works when it serves an interrupt, which it does on a stack of its own. */
 INLINE bool is_idle(struct task_struct *task, const struct saved_registers *tick)
 {
-    if (task->pid)
+    if (READ(task, pid))
         return false;
     __u64 bottom = (__u64)BPF_CORE_READ(task, stack);
-    return tick->sp >= bottom && tick->sp <= (__u64)bpf_task_pt_regs(task);
+    return tick->sp >= bottom && tick->sp <= (__u64)task_registers(task);
 }
 
 SEC("perf_event")
 int cpu_tick(struct tick *tick)
 {
-    struct task_struct *task = bpf_get_current_task_btf();
+    struct task_struct *task = current_task();
     __u64 stream = tick->period_ns % STREAM_COUNT;
-    if (is_idle(task, &tick->registers) || !current_is_watched() || !is_marked(task, streams[stream].mark))
+    if (is_idle(task, &tick->registers) || !current_is_watched() ||
+        !is_marked(task, streams[stream].mark))
         return 0;
     struct scratch *s = scratch_begin(SCRATCH_SAMPLE);
     struct cpu_totals *cpu = s ? cpu_totals(s) : 0;

@@ -45,9 +45,9 @@ struct wait {
     struct count_key key;
 };
 
-bool sees_resumes; /* off_cpu_resume is attached */
+bool sees_resumes = 0; /* off_cpu_resume is attached */
 
-MAP(waits, TASK_STORAGE, int, struct wait, 0, BPF_F_NO_PREALLOC);
+TASK_TABLE(off_cpu_waits, struct wait);
 MAP(switches, PERCPU_ARRAY, __u32, struct cpu_switches, 1, 0);
 
 INLINE struct cpu_switches *cpu_switches(void)
@@ -71,7 +71,7 @@ INLINE __u32 choose_weight(struct wait *wait, struct task_struct *task, __u64 no
 {
     __u64 sp = 0;
     if (wait->cause == WAIT_BLOCKED)
-        sp = ((struct pt_regs *)bpf_task_pt_regs(task))->sp;
+        sp = READ(task_registers(task), sp);
     __u64 place = hash_add(0, sp);
     wait->site = place >> 61;
     struct heat *site = &wait->sites[wait->site % SITES];
@@ -92,7 +92,7 @@ INLINE bool identify_waiter(struct scratch *s, struct wait *wait, struct task_st
     identify(s, task);
     s->key.kind = KIND_OFF_CPU;
     s->key.detail = wait->cause;
-    s->key.user_stack = task->flags & PF_KTHREAD ? STACK_EMPTY : STACK_SKIPPED;
+    s->key.user_stack = READ(task, flags) & PF_KTHREAD ? STACK_EMPTY : STACK_SKIPPED;
     wait->verdict = find_verdict(s) & (VERDICT_PENDING | VERDICT_EXCLUDED | BARRED);
     return !wait->verdict || (wait->verdict == BARRED && wait->spells[STREAM_BURST]);
 }
@@ -137,7 +137,7 @@ INLINE void count_wait_for(struct scratch *s, struct wait *wait, struct task_str
     }
 
     /* The thread may wake on another CPU while the daemon is counting its wait. */
-    __u64 from = __sync_lock_test_and_set(&wait->counted_ns[stream], now);
+    __u64 from = exchange(&wait->counted_ns[stream], now, began);
     if (from >= now)
         return;
     if (stream == STREAM_BURST)
@@ -192,9 +192,20 @@ INLINE void end_unseen_wait(struct wait *wait, struct task_struct *task, __u64 n
         identify_waiter(s, wait, task);
         keep_key(wait, s);
     }
-    __u64 ran = task->se.sum_exec_runtime - wait->ran_ns;
+    __u64 ran = READ(task, se.sum_exec_runtime) - wait->ran_ns;
     count_wait(wait, task, SCRATCH_SAMPLE, now - MIN(ran, now), true);
     wait->began_ns = 0;
+}
+
+/* A wait that cannot be followed counts as overflow, with a length of one nanosecond. */
+INLINE void count_lost_wait(bool continuous, bool burst)
+{
+    __u32 slot = generation & 1;
+    struct cpu_totals *cpu = bpf_map_lookup_elem(&totals, &slot);
+    if (cpu && continuous)
+        count_add(&cpu->unplaced[STREAM_CONTINUOUS][KIND_OFF_CPU], &(struct count){1, 1, 0});
+    if (cpu && burst)
+        count_add(&cpu->unplaced[STREAM_BURST][KIND_OFF_CPU], &(struct count){1, 1, 0});
 }
 
 INLINE void begin_wait(void *context, struct task_struct *task, enum wait_cause cause, __u64 now)
@@ -207,9 +218,11 @@ INLINE void begin_wait(void *context, struct task_struct *task, enum wait_cause 
         burst = 0;
     if (!continuous && !burst)
         return;
-    struct wait *wait = bpf_task_storage_get(&waits, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
-    if (!wait)
+    struct wait *wait = task_entry(&off_cpu_waits, task, true);
+    if (!wait) {
+        count_lost_wait(continuous, burst);
         return;
+    }
 
     end_unseen_wait(wait, task, now);
     follow_wait(wait, STREAM_CONTINUOUS, continuous, now);
@@ -220,13 +233,13 @@ INLINE void begin_wait(void *context, struct task_struct *task, enum wait_cause 
     struct scratch *s = wait->weight ? scratch_begin(SCRATCH_SAMPLE) : 0;
     if (s)
         take_waiter_stacks(context, s, wait, task);
-    wait->ran_ns = task->se.sum_exec_runtime;
+    wait->ran_ns = READ(task, se.sum_exec_runtime);
     wait->began_ns = now;
 }
 
 INLINE void end_last_wait(struct task_struct *task, __u64 now)
 {
-    struct wait *wait = bpf_task_storage_get(&waits, task, 0, 0);
+    struct wait *wait = task_entry(&off_cpu_waits, task, false);
     if (wait)
         end_unseen_wait(wait, task, now);
 }
@@ -243,7 +256,7 @@ INLINE bool defer_to_resume(const struct wait *wait, __u64 now)
 
 INLINE void end_wait(struct task_struct *task, __u64 now)
 {
-    struct wait *wait = bpf_task_storage_get(&waits, task, 0, 0);
+    struct wait *wait = task_entry(&off_cpu_waits, task, false);
     if (wait && !defer_to_resume(wait, now))
         count_wait(wait, task, SCRATCH_SAMPLE, now, true);
 }
@@ -255,8 +268,8 @@ INLINE void resume_wait(void *context)
     if (!s)
         return;
     cpu->resuming_without_stacks = false;
-    struct task_struct *task = bpf_get_current_task_btf();
-    struct wait *wait = bpf_task_storage_get(&waits, task, 0, 0);
+    struct task_struct *task = current_task();
+    struct wait *wait = task_entry(&off_cpu_waits, task, false);
     if (wait) {
         take_waiter_stacks(context, s, wait, task);
         count_wait(wait, task, SCRATCH_TASK, bpf_ktime_get_ns(), true);
@@ -269,7 +282,7 @@ int off_cpu_switch(__u64 *arguments)
 {
     bool preempted = (__u8)arguments[0];
     struct task_struct *previous = (void *)arguments[1], *next = (void *)arguments[2];
-    __u32 state = arguments[3];
+    __u32 state = state_at_switch(arguments);
     __u64 now = bpf_ktime_get_ns();
 
     if (state & TASK_DEAD)
@@ -281,7 +294,6 @@ int off_cpu_switch(__u64 *arguments)
     return 0;
 }
 
-/* Linux 6.16 added it. */
 SEC("?tp_btf/sched_exit_tp")
 int off_cpu_resume(__u64 *arguments)
 {
@@ -295,11 +307,18 @@ SEC("iter/task")
 int off_cpu_count_open(struct bpf_iter__task *step)
 {
     struct task_struct *task = step->task;
-    struct wait *wait = task ? bpf_task_storage_get(&waits, task, 0, 0) : 0;
+    struct wait *wait = task ? task_entry(&off_cpu_waits, task, false) : 0;
     if (!wait || !wait->began_ns)
         return 0;
     count_wait(wait, task, SCRATCH_DAEMON, bpf_ktime_get_ns(), false);
     char byte = 0;
     bpf_seq_write(step->meta->seq, &byte, 1);
+    return 0;
+}
+
+SEC("?tp_btf/sched_process_free")
+int off_cpu_free(__u64 *arguments)
+{
+    forget_task(&off_cpu_waits, (void *)arguments[0]);
     return 0;
 }

@@ -1,9 +1,10 @@
 /* Threads that are asleep already when a burst starts. A hung process has no others.
  *
- * Another task's memory can only be read by a program that may sleep, so the walk is left to the
- * daemon, as for a file that is seen for the first time. */
+ * The walk cannot read another task's memory, so it is left to the daemon, as for a file that is
+ * seen for the first time. */
 #pragma once
 
+#include "bpf/kernel/task_memory.h"
 #include "bpf/kinds/off_cpu.h"
 
 #define MAX_CGROUP_DEPTH 32
@@ -19,37 +20,41 @@ INLINE bool is_in_watched_cgroup(struct task_struct *task)
     return !watched_cgroup_id;
 }
 
-static long copy_sleeper_block(__u32 index, struct stack_copy *copy)
+INLINE bool copy_sleeper_block(struct scratch *s, struct task_struct *task, __u32 index)
 {
-    struct block_message *block = &copy->s->block;
-    block->address = copy->from + (__u64)index * STACK_BLOCK_BYTES;
-    return !bpf_copy_from_user_task(block->words, STACK_BLOCK_BYTES, (void *)block->address,
-                                    copy->task, 0) &&
-           forward_block(copy);
+    s->block.address = nth_block(s, index);
+    return read_task_block(&s->block, task, index) && forward_block(s);
 }
 
-INLINE void take_sleeper_stacks(struct scratch *s, struct task_struct *task)
+/* The old dialect does not use the task. */
+LOOP_WITH(copy_sleeper_blocks, MAX_COPY_BLOCKS, s, copy_sleeper_block(s, with, index))
+
+/* Returns false if it must be called again, once the daemon has lent it the stack. */
+INLINE bool take_sleeper_stacks(struct scratch *s, struct task_struct *task, __u64 began)
 {
     take_kernel_stack(s, bpf_get_task_stack(task, s->kernel_frames, MAX_KERNEL_FRAMES * 8, 0));
     if (!begin_user_stack(s, task) || arch_is_32_bit(&s->saved))
-        return;
+        return true;
     arch_dwarf_registers(&s->saved, s->cursor.regs);
     unwind_begin(&s->cursor);
     s->user.depth = 0;
-    struct stack_copy copy = {.s = s, .task = task};
-    bpf_loop(begin_copy(&copy), copy_sleeper_block, &copy, 0);
+    __u32 blocks = begin_copy(s);
+    if (!borrow_blocks(visible_id(task), began, s->copy_from, blocks))
+        return false;
+    copy_sleeper_blocks(s, task, blocks);
     if (send_unfinished_stack(s))
         s->key.user_stack = s->unfinished.head.id;
     note_generated_code(s, task);
+    return true;
 }
 
 INLINE void adopt_sleeper(struct task_struct *task)
 {
     __u32 spell = streams[STREAM_BURST].spells[KIND_OFF_CPU];
-    if (!task->mm || !task->__state || task->on_cpu || !is_in_watched_cgroup(task) ||
+    if (!task->mm || !task_state(task) || task->on_cpu || !is_in_watched_cgroup(task) ||
         !is_marked(task, streams[STREAM_BURST].mark))
         return;
-    struct wait *wait = bpf_task_storage_get(&waits, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
+    struct wait *wait = task_entry(&off_cpu_waits, task, true);
     if (!wait || (wait->began_ns && wait->spells[STREAM_BURST] == spell))
         return;
 
@@ -66,24 +71,6 @@ INLINE void adopt_sleeper(struct task_struct *task)
     follow_wait(wait, STREAM_BURST, spell, now);
 }
 
-/* Returns whether it has sent a copy of a stack. */
-INLINE bool copy_sleeper(struct task_struct *task)
-{
-    struct wait *wait = bpf_task_storage_get(&waits, task, 0, 0);
-    struct scratch *s = scratch_begin(SCRATCH_DAEMON);
-    __u64 began = wait ? wait->began_ns : 0;
-    if (!s || !began || wait->spells[STREAM_BURST] != streams[STREAM_BURST].spells[KIND_OFF_CPU] ||
-        (wait->has_key && wait->key.user_stack != STACK_SKIPPED))
-        return false;
-
-    if (identify_waiter(s, wait, task))
-        take_sleeper_stacks(s, task);
-    /* It may have woken meanwhile, and then sees to its own stacks. */
-    if (wait->began_ns == began)
-        keep_key(wait, s);
-    return true;
-}
-
 SEC("iter/task")
 int off_cpu_adopt(struct bpf_iter__task *step)
 {
@@ -93,13 +80,25 @@ int off_cpu_adopt(struct bpf_iter__task *step)
     return 0;
 }
 
-/* Writes a byte for each copy of a stack, so that the reader sets the pace. */
-SEC("iter.s/task")
+/* Writes a byte for each copy of a stack, so that the reader sets the pace. Where the kernel
+ * HAS(TASK_COPY), the daemon loads it as a program that may sleep. */
+SEC("iter/task")
 int off_cpu_copy(struct bpf_iter__task *step)
 {
     struct task_struct *task = step->task;
+    struct wait *wait = task ? task_entry(&off_cpu_waits, task, false) : 0;
+    struct scratch *s = scratch_begin(SCRATCH_DAEMON);
+    __u64 began = wait ? wait->began_ns : 0;
+    if (!s || !began || wait->spells[STREAM_BURST] != streams[STREAM_BURST].spells[KIND_OFF_CPU] ||
+        (wait->has_key && wait->key.user_stack != STACK_SKIPPED))
+        return 0;
+
+    if (identify_waiter(s, wait, task) && !take_sleeper_stacks(s, task, began))
+        return ITERATE_AGAIN;
+    /* It may have woken meanwhile, and then sees to its own stacks. */
+    if (wait->began_ns == began)
+        keep_key(wait, s);
     char byte = 0;
-    if (task && copy_sleeper(task))
-        bpf_seq_write(step->meta->seq, &byte, 1);
+    bpf_seq_write(step->meta->seq, &byte, 1);
     return 0;
 }

@@ -5,9 +5,10 @@
 
 #include "bpf/native/step.h"
 
-#define MAX_COPY_BYTES (128 * 1024)
+#define BLOCK_WORDS (STACK_BLOCK_BYTES / 8)
 /* For a stack in the middle of a large mapping, such as a goroutine's, whose top is unknown. */
 #define BLIND_COPY_BYTES (16 * 1024)
+#define GOROUTINE_BLOCKS (GOROUTINE_WORDS + BLIND_COPY_BYTES / STACK_BLOCK_BYTES)
 #define MAX_MAIN_STACK_BYTES (1024 * 1024)
 #define RED_ZONE_BYTES 128
 #define MAX_SCAN_LOOKUPS 256
@@ -49,43 +50,29 @@ INLINE void scan_word(struct scratch *s, __u64 word)
         s->region.found;
 }
 
-struct stack_copy {
-    struct scratch *s;
-    __u64 from;
-    struct task_struct *task; /* where it is not the current one */
-};
-
-static long scan_register(__u32 index, struct stack_copy *copy)
-{
-    scan_word(copy->s, copy->s->cursor.regs[BELOW(ARCH_REG_COUNT, index)]);
-    return 0;
-}
-
-static long scan_block_word(__u32 index, struct stack_copy *copy)
-{
-    scan_word(copy->s, copy->s->block.words[index % (STACK_BLOCK_BYTES / 8)]);
-    return 0;
-}
+LOOP(scan_registers, ARCH_REG_COUNT,
+     (scan_word(s, s->cursor.regs[BELOW(ARCH_REG_COUNT, index)]), false))
+LOOP(scan_block, BLOCK_WORDS, (scan_word(s, s->block.words[index % BLOCK_WORDS]), false))
 
 /* Returns whether the copy must end. */
-INLINE bool forward_block(struct stack_copy *copy)
+INLINE bool forward_block(struct scratch *s)
 {
-    struct scratch *s = copy->s;
-    bpf_loop(STACK_BLOCK_BYTES / 8, scan_block_word, copy, 0);
+    scan_block(s, BLOCK_WORDS);
     return !send(s, &s->block.head, MESSAGE_STACK_BLOCK, sizeof(s->block), ROOM_FOR_STACK_COPIES,
                  false);
 }
 
-INLINE long copy_nth_block(struct stack_copy *copy, __u32 index)
+INLINE __u64 nth_block(const struct scratch *s, __u32 index)
 {
-    return load_block(copy->s, copy->from + (__u64)index * STACK_BLOCK_BYTES) &&
-           forward_block(copy);
+    return s->copy_from + (__u64)index * STACK_BLOCK_BYTES;
 }
 
-static long copy_block(__u32 index, struct stack_copy *copy)
+INLINE bool copy_block(struct scratch *s, __u32 index)
 {
-    return copy_nth_block(copy, index);
+    return load_block(s, nth_block(s, index)) && forward_block(s);
 }
+
+LOOP(copy_blocks, MAX_COPY_BLOCKS, copy_block(s, index))
 
 INLINE __u64 bytes_to_copy(struct scratch *s, __u64 from)
 {
@@ -100,9 +87,8 @@ INLINE __u64 bytes_to_copy(struct scratch *s, __u64 from)
 
 /* Returns the number of blocks to copy. The daemon will store the finished stack under
  * s->unfinished.head.id. */
-INLINE __u32 begin_copy(struct stack_copy *copy)
+INLINE __u32 begin_copy(struct scratch *s)
 {
-    struct scratch *s = copy->s;
     __u64 id = stack_id(hash_add(hash_add(s->hash, bpf_ktime_get_ns()), s->cursor.sp));
     s->block.head.id = s->unfinished.head.id = id;
 
@@ -115,21 +101,23 @@ INLINE __u32 begin_copy(struct stack_copy *copy)
     s->lookups = 0;
     __builtin_memset(s->scanned, 0, sizeof(s->scanned));
 
-    copy->from = (s->cursor.sp - RED_ZONE_BYTES) & -STACK_BLOCK_BYTES;
+    s->copy_from = (s->cursor.sp - RED_ZONE_BYTES) & -STACK_BLOCK_BYTES;
     scan_word(s, unwind_address(&s->cursor));
-    bpf_loop(ARCH_REG_COUNT, scan_register, copy, 0);
-    return bytes_to_copy(s, copy->from) / STACK_BLOCK_BYTES + 1;
+    scan_registers(s, ARCH_REG_COUNT);
+    return bytes_to_copy(s, s->copy_from) / STACK_BLOCK_BYTES + 1;
 }
 
-static long copy_goroutine_block(__u32 index, struct stack_copy *copy)
+INLINE bool copy_goroutine_block(struct scratch *s, __u32 index)
 {
     __u64 which = MIN(index, GOROUTINE_WORDS - 1);
     OPAQUE(which);
     if (which >= GOROUTINE_WORDS)
-        return 1;
-    copy->from = copy->s->goroutine_words[which] & -STACK_BLOCK_BYTES;
-    return copy_nth_block(copy, index - which);
+        return true;
+    s->copy_from = s->goroutine_words[which] & -STACK_BLOCK_BYTES;
+    return copy_block(s, index - which);
 }
+
+LOOP(copy_goroutine_blocks, GOROUTINE_BLOCKS, copy_goroutine_block(s, index))
 
 /* While Go's runtime, or C code that Go has called, runs on a thread's own stack, the walk goes on
  * in a goroutine's. Notes the words that lead there, and last the goroutine's stack pointer. */
@@ -151,13 +139,11 @@ GLOBAL int find_goroutine(struct scratch *s)
 
 GLOBAL int copy_unfinished_stack(struct scratch *s)
 {
-    struct stack_copy copy = {.s = s};
     if (!s)
         return 0;
-    bpf_loop(begin_copy(&copy), copy_block, &copy, 0);
+    copy_blocks(s, begin_copy(s));
     if (find_goroutine(s))
-        bpf_loop(GOROUTINE_WORDS + BLIND_COPY_BYTES / STACK_BLOCK_BYTES, copy_goroutine_block,
-                 &copy, 0);
+        copy_goroutine_blocks(s, GOROUTINE_BLOCKS);
     return 0;
 }
 

@@ -113,7 +113,7 @@ int watch_code(void)
     if (!PERF_MAP_IS_ON)
         return false;
     struct code_watch_request request = code_watch_request;
-    struct task_struct *task = bpf_get_current_task_btf();
+    struct task_struct *task = current_task();
     struct file **files = BPF_CORE_READ(task, files, fdt, fd), *file = 0;
     if (request.fd >= 0)
         bpf_probe_read_kernel(&file, sizeof(void *), files + request.fd);

@@ -10,28 +10,30 @@
  * then, so the sampler still loads where a kernel refuses one runtime. */
 #define RUNTIME_IS_ON(runtime) (runtimes_on >> (runtime)&1)
 
+/* The working memory that runtimes share, or NULL. table.h defines it. */
+INLINE void *runtime_scratch(struct scratch *s);
+
 struct process_note {
     __u64 image; /* changes with execve */
     struct sighting sightings[RUNTIME_COUNT];
 };
 
-MAP(process_notes, TASK_STORAGE, int, struct process_note, 0, BPF_F_NO_PREALLOC);
+TASK_TABLE(process_notes, struct process_note);
 
-INLINE struct process_note *process_note(struct task_struct *leader, bool create)
+INLINE struct process_note *process_note(struct task_struct *task, bool create)
 {
-    return bpf_task_storage_get(&process_notes, leader, 0,
-                                create ? BPF_LOCAL_STORAGE_GET_F_CREATE : 0);
+    return task_entry(&process_notes, leader_of(task), create);
 }
 
 /* Notes the runtimes that this walk has met, and if `recall` adds those that earlier ones did. */
 GLOBAL int consult_process_note(struct scratch *s, int recall)
 {
-    struct task_struct *task = bpf_get_current_task_btf();
-    struct process_note *note = s ? process_note(task->group_leader, s->runtimes_met) : 0;
+    struct task_struct *task = current_task();
+    struct process_note *note = s ? process_note(task, s->runtimes_met) : 0;
     if (!note)
         return 0;
-    if (note->image != task->self_exec_id)
-        *note = (struct process_note){.image = task->self_exec_id};
+    if (note->image != READ(task, self_exec_id))
+        *note = (struct process_note){.image = READ(task, self_exec_id)};
 #pragma unroll
     for (int i = RUNTIME_NONE + 1; i < RUNTIME_COUNT; i++) {
         struct sighting *noted = &note->sightings[i], *met = &s->sightings[i];
@@ -48,19 +50,17 @@ GLOBAL int consult_process_note(struct scratch *s, int recall)
 
 INLINE void keep_learned(struct scratch *s, enum runtime runtime, __u64 learned)
 {
-    struct task_struct *task = bpf_get_current_task_btf();
     struct process_note *note =
-        learned != s->sightings[runtime].learned ? process_note(task->group_leader, false) : 0;
+        learned != s->sightings[runtime].learned ? process_note(current_task(), false) : 0;
     if (note)
         note->sightings[runtime].learned = learned;
 }
 
 INLINE void inherit_process_note(struct task_struct *parent, struct task_struct *child)
 {
-    struct process_note *note =
-        child->pid == child->tgid ? process_note(parent->group_leader, false) : 0;
+    struct process_note *note = child->pid == child->tgid ? process_note(parent, false) : 0;
     struct process_note *copy =
-        note && note->image == child->self_exec_id ? process_note(child, true) : 0;
+        note && note->image == child->self_exec_id ? task_entry(&process_notes, child, true) : 0;
     if (copy)
         *copy = *note;
 }

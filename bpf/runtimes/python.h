@@ -16,12 +16,7 @@
 #define INSTRUCTION_BYTES 2
 
 /* The state of a thread that took long to find. */
-MAP(python_threads, TASK_STORAGE, int, __u64, 0, BPF_F_NO_PREALLOC);
-
-struct python_loop {
-    struct scratch *s;
-    struct python_scratch *p;
-};
+TASK_TABLE(python_threads, __u64);
 
 /* Reads the state at p->thread. If it is this thread's, and runs code, sets p->frame. A state that
  * has not started yet carries the id of the thread that made it. */
@@ -40,41 +35,44 @@ GLOBAL int is_own_thread(struct python_scratch *p)
     return p->frame != 0;
 }
 
-static long search_step(__u32 index, struct python_loop *walk)
+/* Returns whether the search has ended. */
+INLINE bool search_step(struct python_scratch *p, __u32 index)
 {
-    struct python_scratch *p = walk->p;
     const struct python_layout *at = &p->layout;
     p->steps = index;
     if (p->thread) {
         if (is_own_thread(p))
-            return 1;
+            return true;
         p->thread = FIELD(__u64, &p->object, at->thread_next);
-        return 0;
+        return false;
     }
     if (!p->interpreter)
-        return 1;
+        return true;
     p->thread = read_pointer(p->interpreter + at->interpreter_threads);
     p->interpreter = read_pointer(p->interpreter + at->interpreter_next);
-    return 0;
+    return false;
 }
+
+LOOP_WITH(search_threads, MAX_THREAD_STEPS, runtime_scratch(s),
+          !PYTHON_IS_ON || search_step(with, index))
 
 /* The thread-local pointer to a thread's state is NULL while it has released the GIL, so the
  * interpreters' lists are searched. Sets p->frame, to 0 if the thread runs no Python code. */
-INLINE void find_thread(struct python_loop *walk, struct task_struct *task, __u64 runtime)
+INLINE void find_thread(struct scratch *s, struct python_scratch *p, struct task_struct *task,
+                        __u64 runtime)
 {
-    struct python_scratch *p = walk->p;
     p->frame = 0;
-    __u64 *known = bpf_task_storage_get(&python_threads, task, 0, 0);
+    __u64 *known = task_entry(&python_threads, task, false);
     p->thread = known ? *known : 0;
     if (p->thread && is_own_thread(p))
         return;
 
     p->thread = 0;
     p->interpreter = read_pointer(runtime + p->layout.runtime_interpreters);
-    bpf_loop(MAX_THREAD_STEPS, search_step, walk, 0);
+    search_threads(s, p, MAX_THREAD_STEPS);
     bool is_far = p->frame && p->steps >= LONG_SEARCH_STEPS;
     if (is_far && !known)
-        known = bpf_task_storage_get(&python_threads, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
+        known = task_entry(&python_threads, task, true);
     if (known)
         *known = is_far ? p->thread : 0;
 }
@@ -131,17 +129,15 @@ INLINE bool take_python_frame(struct scratch *s, struct python_scratch *p)
     return p->frame != 0;
 }
 
-static long walk_python_frame(__u32 index, struct python_loop *walk)
-{
-    (void)index;
-    return !take_python_frame(walk->s, walk->p);
-}
+LOOP_WITH(take_python_frames, 2 * MAX_USER_FRAMES + 1, runtime_scratch(s),
+          !PYTHON_IS_ON || !take_python_frame(s, with))
 
-GLOBAL int python_walk(struct scratch *s, struct python_scratch *p, struct runtime_layout *layout)
+LONG_LOOP_OWNER int python_walk(struct scratch *s, struct python_scratch *p,
+                                struct runtime_layout *layout)
 {
     if (!PYTHON_IS_ON || !s || !p || !layout)
         return 0;
-    struct task_struct *task = bpf_get_current_task_btf();
+    struct task_struct *task = current_task();
     const struct python_build *build = (void *)layout;
 
     /* No object is at address 1. */
@@ -151,10 +147,9 @@ GLOBAL int python_walk(struct scratch *s, struct python_scratch *p, struct runti
     p->layout = build->layout;
     p->self = arch_thread_pointer(task);
     p->first_frame = s->user.depth;
-    struct python_loop walk = {s, p};
-    find_thread(&walk, task, s->sightings[RUNTIME_PYTHON].bias + build->runtime);
+    find_thread(s, p, task, s->sightings[RUNTIME_PYTHON].bias + build->runtime);
     if (p->frame)
-        bpf_loop(2 * max_depth + 1, walk_python_frame, &walk, 0);
+        take_python_frames(s, p, 2 * max_depth + 1);
     keep_learned(s, RUNTIME_PYTHON, p->code_type);
     return 0;
 }

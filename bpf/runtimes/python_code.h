@@ -70,20 +70,6 @@ INLINE __u8 later(__u8 a, __u8 b)
     return a - (difference & difference >> 63);
 }
 
-struct span_hash {
-    const __u64 *words;
-    __u64 hash;
-};
-
-static long hash_words(__u32 index, struct span_hash *state)
-{
-    const __u64 *words = &state->words[index % (PYTHON_TEXT_BYTES / 32) * 4];
-#pragma unroll
-    for (int i = 0; i < 4; i++)
-        state->hash = hash_add(state->hash, words[i]);
-    return 0;
-}
-
 /* A span that cannot be read becomes empty. */
 GLOBAL int hash_span(struct python_scratch *p, struct python_span *span, __u64 limit)
 {
@@ -95,9 +81,14 @@ GLOBAL int hash_span(struct python_scratch *p, struct python_span *span, __u64 l
         bytes = span->bytes = 0;
     __builtin_memset(p->data + bytes, 0, 32);
 
-    struct span_hash state = {(void *)p->data, hash_add(hash_seed, span->bytes * 8 + span->width)};
-    bpf_loop((bytes + 31) / 32, hash_words, &state, 0);
-    span->hash = state.hash;
+    const __u64 *words = (void *)p->data;
+    __u64 hash = hash_add(hash_seed, span->bytes * 8 + span->width);
+    for (__u64 i = 0; i < PYTHON_TEXT_BYTES / 8 && i * 8 < bytes; i += 4) {
+#pragma unroll
+        for (int j = 0; j < 4; j++)
+            hash = hash_add(hash, words[i + j]);
+    }
+    span->hash = hash;
     return 0;
 }
 

@@ -13,6 +13,18 @@ union runtime_scratch {
 MAP(runtime_scratches, PERCPU_ARRAY, __u32, union runtime_scratch, SCRATCH_TASK + 1, 0);
 MAP(runtime_layouts, HASH, __u32, struct runtime_layout, MAX_RUNTIME_FILES, 0);
 
+INLINE void *runtime_scratch(struct scratch *s)
+{
+    __u32 which = s->which;
+    return bpf_map_lookup_elem(&runtime_scratches, &which);
+}
+
+INLINE void forget_runtimes_of(struct task_struct *task)
+{
+    forget_task(&process_notes, task);
+    forget_task(&python_threads, task);
+}
+
 /* NULL unless the runtime is among the sightings. */
 INLINE struct runtime_layout *layout_of(struct scratch *s, enum runtime runtime)
 {
@@ -32,9 +44,7 @@ INLINE void add_chain_frames(struct scratch *s)
     bool may_have_missed = s->user.ending != ENDING_COMPLETE;
     if (s->runtimes_met || may_have_missed)
         consult_process_note(s, may_have_missed);
-    __u32 which = s->which;
-    union runtime_scratch *own =
-        s->runtimes_met ? bpf_map_lookup_elem(&runtime_scratches, &which) : 0;
+    union runtime_scratch *own = s->runtimes_met ? runtime_scratch(s) : 0;
     if (own)
         python_walk(s, &own->python, layout_of(s, RUNTIME_PYTHON));
 }

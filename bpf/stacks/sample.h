@@ -8,8 +8,8 @@
 /* In execve the saved registers belong to the old image until the new one has been laid out. */
 INLINE bool has_user_stack(struct task_struct *task)
 {
-    return task->mm && !(task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER)) &&
-           task->mm->start_code;
+    return READ(task, mm) && !(READ(task, flags) & (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER)) &&
+           READ(task, mm, start_code);
 }
 
 /* Returns whether there is a stack to walk. */
@@ -18,16 +18,16 @@ INLINE bool begin_user_stack(struct scratch *s, struct task_struct *task)
     if (!has_user_stack(task))
         return false;
     s->task = (__u64)task;
-    s->region.mm = (__u64)task->mm;
-    s->vdso = (__u64)task->mm->context.vdso;
+    s->region.mm = (__u64)READ(task, mm);
+    s->vdso = (__u64)READ(task, mm, context.vdso);
     s->has_generated_code = s->runtimes_met = 0;
-    bpf_probe_read_kernel(&s->saved, sizeof(s->saved), (void *)bpf_task_pt_regs(task));
+    bpf_probe_read_kernel(&s->saved, sizeof(s->saved), task_registers(task));
     return true;
 }
 
 INLINE void take_user_stack(struct scratch *s)
 {
-    struct task_struct *task = bpf_get_current_task_btf();
+    struct task_struct *task = current_task();
     if (!begin_user_stack(s, task))
         return;
     walk_user_stack(s);

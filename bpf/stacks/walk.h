@@ -3,10 +3,10 @@
 
 #include "bpf/runtimes/table.h"
 
-INLINE long end_walk(struct scratch *s, enum ending ending)
+INLINE bool end_walk(struct scratch *s, enum ending ending)
 {
     s->user.ending = ending;
-    return 1;
+    return true;
 }
 
 INLINE void add_frame(struct scratch *s, __u64 frame)
@@ -15,10 +15,9 @@ INLINE void add_frame(struct scratch *s, __u64 frame)
     s->hash = hash_add(s->hash, frame);
 }
 
-static long walk_frame(__u32 index, struct scratch **context)
+/* Returns whether the walk has ended. */
+INLINE bool walk_frame(struct scratch *s)
 {
-    (void)index;
-    struct scratch *s = *context;
     __u64 address = unwind_address(&s->cursor);
     if (!mapping_holds(&s->code, address) && !find_code(s, address))
         return end_walk(s, s->cursor.failure);
@@ -35,12 +34,14 @@ static long walk_frame(__u32 index, struct scratch **context)
     s->has_generated_code |= table == TABLE_JIT;
     int result = table == TABLE_JIT ? step_generated_code(s) : step_native_code(s, table, frame);
     if (result == UNWIND_MOVED)
-        return 0;
+        return false;
     return end_walk(s, result == UNWIND_AT_ROOT ? ENDING_COMPLETE : s->cursor.failure);
 }
 
+LOOP(walk_frames, MAX_USER_FRAMES, walk_frame(s))
+
 /* Leaves the frames and the ending in s->user. */
-GLOBAL int walk_user_stack(struct scratch *s)
+LONG_LOOP_OWNER int walk_user_stack(struct scratch *s)
 {
     if (!s)
         return 0;
@@ -59,6 +60,6 @@ GLOBAL int walk_user_stack(struct scratch *s)
         find_code(s, s->cursor.pc);
         s->code.table = TABLE_UNUSABLE;
     }
-    bpf_loop(max_depth, walk_frame, &s, 0);
+    walk_frames(s, max_depth);
     return 0;
 }

@@ -14,6 +14,12 @@ struct SecretPool {
     size_t taken;
 };
 
+static void lock_on_fault(SecretPool *pool)
+{
+    while (pool->locked_bytes && mlock2(pool->memory, pool->locked_bytes, MLOCK_ONFAULT) < 0)
+        pool->locked_bytes /= 2;
+}
+
 SecretPool *secret_pool_new(size_t slot_bytes, size_t max_bytes)
 {
     SecretPool *pool = g_new0(SecretPool, 1);
@@ -21,8 +27,7 @@ SecretPool *secret_pool_new(size_t slot_bytes, size_t max_bytes)
                          .touched.account = ACCOUNT_COPIES};
     madvise(pool->memory, max_bytes, MADV_DONTDUMP);
     madvise(pool->memory, max_bytes, MADV_WIPEONFORK);
-    while (pool->locked_bytes && mlock2(pool->memory, pool->locked_bytes, MLOCK_ONFAULT) < 0)
-        pool->locked_bytes /= 2;
+    lock_on_fault(pool);
     return pool;
 }
 
@@ -54,7 +59,10 @@ void secret_pool_give(SecretPool *pool, void *slot)
     pool->free_slots = slot;
     if (--pool->taken)
         return;
-    madvise(pool->memory, pool->touched.bytes, MADV_DONTNEED_LOCKED);
+    /* Before Linux 5.18, pages cannot be given back while they are locked. */
+    munlock(pool->memory, pool->locked_bytes);
+    madvise(pool->memory, pool->touched.bytes, MADV_DONTNEED);
+    lock_on_fault(pool);
     pool->free_slots = NULL;
     lease_end(&pool->touched);
 }

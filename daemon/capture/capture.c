@@ -188,9 +188,9 @@ Capture *capture_new(const CaptureOptions *options, GError **error)
 {
     g_autoptr(Capture) capture = g_new0(Capture, 1);
     capture->tables.budget = budget_plan(&options->limits);
-    if (!host_require(options->allow_unsafe_kernel, error) ||
-        !(capture->events = perf_events_new(error)) ||
-        !(capture->tables.sampler = sampler_new(options->cgroup, &capture->tables.budget, error)) ||
+    if (!host_require(error) || !(capture->events = perf_events_new(error)) ||
+        !(capture->tables.sampler = sampler_new(options->cgroup, options->allow_unsafe_kernel,
+                                                &capture->tables.budget, error)) ||
         !budget_enforce(&capture->tables.budget, sampler_map_bytes(capture->tables.sampler), error))
         return NULL;
     drop_start_capabilities();

@@ -48,6 +48,8 @@ uint64_t capture_burst_progress(Capture *capture);
 /* `ledger` may be NULL. Its `taken` is the sampler's own count, not the profile's total. */
 Profile *capture_finish_burst(Capture *capture, Ledger *ledger);
 
+/* One line on what was found in the kernel. */
+char *capture_describe_kernel(Capture *capture);
 CaptureStats *capture_stats(Capture *capture);
 void capture_stats_free(CaptureStats *stats);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CaptureStats, capture_stats_free)

@@ -1,8 +1,8 @@
 #include "capture/capture_private.h"
+#include "targets/cgroups.h"
 
 GPtrArray *capture_notes(Capture *capture)
 {
-    g_autofree char *cgroups = cgroup_mount_point();
     const struct {
         bool applies;
         const char *text;
@@ -10,8 +10,10 @@ GPtrArray *capture_notes(Capture *capture)
         {!sampler_kernel_text(capture->tables.sampler),
          "the kernel hides its symbols, so its time is one frame, [kernel]. Naming it takes "
          "CAP_SYSLOG, and kernel.kptr_restrict at 0 or 1."},
-        {!cgroups, "cgroup v2 is not mounted, so services are named after their executables. Boot "
-                   "with systemd.unified_cgroup_hierarchy=1 for the names of units."},
+        {!sampler_has_cgroups(capture->tables.sampler), NO_CGROUPS},
+        {sampler_lacked_task_room(capture->tables.sampler),
+         "this kernel's tables of threads have been full, so some waits are counted as overflow, "
+         "and a capture of chosen processes may miss their children. Raise \"memory\"."},
         {sampler_in_pid_namespace(capture->tables.sampler),
          "smolder runs in a PID namespace, so the files of processes outside it cannot be opened. "
          "Use the host's PID namespace to profile them."},
@@ -29,6 +31,11 @@ GPtrArray *capture_notes(Capture *capture)
                                 RUNTIMES[id]->title));
     files_add_refusals(capture->tables.files, list);
     return list;
+}
+
+char *capture_describe_kernel(Capture *capture)
+{
+    return sampler_describe_kernel(capture->tables.sampler);
 }
 
 /* The caller gets a reference to its troubles. */

@@ -9,6 +9,7 @@
 #include "capture/sampler/host.h"
 #include "cli/command.h"
 #include "config/config.h"
+#include "targets/cgroups.h"
 
 typedef struct {
     json_t *results;
@@ -40,24 +41,39 @@ static void check_config(Report *report, const Config *config, GError **error)
              files->len ? files->str : "no file; the defaults apply");
 }
 
-static void check_host(Report *report, const Config *config)
+/* Loads the sampler without starting a timer: the verifier has the last word on a kernel. */
+static Capture *try_sampler(const Config *config, GError **error)
 {
-    Host host = host_inspect();
-    GError *error = NULL;
-    host_check_kernel(&host, config && config->capture.allow_unsafe_kernel, &error);
-    conclude(report, "kernel", &error, host.kernel.release);
-    host_check_btf(&host, &error);
-    conclude(report, "btf", &error, "present");
-    host_check_lockdown(&host, &error);
-    conclude(report, "lockdown", &error, "BPF may read kernel memory");
-    host_check_capabilities(&host, &error);
-    conclude(report, "capabilities", &error, "sufficient");
+    g_autoptr(Targets) targets = targets_new(&config->targets);
+    CaptureOptions options = config->capture;
+    options.frequency = 0;
+    options.targets = targets;
+    options.spill_dir = g_get_tmp_dir();
+    return capture_new(&options, error);
+}
 
-    g_autofree char *mount = cgroup_mount_point();
-    add_result(report, "cgroups", mount ? "ok" : "warning",
-               mount
-                   ?: "there is no cgroup v2 mount, so services are named by executable. Boot "
-                      "with systemd.unified_cgroup_hierarchy=1.");
+/* `refusal` is the sampler's, and is taken if it is about the kernel. */
+static void check_host(Report *report, const Host *host, Capture *capture, GError **refusal)
+{
+    GError *error =
+        g_error_matches(*refusal, SMOLDER_ERROR, ERROR_KERNEL) ? g_steal_pointer(refusal) : NULL;
+    g_autofree char *findings = capture ? capture_describe_kernel(capture) : NULL;
+    g_autofree char *detail = g_strjoin(": ", host->kernel.release, findings, NULL);
+    conclude(report, "kernel", &error, detail);
+    host_check_btf(host, &error);
+    conclude(report, "btf", &error, "present");
+    host_check_lockdown(host, &error);
+    conclude(report, "lockdown", &error, "BPF may read kernel memory");
+    host_check_capabilities(host, &error);
+    conclude(report, "capabilities", &error, "sufficient");
+}
+
+static void check_cgroups(Report *report, const Config *config)
+{
+    Hierarchy hierarchy = naming_hierarchy(config ? config->capture.cgroup : NULL);
+    bool is_mounted = *hierarchy.mount;
+    add_result(report, "cgroups", is_mounted ? "ok" : "warning",
+               is_mounted ? hierarchy.mount : NO_CGROUPS);
 }
 
 /* A folder that is missing will be made, so the nearest one that exists decides. */
@@ -77,18 +93,10 @@ static void check_folder(Report *report, const char *name, const char *folder, c
     conclude(report, name, &error, folder);
 }
 
-/* Loads the sampler without starting a timer: the verifier has the last word on a kernel. */
-static void check_sampler(Report *report, const Config *config)
+static void check_sampler(Report *report, Capture *capture, GError **refusal)
 {
-    g_autoptr(Targets) targets = targets_new(&config->targets);
-    CaptureOptions options = config->capture;
-    options.frequency = 0;
-    options.targets = targets;
-    options.spill_dir = g_get_tmp_dir();
-
-    GError *error = NULL;
-    g_autoptr(Capture) capture = capture_new(&options, &error);
-    conclude(report, "sampler", &error, "loads");
+    if (capture || *refusal)
+        conclude(report, "sampler", refusal, "loads");
     g_autoptr(CaptureStats) stats = capture ? capture_stats(capture) : NULL;
     for (unsigned i = 0; stats && i < stats->notes->len; i++)
         add_result(report, "sampler", "warning", stats->notes->pdata[i]);
@@ -105,11 +113,16 @@ static void check_server(Report *report, const Config *config)
 
 static void check_beyond_config(Report *report, const Config *config)
 {
-    check_host(report, config);
+    Host host = host_inspect();
+    GError *refusal = NULL;
+    g_autoptr(Capture) capture =
+        config && host_require(NULL) ? try_sampler(config, &refusal) : NULL;
+    check_host(report, &host, capture, &refusal);
+    check_cgroups(report, config);
+    check_sampler(report, capture, &refusal);
+    g_clear_pointer(&capture, capture_free);
     if (!config)
         return;
-    if (host_require(config->capture.allow_unsafe_kernel, NULL))
-        check_sampler(report, config);
     check_folder(report, "state folder", config->history.state_dir, "state-dir");
     g_autofree char *socket_folder = g_path_get_dirname(config->control.socket_path);
     check_folder(report, "socket folder", socket_folder, "socket");

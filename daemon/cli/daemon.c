@@ -71,8 +71,7 @@ static void announce(Daemon *daemon, const char *event, const Config *config)
 static bool start(Daemon *daemon, GError **error)
 {
     Config *config = daemon->config = config_load(daemon->source, error);
-    if (!config || !push_options_check(&config->push, error) ||
-        !host_require(config->capture.allow_unsafe_kernel, error) ||
+    if (!config || !push_options_check(&config->push, error) || !host_require(error) ||
         !(daemon->history = history_open(&config->history, error)))
         return false;
 

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "control/routes.h"
+#include "targets/cgroups.h"
 
 #define DELETED_SUFFIX " (deleted)"
 
@@ -87,10 +88,10 @@ static void write_targets(FILE *out, Targets *targets, const char *mount, const 
 static bool answer_targets(Request *request, void *context, GError **error)
 {
     const Backend *backend = context;
-    g_autofree char *mount = cgroup_mount_point();
-    if (!mount)
-        return fail_as(error, ERROR_NOT_FOUND,
-                       "this host has no cgroup v2 mount, so services are named by executable.");
+    Hierarchy hierarchy = naming_hierarchy(backend->options->cgroup);
+    const char *mount = hierarchy.mount;
+    if (!*mount)
+        return fail_as(error, ERROR_NOT_FOUND, NO_CGROUPS);
     g_autofree char *folder = realpath(backend->options->cgroup ?: mount, NULL);
     if (!folder || !g_str_has_prefix(folder, mount))
         return fail_as(error, ERROR_NOT_FOUND, "the cgroup %s is not under %s.",

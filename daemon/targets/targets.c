@@ -1,7 +1,5 @@
 #include "targets/targets.h"
 
-#include <mntent.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -321,18 +319,4 @@ void targets_unref(Targets *targets)
 {
     if (targets)
         g_atomic_rc_box_release_full(targets, targets_clear);
-}
-
-char *cgroup_mount_point(void)
-{
-    FILE *mounts = setmntent("/proc/self/mounts", "re");
-    if (!mounts)
-        return NULL;
-
-    char *point = NULL, line[4096];
-    for (struct mntent entry; !point && getmntent_r(mounts, &entry, line, sizeof(line));)
-        if (g_str_equal(entry.mnt_type, "cgroup2"))
-            point = g_strdup(entry.mnt_dir);
-    endmntent(mounts);
-    return point;
 }

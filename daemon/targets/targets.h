@@ -36,9 +36,9 @@ Targets *targets_ref(Targets *targets);
 void targets_unref(Targets *targets);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Targets, targets_unref)
 
-/* `cgroup` is a path from the root of the v2 hierarchy. `executable` is a path inside the process's
- * root, or NULL for kernel work, which is the service `kernel`. What was learned of a cgroup is
- * kept for a while after it is gone. */
+/* `cgroup` is a path from the root of the naming_hierarchy(). `executable` is a path inside the
+ * process's root, or NULL for kernel work, which is the service `kernel`. What was learned of a
+ * cgroup is kept for a while after it is gone. */
 Target *targets_resolve(Targets *targets, const char *cgroup, const char *executable);
 /* For its labels: those that the rules give to the service `other`, which stands for many. */
 Target *targets_other(Targets *targets);
@@ -48,6 +48,3 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Target, target_free)
 /* Whether `excluded` or `bars` can differ between processes, and whether by executable. */
 bool targets_are_selective(const Targets *targets);
 bool targets_select_by_executable(const Targets *targets);
-
-/* Where the v2 hierarchy is mounted, or NULL on a host with cgroup v1 alone. */
-char *cgroup_mount_point(void);

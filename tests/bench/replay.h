@@ -52,7 +52,7 @@ static bool start_stages(Replay *replay, unsigned cpus, GError **error)
                               .symbolizer.recurring = true};
     Tables *tables = &replay->tables;
     tables->budget = budget_plan(&options.limits);
-    if (!(tables->sampler = sampler_new(NULL, &tables->budget, error)) ||
+    if (!(tables->sampler = sampler_new(NULL, false, &tables->budget, error)) ||
         !budget_enforce(&tables->budget, sampler_map_bytes(tables->sampler), error))
         return false;
     setup_tables(tables, &replay->sources, &options);

@@ -20,7 +20,10 @@ Room = namedtuple("Room", "calls stack_bytes deepest_frames")
 
 
 def read_functions(path):
-    listing = run("llvm-objdump", "-dr", "--no-show-raw-insn", path).stdout
+    listing = run("llvm-objdump", "-dr", path).stdout
+    # Only the second byte tells the call of a function from that of a helper.
+    listing = re.sub(r"(\d:\t)85 10(?: \w\w){6}\tcall", r"\1subcall", listing)
+    listing = re.sub(r"(\d:\t)(?:\w\w[ \t])+", r"\1", listing)
     functions = []
     for line in listing.splitlines():
         if match := re.match(r"Disassembly of section (.*):", line):
@@ -50,9 +53,8 @@ def callees(function, by_start):
             yield by_start[number if relocation[1] == "64" else (number + 1) * INSTRUCTION_BYTES]
         elif relocation and relocation[1] == "32":
             yield relocation[2]
-        elif re.match(r"\d+:\s+call", line):
-            # Only a helper's number stands without a relocation.
-            assert 0 < int(line.split()[-1], 0) < 256, (function.name, line)
+        elif call := re.match(r"(\d+):\s+subcall (\S+)", line):
+            yield by_start[(int(call[1]) + int(call[2], 0) + 1) * INSTRUCTION_BYTES]
 
 
 def measure(path):
@@ -88,14 +90,14 @@ def assert_room(path, verified):
 def with_broken_runtime(program, bpf_object, runtime, copy):
     """Copies smolder. In the copy, the runtime's functions call a helper that no kernel has."""
     sources = "".join(path.read_text() for path in ROOT.glob(f"bpf/runtimes/{runtime}*.h"))
-    names = re.findall(r"^(?:GLOBAL int|static long) (\w+)", sources, re.MULTILINE)
+    names = re.findall(r"^(?:(?:GLOBAL|LONG_LOOP_OWNER) int |LOOP_WITH\()(\w+)", sources, re.MULTILINE)
     sections = run("llvm-readelf", "--sections", bpf_object).stdout
     text_at = int(re.search(r"\.text +PROGBITS +\w+ (\w+)", sections)[1], 16)
     image = bytearray(program.read_bytes())
     text_at += image.index(bpf_object.read_bytes())
     for function in read_functions(bpf_object):
-        calls = re.findall(r"^(\d+):\s+call \w+$(?!\n.*R_BPF)", "\n".join(function.lines), re.M)
-        for index in calls if function.name in names else ():
+        calls = re.findall(r"^(\d+):\s+call \w+$", "\n".join(function.lines), re.M)
+        for index in calls if function.name.removesuffix("_turn") in names else ():
             struct.pack_into("<i", image, text_at + int(index) * INSTRUCTION_BYTES + 4, 9999)
     copy.write_bytes(image)
     copy.chmod(0o755)

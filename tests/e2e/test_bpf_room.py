@@ -1,6 +1,7 @@
 """The sampler leaves room under the verifier's limits, and does without a runtime that it must.
 tests/vm/test_kernels.py does the same on Linux 6.1 and on arm64."""
 import json
+import os
 import re
 from pathlib import Path
 
@@ -12,8 +13,9 @@ from harness import ROOT, SMOLDER, WORKLOADS, Stacks, run
 OBJECT = ROOT / "build/gen/sampler.bpf.o"
 
 
-def test_each_program_is_within_its_budget(start_daemon, capsys):
-    pid = start_daemon("--off-cpu").process.pid
+@pytest.mark.parametrize("without, name", [("", "sampler"), ("all", "sampler_old")])
+def test_each_program_is_within_its_budget(start_daemon, capsys, without, name):
+    pid = start_daemon("--off-cpu", env={**os.environ, "SMOLDER_WITHOUT": without}).process.pid
     verified = {}
     for link in Path(f"/proc/{pid}/fdinfo").iterdir():
         facts = dict(re.findall(r"(\w+):\s+(\w+)", link.read_text() if link.exists() else ""))
@@ -22,7 +24,7 @@ def test_each_program_is_within_its_budget(start_daemon, capsys):
             verified[json.loads(program)["name"]] = int(facts["verified_insns"])
     assert {"cpu_tick", "off_cpu_switch", "off_cpu_copy"} <= set(verified)
     with capsys.disabled():
-        assert_room(OBJECT, verified)
+        assert_room(OBJECT.with_name(f"{name}.bpf.o"), verified)
 
 
 def record_without(runtime, folder, *arguments):

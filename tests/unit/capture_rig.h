@@ -128,6 +128,12 @@ bool kinds_count_open(Sampler *fake, CatchUp catch_up)
     return count_open_event(fake, catch_up);
 }
 
+void sampler_name_kernel(Sampler *fake G_GNUC_UNUSED, const struct kernel_code *codes G_GNUC_UNUSED,
+                         size_t count, KernelName *names)
+{
+    memset(names, 0, count * sizeof(*names));
+}
+
 void sampler_wait(Sampler *fake G_GNUC_UNUSED)
 {
 }

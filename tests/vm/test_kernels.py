@@ -3,6 +3,7 @@
 Emulation is slow and its pace uneven. So one daemon serves all the tests of a guest, and they wait
 for samples instead of expecting them within some time.
 """
+import base64
 import re
 
 import pytest
@@ -10,9 +11,23 @@ import pytest
 from bpf_room import assert_room, with_broken_runtime
 from guest import AMD64, ARM64, TIMEOUT, Guest
 from guest_daemon import GuestDaemon
-from harness import wait_for
+from harness import Stacks, wait_for
 
-GUESTS = {"6.1-amd64": (AMD64, "6.1"), "6.12-amd64": (AMD64, "6.12"), "6.1-arm64": (ARM64, "6.1")}
+OF_5_10 = ("loops,exchange,task-storage,task-registers,snprintf,symbol-lookup,switch-state,"
+           "task-copy,batch-of-maps,exit-mmap")
+OF_5_17 = "switch-state,task-copy,batch-of-maps,exit-mmap"
+# The machine, its kernel, and the features that smolder is told to do without.
+GUESTS = {
+    "5.10-amd64": (AMD64, "5.10", ""),
+    "6.1-amd64": (AMD64, "6.1", ""),
+    "6.12-amd64": (AMD64, "6.12", ""),
+    "6.1-arm64": (ARM64, "6.1", ""),
+    "5.10-arm64": (ARM64, "5.10", ""),
+    "like-5.15": (AMD64, "6.1", f"loops,symbol-lookup,{OF_5_17}"),
+    "like-5.15-on-arm": (ARM64, "6.1", f"loops,exchange,symbol-lookup,{OF_5_17}"),
+    "like-rhel-8": (AMD64, "6.1", f"loops,task-registers,symbol-lookup,{OF_5_17}"),
+    "like-early-rhel-9": (AMD64, "6.12", OF_5_17),
+}
 
 MAIN = r"[^;]+;_start;__libc_start_main;[^;]+;main"
 KERNEL = r"(;[^;]+_\[k\])*"
@@ -34,19 +49,22 @@ SHAPES = {
 
 @pytest.fixture(scope="module", params=GUESTS)
 def guest(request, tmp_path_factory):
-    machine, version = GUESTS[request.param]
+    machine, version, without = GUESTS[request.param]
+    missing = OF_5_10 if version == "5.10" else without
     folder = tmp_path_factory.mktemp("guest")
-    bpf_object = machine.smolder.parent / "gen/sampler.bpf.o"
+    bpf_object = machine.smolder.parent / f"gen/sampler{'_old' * ('loops' in missing)}.bpf.o"
     broken = with_broken_runtime(machine.smolder, bpf_object, "python", folder / "no_python")
-    with Guest(machine, version, folder, [machine.smolder, broken]) as booted:
-        booted.bpf_object = bpf_object
+    overlay = machine.system.glob(f"**/modules/{version}.*/**/overlay.ko*")
+    with Guest(machine, version, folder, [machine.smolder, broken, *overlay]) as booted:
+        booted.bpf_object, booted.without, booted.missing = bpf_object, without, missing
+        booted.is_arm64, booted.version = machine is ARM64, version
         booted.run("mount -t cgroup2 none /sys/fs/cgroup")
         yield booted
 
 
 @pytest.fixture(scope="module")
 def daemon(guest):
-    with GuestDaemon(guest) as started:
+    with GuestDaemon(guest, without=guest.without) as started:
         yield started
 
 
@@ -57,6 +75,16 @@ def shapes(guest, daemon):
         daemon.capture_until(*(f"^{whole}{KERNEL}$" for _, _, whole in SHAPES.values()), count=1)
         return daemon.capture_until(*(f"{leaf}{KERNEL}$" for _, leaf, _ in SHAPES.values()),
                                     count=30)
+
+
+def smolder(guest, arguments, program="smolder"):
+    return guest.run(f"SMOLDER_WITHOUT={guest.without} {program} {arguments}")
+
+
+def test_the_kernel_is_known_by_its_features_and_its_code(guest):
+    [line] = re.findall(r"^ok +kernel .*", smolder(guest, "check"), re.MULTILINE)
+    assert line.partition("; does without ")[2] == guest.missing
+    assert ("no cause of" if guest.version == "5.10" else "has the fix for") in line
 
 
 def test_an_idle_host_has_next_to_no_samples(daemon):
@@ -90,8 +118,53 @@ def test_a_wait_is_counted_off_cpu(guest, daemon):
     assert 0.45e9 < naps.matching(f"^{MAIN};.*nap;").total() < 3.5e9, naps
 
 
+def test_a_thread_that_was_asleep_before_the_capture_is_whole(guest, daemon):
+    start = "waits long 600 >/dev/null 2>&1 & echo $! >/tmp/sleeper; sleep 2"
+    with guest.changed(start, "kill $(cat /tmp/sleeper)"):
+        stacks = daemon.dump("-d 1s -p $(cat /tmp/sleeper) --off-cpu")
+    assert stacks.share(rf"^{MAIN};.*nap;.*;hrtimer_nanosleep_\[k\]") == 1, stacks
+
+
+def test_short_processes_are_whole_named_and_their_own_service(guest, daemon):
+    """Each is a file that was never seen, and is gone by the time that it is named."""
+    guest.run("for i in $(seq 40); do cp /test/chain /tmp/brief; /tmp/brief 0.05; rm /tmp/brief; "
+              "done")
+    stacks = daemon.dump("--service brief").matching(";c$")
+    assert stacks.total() > 100 and stacks.share(f"^{MAIN};a;b;c$") == 1, stacks
+
+
+def test_an_exiting_process_keeps_its_name(guest, daemon):
+    if guest.is_arm64 and guest.version == "5.10":
+        pytest.skip("this kernel has no hook for it")
+    with guest.running("sh -c 'while :; do chain 0; done'"):
+        stacks = daemon.capture_until(r";do_exit_\[k\];(?!exit_mm|mmput)", count=10)
+    exits = stacks.matching(r";do_exit_\[k\]")
+    assert exits.share("^chain;") > 0.9, exits
+
+
+def test_the_ledger_is_exact(guest):
+    said = smolder(guest, "record -F 499 --by none -o /tmp/l.folded -- sh -c 'chain 1 & "
+                          "callback 1 & python3 -S -c \"sum(range(10**6))\"; wait'")
+    taken, *parts = map(int, re.search(r"(\d+) samples: (\d+) complete, (\d+) truncated, (\d+) "
+                                       r"incomplete, (\d+) overflow", said).groups())
+    assert Stacks.parse(guest.run("cat /tmp/l.folded")).total() == taken == sum(parts) > 500
+    assert parts[0] > 0.95 * taken, said
+
+
+def test_a_file_on_overlayfs_has_the_path_that_its_process_sees(guest):
+    guest.run("""
+        insmod /test/overlay.ko*; mkdir -p /tmp/lower/bin /tmp/other /opt/app
+        cp /test/chain /tmp/lower/bin
+        mount -t overlay -o lowerdir=/tmp/lower:/tmp/other none /opt/app""")
+    smolder(guest, "record -F 99 -o /tmp/overlay.pb.gz -- /opt/app/bin/chain 0.5")
+    profile = base64.b64decode(guest.run("zcat /tmp/overlay.pb.gz | base64"))
+    assert set(re.findall(rb"[a-z/]*/chain", profile)) == {b"/opt/app/bin/chain"}
+
+
 def test_each_program_is_within_its_budget(guest, daemon, capsys):
     """The programs for waits are loaded after a capture of them. They have no names here."""
+    if guest.version == "5.10":
+        pytest.skip("this kernel does not tell; the mixtures measure the same object")
     daemon.dump("-d 1s -F 19 --off-cpu")
     counts = guest.run(f"grep -hs verified_insns /proc/{daemon.pid}/fdinfo/* || true").split()[1::2]
     assert len(counts) >= 13
@@ -101,7 +174,7 @@ def test_each_program_is_within_its_budget(guest, daemon, capsys):
 
 
 def test_a_refused_runtime_leaves_the_rest_working(guest):
-    said = guest.run("no_python record -F 99 --format folded -- generated_code 2")
+    said = smolder(guest, "record -F 99 --format folded -- generated_code 2", program="no_python")
     assert re.findall("refused to load the walker for (.*?),", said) == ["Python"]
     assert re.search(r";main;\[anon\];\[anon\];spin", said), said
 
@@ -125,7 +198,7 @@ def test_interrupts_of_an_idle_cpu_are_the_kernels(guest, daemon):
 
 def test_bpf_programs_that_come_and_go_are_named(guest, daemon):
     """Each lives for 50 ms, and most get the address of one before."""
-    guest.run("bpf_burner 30")
+    guest.run("ulimit -l unlimited; bpf_burner 30")
     stacks = daemon.dump("--service bpf_burner")
     assert len(set(re.findall(r";bpf_prog_\w+_burn_(\d+)_", "".join(stacks)))) >= 10, stacks
 

@@ -83,6 +83,13 @@ static void take_stack(Router *router, const struct stack_message *message)
         keep_sources(router, raw, frames, message->depth);
 }
 
+static void take_kernel_code(Router *router, const struct kernel_code_message *message)
+{
+    KernelName name;
+    sampler_name_kernel(router->tables->sampler, &message->code, 1, &name);
+    dictionary_put(router->tables->dictionary, message->head.id, name.text, message->head.epoch);
+}
+
 void router_take_message(const struct message *message, size_t size, void *context)
 {
     Router *router = context;
@@ -105,6 +112,9 @@ void router_take_message(const struct message *message, size_t size, void *conte
     case MESSAGE_KERNEL_NAME:
         dictionary_put(router->tables->dictionary, message->id,
                        ((const struct kernel_name_message *)body)->text, message->epoch);
+        break;
+    case MESSAGE_KERNEL_CODE:
+        take_kernel_code(router, body);
         break;
     case MESSAGE_VERDICT_WANTED:
         services_judge(router->tables->services, body);

@@ -1,4 +1,7 @@
 /* Time off the CPU. bpf/kinds/off_cpu.h says how it is counted. */
+#include <bpf/bpf.h>
+#include <sys/uio.h>
+
 #include "bpf/kinds/off_cpu_shared.h"
 #include "capture/kinds/kinds.h"
 #include "capture/sampler/sampler_private.h"
@@ -20,16 +23,40 @@ static bool follow(Sampler *sampler, const bool streams[STREAM_COUNT], GError **
     if (!sampler_attach(bpf->progs.off_cpu_resume, &bpf->links.off_cpu_resume, resumes, error))
         return false;
     bpf->bss->sees_resumes = resumes;
-    return sampler_attach(bpf->progs.off_cpu_switch, &bpf->links.off_cpu_switch,
+    return sampler_attach(bpf->progs.off_cpu_free, &bpf->links.off_cpu_free,
+                          bpf_program__autoload(bpf->progs.off_cpu_free), error) &&
+           sampler_attach(bpf->progs.off_cpu_switch, &bpf->links.off_cpu_switch,
                           streams[STREAM_CONTINUOUS] || streams[STREAM_BURST], error);
+}
+
+typedef struct {
+    struct sampler_bpf *bpf;
+    CatchUp catch_up;
+} Lender;
+
+/* The daemon's side of bpf/kernel/task_memory.h. A block that cannot be read gets no address. */
+static void lend_stack(void *context)
+{
+    const Lender *lender = context;
+    struct loan *loan = &lender->bpf->bss->loan;
+    for (uint32_t i = 0; !loan->is_lent && i < MIN(loan->count, MAX_COPY_BLOCKS); i++) {
+        struct block_message block = {.address = loan->from + (uint64_t)i * STACK_BLOCK_BYTES};
+        struct iovec here = {block.words, STACK_BLOCK_BYTES},
+                     there = {GSIZE_TO_POINTER(block.address), STACK_BLOCK_BYTES};
+        if (process_vm_readv((pid_t)loan->tid, &here, 1, &there, 1, 0) != STACK_BLOCK_BYTES)
+            block.address = 0;
+        bpf_map_update_elem(bpf_map__fd(lender->bpf->maps.off_cpu_loans), &i, &block, BPF_ANY);
+    }
+    loan->is_lent = true;
+    lender->catch_up.call(lender->catch_up.context);
 }
 
 static void adopt_sleepers(Sampler *sampler, CatchUp catch_up)
 {
     struct sampler_bpf *bpf = sampler->kinds[KIND_OFF_CPU];
     sampler_visit_tasks(sampler, bpf->progs.off_cpu_adopt, SLEEPERS_AT_ONCE, NULL, NULL);
-    sampler_visit_tasks(sampler, bpf->progs.off_cpu_copy, SLEEPERS_AT_ONCE, catch_up.call,
-                        catch_up.context);
+    sampler_visit_tasks(sampler, bpf->progs.off_cpu_copy, SLEEPERS_AT_ONCE, lend_stack,
+                        &(Lender){bpf, catch_up});
 }
 
 static bool count_open_waits(Sampler *sampler, CatchUp catch_up)

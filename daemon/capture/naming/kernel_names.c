@@ -34,13 +34,13 @@ const char *kernel_function(const char *answer)
     return g_str_has_prefix(answer, PADDING) ? answer + strlen(PADDING) : answer;
 }
 
-static void learn(KernelNames *names, const uint64_t *addresses, size_t count)
+static void learn(KernelNames *names, const struct kernel_code *codes, size_t count)
 {
-    char answers[KERNEL_NAME_BATCH][KERNEL_NAME_BYTES];
-    sampler_name_kernel(names->sampler, addresses, count, answers);
+    KernelName answers[KERNEL_NAME_BATCH];
+    sampler_name_kernel(names->sampler, codes, count, answers);
     for (size_t i = 0; i < count; i++) {
-        const char *function = kernel_function(answers[i]);
-        g_hash_table_insert(names->by_address, GSIZE_TO_POINTER(addresses[i]),
+        const char *function = kernel_function(answers[i].text);
+        g_hash_table_insert(names->by_address, GSIZE_TO_POINTER(codes[i].address),
                             function ? g_string_chunk_insert_const(names->texts, function) : NULL);
     }
 }
@@ -53,10 +53,10 @@ void kernel_names_find(KernelNames *names, const uint64_t *addresses, size_t cou
         g_string_chunk_clear(names->texts);
     }
 
-    uint64_t batch[KERNEL_NAME_BATCH];
+    struct kernel_code batch[KERNEL_NAME_BATCH];
     for (size_t i = 0, unknown = 0; i < count; i++) {
         if (!g_hash_table_contains(names->by_address, GSIZE_TO_POINTER(addresses[i])))
-            batch[unknown++] = addresses[i];
+            batch[unknown++] = (struct kernel_code){.address = addresses[i]};
         if (unknown == KERNEL_NAME_BATCH || (unknown && i + 1 == count)) {
             learn(names, batch, unknown);
             unknown = 0;

@@ -83,6 +83,7 @@ Budget budget_plan(const Limits *limits)
         .sent_ids = power_of_two_below(kernel / (4 * KIB)),
         .known_files = MAX(kernel / (16 * KIB), 2 * open_files),
         .verdicts = kernel / (32 * KIB),
+        .threads = kernel / (4 * KIB),
         .counter = limits->counter_bytes ?: memory / 128,
         .spill = MAX_SPILL_BYTES,
         .open_files = open_files,

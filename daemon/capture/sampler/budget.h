@@ -21,6 +21,7 @@ typedef struct {
     /* In the kernel. */
     size_t ring;
     unsigned depth, counts, sent_ids, known_files, verdicts;
+    unsigned threads; /* where the kernel has no task storage */
     /* There are two counters and two stores: one fills while one is being named. */
     size_t counter, spill;
     unsigned open_files, jit_processes;

@@ -81,24 +81,35 @@ static int upstream_version(const Host *host)
     return told / 1000 == version / 1000 ? told : version;
 }
 
-bool host_check_kernel(const Host *host, bool allow_unsafe_kernel, GError **error)
+static bool is_deadlocking_version(int version)
+{
+    return (version >= VERSION(5, 19, 0) && version <= VERSION(6, 1, 35)) ||
+           (version >= VERSION(6, 2, 0) && version < VERSION(6, 3, 10));
+}
+
+/* The version decides only where the code does not. An older one with folios has backports of the
+ * memory management in which the cause came. */
+bool host_check_usercopy(const Host *host, UsercopyCode code, bool has_folios, GError **error)
 {
     int version = upstream_version(host);
-    if (allow_unsafe_kernel)
+    if (code == USERCOPY_FIXED || code == USERCOPY_UNCHECKED)
         return true;
-    /* An older kernel may have the features as backports, which loading will show. */
-    if (version < VERSION(6, 1, 0))
-        return fail(error,
-                    "Linux %s is too old: the sampler needs 6.1 or later. Upgrade the kernel, or "
-                    "try a kernel with backports with --allow-unsafe-kernel.",
-                    host->kernel.release);
-    if (version <= VERSION(6, 1, 35) ||
-        (version >= VERSION(6, 2, 0) && version < VERSION(6, 3, 10)))
-        return fail(error,
-                    "Linux %d.%d.%d can deadlock when BPF reads user memory in an interrupt. "
-                    "Upgrade to 6.1.36, 6.3.10 or later, or pass --allow-unsafe-kernel if yours "
-                    "has the fix.",
-                    version / 1000000, version / 1000 % 1000, version % 1000);
+    if (code == USERCOPY_DEADLOCKS)
+        return fail_as(
+            error, ERROR_KERNEL,
+            "Linux %s can deadlock when BPF reads user memory in an interrupt. Upgrade to "
+            "6.1.36, 6.3.10, or a vendor's kernel with their fix.",
+            host->kernel.release);
+    if (is_deadlocking_version(version) ||
+        (code == USERCOPY_UNSEEN && has_folios && version < VERSION(5, 19, 0)))
+        return fail_as(
+            error, ERROR_KERNEL,
+            "Linux %d.%d.%d may deadlock when BPF reads user memory in an interrupt, and "
+            "smolder cannot see the fix in its code. %s, or pass --allow-unsafe-kernel if "
+            "yours has the fix.",
+            version / 1000000, version / 1000 % 1000, version % 1000,
+            code == USERCOPY_UNSEEN ? "Grant CAP_SYSLOG with kernel.kptr_restrict at 0 or 1"
+                                    : "Upgrade to 6.1.36, 6.3.10 or later");
     return true;
 }
 
@@ -150,9 +161,9 @@ bool host_check_capabilities(const Host *host, GError **error)
     return true;
 }
 
-bool host_require(bool allow_unsafe_kernel, GError **error)
+bool host_require(GError **error)
 {
     Host host = host_inspect();
-    return host_check_kernel(&host, allow_unsafe_kernel, error) && host_check_btf(&host, error) &&
-           host_check_lockdown(&host, error) && host_check_capabilities(&host, error);
+    return host_check_btf(&host, error) && host_check_lockdown(&host, error) &&
+           host_check_capabilities(&host, error);
 }

@@ -6,6 +6,8 @@
 #include <stdint.h>
 #include <sys/utsname.h>
 
+#include "capture/sampler/usercopy.h"
+
 typedef struct {
     struct utsname kernel;
     bool has_btf;
@@ -18,13 +20,14 @@ typedef struct {
 
 Host host_inspect(void);
 
-bool host_check_kernel(const Host *host, bool allow_unsafe_kernel, GError **error);
 bool host_check_btf(const Host *host, GError **error);
 bool host_check_lockdown(const Host *host, GError **error);
 bool host_check_capabilities(const Host *host, GError **error);
 
 /* All of the above for this host, up to the first failure. */
-bool host_require(bool allow_unsafe_kernel, GError **error);
+bool host_require(GError **error);
+/* With what the sampler has found in the kernel. */
+bool host_check_usercopy(const Host *host, UsercopyCode code, bool has_folios, GError **error);
 
 uint64_t held_capabilities(void);
 /* Whether perf_event_open asks for CAP_SYS_ADMIN, as it does at Debian's default level. */

@@ -1,10 +1,10 @@
 #include <bpf/bpf.h>
 #include <errno.h>
-#include <sys/pidfd.h>
 
 #include "base/error.h"
 #include "base/fd.h"
 #include "capture/sampler/sampler_private.h"
+#include "profile/kinds.h"
 
 #define DRAIN_BATCH 256
 #define MAX_TASK_BATCH 64
@@ -41,15 +41,42 @@ bool sampler_set_stream(Sampler *sampler, enum stream stream, struct stream_sett
                           bpf->bss->streams[STREAM_BURST].mark, error);
 }
 
+/* Reading is what runs an iterator. */
+static int open_iterator(const struct bpf_program *program)
+{
+    struct bpf_link *link = bpf_program__attach_iter(program, NULL);
+    int fd = link ? bpf_iter_create(bpf_link__fd(link)) : -1;
+    bpf_link__destroy(link);
+    return fd;
+}
+
 bool sampler_mark_process(Sampler *sampler, int pid, struct task_note note, GError **error)
 {
-    g_auto(Fd) process = pidfd_open(pid, 0);
-    if (process < 0 && (errno == ESRCH || errno == EINVAL || errno == ENOENT))
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&sampler->lock);
+    struct query *query = &sampler->bpf->bss->query;
+    query->pid = pid;
+    query->note = note;
+    g_auto(Fd) tasks = open_iterator(sampler->bpf->progs.mark_process);
+    char is_marked = false;
+    ssize_t count = read(tasks, &is_marked, 1);
+    if (count == 0 || pid == 0)
         return fail_as(error, ERROR_NOT_FOUND, "there is no process with the PID %d.", pid);
-    if (process < 0 ||
-        bpf_map_update_elem(bpf_map__fd(sampler->bpf->maps.notes), &process, &note, BPF_ANY) < 0)
-        return fail_errno(error, "cannot select process %d", pid);
-    return true;
+    return is_marked ||
+           fail(error, "cannot select process %d: %s", pid, g_strerror(count < 0 ? errno : ENOSPC));
+}
+
+/* Each update of a map of maps waits for the running programs, but a batch does so once. */
+bool sampler_install_maps(const Sampler *sampler, const struct bpf_map *outer, uint32_t first,
+                          uint32_t count, const int *fds)
+{
+    g_autofree uint32_t *indexes = g_new(uint32_t, count);
+    bool in_batch = sampler->features & FEATURE_BATCH_OF_MAPS;
+    for (uint32_t i = 0; i < count; i++) {
+        indexes[i] = first + i;
+        if (!in_batch && bpf_map_update_elem(bpf_map__fd(outer), indexes + i, fds + i, 0) < 0)
+            return false;
+    }
+    return !in_batch || bpf_map_update_batch(bpf_map__fd(outer), indexes, fds, &count, NULL) == 0;
 }
 
 void sampler_set_selection(Sampler *sampler, enum selection selection)
@@ -162,7 +189,7 @@ void sampler_drain(Sampler *sampler, CountHandler handle, void *context,
     *before = now;
 }
 
-/* Reading is what runs an iterator. Returns whether it has more tasks to visit. */
+/* Returns whether the iterator has more tasks to visit. */
 static bool visit_more_tasks(Sampler *sampler, int tasks, size_t batch)
 {
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&sampler->lock);
@@ -174,9 +201,7 @@ static bool visit_more_tasks(Sampler *sampler, int tasks, size_t batch)
 void sampler_visit_tasks(Sampler *sampler, const struct bpf_program *program, size_t batch,
                          void (*catch_up)(void *context), void *context)
 {
-    struct bpf_link *link = bpf_program__attach_iter(program, NULL);
-    g_auto(Fd) tasks = link ? bpf_iter_create(bpf_link__fd(link)) : -1;
-    bpf_link__destroy(link);
+    g_auto(Fd) tasks = open_iterator(program);
     while (visit_more_tasks(sampler, tasks, batch))
         if (catch_up)
             catch_up(context);
@@ -244,28 +269,19 @@ uint32_t sampler_introduce(Sampler *sampler, const void *address)
     return answer ? answer->mapping.file : FILE_NONE;
 }
 
-uint64_t sampler_kernel_text(Sampler *sampler)
+bool sampler_lacked_task_room(Sampler *sampler)
 {
-    return sampler->bpf->bss->kernel_text_start;
+    return sampler->bpf->bss->tasks_without_room;
 }
 
-void sampler_name_kernel(Sampler *sampler, const uint64_t *addresses, size_t count,
-                         char (*names)[KERNEL_NAME_BYTES])
+bool sampler_has_cgroups(Sampler *sampler)
 {
-    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&sampler->lock);
-    struct query *query = &sampler->bpf->bss->query;
-    for (size_t i = 0; i < KERNEL_NAME_BATCH; i++) {
-        query->kernel_addresses[i] = i < count ? addresses[i] : 0;
-        query->kernel_names[i][0] = '\0';
-    }
-    sampler_run(sampler->bpf->progs.name_kernel_addresses);
-    for (size_t i = 0; i < count; i++)
-        g_strlcpy(names[i], query->kernel_names[i], KERNEL_NAME_BYTES);
+    return sampler->has_cgroups;
 }
 
 bool sampler_in_pid_namespace(Sampler *sampler)
 {
-    return sampler->bpf->bss->pid_level > 0;
+    return sampler->bpf->bss->kernel.pid_level > 0;
 }
 
 bool sampler_lacks_runtime(Sampler *sampler, enum runtime runtime)
@@ -290,8 +306,12 @@ size_t sampler_bytes_of_map(const Sampler *sampler, int fd)
 
 void sampler_visit_maps(Sampler *sampler, MapVisitor visit, void *context)
 {
-    for (struct bpf_map *map = NULL; (map = bpf_object__next_map(sampler->bpf->obj, map));)
-        visit(bpf_map__name(map), sampler_bytes_of_map(sampler, bpf_map__fd(map)), context);
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
+        const struct sampler_bpf *bpf = KINDS[kind].flag ? sampler->kinds[kind] : sampler->bpf;
+        for (struct bpf_map *map = NULL; bpf && (map = bpf_object__next_map(bpf->obj, map));)
+            if (bpf_map__autocreate(map) && sampler_kind_of(bpf_map__name(map)) == kind)
+                visit(bpf_map__name(map), sampler_bytes_of_map(sampler, bpf_map__fd(map)), context);
+    }
     for (int i = 0; i < COUNT_MAPS; i++)
         visit("counts", sampler_bytes_of_map(sampler, sampler->count_fds[i]), context);
     visit("row_pool", sampler->slab_bytes, context);

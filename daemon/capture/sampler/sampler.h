@@ -11,7 +11,8 @@ typedef void (*CountHandler)(const struct count_key *key, const struct count *co
 
 /* Loads the program, and checks its view of our own mappings. Nothing is sampled yet. `cgroup` is
  * the one folder to watch, or NULL. */
-Sampler *sampler_new(const char *cgroup, const Budget *budget, GError **error);
+Sampler *sampler_new(const char *cgroup, bool allow_unsafe_kernel, const Budget *budget,
+                     GError **error);
 void sampler_free(Sampler *sampler);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sampler, sampler_free)
 
@@ -58,9 +59,18 @@ uint32_t sampler_introduce(Sampler *sampler, const void *address);
 
 /* Where the kernel's text starts, or 0 if it hides its symbols from us. */
 uint64_t sampler_kernel_text(Sampler *sampler);
+typedef struct {
+    char text[KERNEL_NAME_BYTES]; /* "function", "function [module]" or "" */
+    uint64_t offset, size;        /* in the function, and of it */
+} KernelName;
 /* Up to KERNEL_NAME_BATCH addresses, looked up by the kernel in its own symbol table. */
-void sampler_name_kernel(Sampler *sampler, const uint64_t *addresses, size_t count,
-                         char (*names)[KERNEL_NAME_BYTES]);
+void sampler_name_kernel(Sampler *sampler, const struct kernel_code *codes, size_t count,
+                         KernelName *names);
+/* One line on what was found in the kernel. */
+char *sampler_describe_kernel(const Sampler *sampler);
+/* Whether a table of tasks has been full. Only kernels without task storage have a fixed size. */
+bool sampler_lacked_task_room(Sampler *sampler);
+bool sampler_has_cgroups(Sampler *sampler);
 bool sampler_in_pid_namespace(Sampler *sampler);
 /* Whether the kernel has refused to load that runtime's walker. */
 bool sampler_lacks_runtime(Sampler *sampler, enum runtime runtime);

@@ -1,8 +1,8 @@
 #include <bpf/bpf.h>
-#include <bpf/btf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
@@ -13,7 +13,9 @@
 #include "base/units.h"
 #include "capture/sampler/sampler_private.h"
 #include "profile/kinds.h"
-#include "targets/targets.h"
+#include "targets/cgroups.h"
+
+#include "sampler_old.skel.h"
 
 #define SPARE_COUNT_ENTRIES 512
 /* While it loads programs, libbpf holds the kernel's types twice over. */
@@ -31,35 +33,63 @@ static int log_libbpf(enum libbpf_print_level level, const char *format, va_list
     return 0;
 }
 
-/* KIND_CPU also for those that serve all kinds. */
-static enum kind kind_of(const struct bpf_program *program)
+enum kind sampler_kind_of(const char *name)
 {
-    g_autofree char *name = g_strdelimit(g_strdup(bpf_program__name(program)), "_", '-');
+    g_autofree char *words = g_strdelimit(g_strdup(name), "_", '-');
     for (enum kind kind = 0; kind < KIND_COUNT; kind++)
-        if (KINDS[kind].flag && g_str_has_prefix(name, KINDS[kind].flag))
+        if (KINDS[kind].flag && g_str_has_prefix(words, KINDS[kind].flag))
             return kind;
     return KIND_CPU;
 }
 
-static bool has_tracepoint(const struct bpf_program *program)
+static void choose_programs(struct sampler_bpf *bpf, enum kind kind, uint32_t has)
 {
-    const char *name = strchr(bpf_program__section_name(program), '/') + 1;
-    return libbpf_find_vmlinux_btf_id(name, BPF_TRACE_RAW_TP) > 0;
+    bpf_program__set_autoload(bpf->progs.look_up_symbol, has & FEATURE_SYMBOL_LOOKUP);
+    bpf_program__set_autoload(bpf->progs.on_module_load, has & FEATURE_MODULES);
+    bpf_program__set_autoload(bpf->progs.on_address_space_end, has & FEATURE_EXIT_MMAP);
+    bpf_program__set_autoload(bpf->progs.on_address_space_release, has & FEATURE_EXIT_FUNCTION);
+    bpf_program__set_autoload(bpf->progs.on_task_free, !(has & FEATURE_TASK_STORAGE));
+    bpf_program__set_autoload(bpf->progs.off_cpu_free, !(has & FEATURE_TASK_STORAGE));
+    bpf_program__set_autoload(bpf->progs.off_cpu_resume, has & FEATURE_RESUME);
+    bpf_program__set_flags(bpf->progs.off_cpu_copy, has & FEATURE_TASK_COPY ? BPF_F_SLEEPABLE : 0);
+    bpf_map__set_autocreate(bpf->maps.off_cpu_loans, !(has & FEATURE_TASK_COPY));
+
+    for (struct bpf_program *one = NULL; (one = bpf_object__next_program(bpf->obj, one));)
+        if (sampler_kind_of(bpf_program__name(one)) != kind)
+            bpf_program__set_autoload(one, false);
 }
 
-static void choose_programs(struct sampler_bpf *bpf, enum kind kind)
+/* A kind that has a flag has an entry for every thread. The other tables are for a few. */
+static void replace_task_storage(struct bpf_map *map, const Budget *budget)
 {
-    for (struct bpf_program *one = NULL; (one = bpf_object__next_program(bpf->obj, one));)
-        bpf_program__set_autoload(one, kind_of(one) == kind &&
-                                           (bpf_program__autoload(one) || has_tracepoint(one)));
-    /* A kernel built without modules has no such tracepoint. */
-    if (access("/proc/modules", F_OK) < 0)
-        bpf_program__set_autoload(bpf->progs.on_module_load, false);
+    bool is_for_all = sampler_kind_of(bpf_map__name(map)) != KIND_CPU;
+    bpf_map__set_type(map, BPF_MAP_TYPE_HASH);
+    bpf_map__set_map_flags(map, 0);
+    bpf_map__set_key_size(map, sizeof(uint64_t));
+    bpf_map__set_max_entries(map, is_for_all ? budget->threads : budget->threads / 8);
+}
+
+/* The first object makes the maps that serve all kinds. */
+static void choose_maps(struct sampler_bpf *bpf, enum kind kind, const Sampler *sampler)
+{
+    for (struct bpf_map *map = NULL, *shared = NULL; (map = bpf_object__next_map(bpf->obj, map));) {
+        shared = sampler->bpf ? bpf_object__next_map(sampler->bpf->obj, shared) : NULL;
+        enum kind owner = sampler_kind_of(bpf_map__name(map));
+        if (owner != kind && owner != KIND_CPU)
+            bpf_map__set_autocreate(map, false);
+        else if (owner != kind && (map == bpf->maps.bss || !bpf_map__is_internal(map)))
+            bpf_map__reuse_fd(map, bpf_map__fd(shared));
+        else if (bpf_map__type(map) == BPF_MAP_TYPE_TASK_STORAGE &&
+                 !(sampler->features & FEATURE_TASK_STORAGE))
+            replace_task_storage(map, &sampler->budget);
+    }
 }
 
 static void configure(struct sampler_bpf *bpf, const Sampler *sampler)
 {
     const Budget *budget = &sampler->budget;
+    bpf->rodata->features = sampler->features;
+    bpf->rodata->cgroup_hierarchy = sampler->hierarchy;
     bpf->rodata->hash_seed = (uint64_t)g_random_int() << 32 | g_random_int();
     bpf->rodata->ring_bytes = budget->ring;
     bpf->rodata->keys_before_waking = MAX(8, budget->counts / 2 / sysconf(_SC_NPROCESSORS_ONLN));
@@ -77,28 +107,34 @@ static void configure(struct sampler_bpf *bpf, const Sampler *sampler)
     bpf_map__set_max_entries(bpf->maps.verdicts, budget->verdicts);
 }
 
-static void share_maps(struct sampler_bpf *bpf, const struct sampler_bpf *first)
+/* Both objects have the same programs, maps and variables, so one header serves for both. */
+static struct sampler_bpf *open_object(uint32_t features)
 {
-    memcpy(bpf->rodata, first->rodata, sizeof(*bpf->rodata));
-    for (struct bpf_map *map = NULL, *shared = NULL; (map = bpf_object__next_map(bpf->obj, map));) {
-        shared = bpf_object__next_map(first->obj, shared);
-        if (map == bpf->maps.bss || !bpf_map__is_internal(map))
-            bpf_map__reuse_fd(map, bpf_map__fd(shared));
+    if (features_allow_new_dialect(features))
+        return sampler_bpf__open();
+    struct sampler_bpf *bpf = calloc(1, sizeof(*bpf));
+    if (bpf && sampler_bpf__create_skeleton(bpf) == 0) {
+        bpf->skeleton->data = (void *)sampler_old_bpf__elf_bytes(&bpf->skeleton->data_sz);
+        if (bpf_object__open_skeleton(bpf->skeleton, NULL) == 0)
+            return bpf;
     }
+    sampler_bpf__destroy(bpf);
+    return NULL;
 }
 
 /* Sets errno on failure. */
 static struct sampler_bpf *try_to_load(Sampler *sampler, enum kind kind, uint32_t runtimes)
 {
-    struct sampler_bpf *bpf = sampler_bpf__open();
+    struct sampler_bpf *bpf = open_object(sampler->features);
     if (!bpf)
         return NULL;
     if (sampler->bpf)
-        share_maps(bpf, sampler->bpf);
+        memcpy(bpf->rodata, sampler->bpf->rodata, sizeof(*bpf->rodata));
     else
         configure(bpf, sampler);
     bpf->rodata->runtimes_on = runtimes;
-    choose_programs(bpf, kind);
+    choose_programs(bpf, kind, sampler->features);
+    choose_maps(bpf, kind, sampler);
     int status = sampler_bpf__load(bpf);
     if (status < 0)
         g_clear_pointer(&bpf, sampler_bpf__destroy);
@@ -114,6 +150,14 @@ static bool can_load(Sampler *sampler, enum kind kind, uint32_t runtimes)
     return bpf != NULL;
 }
 
+/* Linux 5.11 charges a cgroup instead. libbpf has lifted the limit where it may. */
+static bool is_short_of_locked_memory(const Sampler *sampler)
+{
+    struct rlimit limit;
+    return !(sampler->features & FEATURE_TASK_STORAGE) && getrlimit(RLIMIT_MEMLOCK, &limit) == 0 &&
+           limit.rlim_cur != RLIM_INFINITY;
+}
+
 /* A runtime that the kernel refuses costs only its own frames. */
 static struct sampler_bpf *load(Sampler *sampler, enum kind kind, GError **error)
 {
@@ -127,7 +171,10 @@ static struct sampler_bpf *load(Sampler *sampler, enum kind kind, GError **error
                 sampler->refused_runtimes |= bit;
         bpf = try_to_load(sampler, kind, accepted);
     }
-    if (!bpf)
+    if (!bpf && errno == EPERM && is_short_of_locked_memory(sampler))
+        fail(error, "cannot load the BPF program: this kernel counts its maps as locked memory. "
+                    "Lift that limit, with \"ulimit -l unlimited\" or LimitMEMLOCK=infinity.");
+    else if (!bpf)
         fail(error,
              "cannot load the BPF program: %s. See \"smolder check\", or set SMOLDER_DEBUG=1 for "
              "the kernel's reasons.",
@@ -159,19 +206,16 @@ size_t sampler_loader_bytes(const Sampler *sampler)
 
 static bool add_count_maps(Sampler *sampler, const Budget *budget, GError **error)
 {
-    /* Each update of the outer map waits for the running programs, but a batch does so once. */
-    uint32_t indexes[COUNT_MAPS], count = COUNT_MAPS;
     for (uint32_t i = 0; i < COUNT_MAPS; i++) {
         unsigned entries = i < SPARE_COUNTS ? budget->counts : SPARE_COUNT_ENTRIES;
-        indexes[i] = i;
         sampler->count_fds[i] =
             bpf_map_create(BPF_MAP_TYPE_HASH, "counts", sizeof(struct count_key),
                            sizeof(struct count), entries, NULL);
         if (sampler->count_fds[i] < 0)
             return fail_errno(error, "cannot make a BPF map of %u counts", entries);
     }
-    return bpf_map_update_batch(bpf_map__fd(sampler->bpf->maps.count_maps), indexes,
-                                sampler->count_fds, &count, NULL) == 0 ||
+    return sampler_install_maps(sampler, sampler->bpf->maps.count_maps, 0, COUNT_MAPS,
+                                sampler->count_fds) ||
            fail_errno(error, "cannot install the BPF count maps");
 }
 
@@ -189,9 +233,9 @@ static bool watch_cgroup(Sampler *sampler, const char *folder, GError **error)
     if (fd < 0 || fstatfs(fd, &system) < 0)
         return fail_errno(error, "cannot open the cgroup %s", folder);
     if (system.f_type != CGROUP2_SUPER_MAGIC) {
-        g_autofree char *mount = cgroup_mount_point();
+        Hierarchy unified = unified_hierarchy();
         return fail(error, "%s is not a folder of the cgroup v2 mount, which is %s.", folder,
-                    mount ?: "missing on this host");
+                    *unified.mount ? unified.mount : "missing on this host");
     }
     uint32_t zero = 0;
     return bpf_map_update_elem(bpf_map__fd(sampler->bpf->maps.watched_cgroup), &zero, &fd, 0) ==
@@ -199,38 +243,28 @@ static bool watch_cgroup(Sampler *sampler, const char *folder, GError **error)
            fail_errno(error, "cannot watch the cgroup %s", folder);
 }
 
-/* The sampler reads a structure that is private to the kernel, and that a new one might change. */
-static bool check_mapping_lookup(Sampler *sampler, GError **error)
+static bool attach_hooks(struct sampler_bpf *bpf, GError **error)
 {
-    g_autofree char *text = NULL;
-    if (!g_file_get_contents("/proc/self/maps", &text, NULL, error))
-        return false;
-
-    struct query *query = &sampler->bpf->bss->query;
-    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
-    for (char **line = lines; *line && **line; line++) {
-        /* START-END rwxp OFFSET DEVICE INODE PATH */
-        char *at = *line;
-        uint64_t start = g_ascii_strtoull(at, &at, 16), end = g_ascii_strtoull(at + 1, &at, 16);
-        query->address = end - 1;
-        if (at[3] == 'x' && strchr(at, '/') &&
-            !(sampler_run(sampler->bpf->progs.describe_own_mapping) &&
-              query->mapping.start == start && query->mapping.end == end &&
-              query->mapping.bias == start - g_ascii_strtoull(at + 5, NULL, 16)))
-            return fail(error,
-                        "this kernel keeps a process's mappings in a way that smolder does "
-                        "not know. Look for a newer smolder, or report the kernel's version.");
-    }
-    return true;
+#define ATTACH(name, error)                                                                        \
+    sampler_attach(bpf->progs.name, &bpf->links.name, bpf_program__autoload(bpf->progs.name), error)
+    /* On arm64 a function can have such a hook only from Linux 6.0. */
+    ATTACH(on_address_space_release, NULL);
+    return ATTACH(on_fork, error) && ATTACH(on_task_exit, error) && ATTACH(on_task_free, error) &&
+           ATTACH(on_address_space_end, error) && ATTACH(on_module_load, error) &&
+           ATTACH(name_kernel_code, error);
 }
 
-Sampler *sampler_new(const char *cgroup, const Budget *budget, GError **error)
+Sampler *sampler_new(const char *cgroup, bool allow_unsafe_kernel, const Budget *budget,
+                     GError **error)
 {
     libbpf_set_print(log_libbpf);
     g_autoptr(Sampler) sampler = g_new0(Sampler, 1);
     memset(sampler->count_fds, -1, sizeof(sampler->count_fds));
     sampler->cpus = libbpf_num_possible_cpus();
     sampler->budget = *budget;
+    Hierarchy hierarchy = naming_hierarchy(cgroup);
+    sampler->hierarchy = hierarchy.number;
+    sampler->has_cgroups = hierarchy.number || *hierarchy.mount;
     struct stat folder;
     if (cgroup && stat(cgroup, &folder) == 0)
         sampler->cgroup_id = folder.st_ino;
@@ -238,25 +272,18 @@ Sampler *sampler_new(const char *cgroup, const Budget *budget, GError **error)
     size_t fd_bytes = sampler->slab_count * sizeof(int);
     sampler->slab_fds = memset(g_malloc(fd_bytes), -1, fd_bytes);
 
+    if (!features_probe(&sampler->features, error))
+        return NULL;
+
     size_t heap_bytes = pages_heap_bytes();
     struct sampler_bpf *bpf = sampler->bpf = load(sampler, KIND_CPU, error);
     if (!bpf)
         return NULL;
     sampler->object_bytes = MAX(pages_heap_bytes(), heap_bytes) - heap_bytes;
 
-    if (!sampler_run(bpf->progs.learn_host)) {
-        fail_errno(error, "cannot run a BPF program");
-        return NULL;
-    }
     if (!add_count_maps(sampler, budget, error) || !open_ring(sampler, error) ||
-        (cgroup && !watch_cgroup(sampler, cgroup, error)) ||
-        !check_mapping_lookup(sampler, error) ||
-        !sampler_attach(bpf->progs.on_fork, &bpf->links.on_fork, true, error) ||
-        !sampler_attach(bpf->progs.on_task_exit, &bpf->links.on_task_exit, true, error) ||
-        !sampler_attach(bpf->progs.on_address_space_end, &bpf->links.on_address_space_end, true,
-                        error) ||
-        !sampler_attach(bpf->progs.on_module_load, &bpf->links.on_module_load,
-                        bpf_program__autoload(bpf->progs.on_module_load), error))
+        (cgroup && !watch_cgroup(sampler, cgroup, error)) || !attach_hooks(bpf, error) ||
+        !sampler_learn_host(sampler, allow_unsafe_kernel, error))
         return NULL;
     return g_steal_pointer(&sampler);
 }

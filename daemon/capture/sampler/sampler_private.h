@@ -2,7 +2,9 @@
 #pragma once
 
 #include "bpf/runtimes/perf_map_shared.h" /* for the skeleton */
+#include "capture/sampler/features.h"
 #include "capture/sampler/sampler.h"
+#include "capture/sampler/usercopy.h"
 
 #include "sampler.skel.h"
 
@@ -13,9 +15,13 @@ struct Sampler {
     /* The same maps with the programs of a kind that has a flag, once they are needed. */
     struct sampler_bpf *_Atomic kinds[KIND_COUNT];
     _Atomic uint32_t refused_runtimes; /* a bit for each */
+    uint32_t features;
+    UsercopyCode usercopy;
     Budget budget;
     uint64_t cgroup_id; /* the one that is watched, or 0 */
-    int cpus;           /* possible ones */
+    unsigned hierarchy; /* the number of the one that names services */
+    bool has_cgroups;
+    int cpus; /* possible ones */
     int count_fds[COUNT_MAPS];
     size_t object_bytes; /* what libbpf keeps for each of them */
 
@@ -29,11 +35,21 @@ struct Sampler {
     unsigned messages_left;
     struct cpu_totals drained[2]; /* each slot's sums at its last drain */
 
-    GMutex lock; /* over the query, and the scratch space of the programs that we run */
+    GMutex lock;        /* over the query, and the scratch space of the programs that we run */
+    GMutex naming_lock; /* over query.to_name instead */
 };
 
 /* Runs a program that is attached to nothing; false if it failed or returned 0. */
 bool sampler_run(const struct bpf_program *program);
+/* Whose program or map has that name. KIND_CPU also for those that serve all kinds. */
+enum kind sampler_kind_of(const char *name);
+bool sampler_learn_host(Sampler *sampler, bool allow_unsafe_kernel, GError **error);
+/* An address is 0 if the kernel has no such symbol, or hides it. Only before threads start. */
+void sampler_find_symbols(Sampler *sampler, const char *const *names, size_t count,
+                          uint64_t *addresses);
+/* Puts maps in a map of maps. */
+bool sampler_install_maps(const Sampler *sampler, const struct bpf_map *outer, uint32_t first,
+                          uint32_t count, const int *fds);
 /* Runs an iterator over all tasks, and calls `catch_up` whenever it has written `batch` bytes. */
 void sampler_visit_tasks(Sampler *sampler, const struct bpf_program *program, size_t batch,
                          void (*catch_up)(void *context), void *context);

@@ -27,13 +27,11 @@ static bool make_slab(Sampler *sampler, uint32_t slab, void *memory)
 
 bool sampler_add_slabs(Sampler *sampler, uint32_t first, uint32_t count, void *memory)
 {
-    g_autofree uint32_t *indexes = g_new(uint32_t, count);
-    uint32_t made = 0, installed = count;
-    for (; made < count && make_slab(sampler, first + made, memory + made * ROW_SLAB_BYTES); made++)
-        indexes[made] = first + made;
-    /* Each update of the outer map waits for the running programs, but a batch does so once. */
-    if (made == count && bpf_map_update_batch(bpf_map__fd(sampler->bpf->maps.row_pool), indexes,
-                                              sampler->slab_fds + first, &installed, NULL) == 0)
+    uint32_t made = 0;
+    while (made < count && make_slab(sampler, first + made, memory + made * ROW_SLAB_BYTES))
+        made++;
+    if (made == count && sampler_install_maps(sampler, sampler->bpf->maps.row_pool, first, count,
+                                              sampler->slab_fds + first))
         return true;
     for (uint32_t slab = first; slab < first + count; slab++)
         sampler_remove_slab(sampler, slab);

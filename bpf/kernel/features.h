@@ -1,0 +1,29 @@
+/* What Linux has gained since 5.10 that the sampler uses. The daemon asks the kernel for each, and
+ * the other files of this folder have a substitute for each. Compiles for BPF and for user space.
+ */
+#pragma once
+
+enum feature {
+    FEATURE_LOOPS = 1 << 0,          /* 5.17: bpf_loop, and pointers for global functions */
+    FEATURE_EXCHANGE = 1 << 1,       /* 5.12: atomic instructions with a result */
+    FEATURE_TASK_STORAGE = 1 << 2,   /* 5.13, with a typed pointer to the current task */
+    FEATURE_TASK_REGISTERS = 1 << 3, /* 5.15: bpf_task_pt_regs; used only with the above */
+    FEATURE_SNPRINTF = 1 << 4,       /* 5.13 */
+    FEATURE_SYMBOL_LOOKUP = 1 << 5,  /* 5.16: bpf_kallsyms_lookup_name */
+    FEATURE_SWITCH_STATE = 1 << 6,   /* 5.18: sched_switch tells the state that a task leaves in */
+    FEATURE_TASK_COPY = 1 << 7,      /* 5.18: bpf_copy_from_user_task, in the new dialect */
+    FEATURE_BATCH_OF_MAPS = 1 << 8,  /* 5.19: many updates of a map of maps at once */
+    FEATURE_EXIT_MMAP = 1 << 9,      /* 6.1: that tracepoint */
+    /* These depend on the kernel's configuration, or have no substitute. */
+    FEATURE_EXIT_FUNCTION = 1 << 10, /* a hook on a function, only where that is missing */
+    FEATURE_MODULES = 1 << 11,
+    FEATURE_RESUME = 1 << 12,    /* 6.16: the tracepoint sched_exit_tp */
+    FEATURE_USER_PATH = 1 << 13, /* 6.7: see visible_path() */
+    FEATURE_FOLIOS = 1 << 14,    /* 5.16: see host_check_usercopy() */
+};
+
+/* A verifier refuses the first two even in code that is never reached, so the source is compiled
+ * twice. A kernel that lacks any of these gets the object that was compiled with OLD_DIALECT. */
+#define NEW_DIALECT_FEATURES                                                                       \
+    (FEATURE_LOOPS | FEATURE_EXCHANGE | FEATURE_TASK_STORAGE | FEATURE_TASK_REGISTERS |            \
+     FEATURE_SNPRINTF)
