@@ -1,10 +1,12 @@
 """Hosts that are set up in unusual ways. None of this depends on the processor."""
 import re
+from dataclasses import replace
 
 import pytest
 
 from guest import AMD64, Guest
 from guest_daemon import NARROW, GuestDaemon, as_nobody
+from harness import run
 
 CGROUPS = "/sys/fs/cgroup"
 PARANOID = "sysctl kernel.perf_event_paranoid"
@@ -12,9 +14,11 @@ PARANOID = "sysctl kernel.perf_event_paranoid"
 
 @pytest.fixture(scope="module")
 def guest(tmp_path_factory):
-    with Guest(AMD64, "6.1", tmp_path_factory.mktemp("guest"), [AMD64.smolder], cpus=4) as booted:
-        booted.run(f"mount -t tmpfs none {CGROUPS}; cd {CGROUPS}; mkdir pids unified; "
-                   "mount -t cgroup -o pids none pids")
+    folder = tmp_path_factory.mktemp("guest")
+    machine = replace(AMD64, qemu=(*AMD64.qemu, "-gdb", f"unix:{folder}/gdb,server,nowait"))
+    with Guest(machine, "6.1", folder, [AMD64.smolder], cpus=4) as booted:
+        booted.run(f"mount -t tmpfs none {CGROUPS}; mkdir {CGROUPS}/unified")
+        booted.debugger = folder / "gdb"
         yield booted
 
 
@@ -27,17 +31,17 @@ def refusal(guest, prefix=""):
     return line
 
 
-def test_cgroup_v1_and_hidden_kernel_symbols_each_warn_once(guest):
+def test_missing_cgroups_and_hidden_kernel_symbols_each_warn_once(guest):
     with guest.changed("sysctl kernel.kptr_restrict=2", "sysctl kernel.kptr_restrict=0"), \
             GuestDaemon(guest) as daemon, guest.running("callback 600"):
         stacks = daemon.capture_until(r"^callback;_start;.*;c;read;\[kernel\]_\[k\]$", count=20)
         assert set(re.findall(r"[^;\n]*_\[k\]", "\n".join(stacks))) == {"[kernel]_[k]"}
-        assert daemon.log().count("kptr_restrict") == daemon.log().count("cgroup v2") == 1
+        assert daemon.log().count("kptr_restrict") == daemon.log().count("no cgroups") == 1
 
 
 @pytest.fixture(scope="module")
 def daemon(guest):
-    """On hybrid cgroups, without CAP_SYS_ADMIN, and started while CPU 1 is offline."""
+    """Without CAP_SYS_ADMIN, and started while CPU 1 is offline."""
     guest.run(f"mount -t cgroup2 none {CGROUPS}/unified; {PARANOID}=2")
     set_online(guest, 1, False)
     assert guest.run("cat /sys/devices/system/cpu/online") == "0,2-3\n"
@@ -90,8 +94,25 @@ def test_missing_btf_is_named(guest):
         assert "CONFIG_DEBUG_INFO_BTF" in refusal(guest)
 
 
+def test_a_kernel_without_the_usercopy_fix_is_refused_whatever_its_version(guest):
+    """Undoes the fix: the only load from far into a structure, the task's, gives 0 instead."""
+    def debug(*commands):
+        return run("gdb", "-batch", "-ex", f"target remote {guest.debugger}",
+                   *(word for each in commands for word in ("-ex", each))).stdout
+
+    symbols = guest.run("grep -A1 ' __check_object_size$' /proc/kallsyms").splitlines()
+    code = debug(f"disassemble 0x{symbols[0].split()[0]},0x{symbols[-1].split()[0]}")
+    [(address, register)] = re.findall(r"(0x\w+):\s+mov +0x\w{3,4}\(%r..\),%e([a-d])x", code)
+    debug(f"set *(char *){address} = {0xb8 + 'acdb'.index(register)}",  # mov $0,REGISTER; nop
+          f"set *(int *)({address} + 1) = 0", f"set *(char *)({address} + 5) = 0x90")
+
+    assert "can deadlock" in refusal(guest)
+    assert re.search("failed +kernel .*can deadlock", guest.run("smolder check", status=1))
+    assert "has the usercopy deadlock" in guest.run("smolder check --allow-unsafe-kernel")
+
+
 def test_lockdown_is_named(guest):
-    """There is no way back from this, so it comes last."""
+    """There is no way back from this or from the last, so they come last."""
     guest.run("mount -t securityfs none /sys/kernel/security; "
               "echo confidentiality >/sys/kernel/security/lockdown")
     assert "lockdown" in refusal(guest)

@@ -64,7 +64,7 @@ def guest(request, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def daemon(guest):
-    with GuestDaemon(guest, without=guest.without) as started:
+    with GuestDaemon(guest, before=f"export SMOLDER_WITHOUT={guest.without}") as started:
         yield started
 
 

@@ -3,10 +3,13 @@
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
-#include <errno.h>
+#include <sys/resource.h>
 
 #include "base/error.h"
 #include "base/fd.h"
+#include "base/units.h"
+
+#define LEAST_LOCKED_BYTES (64 * MIB)
 
 static const GDebugKey NAMES[] = {
     {"loops", FEATURE_LOOPS},
@@ -103,25 +106,49 @@ bool features_allow_new_dialect(uint32_t features)
     return (features & NEW_DIALECT_FEATURES) == NEW_DIALECT_FEATURES;
 }
 
+/* Before Linux 5.11, maps and programs count as locked memory. */
+static bool lift_locked_limit(GError **error)
+{
+    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+    if (setrlimit(RLIMIT_MEMLOCK, &limit) < 0) {
+        getrlimit(RLIMIT_MEMLOCK, &limit);
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_MEMLOCK, &limit);
+    }
+    return limit.rlim_cur >= LEAST_LOCKED_BYTES ||
+           fail(error,
+                "this kernel counts BPF maps as locked memory, of which too little is allowed. "
+                "Lift that limit, with \"ulimit -l unlimited\" or LimitMEMLOCK=infinity.");
+}
+
+static bool check_essentials(const struct btf *types, GError **error)
+{
+    if (!has_function(types, "bpf_prog_test_run_raw_tp"))
+        return fail_as(error, ERROR_KERNEL,
+                       "this kernel is too old: the sampler needs the BPF of Linux 5.10 or later.");
+    return !has_function(types, "bpf_map_charge_init") || lift_locked_limit(error);
+}
+
+typedef struct btf Btf;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Btf, btf__free)
+
 bool features_probe(uint32_t *features, GError **error)
 {
-    struct btf *types = btf__load_vmlinux_btf();
+    g_autoptr(Btf) types = btf__load_vmlinux_btf();
     if (!types)
         return fail_errno(error, "cannot read the kernel's BTF");
-    bool has_essentials = has_function(types, "bpf_prog_test_run_raw_tp");
+    if (!check_essentials(types, error))
+        return false;
+
     *features = probe(types) &
                 ~g_parse_debug_string(g_getenv("SMOLDER_WITHOUT"), NAMES, G_N_ELEMENTS(NAMES));
     if (!(*features & FEATURE_EXIT_MMAP) && may_hook_function(types, "uprobe_clear_state"))
         *features |= FEATURE_EXIT_FUNCTION;
-    btf__free(types);
-
     if (!(*features & FEATURE_TASK_STORAGE))
         *features &= ~FEATURE_TASK_REGISTERS;
     if (!features_allow_new_dialect(*features))
         *features &= ~(FEATURE_TASK_COPY | FEATURE_RESUME);
-    return has_essentials ||
-           fail_as(error, ERROR_KERNEL,
-                   "this kernel is too old: the sampler needs the BPF of Linux 5.10 or later.");
+    return true;
 }
 
 char *features_describe_missing(uint32_t features)

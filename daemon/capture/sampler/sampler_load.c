@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
@@ -18,6 +17,8 @@
 #include "sampler_old.skel.h"
 
 #define SPARE_COUNT_ENTRIES 512
+/* A runtime's table of tasks has room for one in so many of the threads. */
+#define RUNTIME_SHARE 8
 /* While it loads programs, libbpf holds the kernel's types twice over. */
 #define LOADING_BYTES (16 * MIB)
 #define LOADING_PATIENCE_NS (20 * NS_PER_S)
@@ -59,14 +60,12 @@ static void choose_programs(struct sampler_bpf *bpf, enum kind kind, uint32_t ha
             bpf_program__set_autoload(one, false);
 }
 
-/* A kind that has a flag has an entry for every thread. The other tables are for a few. */
-static void replace_task_storage(struct bpf_map *map, const Budget *budget)
+static void replace_task_storage(struct bpf_map *map, unsigned entries)
 {
-    bool is_for_all = sampler_kind_of(bpf_map__name(map)) != KIND_CPU;
     bpf_map__set_type(map, BPF_MAP_TYPE_HASH);
     bpf_map__set_map_flags(map, 0);
     bpf_map__set_key_size(map, sizeof(uint64_t));
-    bpf_map__set_max_entries(map, is_for_all ? budget->threads : budget->threads / 8);
+    bpf_map__set_max_entries(map, entries);
 }
 
 /* The first object makes the maps that serve all kinds. */
@@ -81,7 +80,9 @@ static void choose_maps(struct sampler_bpf *bpf, enum kind kind, const Sampler *
             bpf_map__reuse_fd(map, bpf_map__fd(shared));
         else if (bpf_map__type(map) == BPF_MAP_TYPE_TASK_STORAGE &&
                  !(sampler->features & FEATURE_TASK_STORAGE))
-            replace_task_storage(map, &sampler->budget);
+            replace_task_storage(
+                map, sampler->budget.threads /
+                         (owner == KIND_CPU && map != bpf->maps.notes ? RUNTIME_SHARE : 1));
     }
 }
 
@@ -150,14 +151,6 @@ static bool can_load(Sampler *sampler, enum kind kind, uint32_t runtimes)
     return bpf != NULL;
 }
 
-/* Linux 5.11 charges a cgroup instead. libbpf has lifted the limit where it may. */
-static bool is_short_of_locked_memory(const Sampler *sampler)
-{
-    struct rlimit limit;
-    return !(sampler->features & FEATURE_TASK_STORAGE) && getrlimit(RLIMIT_MEMLOCK, &limit) == 0 &&
-           limit.rlim_cur != RLIM_INFINITY;
-}
-
 /* A runtime that the kernel refuses costs only its own frames. */
 static struct sampler_bpf *load(Sampler *sampler, enum kind kind, GError **error)
 {
@@ -171,10 +164,7 @@ static struct sampler_bpf *load(Sampler *sampler, enum kind kind, GError **error
                 sampler->refused_runtimes |= bit;
         bpf = try_to_load(sampler, kind, accepted);
     }
-    if (!bpf && errno == EPERM && is_short_of_locked_memory(sampler))
-        fail(error, "cannot load the BPF program: this kernel counts its maps as locked memory. "
-                    "Lift that limit, with \"ulimit -l unlimited\" or LimitMEMLOCK=infinity.");
-    else if (!bpf)
+    if (!bpf)
         fail(error,
              "cannot load the BPF program: %s. See \"smolder check\", or set SMOLDER_DEBUG=1 for "
              "the kernel's reasons.",
