@@ -29,3 +29,12 @@ test-attribution:
 	@$(SUBMAKE) all
 	$(AS_ROOT) env LONG_ATTRIBUTION=1 $(PYTHON) -B -m pytest -s tests/e2e/test_attribution.py \
 	    $(PYTEST_FLAGS)
+
+# The tests of sampling, with the substitute for every feature that Linux 5.10 lacks.
+.PHONY: test-old-kernel
+test-old-kernel:
+	@scripts/setup.sh build test
+	@$(SUBMAKE) test-programs
+	$(AS_ROOT) env SMOLDER_WITHOUT=all $(PYTHON) -B -m pytest -n $(TEST_JOBS) --dist loadfile \
+	    $(patsubst %,tests/e2e/test_%.py,failed_walks jit ledger off_cpu processes python record \
+	    stacks targets) $(PYTEST_FLAGS)

@@ -1,4 +1,5 @@
 """Processes that are short, many, or on file systems that come and go."""
+import gzip
 import os
 import re
 import shutil
@@ -124,6 +125,15 @@ def mount_point(tmp_path):
     folder.mkdir()
     yield folder
     run("umount", "--lazy", folder, status=None)
+
+
+def test_a_file_on_overlayfs_has_the_path_that_its_process_sees(build, mount_point, tmp_path):
+    (tmp_path / "empty").mkdir()
+    layers = f"lowerdir={build('chain.c').parent}:{tmp_path}/empty"
+    run("mount", "-t", "overlay", "-o", layers, "none", mount_point)
+    run(SMOLDER, "record", "-o", tmp_path / "out.pb.gz", "--", mount_point / "chain", 0.1)
+    profile = gzip.decompress((tmp_path / "out.pb.gz").read_bytes())
+    assert bytes(mount_point / "chain") in profile and profile.count(b"/chain") == 1
 
 
 def test_a_mount_is_let_go_after_its_program_ends(build, cgroup, start_daemon, mount_point):

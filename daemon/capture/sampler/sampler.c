@@ -4,7 +4,6 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "capture/sampler/sampler_private.h"
-#include "profile/kinds.h"
 
 #define DRAIN_BATCH 256
 #define MAX_TASK_BATCH 64
@@ -287,44 +286,4 @@ bool sampler_in_pid_namespace(Sampler *sampler)
 bool sampler_lacks_runtime(Sampler *sampler, enum runtime runtime)
 {
     return sampler->refused_runtimes >> runtime & 1;
-}
-
-/* Before Linux 6.4 the kernel's figure leaves out the ring's pages and each CPU's copies. */
-size_t sampler_bytes_of_map(const Sampler *sampler, int fd)
-{
-    g_autofree char *path = g_strdup_printf("/proc/self/fdinfo/%d", fd), *text = NULL;
-    const char *line = g_file_get_contents(path, &text, NULL, NULL) ? strstr(text, "memlock:") : 0;
-    size_t bytes = line ? g_ascii_strtoull(line + strlen("memlock:"), NULL, 10) : 0;
-
-    struct bpf_map_info info = {0};
-    uint32_t size = sizeof(info);
-    bpf_obj_get_info_by_fd(fd, &info, &size);
-    if (info.type == BPF_MAP_TYPE_PERCPU_ARRAY)
-        return MAX(bytes, (size_t)info.value_size * info.max_entries * sampler->cpus);
-    return info.type == BPF_MAP_TYPE_RINGBUF ? MAX(bytes, info.max_entries) : bytes;
-}
-
-void sampler_visit_maps(Sampler *sampler, MapVisitor visit, void *context)
-{
-    for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
-        const struct sampler_bpf *bpf = KINDS[kind].flag ? sampler->kinds[kind] : sampler->bpf;
-        for (struct bpf_map *map = NULL; bpf && (map = bpf_object__next_map(bpf->obj, map));)
-            if (bpf_map__autocreate(map) && sampler_kind_of(bpf_map__name(map)) == kind)
-                visit(bpf_map__name(map), sampler_bytes_of_map(sampler, bpf_map__fd(map)), context);
-    }
-    for (int i = 0; i < COUNT_MAPS; i++)
-        visit("counts", sampler_bytes_of_map(sampler, sampler->count_fds[i]), context);
-    visit("row_pool", sampler->slab_bytes, context);
-}
-
-static void add_map_bytes(const char *name G_GNUC_UNUSED, size_t bytes, void *sum)
-{
-    *(size_t *)sum += bytes;
-}
-
-size_t sampler_map_bytes(Sampler *sampler)
-{
-    size_t bytes = 0;
-    sampler_visit_maps(sampler, add_map_bytes, &bytes);
-    return bytes;
 }

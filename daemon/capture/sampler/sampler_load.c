@@ -172,18 +172,32 @@ static struct sampler_bpf *load(Sampler *sampler, enum kind kind, GError **error
     return bpf;
 }
 
-bool sampler_load_kind(Sampler *sampler, enum kind kind, GError **error)
+static struct sampler_bpf *load_on_lease(Sampler *sampler, enum kind kind, GError **error)
 {
-    if (sampler->kinds[kind])
-        return true;
     g_auto(Lease) work = {ACCOUNT_WORK, 0};
     size_t bytes = MIN(LOADING_BYTES, memory_floor(ACCOUNT_WORK));
-    if (!lease_await(&work, bytes, bytes, LOADING_PATIENCE_NS))
+    if (lease_await(&work, bytes, bytes, LOADING_PATIENCE_NS))
+        return load(sampler, kind, error);
+    memory_fail_as_busy(error);
+    return NULL;
+}
+
+bool sampler_load_kind(Sampler *sampler, enum kind kind, GError **error)
+{
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&sampler->loading_lock);
+    if (sampler->kinds[kind])
+        return true;
+    struct sampler_bpf *bpf = load_on_lease(sampler, kind, error);
+    if (!bpf)
+        return false;
+    size_t bytes = sampler->kind_maps.bytes;
+    sampler_visit_maps_of(sampler, bpf, kind, sampler_add_bytes, &bytes);
+    if (!lease_await(&sampler->kind_maps, bytes, bytes, LOADING_PATIENCE_NS)) {
+        sampler_bpf__destroy(bpf);
         return memory_fail_as_busy(error);
-    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&sampler->lock);
-    if (!sampler->kinds[kind])
-        sampler->kinds[kind] = load(sampler, kind, error);
-    return sampler->kinds[kind] != NULL;
+    }
+    sampler->kinds[kind] = bpf;
+    return true;
 }
 
 size_t sampler_loader_bytes(const Sampler *sampler)
@@ -290,5 +304,6 @@ void sampler_free(Sampler *sampler)
     for (enum kind kind = 0; kind < KIND_COUNT; kind++)
         sampler_bpf__destroy(sampler->kinds[kind]);
     sampler_bpf__destroy(sampler->bpf);
+    lease_end(&sampler->kind_maps);
     g_free(sampler);
 }

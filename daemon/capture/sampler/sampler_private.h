@@ -23,6 +23,7 @@ struct Sampler {
     bool has_cgroups;
     int cpus; /* possible ones */
     int count_fds[COUNT_MAPS];
+    Lease kind_maps;     /* for those that came with a kind, after the limit was set */
     size_t object_bytes; /* what libbpf keeps for each of them */
 
     int *slab_fds; /* the row pool's, under its lock */
@@ -35,8 +36,9 @@ struct Sampler {
     unsigned messages_left;
     struct cpu_totals drained[2]; /* each slot's sums at its last drain */
 
-    GMutex lock;        /* over the query, and the scratch space of the programs that we run */
-    GMutex naming_lock; /* over query.to_name instead */
+    GMutex lock;         /* over the query, and the scratch space of the programs that we run */
+    GMutex loading_lock; /* over the loading of a kind, which may wait for memory */
+    GMutex naming_lock;  /* over query.to_name instead */
 };
 
 /* Runs a program that is attached to nothing; false if it failed or returned 0. */
@@ -54,6 +56,10 @@ bool sampler_install_maps(const Sampler *sampler, const struct bpf_map *outer, u
 void sampler_visit_tasks(Sampler *sampler, const struct bpf_program *program, size_t batch,
                          void (*catch_up)(void *context), void *context);
 size_t sampler_bytes_of_map(const Sampler *sampler, int fd);
+void sampler_visit_maps_of(const Sampler *sampler, const struct sampler_bpf *bpf, enum kind kind,
+                           MapVisitor visit, void *context);
+/* A MapVisitor that adds to a size_t. */
+void sampler_add_bytes(const char *name, size_t bytes, void *sum);
 void sampler_close_slabs(Sampler *sampler);
 int sampler_take_message(void *context, void *data, size_t size);
 bool sampler_attach(const struct bpf_program *program, struct bpf_link **link, bool wanted,
