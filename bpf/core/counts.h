@@ -46,9 +46,9 @@ INLINE bool count_in(struct scratch *s, struct cpu_totals *cpu, __u32 index,
     return count;
 }
 
-GLOBAL int count_sample(struct scratch *s, __u64 samples, __u64 weight, __u64 heaviest)
+GLOBAL(count_sample, __u64, samples, __u64, weight, __u64, heaviest)
 {
-    struct cpu_totals *cpu = s ? cpu_totals(s) : 0;
+    struct cpu_totals *cpu = cpu_totals(s);
     if (!cpu)
         return 0;
     struct count more = {samples, weight, heaviest};

@@ -12,6 +12,11 @@ enum file_news {
     FILE_IS_WANTED, /* the daemon needs a way to open it again */
 };
 
+GLOBAL(find_region, __u64, address)
+{
+    return read_region(&s->region, address);
+}
+
 INLINE bool add_file(const struct file_key *key)
 {
     __u64 number = next_number(&files_seen);
@@ -21,10 +26,8 @@ INLINE bool add_file(const struct file_key *key)
 }
 
 /* Fills in the rest of the mapping that was found, and returns an enum file_news. */
-GLOBAL int look_up_file(struct scratch *s)
+GLOBAL(look_up_file)
 {
-    if (!s)
-        return FILE_IS_KNOWN;
     struct mapping *found = &s->region.found;
     if (!s->region.file) {
         bool is_vdso = found->start == s->vdso;
@@ -58,10 +61,8 @@ GLOBAL int look_up_file(struct scratch *s)
     return is_new ? FILE_IS_NEW : FILE_IS_WANTED;
 }
 
-GLOBAL int report_file(struct scratch *s)
+GLOBAL(report_file)
 {
-    if (!s)
-        return false;
     struct task_struct *task = (void *)s->task;
     read_file_identity(&s->region, &s->path.identity);
     s->path.start = s->region.found.start;
@@ -74,10 +75,8 @@ GLOBAL int report_file(struct scratch *s)
 }
 
 /* The daemon removes the entries that it has heard of, so one that it has not must not stay. */
-GLOBAL int forget_file(struct scratch *s)
+GLOBAL(forget_file)
 {
-    if (!s)
-        return 0;
     struct file_key key = s->region.key;
     bpf_map_delete_elem(&files, &key);
     s->region.found.file = FILE_UNKNOWN;
@@ -103,10 +102,8 @@ INLINE void note_runtime(struct scratch *s, const struct mapping *mapping)
 }
 
 /* Sets s->code to the code around the address, if there is any. */
-GLOBAL int find_code(struct scratch *s, __u64 address)
+GLOBAL(find_code, __u64, address)
 {
-    if (!s)
-        return false;
     struct recent_process *process = recent_process(s);
     __u64 seen = process->mappings_seen;
 #pragma unroll
@@ -120,7 +117,7 @@ GLOBAL int find_code(struct scratch *s, __u64 address)
         }
     }
 
-    if (!find_region(&s->region, address))
+    if (!find_region(s, address))
         return false;
     identify_region(s);
     s->code = process->mappings[process->mappings_seen++ % RECENT_MAPPINGS] = s->region.found;

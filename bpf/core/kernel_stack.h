@@ -30,10 +30,8 @@ INLINE bool have_code_named(struct scratch *s, __u64 address)
 }
 
 /* Leaves the frame in s->kernel_name.head.id. */
-GLOBAL int name_loadable_code(struct scratch *s, __u64 address)
+GLOBAL(name_loadable_code, __u64, address)
 {
-    if (!s)
-        return false;
     if (!HAS(SNPRINTF))
         return have_code_named(s, address);
     struct kernel_name_message *name = &s->kernel_name;
@@ -85,10 +83,8 @@ INLINE bool add_kernel_frame(struct scratch *s, __u32 index)
 LOOP(add_kernel_frames, MAX_KERNEL_FRAMES, !add_kernel_frame(s, index))
 
 /* Sets s->key.kernel_stack from the `bytes` that a stack helper wrote to s->kernel_frames. */
-GLOBAL int take_kernel_stack(struct scratch *s, long bytes)
+GLOBAL(take_kernel_stack, long, bytes)
 {
-    if (!s)
-        return 0;
     __u32 depth = bytes > 0 ? bytes / 8UL : 0;
     s->hash = ~hash_seed;
     s->kernel.ending = !depth                       ? ENDING_NOT_WALKED

@@ -77,15 +77,13 @@ INLINE bool send_file_path(struct scratch *s, struct file *file, enum message_ty
     return send_path(s, type, id);
 }
 
-GLOBAL int send_executable_path(struct scratch *s, __u64 file, __u64 id)
+GLOBAL(send_executable_path, __u64, file, __u64, id)
 {
-    return s && send_file_path(s, (void *)file, MESSAGE_EXECUTABLE, id);
+    return send_file_path(s, (void *)file, MESSAGE_EXECUTABLE, id);
 }
 
-GLOBAL int send_cgroup_path(struct scratch *s, __u64 cgroup, __u64 id)
+GLOBAL(send_cgroup_path, __u64, cgroup, __u64, id)
 {
-    if (!s)
-        return false;
     s->climb.cgroup = (void *)cgroup;
     s->path.length = 0;
     climb_cgroups(s, MAX_PATH_STEPS);

@@ -44,7 +44,7 @@ int describe_own_mapping(void)
     s->task = (__u64)task;
     s->region.mm = (__u64)READ(task, mm);
     s->region.file = 0;
-    find_region(&s->region, query.address);
+    find_region(s, query.address);
     if (!s->region.file || !read_file_key(&s->region))
         return false;
     read_file_identity(&s->region, &query.identity);

@@ -139,9 +139,9 @@ INLINE bool is_due_for_review(struct standing_verdict *standing)
 /* The include and exclude rules are globs, so the daemon applies them to each key. What it knows of
  * a key can come late, as a container's name does. So while a key is sampled, the sampler keeps to
  * the last answer and asks again, at doubling gaps. At the longest gap it wakes nobody for that. */
-GLOBAL int find_verdict(struct scratch *s)
+GLOBAL(find_verdict)
 {
-    if (!s || selection == SELECT_ALL)
+    if (selection == SELECT_ALL)
         return 0;
 
     /* The kernel's own work is a service apart, in whichever cgroup. */

@@ -10,7 +10,7 @@
 const volatile __u32 cgroup_hierarchy = 0; /* the number of one of version 1, or 0 for version 2 */
 
 /* A task's set of cgroups has a list with one for each hierarchy. Takes and gives addresses. */
-__attribute__((noinline)) __u64 find_v1_cgroup(__u64 set)
+NOINLINE __u64 find_v1_cgroup(__u64 set)
 {
     struct list_head *at = (void *)set + bpf_core_field_offset(struct css_set, cgrp_links);
     for (int i = 0; cgroup_hierarchy && i < MAX_HIERARCHIES; i++) {
@@ -40,7 +40,7 @@ INLINE __u64 cgroup_id_of(struct task_struct *task)
 
 /* The ancestor at a level, where the root's is 0. Before Linux 6.1 it takes a climb, and one that
  * is too long gives 0. */
-__attribute__((noinline)) __u64 find_ancestor(__u64 address, __u32 level)
+NOINLINE __u64 find_ancestor(__u64 address, __u32 level)
 {
     struct cgroup *cgroup = (void *)address;
     if (bpf_core_field_exists(cgroup->ancestors)) {

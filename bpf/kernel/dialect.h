@@ -12,15 +12,11 @@
 const volatile __u32 features = 0;
 
 #define INLINE static __always_inline
+#define NOINLINE __attribute__((noinline))
 
 #ifndef OLD_DIALECT
 
 #define HAS(feature) (FEATURE_##feature & NEW_DIALECT_FEATURES || features & FEATURE_##feature)
-
-/* The verifier checks a global function once, whatever calls it, which keeps loading fast. It
- * takes a pointer argument for one that may be NULL, and Linux 6.1 takes no map's key from it.
- * Calls, a loop's included, may nest eight deep; tests/e2e/bpf_room.py keeps two to spare. */
-#define GLOBAL __attribute__((noinline))
 
 /* READ(task, mm, exe_file) is task->mm->exe_file, or 0 past a bad pointer. It is for the tasks that
  * the kernel hands to a program, and what they point to. Other addresses take BPF_CORE_READ. */
@@ -33,9 +29,6 @@ const volatile __u32 features = 0;
 #else
 
 #define HAS(feature) (FEATURE_##feature != FEATURE_TASK_COPY && features & FEATURE_##feature)
-/* Only a static function takes pointers here. It is checked again at each call, up to the nearest
- * loop, whose body is checked once. */
-#define GLOBAL static __attribute__((noinline))
 #define READ BPF_CORE_READ
 
 #endif

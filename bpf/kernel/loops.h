@@ -8,13 +8,13 @@
  * turn, so there it looks up `s` again, and takes `with` from the expression `find`. */
 #pragma once
 
-#include "bpf/kernel/dialect.h"
+#include "bpf/kernel/functions.h"
 
 #define MAY_BE_UNUSED __attribute__((unused))
 
 #ifndef OLD_DIALECT
 
-#define LONG_LOOP_OWNER GLOBAL
+#define LONG_LOOP_OWNER WITH_POINTERS
 
 struct loop {
     struct scratch *s;
@@ -41,13 +41,13 @@ struct loop {
 #define LOOP_RUN(limit) ((limit) > 256 ? 32 : 1)
 
 #define LOOP_WITH(name, limit, find, turn)                                                         \
-    __attribute__((noinline)) int name##_turn(__u32 which, __u32 index, __u32 count)               \
+    NOINLINE int name##_turn(__u32 which, __u32 index, __u32 count)                                \
     {                                                                                              \
         struct scratch *s = index < count ? scratch_at(which) : 0;                                 \
         void *with = s ? (find) : 0;                                                               \
         return !with || (turn);                                                                    \
     }                                                                                              \
-    __attribute__((noinline)) int name##_run(__u32 which, __u32 first, __u32 count)                \
+    NOINLINE int name##_run(__u32 which, __u32 first, __u32 count)                                 \
     {                                                                                              \
         for (__u32 i = 0; i < LOOP_RUN(limit); i++)                                                \
             if (name##_turn(which, first + i, count))                                              \

@@ -1,7 +1,7 @@
 /* From an address to its mapping, asked of the kernel's own tree at the moment of the sample. */
 #pragma once
 
-#include "bpf/kernel/dialect.h"
+#include "bpf/kernel/functions.h"
 #include "bpf/kernel/types.h"
 #include "bpf/shared.h"
 
@@ -60,7 +60,7 @@ INLINE void follow_slot(struct region *r, __u64 address, const unsigned long *pi
     r->node = (__u64)slots[i];
 }
 
-GLOBAL int descend_tree(struct region *r, __u64 address)
+WITH_POINTERS int descend_tree(struct region *r, __u64 address)
 {
     if (!r)
         return false;
@@ -92,7 +92,7 @@ INLINE bool search_maple_tree(struct region *r, __u64 address)
 }
 
 /* Before Linux 6.1 each mapping is a node of a red-black tree. Returns whether one was found. */
-GLOBAL int search_red_black_tree(struct region *r, __u64 address)
+WITH_POINTERS int search_red_black_tree(struct region *r, __u64 address)
 {
     struct mm_struct___red_black *mm = r ? (void *)r->mm : 0;
     if (!r || !bpf_core_field_exists(mm->mm_rb))
@@ -121,10 +121,8 @@ GLOBAL int search_red_black_tree(struct region *r, __u64 address)
 
 /* Sets r->found to the mapping, or the gap, around the address, and r->file to the kernel's
  * file. Returns whether it is code. */
-GLOBAL int find_region(struct region *r, __u64 address)
+INLINE bool read_region(struct region *r, __u64 address)
 {
-    if (!r)
-        return false;
     r->found = (struct mapping){.end = ~0ULL};
     /* A rotation by another thread can hide a node of a red-black tree for a moment. */
     if (bpf_core_field_exists(struct mm_struct, mm_mt)

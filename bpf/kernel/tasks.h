@@ -9,6 +9,7 @@
 #define SMALLEST_KERNEL_STACK 8192
 #define LARGEST_KERNEL_STACK 131072
 #define REGISTERS_PADDING 16
+#define MAX_CALLER_BYTES 65536
 
 __u64 registers_offset = 0; /* from the bottom of a task's kernel stack, once learned */
 __u64 tasks_without_room = 0;
@@ -47,13 +48,13 @@ INLINE struct pt_regs *task_registers(struct task_struct *task)
 }
 
 /* They are at the top of the kernel stack, whose size is the kernel's choice. The caller tells an
- * address just above its own stack pointer. Returns whether that was found. */
+ * address in its own frame. Returns whether that was found. */
 INLINE bool learn_registers_offset(struct task_struct *task, __u64 address)
 {
     for (__u64 size = SMALLEST_KERNEL_STACK; size <= LARGEST_KERNEL_STACK; size *= 2) {
         for (__u64 padding = 0; padding <= REGISTERS_PADDING; padding += REGISTERS_PADDING) {
             registers_offset = size - padding - bpf_core_type_size(struct pt_regs);
-            if (address - BPF_CORE_READ(task_registers(task), sp) < SMALLEST_KERNEL_STACK)
+            if (address - BPF_CORE_READ(task_registers(task), sp) < MAX_CALLER_BYTES)
                 return true;
         }
     }

@@ -16,7 +16,8 @@ INLINE bool is_idle(struct task_struct *task, const struct saved_registers *tick
     if (READ(task, pid))
         return false;
     __u64 bottom = (__u64)BPF_CORE_READ(task, stack);
-    return tick->sp >= bottom && tick->sp <= (__u64)task_registers(task);
+    __u64 top = (__u64)task_registers(task) + bpf_core_type_size(struct pt_regs);
+    return tick->sp >= bottom && tick->sp < top;
 }
 
 SEC("perf_event")

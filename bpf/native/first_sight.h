@@ -16,10 +16,9 @@
 #define HIGHEST_MAPPING (1ULL << 56)
 
 /* Whether the address may be in a mapping that has not been looked up yet. */
-GLOBAL int is_unscanned(struct scratch *s, __u64 address)
+GLOBAL(is_unscanned, __u64, address)
 {
-    if (!s || address < LOWEST_MAPPING || address >= HIGHEST_MAPPING ||
-        s->lookups >= MAX_SCAN_LOOKUPS)
+    if (address < LOWEST_MAPPING || address >= HIGHEST_MAPPING || s->lookups >= MAX_SCAN_LOOKUPS)
         return false;
 #pragma unroll
     for (int i = 0; i < SCANNED_RANGES; i++)
@@ -29,10 +28,8 @@ GLOBAL int is_unscanned(struct scratch *s, __u64 address)
 }
 
 /* Returns whether the region that was found is code, and has a place among the mappings. */
-GLOBAL int note_scanned(struct scratch *s, int is_code)
+GLOBAL(note_scanned, int, is_code)
 {
-    if (!s)
-        return false;
     const struct mapping *found = &s->region.found;
     s->scanned[s->lookups++ % SCANNED_RANGES] = (struct range){found->start, found->end};
     return is_code && s->unfinished.mapping_count < MAX_UNFINISHED_MAPPINGS;
@@ -41,7 +38,7 @@ GLOBAL int note_scanned(struct scratch *s, int is_code)
 INLINE void scan_word(struct scratch *s, __u64 word)
 {
     __u64 address = arch_code_address(word);
-    if (!is_unscanned(s, address) || !note_scanned(s, find_region(&s->region, address)))
+    if (!is_unscanned(s, address) || !note_scanned(s, find_region(s, address)))
         return;
     identify_region(s);
     note_runtime(s, &s->region.found);
@@ -78,7 +75,7 @@ INLINE __u64 bytes_to_copy(struct scratch *s, __u64 from)
 {
     struct mm_struct *mm = (void *)s->region.mm;
     __u64 to_main_top = BPF_CORE_READ(mm, start_stack) - from;
-    find_region(&s->region, s->cursor.sp);
+    find_region(s, s->cursor.sp);
     __u64 to_top = MIN(to_main_top, s->region.found.end - from);
     if (to_top <= MAX_COPY_BYTES)
         return to_top;
@@ -121,10 +118,10 @@ LOOP(copy_goroutine_blocks, GOROUTINE_BLOCKS, copy_goroutine_block(s, index))
 
 /* While Go's runtime, or C code that Go has called, runs on a thread's own stack, the walk goes on
  * in a goroutine's. Notes the words that lead there, and last the goroutine's stack pointer. */
-GLOBAL int find_goroutine(struct scratch *s)
+GLOBAL(find_goroutine)
 {
-    __u64 g = s ? s->cursor.regs[ARCH_REG_GO] : 0, thread, goroutine, self, sp;
-    if (!s || !unwind_read(s, g + GO_G_THREAD, &thread) ||
+    __u64 g = s->cursor.regs[ARCH_REG_GO], thread, goroutine, self, sp;
+    if (!unwind_read(s, g + GO_G_THREAD, &thread) ||
         !unwind_read(s, thread + GO_THREAD_GOROUTINE, &goroutine) || goroutine == g ||
         !unwind_read(s, goroutine + GO_G_SELF, &self) || self != goroutine ||
         !unwind_read(s, goroutine + GO_G_SAVED_SP, &sp))
@@ -137,10 +134,8 @@ GLOBAL int find_goroutine(struct scratch *s)
     return true;
 }
 
-GLOBAL int copy_unfinished_stack(struct scratch *s)
+GLOBAL(copy_unfinished_stack)
 {
-    if (!s)
-        return 0;
     copy_blocks(s, begin_copy(s));
     if (find_goroutine(s))
         copy_goroutine_blocks(s, GOROUTINE_BLOCKS);

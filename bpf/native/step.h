@@ -6,7 +6,7 @@
 typedef struct scratch UnwindContext;
 
 /* Blocks are aligned, so none straddles a page that may be absent. */
-GLOBAL int load_block(struct scratch *s, __u64 address)
+WITH_POINTERS int load_block(struct scratch *s, __u64 address)
 {
     if (!s)
         return false;
@@ -40,10 +40,8 @@ INLINE struct recent_rule *recent_rule(struct scratch *s, __u64 frame)
     return &s->rules[(frame * 0x9e3779b97f4a7c15ULL >> 40) % RECENT_RULES];
 }
 
-GLOBAL int load_rule(struct scratch *s, __u32 table, __u64 frame)
+GLOBAL(load_rule, __u32, table, __u64, frame)
 {
-    if (!s)
-        return 0;
     const struct unwind_rule *rule = unwind_find_rule(s, table, frame);
     struct recent_rule *recent = recent_rule(s, frame);
     recent->frame = frame;

@@ -14,9 +14,9 @@ struct code_watch_request code_watch_request;
 
 /* Steps out of generated code that was interrupted outside its frame, and returns whether it did.
  */
-GLOBAL int leave_frameless_code(struct scratch *s)
+GLOBAL(leave_frameless_code)
 {
-    if (!PERF_MAP_IS_ON || !s || !FRAMELESS_IS_KNOWN)
+    if (!PERF_MAP_IS_ON || !FRAMELESS_IS_KNOWN)
         return false;
     struct unwind_cursor *cursor = &s->cursor;
     struct code_window *window = (void *)s->region.copy;
@@ -32,7 +32,7 @@ GLOBAL int leave_frameless_code(struct scratch *s)
     bool is_frameless = is_in_prologue || is_outside_frame(window) ||
                         (!bpf_probe_read_user(call, sizeof(call), (void *)caller - sizeof(call)) &&
                          is_in_hotspot_stub(call, cursor->sp));
-    if (!is_frameless || !find_region(&s->region, caller))
+    if (!is_frameless || !find_region(s, caller))
         return false;
     unwind_restore(&cursor->fp, slot, has_set_fp ? -8 : UNWIND_SAME);
     cursor->aux.where = UNWIND_NOWHERE;
@@ -85,9 +85,9 @@ INLINE __u64 date_sample(struct scratch *s, const struct code_watch *watch, __u6
 
 /* For a key that has its process. Wakes the daemon at least once in an epoch, so that it finds the
  * process's files while it lives. */
-GLOBAL int perf_map_date_sample(struct scratch *s)
+GLOBAL(perf_map_date_sample)
 {
-    if (!PERF_MAP_IS_ON || !s || !s->key.pid)
+    if (!PERF_MAP_IS_ON || !s->key.pid)
         return 0;
     struct message message = {.id = PROCESS_ID(&s->key)};
     __u64 now = bpf_ktime_get_ns();

@@ -26,10 +26,10 @@ INLINE struct process_note *process_note(struct task_struct *task, bool create)
 }
 
 /* Notes the runtimes that this walk has met, and if `recall` adds those that earlier ones did. */
-GLOBAL int consult_process_note(struct scratch *s, int recall)
+GLOBAL(consult_process_note, int, recall)
 {
     struct task_struct *task = current_task();
-    struct process_note *note = s ? process_note(task, s->runtimes_met) : 0;
+    struct process_note *note = process_note(task, s->runtimes_met);
     if (!note)
         return 0;
     if (note->image != READ(task, self_exec_id))

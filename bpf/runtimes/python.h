@@ -20,7 +20,7 @@ TASK_TABLE(python_threads, __u64);
 
 /* Reads the state at p->thread. If it is this thread's, and runs code, sets p->frame. A state that
  * has not started yet carries the id of the thread that made it. */
-GLOBAL int is_own_thread(struct python_scratch *p)
+WITH_POINTERS int is_own_thread(struct python_scratch *p)
 {
     if (!PYTHON_IS_ON || !p)
         return false;
@@ -79,7 +79,7 @@ INLINE void find_thread(struct scratch *s, struct python_scratch *p, struct task
 
 /* The low bits of the frame in p->object. One that has not begun is before its first instruction.
  */
-GLOBAL int place_in_code(struct python_scratch *p, __u64 code)
+WITH_POINTERS int place_in_code(struct python_scratch *p, __u64 code)
 {
     if (!PYTHON_IS_ON || !p)
         return 0;

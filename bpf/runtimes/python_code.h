@@ -71,7 +71,7 @@ INLINE __u8 later(__u8 a, __u8 b)
 }
 
 /* A span that cannot be read becomes empty. */
-GLOBAL int hash_span(struct python_scratch *p, struct python_span *span, __u64 limit)
+WITH_POINTERS int hash_span(struct python_scratch *p, struct python_span *span, __u64 limit)
 {
     if (!PYTHON_IS_ON || !p || !span)
         return 0;
@@ -93,7 +93,7 @@ GLOBAL int hash_span(struct python_scratch *p, struct python_span *span, __u64 l
 }
 
 /* Returns false if it is the last frame's string, as a file's name often is. */
-GLOBAL int locate_string(struct python_scratch *p, struct python_span *span)
+WITH_POINTERS int locate_string(struct python_scratch *p, struct python_span *span)
 {
     if (!PYTHON_IS_ON || !p || !span || span->object == span->located)
         return false;
@@ -120,7 +120,7 @@ INLINE __u64 copy_span(__u8 *to, const struct python_span *span, __u64 limit)
     return bytes > limit || bpf_probe_read_user(to, bytes, (void *)span->address) ? 0 : bytes;
 }
 
-GLOBAL int announce_code(struct scratch *s, struct python_scratch *p)
+WITH_POINTERS int announce_code(struct scratch *s, struct python_scratch *p)
 {
     if (!PYTHON_IS_ON || !s || !p || was_sent(s, p->code_id))
         return 0;
@@ -149,7 +149,7 @@ INLINE bool is_code_type(struct python_scratch *p, __u64 type)
 }
 
 /* Returns whether it is a code object, having noted where its parts are. */
-GLOBAL int read_code(struct python_scratch *p, __u64 object)
+WITH_POINTERS int read_code(struct python_scratch *p, __u64 object)
 {
     if (!PYTHON_IS_ON || !p)
         return false;
@@ -170,7 +170,7 @@ GLOBAL int read_code(struct python_scratch *p, __u64 object)
 }
 
 /* Sets p->code_id. The calls are side by side because BPF allows only eight levels of them. */
-GLOBAL int identify_code(struct scratch *s, struct python_scratch *p, __u64 object)
+WITH_POINTERS int identify_code(struct scratch *s, struct python_scratch *p, __u64 object)
 {
     if (!PYTHON_IS_ON || !s || !p || object == p->code_object)
         return 0;

@@ -88,16 +88,17 @@ def assert_room(path, verified):
 
 
 def with_broken_runtime(program, bpf_object, runtime, copy):
-    """Copies smolder. In the copy, the runtime's functions call a helper that no kernel has."""
+    """Copies smolder. In the copy, the runtime's functions call a helper that no kernel has.
+    Their lookups in maps stay, since the old dialect finds its scratch space before all else."""
     sources = "".join(path.read_text() for path in ROOT.glob(f"bpf/runtimes/{runtime}*.h"))
-    names = re.findall(r"^(?:(?:GLOBAL|LONG_LOOP_OWNER) int |LOOP_WITH\()(\w+)", sources, re.MULTILINE)
+    names = re.findall(r"^(?:(?:WITH_POINTERS|LONG_LOOP_OWNER) int |(?:GLOBAL|LOOP_WITH)\()(\w+)", sources, re.MULTILINE)
     sections = run("llvm-readelf", "--sections", bpf_object).stdout
     text_at = int(re.search(r"\.text +PROGBITS +\w+ (\w+)", sections)[1], 16)
     image = bytearray(program.read_bytes())
     text_at += image.index(bpf_object.read_bytes())
     for function in read_functions(bpf_object):
-        calls = re.findall(r"^(\d+):\s+call \w+$", "\n".join(function.lines), re.M)
-        for index in calls if function.name.removesuffix("_turn") in names else ():
+        calls = re.findall(r"^(\d+):\s+call (?!1$)\w+$", "\n".join(function.lines), re.M)
+        for index in calls if re.sub("_(turn|global)$", "", function.name) in names else ():
             struct.pack_into("<i", image, text_at + int(index) * INSTRUCTION_BYTES + 4, 9999)
     copy.write_bytes(image)
     copy.chmod(0o755)

@@ -5,11 +5,12 @@ for samples instead of expecting them within some time.
 """
 import base64
 import re
+from dataclasses import replace
 
 import pytest
 
 from bpf_room import assert_room, with_broken_runtime
-from guest import AMD64, ARM64, TIMEOUT, Guest
+from guest import AMD64, ARM64, BUILD, TIMEOUT, Guest
 from guest_daemon import GuestDaemon
 from harness import Stacks, wait_for
 
@@ -22,7 +23,7 @@ GUESTS = {
     "6.1-amd64": (AMD64, "6.1", ""),
     "6.12-amd64": (AMD64, "6.12", ""),
     "6.1-arm64": (ARM64, "6.1", ""),
-    "5.10-arm64": (ARM64, "5.10", ""),
+    "5.10-arm64": (replace(ARM64, system=BUILD / "vm/arm64-old"), "5.10", ""),
     "like-5.15": (AMD64, "6.1", f"loops,symbol-lookup,{OF_5_17}"),
     "like-5.15-on-arm": (ARM64, "6.1", f"loops,exchange,symbol-lookup,{OF_5_17}"),
     "like-rhel-8": (AMD64, "6.1", f"loops,task-registers,symbol-lookup,{OF_5_17}"),
@@ -57,7 +58,7 @@ def guest(request, tmp_path_factory):
     overlay = machine.system.glob(f"**/modules/{version}.*/**/overlay.ko*")
     with Guest(machine, version, folder, [machine.smolder, broken, *overlay]) as booted:
         booted.bpf_object, booted.without, booted.missing = bpf_object, without, missing
-        booted.is_arm64, booted.version = machine is ARM64, version
+        booted.is_arm64, booted.version = machine is not AMD64, version
         booted.run("mount -t cgroup2 none /sys/fs/cgroup")
         yield booted
 
