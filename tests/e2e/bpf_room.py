@@ -12,6 +12,8 @@ from harness import ROOT, run
 
 # Each leaves room for the runtimes and kinds to come. The kernel's own limit is 1,000,000.
 MAX_CALLS, MAX_STACK_BYTES, MAX_VERIFIED = 8 - 2, 512 - 96, 100_000
+# The old dialect has the verifier follow its loops.
+MAX_VERIFIED_OLD = 250_000
 FRAME_BYTES, INSTRUCTION_BYTES = 32, 8
 NAME_CHARS = 15
 
@@ -77,14 +79,15 @@ def assert_room(path, verified):
     """Prints each program's figures first. `verified` has a kernel's count of instructions for each
     program that it has loaded, under as much of its name as the kernel keeps."""
     rooms = measure(path)
+    budget = MAX_VERIFIED_OLD if "_old" in path.name else MAX_VERIFIED
     print(f"\n{'program':24}{'calls':>6}{'stack':>6}{'verified':>10}")
     counts = {name: verified.get(name) or verified.get(name[:NAME_CHARS], 0) for name in rooms}
     for name, room in rooms.items():
         print(f"{name:24}{room.calls:6}{room.stack_bytes:6}{counts[name] or '-':>10}")
-    print(f"{'budget':24}{MAX_CALLS:6}{MAX_STACK_BYTES:6}{MAX_VERIFIED:10}")
+    print(f"{'budget':24}{MAX_CALLS:6}{MAX_STACK_BYTES:6}{budget:10}")
     for name, room in rooms.items():
         assert room.calls <= MAX_CALLS and room.stack_bytes <= MAX_STACK_BYTES, (name, room)
-    assert 0 < max(verified.values()) <= MAX_VERIFIED, verified
+    assert 0 < max(verified.values()) <= budget, verified
 
 
 def with_broken_runtime(program, bpf_object, runtime, copy):
