@@ -137,6 +137,8 @@ void symbolizer_enter_if_child(int argc, char **argv)
     if (argc != 1 || strcmp(argv[0], WIRE_CHILD_NAME) != 0)
         return;
 
+    /* Here, because posix_spawn can do it only from glibc 2.34. */
+    closefrom(WIRE_CHILD_SOCKET + 1);
     prctl(PR_SET_NAME, WIRE_CHILD_NAME);
     /* Left alone, the threshold grows, and large blocks then fragment the heap. */
     mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD);

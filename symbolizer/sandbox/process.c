@@ -33,7 +33,6 @@ static int spawn(int socket, pid_t *pid)
     posix_spawn_file_actions_adddup2(&actions, socket, WIRE_CHILD_SOCKET);
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_RDWR, 0);
-    posix_spawn_file_actions_addclosefrom_np(&actions, WIRE_CHILD_SOCKET + 1);
 
     /* Ctrl-C and a service manager signal the whole group, but the last profile still needs names.
      * The child ends when its socket does. */
