@@ -10,6 +10,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "symbolizer/authorities.h"
+
 #define SUFFIX ".debug"
 #define MAX_QUEUED 256
 #define MAX_REMEMBERED 4096
@@ -114,6 +116,7 @@ static CURLcode transfer(const char *url, Download *download)
     CURL *curl = curl_easy_init();
     if (!curl)
         return CURLE_FAILED_INIT;
+    trust_host_authorities(curl);
     curl_easy_setopt(curl, CURLOPT_URL, url);
     curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
     curl_easy_setopt(curl, CURLOPT_USERAGENT, "smolder/" SMOLDER_VERSION);

@@ -2,6 +2,8 @@
 
 #include <curl/curl.h>
 
+#include "symbolizer/authorities.h"
+
 #define MAX_REPLY_BYTES (64 * KIB)
 #define MAX_RETRY_AFTER_S 900
 #define POLL_MS 250
@@ -77,6 +79,7 @@ static CURL *handle_new(Client *client)
     curl_easy_setopt(curl, CURLOPT_KEYPASSWD, "");
     /* The bundle alone: with a folder too, libcurl loads the authorities for each connection. */
     curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
+    trust_host_authorities(curl);
     if (options->ca_file)
         curl_easy_setopt(curl, CURLOPT_CAINFO, options->ca_file);
     if (options->proxy) {
