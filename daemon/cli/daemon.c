@@ -2,11 +2,11 @@
 #include <malloc.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <systemd/sd-daemon.h>
 
 #include "base/pages.h"
 #include "capture/sampler/host.h"
 #include "cli/command.h"
+#include "cli/service_manager.h"
 #include "config/config.h"
 #include "history/window_file.h"
 #include "push/settings.h"
@@ -34,7 +34,7 @@ static _Atomic bool awaits_capture;
 static void note_progress(void)
 {
     if (awaits_capture)
-        sd_notify(0, "WATCHDOG=1");
+        service_notify("WATCHDOG=1");
 }
 
 static void daemon_clear(Daemon *daemon)
@@ -63,7 +63,7 @@ static void announce(Daemon *daemon, const char *event, const Config *config)
                         *push.url ? "pushing to" : "keeping the history in",
                         *push.url ? push.url : daemon->config->history.state_dir);
     g_message("%s: %s", event, status);
-    sd_notifyf(0, "STATUS=%s", status);
+    service_notify("STATUS=%s", status);
 }
 
 /* The capture starts before any thread does, because it gives up capabilities, which each thread
@@ -93,11 +93,9 @@ static bool start(Daemon *daemon, GError **error)
     if (!(daemon->control = control_new(&config->control, &sources, error)))
         return false;
 
-    uint64_t watchdog_us = 0;
-    if (sd_watchdog_enabled(0, &watchdog_us) > 0)
-        daemon->watchdog_ns = (int64_t)watchdog_us * NS_PER_US / 4;
+    daemon->watchdog_ns = service_watchdog_us() * NS_PER_US / 4;
     announce(daemon, "started", config);
-    sd_notify(0, "READY=1");
+    service_notify("READY=1");
     return true;
 }
 
@@ -128,11 +126,11 @@ static bool apply_new_config(Daemon *daemon, GError **error)
 
 static void reload(Daemon *daemon)
 {
-    sd_notifyf(0, "RELOADING=1\nMONOTONIC_USEC=%" G_GINT64_FORMAT, g_get_monotonic_time());
+    service_notify("RELOADING=1\nMONOTONIC_USEC=%" G_GINT64_FORMAT, g_get_monotonic_time());
     g_autoptr(GError) error = NULL;
     if (!apply_new_config(daemon, &error))
         g_warning("not reloaded, the old settings stay in force: %s", error->message);
-    sd_notify(0, "READY=1");
+    service_notify("READY=1");
 }
 
 static void close_window(Daemon *daemon)
@@ -185,13 +183,13 @@ static void run(Daemon *daemon, const sigset_t *signals)
         if (now_ns >= daemon->window_start_ns + daemon->interval_ns)
             turn_window(daemon, now_ns);
         if (daemon->watchdog_ns)
-            sd_notify(0, "WATCHDOG=1");
+            service_notify("WATCHDOG=1");
     }
 }
 
 static void stop(Daemon *daemon)
 {
-    sd_notify(0, "STOPPING=1");
+    service_notify("STOPPING=1");
     g_clear_pointer(&daemon->control, control_free);
     close_window(daemon);
     pusher_flush(daemon->pusher, FLUSH_TIMEOUT_NS);
