@@ -125,7 +125,7 @@ static bool assign_number(const Setting *setting, Config *config, const char *te
     return ok;
 }
 
-/* The store is where the unit loads credentials from, so `smolder check` finds them in a shell. */
+/* The daemon may read any file, so it needs no systemd to reach the store. */
 static char *find_credential(const char *name)
 {
     const char *folders[] = {g_getenv("CREDENTIALS_DIRECTORY"), CREDENTIAL_STORE};
