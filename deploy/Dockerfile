@@ -1,16 +1,13 @@
-# From the top of the tree:  docker build -f deploy/Dockerfile -t smolder .
-FROM debian:12-slim AS build
-RUN apt-get update && apt-get install -y --no-install-recommends make
-WORKDIR /src
-COPY . .
-RUN make deb
-
-# The package names the libraries that the program needs, so no list of them is kept here.
-FROM debian:12-slim
-RUN --mount=from=build,source=/src/build,target=/packages \
-    apt-get update && \
-    apt-get install -y --no-install-recommends ca-certificates /packages/smolder_*.deb && \
+# From the top of the tree, after "make dist":  docker build -f deploy/Dockerfile -t smolder .
+FROM debian:13-slim
+RUN apt-get update && \
+    apt-get install -y --no-install-recommends ca-certificates && \
     rm -rf /var/lib/apt/lists/*
+ARG TARGETARCH
+ARG VERSION=0.1.0
+RUN --mount=source=build,target=/build --mount=type=tmpfs,target=/unpacked \
+    tar -xf /build/smolder-$VERSION-linux-$TARGETARCH.tar.gz -C /unpacked --strip-components=1 && \
+    sh /unpacked/install.sh
 VOLUME /var/lib/smolder
 ENTRYPOINT ["smolder"]
 CMD ["daemon"]

@@ -17,8 +17,8 @@ install:
 
 install-files: all
 	install -D $(BUILD)/smolder '$(DESTDIR)$(BINDIR)/smolder'
-	sed 's|@BINDIR@|$(BINDIR)|' systemd/smolder.service.in > $(BUILD)/smolder.service
-	install -Dm644 $(BUILD)/smolder.service '$(DESTDIR)$(UNITDIR)/smolder.service'
+	install -Dm644 systemd/smolder.service.in '$(DESTDIR)$(UNITDIR)/smolder.service'
+	sed -i 's|@BINDIR@|$(BINDIR)|' '$(DESTDIR)$(UNITDIR)/smolder.service'
 	install -Dm644 systemd/smolder.sysusers '$(DESTDIR)$(SYSUSERSDIR)/smolder.conf'
 	install -Dm644 man/smolder.1 '$(DESTDIR)$(DATADIR)/man/man1/smolder.1'
 	install -Dm644 man/smolder.conf.5 '$(DESTDIR)$(DATADIR)/man/man5/smolder.conf.5'

@@ -1,7 +1,7 @@
 # Formatting, static analysis, and warnings as errors. `make build/lint/PATH.c.ok` checks one file.
 
-C_FILES := $(sort $(shell find bpf daemon symbolizer tests -name '*.[ch]' -o -name '*.cc'))
-SCRIPTS := .ci/run $(shell find scripts tests -name '*.sh')
+C_FILES := $(sort $(shell find bpf daemon portable symbolizer tests -name '*.[ch]' -o -name '*.cc'))
+SCRIPTS := .ci/run $(shell find portable scripts tests -name '*.sh')
 
 .PHONY: lint-all lint-format lint-scripts lint-layout
 lint-all: lint-format lint-scripts lint-layout \

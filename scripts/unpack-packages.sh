@@ -1,27 +1,22 @@
 #!/usr/bin/env bash
 # unpack-packages.sh RELEASE ARCH DIR PACKAGE...
 # Unpacks Debian packages of any release and architecture into DIR, with what they depend on, from
-# this machine's mirrors. Installs nothing and runs none of their scripts.
+# this machine's mirrors. Installs nothing and runs none of their scripts. DIR/.packages/NAME has a
+# line "NAME SOURCE VERSION", and then the package's files.
 set -euo pipefail
 
 release=$1 arch=$2 root=$3
 shift 3
-work=$(mktemp -d)
-trap 'rm -rf "$work"' EXIT
-mkdir -p "$work/lists/partial" "$work/archives/partial" "$work/debs/partial"
-"$(dirname "$0")/debian-sources.sh" "$release" >"$work/sources.list"
-
-apt=(apt-get -qq -o "APT::Architecture=$arch" -o "APT::Architectures=$arch" -o Debug::NoLocking=1
-    -o "Dir::State=$work" -o Dir::State::status=/dev/null -o "Dir::Cache=$work"
-    -o "Dir::Etc::SourceList=$work/sources.list" -o Dir::Etc::SourceParts=/dev/null
-    -o "Dir::Cache::archives=$work/debs" -o "APT::Sandbox::User=$(id -un)")
-"${apt[@]}" update
+# shellcheck source=scripts/private-apt.sh
+. "$(dirname "$0")/private-apt.sh" deb "$release" "$arch"
 "${apt[@]}" install -y --download-only --no-install-recommends "$@"
 
 rm -rf "$root"
-mkdir -p "$root"
+mkdir -p "$root/.packages"
 for package in "$work"/debs/*.deb; do
-    dpkg-deb --extract "$package" "$root"
+    # shellcheck disable=SC2016 # These are dpkg's variables.
+    origin=$(dpkg-deb --show --showformat '${Package} ${source:Package} ${source:Version}' "$package")
+    { echo "$origin" && dpkg-deb --vextract "$package" "$root"; } >"$root/.packages/${origin%% *}"
 done
 
 # A linker follows an absolute link out of the folder.
