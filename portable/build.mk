@@ -15,7 +15,8 @@ override CFLAGS  := -O2 -D_FORTIFY_SOURCE=2 -fstack-protector-strong -fPIE -ffun
                     -fdata-sections
 override LDFLAGS := --sysroot=$(GLIBC_ROOT) -fuse-ld=lld -pie -static-libgcc \
                     -Wl,-z,now,--gc-sections,--strip-debug,-Map=$(BUILD)/smolder.map
-LIB_LDLIBS := $(ARCHIVES:%=$(LIBRARY_ROOT)/usr/lib/$(ARCH)-linux-gnu/lib%.a) -lm -ldl -pthread
+LIB_LDLIBS := $(ARCHIVES:%=$(LIBRARY_ROOT)/usr/lib/$(ARCH)-linux-gnu/lib%.a) \
+              $(shell $(CC) -print-libgcc-file-name) -lm -ldl -pthread
 
 $(BUILD)/smolder: $(BUILD)/obj/portable/glibc.o $(OWN_ARCHIVES)
 
