@@ -1,11 +1,13 @@
 """A stand-in for the write path of Grafana Pyroscope 2, with its statuses and default limits.
 
 It serves Push and /ingest on loopback, shares no code with the client, and needs only the standard
-library. `python3 pyroscope.py [PORT]` runs it alone and prints what it stores.
+library. `python3 pyroscope.py [PORT [CERTIFICATE-AND-KEY AUTHORIZATION]]` runs it alone and prints
+what it stores.
 """
 import json
 import re
 import socket
+import ssl
 import sys
 import threading
 import time
@@ -362,8 +364,15 @@ def print_stored(request):
         print(profile.type_id, profile.labels, sum(profile.pprof.stacks().values()), flush=True)
 
 
-if __name__ == "__main__":
-    with Pyroscope(int(sys.argv[1]) if sys.argv[1:] else 4040) as server:
+def main(port=4040, pem=None, authorization=None):
+    tls = pem and ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    if tls:
+        tls.load_cert_chain(pem)
+    with Pyroscope(int(port), tls=tls, authorization=authorization) as server:
         server.after_store = print_stored
         print(server.url, flush=True)
         threading.Event().wait()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -6,7 +6,7 @@ import socket
 import subprocess
 import tarfile
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from harness import ROOT, WORKLOADS, run
 
@@ -18,7 +18,7 @@ PROGRAMS = ("bpf_burner", "callback", "chain", "clock_loop", "generated_code", "
 
 @dataclass
 class Machine:
-    arch: str
+    disk: str
     qemu: tuple
     console: str
     port: str
@@ -37,6 +37,13 @@ ARM64 = Machine("arm64", ("qemu-system-aarch64", "-machine", "virt", "-cpu",
                  "-fuse-ld=lld", "-mbranch-protection=standard"))
 
 
+def with_old_glibc(machine, arch, disk):
+    """The machine with another disk, and with workloads that Debian 11 can run."""
+    cpu = machine.qemu[0].removeprefix("qemu-system-")
+    return replace(machine, disk=disk, compiler=(
+        "clang", f"--target={cpu}-linux-gnu", f"--sysroot={BUILD}/dist/{arch}/glibc", "-fuse-ld=lld"))
+
+
 def make_disk(machine, version, folder, more):
     with tarfile.open(folder / "files.tar", "w") as archive:
         for name in PROGRAMS:
@@ -46,7 +53,7 @@ def make_disk(machine, version, folder, more):
         for path in [*machine.system.glob(f"**/modules/{version}.*/**/brd.ko*"),
                      WORKLOADS / "python_spin.py", *more]:
             archive.add(path, path.name)
-    run("cp", "--sparse=always", BUILD / f"vm/{machine.arch}.ext4", folder / "disk")
+    run("cp", "--sparse=always", BUILD / f"vm/{machine.disk}.ext4", folder / "disk")
     run("/usr/sbin/debugfs", "-w", "-R", "write files.tar files.tar", "disk", cwd=folder)
     return folder / "disk"
 
