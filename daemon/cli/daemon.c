@@ -4,9 +4,9 @@
 #include <stdlib.h>
 
 #include "base/pages.h"
+#include "base/service_manager.h"
 #include "capture/sampler/host.h"
 #include "cli/command.h"
-#include "cli/service_manager.h"
 #include "config/config.h"
 #include "history/window_file.h"
 #include "push/settings.h"
