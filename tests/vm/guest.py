@@ -41,7 +41,8 @@ def with_old_glibc(machine, arch, disk):
     """The machine with another disk, and with workloads that Debian 11 can run."""
     cpu = machine.qemu[0].removeprefix("qemu-system-")
     return replace(machine, disk=disk, compiler=(
-        "clang", f"--target={cpu}-linux-gnu", f"--sysroot={BUILD}/dist/{arch}/glibc", "-fuse-ld=lld"))
+        "clang", f"--target={cpu}-linux-gnu", "-fuse-ld=lld",
+        f"--sysroot={BUILD}/dist/{arch}/glibc"))
 
 
 def make_disk(machine, version, folder, more):

@@ -7,7 +7,7 @@ from harness import run, smolder
 VERSION = smolder("--version").stdout.split()[1]
 MAIN_PID = "systemctl show -P MainPID smolder"
 SERVER = "profiles.smolder.test"
-DEBIAN_11 = with_old_glibc(AMD64, "amd64", "bullseye"), "6.1"
+DEBIAN_11 = with_old_glibc(AMD64, "amd64", "bullseye"), "5.10"
 DEBIAN_13 = with_old_glibc(AMD64, "amd64", "trixie"), "6.12"
 
 

@@ -45,4 +45,5 @@ def test_the_arm64_tarball_records_with_glibc_alone(tmp_path):
         guest.run(f"""tar -xzf /test/{tarball.name}
             smolder-*/bin/smolder record -F 99 -o /tmp/out.folded -- chain 5""")
         stacks = Stacks.parse(guest.run("cat /tmp/out.folded"))
-    assert stacks.share(";__libc_start_main;main;a;b;c") > 0.8 and stacks.whole_share() > 0.8, stacks
+    assert stacks.share(";__libc_start_main;main;a;b;c") > 0.8, stacks
+    assert stacks.whole_share() > 0.8, stacks

@@ -32,7 +32,8 @@ def host(request, tmp_path_factory):
     files = [PACKAGE, older, *make_keys(folder), ROOT / "tests/e2e/pyroscope.py",
              ROOT / "tests/e2e/pprof_reader.py"]
     with systemd_guest(*HOSTS[request.param], folder, files) as guest:
-        guest.run(f"/usr/bin/dpkg -i /test/{older.name}")
+        guest.run(f"/usr/bin/dpkg -i /test/{older.name}; "
+                  "systemctl is-active smolder || { journalctl -u smolder; false; }")
         yield guest
 
 
@@ -46,7 +47,7 @@ def job_stacks(host, flags="--since 1h"):
 
 
 def test_starts_unprivileged_without_configuration(host):
-    host.run("systemctl is-active smolder; systemctl is-enabled smolder")
+    host.run("systemctl is-enabled smolder")
     assert host.run("stat -c '%G %a' /run/smolder/smolder.sock") == "smolder 660\n"
     uid = host.run(f"grep ^Uid /proc/$({MAIN_PID})/status").split()[1]
     assert uid == host.run("id -u smolder").strip() != "0"
