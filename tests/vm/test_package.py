@@ -1,7 +1,6 @@
 """The portable .deb under real systemd, from installation to purge. The tests run in order."""
 import base64
 import json
-import re
 
 import pytest
 
@@ -57,9 +56,8 @@ def test_starts_unprivileged_without_configuration(host):
 def test_systemd_knows_all_of_the_unit_that_matters(host):
     said = host.run("journalctl -o cat _PID=1 | grep 'smolder.service:[0-9]' || :")
     is_old = int(host.run("systemctl --version").split()[1]) < 248
-    unknown = {re.search("PrivateIPC|process_mrelease|$", line)[0] or line
-               for line in said.splitlines()}
-    assert unknown == ({"PrivateIPC", "process_mrelease"} if is_old else set())
+    assert ("PrivateIPC" in said) == is_old
+    assert all("PrivateIPC" in line for line in said.splitlines()), said
 
 
 def job(host):
