@@ -38,7 +38,7 @@ zydis() {
 rm -rf "$archive" "$archive.work"
 mkdir -p "$archive.work"
 cd "$archive.work"
-exec 3>&2 >log 2>&1
-trap 'tail -n 30 log >&3' EXIT
+exec {errors}>&2 >log 2>&1
+trap 'tail -n 30 log >&$errors' EXIT
 "$(basename "$source")"
 trap - EXIT
