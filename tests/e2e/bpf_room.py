@@ -94,7 +94,8 @@ def with_broken_runtime(program, bpf_object, runtime, copy):
     """Copies smolder. In the copy, the runtime's functions call a helper that no kernel has.
     Their lookups in maps stay, since the old dialect finds its scratch space before all else."""
     sources = "".join(path.read_text() for path in ROOT.glob(f"bpf/runtimes/{runtime}*.h"))
-    names = re.findall(r"^(?:(?:WITH_POINTERS|LONG_LOOP_OWNER) int |(?:GLOBAL|LOOP_WITH)\()(\w+)", sources, re.MULTILINE)
+    definition = r"^(?:(?:WITH_POINTERS|LONG_LOOP_OWNER) int |(?:GLOBAL|LOOP_WITH)\()(\w+)"
+    names = re.findall(definition, sources, re.MULTILINE)
     sections = run("llvm-readelf", "--sections", bpf_object).stdout
     text_at = int(re.search(r"\.text +PROGBITS +\w+ (\w+)", sections)[1], 16)
     image = bytearray(program.read_bytes())

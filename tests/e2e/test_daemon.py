@@ -217,11 +217,9 @@ def test_a_missing_capability_is_named(home, dropped):
     assert f": CAP_{dropped.upper()} is missing" in line
 
 
-def test_an_old_kernel_is_refused(tmp_path):
-    result = run("setarch", "--uname-2.6", SMOLDER, "daemon", "-c", "/dev/null",
-                 "--state-dir", tmp_path, status=1)
-    [line] = result.stderr.splitlines()
-    assert "too old" in line and "6.1 or later" in line
+def test_the_kernels_version_decides_nothing(cgroup):
+    said = run("setarch", "--uname-2.6", SMOLDER, "check", "--cgroup", cgroup.path).stdout
+    assert re.search(r"^ok +kernel +2\.6\.", said, re.MULTILINE)
 
 
 def test_missing_btf_is_named(tmp_path):
