@@ -1,6 +1,7 @@
 """The daemon's life: privileges, signals, systemd's protocol and `smolder check`."""
 import json
 import os
+import re
 import resource
 import shutil
 import signal
