@@ -60,7 +60,8 @@ def make_disk(machine, version, folder, more):
 
 
 class Guest:
-    def __init__(self, machine, version, folder, files=(), cpus=2, systemd=False):
+    def __init__(self, machine, version, folder, files=(), cpus=2, systemd=False,
+                 kernel_arguments=""):
         self.console = folder / "console.log"
         self.disk = make_disk(machine, version, folder, files)
         ours, theirs = socket.socketpair()
@@ -68,7 +69,7 @@ class Guest:
         self.port = ours.makefile("rw")
         arguments = (f"root=/dev/nvme0n1 rw rootwait init=/init console={machine.console} quiet "
                      f"panic=-1 mitigations=off cryptomgr.notests no_timer_check "
-                     f"PORT={machine.port}")
+                     f"PORT={machine.port} {kernel_arguments}")
         self.process = subprocess.Popen([str(word) for word in (
             *machine.qemu, "-accel", "tcg", "-m", 1024, "-smp", cpus, "-nodefaults", "-nic", "none",
             "-display", "none", "-no-reboot", "-serial", f"file:{self.console}",
