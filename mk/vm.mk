@@ -4,6 +4,7 @@
 VM := $(BUILD)/vm
 # The slowest first.
 VM_GUESTS := guest-debian11 guest-debian13 guest-6.1-arm64 guest-hosts guest-6.12-amd64 guest-6.1-amd64
+VM_GUESTS += guest-isolation
 # A guest keeps more than one processor busy.
 VM_JOBS ?= $(shell echo $$(( $(JOBS) < 4 ? 2 : $(JOBS) / 2 )))
 VM_PYTEST = $(AS_ROOT) $(PYTHON) -B -m pytest $(PYTEST_FLAGS)
@@ -19,7 +20,7 @@ vm-programs: $(VM)/amd64.ext4 $(VM)/kernels.ok $(VM)/arm64.ext4 arm64-program
 guest-6.1-arm64 guest-6.12-amd64 guest-6.1-amd64: guest-%:
 	$(VM_PYTEST) tests/vm/test_kernels.py -k $*
 
-guest-hosts: guest-%:
+guest-hosts guest-isolation: guest-%:
 	$(VM_PYTEST) tests/vm/test_$*.py
 
 $(VM)/kernels.ok:

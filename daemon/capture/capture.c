@@ -5,6 +5,7 @@
 #include "capture/capture_private.h"
 #include "capture/kinds/kinds.h"
 #include "capture/sampler/host.h"
+#include "capture/sampler/isolation.h"
 #include "capture/setup.h"
 
 /* With the wait for generated code and for the disk, this stays within the unit's watchdog. */
@@ -15,7 +16,7 @@
 static void update_summary(Capture *capture)
 {
     const Stream *continuous = &capture->streams[STREAM_CONTINUOUS];
-    Summary summary = {continuous->ledger,
+    Summary summary = {continuous->ledger, .left_out = capture->left_out,
                        .kernel_name_bytes = kernel_names_bytes(capture->sources.kernel),
                        .troubles = troubles_copy(capture->sources.troubles)};
     if (continuous->timers) {
@@ -37,19 +38,31 @@ static int64_t naming_deadline(const Capture *capture, int64_t began_ns)
     return capture->streams[STREAM_CONTINUOUS].builder ? began_ns + EPOCH_END_NS : INT64_MAX;
 }
 
+/* CPUs come online, and are isolated, at any time. A profile learns of those that were left out
+ * until now, so a window that is about to close does not get those of the next. */
+static void place_timers(Capture *capture)
+{
+    CpuSet left_out = capture->samples_isolated_cpus ? (CpuSet){0} : isolated_cpus();
+    for (Stream *stream = capture->streams; stream < capture->streams + STREAM_COUNT; stream++) {
+        g_autoptr(GError) error = NULL;
+        if (stream->builder)
+            builder_note_left_out(stream->builder, &capture->left_out);
+        if (stream->timers && !timers_refresh(stream->timers, &left_out, &error))
+            g_warning("%s", error->message);
+    }
+    capture->left_out = left_out;
+}
+
 /* Names all that has been sampled, and returns when that was, on the monotonic clock. */
 static int64_t end_epoch(Capture *capture)
 {
     int64_t end_ns = monotonic_ns();
     RawEpoch *raw = drain_end_epoch(capture->drain);
     symbol_reader_begin_epoch(capture->sources.symbols, naming_deadline(capture, end_ns));
-    for (Stream *stream = capture->streams; stream < capture->streams + STREAM_COUNT; stream++) {
-        g_autoptr(GError) error = NULL;
+    for (Stream *stream = capture->streams; stream < capture->streams + STREAM_COUNT; stream++)
         if (stream->builder)
             builder_add(stream->builder, raw, &capture->sources, &stream->ledger);
-        if (stream->timers && !timers_refresh(stream->timers, &error))
-            g_warning("%s", error->message);
-    }
+    place_timers(capture);
     drain_recycle(capture->drain, raw);
     /* Its leases are free for others now, so its pages must be. */
     malloc_trim(0);
@@ -100,10 +113,11 @@ static bool start_stream(Capture *capture, enum stream which, struct stream_sett
                          GError **error)
 {
     Stream *stream = &capture->streams[which];
+    place_timers(capture);
     bool is_set = set_stream(capture, which, settings, error);
     if (is_set && !stream->timers)
-        stream->timers =
-            timers_new(capture->events, capture->tables.sampler, which, settings.period_ns, error);
+        stream->timers = timers_new(capture->events, capture->tables.sampler, which,
+                                    settings.period_ns, &capture->left_out, error);
 
     /* Last, because the profile's span starts here. */
     if (stream->builder)
@@ -127,7 +141,7 @@ static bool prepare_continuous(Capture *capture, struct stream_settings settings
     if (!kinds_follow(sampler, both, error) ||
         (settings.period_ns != capture->settings[STREAM_CONTINUOUS].period_ns &&
          !(timers = timers_new(capture->events, sampler, STREAM_CONTINUOUS, settings.period_ns,
-                               error)))) {
+                               &capture->left_out, error)))) {
         kinds_follow(sampler, capture->settings, NULL);
         return false;
     }
@@ -161,6 +175,7 @@ bool capture_reconfigure(Capture *capture, const CaptureOptions *options, GError
         if (options->frequency && !prepare_continuous(capture, settings, error))
             return false;
     }
+    capture->samples_isolated_cpus = options->isolated_cpus;
     services_configure(capture->tables.services, options->targets);
     housekeeper_set_interval(capture->housekeeper, options->interval_ns);
     /* Only the first start can still fail, and then there is no capture. */

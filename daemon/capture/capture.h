@@ -15,6 +15,7 @@ typedef struct {
     uint64_t spilled; /* counter entries that went to the spill file */
     uint64_t drains;
     unsigned frequency, cpus;
+    CpuSet left_out; /* isolated CPUs that have no timer */
     size_t memory_limit, bpf_map_bytes;
     SymbolizerStats symbolizers[2]; /* for rows, for names */
     GArray *tables;                 /* TableUse */
@@ -27,8 +28,8 @@ Capture *capture_new(const CaptureOptions *options, GError **error);
 void capture_free(Capture *capture);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Capture, capture_free)
 
-/* Takes over frequency, interval_ns, kinds and targets; the rest needs a restart. A failure
- * changes nothing. */
+/* Takes over frequency, interval_ns, kinds, isolated_cpus and targets; the rest needs a restart. A
+ * failure changes nothing. */
 bool capture_reconfigure(Capture *capture, const CaptureOptions *options, GError **error);
 
 /* Closes the open window and returns it. Blocks the caller, never the drain, while it is named. */

@@ -18,6 +18,7 @@ typedef struct {
 typedef struct {
     Ledger samples;
     unsigned frequency, cpus;
+    CpuSet left_out;
     size_t profile_bytes, kernel_name_bytes;
     GArray *troubles; /* a copy, which nobody changes */
 } Summary;
@@ -35,6 +36,8 @@ struct Capture {
     GMutex naming; /* over the streams and the name sources; held while an epoch ends */
     Stream streams[STREAM_COUNT];
     struct stream_settings settings[STREAM_COUNT];
+    bool samples_isolated_cpus;
+    CpuSet left_out;       /* of both streams' timers */
     uint32_t serial;       /* for marks and spells */
     bool has_stale_events; /* of the last burst */
     _Atomic uint64_t ticks_before_burst;

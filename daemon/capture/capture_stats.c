@@ -84,6 +84,7 @@ CaptureStats *capture_stats(Capture *capture)
         .drains = drain.drains,
         .frequency = summary.frequency,
         .cpus = summary.cpus,
+        .left_out = summary.left_out,
         .memory_limit = tables->budget.memory,
         .bpf_map_bytes = sampler_map_bytes(tables->sampler),
         .symbolizers = {table_loader_stats(capture->table_loader),

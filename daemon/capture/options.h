@@ -15,6 +15,7 @@ typedef struct {
     int64_t interval_ns; /* the length of a window, which is how long an unused file stays open */
     const char *cgroup;  /* a folder of the v2 mount that limits both streams, or NULL */
     bool kinds[KIND_COUNT]; /* those that are not always on */
+    bool isolated_cpus;     /* both streams sample those too */
     Limits limits;
     bool allow_unsafe_kernel;
     bool jvm_attach; /* ask each JVM for its perf map, which signals and pauses it */

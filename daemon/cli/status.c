@@ -43,6 +43,10 @@ static void print_daemon(const json_t *status)
                number(status, "pid"), since);
     print_line("Sampling", "%.0f Hz on %.0f CPUs", number(capture, "frequency"),
                number(capture, "cpus"));
+    g_autofree char *left_out = query_text(capture, "left_out_cpus");
+    if (*left_out)
+        print_line("", "isolated CPUs left out: %s. The setting isolated-cpus samples them.",
+                   left_out);
     if (number(capture, "symbolizer_restarts") > 0)
         print_line("", "symbolizer restarts: %.0f", number(capture, "symbolizer_restarts"));
 }

@@ -63,7 +63,7 @@ static void state_clear(TopState *state)
     g_array_unref(state->functions);
     g_string_free(state->filter, true);
     g_free(state->problem);
-    g_free(state->caveat);
+    g_strfreev(state->caveats);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(TopState, state_clear)
 
@@ -88,12 +88,16 @@ static void list_functions(TopState *state, long scroll)
     scroll_to(state, scroll);
 }
 
-static char *find_caveat(Profile *profile)
+/* With no samples, the daemon's refusal says if there were CPUs that it did not look at. */
+static GStrv find_caveats(Profile *profile, const GError *refusal)
 {
+    if (refusal)
+        return strstr(refusal->message, LEFT_OUT_REMEDY)
+                   ? g_strdupv((char *[]){refusal->message, NULL})
+                   : NULL;
     g_autoptr(View) view = view_new(&(ViewOptions){0}, NULL);
     view_add(view, profile);
-    g_auto(GStrv) caveats = view_caveats(view);
-    return *caveats ? g_strjoinv(" ", caveats) : NULL;
+    return view_caveats(view);
 }
 
 /* The selection follows its service as the order changes. A failure leaves the old rows up, unless
@@ -108,8 +112,8 @@ static void take_answer(TopState *state, Fetch *fetch)
     if (fetch->profile || idle) {
         profile_free(state->profile);
         state->profile = g_steal_pointer(&fetch->profile);
-        g_free(state->caveat);
-        state->caveat = state->profile ? find_caveat(state->profile) : NULL;
+        g_strfreev(state->caveats);
+        state->caveats = find_caveats(state->profile, fetch->error);
     }
     if (fetch->error)
         return;

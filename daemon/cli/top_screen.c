@@ -71,6 +71,14 @@ G_GNUC_PRINTF(2, 3) static void put(attr_t style, const char *format, ...)
     }
 }
 
+/* The problem and each caveat have a row. The first takes the blank one below the heading. */
+static int more_note_rows(const TopState *state)
+{
+    int notes =
+        (state->problem != NULL) + (state->caveats ? (int)g_strv_length(state->caveats) : 0);
+    return MAX(MIN(notes - 1, (LINES - FIXED_ROWS) / 3), 0);
+}
+
 static unsigned service_rows(const TopState *state)
 {
     unsigned room = MAX((LINES - FIXED_ROWS) / 3, 1);
@@ -79,7 +87,7 @@ static unsigned service_rows(const TopState *state)
 
 unsigned top_screen_function_rows(const TopState *state)
 {
-    return MAX(LINES - FIXED_ROWS - (int)service_rows(state), 0);
+    return MAX(LINES - FIXED_ROWS - more_note_rows(state) - (int)service_rows(state), 0);
 }
 
 static double cores(const TopState *state, int64_t ns)
@@ -103,7 +111,7 @@ static void draw_heading(const TopState *state)
     g_autofree char *clock = g_date_time_format(end, "%T");
     put(A_NORMAL, "  %s  %.0f s to %s  %" G_GUINT64_FORMAT " samples", info->hostname,
         (double)info->duration_ns / NS_PER_S, clock, ledger.taken);
-    if (!state->caveat || ledger.complete < ledger.taken)
+    if (!*state->caveats || ledger.complete < ledger.taken)
         put(A_NORMAL, ", %.1f%% complete", percent((double)ledger.complete, (double)ledger.taken));
 }
 
@@ -191,13 +199,15 @@ void top_screen_draw(const TopState *state)
 {
     erase();
     draw_heading(state);
-    if (state->problem && move(1, 0) == OK)
+    int y = 1, tables_y = 2 + more_note_rows(state);
+    if (state->problem && move(y++, 0) == OK)
         put(A_BOLD | COLOR_PAIR(PAIR_PROBLEM), "%s", state->problem);
-    else if (state->caveat && move(1, 0) == OK)
-        put(A_NORMAL, "%s", state->caveat);
+    for (char **caveat = state->caveats; caveat && *caveat && y < tables_y; caveat++)
+        if (move(y++, 0) == OK)
+            put(A_NORMAL, "%s", *caveat);
     if (state->profile && LINES > FIXED_ROWS) {
-        draw_services(state, 2);
-        draw_functions(state, 4 + (int)service_rows(state));
+        draw_services(state, tables_y);
+        draw_functions(state, tables_y + 2 + (int)service_rows(state));
     }
     draw_keys(state);
     refresh();

@@ -12,7 +12,7 @@ typedef struct {
     GString *filter;
     bool typing; /* keys go to the filter */
     bool paused;
-    char *caveat;  /* of a thinned or pruned profile, or NULL */
+    GStrv caveats; /* what the rows do not show, or NULL */
     char *problem; /* why the last refresh gave nothing, or NULL */
 } TopState;
 

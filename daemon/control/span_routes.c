@@ -162,13 +162,19 @@ static void begin_timeline(FILE *out)
     fputs(",\"windows\":[", out);
 }
 
+typedef struct {
+    bool has_begun;
+    CpuSet left_out;
+} Steps;
+
 /* NULL for a window that cannot be read. */
-static char *describe_step(StoredWindow *stored)
+static char *describe_step(StoredWindow *stored, Steps *steps)
 {
     g_autoptr(Profile) window = stored_load(stored);
     if (!window)
         return NULL;
     const ProfileInfo *info = profile_info(window);
+    cpu_set_merge(&steps->left_out, &info->left_out);
     json_auto_t *values =
         json_pack("{sI sI so}", "start_ms", (json_int_t)(info->start_ns / NS_PER_MS), "duration_ms",
                   (json_int_t)(info->duration_ns / NS_PER_MS), "cores", cores_by_service(window));
@@ -182,30 +188,34 @@ static bool send_step(Walk *walk, StoredWindow *stored, G_GNUC_UNUSED size_t ind
     if (!work_begin(&walk->work, walk->request, stored_read_bytes(stored), 0, PATIENCE_NS,
                     &walk->error))
         return false;
-    g_autofree char *text = describe_step(stored);
+    Steps *steps = walk->context;
+    g_autofree char *text = describe_step(stored, steps);
     work_end(&walk->work);
     if (!text)
         return true;
 
     FILE *out = walk->request->out;
-    bool *begun = walk->context;
-    if (*begun)
+    if (steps->has_begun)
         fputc(',', out);
     else
         begin_timeline(out);
-    *begun = true;
+    steps->has_begun = true;
     return fputs(text, out) >= 0;
 }
 
 static bool answer_timeline(Request *request, void *backend, GError **error)
 {
-    bool begun = false;
-    Walk walk = {request, backend, .take = send_step, .context = &begun, .work = WORK_INIT};
+    Steps steps = {0};
+    Walk walk = {request, backend, .take = send_step, .context = &steps, .work = WORK_INIT};
     if (!walk_span(&walk, READ_SUMMARIES, error))
         return false;
-    if (!begun)
+    if (!steps.has_begun)
         begin_timeline(request->out);
-    fputs("]}\n", request->out);
+    g_autofree char *left_out = cpu_set_list(&steps.left_out);
+    if (left_out)
+        fprintf(request->out, "],\"left_out_cpus\":\"%s\"}\n", left_out);
+    else
+        fputs("]}\n", request->out);
     return true;
 }
 

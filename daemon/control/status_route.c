@@ -41,6 +41,8 @@ static void describe_capture(json_t *section, const CaptureStats *stats)
 {
     put_count(section, "frequency", stats->frequency);
     put_count(section, "cpus", stats->cpus);
+    g_autofree char *left_out = cpu_set_list(&stats->left_out);
+    put_text(section, "left_out_cpus", left_out);
     put_count(section, "drains", stats->drains);
     put_count(section, "spilled", stats->spilled);
     put_count(section, "symbolizer_restarts",

@@ -251,6 +251,17 @@ static void write_type(Encoder *encoder, unsigned field, const Column *column)
     field_end(&encoder->out, start);
 }
 
+static void write_cpus(Writer *out, unsigned field, const CpuSet *cpus)
+{
+    if (cpu_set_is_empty(cpus))
+        return;
+    size_t start = field_begin(out, field);
+    for (unsigned cpu = 0; cpu < CPU_SET_LIMIT; cpu++)
+        if (cpu_set_has(cpus, cpu))
+            put_varint(out, cpu);
+    field_end(out, start);
+}
+
 static void write_heading(Encoder *encoder, const Profile *profile, const char *const *comments)
 {
     encoder->column_count = profile_column_count(profile);
@@ -278,6 +289,7 @@ static void write_heading(Encoder *encoder, const Profile *profile, const char *
                text_number(encoder, prefer_cpu ? cpu->type : info->default_type));
     put_number(out, PROFILE_CAPTURED_BY_SMOLDER, !info->foreign);
     put_number(out, PROFILE_HOSTNAME, text_number(encoder, info->hostname));
+    write_cpus(out, PROFILE_LEFT_OUT_CPU, &info->left_out);
 }
 
 static void write_strings(Encoder *encoder)

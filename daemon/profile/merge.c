@@ -22,6 +22,7 @@ void profile_info_merge(ProfileInfo *into, const ProfileInfo *from)
         memcpy(into->default_type, from->default_type, sizeof(into->default_type));
     into->foreign |= from->foreign;
     into->summarized |= from->summarized;
+    cpu_set_merge(&into->left_out, &from->left_out);
 }
 
 size_t profile_match_column(Profile *into, const Column *column)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/lease.h"
+#include "profile/cpu_set.h"
 #include "profile/kinds.h"
 
 typedef struct Profile Profile;
@@ -21,6 +22,7 @@ typedef struct {
     bool foreign;          /* another tool made it, so it tells nothing of complete stacks */
     bool summarized;       /* read from the history's summaries, where it has more */
     char default_type[64]; /* the column that it asks to be shown by, or "" */
+    CpuSet left_out;       /* isolated CPUs that had no timer, for all or part of the span */
 } ProfileInfo;
 
 /* The span comes to cover both. */

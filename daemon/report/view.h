@@ -39,6 +39,9 @@ typedef struct {
 
 typedef struct View View;
 
+/* In each caveat and error that tells of CPUs that were left out. */
+#define LEFT_OUT_REMEDY "record or the daemon needs --isolated-cpus"
+
 /* An unknown name is an ERROR_USAGE that lists the known ones. */
 bool view_parse_format(const char *name, ViewFormat *format, GError **error);
 
@@ -53,8 +56,9 @@ void view_add(View *view, Profile *profile);
 /* Fails with ERROR_NOT_FOUND, listing what there is, if a service, type or label is unknown, or if
  * nothing is left to show. */
 bool view_check(const View *view, GError **error);
-/* Sentences on how thinning, pruning or failed walks limit the figures; none for data that is
- * whole. Reports have them in their heading, and the other formats have no place for them. */
+/* Sentences on how thinning, pruning, CPUs left out or failed walks limit the figures; none for
+ * data that is whole. Reports have them in their heading, and the other formats have no place for
+ * them. */
 GStrv view_caveats(const View *view);
 /* Thins the view until there is room to write it. view_write does this too. */
 void view_fit_for_writing(View *view);

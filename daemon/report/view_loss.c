@@ -1,5 +1,5 @@
-/* What a View knows of detail that is gone: by thinning, an older release's pruning or a failed
- * walk. */
+/* What a View knows of detail that is gone: by thinning, an older release's pruning, a failed
+ * walk or a CPU without a timer. */
 #include <math.h>
 
 #include "base/units.h"
@@ -85,8 +85,22 @@ static double pruned_percent(const View *view)
                                           (double)view->idle + (double)view->unlabelled);
 }
 
+/* NULL if there are none, or if the view is not of ticks: nothing else needs a timer. */
+static char *name_left_out_cpus(const View *view)
+{
+    enum kind kind = view->type ? kind_with_type(view->type) : KIND_COUNT;
+    g_autofree char *list = cpu_set_list(&view->info.left_out);
+    if (!list || kind == KIND_COUNT || !KINDS[kind].is_ticks)
+        return NULL;
+    return g_strdup_printf("isolated CPU%s %s (" LEFT_OUT_REMEDY ")",
+                           strpbrk(list, ",-") ? "s" : "", list);
+}
+
 void view_qualify_absence(const View *view, GError **error)
 {
+    g_autofree char *cpus = name_left_out_cpus(view);
+    if (cpus)
+        g_prefix_error(error, "outside %s, ", cpus);
     if (view->info.summarized)
         g_prefix_error_literal(error, "in this long span's summaries (--full reads every stack), ");
     else if (view->loss.grain)
@@ -140,6 +154,10 @@ GStrv view_caveats(const View *view)
             caveats, g_strdup_printf("%.1f%% was pruned and ends in \"other\", so any function may "
                                      "have that much more than it shows.",
                                      pruned_percent(view)));
+    g_autofree char *cpus = name_left_out_cpus(view);
+    if (cpus)
+        g_ptr_array_add(caveats,
+                        g_strdup_printf("Not sampled: %s, for all or part of this time.", cpus));
     add_causes(caveats, view);
     return (GStrv)g_ptr_array_free(caveats, false);
 }

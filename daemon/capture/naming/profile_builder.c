@@ -83,6 +83,11 @@ void builder_configure(ProfileBuilder *builder, struct stream_settings settings)
     add_columns(builder);
 }
 
+void builder_note_left_out(ProfileBuilder *builder, const CpuSet *cpus)
+{
+    cpu_set_merge(&profile_info(builder->profile)->left_out, cpus);
+}
+
 /* A window must be thinned and stored whatever else goes on, so it pays for that in advance. A
  * capture waits its turn to be sent, and pays only for the harshest thinning. */
 static size_t profile_price(const ProfileBuilder *builder)

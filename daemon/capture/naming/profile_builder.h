@@ -24,4 +24,6 @@ Profile *builder_take(ProfileBuilder *builder, int64_t end_ns);
 
 /* For the samples to come. Columns are only ever added to a profile in the making. */
 void builder_configure(ProfileBuilder *builder, struct stream_settings settings);
+/* Notes that these CPUs have had no timer for some of the profile's span. */
+void builder_note_left_out(ProfileBuilder *builder, const CpuSet *cpus);
 size_t builder_bytes(const ProfileBuilder *builder);

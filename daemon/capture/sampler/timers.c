@@ -69,14 +69,17 @@ static bool start_timer(Timers *timers, int cpu, GError **error)
     return true;
 }
 
-bool timers_refresh(Timers *timers, GError **error)
+bool timers_refresh(Timers *timers, const CpuSet *left_out, GError **error)
 {
+    bool ok = true;
     for (int cpu = 0; cpu < timers->possible_cpus; cpu++) {
         LOCK(timers);
-        if (!is_running(&timers->each[cpu]) && !start_timer(timers, cpu, error))
-            return false;
+        if (cpu_set_has(left_out, cpu))
+            g_clear_pointer(&timers->each[cpu].link, bpf_link__destroy);
+        else if (ok && !is_running(&timers->each[cpu]))
+            ok = start_timer(timers, cpu, error);
     }
-    return true;
+    return ok;
 }
 
 static Timer *next_to_change(Timers *timers)
@@ -109,14 +112,14 @@ static void *keep_pace(void *data)
 }
 
 Timers *timers_new(PerfEvents *events, Sampler *sampler, enum stream stream, uint64_t period_ns,
-                   GError **error)
+                   const CpuSet *left_out, GError **error)
 {
     int cpus = libbpf_num_possible_cpus();
     g_autoptr(Timers) timers = g_malloc0(sizeof(Timers) + cpus * sizeof(Timer));
     *timers = (Timers){events, sampler_tick_program(sampler), stream, (int64_t)period_ns,
                        cpus,   .random = g_rand_new()};
     timers->pacer = g_thread_new("pacer", keep_pace, timers);
-    return timers_refresh(timers, error) ? g_steal_pointer(&timers) : NULL;
+    return timers_refresh(timers, left_out, error) ? g_steal_pointer(&timers) : NULL;
 }
 
 static void stop_pacer(Timers *timers)

@@ -84,6 +84,8 @@ class TimelinePage {
             document.title = `${answer.host} · smolder`;
             byId("host", HTMLElement).textContent = answer.host;
             state.textContent = this.windows.length ? "CPU by service" : "No samples in this span.";
+            if (answer.left_out_cpus)
+                state.textContent += ` (isolated CPUs left out: ${answer.left_out_cpus})`;
             const ends = this.windows.map((each) => each.start_ms + each.duration_ms);
             const until = ends.reduce((a, b) => Math.max(a, b), 0) || Date.now();
             this.show({ since: until - length, until });
