@@ -1,9 +1,13 @@
 # The program: generated sources and build/smolder.
 
-CFLAGS     ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
+CFLAGS     ?= -O2 -g -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -fstack-protector-strong
 CLANG      ?= clang
 LLVM_STRIP ?= llvm-strip
-BPFTOOL    ?= $(shell PATH="$$PATH:/usr/sbin" command -v bpftool)
+# Ubuntu's bpftool is a script that runs the one of the running kernel's linux-tools. Any will do.
+BPFTOOL    ?= $(firstword $(realpath $(wildcard /usr/lib/linux-tools/*/bpftool)) \
+                  $(shell PATH="$$PATH:/usr/sbin" command -v bpftool) bpftool)
+# Newer releases of protobuf-c warn against their own command.
+PROTOC     ?= $(if $(shell command -v protoc),protoc,protoc-c)
 PKG_CONFIG ?= pkg-config
 ARCH       ?= $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
 Q          := $(if $(V),,@)
@@ -11,7 +15,9 @@ say         = $(if $(V),,@printf '  %-6s %s\n' '$(1)' '$(2)')
 
 LIBRARIES := glib-2.0 libbpf libelf libdw libcurl libprotobuf-c zlib liblzma libmicrohttpd \
              jansson libsystemd libseccomp ncursesw libdeflate
-# Quiet, because the packages may be about to be installed.
+# Of those that pkg-config does not know everywhere.
+OTHER_HEADERS := libiberty/demangle.h Zydis/Zydis.h
+# Quiet, because the packages may be about to be installed. needs.ok tells what is missing.
 LIB_CFLAGS := $(patsubst -I%,-isystem %,$(filter -I%,\
                   $(shell $(PKG_CONFIG) --cflags $(LIBRARIES) 2>/dev/null)))
 LIB_LDLIBS := -Wl,--as-needed $(shell $(PKG_CONFIG) --libs $(LIBRARIES) 2>/dev/null) \
@@ -29,6 +35,13 @@ PAGES         := $(patsubst daemon/report/page/%,$(GEN)/%.inc,$(wildcard daemon/
 GENERATED     := $(PROTO_SOURCES) $(SKELETONS) $(PAGES)
 SOURCES       := $(sort $(shell find daemon symbolizer -name '*.c'))
 LIB_SOURCES   := $(filter-out daemon/main.c,$(SOURCES)) $(PROTO_SOURCES)
+
+$(GENERATED) $(SKELETONS:.skel.h=.bpf.o): | $(GEN)/needs.ok
+$(GEN)/needs.ok:
+	$(Q)PKG_CONFIG='$(PKG_CONFIG)' COMPILE='$(CC) $(CPPFLAGS) $(CFLAGS) $(LIB_CFLAGS)' \
+	    scripts/check-build-needs.sh '$(foreach tool,CC CLANG LLVM_STRIP BPFTOOL,\
+	    $(firstword $($(tool)))) protoc-gen-c' '$(LIBRARIES)' '$(OTHER_HEADERS)'
+	$(Q)mkdir -p $(@D) && touch $@
 
 # $(call flavour,DIR,COMPILER AND FLAGS) builds objects and libsmolder.a under $(BUILD)/DIR.
 define flavour
@@ -50,6 +63,6 @@ $(BUILD)/smolder: $(BUILD)/obj/daemon/main.o $(BUILD)/obj/libsmolder.a
 $(GEN)/%.pb-c.c $(GEN)/%.pb-c.h: proto/%.proto
 	$(call say,PROTO,$<)
 	@mkdir -p $(@D)
-	$(Q)protoc-c --proto_path=proto --c_out=$(GEN) $<
+	$(Q)$(PROTOC) --proto_path=proto --c_out=$(GEN) $<
 
 -include $(shell find $(BUILD)/obj $(BUILD)/asan $(BUILD)/fuzz $(GEN) -name '*.d' 2>/dev/null)

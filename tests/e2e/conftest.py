@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 
 import pytest
@@ -91,6 +92,8 @@ def pyroscope():
 
 @pytest.fixture(scope="session")
 def chromium(tmp_path_factory):
+    if not shutil.which("chromium"):
+        pytest.skip("there is no chromium, which Ubuntu has only as a snap")
     started = Browser(tmp_path_factory.mktemp("chromium"))
     yield started
     started.close()

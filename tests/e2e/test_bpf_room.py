@@ -20,7 +20,7 @@ def test_each_program_is_within_its_budget(start_daemon, capsys, without, name):
     for link in Path(f"/proc/{pid}/fdinfo").iterdir():
         facts = dict(re.findall(r"(\w+):\s+(\w+)", link.read_text() if link.exists() else ""))
         if "verified_insns" in facts:
-            program = run("/usr/sbin/bpftool", "-j", "prog", "show", "id", facts["prog_id"]).stdout
+            program = run("bpftool", "-j", "prog", "show", "id", facts["prog_id"]).stdout
             verified[json.loads(program)["name"]] = int(facts["verified_insns"])
     assert {"cpu_tick", "off_cpu_switch", "off_cpu_copy"} <= set(verified)
     with capsys.disabled():

@@ -9,7 +9,7 @@ import pytest
 
 from harness import Stacks, assert_agrees_with_getrusage, run, smolder, wait_for
 
-BPFTOOL = "/usr/sbin/bpftool"
+BPFTOOL = "bpftool"
 KINDS = ("complete", "truncated", "incomplete", "overflow")
 
 

@@ -6,9 +6,11 @@ import os
 import re
 from pathlib import Path
 
-# /usr/bin/java is whichever JDK was installed last.
-FOLDERS = [*Path("/usr/lib/jvm").glob("java-17-openjdk-*/bin"), "/usr/sbin", "/usr/bin", "/sbin",
-           "/bin"]
+# /usr/bin/java is whichever JDK was installed last. Ubuntu's /usr/sbin/bpftool works only with the
+# running kernel's linux-tools.
+FOLDERS = [*Path("/usr/lib/jvm").glob("java-17-openjdk-*/bin"),
+           *Path("/usr/lib/jvm").glob("default-java/bin"), *Path("/usr/lib/linux-tools").glob("*"),
+           "/usr/sbin", "/usr/bin", "/sbin", "/bin"]
 # Variables that choose another compiler, runtime or library, or change what one does.
 SETTINGS = re.compile(r"""
     C?GO[A-Z0-9_]+ | _?JAVA_.* | JDK_.* | CLASSPATH | RUST.* | NODE_.* | PYTHON.* | PERL5.* |
