@@ -4,6 +4,7 @@ set -euo pipefail
 
 # For a release that lacks a package: another that serves, or none if its tests can skip.
 declare -A STAND_INS=(
+    [binutils-gold]=binutils                       # Debian 12 and Ubuntu 24.04
     [bpftool]=linux-tools-generic                  # Ubuntu 24.04
     [chromium]=''                                  # Ubuntu has only a snap, which cannot read /tmp
     [openjdk-17-jdk-headless]=default-jdk-headless # Debian 13

@@ -77,10 +77,10 @@ def test_a_jvm_of_another_user_is_asked_for_its_map(cgroup, java_box):
                            prefix=as_service("smolder.service.in", "jvm-attach.conf"))
     # Compiling, and writing the map, are the work of the JVM's own threads.
     stacks -= stacks.matching("CompileBroker|attach_listener")
-    assert stacks.share(r"^clone3?;.*;HotChain.outer;HotChain.(middle|digest)(;|$)") >= 0.95
+    assert stacks.share(r"^_*clone3?;.*;HotChain.outer;HotChain.(middle|digest)(;|$)") >= 0.95
     chain = r";HotChain.outer;HotChain.middle;HotChain\$\w+.apply;HotChain.leaf"
     assert stacks.matching(";HotChain.leaf").share(chain) >= 0.99
-    assert stacks.share(r"^clone3?;.*;HotChain.digest;.*;Java_java_util_zip_Adler32") > 0.02
+    assert stacks.share(r"^_*clone3?;.*;HotChain.digest;.*;Java_java_util_zip_Adler32") > 0.02
 
     assert not list(java_box.tmp.glob(".attach_pid*"))
     cgroup.close()

@@ -52,7 +52,7 @@ static void test_go(const void *compiler)
 }
 
 /* In these files a byte of code has the same address and offset. */
-static void test_plt_and_loader(void)
+static void test_loader(void)
 {
     Elf *elf = rig_open(CROSS_LIB "ld-linux-aarch64.so.1");
     g_autoptr(GBytes) table = rig_build(elf);
@@ -60,7 +60,16 @@ static void test_plt_and_loader(void)
     Image image;
     g_assert_true(image_init(&image, elf));
     g_assert_cmpint(rig_rule(&context, image.header.e_entry + 11).kind, ==, UNWIND_ROOT);
+    elf_end(elf);
+}
 
+static void test_plt(void)
+{
+    Elf *elf = rig_open(CROSS_LIB "libm.so.6");
+    g_autoptr(GBytes) table = rig_build(elf);
+    UnwindContext context = {.table = table};
+    Image image;
+    g_assert_true(image_init(&image, elf));
     Region plt = image_section(&image, ".plt");
     g_assert_cmpuint(plt.bytes.left, >, 32);
     g_assert_cmpint(rig_rule(&context, plt.address + 4).cfa_offset, ==, 16);
@@ -138,7 +147,8 @@ int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/rows/arm64/libc", test_libc);
-    g_test_add_func("/rows/arm64/plt-and-loader", test_plt_and_loader);
+    g_test_add_func("/rows/arm64/loader", test_loader);
+    g_test_add_func("/rows/arm64/plt", test_plt);
     g_test_add_func("/rows/arm64/frameless", test_frameless_code);
     g_test_add_func("/rows/arm64/signed-stack", test_signed_stack_through_a_signal);
     go_add_test("/rows/arm64/go", test_go);
