@@ -1,16 +1,18 @@
 """A QEMU guest under software emulation, with no network, driven through a serial port."""
 import base64
 import gzip
+import os
 import shlex
 import socket
 import subprocess
 import tarfile
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from harness import ROOT, WORKLOADS, run
 
-BUILD = ROOT / "build"
+BUILD = Path(os.environ.get("GUEST_BUILD", ROOT / "build"))
 TIMEOUT = 240
 PROGRAMS = ("bpf_burner", "callback", "chain", "clock_loop", "generated_code", "reused_code",
             "shapes", "udp_flood", "waits")
