@@ -33,10 +33,11 @@ GUESTS = {
 MAIN = r"[^;]+;_start;__libc_start_main;[^;]+;main"
 KERNEL = r"(;[^;]+_\[k\])*"
 VDSO = r"(__vdso_|__kernel_|\[vdso\])[^;]*"
+READ = r"read(;libc\.so\.6\+0x\w+)*"  # glibc 2.41 makes the system call in a helper
 # A command, the innermost user frame of the samples to judge, and the whole stack that they have.
 SHAPES = {
     "calls": ("chain 600", "^chain;.*;c", f"{MAIN};a;b;c"),
-    "callback": ("callback 600", "^callback;.*;read", f"{MAIN};a;qsort_r;[^;]+;b;c;read"),
+    "callback": ("callback 600", f"^callback;.*;{READ}", f"{MAIN};a;qsort_r;[^;]+;b;c;{READ}"),
     "vdso": ("clock_loop 600", f"^clock_loop;.*;{VDSO}",
              f"{MAIN};(read_clock;)?clock_gettime(;{VDSO})+"),
     "signal": ("shapes 600 signal", "^shapes;.*;spinner",
