@@ -10,11 +10,30 @@
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
+INLINE void note_executable(struct task_struct *task, struct file *executable)
+{
+    if (!executable || READ(task, flags) & PF_KTHREAD || !current_is_watched())
+        return;
+    struct scratch *s = scratch_claim();
+    if (s) {
+        remember_executable(s, task, executable);
+        s->is_claimed = false;
+    }
+}
+
+/* Where no hook comes in time as a process ends, its executable is noted as it begins. */
+INLINE void note_beginning(struct task_struct *task)
+{
+    if (!HAS(EXIT_MMAP) && READ(task, pid) == READ(task, tgid))
+        note_executable(task, READ(task, mm, exe_file));
+}
+
 SEC("tp_btf/sched_process_fork")
 int on_fork(__u64 *arguments)
 {
     struct task_struct *parent = (void *)arguments[0], *child = (void *)arguments[1];
     inherit_process_note(parent, child);
+    note_beginning(child);
     __u32 mark = streams[STREAM_BURST].mark;
     if (!mark || !is_marked(parent, mark))
         return 0;
@@ -27,21 +46,11 @@ int on_fork(__u64 *arguments)
 SEC("tp_btf/sched_process_exec")
 int on_exec(void)
 {
+    note_beginning(current_task());
     struct task_note *note = task_entry(&notes, current_task(), false);
     if (note && note->mark_at_exec)
         note->mark = note->mark_at_exec;
     return 0;
-}
-
-INLINE void note_exit(struct task_struct *task, struct file *executable)
-{
-    if (!executable || READ(task, flags) & PF_KTHREAD || !current_is_watched())
-        return;
-    struct scratch *s = scratch_claim();
-    if (s) {
-        remember_executable(s, task, executable);
-        s->is_claimed = false;
-    }
 }
 
 /* The last moments at which an exiting task's executable is known. Since Linux 6.16 the first comes
@@ -50,29 +59,17 @@ SEC("tp_btf/sched_process_exit")
 int on_task_exit(void)
 {
     struct task_struct *task = current_task();
-    note_exit(task, READ(task, mm, exe_file));
-    return 0;
-}
-
-INLINE int note_address_space_end(const __u64 *arguments)
-{
-    struct task_struct *task = current_task();
-    if (!READ(task, mm))
-        note_exit(task, ((struct mm_struct *)arguments[0])->exe_file);
+    note_executable(task, READ(task, mm, exe_file));
     return 0;
 }
 
 SEC("?tp_btf/exit_mmap")
 int on_address_space_end(__u64 *arguments)
 {
-    return note_address_space_end(arguments);
-}
-
-/* In its place before Linux 6.1. A hook on exit_mmap() itself would keep a live patch from it. */
-SEC("?fentry/uprobe_clear_state")
-int on_address_space_release(__u64 *arguments)
-{
-    return note_address_space_end(arguments);
+    struct task_struct *task = current_task();
+    if (!READ(task, mm))
+        note_executable(task, ((struct mm_struct *)arguments[0])->exe_file);
+    return 0;
 }
 
 SEC("?tp_btf/sched_process_free")

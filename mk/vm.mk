@@ -3,31 +3,44 @@
 
 VM := $(BUILD)/vm
 # The slowest first.
-VM_GUESTS := guest-debian11 guest-debian13 guest-6.1-arm64 guest-hosts guest-6.12-amd64 guest-6.1-amd64
-VM_GUESTS += guest-isolation
+KERNEL_GUESTS := guest-6.1-arm64 guest-5.10-amd64 guest-like-5.15-amd64 guest-6.12-amd64 \
+                 guest-6.1-amd64
+HOST_GUESTS := guest-hosts guest-old-hosts guest-isolation
+VM_GUESTS := guest-debian11 guest-debian13 $(KERNEL_GUESTS) $(HOST_GUESTS)
+# Only in `make test-kernels`.
+MORE_KERNEL_GUESTS := guest-5.10-arm64 guest-like-5.15-arm64 guest-like-rhel-8 \
+                      guest-like-early-rhel-9
 # A guest keeps more than one processor busy.
 VM_JOBS ?= $(shell echo $$(( $(JOBS) < 4 ? 2 : $(JOBS) / 2 )))
 VM_PYTEST = $(AS_ROOT) $(PYTHON) -B -m pytest $(PYTEST_FLAGS)
 
-.PHONY: test-vm vm-programs $(VM_GUESTS)
+.PHONY: test-vm test-kernels vm-programs $(VM_GUESTS) $(MORE_KERNEL_GUESTS)
 test-vm:
 	@scripts/setup.sh build cross package dist vm
 	@$(SUBMAKE) vm-programs
 	@$(MAKE) --no-print-directory --keep-going --output-sync -j$(VM_JOBS) $(VM_GUESTS)
 
+test-kernels: $(VM)/arm64-old.ok
+	@$(MAKE) --no-print-directory test-vm VM_GUESTS='$(MORE_KERNEL_GUESTS) $(KERNEL_GUESTS)'
+
 vm-programs: $(VM)/amd64.ext4 $(VM)/kernels.ok $(VM)/arm64.ext4 arm64-program
 
-guest-6.1-arm64 guest-6.12-amd64 guest-6.1-amd64: guest-%:
+$(KERNEL_GUESTS) $(MORE_KERNEL_GUESTS): guest-%:
 	$(VM_PYTEST) tests/vm/test_kernels.py -k $*
 
-guest-hosts guest-isolation: guest-%:
-	$(VM_PYTEST) tests/vm/test_$*.py
+$(HOST_GUESTS): guest-%:
+	$(VM_PYTEST) tests/vm/test_$(subst -,_,$*).py
 
 $(VM)/kernels.ok:
 	$(call say,FETCH,$(VM)/kernels)
 	$(Q)scripts/unpack-packages.sh bookworm amd64 $(VM)/kernels linux-image-cloud-amd64 \
 	    linux-image-6.12-cloud-amd64
 	$(Q)scripts/unpack-packages.sh bullseye amd64 $(VM)/kernels/old linux-image-cloud-amd64
+	$(Q)touch $@
+
+$(VM)/arm64-old.ok:
+	$(call say,FETCH,$(@:.ok=))
+	$(Q)scripts/unpack-packages.sh bullseye arm64 $(@:.ok=) linux-image-cloud-arm64
 	$(Q)touch $@
 
 $(VM)/amd64.ext4: tests/vm/make-disk.sh tests/vm/init.sh scripts/packages/build.txt | all

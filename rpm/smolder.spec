@@ -10,7 +10,7 @@ BuildRequires:  binutils-devel bpftool clang gcc llvm make protobuf-c-compiler
 BuildRequires:  systemd-rpm-macros zydis-devel
 BuildRequires:  pkgconfig(glib-2.0) pkgconfig(jansson) pkgconfig(libbpf) pkgconfig(libcurl)
 BuildRequires:  pkgconfig(libdw) pkgconfig(libelf) pkgconfig(liblzma) pkgconfig(libmicrohttpd)
-BuildRequires:  pkgconfig(libprotobuf-c) pkgconfig(libseccomp) pkgconfig(libsystemd)
+BuildRequires:  pkgconfig(libprotobuf-c) pkgconfig(libseccomp)
 BuildRequires:  pkgconfig(libdeflate) pkgconfig(ncursesw) pkgconfig(zlib)
 %{?sysusers_requires_compat}
 

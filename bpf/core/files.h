@@ -108,9 +108,7 @@ GLOBAL(find_code, __u64, address)
     __u64 seen = process->mappings_seen;
 #pragma unroll
     for (__u64 i = 0; i < RECENT_MAPPINGS; i++) {
-        if (i >= seen)
-            break;
-        if (mapping_holds(&process->mappings[i], address)) {
+        if (i < seen && mapping_holds(&process->mappings[i], address)) {
             s->code = process->mappings[i];
             note_runtime(s, &s->code);
             return true;

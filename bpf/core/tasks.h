@@ -71,13 +71,15 @@ INLINE __u64 identify_executable(struct scratch *s, struct task_struct *task)
     if (file)
         return announce_executable(s, task, file);
 
+    /* A note from when the process began may be so old that the daemon has forgotten the id. */
     struct task_note *note = task_entry(&notes, task, false);
-    if (note && note->last_executable)
-        return note->last_executable;
+    __u64 noted = note ? note->last_executable : 0;
+    if (noted && (HAS(EXIT_MMAP) || was_sent(s, noted)))
+        return noted;
     file = READ(task, active_mm, exe_file);
     if (file && !READ(task, active_mm, mm_users.counter))
         return remember_executable(s, task, file);
-    return EXECUTABLE_UNKNOWN;
+    return noted ?: EXECUTABLE_UNKNOWN;
 }
 
 INLINE void announce_cgroup(struct scratch *s, struct task_struct *task, __u64 id)

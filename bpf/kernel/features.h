@@ -15,11 +15,10 @@ enum feature {
     FEATURE_BATCH_OF_MAPS = 1 << 8,  /* 5.19: many updates of a map of maps at once */
     FEATURE_EXIT_MMAP = 1 << 9,      /* 6.1: that tracepoint */
     /* These depend on the kernel's configuration, or have no substitute. */
-    FEATURE_EXIT_FUNCTION = 1 << 10, /* a hook on a function, only where that is missing */
-    FEATURE_MODULES = 1 << 11,
-    FEATURE_RESUME = 1 << 12,    /* 6.16: the tracepoint sched_exit_tp */
-    FEATURE_USER_PATH = 1 << 13, /* 6.7: see visible_path() */
-    FEATURE_FOLIOS = 1 << 14,    /* 5.16: see host_check_usercopy() */
+    FEATURE_MODULES = 1 << 10,
+    FEATURE_RESUME = 1 << 11,    /* 6.16: the tracepoint sched_exit_tp */
+    FEATURE_USER_PATH = 1 << 12, /* 6.7: see visible_path() */
+    FEATURE_FOLIOS = 1 << 13,    /* 5.16: see host_check_usercopy() */
 };
 
 /* A verifier refuses the first two even in code that is never reached, so the source is compiled

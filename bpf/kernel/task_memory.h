@@ -23,6 +23,12 @@ INLINE bool borrow_blocks(__u32 tid, __u64 occasion, __u64 from, __u32 count)
     return false;
 }
 
+/* Whether the task has moved on since it asked. One that wakes often would ask for ever. */
+INLINE bool loan_came_late(__u32 tid, __u64 occasion)
+{
+    return !HAS(TASK_COPY) && loan.is_lent && loan.tid == tid && loan.occasion != occasion;
+}
+
 /* Fills in the words at the block's address, which is that of the borrowed one with the index. */
 INLINE bool read_task_block(struct block_message *block, struct task_struct *task, __u32 index)
 {

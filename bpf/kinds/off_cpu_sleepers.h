@@ -90,7 +90,8 @@ int off_cpu_copy(struct bpf_iter__task *step)
     struct scratch *s = scratch_begin(SCRATCH_DAEMON);
     __u64 began = wait ? wait->began_ns : 0;
     if (!s || !began || wait->spells[STREAM_BURST] != streams[STREAM_BURST].spells[KIND_OFF_CPU] ||
-        (wait->has_key && wait->key.user_stack != STACK_SKIPPED))
+        (wait->has_key && wait->key.user_stack != STACK_SKIPPED) ||
+        loan_came_late(visible_id(task), began))
         return 0;
 
     if (identify_waiter(s, wait, task) && !take_sleeper_stacks(s, task, began))

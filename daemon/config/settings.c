@@ -57,7 +57,7 @@ const Setting SETTINGS[] = {
     {"sampling", "jvm-attach", AS(BOOL, capture.jvm_attach),
      "Ask each JVM for the names of its code, which signals and briefly pauses it", .placeholder = ""},
     {"sampling", "allow-unsafe-kernel", AS(BOOL, capture.allow_unsafe_kernel),
-     .help = "Start on a kernel whose version is too old or can deadlock"},
+     .help = "Start on a kernel that can deadlock, or may"},
 
     SELECTOR("unit", FACT_UNIT, "systemd units"),
     SELECTOR("cgroup", FACT_CGROUP, "cgroups"),

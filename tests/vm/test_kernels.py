@@ -24,8 +24,8 @@ GUESTS = {
     "6.12-amd64": (AMD64, "6.12", ""),
     "6.1-arm64": (ARM64, "6.1", ""),
     "5.10-arm64": (replace(ARM64, system=BUILD / "vm/arm64-old"), "5.10", ""),
-    "like-5.15": (AMD64, "6.1", f"loops,symbol-lookup,{OF_5_17}"),
-    "like-5.15-on-arm": (ARM64, "6.1", f"loops,exchange,symbol-lookup,{OF_5_17}"),
+    "like-5.15-amd64": (AMD64, "6.1", f"loops,symbol-lookup,{OF_5_17}"),
+    "like-5.15-arm64": (ARM64, "6.1", f"loops,exchange,symbol-lookup,{OF_5_17}"),
     "like-rhel-8": (AMD64, "6.1", f"loops,task-registers,symbol-lookup,{OF_5_17}"),
     "like-early-rhel-9": (AMD64, "6.12", OF_5_17),
 }
@@ -59,7 +59,7 @@ def guest(request, tmp_path_factory):
     overlay = machine.system.glob(f"**/modules/{version}.*/**/overlay.ko*")
     with Guest(machine, version, folder, [machine.smolder, broken, *overlay]) as booted:
         booted.bpf_object, booted.without, booted.missing = bpf_object, without, missing
-        booted.is_arm64, booted.version = machine is not AMD64, version
+        booted.version = version
         booted.run("mount -t cgroup2 none /sys/fs/cgroup")
         yield booted
 
@@ -136,12 +136,10 @@ def test_short_processes_are_whole_named_and_their_own_service(guest, daemon):
 
 
 def test_an_exiting_process_keeps_its_name(guest, daemon):
-    if guest.is_arm64 and guest.version == "5.10":
-        pytest.skip("this kernel has no hook for it")
     with guest.running("sh -c 'while :; do chain 0; done'"):
         stacks = daemon.capture_until(r";do_exit_\[k\];(?!exit_mm|mmput)", count=10)
     exits = stacks.matching(r";do_exit_\[k\]")
-    assert exits.share("^chain;") > 0.9, exits
+    assert exits.matching("^chain;") and not exits.matching("^unknown;"), exits
 
 
 def test_the_ledger_is_exact(guest):

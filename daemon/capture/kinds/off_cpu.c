@@ -1,4 +1,6 @@
-/* Time off the CPU. bpf/kinds/off_cpu.h says how it is counted. */
+/* Time off the CPU. bpf/kinds/off_cpu.h says how it is counted.
+ *
+ * Variables are reached through sampler->bpf: libbpf 1.5 does not map a .bss that is reused. */
 #include <bpf/bpf.h>
 #include <sys/uio.h>
 
@@ -16,13 +18,13 @@ static bool follow(Sampler *sampler, const bool streams[STREAM_COUNT], GError **
 {
     struct sampler_bpf *bpf = sampler->kinds[KIND_OFF_CPU];
     bool resumes = streams[STREAM_BURST] && bpf_program__autoload(bpf->progs.off_cpu_resume);
-    if (!resumes && bpf->bss->sees_resumes) {
-        bpf->bss->sees_resumes = false;
+    if (!resumes && sampler->bpf->bss->sees_resumes) {
+        sampler->bpf->bss->sees_resumes = false;
         sampler_wait(sampler);
     }
     if (!sampler_attach(bpf->progs.off_cpu_resume, &bpf->links.off_cpu_resume, resumes, error))
         return false;
-    bpf->bss->sees_resumes = resumes;
+    sampler->bpf->bss->sees_resumes = resumes;
     return sampler_attach(bpf->progs.off_cpu_free, &bpf->links.off_cpu_free,
                           bpf_program__autoload(bpf->progs.off_cpu_free), error) &&
            sampler_attach(bpf->progs.off_cpu_switch, &bpf->links.off_cpu_switch,
@@ -31,6 +33,7 @@ static bool follow(Sampler *sampler, const bool streams[STREAM_COUNT], GError **
 
 typedef struct {
     struct sampler_bpf *bpf;
+    struct loan *loan;
     CatchUp catch_up;
 } Lender;
 
@@ -38,7 +41,7 @@ typedef struct {
 static void lend_stack(void *context)
 {
     const Lender *lender = context;
-    struct loan *loan = &lender->bpf->bss->loan;
+    struct loan *loan = lender->loan;
     for (uint32_t i = 0; !loan->is_lent && i < MIN(loan->count, MAX_COPY_BLOCKS); i++) {
         struct block_message block = {.address = loan->from + (uint64_t)i * STACK_BLOCK_BYTES};
         struct iovec here = {block.words, STACK_BLOCK_BYTES},
@@ -55,8 +58,9 @@ static void adopt_sleepers(Sampler *sampler, CatchUp catch_up)
 {
     struct sampler_bpf *bpf = sampler->kinds[KIND_OFF_CPU];
     sampler_visit_tasks(sampler, bpf->progs.off_cpu_adopt, SLEEPERS_AT_ONCE, NULL, NULL);
+    sampler->bpf->bss->loan = (struct loan){0};
     sampler_visit_tasks(sampler, bpf->progs.off_cpu_copy, SLEEPERS_AT_ONCE, lend_stack,
-                        &(Lender){bpf, catch_up});
+                        &(Lender){bpf, &sampler->bpf->bss->loan, catch_up});
 }
 
 static bool count_open_waits(Sampler *sampler, CatchUp catch_up)

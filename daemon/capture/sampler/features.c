@@ -71,18 +71,6 @@ static bool has_function(const struct btf *types, const char *name)
     return btf__find_by_name_kind(types, name, BTF_KIND_FUNC) > 0;
 }
 
-/* A kernel may forbid such hooks. */
-static bool may_hook_function(const struct btf *types, const char *name)
-{
-    const struct bpf_insn code[] = {{.code = BPF_ALU64 | BPF_MOV | BPF_K},
-                                    {.code = BPF_JMP | BPF_EXIT}};
-    LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = BPF_TRACE_FENTRY,
-                .attach_btf_id = btf__find_by_name_kind(types, name, BTF_KIND_FUNC));
-    g_auto(Fd) fd =
-        bpf_prog_load(BPF_PROG_TYPE_TRACING, NULL, "GPL", code, G_N_ELEMENTS(code), &options);
-    return fd >= 0;
-}
-
 static uint32_t probe(const struct btf *types)
 {
     const enum bpf_prog_type tick = BPF_PROG_TYPE_PERF_EVENT;
@@ -142,8 +130,6 @@ bool features_probe(uint32_t *features, GError **error)
 
     *features = probe(types) &
                 ~g_parse_debug_string(g_getenv("SMOLDER_WITHOUT"), NAMES, G_N_ELEMENTS(NAMES));
-    if (!(*features & FEATURE_EXIT_MMAP) && may_hook_function(types, "uprobe_clear_state"))
-        *features |= FEATURE_EXIT_FUNCTION;
     if (!(*features & FEATURE_TASK_STORAGE))
         *features &= ~FEATURE_TASK_REGISTERS;
     if (!features_allow_new_dialect(*features))

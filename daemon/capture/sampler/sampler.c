@@ -36,8 +36,9 @@ bool sampler_set_stream(Sampler *sampler, enum stream stream, struct stream_sett
 {
     struct sampler_bpf *bpf = sampler->bpf;
     bpf->bss->streams[stream] = settings;
-    return sampler_attach(bpf->progs.on_exec, &bpf->links.on_exec,
-                          bpf->bss->streams[STREAM_BURST].mark, error);
+    return sampler_attach(
+        bpf->progs.on_exec, &bpf->links.on_exec,
+        bpf->bss->streams[STREAM_BURST].mark || !(sampler->features & FEATURE_EXIT_MMAP), error);
 }
 
 /* Reading is what runs an iterator. */

@@ -48,7 +48,6 @@ static void choose_programs(struct sampler_bpf *bpf, enum kind kind, uint32_t ha
     bpf_program__set_autoload(bpf->progs.look_up_symbol, has & FEATURE_SYMBOL_LOOKUP);
     bpf_program__set_autoload(bpf->progs.on_module_load, has & FEATURE_MODULES);
     bpf_program__set_autoload(bpf->progs.on_address_space_end, has & FEATURE_EXIT_MMAP);
-    bpf_program__set_autoload(bpf->progs.on_address_space_release, has & FEATURE_EXIT_FUNCTION);
     bpf_program__set_autoload(bpf->progs.on_task_free, !(has & FEATURE_TASK_STORAGE));
     bpf_program__set_autoload(bpf->progs.off_cpu_free, !(has & FEATURE_TASK_STORAGE));
     bpf_program__set_autoload(bpf->progs.off_cpu_resume, has & FEATURE_RESUME);
@@ -249,13 +248,10 @@ static bool watch_cgroup(Sampler *sampler, const char *folder, GError **error)
 
 static bool attach_hooks(struct sampler_bpf *bpf, GError **error)
 {
-#define ATTACH(name, error)                                                                        \
+#define ATTACH(name)                                                                               \
     sampler_attach(bpf->progs.name, &bpf->links.name, bpf_program__autoload(bpf->progs.name), error)
-    /* On arm64 a function can have such a hook only from Linux 6.0. */
-    ATTACH(on_address_space_release, NULL);
-    return ATTACH(on_fork, error) && ATTACH(on_task_exit, error) && ATTACH(on_task_free, error) &&
-           ATTACH(on_address_space_end, error) && ATTACH(on_module_load, error) &&
-           ATTACH(name_kernel_code, error);
+    return ATTACH(on_fork) && ATTACH(on_task_exit) && ATTACH(on_task_free) &&
+           ATTACH(on_address_space_end) && ATTACH(on_module_load) && ATTACH(name_kernel_code);
 }
 
 Sampler *sampler_new(const char *cgroup, bool allow_unsafe_kernel, const Budget *budget,
