@@ -5,6 +5,8 @@ set -euo pipefail
 
 version=$2 arch=$3 cpu=$4 glibc=$5 file=$(realpath -m "$6")
 here=$(realpath "$(dirname "$0")")
+# A new build has newer libraries, so it must count as an upgrade.
+built=$(date -u +%Y%m%d%H%M)
 cd "$1"
 chmod -R u=rwX,go=rX tree
 
@@ -27,12 +29,12 @@ case $file in
     for step in installdocs installsysusers installsystemd compress installdeb md5sums; do
         "dh_$step"
     done
-    dh_gencontrol -- "-v$version+portable" "-Vshlibs:Depends=libc6 (>= $glibc)"
+    dh_gencontrol -- "-v$version+portable$built" "-Vshlibs:Depends=libc6 (>= $glibc)"
     dpkg-deb --root-owner-group -Zgzip --build debian/smolder "$file" >/dev/null
     ;;
 *.rpm)
     rpmbuild --quiet -bb --target "$cpu-linux" --define "_topdir $PWD" --define "_dbpath $PWD/db" \
-        --define "tree $PWD/tree" --define "scripts $here" --define "release_version $version" \
+        --define "tree $PWD/tree" --define "scripts $here" --define "release_version $version" --define "built $built" \
         --define "glibc $glibc" "$here/smolder.spec" >/dev/null
     mv RPMS/*/*.rpm "$file"
     ;;

@@ -8,7 +8,7 @@
 
 Name:           smolder
 Version:        %{release_version}
-Release:        1.portable
+Release:        1.portable%{built}
 Summary:        Continuous profiler for every process of a host
 License:        MIT, and those in /usr/share/doc/smolder/licenses
 AutoReqProv:    no

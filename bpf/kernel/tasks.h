@@ -25,6 +25,12 @@ INLINE struct task_struct *leader_of(struct task_struct *task)
     return HAS(TASK_STORAGE) ? task->group_leader : BPF_CORE_READ(task, group_leader);
 }
 
+/* Before Linux 5.17, which has loops, the bit of PF_USER_WORKER meant something else. */
+INLINE bool runs_user_code(struct task_struct *task)
+{
+    return !(READ(task, flags) & (PF_KTHREAD | PF_IO_WORKER | (HAS(LOOPS) ? PF_USER_WORKER : 0)));
+}
+
 /* 0 if it is running, or wants to. */
 INLINE __u32 task_state(struct task_struct *task)
 {

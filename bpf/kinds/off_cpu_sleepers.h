@@ -55,6 +55,8 @@ INLINE void adopt_sleeper(struct task_struct *task)
         !is_marked(task, streams[STREAM_BURST].mark))
         return;
     struct wait *wait = task_entry(&off_cpu_waits, task, true);
+    if (!wait)
+        count_lost_wait(false, true);
     if (!wait || (wait->began_ns && wait->spells[STREAM_BURST] == spell))
         return;
 

@@ -8,8 +8,7 @@
 /* In execve the saved registers belong to the old image until the new one has been laid out. */
 INLINE bool has_user_stack(struct task_struct *task)
 {
-    return READ(task, mm) && !(READ(task, flags) & (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER)) &&
-           READ(task, mm, start_code);
+    return READ(task, mm) && runs_user_code(task) && READ(task, mm, start_code);
 }
 
 /* Returns whether there is a stack to walk. */

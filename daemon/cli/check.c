@@ -57,9 +57,14 @@ static void check_host(Report *report, const Host *host, Capture *capture, GErro
 {
     GError *error =
         g_error_matches(*refusal, SMOLDER_ERROR, ERROR_KERNEL) ? g_steal_pointer(refusal) : NULL;
-    g_autofree char *findings = capture ? capture_describe_kernel(capture) : NULL;
+    g_autofree char *findings = capture
+                                    ? capture_describe_kernel(capture)
+                                    : g_strdup("not examined, since the sampler was not loaded");
     g_autofree char *detail = g_strjoin(": ", host->kernel.release, findings, NULL);
-    conclude(report, "kernel", &error, detail);
+    if (capture || error)
+        conclude(report, "kernel", &error, detail);
+    else
+        add_result(report, "kernel", "warning", detail);
     host_check_btf(host, &error);
     conclude(report, "btf", &error, "present");
     host_check_lockdown(host, &error);

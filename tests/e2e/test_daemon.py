@@ -223,6 +223,12 @@ def test_the_kernels_version_decides_nothing(cgroup):
     assert re.search(r"^ok +kernel +2\.6\.", said, re.MULTILINE)
 
 
+def test_a_kernel_that_was_not_examined_is_not_called_ok(tmp_path):
+    (tmp_path / "bad.conf").write_text("nonsense")
+    said = run(SMOLDER, "check", "-c", tmp_path / "bad.conf", status=1).stdout
+    assert re.search(r"^warning +kernel .*not examined", said, re.MULTILINE)
+
+
 def test_missing_btf_is_named(tmp_path):
     hide = 'mount -t tmpfs none /sys/kernel/btf && exec "$@"'
     result = run("unshare", "--mount", "sh", "-c", hide, "sh", SMOLDER, "daemon", "-c", "/dev/null",

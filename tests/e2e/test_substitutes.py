@@ -51,6 +51,7 @@ def test_ended_threads_leave_room_and_a_full_table_is_overflow(monkeypatch, buil
         herd.wait()
     assert not is_noted()
 
-    start_herd(4500)
+    herd = start_herd(4500)
     assert is_noted()
+    assert daemon.dump("-d", "100ms", "-p", herd.pid, "--off-cpu").matching(r"\[overflow\]")
     assert daemon.dump("--type", "offcpu").matching(r"\[overflow\]")

@@ -68,7 +68,8 @@ static void test_x86_code(void)
     };
     MachineCode code = {bytes, sizeof(bytes), 0x5000, false};
     g_assert_cmpuint(usercopy_find_call(&code, 0x4000), ==, 20);
-    g_assert_cmpuint(usercopy_find_call(&code, 0x4010), ==, sizeof(bytes));
+    g_assert_cmpuint(usercopy_find_call(&code, 0x4020), ==, sizeof(bytes));
+    g_assert_cmpuint(usercopy_find_call(&code, 0x4009), ==, 20);
     g_assert_true(usercopy_reads_field(&code, 0x1434));
     g_assert_true(usercopy_reads_field(&code, 0x1440));
     g_assert_false(usercopy_reads_field(&code, 0x1438));
@@ -83,7 +84,7 @@ static void test_arm64_code(void)
     };
     MachineCode code = {(const uint8_t *)words, sizeof(words), 0x5000, true};
     g_assert_cmpuint(usercopy_find_call(&code, 0x4000), ==, 8);
-    g_assert_cmpuint(usercopy_find_call(&code, 0x4010), ==, sizeof(words));
+    g_assert_cmpuint(usercopy_find_call(&code, 0x4020), ==, sizeof(words));
     g_assert_true(usercopy_reads_field(&code, 0xd04));
     g_assert_false(usercopy_reads_field(&code, 0xd08));
 }

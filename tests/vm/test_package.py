@@ -19,7 +19,7 @@ def make_older(host, folder):
     if host == "debian12":
         return BUILD / f"smolder_{VERSION}_amd64.deb"
     run("dpkg-deb", "--raw-extract", PACKAGE, folder / "older")
-    run("sed", "-i", "s/^Version: .*/&~older/", folder / "older/DEBIAN/control")
+    run("sed", "-i", "s/^Version: .*/0.0.1/", folder / "older/DEBIAN/control")
     run("dpkg-deb", "--build", "-Znone", folder / "older")
     return folder / "older.deb"
 
@@ -97,7 +97,7 @@ def test_a_reload_starts_pushing_over_tls_without_a_restart(host):
 def test_an_upgrade_keeps_the_history(host):
     pid, before = host.run(MAIN_PID), job_stacks(host)
     host.run(f"/usr/bin/dpkg -i /test/{PACKAGE.name}")
-    assert host.run("dpkg-query -Wf '${Version}' smolder") == f"{VERSION}+portable"
+    assert host.run("dpkg-query -Wf '${Version}' smolder").startswith(f"{VERSION}+portable2")
     assert host.run(MAIN_PID) not in (pid, "0\n")
     assert job_stacks(host).total() == before.total() > 0
 

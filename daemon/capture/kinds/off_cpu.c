@@ -49,6 +49,7 @@ static void lend_stack(void *context)
         if (process_vm_readv((pid_t)loan->tid, &here, 1, &there, 1, 0) != STACK_BLOCK_BYTES)
             block.address = 0;
         bpf_map_update_elem(bpf_map__fd(lender->bpf->maps.off_cpu_loans), &i, &block, BPF_ANY);
+        explicit_bzero(&block, sizeof(block));
     }
     loan->is_lent = true;
     lender->catch_up.call(lender->catch_up.context);
@@ -61,6 +62,10 @@ static void adopt_sleepers(Sampler *sampler, CatchUp catch_up)
     sampler->bpf->bss->loan = (struct loan){0};
     sampler_visit_tasks(sampler, bpf->progs.off_cpu_copy, SLEEPERS_AT_ONCE, lend_stack,
                         &(Lender){bpf, &sampler->bpf->bss->loan, catch_up});
+    /* A stack may hold secrets. */
+    for (uint32_t i = 0; bpf_map__autocreate(bpf->maps.off_cpu_loans) && i < MAX_COPY_BLOCKS; i++)
+        bpf_map_update_elem(bpf_map__fd(bpf->maps.off_cpu_loans), &i, &(struct block_message){0},
+                            BPF_ANY);
 }
 
 static bool count_open_waits(Sampler *sampler, CatchUp catch_up)

@@ -98,7 +98,8 @@ bool host_check_usercopy(const Host *host, UsercopyCode code, bool has_folios, G
         return fail_as(
             error, ERROR_KERNEL,
             "Linux %s can deadlock when BPF reads user memory in an interrupt. Upgrade to "
-            "6.1.36, 6.3.10, or a vendor's kernel with their fix.",
+            "6.1.36, 6.3.10, or a vendor's kernel with their fix. If you know that yours has it, "
+            "pass --allow-unsafe-kernel.",
             host->kernel.release);
     if (is_deadlocking_version(version) ||
         (code == USERCOPY_UNSEEN && has_folios && version < VERSION(5, 19, 0)))

@@ -54,6 +54,8 @@ static UsercopyCode inspect_usercopy(Sampler *sampler, const uint64_t symbols[SY
     if (call == code.size)
         return USERCOPY_NO_CALL;
     MachineCode caller = function_around(sampler, &code, call);
+    if (!caller.size)
+        return USERCOPY_UNSEEN;
     return usercopy_reads_field(&caller, sampler->bpf->bss->kernel.pagefault_flag_at)
                ? USERCOPY_FIXED
                : USERCOPY_DEADLOCKS;

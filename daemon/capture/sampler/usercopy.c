@@ -2,8 +2,10 @@
 
 #include <string.h>
 
-/* A call may skip the landing pad at the start of its target. */
+/* A call may skip the landing pad at the start of its target, or go to code in the padding before
+ * it, as with retbleed=stuff. */
 #define LANDING_BYTES 4
+#define PADDING_BYTES 16
 
 #define X86_CALL 0xe8
 #define X86_LOAD 0x8b
@@ -36,7 +38,8 @@ static uint64_t call_target(const MachineCode *code, size_t at)
 size_t usercopy_find_call(const MachineCode *code, uint64_t target)
 {
     size_t at = 0;
-    while (at < code->size && call_target(code, at) - target > LANDING_BYTES)
+    while (at < code->size &&
+           call_target(code, at) - (target - PADDING_BYTES) > PADDING_BYTES + LANDING_BYTES)
         at++;
     return at;
 }
