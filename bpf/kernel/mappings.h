@@ -124,10 +124,10 @@ WITH_POINTERS int search_red_black_tree(struct region *r, __u64 address)
 INLINE bool read_region(struct region *r, __u64 address)
 {
     r->found = (struct mapping){.end = ~0ULL};
+    bool has_maple_tree = bpf_core_field_exists(struct mm_struct, mm_mt);
+    bool found = has_maple_tree ? search_maple_tree(r, address) : search_red_black_tree(r, address);
     /* A rotation by another thread can hide a node of a red-black tree for a moment. */
-    if (bpf_core_field_exists(struct mm_struct, mm_mt)
-            ? !search_maple_tree(r, address)
-            : !search_red_black_tree(r, address) && !search_red_black_tree(r, address))
+    if (!found && (has_maple_tree || !search_red_black_tree(r, address)))
         return false;
 
     /* No lock is held, so believe only a mapping that is this process's and holds the address. */
