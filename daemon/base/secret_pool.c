@@ -60,9 +60,11 @@ void secret_pool_give(SecretPool *pool, void *slot)
     if (--pool->taken)
         return;
     /* Before Linux 5.18, pages cannot be given back while they are locked. */
-    munlock(pool->memory, pool->locked_bytes);
-    madvise(pool->memory, pool->touched.bytes, MADV_DONTNEED);
-    lock_on_fault(pool);
+    if (madvise(pool->memory, pool->touched.bytes, MADV_DONTNEED_LOCKED) < 0) {
+        munlock(pool->memory, pool->locked_bytes);
+        madvise(pool->memory, pool->touched.bytes, MADV_DONTNEED);
+        lock_on_fault(pool);
+    }
     pool->free_slots = NULL;
     lease_end(&pool->touched);
 }

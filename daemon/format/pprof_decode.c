@@ -80,7 +80,7 @@ static void read_info(Decoder *decoder, const Numbers *heading)
     g_strlcpy(info->default_type, text_at(decoder, heading->of[PROFILE_DEFAULT_SAMPLE_TYPE]),
               sizeof(info->default_type));
     FOR_EACH_OF (decoder, PROFILE_LEFT_OUT_CPU, field)
-        for (uint64_t cpu; next_number(decoder, &field, &cpu);)
+        for (uint64_t cpu; !info->foreign && next_number(decoder, &field, &cpu);)
             cpu_set_add(&info->left_out, cpu);
 }
 
