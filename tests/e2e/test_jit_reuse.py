@@ -56,10 +56,18 @@ def test_code_that_is_replaced_between_any_two_samples(box, log):
     assert named_share(stacks) >= (0 if log in ("truncated", "renamed") else 0.9)
 
 
+def test_a_dump_that_was_still_empty_turns_out_to_have_no_times(box):
+    assert named_share(record(*box.command("exec ./reused_code late 200 0.002"))) >= 0.8
+
+
 @pytest.mark.parametrize("log", ["appended", TRUNCATED, "moved"])
 def test_waits(box, log):
     stacks = record(*box.command(f"exec ./reused_code {log} 4 0.04 sleep"), flags=["--off-cpu"])
     assert named_share(stacks) >= 0.9
+
+
+def test_a_dump_that_was_still_empty_turns_out_to_have_no_times(box):
+    assert named_share(record(*box.command("exec ./reused_code late 200 0.002"))) >= 0.8
 
 
 @pytest.mark.parametrize("log", ["appended", TRUNCATED, "dump"])

@@ -5,6 +5,7 @@
  *
  *   appended, truncated, renamed   in a perf map; the last two make it anew each time
  *   dump, untimed                  in a jitdump file, with times and without
+ *   late                           likewise without, where code runs before the first record
  *   moved                          likewise, where each is loaded once and then moved in and out
  *   withheld                       likewise, but what follows `one` stays in the writer's buffer
  *
@@ -66,7 +67,7 @@ static uint64_t timestamp(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
-    return is("untimed") ? 0 : now.tv_sec * UINT64_C(1000000000) + now.tv_nsec;
+    return is("untimed") || is("late") ? 0 : now.tv_sec * UINT64_C(1000000000) + now.tv_nsec;
 }
 
 static void log_load(const char *name, const char *code)
@@ -131,8 +132,14 @@ int main(int argc, char **argv)
     sleeps = argc > 4;
     if (!map_code())
         return 1;
-    if (is("dump") || is("untimed") || is("moved") || is("withheld"))
+    if (is("dump") || is("untimed") || is("late") || is("moved") || is("withheld"))
         open_dump();
+    if (is("late")) {
+        memcpy(CODE, OUTER, sizeof(OUTER));
+        __builtin___clear_cache(CODE, CODE + CODE_BYTES);
+        for (int i = 0; i < 10; i++, usleep(10000))
+            ((void (*)(void (*)(void)))CODE)(in_one);
+    }
     for (long turn = 0; !rounds || turn < 3 * rounds; turn++) {
         generate((int)(turn % 3));
         if (!rounds && turn) {

@@ -44,10 +44,11 @@ typedef struct {
 /* Starts as all zeros. */
 typedef struct {
     bool has_times;
-    bool is_snapshot; /* it lists code that has been running, where a log lists code that will */
-    bool is_buffered; /* its writer holds lines back */
-    uint32_t newest;  /* editions count from 1 */
-    GArray *editions; /* when each of the latest was in the file */
+    bool awaits_record; /* so `has_times` is only a guess */
+    bool is_snapshot;   /* it lists code that has been running, where a log lists code that will */
+    bool is_buffered;   /* its writer holds lines back */
+    uint32_t newest;    /* editions count from 1 */
+    GArray *editions;   /* when each of the latest was in the file */
     FirstLook first_looks[FIRST_LOOKS]; /* the newest first */
 } Calendar;
 

@@ -119,9 +119,10 @@ static void check_clock(CodeMap *map, const CodeFile *file)
         ssize_t size = pread(file->fd, bytes, sizeof(bytes), record.length);
         record = jit_record_parse(JIT_DUMP, record.length, bytes, MAX(size, 0));
     }
+    map->calendar.awaits_record = record.kind <= RECORD_BROKEN;
     map->calendar.has_times =
-        record.kind <= RECORD_BROKEN || (record.time_ns >= (uint64_t)MAX(file->started_ns, 1) &&
-                                         record.time_ns <= (uint64_t)monotonic_ns());
+        map->calendar.awaits_record || (record.time_ns >= (uint64_t)MAX(file->started_ns, 1) &&
+                                        record.time_ns <= (uint64_t)monotonic_ns());
 }
 
 static uint64_t nanoseconds(struct timespec time)

@@ -240,6 +240,13 @@ static uint64_t reminder_ns(const Source *source)
     return may_ask(source) ? boot_to_monotonic_ns(due_ns) : 0;
 }
 
+/* For what is not there yet: a file, or its first record. */
+static uint64_t next_search_ns(const Source *source, uint64_t searched_ns)
+{
+    int64_t gap_ns = CLAMP((boot_clock_ns() - source->seen_ns) / 4, MIN_SEARCH_GAP_NS, MAX_GAP_NS);
+    return MIN(searched_ns + gap_ns, reminder_ns(source) ?: UINT64_MAX);
+}
+
 static bool watch_file(Source *source)
 {
     const CodeMap *map = &source->maps[source->dating];
@@ -248,7 +255,8 @@ static bool watch_file(Source *source)
         .seen_time_ns = seen.time_ns,
         .seen_size = seen.size,
         .quiet_until_ns = monotonic_ns() + MIN(map->looks * QUIET_NS_PER_LOOK, MAX_QUIET_NS),
-        .remind_at_ns = reminder_ns(source),
+        .remind_at_ns = map->calendar.awaits_record ? next_search_ns(source, monotonic_ns())
+                                                    : reminder_ns(source),
         .stale_offset_ns = realtime_ns() - monotonic_ns() - file_clock_lag_ns(),
     };
     return watcher_place(source->watcher, source->process,
@@ -258,13 +266,11 @@ static bool watch_file(Source *source)
 static void watch_for_file(Source *source, uint64_t searched_ns)
 {
     int64_t age_ns = boot_clock_ns() - source->seen_ns;
-    int64_t gap_ns = CLAMP(age_ns / 4, MIN_SEARCH_GAP_NS, MAX_GAP_NS);
     source->dating = JIT_FORMAT_COUNT;
     source->is_watched = false;
     watcher_place(source->watcher, source->process, -1,
-                  (struct code_watch){
-                      .remind_at_ns = MIN(searched_ns + gap_ns, reminder_ns(source) ?: UINT64_MAX),
-                      .since_ns = age_ns > YOUTH_NS ? searched_ns : 0});
+                  (struct code_watch){.remind_at_ns = next_search_ns(source, searched_ns),
+                                      .since_ns = age_ns > YOUTH_NS ? searched_ns : 0});
 }
 
 /* Every sample that the watch has not dated must come before the first look. */
