@@ -135,10 +135,10 @@ def test_short_processes_are_whole_named_and_their_own_service(guest, daemon):
     assert stacks.total() > 100 and stacks.share(f"^{MAIN};a;b;c$") == 1, stacks
 
 
-def test_an_exiting_process_keeps_its_name(guest, daemon):
+def test_an_exiting_process_keeps_its_name_once_its_memory_is_gone(guest, daemon):
+    past_memory = r";do_exit_\[k\];(?!.*(exit_mm|mmput))"
     with guest.running("sh -c 'while :; do chain 0; done'"):
-        stacks = daemon.capture_until(r";do_exit_\[k\];(?!exit_mm|mmput)", count=10)
-    exits = stacks.matching(r";do_exit_\[k\]")
+        exits = daemon.capture_until(past_memory, count=10).matching(past_memory)
     assert exits.matching("^chain;") and not exits.matching("^unknown;"), exits
 
 
