@@ -29,6 +29,10 @@ endef
 $(BUILD)/lint/%.bpf.c.ok: %.bpf.c .clang-tidy
 	$(call check_c,$(CLANG),$(BPF_FLAGS))
 
+lint-all: $(BUILD)/lint/bpf/old-dialect.ok
+$(BUILD)/lint/bpf/old-dialect.ok: bpf/sampler.bpf.c .clang-tidy
+	$(call check_c,$(CLANG),$(BPF_FLAGS) -DOLD_DIALECT)
+
 $(BUILD)/lint/%.c.ok: %.c .clang-tidy | $(GENERATED)
 	$(call check_c,$(CC),$(C_FLAGS))
 

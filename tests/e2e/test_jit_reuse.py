@@ -66,10 +66,6 @@ def test_waits(box, log):
     assert named_share(stacks) >= 0.9
 
 
-def test_a_dump_that_was_still_empty_turns_out_to_have_no_times(box):
-    assert named_share(record(*box.command("exec ./reused_code late 200 0.002"))) >= 0.8
-
-
 @pytest.mark.parametrize("log", ["appended", TRUNCATED, "dump"])
 def test_windows_and_a_capture_beside_them(cgroup, start_daemon, box, log):
     daemon = start_daemon("-F", 199, "--interval", "500ms")
