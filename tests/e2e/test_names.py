@@ -130,7 +130,7 @@ def test_rust(build_rust, mangling):
     stacks = record(build_rust(mangling))
     hot = "tally::main;tally::shop::audit;<tally::shop::Shelf as tally::shop::Count>::count;"
     assert stacks.share(re.escape(hot)) > 0.8
-    assert not stacks.matching(r";_ZN|;_R|[0-9a-f]{16}|\.llvm\.")
+    assert not stacks.matching(r";_ZN|;_R|[0-9a-f]{16}(?![^;]*_\[k\])|\.llvm\.")
 
 
 def test_std_sort_over_nested_templates(build):

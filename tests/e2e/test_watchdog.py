@@ -15,12 +15,14 @@ LONGEST_SILENCE = 60
 
 
 def stop_symbolizers(daemon, done):
-    """A stopped child stands for a file that takes all the time that it gets."""
+    """A stopped child stands for a file that takes all the time that it gets. One that is stopped
+    before its exec would hold the thread that starts it, as no file can."""
     while not done.wait(0.005):
         with suppress(OSError):
             for children in Path(f"/proc/{daemon.process.pid}/task").glob("*/children"):
                 for child in children.read_text().split():
-                    os.kill(int(child), signal.SIGSTOP)
+                    if b"--socket" not in Path(f"/proc/{child}/cmdline").read_bytes():
+                        os.kill(int(child), signal.SIGSTOP)
 
 
 def messages_until_ready(manager):
