@@ -19,7 +19,7 @@ def make_older(host, folder):
     if host == "debian12":
         return BUILD / f"smolder_{VERSION}_amd64.deb"
     run("dpkg-deb", "--raw-extract", PACKAGE, folder / "older")
-    run("sed", "-i", "s/^Version: .*/0.0.1/", folder / "older/DEBIAN/control")
+    run("sed", "-i", "s/^Version: .*/Version: 0.0.1/", folder / "older/DEBIAN/control")
     run("dpkg-deb", "--build", "-Znone", folder / "older")
     return folder / "older.deb"
 
