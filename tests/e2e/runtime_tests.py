@@ -42,3 +42,23 @@ def threads_and_frames(packed):
         frames = tuple(frame for place in sample.locations for frame in places[place])[::-1]
         samples[sample.labels.get("thread"), frames] += sample.values[0]
     return samples
+
+
+def shares(stacks):
+    """Each function's "self" and "total" share, in percent, of the stacks that are not empty."""
+    stacks = {stack: n for stack, n in stacks.items() if stack}
+    own, total = Counter(), Counter()
+    count = sum(stacks.values())
+    for stack, n in stacks.items():
+        own[stack[-1]] += 100 * n / count
+        total.update(dict.fromkeys(stack, 100 * n / count))
+    return {"self": own, "total": total}
+
+
+def hottest(kind, *profiles):
+    """The 20 functions with the largest share of this kind in each of these results of `shares`."""
+    return {function for each in profiles for function, _ in each[kind].most_common(20)}
+
+
+def gaps(kind, functions, ours, theirs):
+    return Counter({each: abs(ours[kind][each] - theirs[kind][each]) for each in functions})

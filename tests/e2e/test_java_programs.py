@@ -10,6 +10,7 @@ import pytest
 import java
 from harness import ROOT, Stacks, free_port
 from java import ALL_RUNTIMES, VERSIONS, java_frames, report
+from runtime_tests import gaps, hottest, shares
 
 pytestmark = pytest.mark.skipif(not ALL_RUNTIMES, reason='run "make test-runtimes"')
 
@@ -60,16 +61,12 @@ def profile(program, version, flags, cgroup, folder):
                        timeout=600).stacks
 
 
-def shares(stacks):
-    """Of the samples in Java, each method's own and total share, in percent."""
-    own, total = Counter(), Counter()
+def method_shares(stacks):
+    methods = Counter()
     for stack, n in stacks.items():
-        if methods := list(filter(None, java_frames(stack).split(";"))):
-            own[methods[-1]] += n
-            total.update(dict.fromkeys(methods, n))
-    assert own.total() > 1000
-    return [Counter({name: 100 * n / own.total() for name, n in counts.items()})
-            for counts in (own, total)]
+        methods[tuple(filter(None, java_frames(stack).split(";")))] += n
+    assert methods.total() - methods[()] > 1000
+    return shares(methods)
 
 
 @pytest.mark.parametrize("program", [javac, h2])
@@ -89,14 +86,13 @@ def test_shares_agree_with_async_profiler(version, program, cgroup, tmp_path):
     agent = zipfile.ZipFile(JARS / "async-profiler.jar").extract(f"{AGENT}/libasyncProfiler.so",
                                                                  tmp_path)
     flag = f"-agentpath:{agent}=start,event=cpu,interval=1103us,dot,collapsed,file=theirs.folded"
-    our_own, our_total = shares(profile(program, version, [flag], cgroup, tmp_path))
+    ours = method_shares(profile(program, version, [flag], cgroup, tmp_path))
     folded = re.sub(r"(\$\$Lambda|LambdaForm\$[A-Z]+)[$./\d]\w*([./](0x)?[\da-f]+(?=\.))?", r"\1",
                     (tmp_path / "theirs.folded").read_text())
-    own, total = shares(Stacks.parse(re.sub("(?m)^(?=.)", "thread;", folded)))
+    theirs = method_shares(Stacks.parse(re.sub("(?m)^(?=.)", "thread;", folded)))
 
-    top = {name for counts in (own, our_own) for name, _ in counts.most_common(20)}
-    callers = {name for counts in (total, our_total) for name, _ in counts.most_common(20)}
-    gaps = Counter({("own", name): abs(own[name] - our_own[name]) for name in top})
-    gaps.update({("total", name): abs(total[name] - our_total[name]) for name in top | callers})
-    print("widest gaps:", *(f"{gap:.2f} {what}" for what, gap in gaps.most_common(3)))
-    assert max(gaps.values()) <= 3
+    top = hottest("self", ours, theirs)
+    own = gaps("self", top, ours, theirs)
+    total = gaps("total", top | hottest("total", ours, theirs), ours, theirs)
+    print("widest gaps: self", own.most_common(3), "total", total.most_common(3))
+    assert max(*own.values(), *total.values()) <= 3

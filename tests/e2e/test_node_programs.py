@@ -9,6 +9,7 @@ import pytest
 from harness import ROOT
 from nodejs import (ALL_RUNTIMES, SCRIPTS, VERSIONS, Samples, is_whole, node, record, scripted,
                     warm_up)
+from runtime_tests import gaps, hottest, shares
 
 pytestmark = [pytest.mark.skipif(not ALL_RUNTIMES, reason='run "make test-runtimes"'),
               pytest.mark.alone]
@@ -30,15 +31,10 @@ def key(name, file, line):
     return "" if name.startswith("(anonymous") else name, os.path.basename(file), line
 
 
-def shares(stacks):
+def script_shares(stacks):
     """Of the samples with JavaScript. Native code counts for the function that has called it."""
-    stacks = {stack: n for stack, n in stacks.items() if stack and stack[-1][0] != OVERCHARGED}
-    own, total = Counter(), Counter()
-    count = sum(stacks.values())
-    for stack, n in stacks.items():
-        own.update({function: n / count for function in stack[-1:]})
-        total.update({function: n / count for function in set(stack)})
-    return {"self": own, "total": total}
+    return shares({stack: n for stack, n in stacks.items()
+                   if stack and stack[-1][0] != OVERCHARGED})
 
 
 def stacks_of_smolder(samples):
@@ -93,13 +89,10 @@ def test_shares_agree_with_v8s_profiler(tmp_path, version, program):
     for _ in range(RUNS):
         ours += stacks_of_smolder(record(tmp_path, warm_up(node(version)), command, hz=997))
         theirs += stacks_of_v8(tmp_path / "v8.json")
-    ours, theirs = shares(ours), shares(theirs)
+    ours, theirs = script_shares(ours), script_shares(theirs)
 
-    worst = {}
-    for kind in ours:
-        top = {function for each in (ours, theirs) for function, _ in each[kind].most_common(20)}
-        worst[kind] = max((abs(ours[kind][f] - theirs[kind][f]), ours[kind][f], f) for f in top)
-    print(version, program, "widest gaps:", worst)
-    assert worst["self"][0] <= 0.03
+    own, total = (gaps(kind, hottest(kind, ours, theirs), ours, theirs) for kind in ours)
+    print(version, program, "widest gaps: self", own.most_common(1), "total", total.most_common(1))
+    assert max(own.values()) <= 3
     # The gaps add up towards the root.
-    assert worst["total"][0] <= 0.07
+    assert max(total.values()) <= 7
