@@ -25,7 +25,7 @@ INLINE void note_executable(struct task_struct *task, struct file *executable)
 /* Where no hook comes in time as a process ends, its executable is noted as it begins. */
 INLINE void note_beginning(struct task_struct *task)
 {
-    if (!HAS(EXIT_MMAP) && READ(task, pid) == READ(task, tgid))
+    if (!HAS(EXIT_MMAP) && is_main_thread(task))
         note_executable(task, READ(task, mm, exe_file));
 }
 

@@ -20,6 +20,7 @@ enum ending {
     ENDING_SHORT_COPY,
     ENDING_NOT_LENT,
     ENDING_UNKNOWN_CODE,
+    ENDING_BROKEN_CHAIN,
     ENDING_32_BIT,
     ENDING_NOT_WALKED,
     /* No walk's: the stack found no room. */

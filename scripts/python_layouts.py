@@ -8,8 +8,8 @@ _Py_DebugOffsets, and a column holds the place of each in that structure.
 """
 import subprocess
 import sys
-import tempfile
-from pathlib import Path
+
+from header_probe import Layout, as_of, measure
 
 PUBLISHED = {
     "runtime_interpreters": "runtime_state.interpreters_head",
@@ -27,11 +27,17 @@ PUBLISHED = {
     "code_first_line": "code_object.firstlineno",
     "code_line_table": "code_object.linetable",
     "code_instructions": "code_object.co_code_adaptive",
+    "object_type": "pyobject.ob_type",
+    "type_name": "type_object.tp_name",
     "bytes_size": "bytes_object.ob_size",
     "bytes_data": "bytes_object.ob_sval",
     "string_length": "unicode_object.length",
     "string_state": "unicode_object.state",
     "string_ascii_data": "unicode_object.asciiobject_size",
+}
+PUBLISHED_FROM_14 = {
+    "frame_copy": "interpreter_frame.tlbc_index",
+    "code_copies": "code_object.co_tlbc",
 }
 
 # What each version changed. A pair is a structure and its field; a lone structure, its size.
@@ -50,6 +56,8 @@ CHANGES: dict[int, dict[str, tuple[str, ...]]] = {
         "code_file": ("PyCodeObject", "co_filename"),
         "code_first_line": ("PyCodeObject", "co_firstlineno"),
         "code_line_table": ("PyCodeObject", "co_lnotab"),
+        "object_type": ("PyObject", "ob_type"),
+        "type_name": ("PyTypeObject", "tp_name"),
         "bytes_size": ("PyVarObject", "ob_size"),
         "bytes_data": ("PyBytesObject", "ob_sval"),
         "string_length": ("PyASCIIObject", "length"),
@@ -81,8 +89,6 @@ PROBE = """
 #if PY_MINOR_VERSION >= 11
 #include <internal/pycore_frame.h>
 #endif
-#include <stddef.h>
-int main(void) { %s }
 """
 
 HEAD = """\
@@ -98,30 +104,22 @@ static const uint16_t KNOWN_LAYOUTS[][%d] = {"""
 
 def expressions(minor: int) -> dict[str, str]:
     if minor > max(CHANGES):
-        return {name: f"offsetof(_Py_DebugOffsets, {field})" for name, field in PUBLISHED.items()}
-    fields = {name: field for since, changes in CHANGES.items() if since <= minor
-              for name, field in changes.items()}
+        published = PUBLISHED | (PUBLISHED_FROM_14 if minor >= 14 else {})
+        return {name: f"offsetof(_Py_DebugOffsets, {field})" for name, field in published.items()}
     return {name: f"offsetof({', '.join(field)})" if field[1:] else f"sizeof({field[0]})"
-            for name, field in fields.items()}
+            for name, field in as_of(minor, CHANGES).items()}
 
 
-def measure(python: str) -> dict[str, int]:
+def layout(python: str) -> Layout:
     question = "import sys, sysconfig; print(sys.version_info[1], sysconfig.get_path('include'))"
     minor, headers = subprocess.check_output([python, "-c", question], text=True).split(maxsplit=1)
-    fields = expressions(int(minor))
-    prints = "".join(f'printf("%zu ", {expression});' for expression in fields.values())
-    with tempfile.TemporaryDirectory() as folder:
-        probe = Path(folder) / "probe"
-        subprocess.run(["cc", "-I", headers.strip(), "-o", probe, "-xc", "-"], input=PROBE % prints,
-                       text=True, check=True)
-        numbers = map(int, subprocess.check_output([probe]).split())
-    return {"minor": int(minor), **dict(zip(fields, numbers))}
+    return {"minor": int(minor), **measure(PROBE, [headers.strip()], expressions(int(minor)))}
 
 
 def main() -> None:
     if len(sys.argv) < 2:
         sys.exit(__doc__)
-    versions = sorted(map(measure, sys.argv[1:]), key=lambda version: version["minor"])
+    versions = sorted(map(layout, sys.argv[1:]), key=lambda version: version["minor"])
     print(HEAD % len(versions))
     for field in dict.fromkeys(field for version in versions for field in version):
         numbers = ",".join(f"{version.get(field, 0):5}" for version in versions)

@@ -10,6 +10,9 @@ enum runtime {
     RUNTIME_PERF_MAP,
     RUNTIME_HOTSPOT,
     RUNTIME_V8,
+    RUNTIME_PHP,
+    RUNTIME_RUBY,
+    RUNTIME_PERL,
     RUNTIME_COUNT,
 };
 
@@ -36,5 +39,7 @@ struct runtime_facts {
      * holds the start of the first is the runtime's, so one without a loop gives any place in its
      * code. */
     struct code_range loop[RUNTIME_LOOP_PARTS];
+    /* The same for a function that the loop may call to do its work. */
+    struct code_range inner_loop[RUNTIME_LOOP_PARTS];
     struct runtime_layout layout;
 };

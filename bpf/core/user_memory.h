@@ -47,18 +47,31 @@ INLINE struct failed_reads *own_failed_reads(void)
     return &failed_reads[bpf_get_smp_processor_id() % FAILED_READ_SLOTS];
 }
 
-/* Returns whether it could be read. If not, `to` is zeros. */
-INLINE bool read_user(void *to, __u32 bytes, __u64 address)
+INLINE bool fail_to_read(__u64 address)
 {
-    if (walks_sleepers)
-        address = borrow(address, bytes);
-    if (!bpf_probe_read_user(to, bytes, (void *)address))
-        return true;
     if (!walks_sleepers) {
         struct failed_reads *failed = own_failed_reads();
         failed->addresses[failed->count++ % ABSENT_PAGES] = address;
     }
     return false;
+}
+
+/* Returns whether it could be read. If not, `to` is zeros. */
+INLINE bool read_user(void *to, __u32 bytes, __u64 address)
+{
+    if (walks_sleepers)
+        address = borrow(address, bytes);
+    return !bpf_probe_read_user(to, bytes, (void *)address) || fail_to_read(address);
+}
+
+/* Returns its length, which is less than `most`; or 0 if it cannot be read. */
+INLINE __u32 read_user_string(void *to, __u32 most, __u64 address)
+{
+    /* Its mapping may end with its block. */
+    if (walks_sleepers)
+        address = borrow(address, most) ?: borrow(address, -address % STACK_BLOCK_BYTES);
+    long bytes = bpf_probe_read_user_str(to, most, (void *)address);
+    return bytes > 0 ? bytes - 1 : fail_to_read(address);
 }
 
 /* 0 if it cannot be read. */

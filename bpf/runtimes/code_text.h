@@ -60,6 +60,13 @@ GLOBAL(add_text, __u64, address, __u64, bytes, __u32, form)
     return true;
 }
 
+/* Of a string that ends in NUL, as far as a piece can hold it; 0 if it cannot be read. */
+GLOBAL(c_string_length, __u64, address)
+{
+    struct code_text *text = code_text(s);
+    return text ? read_user_string(text->pieces + CODE_TEXT_BYTES, TEXT_PIECE_BYTES, address) : 0;
+}
+
 /* Leaves the FRAME_CODE of the text so far in its `head.id`. Returns whether the daemon has it. */
 GLOBAL(name_code, __u32, runtime, __u64, number)
 {

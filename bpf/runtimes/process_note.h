@@ -13,7 +13,14 @@
 /* The working memory that runtimes share, or NULL. table.h defines it. */
 INLINE void *runtime_scratch(struct scratch *s);
 
-INLINE struct runtime_layout *layout_of(struct scratch *s, enum runtime runtime);
+/* NULL unless the runtime is among the sightings. table.h defines it too. */
+INLINE struct runtime_facts *facts_of(struct scratch *s, enum runtime runtime);
+
+INLINE struct runtime_layout *layout_of(struct scratch *s, enum runtime runtime)
+{
+    struct runtime_facts *facts = facts_of(s, runtime);
+    return facts ? &facts->layout : 0;
+}
 
 /* True at a walk's first call for the runtime, whose working memory holds another walk's bytes. */
 INLINE bool begins_runtime(struct scratch *s, enum runtime runtime)
@@ -53,7 +60,7 @@ INLINE __u64 image_of(struct task_struct *task)
 /* Only the iterator's own function has a sleeper's task, so it sets this for the walk. */
 static struct {
     struct process_note note;
-    __u64 image, thread_pointer;
+    __u64 image, thread_pointer, is_main_thread;
 } sleeper = {0};
 
 INLINE struct process_note *walked_note(bool create)
@@ -67,6 +74,16 @@ INLINE __u64 walked_thread_pointer(void)
         return sleeper.thread_pointer;
     struct task_struct *task = current_task();
     return arch_thread_pointer(task);
+}
+
+INLINE bool is_main_thread(struct task_struct *task)
+{
+    return READ(task, pid) == READ(task, tgid);
+}
+
+INLINE bool walks_main_thread(void)
+{
+    return walks_sleepers ? sleeper.is_main_thread : is_main_thread(current_task());
 }
 
 /* In a TASK_TABLE. A sleeper has none. */
@@ -91,6 +108,7 @@ GLOBAL(consult_process_note, int, recall)
             *noted = *met;
         } else if (is_met || (recall && noted->file)) {
             *met = *noted;
+            s->runtimes_recalled |= 1 << i & ~s->runtimes_met;
             s->runtimes_met |= 1 << i;
         }
     }
@@ -111,6 +129,7 @@ INLINE void recall_sleeper(struct task_struct *task)
     if (note)
         __builtin_memcpy(sleeper.note.sightings, note->sightings, sizeof(note->sightings));
     sleeper.image = image_of(task);
+    sleeper.is_main_thread = is_main_thread(task);
     sleeper.thread_pointer = arch_thread_pointer(task);
 }
 

@@ -2,6 +2,7 @@
  * that is read may be garbage, which costs the frames that it touches and nothing else. */
 #pragma once
 
+#include "bpf/runtimes/chain.h"
 #include "bpf/runtimes/python_code.h"
 
 #define MAX_THREAD_STEPS 4096
@@ -85,8 +86,12 @@ WITH_POINTERS int place_in_code(struct python_scratch *p, __u64 code)
     const struct python_layout *at = &p->layout;
     bool is_entry = at->minor < 11 || (at->minor == 11 && FIELD(__u8, &p->object, at->frame_owner));
     __s64 index = FIELD(__s32, &p->object, at->frame_instruction);
+    __u64 instructions = code + at->code_instructions;
+    __u32 copy = at->code_copies ? FIELD(__u32, &p->object, at->frame_copy) : 0;
+    if (copy)
+        instructions = read_user_word(read_user_word(code + at->code_copies) + 8 * (1ULL + copy));
     if (at->minor > 10)
-        index = FIELD(__u64, &p->object, at->frame_instruction) - code - at->code_instructions;
+        index = FIELD(__u64, &p->object, at->frame_instruction) - instructions;
     index = MAX(index, 0);
     index = at->minor == 10 ? (__u64)index : (__u64)index / INSTRUCTION_BYTES;
     return MIN(index, FRAME_PLACE_MASK) | (is_entry ? FRAME_IS_ENTRY : 0);
@@ -104,7 +109,7 @@ INLINE bool take_python_frame(struct scratch *s, struct python_scratch *p)
     if (!read_object(p, p->frame,
                      later(later(at->frame_previous, at->frame_code),
                            later(at->frame_instruction, at->frame_owner))))
-        return false;
+        return break_chain(s);
     p->frame = FIELD(__u64, &p->object, at->frame_previous);
 
     __u8 owner = FIELD(__u8, &p->object, at->frame_owner);
@@ -114,10 +119,8 @@ INLINE bool take_python_frame(struct scratch *s, struct python_scratch *p)
         s->hash = hash_add(s->hash, FRAME_IS_ENTRY);
         return p->frame != 0;
     }
-    if (s->user.depth - p->first_frame >= max_depth || s->user.depth >= MAX_USER_FRAMES) {
-        s->user.ending = MAX(s->user.ending, ENDING_TRUNCATED);
+    if (!has_room_in_chain(s, p->first_frame))
         return false;
-    }
 
     __u64 code = FIELD(__u64, &p->object, at->frame_code) & ~REFERENCE_TAG_BITS;
     __u64 frame = (__u32)place_in_code(p, code);

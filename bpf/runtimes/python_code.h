@@ -4,24 +4,16 @@
 #pragma once
 
 #include "bpf/core/messages.h"
+#include "bpf/runtimes/object_start.h"
 #include "bpf/runtimes/process_note.h"
 #include "bpf/runtimes/python_shared.h"
 
 #define PYTHON_IS_ON RUNTIME_IS_ON(RUNTIME_PYTHON)
-#define OBJECT_TYPE_AT 8
-#define TYPE_NAME_AT 24
 #define STRING_WIDTH(state) ((state) >> 2 & 7)
 #define STRING_IS_COMPACT 0x20
 #define STRING_IS_ASCII 0x40
 /* With its length, this much of a line table tells the versions of one function apart. */
 #define HASHED_LINE_TABLE_BYTES 128
-
-/* The start of a structure of the interpreter's. */
-struct python_object {
-    __u8 bytes[PYTHON_OBJECT_BYTES + 8];
-};
-
-#define FIELD(type, object, offset) (*(type *)&(object)->bytes[(__u8)(offset)])
 
 /* Where the data of a string or of a bytes object is. */
 struct python_span {
@@ -39,7 +31,7 @@ struct python_scratch {
     __u64 code_id;
     __s64 first_line;
     struct python_span name, file, line_table;
-    struct python_object object;
+    struct object_start object;
 
     /* The search for the thread, and the walk. */
     __u64 self, interpreter, thread, frame;
@@ -93,7 +85,7 @@ WITH_POINTERS int locate_string(struct python_scratch *p, struct python_span *sp
     __u64 object = span->located = span->object;
     const struct python_layout *at = &p->layout;
     bool is_read = read_object(p, object, later(at->string_length, at->string_state));
-    __u8 state = FIELD(__u8, &p->object, at->string_state);
+    __u8 state = FIELD(__u16, &p->object, at->string_state) >> at->string_state_shift;
     __u64 length = FIELD(__u64, &p->object, at->string_length);
 
     span->address =
@@ -135,7 +127,7 @@ INLINE bool is_code_type(struct python_scratch *p, __u64 type)
 {
     const __u64 code = 'c' | 'o' << 8 | 'd' << 16 | 'e' << 24, with_its_nul = 0xffffffffff;
     if (type != p->code_type &&
-        (read_user_word(read_user_word(type + TYPE_NAME_AT)) & with_its_nul) != code)
+        (read_user_word(read_user_word(type + p->layout.type_name)) & with_its_nul) != code)
         return false;
     p->code_type = type;
     return true;
@@ -149,7 +141,7 @@ WITH_POINTERS int read_code(struct python_scratch *p, __u64 object)
     const struct python_layout *at = &p->layout;
     __u8 last =
         later(later(at->code_name, at->code_file), later(at->code_first_line, at->code_line_table));
-    if (!read_object(p, object, last) || !is_code_type(p, FIELD(__u64, &p->object, OBJECT_TYPE_AT)))
+    if (!read_object(p, object, last) || !is_code_type(p, FIELD(__u64, &p->object, at->object_type)))
         return false;
 
     p->name.object = FIELD(__u64, &p->object, at->code_name);

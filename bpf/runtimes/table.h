@@ -2,19 +2,27 @@
 #pragma once
 
 #include "bpf/runtimes/hotspot.h"
+#include "bpf/runtimes/jit_code.h"
+#include "bpf/runtimes/pcre.h"
 #include "bpf/runtimes/perf_map.h"
+#include "bpf/runtimes/perl.h"
+#include "bpf/runtimes/php.h"
+#include "bpf/runtimes/php_native.h"
 #include "bpf/runtimes/python.h"
+#include "bpf/runtimes/ruby.h"
 #include "bpf/runtimes/v8.h"
 
 /* A process can have each frame take its walker's loops to their limits, with interrupts off. */
 #define MAX_WALK_TURNS 16384
 #define STEP_RUNTIMES (1 << RUNTIME_HOTSPOT | 1 << RUNTIME_V8)
+#define CHAIN_JITS (1 << RUNTIME_PHP | 1 << RUNTIME_RUBY | 1 << RUNTIME_PYTHON)
 
-/* Each chain runtime is walked after the others, so they share their working memory. */
+/* Python is walked after the others, so they share their working memory. */
 union runtime_scratch {
     struct {
         struct hotspot_scratch hotspot;
         struct v8_scratch v8;
+        struct chain chain;
         struct code_text text;
     };
     struct python_scratch python;
@@ -23,7 +31,7 @@ union runtime_scratch {
 /* One beside each scratch that walks the current task: a tick can interrupt the other. */
 MAP(runtime_scratches, PERCPU_ARRAY, __u32, union runtime_scratch, SCRATCH_TASK + 1, 0);
 MAP(sleepers_scratch, ARRAY, __u32, union runtime_scratch, 1, 0);
-MAP(runtime_layouts, HASH, __u32, struct runtime_layout, MAX_RUNTIME_FILES, 0);
+MAP(runtime_layouts, HASH, __u32, struct runtime_facts, MAX_RUNTIME_FILES, 0);
 
 INLINE void *runtime_scratch(struct scratch *s)
 {
@@ -38,6 +46,7 @@ INLINE void *runtime_scratch(struct scratch *s)
         union runtime_scratch *all = runtime_scratch(s);                                           \
         return all ? &all->member : 0;                                                             \
     }
+SCRATCH_PART(chain, chain)
 SCRATCH_PART(code_text, text)
 SCRATCH_PART(hotspot_scratch, hotspot)
 SCRATCH_PART(v8_scratch, v8)
@@ -48,11 +57,21 @@ INLINE void forget_runtimes_of(struct task_struct *task)
     forget_task(&python_threads, task);
 }
 
-/* NULL unless the runtime is among the sightings. */
-INLINE struct runtime_layout *layout_of(struct scratch *s, enum runtime runtime)
+INLINE struct runtime_facts *facts_of(struct scratch *s, enum runtime runtime)
 {
     __u32 file = s->sightings[runtime].file;
     return s->runtimes_met >> runtime & 1 ? bpf_map_lookup_elem(&runtime_layouts, &file) : 0;
+}
+
+/* Code that an interpreter or a regular expression has generated gets no frame of its own. Returns
+ * whether the cursor has left such code. */
+INLINE bool leave_known_jit(struct scratch *s)
+{
+    if (s->runtimes_met & CHAIN_JITS &&
+        (php_leave_jit(s) || leave_jit_code(s, RUNTIME_PHP) || leave_jit_code(s, RUNTIME_RUBY) ||
+         leave_trampoline(s) || leave_jit_code(s, RUNTIME_PYTHON)))
+        return true;
+    return pcre_leave_jit(s);
 }
 
 /* The step runtimes. The one whose frame is at the cursor adds it, and moves the cursor; or adds
@@ -71,7 +90,15 @@ INLINE enum unwind_result step_runtime_code(struct scratch *s)
         result = hotspot_step(s);
     if (s->runtimes_met >> RUNTIME_V8 & 1 && result == UNWIND_DECLINED)
         result = v8_step(s);
+    if (result == UNWIND_DECLINED && s->code.table == TABLE_JIT && leave_known_jit(s))
+        result = UNWIND_MOVED;
     return result;
+}
+
+/* Where a walk has failed. Returns whether it goes on, on another stack. */
+INLINE bool leave_runtime_stack(struct scratch *s)
+{
+    return s->runtimes_met >> RUNTIME_PHP & 1 && php_leave_fiber(s);
 }
 
 INLINE bool knows_step_runtime(const struct scratch *s)
@@ -85,6 +112,24 @@ INLINE enum unwind_result step_generated_code(struct scratch *s)
     return perf_map_step(s);
 }
 
+/* Returns whether the chain goes on. */
+INLINE bool take_chain_frame(struct scratch *s, const struct chain *c)
+{
+    return c->runtime == RUNTIME_PHP    ? php_take_frame(s)
+           : c->runtime == RUNTIME_RUBY ? ruby_take_frame(s)
+                                        : perl_take_frame(s);
+}
+
+LOOP_WITH(take_chain_frames, MAX_CHAIN_STEPS, chain(s),
+          !take_chain_frame(s, with) || (index == MAX_CHAIN_STEPS - 1 && !cut_chain(s)))
+
+LONG_LOOP_OWNER int walk_chain(struct scratch *s, struct chain *c)
+{
+    if (s && c && (php_start(s) || ruby_start(s) || perl_start(s)))
+        take_chain_frames(s, c, MAX_CHAIN_STEPS);
+    return 0;
+}
+
 /* The chain runtimes: adds their frames after those of the native walk. */
 INLINE void add_chain_frames(struct scratch *s)
 {
@@ -92,8 +137,10 @@ INLINE void add_chain_frames(struct scratch *s)
     if (s->runtimes_met || may_have_missed)
         consult_process_note(s, may_have_missed);
     union runtime_scratch *own = s->runtimes_met ? runtime_scratch(s) : 0;
-    if (own)
-        python_walk(s, &own->python, layout_of(s, RUNTIME_PYTHON));
+    if (!own)
+        return;
+    walk_chain(s, &own->chain);
+    python_walk(s, &own->python, layout_of(s, RUNTIME_PYTHON));
 }
 
 /* Adds to s->key what it takes to name the frames in generated code. */

@@ -47,13 +47,16 @@ typedef enum {
     FRAME_SCOPE,  /* a service or a label, shown as a node */
     FRAME_JAVA,   /* of any language on the JVM */
     FRAME_JAVASCRIPT,
+    FRAME_PHP,
+    FRAME_RUBY,
+    FRAME_PERL,
     FRAME_KIND_COUNT,
 } FrameKind;
 
 /* Whether a runtime runs it, which has native frames of its own around it. */
 static inline bool frame_is_interpreted(FrameKind kind)
 {
-    return kind == FRAME_PYTHON || kind == FRAME_JAVA || kind == FRAME_JAVASCRIPT;
+    return kind == FRAME_PYTHON || kind >= FRAME_JAVA;
 }
 
 #define MARKER_TRUNCATED "[truncated]"

@@ -1,7 +1,10 @@
 #include "symbolizer/runtimes/detect.h"
 
 #include "symbolizer/runtimes/hotspot/detect.h"
+#include "symbolizer/runtimes/perl/detect.h"
+#include "symbolizer/runtimes/php/detect.h"
 #include "symbolizer/runtimes/python/detect.h"
+#include "symbolizer/runtimes/ruby/detect.h"
 #include "symbolizer/runtimes/v8/detect.h"
 
 /* Each returns whether the file is its runtime's, and only then fills in the facts. */
@@ -9,6 +12,9 @@ static bool (*const DETECTORS[RUNTIME_COUNT])(const Image *image, struct runtime
     [RUNTIME_PYTHON] = python_detect,
     [RUNTIME_HOTSPOT] = hotspot_detect,
     [RUNTIME_V8] = v8_detect,
+    [RUNTIME_PHP] = php_detect,
+    [RUNTIME_RUBY] = ruby_detect,
+    [RUNTIME_PERL] = perl_detect,
 };
 
 struct runtime_facts runtime_detect(Elf *elf)

@@ -12,3 +12,23 @@ void exports_visit(const Image *image, uint32_t type, ExportVisitor visit, void 
         }
     }
 }
+
+typedef struct {
+    const char *const *names;
+    size_t count;
+    GElf_Sym *found;
+} Wanted;
+
+static void note_if_wanted(const char *name, const GElf_Sym *symbol, void *context)
+{
+    const Wanted *wanted = context;
+    for (size_t i = 0; i < wanted->count; i++)
+        if (*name == *wanted->names[i] && g_str_equal(name, wanted->names[i]))
+            wanted->found[i] = *symbol;
+}
+
+void exports_find(const Image *image, uint32_t type, const char *const *names, size_t count,
+                  GElf_Sym *found)
+{
+    exports_visit(image, type, note_if_wanted, &(Wanted){names, count, found});
+}

@@ -7,3 +7,7 @@ typedef void (*ExportVisitor)(const char *name, const GElf_Sym *symbol, void *co
 
 /* Visits what the tables of this type define: SHT_DYNSYM, or SHT_SYMTAB, which can be huge. */
 void exports_visit(const Image *image, uint32_t type, ExportVisitor visit, void *context);
+
+/* Sets each of `found` whose name the tables of this type define. */
+void exports_find(const Image *image, uint32_t type, const char *const *names, size_t count,
+                  GElf_Sym *found);

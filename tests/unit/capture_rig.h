@@ -52,11 +52,11 @@ void sampler_forget_file(Sampler *fake, const struct file_key *key)
 }
 
 bool sampler_set_layout(Sampler *fake, uint32_t file G_GNUC_UNUSED,
-                        const struct runtime_layout *layout)
+                        const struct runtime_facts *facts)
 {
-    if (layout && fake->layouts == fake->max_layouts)
+    if (facts && fake->layouts == fake->max_layouts)
         return false;
-    fake->layouts += layout ? 1 : -1;
+    fake->layouts += facts ? 1 : -1;
     return true;
 }
 

@@ -21,7 +21,7 @@ void files_set_runtime(Files *files, uint32_t id, const struct runtime_facts *fa
         return;
     file->runtime = g_memdup2(facts, sizeof(*facts));
     files->runtimes++;
-    while (file_has_walked_runtime(file) && !sampler_set_layout(files->sampler, id, &facts->layout))
+    while (file_has_walked_runtime(file) && !sampler_set_layout(files->sampler, id, facts))
         if (!forget_unused_runtime(files))
             file->runtime->refusal = RUNTIME_NO_ROOM;
     file_publish(files, file);

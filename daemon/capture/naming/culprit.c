@@ -22,6 +22,9 @@ static const char *const REASONS[ENDING_OVERFLOW] = {
         "limits on time and memory: capture fewer processes, with -p",
     [ENDING_UNKNOWN_CODE] = "it ran code that smolder could not find or step out of: \"smolder "
                             "status\" tells if the kernel refused a runtime",
+    [ENDING_BROKEN_CHAIN] =
+        "its interpreter's frames could not all be read, or matched with its native ones: please "
+        "report it if that is more than a few samples",
     [ENDING_32_BIT] = "32-bit code is not unwound: run a 64-bit build",
     [ENDING_NOT_WALKED] = "no stack was taken, as for a cgroup's first sample under include or "
                           "exclude rules, and for some waits: a capture of that process takes more",

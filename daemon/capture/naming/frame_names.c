@@ -230,6 +230,8 @@ static void name_runtime_frames(FrameNames *names, const uint64_t *frames, Entry
         entry->culprit = group.culprit;
         if (runtime_of_frame(entry->frame)->is_chain)
             entry->role = entry->frame & FRAME_IS_ENTRY ? ROLE_SCRIPT_ENTRY : ROLE_SCRIPT;
+        else if (FRAME_TAG(entry->frame) == TAG_ANONYMOUS)
+            entry->role = ROLE_GENERATED;
     }
 }
 
@@ -318,22 +320,26 @@ FrameId frame_names_blame(FrameNames *names, const Stack *stack, uint64_t progra
     return culprit_charge_walk(culprit, stack->ending, samples, names->profile);
 }
 
-void frame_names_append(FrameNames *names, const Stack *stack, uint64_t samples, GArray *path)
+bool frame_names_append(FrameNames *names, const Stack *stack, uint64_t samples, GArray *path)
 {
     names->stacks_appended++;
     const Entry *entries[MAX_STORED_FRAMES];
     FrameRole roles[MAX_STORED_FRAMES];
     uint32_t order[MAX_STORED_FRAMES];
     guint most_ids = 0;
+    ChainHabits habits = 0;
     table_find_all(&names->entries, stack->frames, stack->depth, (void **)entries);
     for (uint32_t i = 0; i < stack->depth; i++) {
         if (entries[i])
             __builtin_prefetch(&g_array_index(names->ids, FrameId, entries[i]->first));
         roles[i] = entries[i] ? entries[i]->role : ROLE_NATIVE;
+        if (roles[i] >= ROLE_SCRIPT)
+            habits |= runtime_of_frame(stack->frames[i])->habits;
         most_ids += entries[i] ? entries[i]->count : 0;
     }
 
-    uint32_t shown = splice_frames(roles, stack->depth, stack->ending == ENDING_COMPLETE, order);
+    bool is_complete = stack->ending == ENDING_COMPLETE;
+    uint32_t shown = splice_frames(roles, stack->depth, habits, &is_complete, order);
     guint length = path->len;
     FrameId *ids = (FrameId *)g_array_set_size(path, length + most_ids)->data;
     for (; shown && entries[order[shown - 1]]; shown--) {
@@ -348,4 +354,5 @@ void frame_names_append(FrameNames *names, const Stack *stack, uint64_t samples,
         }
     }
     g_array_set_size(path, length);
+    return is_complete;
 }

@@ -33,8 +33,9 @@ bool frame_names_resolve(FrameNames *names, Profile *profile, bool (*has_room)(v
  * or if it has no frame to the program, which has this id and path. */
 FrameId frame_names_blame(FrameNames *names, const Stack *stack, uint64_t program,
                           const char *program_path, uint64_t samples);
-/* Appends FrameIds to `path`, root first. The files that left it unnamed are charged `samples`. */
-void frame_names_append(FrameNames *names, const Stack *stack, uint64_t samples, GArray *path);
+/* Appends FrameIds to `path`, root first. The files that left it unnamed are charged `samples`.
+ * Returns whether it is complete, which may be less than its walk has thought. */
+bool frame_names_append(FrameNames *names, const Stack *stack, uint64_t samples, GArray *path);
 /* Passes on to the troubles what the files have cost. */
 void frame_names_end_pass(FrameNames *names);
 bool frame_names_are_reusable(const FrameNames *names);

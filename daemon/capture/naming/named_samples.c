@@ -103,7 +103,12 @@ static void build_path(SampleNamer *namer, const Owner *owner, const struct coun
         g_array_append_val(namer->path, id);
     }
 
-    frame_names_append(namer->names, user, samples, namer->path);
+    if (!frame_names_append(namer->names, user, samples, namer->path) &&
+        worse->ending == ENDING_COMPLETE) {
+        FrameId id = frame_names_blame(namer->names, &(Stack){.ending = ENDING_BROKEN_CHAIN},
+                                       key->executable, owner->program, samples);
+        g_array_prepend_val(namer->path, id);
+    }
     guint kernel_at = namer->path->len;
     frame_names_append(namer->names, kernel, samples, namer->path);
     if (KIND_DRIVERS[key->kind]->finish_path)

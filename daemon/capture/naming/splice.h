@@ -7,11 +7,13 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "symbolizer/runtime.h"
+#include "capture/runtimes/runtime.h"
 
 typedef enum {
     ROLE_NATIVE,
     ROLE_INTERPRETER, /* native, in the interpreter's file */
+    ROLE_GENERATED,
+    ROLE_INNER_LOOP, /* does the work of the loop that has called it, and is not shown */
     ROLE_EVAL_LOOP,
     ROLE_SCRIPT,
     ROLE_SCRIPT_ENTRY, /* the outermost of its group */
@@ -20,6 +22,10 @@ typedef enum {
 /* The role of the code at an offset in the file of a chain runtime. */
 FrameRole splice_native_role(const struct runtime_facts *facts, uint32_t offset);
 
-/* `roles` are those of a stack's frames, leaf first. Writes the indexes of the frames to show to
- * `order`, leaf first, and returns their number, which is at most `depth`. */
-uint32_t splice_frames(const FrameRole *roles, uint32_t depth, bool is_complete, uint32_t *order);
+/* `roles` are those of a stack's frames, leaf first, and are changed. Writes the indexes of the
+ * frames to show to `order`, leaf first, and returns their number, which is at most `depth`.
+ *
+ * With too few loops, the native walk has skipped some or they were not recognised. It is then cut
+ * where it is last sure to be below every group that is left, and is no longer complete. */
+uint32_t splice_frames(FrameRole *roles, uint32_t depth, ChainHabits habits, bool *is_complete,
+                       uint32_t *order);

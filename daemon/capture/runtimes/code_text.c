@@ -29,6 +29,15 @@ static char *to_utf8(GArray *text)
     return g_utf16_to_utf8(units, text->len, NULL, NULL, NULL);
 }
 
+static void append_utf8(GArray *units, Bytes bytes)
+{
+    g_autofree char *text = g_strndup((const char *)bytes.at, bytes.left);
+    g_autofree char *valid = g_utf8_make_valid(text ?: "", -1);
+    glong count = 0;
+    g_autofree gunichar2 *converted = g_utf8_to_utf16(valid, -1, NULL, &count, NULL);
+    g_array_append_vals(units, converted, count);
+}
+
 static char *join_pieces(Bytes pieces, enum text_role role)
 {
     g_autoptr(GArray) units = g_array_sized_new(true, false, sizeof(gunichar2), 64);
@@ -37,6 +46,8 @@ static char *join_pieces(Bytes pieces, enum text_role role)
         memcpy(&piece, bytes_take(&pieces, sizeof(piece)).at, sizeof(piece));
         Bytes bytes = bytes_take(&pieces, piece.bytes);
         bytes_take(&pieces, -piece.bytes % 8);
+        if (piece.role == role && piece.encoding == TEXT_UTF_8)
+            append_utf8(units, bytes_take(&bytes, bytes.left));
         while (piece.role == role && bytes.left) {
             gunichar2 unit = next_unit(&bytes, piece.encoding);
             if (!unit && piece.encoding == TEXT_C_STRING)

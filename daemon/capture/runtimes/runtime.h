@@ -41,9 +41,17 @@ typedef struct {
     void (*end_pass)(void *pass);
 } ProcessFollower;
 
+/* How a chain runtime's groups of frames and the calls of its loop can differ in number. */
+typedef enum {
+    CHAIN_LINKS_EARLY = 1 << 0,   /* a group is in the list before its loop is called */
+    CHAIN_LOOP_RESTARTS = 1 << 1, /* the loop may go on in another, through one function */
+    CHAIN_SHARES_STACK = 1 << 2,  /* a fiber has a list of its own, on its parent's native stack */
+} ChainHabits;
+
 typedef struct {
     const char *title; /* for "the walker for ..." */
     bool is_chain;     /* its frames are read from a list of its own, and spliced in */
+    ChainHabits habits;
 
     /* Its state is either a Dictionary of the code objects that its walker sends, whose name in
      * `status` and place in a MemoryReport these are, or else its follower's. */

@@ -233,10 +233,10 @@ void sampler_forget_file(Sampler *sampler, const struct file_key *key)
     note_files_changed(sampler);
 }
 
-bool sampler_set_layout(Sampler *sampler, uint32_t file, const struct runtime_layout *layout)
+bool sampler_set_layout(Sampler *sampler, uint32_t file, const struct runtime_facts *facts)
 {
     int fd = bpf_map__fd(sampler->bpf->maps.runtime_layouts);
-    return (layout ? bpf_map_update_elem(fd, &file, layout, 0) : bpf_map_delete_elem(fd, &file)) ==
+    return (facts ? bpf_map_update_elem(fd, &file, facts, 0) : bpf_map_delete_elem(fd, &file)) ==
            0;
 }
 

@@ -48,7 +48,7 @@ void sampler_remove_slab(Sampler *sampler, uint32_t slab);
 void sampler_set_file(Sampler *sampler, const struct file_key *key, struct file_entry entry);
 void sampler_forget_file(Sampler *sampler, const struct file_key *key);
 /* For the runtime in a file. NULL removes it. Returns false if there are too many. */
-bool sampler_set_layout(Sampler *sampler, uint32_t file, const struct runtime_layout *layout);
+bool sampler_set_layout(Sampler *sampler, uint32_t file, const struct runtime_facts *facts);
 /* The file that this process has mapped at `address`. */
 bool sampler_identify(Sampler *sampler, const void *address, struct file_identity *identity);
 /* Has that file reported, as a sample would. Returns its id, or FILE_NONE. */

@@ -1,7 +1,7 @@
 #include "symbolizer/runtimes/python/detect.h"
 
 #include "symbolizer/runtimes/exports.h"
-#include "symbolizer/runtimes/python/eval_loop.h"
+#include "symbolizer/runtimes/loop_code.h"
 #include "symbolizer/runtimes/python/layouts.h"
 
 #define FINAL_RELEASE 0xf
@@ -30,22 +30,13 @@ static const char *const NAMES[LANDMARK_COUNT] = {
 /* The address of one that the file does not define is 0. */
 typedef GElf_Sym Landmarks[LANDMARK_COUNT];
 
-static void note_landmark(const char *name, const GElf_Sym *symbol, void *found)
-{
-    if (strncmp(name + (*name == '_'), "Py", 2) != 0)
-        return;
-    for (Landmark landmark = 0; landmark < LANDMARK_COUNT; landmark++)
-        if (g_str_equal(name, NAMES[landmark]))
-            ((GElf_Sym *)found)[landmark] = *symbol;
-}
-
 /* An interpreter exports its symbols for the sake of extensions. The full table can be huge, so it
  * is read only where a section gives away one that does not. */
 static void find_landmarks(const Image *image, Landmarks found)
 {
-    exports_visit(image, SHT_DYNSYM, note_landmark, found);
+    exports_find(image, SHT_DYNSYM, NAMES, LANDMARK_COUNT, found);
     if (!found[EVAL_LOOP].st_value && image_section(image, ".PyRuntime").bytes.left)
-        exports_visit(image, SHT_SYMTAB, note_landmark, found);
+        exports_find(image, SHT_SYMTAB, NAMES, LANDMARK_COUNT, found);
 }
 
 /* 0 for all but final releases of 3.9 and later. Py_Version came with 3.11. */
@@ -61,18 +52,18 @@ static enum python_refusal describe(const Image *image, const Landmarks found,
                                     struct runtime_facts *facts)
 {
     struct python_build build = {0};
-    const GElf_Sym *loop = &found[EVAL_LOOP];
+    Span loop = span_of(&found[EVAL_LOOP]);
     Bytes runtime = image_at(image, found[RUNTIME].st_value);
-    if (layout_is_free_threaded(runtime))
-        return PYTHON_FREE_THREADED;
     if (found[ONLY_IN_DEBUG_BUILDS].st_value)
         return PYTHON_DEBUG_BUILD;
+    g_auto(Spans) spans;
+    spans_init(&spans, image);
     if (!found[RUNTIME].st_value ||
         !layout_find(minor_version(image, found), runtime, &build.layout) ||
-        !eval_loop_find(image, loop->st_value, loop->st_size, facts->loop))
+        !loop_code_add(image, &spans, loop, facts->loop))
         return PYTHON_UNKNOWN_VERSION;
 
-    build.runtime = found[RUNTIME].st_value - loop->st_value + facts->loop[0].start;
+    build.runtime = loop_code_relative(image, loop, found[RUNTIME].st_value);
     memcpy(&facts->layout, &build, sizeof(build));
     return PYTHON_SUPPORTED;
 }

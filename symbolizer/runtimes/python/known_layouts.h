@@ -20,6 +20,8 @@ static const uint16_t KNOWN_LAYOUTS[][6] = {
     [AT(code_file)]            = {  104,  104,  112,  112,  280,  320},
     [AT(code_first_line)]      = {   40,   40,   72,   68,  312,  352},
     [AT(code_line_table)]      = {  120,  120,  136,  136,  304,  344},
+    [AT(object_type)]          = {    8,    8,    8,    8,  360,  408},
+    [AT(type_name)]            = {   24,   24,   24,   24,  376,  424},
     [AT(bytes_size)]           = {   16,   16,   16,   16,  520,  600},
     [AT(bytes_data)]           = {   32,   32,   32,   32,  528,  608},
     [AT(string_length)]        = {   16,   16,   16,   16,  552,  632},
@@ -29,5 +31,7 @@ static const uint16_t KNOWN_LAYOUTS[][6] = {
     [AT(cframe_frame)]         = {    0,    0,    8,    0,    0,    0},
     [AT(frame_owner)]          = {    0,    0,   68,   70,  264,  288},
     [AT(code_instructions)]    = {    0,    0,  184,  192,  344,  384},
+    [AT(frame_copy)]           = {    0,    0,    0,    0,    0,  304},
+    [AT(code_copies)]          = {    0,    0,    0,    0,    0,  392},
 };
 // clang-format on

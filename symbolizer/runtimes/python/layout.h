@@ -6,7 +6,6 @@
 enum python_refusal {
     PYTHON_SUPPORTED,
     PYTHON_UNKNOWN_VERSION,
-    PYTHON_FREE_THREADED,
     PYTHON_DEBUG_BUILD,
 };
 
@@ -24,8 +23,11 @@ struct python_layout {
     __u8 frame_instruction; /* an index up to 3.10, then a pointer into `code_instructions` */
     __u8 frame_owner;       /* in 3.11, whether the frame is the first of its eval loop */
     __u8 code_name, code_file, code_first_line, code_line_table, code_instructions;
+    __u8 frame_copy, code_copies; /* of the instructions, which a free-threaded build has */
+    __u8 object_type, type_name;
     __u8 bytes_size, bytes_data;
     __u8 string_length, string_state;
+    __u8 string_state_shift; /* from 3.14, a free-threaded build has more bits before the width */
     __u8 string_ascii_data, string_wide_data;
     __u8 minor; /* of Python 3; the last field */
 };

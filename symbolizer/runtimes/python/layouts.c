@@ -11,16 +11,9 @@
 
 /* A string that is not ASCII has a length and a pointer for its UTF-8 form before its data. */
 #define WIDE_STRING_EXTRA_BYTES 16
-
-static bool has_cookie(Bytes runtime)
-{
-    return bytes_start_with(runtime, COOKIE, strlen(COOKIE));
-}
-
-bool layout_is_free_threaded(Bytes runtime)
-{
-    return has_cookie(runtime) && bytes_uint_at(runtime, FREE_THREADED_AT, 8);
-}
+/* From this version on, a free-threaded build has a byte for whether a string is interned. */
+#define FIRST_WITH_INTERNED_BYTE 14
+#define INTERNED_BYTE_EXTRA_BITS 6
 
 static bool set_field(struct python_layout *layout, size_t at, uint64_t value)
 {
@@ -32,7 +25,7 @@ static bool set_field(struct python_layout *layout, size_t at, uint64_t value)
 static bool fill(size_t column, Bytes runtime, struct python_layout *layout)
 {
     bool is_published = KNOWN_LAYOUTS[AT(minor)][column] >= FIRST_TO_PUBLISH;
-    if (is_published && !has_cookie(runtime))
+    if (is_published && !bytes_start_with(runtime, COOKIE, strlen(COOKIE)))
         return false;
 
     *layout = (struct python_layout){.minor = KNOWN_LAYOUTS[AT(minor)][column]};
@@ -42,6 +35,8 @@ static bool fill(size_t column, Bytes runtime, struct python_layout *layout)
             !set_field(layout, at, is_published ? bytes_uint_at(runtime, number, 8) : number))
             return false;
     }
+    if (layout->minor >= FIRST_WITH_INTERNED_BYTE && bytes_uint_at(runtime, FREE_THREADED_AT, 8))
+        layout->string_state_shift = INTERNED_BYTE_EXTRA_BITS;
     return !is_published || set_field(layout, AT(string_wide_data),
                                       layout->string_ascii_data + WIDE_STRING_EXTRA_BYTES);
 }

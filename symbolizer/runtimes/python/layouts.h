@@ -7,5 +7,3 @@
 /* `runtime` is _PyRuntime as the file holds it. False for a version that is not known, and for
  * published offsets that make no sense. */
 bool layout_find(unsigned minor, Bytes runtime, struct python_layout *layout);
-
-bool layout_is_free_threaded(Bytes runtime);

@@ -32,8 +32,7 @@ static void name(void *codes, const uint64_t *frames, size_t count, FrameSink *s
 
 static const char *explain_refusal(uint32_t refusal)
 {
-    return refusal == PYTHON_FREE_THREADED ? "is a free-threaded build of Python"
-           : refusal == PYTHON_DEBUG_BUILD
+    return refusal == PYTHON_DEBUG_BUILD
                ? "is a debug build of Python"
                : "is a Python other than the releases of CPython 3.9 to 3.14";
 }
@@ -46,6 +45,7 @@ static bool is_likely_in(const char *path)
 const Runtime PYTHON_RUNTIME = {
     .title = "Python",
     .is_chain = true,
+    .habits = CHAIN_SHARES_STACK,
     .code_table = "python_code",
     .code_memory_path = "capture;Python code",
     .group_mask = FRAME_CODE_MASK,

@@ -1,0 +1,137 @@
+/* What the walkers of the chain runtimes have in common. Anything that they read may be garbage,
+ * which costs the frames that it touches and nothing else. */
+#pragma once
+
+#include "bpf/runtimes/chain_shared.h"
+#include "bpf/runtimes/code_text.h"
+#include "bpf/runtimes/object_start.h"
+#include "symbolizer/runtimes/perl/layout.h"
+#include "symbolizer/runtimes/php/layout.h"
+#include "symbolizer/runtimes/ruby/layout.h"
+
+/* Not every link of a chain is a frame. */
+#define MAX_CHAIN_STEPS (4 * MAX_USER_FRAMES)
+
+struct chain {
+    union {
+        struct runtime_layout layout;
+        struct php_layout php;
+        struct ruby_layout ruby;
+        struct perl_layout perl;
+    };
+    __u64 bias;
+    __u32 runtime, first_frame;
+    __u64 state; /* the thread's */
+    __u64 next;  /* link */
+
+    /* The frame in hand. */
+    __u32 line, detail, is_entry;
+    __u64 file; /* the object whose name the text begins with */
+    struct text_mark after_file;
+    struct object_start object;
+    __u64 found; /* for a global function, which can return only an int */
+
+    union {
+        struct {
+            __u64 placeholder, generator; /* while the chain passes through `yield from` */
+        };
+        struct {
+            __u64 end;
+            __u64 class, names; /* in which a variable is looked for */
+            __u32 wanted;
+            __u32 path_name; /* the symbol __classpath__ */
+        };
+        struct {
+            __u64 outer_stack, contexts, statement, body;
+            __u32 is_in_program;
+        };
+    };
+
+    /* Of the native walk, which comes before all that. */
+    __u64 fiber;
+    struct code_range jit_callers[2 * RUNTIME_LOOP_PARTS];
+};
+
+/* NULL only to the verifier. table.h defines it. */
+INLINE struct chain *chain(struct scratch *s);
+
+/* These two return that the walk does not go on. */
+INLINE bool break_chain(struct scratch *s)
+{
+    s->user.ending = s->user.ending ?: ENDING_BROKEN_CHAIN;
+    return false;
+}
+
+INLINE bool cut_chain(struct scratch *s)
+{
+    s->user.ending = s->user.ending ?: ENDING_TRUNCATED;
+    return false;
+}
+
+INLINE bool has_room_in_chain(struct scratch *s, __u32 first_frame)
+{
+    return (s->user.depth - first_frame < max_depth && s->user.depth < MAX_USER_FRAMES) ||
+           cut_chain(s);
+}
+
+/* Returns whether the process has that runtime. */
+GLOBAL(begin_chain, __u32, runtime)
+{
+    runtime = BELOW(RUNTIME_COUNT, runtime);
+    const struct runtime_layout *layout = layout_of(s, runtime);
+    struct chain *c = layout ? chain(s) : 0;
+    if (!c)
+        return false;
+    c->layout = *layout;
+    c->runtime = runtime;
+    c->bias = s->sightings[runtime].bias;
+    c->first_frame = s->user.depth;
+    c->file = 1;
+    return true;
+}
+
+/* A runtime without threads has one chain, which is not that of a library's helper thread. */
+INLINE bool may_run_only_chain(const struct scratch *s, enum runtime runtime)
+{
+    return !(s->runtimes_recalled >> runtime & 1) || walks_main_thread();
+}
+
+/* Reads no further than it must, since the object may end where its mapping does. */
+GLOBAL(load_object, __u64, address, __u32, last_field)
+{
+    struct chain *c = chain(s);
+    return c && read_user(&c->object, (__u8)last_field + 8, address);
+}
+
+#define LOADED(type, offset) FIELD(type, &c->object, offset)
+
+/* Starts a frame's text. Returns whether the file's name must be added, and then end_file() called.
+ * Most frames are in the file of the one before. */
+INLINE bool begin_file(struct chain *c, struct code_text *text, __u64 file)
+{
+    bool is_new = file != c->file;
+    text->end = is_new ? empty_text() : c->after_file;
+    c->after_file = text->end;
+    c->file = file;
+    return is_new && file;
+}
+
+INLINE void end_file(struct chain *c, const struct code_text *text)
+{
+    c->after_file = text->end;
+}
+
+/* Adds the frame in hand, as its text names it or else as `textless`. Returns whether it had room.
+ */
+GLOBAL(add_chain_frame, __u64, textless)
+{
+    struct chain *c = chain(s);
+    struct code_text *text = code_text(s);
+    if (!c || !text || !has_room_in_chain(s, c->first_frame))
+        return false;
+    if (!textless)
+        name_code(s, c->runtime, CHAIN_NUMBER(c->line, c->detail));
+    add_frame(s, (textless ?: text->head.id | (c->line & FRAME_PLACE_MASK)) |
+                     (c->is_entry ? FRAME_IS_ENTRY : 0));
+    return true;
+}

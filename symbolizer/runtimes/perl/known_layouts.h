@@ -1,0 +1,43 @@
+/* Written by scripts/perl_layouts.py from each version's headers. Do not edit. */
+#pragma once
+
+// clang-format off
+static const struct perl_layout KNOWN_LAYOUTS[] = {
+    {.version=532, .stack_contexts=8, .stack_top=32, .stack_previous=16, .context_bytes=104,
+     .context_statement=16, .context_return=48, .context_sub=72, .context_recursion=80,
+     .op_function=16, .statement_line=36, .sub_package=32, .sub_start=40, .sub_glob=56,
+     .sub_flags=92, .glob_name=32, .glob_package=40, .hash_buckets=16, .hash_last=24,
+     .extras_name_count=28, .is_anonymous=128, .is_named=32768, .statement_file=48,
+     .state_statement=224, .state_stack=240, .state_values=232},
+    {.version=534, .stack_contexts=8, .stack_top=32, .stack_previous=16, .context_bytes=104,
+     .context_statement=16, .context_return=48, .context_sub=72, .context_recursion=80,
+     .op_function=16, .statement_line=36, .sub_package=32, .sub_start=40, .sub_glob=56,
+     .sub_flags=92, .glob_name=32, .glob_package=40, .hash_buckets=16, .hash_last=24,
+     .extras_name_count=28, .is_anonymous=128, .is_named=32768, .statement_file=48,
+     .state_statement=208, .state_stack=224, .state_values=216},
+    {.version=536, .stack_contexts=8, .stack_top=32, .stack_previous=16, .context_bytes=104,
+     .context_statement=16, .context_return=48, .context_sub=72, .context_recursion=80,
+     .op_function=16, .statement_line=36, .sub_package=32, .sub_start=40, .sub_glob=56,
+     .sub_flags=92, .glob_name=32, .glob_package=40, .hash_buckets=16, .hash_last=24,
+     .extras_name_count=28, .is_anonymous=128, .is_named=32768, .hash_extras=32, .statement_file=48,
+     .state_statement=208, .state_stack=224, .state_values=216},
+    {.version=538, .stack_contexts=8, .stack_top=32, .stack_previous=16, .context_bytes=104,
+     .context_statement=16, .context_return=48, .context_sub=72, .context_recursion=80,
+     .op_function=16, .statement_line=36, .sub_package=32, .sub_start=40, .sub_glob=56,
+     .sub_flags=92, .glob_name=32, .glob_package=40, .hash_buckets=16, .hash_last=24,
+     .extras_name_count=28, .is_anonymous=128, .is_named=32768, .hash_extras=32, .statement_file=48,
+     .state_statement=208, .state_stack=224, .state_values=216},
+    {.version=540, .stack_contexts=8, .stack_top=32, .stack_previous=16, .context_bytes=104,
+     .context_statement=16, .context_return=48, .context_sub=72, .context_recursion=80,
+     .op_function=16, .statement_line=36, .sub_package=32, .sub_start=40, .sub_glob=56,
+     .sub_flags=92, .glob_name=32, .glob_package=40, .hash_buckets=16, .hash_last=24,
+     .extras_name_count=28, .is_anonymous=128, .is_named=32768, .hash_extras=32, .statement_file=48,
+     .state_statement=208, .state_stack=224, .state_values=216},
+    {.version=544, .stack_contexts=8, .stack_top=32, .stack_previous=16, .context_bytes=104,
+     .context_statement=16, .context_return=48, .context_sub=72, .context_recursion=80,
+     .op_function=16, .statement_line=36, .sub_package=32, .sub_start=40, .sub_glob=56,
+     .sub_flags=92, .glob_name=32, .glob_package=40, .hash_buckets=16, .hash_last=24,
+     .extras_name_count=28, .is_anonymous=128, .is_named=32768, .hash_extras=32, .statement_file=48,
+     .state_statement=208, .state_stack=224, .state_values=216},
+};
+// clang-format on

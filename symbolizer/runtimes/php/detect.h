@@ -1,0 +1,7 @@
+/* Recognizes PHP in a file. */
+#pragma once
+
+#include "symbolizer/runtime.h"
+#include "symbolizer/unwind/image.h"
+
+bool php_detect(const Image *image, struct runtime_facts *facts);

@@ -1,0 +1,84 @@
+# Known call chains. While one runs, the thread has its name. Each line that a test looks for ends
+# in a comment.
+require 'zlib'
+
+def phase(name)
+  File.write('/proc/thread-self/comm', name)
+end
+
+def now
+  Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID)
+end
+
+module Shop
+  def self.step(sum)
+    i = 0
+    (sum = (sum + i * i) % 1_000_003; i += 1) while i < 2000 # spin
+    sum
+  end
+
+  def self.spin(name, seconds = 0.15)
+    phase(name)
+    finish = now + seconds
+    step(1) while now < finish
+    phase('between')
+  end
+
+  class Cart
+    @label = 'Not the name'.freeze
+
+    def total
+      price = lambda do |item|
+        Shop.spin('callback') # closure
+        item
+      end
+      [1].sum { |item| price.call(item) } # total
+    end
+
+    def items
+      fiber = Fiber.new do
+        Fiber.yield
+        Shop.spin('fiber') # items
+      end
+      2.times { fiber.resume }
+    end
+  end
+
+  Late = Class.new do
+    @label = 'Not the name'.freeze
+
+    def each
+      yield Shop.spin('generator')
+    end
+  end
+
+  def self.sort_often
+    numbers = (1..2000).to_a.shuffle
+    phase('often')
+    finish = now + 0.2
+    numbers.sort { |a, b| a <=> b } while now < finish
+    phase('between')
+  end
+
+  def self.squeeze
+    noise = Random.bytes(300_000)
+    phase('zlib')
+    finish = now + 0.15
+    Zlib.deflate(noise, 9) while now < finish
+    phase('between')
+  end
+
+  def self.nap
+    phase('nap')
+    sleep ENV['NAP'].to_f
+  end
+end
+
+Shop.spin('warming', 0.3)
+Shop::Cart.new.total
+Shop::Cart.new.items
+Shop::Late.new.to_enum.next
+Shop.sort_often
+Thread.new { Shop.squeeze }.join
+Process.wait(fork { Shop.spin('forked') })
+Shop.nap
