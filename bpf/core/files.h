@@ -29,14 +29,14 @@ INLINE bool add_file(const struct file_key *key)
 GLOBAL(look_up_file)
 {
     struct mapping *found = &s->region.found;
-    if (!s->region.file) {
+    bool has_key = s->region.file && read_file_key(&s->region);
+    if (!s->region.file || (has_key && is_kernel_own_file(&s->region))) {
         bool is_vdso = found->start == s->vdso;
         found->file = is_vdso ? FILE_VDSO : FILE_NONE;
         found->table = is_vdso ? vdso_table : TABLE_JIT;
         return FILE_IS_KNOWN;
     }
 
-    bool has_key = read_file_key(&s->region);
     struct file_key key = s->region.key;
     struct file_entry *entry = has_key ? bpf_map_lookup_elem(&files, &key) : 0;
     bool is_new = false;

@@ -30,6 +30,7 @@ INLINE __u64 inode_key_bytes(void)
     end += sizeof(struct timespec64);
     end = MAX(end, FIELD_END(struct inode, i_sb));
     end = MAX(end, FIELD_END(struct inode, i_ino));
+    end = MAX(end, FIELD_END(struct inode, i_flags));
     return MAX(end, FIELD_END(struct inode, i_size));
 }
 
@@ -47,6 +48,13 @@ INLINE bool read_file_key(struct region *r)
         .ctime_ns = INODE_TIME(inode, ctime),
     };
     return true;
+}
+
+/* After read_file_key(). Shared anonymous memory has a file, whose times move as it is written. */
+INLINE bool is_kernel_own_file(const struct region *r)
+{
+    const unsigned int s_private = 1 << 9;
+    return ((const struct inode *)r->copy)->i_flags & s_private;
 }
 
 /* After read_file_key(). */

@@ -43,7 +43,7 @@ struct chain {
         };
         struct {
             __u64 outer_stack, contexts, statement, body;
-            __u32 is_in_program;
+            __u32 outermost_kind; /* of the contexts in this stack so far */
         };
     };
 

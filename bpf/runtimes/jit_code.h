@@ -55,16 +55,17 @@ INLINE bool returns_to_loop(struct scratch *s, struct chain *c, __u32 index)
 
 LOOP_WITH(find_return_to_loop, MAX_JIT_FRAME_WORDS, chain(s), returns_to_loop(s, with, index))
 
-/* Goes down from that place. Sets c->state if all that is between is generated code's. */
+/* Goes down from that place. If all that is between is generated code's, sets c->state to the
+ * place of the innermost return address that it has met. */
 INLINE bool ends_entry_frame(struct scratch *s, struct chain *c, __u32 index)
 {
     __u64 slot = c->next - 8ULL * (index + 1), word;
-    c->state = slot < s->cursor.sp;
+    c->state = slot < s->cursor.sp ? c->next : 0;
     if (c->state || !unwind_read(s, slot, &word))
         return true;
     if (!find_region(s, word))
         return false;
-    c->state = !s->region.file;
+    c->state = s->region.file ? 0 : slot;
     /* A saved register may point to a function or a label, which follow no call. */
     __u64 before = read_user_word(word - 8);
     return c->state || (__u8)(before >> 24) == X86_CALL || (__u16)(before >> 16) == 0x15ff ||
@@ -72,6 +73,21 @@ INLINE bool ends_entry_frame(struct scratch *s, struct chain *c, __u32 index)
 }
 
 LOOP_WITH(check_entry_frame, MAX_ENTRY_FRAME_WORDS, chain(s), ends_entry_frame(s, with, index))
+
+/* The loop's frame pointer is still in its register, unless the code has made a frame, or has saved
+ * it first in order to use it as any other. */
+GLOBAL(recover_frame_pointer, __u64, innermost_return, __u64, loop_return)
+{
+    __u64 fp = 0;
+    unwind_fetch(s, &s->cursor.fp, &fp);
+    if (fp - s->cursor.sp > UNWIND_MAX_FRAME_BYTES)
+        unwind_read(s, innermost_return - 8, &fp);
+    for (int frames = 0; frames < 2 && fp - s->cursor.sp < loop_return - s->cursor.sp; frames++)
+        unwind_read(s, fp, &fp);
+    if (fp - loop_return < UNWIND_MAX_FRAME_BYTES)
+        s->cursor.fp = (struct unwind_saved){fp, UNWIND_IN_HAND};
+    return 0;
+}
 
 /* Returns whether it did. On arm64 such code has frame pointers. */
 GLOBAL(leave_jit_code, __u32, runtime)
@@ -90,12 +106,7 @@ GLOBAL(leave_jit_code, __u32, runtime)
         check_entry_frame(s, c, MAX_ENTRY_FRAME_WORDS);
     if (!c->state)
         return false;
-
-    /* Python's uses the frame pointer as any other register, which it saves first. */
-    __u64 fp = 0;
-    unwind_fetch(s, &s->cursor.fp, &fp);
-    if (c->next > s->cursor.sp && (runtime == RUNTIME_PYTHON || fp == c->next - 8))
-        unwind_restore(&s->cursor.fp, c->next, -8);
+    recover_frame_pointer(s, c->state, c->next);
     return return_to(s, c->found, c->next + 8);
 }
 

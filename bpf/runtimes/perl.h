@@ -13,6 +13,7 @@
 #define PERL_WRITE 10
 #define PERL_EVAL 11
 #define PERL_DEFERRED_BLOCK 13
+#define PERL_NO_CONTEXT 16
 #define PERL_CALL_IS_FAKE 0x80 /* for code in a regular expression */
 #define PERL_EVAL_IS_BLOCK 0xc0
 
@@ -25,7 +26,7 @@ INLINE bool perl_enter_stack(struct chain *c, __u64 stack)
     c->outer_stack = LOADED(__u64, at->stack_previous);
     c->contexts = LOADED(__u64, at->stack_contexts);
     c->next = c->contexts + (__s64)LOADED(__s32, at->stack_top) * at->context_bytes;
-    c->is_in_program = false;
+    c->outermost_kind = PERL_NO_CONTEXT;
     return true;
 }
 
@@ -48,8 +49,10 @@ GLOBAL(perl_take_frame)
     if (c->next < c->contexts) {
         if (c->outer_stack)
             return perl_enter_stack(c, c->outer_stack) || break_chain(s);
-        /* Not while it is compiled or has ended, nor in a thread or a server's handler. */
-        if (c->is_in_program)
+        /* The program is a block. While it is compiled it has no context and no loop. A thread, an
+         * END block and a server's handler begin with a call. */
+        c->is_entry = c->outermost_kind == PERL_BLOCK;
+        if (c->is_entry || (c->outermost_kind == PERL_NO_CONTEXT && s->user.depth > c->first_frame))
             perl_take_file(s, statement);
         return false;
     }
@@ -58,7 +61,7 @@ GLOBAL(perl_take_frame)
         return break_chain(s);
     c->next -= at->context_bytes;
     __u8 type = LOADED(__u8, 0), kind = PERL_CONTEXT_KIND(type);
-    c->is_in_program = kind == PERL_BLOCK;
+    c->outermost_kind = kind;
     if (kind == PERL_SORT_BLOCK || kind == PERL_DEFERRED_BLOCK ||
         (kind == PERL_CALL && type & PERL_CALL_IS_FAKE))
         return add_chain_frame(s, CHAIN_NAMELESS(RUNTIME_PERL));

@@ -53,21 +53,36 @@ static uint32_t find_native(const Splice *splice, FrameRole least, FrameRole mos
 
 /* Generated code that a loop has called is its JIT's, and what has called a loop is a trampoline.
  */
-static void absorb_into_loops(Splice *splice, ChainHabits habits)
+static void absorb_generated_code(Splice *splice)
 {
-    FrameRole *callee = NULL, *second = NULL;
+    FrameRole *callee = NULL;
     for (uint32_t i = seek(splice, 0, false); i < splice->depth; i = seek(splice, i + 1, false)) {
         FrameRole *role = &splice->roles[i];
         if (callee && *callee == ROLE_GENERATED && is_loop(*role))
             *callee = ROLE_INNER_LOOP;
         if (callee && *callee == ROLE_EVAL_LOOP && *role == ROLE_GENERATED)
             *role = ROLE_INNER_LOOP;
-        if (habits & CHAIN_LOOP_RESTARTS && second && *second == ROLE_EVAL_LOOP &&
-            *callee == ROLE_INTERPRETER && *role == ROLE_EVAL_LOOP)
-            *second = *callee = ROLE_INNER_LOOP;
-        second = callee;
         callee = role;
     }
+}
+
+/* Joins up to `most` loops to those that have called them through so many of the interpreter's
+ * functions, and returns how many it did. */
+static int join_loops(Splice *splice, uint32_t distance, int most)
+{
+    int joined = 0;
+    uint32_t inner = splice->depth, between = 0;
+    for (uint32_t i = seek(splice, 0, false); i < splice->depth; i = seek(splice, i + 1, false)) {
+        FrameRole role = splice->roles[i];
+        if (role == ROLE_EVAL_LOOP && inner < i && between == distance && joined < most) {
+            for (joined++; inner < i; inner = seek(splice, inner + 1, false))
+                splice->roles[inner] = ROLE_INNER_LOOP;
+        }
+        between = role == ROLE_INTERPRETER ? between + 1 : 0;
+        if (role != ROLE_INTERPRETER)
+            inner = role == ROLE_EVAL_LOOP ? i : splice->depth;
+    }
+    return joined;
 }
 
 /* In a whole chain, what is outside of the last entry has no loop of its own, such as a method in C
@@ -151,10 +166,15 @@ uint32_t splice_frames(FrameRole *roles, uint32_t depth, ChainHabits habits, boo
             order[i] = i;
         return depth;
     }
-    absorb_into_loops(&splice, habits);
+    absorb_generated_code(&splice);
     if (*is_complete)
         close_last_group(&splice);
     int spare = count_spare_loops(&splice);
+    /* Through two functions it may also be a call of other code. */
+    if (habits & CHAIN_LOOP_RESTARTS) {
+        spare -= join_loops(&splice, 1, INT_MAX);
+        spare -= join_loops(&splice, 2, spare);
+    }
 
     /* A step out of generated code is a guess. */
     uint32_t guess = find_native(&splice, ROLE_GENERATED, ROLE_GENERATED), end = depth;

@@ -44,7 +44,7 @@ typedef struct {
 /* How a chain runtime's groups of frames and the calls of its loop can differ in number. */
 typedef enum {
     CHAIN_LINKS_EARLY = 1 << 0,   /* a group is in the list before its loop is called */
-    CHAIN_LOOP_RESTARTS = 1 << 1, /* the loop may go on in another, through one function */
+    CHAIN_LOOP_RESTARTS = 1 << 1, /* the loop may go on in another, through a function or two */
     CHAIN_SHARES_STACK = 1 << 2,  /* a fiber has a list of its own, on its parent's native stack */
 } ChainHabits;
 
