@@ -33,6 +33,7 @@ struct chain {
 
     union {
         struct {
+            __u64 function, instruction;
             __u64 placeholder, generator; /* while the chain passes through `yield from` */
         };
         struct {

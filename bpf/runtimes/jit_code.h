@@ -72,8 +72,6 @@ INLINE bool ends_entry_frame(struct scratch *s, struct chain *c, __u32 index)
            follows_indirect_call(s, word);
 }
 
-LOOP_WITH(check_entry_frame, MAX_ENTRY_FRAME_WORDS, chain(s), ends_entry_frame(s, with, index))
-
 /* The loop's frame pointer is still in its register, unless the code has made a frame, or has saved
  * it first in order to use it as any other. */
 GLOBAL(recover_frame_pointer, __u64, innermost_return, __u64, loop_return)
@@ -102,8 +100,9 @@ GLOBAL(leave_jit_code, __u32, runtime)
     c->bias = s->sightings[runtime].bias;
     c->next = c->state = 0;
     find_return_to_loop(s, c, MAX_JIT_FRAME_WORDS);
-    if (c->next)
-        check_entry_frame(s, c, MAX_ENTRY_FRAME_WORDS);
+    for (__u32 i = 0; c->next && i < MAX_ENTRY_FRAME_WORDS; i++)
+        if (ends_entry_frame(s, c, i))
+            break;
     if (!c->state)
         return false;
     recover_frame_pointer(s, c->state, c->next);

@@ -22,9 +22,6 @@ INLINE bool returns_to_pcre(struct scratch *s, struct chain *c, __u32 index)
     return c->next;
 }
 
-LOOP_WITH(find_return_to_pcre, PCRE_MAX_WORDS_TO_ARGUMENTS, chain(s),
-          returns_to_pcre(s, with, index))
-
 /* Returns whether it did. */
 GLOBAL(pcre_leave_jit)
 {
@@ -40,7 +37,9 @@ GLOBAL(pcre_leave_jit)
         arguments.start > arguments.end || find_region(s, arguments.start))
         return false;
     c->next = 0;
-    find_return_to_pcre(s, c, PCRE_MAX_WORDS_TO_ARGUMENTS);
+    for (__u32 i = 0; i < PCRE_MAX_WORDS_TO_ARGUMENTS; i++)
+        if (returns_to_pcre(s, c, i))
+            break;
     if (!c->next)
         return false;
     unwind_restore(&s->cursor.fp, c->next, PCRE_SAVED_FP);

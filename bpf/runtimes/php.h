@@ -98,8 +98,9 @@ GLOBAL(php_leave_generator, __u64, generator)
     return true;
 }
 
-/* Takes the frame at c->next, and returns whether there are more. */
-GLOBAL(php_take_frame)
+/* Moves on from the frame at c->next, and leaves its function and instruction. Returns whether
+ * there was one. */
+GLOBAL(php_read_frame)
 {
     struct chain *c = PHP_IS_ON ? chain(s) : 0;
     if (!c || !c->next)
@@ -107,20 +108,28 @@ GLOBAL(php_take_frame)
     const struct php_layout *at = &c->php;
     if (!load_object(s, c->next, at->frame_previous))
         return break_chain(s);
-    __u64 function = LOADED(__u64, at->frame_function);
-    __u64 instruction = LOADED(__u64, at->frame_instruction);
     __u32 flags = LOADED(__u32, at->frame_flags);
+    c->function = LOADED(__u64, at->frame_function);
+    c->instruction = LOADED(__u64, at->frame_instruction);
     c->next = LOADED(__u64, at->frame_previous);
-    if (!function)
-        return true;
     c->is_entry = flags & at->is_entry;
-    if (flags & at->is_generator && php_leave_generator(s, LOADED(__u64, at->frame_generator)))
+    if (c->function && flags & at->is_generator &&
+        php_leave_generator(s, LOADED(__u64, at->frame_generator)))
         c->is_entry = false;
+    return true;
+}
 
+/* Returns whether the chain goes on. */
+GLOBAL(php_add_function)
+{
+    struct chain *c = PHP_IS_ON ? chain(s) : 0;
+    if (!c || !c->function)
+        return c != 0;
+    const struct php_layout *at = &c->php;
     /* An internal function is a smaller structure. */
-    bool is_read = load_object(s, function, at->function_line);
+    bool is_read = load_object(s, c->function, at->function_line);
     if (!is_read)
-        load_object(s, function, at->function_class);
+        load_object(s, c->function, at->function_class);
     __u8 type = LOADED(__u8, 0);
     __u64 file = 0;
     if (type == PHP_INTERNAL_FUNCTION) {
@@ -130,7 +139,7 @@ GLOBAL(php_take_frame)
         c->line = c->detail = c->is_entry = 0;
     } else if (is_read && (type == PHP_USER_FUNCTION || type == PHP_EVAL_CODE)) {
         file = LOADED(__u64, at->function_file);
-        php_find_line(s, instruction);
+        php_find_line(s, c->instruction);
     } else {
         return add_chain_frame(s, CHAIN_UNREADABLE(RUNTIME_PHP));
     }

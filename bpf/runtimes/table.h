@@ -115,7 +115,7 @@ INLINE enum unwind_result step_generated_code(struct scratch *s)
 /* Returns whether the chain goes on. */
 INLINE bool take_chain_frame(struct scratch *s, const struct chain *c)
 {
-    return c->runtime == RUNTIME_PHP    ? php_take_frame(s)
+    return c->runtime == RUNTIME_PHP    ? php_read_frame(s) && php_add_function(s)
            : c->runtime == RUNTIME_RUBY ? ruby_take_frame(s)
                                         : perl_take_frame(s);
 }
