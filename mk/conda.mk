@@ -1,15 +1,17 @@
-# The versions of Python, Go, Java and Node.js that the tests profile, besides Debian's.
+# The versions of Python, Go, Java, Node.js, PHP, Ruby and Perl that the tests profile, besides Debian's.
 
 PYTHON_VERSIONS := 3.9 3.10 3.11 3.12 3.13 3.14
+FREE_THREADED_VERSIONS := 3.14
 
 .PHONY: pythons newer-go
 test-programs: pythons newer-go
 
 pythons:
-	$(Q)for version in $(PYTHON_VERSIONS); do \
-	    scripts/conda-install.sh $(BUILD)/pythons/$$version python=$$version || exit; \
+	$(call from_conda,$@,python,$(PYTHON_VERSIONS))
+	$(Q)for version in $(FREE_THREADED_VERSIONS); do \
+	    scripts/conda-install.sh $(BUILD)/pythons/$${version}t python=$$version \
+	        python-freethreading || exit; \
 	done
-	$(Q)scripts/conda-install.sh $(BUILD)/pythons/3.14t python=3.14 python-freethreading
 
 newer-go:
 	$(Q)scripts/conda-install.sh $(BUILD)/go/1.26 go-nocgo=1.26
@@ -17,29 +19,31 @@ newer-go:
 # `make test` takes the ends of each range, besides Debian's. `make test-runtimes` takes all.
 JAVA_VERSIONS := 8 25
 NODE_VERSIONS := 22 26
+PHP_VERSIONS  := 8.5
+RUBY_VERSIONS := 4.0
+PERL_VERSIONS := 5.32
 
-.PHONY: jdks nodes test-runtimes
-test-programs: jdks nodes
+# $(call from_conda,FOLDER,PACKAGE,VERSIONS)
+from_conda = $(Q)for version in $(3); do \
+	    scripts/conda-install.sh $(BUILD)/$(1)/$$version $(2)=$$version || exit; \
+	done
+
+.PHONY: jdks nodes phps rubies perls
+test-programs: jdks nodes phps rubies perls
 
 jdks:
-	$(Q)for version in $(JAVA_VERSIONS); do \
-	    scripts/conda-install.sh $(BUILD)/jdks/$$version openjdk=$$version || exit; \
-	done
-
+	$(call from_conda,$@,openjdk,$(JAVA_VERSIONS))
 nodes:
-	$(Q)for version in $(NODE_VERSIONS); do \
-	    scripts/conda-install.sh $(BUILD)/nodes/$$version nodejs=$$version || exit; \
-	done
+	$(call from_conda,$@,nodejs,$(NODE_VERSIONS))
+phps:
+	$(call from_conda,$@,php,$(PHP_VERSIONS))
+rubies:
+	$(call from_conda,$@,ruby,$(RUBY_VERSIONS))
+perls:
+	$(call from_conda,$@,perl,$(PERL_VERSIONS))
 
 # The programs of tests/e2e/test_node_programs.py.
 $(BUILD)/npm/installed: tests/workloads/node/package.json | nodes
 	$(Q)mkdir -p $(@D) && cp $< $(@D)
 	$(Q)PATH=$(abspath $(BUILD))/nodes/22/bin:$$PATH npm install --silent --ignore-scripts --prefix $(@D)
 	$(Q)touch $@
-
-test-runtimes:
-	@scripts/setup.sh build test
-	@$(SUBMAKE) test-programs $(BUILD)/npm/installed \
-	    JAVA_VERSIONS='8 11 17 21 22 23 24 25' NODE_VERSIONS='18 20 22 24 25 26'
-	$(AS_ROOT) env ALL_RUNTIMES=1 $(PYTHON) -B -m pytest -n $(JOBS) $(PYTEST_FLAGS) \
-	    $(wildcard tests/e2e/test_java*.py tests/e2e/test_node*.py)

@@ -1,7 +1,8 @@
 """Who calls whom in tests/workloads/node/chains.js."""
 import re
 
-from nodejs import SCRIPTS, is_whole, scripted
+from nodejs import SCRIPTS, scripted
+from runtime_tests import is_whole
 
 SOURCE = (SCRIPTS / "chains.js").read_text()
 # Each of these, and each beginning of one, follows `drive`.

@@ -1,12 +1,13 @@
 """What the tests of the runtimes share."""
 import gzip
 import os
+import shlex
 from collections import Counter, namedtuple
 from pathlib import Path
 
 import pytest
 
-from harness import ROOT
+from harness import MARKERS, ROOT, SMOLDER, run
 from pprof_reader import Pprof, fields, last
 
 ALL_RUNTIMES = bool(os.environ.get("ALL_RUNTIMES"))
@@ -41,6 +42,49 @@ def threads_and_frames(packed):
     for sample in profile.samples:
         frames = tuple(frame for place in sample.locations for frame in places[place])[::-1]
         samples[sample.labels.get("thread"), frames] += sample.values[0]
+    return samples
+
+
+class Samples(Counter):
+    """The value of each (thread, frames from the root)."""
+
+    @classmethod
+    def parse(cls, packed):
+        return cls(threads_and_frames(packed))
+
+    def where(self, test):
+        return Samples({key: n for key, n in self.items() if test(key[1])})
+
+    def of_thread(self, name):
+        return Samples({key: n for key, n in self.items() if key[0] == name})
+
+    def share(self, test):
+        return self.where(test).total() / self.total()
+
+    def report(self, count=5):
+        return "".join(f"\n{n:6} {thread} ...{';'.join(frame.name for frame in frames)[-250:]}"
+                       for (thread, frames), n in self.most_common(count))
+
+    def assert_mostly(self, test, share=0.99):
+        assert self.share(test) >= share, \
+            f"of {self.total()}:{Samples(self - self.where(test)).report()}"
+
+
+def is_whole(frames):
+    return frames[0].name not in MARKERS
+
+
+def has(name):
+    return lambda frames: any(frame.name == name for frame in frames)
+
+
+def record(folder, *commands, hz=2999, flags=(), program=SMOLDER):
+    """Runs the commands one after the other."""
+    script = " && ".join(shlex.join(map(str, command)) for command in commands)
+    result = run(program, "record", "-F", hz, *flags, "-o", folder / "out.pb.gz", "--", "sh", "-c",
+                 script, cwd=folder, timeout=240)
+    samples = Samples.parse((folder / "out.pb.gz").read_bytes())
+    samples.result = result
     return samples
 
 

@@ -11,6 +11,7 @@ import java
 import nodejs
 from harness import run, smolder, wait_for
 from java_chains import assert_chains
+from runtime_tests import Samples
 
 SYS_PROCESS_MADVISE, MADV_PAGEOUT = 440, 21
 
@@ -63,7 +64,7 @@ def test_lines_of_the_scripts_in_nodes_file(cgroup, start_daemon, tmp_path):
 
     def lines():
         smolder("dump", "--socket", daemon.socket, "-d", "300ms", "-o", tmp_path / "out.pb.gz")
-        frames = nodejs.Samples.parse((tmp_path / "out.pb.gz").read_bytes()).script_frames()
+        frames = nodejs.script_frames(Samples.parse((tmp_path / "out.pb.gz").read_bytes()))
         return {frame.line for frame in frames if frame.name == "normalizeString"}
 
     assert wait_for(lambda: lines() - {0}, "a line") == {line}

@@ -7,8 +7,8 @@ import pytest
 from box import Box
 from harness import WORKLOADS, run, smolder
 from node_chains import CHAINS, assert_chains, first_line, modes
-from nodejs import (SCRIPTS, VERSIONS, Samples, copy_of, few, has, is_whole, node, record, scripted,
-                    warm_up)
+from nodejs import SCRIPTS, VERSIONS, copy_of, few, node, script_frames, scripted, warm_up
+from runtime_tests import Samples, has, is_whole, record
 
 CHAINS_JS, NAMES_JS = SCRIPTS / "chains.js", SCRIPTS / "names.js"
 
@@ -27,7 +27,7 @@ def test_known_chains_in_each_mode(tmp_path, version):
         has_leaves = (version, mode) not in (("24", "maglev"), ("24", "all"))
         print(version, mode, assert_chains(samples, mode, has_leaves=has_leaves))
 
-    own = {frame for frame in samples.script_frames() if frame.file == str(CHAINS_JS)}
+    own = {frame for frame in script_frames(samples) if frame.file == str(CHAINS_JS)}
     for name in {name.replace("_", " ") for chain in sum(CHAINS.values(), [])
                  for name in chain.split()}:
         assert {frame.line for frame in own if frame.name == name} == {first_line(name)}, name

@@ -7,9 +7,8 @@ from collections import Counter
 import pytest
 
 from harness import ROOT
-from nodejs import (ALL_RUNTIMES, SCRIPTS, VERSIONS, Samples, is_whole, node, record, scripted,
-                    warm_up)
-from runtime_tests import gaps, hottest, shares
+from nodejs import SCRIPTS, VERSIONS, node, scripted, warm_up
+from runtime_tests import ALL_RUNTIMES, Samples, gaps, hottest, is_whole, record, shares
 
 pytestmark = [pytest.mark.skipif(not ALL_RUNTIMES, reason='run "make test-runtimes"'),
               pytest.mark.alone]

@@ -13,7 +13,7 @@ import pytest
 
 from harness import ROOT, WORKLOADS, Cgroup, Stacks, record, run, smolder, wait_for
 from pprof_reader import fields, last, unpack
-from runtime_tests import installed
+from runtime_tests import ALL_RUNTIMES, installed
 
 DEBIAN = Path("/usr/bin/python3")
 VERSIONS = ["3.9", "3.10", "3.11", "3.12", "3.13", "3.14"]
@@ -82,7 +82,7 @@ def source_lines(path):
     return counts
 
 
-@pytest.mark.parametrize("version", ["debian", *VERSIONS])
+@pytest.mark.parametrize("version", ["debian", *VERSIONS, "3.14t", *["3.13t"] * ALL_RUNTIMES])
 def test_chains_with_files_and_lines(version, tmp_path):
     profile = tmp_path / "chain.pb.gz"
     smolder("record", "-o", profile, "--", interpreter(version), "-B", CHAIN)
@@ -107,6 +107,31 @@ def test_stripped_libpython(version, build, tmp_path):
     program = build("python_main.c", library, f"-Wl,-rpath,{tmp_path}")
     stacks = record(program, "-B", CHAIN, flags=BY_THREAD, env={**os.environ, "PYTHONHOME": home})
     assert_chains(stacks, is_qualified(version))
+
+
+@pytest.mark.parametrize("version, option", [
+    ("3.14", "PYTHON_JIT=1"), ("3.12", "PYTHONPERFSUPPORT=1"), ("3.14", "PYTHONPERFSUPPORT=1")])
+def test_generated_code_between_frames(version, option):
+    """Its JIT's code, or a trampoline that a perf map names as the Python function."""
+    if "JIT" in option:
+        run("env", option, interpreter(version), "-c", "import sys; assert sys._jit.is_enabled()")
+    stacks = record("sh", "-c", f"{option} {interpreter(version)} -B {CHAIN} & wait $!; "
+                    "rm -f /tmp/perf-$!.map", flags=BY_THREAD)
+    assert_chains(stacks)
+    assert not stacks.matching(r"^(generator|asyncio);.*(py::|\[anon\])")
+
+
+def test_a_loop_that_is_not_recognised(tmp_path):
+    """Its symbol covers only its first byte."""
+    [(start, size)] = re.findall(r"^(\w+) (\w+) T _PyEval_EvalFrameDefault$",
+                                 run("nm", "-DS", DEBIAN).stdout, re.M)
+    python = patched_debian(tmp_path, *(struct.pack("<QQ", int(start, 16), n)
+                                        for n in (int(size, 16), 1)))
+    stacks = record(python, "-B", CHAIN, flags=BY_THREAD, env={"PYTHONHOME": "/usr"})
+    assert_mostly(of_thread(stacks, "generator"),
+                  r"^generator;\[incomplete\];<module>;main;Mill\.__init__;Mill\.grind(;|$)")
+    assert_mostly(of_thread(stacks, "zlib"), r"^zlib;\[incomplete\];Thread.*;squeeze;.*deflate", 0.85)
+    assert not stacks.matching("<module>.*;(_start|Py_RunMain);|Thread.*;start_thread")
 
 
 def test_in_a_container(tmp_path):
@@ -153,7 +178,7 @@ def test_reused_address_gives_no_wrong_name(version):
     assert_mostly(jobs, r"^(job_\d+);.*;call_as;\1;work", 1)
 
 
-@pytest.mark.parametrize("version", ["debian", "3.14"])
+@pytest.mark.parametrize("version", ["debian", "3.14", "3.14t"])
 def test_names_of_every_width(version, tmp_path):
     profile = tmp_path / "names.pb.gz"
     smolder("record", "-o", profile, "--", interpreter(version), "-B", CASES, "unicode")
@@ -193,7 +218,7 @@ def test_off_cpu():
     ("code", r"_start;.*;<module>;garbage;\[python\]"),
     ("file", "_start;.*;<module>;garbage;victim"),
     ("lines", "_start;.*;<module>;garbage;victim"),
-    ("caller", r"_start;.*;PyEval_EvalCode;(\[python\];)?victim"),
+    ("caller", r"\[incomplete\];_start;.*;PyEval_EvalCode;.*;victim"),
     ("cycle", r"\[truncated\];_start;.*(;victim){500}"),
 ])
 def test_garbage_costs_only_its_frames(part, rest):
@@ -208,11 +233,9 @@ def patched_debian(folder, old, new):
     return folder / "python"
 
 
-@pytest.mark.parametrize("kind", ["other than the releases", "debug build", "free-threaded"])
+@pytest.mark.parametrize("kind", ["other than the releases", "debug build"])
 def test_other_builds_fall_back_and_say_so(kind, tmp_path, cgroup, start_daemon):
-    if kind == "free-threaded":
-        python = interpreter("3.14t")
-    elif kind == "debug build":
+    if kind == "debug build":
         python = patched_debian(tmp_path, b"\0PyErr_SyntaxLocation\0", b"\0_Py_NegativeRefcount\0")
     else:
         version = int(run(DEBIAN, "-c", "import sys; print(sys.hexversion)").stdout)

@@ -11,8 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness import WORKLOADS, run, smolder
-from nodejs import Samples, is_whole
-from runtime_tests import ALL_RUNTIMES, gaps, hottest, shares
+from runtime_tests import ALL_RUNTIMES, Samples, gaps, hottest, is_whole, shares
 
 pytestmark = pytest.mark.skipif(not ALL_RUNTIMES, reason='run "make test-runtimes"')
 

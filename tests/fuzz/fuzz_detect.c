@@ -12,7 +12,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     Elf *elf = elf_memory(copy, size);
     struct runtime_facts facts = runtime_detect(elf);
     for (size_t i = 0; i < RUNTIME_LOOP_PARTS; i++)
-        g_assert_cmpuint(facts.loop[i].end, <=, size);
+        g_assert_cmpuint(MAX(facts.loop[i].end, facts.inner_loop[i].end), <=, size);
     if (facts.runtime == RUNTIME_V8 && !facts.refusal) {
         struct v8_layout layout;
         memcpy(&layout, &facts.layout, sizeof(layout));

@@ -8,7 +8,8 @@ from guest import AMD64, ARM64, TIMEOUT, Guest
 from guest_daemon import GuestDaemon
 from harness import wait_for
 from node_chains import CHAINS, assert_chains
-from nodejs import SCRIPTS, Samples
+from nodejs import SCRIPTS
+from runtime_tests import Samples
 
 GUESTS = {
     "5.10-amd64": (replace(AMD64, disk="runtimes-amd64"), "5.10"),

@@ -16,6 +16,26 @@ int _PyEval_EvalFrameDefault(int n) { if (n == 1) PyEval_EvalCode(); return n; }
 END
 done
 
+library php <<END
+char executor_globals[600], id[] = "API20220829,NTS";
+__attribute__((noipa)) void zend_compile_file(void) {}
+void execute_ex(void) { __asm__(".fill 5000, 1, 0x90"); zend_compile_file(); __asm__(""); }
+END
+
+library ruby <<END
+const int ruby_api_version[] = {3, 4, 0};
+long symbols[4] = {246};
+void rb_profile_frames(void) {}
+static __attribute__((noipa)) void core(void) { __asm__(".fill 9000, 1, 0x90"); }
+static __attribute__((noipa)) void loop(void) { core(); __asm__(""); }
+void rb_iseq_eval_main(void) { loop(); }
+END
+
+library perl <<END
+const char PL_revision = 5, PL_version = 36, PL_bincompat_options[] = " USE_ITHREADS";
+void Perl_runops_standard(void) {}
+END
+
 # A HotSpot with every field and type that its detector asks for, but the one heap of Java 8.
 detector=$(dirname "$0")/../../../symbolizer/runtimes/hotspot/detect.c
 library hotspot <<END

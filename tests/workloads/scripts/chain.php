@@ -1,18 +1,23 @@
 <?php
-// Known call chains. While one runs, the thread has its name. Each line that a test looks for ends
-// in a comment.
+// Known call chains. While one runs, the thread has its name. A short round comes first, in which
+// smolder reads the files. Each line that a test looks for ends in a comment.
 
 namespace Shop;
 
 function phase(string $name): void
 {
-    file_put_contents('/proc/thread-self/comm', $name);
+    file_put_contents('/proc/thread-self/comm', $GLOBALS['warming'] ? 'warming' : $name);
 }
 
-function spin(string $name, float $seconds = 0.15): int
+function deadline(): float
+{
+    return microtime(true) + ($GLOBALS['warming'] ? 0.03 : 0.12) * (getenv('SLOWNESS') ?: 1);
+}
+
+function spin(string $name): int
 {
     phase($name);
-    for ($sum = 0, $end = microtime(true) + $seconds; microtime(true) < $end;) {
+    for ($sum = 0, $end = deadline(); microtime(true) < $end;) {
         for ($i = 0; $i < 20000; $i++) { $sum = ($sum + $i * $i) % 1000003; } // spin
     }
     phase('between');
@@ -74,7 +79,7 @@ function sort_often(): void
 {
     $numbers = range(1, 2000);
     phase('often');
-    for ($end = microtime(true) + 0.2; microtime(true) < $end; shuffle($numbers)) {
+    for ($end = deadline(); microtime(true) < $end; shuffle($numbers)) {
         usort($numbers, 'Shop\compare');
     }
     phase('between');
@@ -84,7 +89,7 @@ function search(): void
 {
     $text = str_repeat('lorem ipsum dolor ', 5000);
     phase('regexp');
-    for ($end = microtime(true) + 0.15; microtime(true) < $end;) {
+    for ($end = deadline(); microtime(true) < $end;) {
         preg_match('/(\w+) (\w+) \1\d/', $text);
     }
     phase('between');
@@ -93,15 +98,18 @@ function search(): void
 function nap(): void
 {
     phase('nap');
+    echo "started\n";
     usleep((int) (getenv('NAP') * 1e6));
 }
 
-spin('warming', 0.3);
-(new Cart())->total();
-browse();
-if (PHP_VERSION_ID >= 80100) {
-    (new \Fiber('Shop\outer_fiber'))->start();
+foreach ([true, false] as $warming) {
+    (new Cart())->total();
+    browse();
+    if (PHP_VERSION_ID >= 80100) {
+        (new \Fiber('Shop\outer_fiber'))->start();
+    }
+    sort_often();
+    search();
+    usleep($warming ? 300000 : 0);
 }
-sort_often();
-search();
 nap();

@@ -1,5 +1,5 @@
-# Known call chains. While one runs, the thread has its name. Each line that a test looks for ends
-# in a comment.
+# Known call chains. While one runs, the thread has its name. A short round comes first, in which
+# smolder reads the files. Each line that a test looks for ends in a comment.
 use strict;
 use warnings;
 use utf8;
@@ -7,15 +7,18 @@ use Config;
 use List::Util ();
 use Time::HiRes qw(time sleep);
 
+our $warming;
+
+sub deadline { time + ($warming ? 0.03 : 0.12) * ($ENV{SLOWNESS} // 1) }
+
 sub phase {
     open my $comm, '>', '/proc/thread-self/comm' or die $!;
-    print $comm @_;
+    print $comm $warming ? 'warming' : @_;
 }
 
 sub spin {
-    my ($name, $seconds) = @_;
-    phase($name);
-    my ($sum, $end) = (0, time + ($seconds // 0.15));
+    phase(@_);
+    my ($sum, $end) = (0, deadline);
     while (time < $end) {
         $sum = ($sum + $_ * $_) % 1000003 for 1 .. 5000; # spin
     }
@@ -54,7 +57,7 @@ sub by_number { $a <=> $b }
 sub sort_often {
     my @numbers = List::Util::shuffle(1 .. 2000);
     phase('often');
-    for (my $end = time + 0.2; time < $end;) {
+    for (my $end = deadline; time < $end;) {
         my @sorted = ((sort by_number @numbers), sort { abs $a <=> abs $b } @numbers);
     }
     phase('between');
@@ -64,16 +67,17 @@ sub in_thread { spin('thread') }
 
 sub nap {
     phase('nap');
+    syswrite STDOUT, "started\n";
     sleep($ENV{NAP} // 0);
 }
 
-spin('warming', 0.3);
-Shop::Cart::total();
-my $text = '' . bless [], 'Shop::Cart';
-browse();
-sort_often();
-if ($Config{useithreads}) {
-    require threads;
-    threads->create(\&in_thread)->join;
+require threads if $Config{useithreads};
+for $warming (1, 0) {
+    Shop::Cart::total();
+    my $text = '' . bless [], 'Shop::Cart';
+    browse();
+    sort_often();
+    threads->create(\&in_thread)->join if $Config{useithreads};
+    sleep 0.3 if $warming;
 }
 nap();

@@ -1,13 +1,17 @@
-# Known call chains. While one runs, the thread has its name. Each line that a test looks for ends
-# in a comment.
+# Known call chains. While one runs, the thread has its name. A short round comes first, in which
+# smolder reads the files. Each line that a test looks for ends in a comment.
 require 'zlib'
 
 def phase(name)
-  File.write('/proc/thread-self/comm', name)
+  File.write('/proc/thread-self/comm', $warming ? 'warming' : name)
 end
 
 def now
   Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID)
+end
+
+def deadline
+  now + ($warming ? 0.02 : 0.08) * ENV.fetch('SLOWNESS', 1).to_i
 end
 
 module Shop
@@ -17,9 +21,9 @@ module Shop
     sum
   end
 
-  def self.spin(name, seconds = 0.15)
+  def self.spin(name)
     phase(name)
-    finish = now + seconds
+    finish = deadline
     step(1) while now < finish
     phase('between')
   end
@@ -55,30 +59,35 @@ module Shop
   def self.sort_often
     numbers = (1..2000).to_a.shuffle
     phase('often')
-    finish = now + 0.2
+    finish = deadline
     numbers.sort { |a, b| a <=> b } while now < finish
     phase('between')
   end
 
   def self.squeeze
-    noise = Random.bytes(300_000)
+    noise = Random.bytes(100_000)
     phase('zlib')
-    finish = now + 0.15
+    finish = deadline
     Zlib.deflate(noise, 9) while now < finish
     phase('between')
   end
 
   def self.nap
     phase('nap')
+    $stdout.syswrite("started\n")
     sleep ENV['NAP'].to_f
   end
 end
 
-Shop.spin('warming', 0.3)
-Shop::Cart.new.total
-Shop::Cart.new.items
-Shop::Late.new.to_enum.next
-Shop.sort_often
-Thread.new { Shop.squeeze }.join
-Process.wait(fork { Shop.spin('forked') })
+$warming = true
+until $warming.nil?
+  Shop::Cart.new.total
+  Shop::Cart.new.items
+  Shop::Late.new.to_enum.next
+  Shop.sort_often
+  Thread.new { Shop.squeeze }.join
+  Process.wait(fork { Shop.spin('forked') })
+  sleep 0.3 if $warming
+  $warming = $warming ? false : nil
+end
 Shop.nap
