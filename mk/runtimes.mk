@@ -24,7 +24,6 @@ $(BUILD)/perls/plain/installed:
 	$(call say,BUILD,$(@D))
 	$(Q)scripts/unpack-sources.sh trixie $(@D)-source perl
 	$(Q)cd $(@D)-source/perl && \
-	    { ./Configure -des -Dprefix=$(abspath $(@D)) -Doptimize=-O1 -Dman1dir=none -Dman3dir=none \
-	          -Donlyextensions='Cwd Data/Dumper Fcntl File/Glob IO List/Util POSIX Time/HiRes' && \
-	      $(MAKE) install.perl; } >$(abspath $(@D)).log 2>&1
+	    { ./Configure -des -Dprefix=$(abspath $(@D)) -Doptimize=-O1 && $(MAKE) install.perl; } \
+	    >$(abspath $(@D)).log 2>&1
 	$(Q)rm -rf $(@D)-source && touch $@

@@ -41,5 +41,7 @@ struct runtime_facts {
     struct code_range loop[RUNTIME_LOOP_PARTS];
     /* The same for a function that the loop may call to do its work. */
     struct code_range inner_loop[RUNTIME_LOOP_PARTS];
+    /* Where else the loop may have generated code called for it. */
+    struct code_range loop_helpers;
     struct runtime_layout layout;
 };

@@ -11,6 +11,8 @@
 
 /* Not every link of a chain is a frame. */
 #define MAX_CHAIN_STEPS (4 * MAX_USER_FRAMES)
+/* The loop, the inner loop and their helpers. */
+#define JIT_CALLERS (2 * RUNTIME_LOOP_PARTS + 1)
 
 struct chain {
     union {
@@ -44,13 +46,14 @@ struct chain {
         };
         struct {
             __u64 outer_stack, contexts, statement, body;
+            __u64 statement_function; /* what a statement runs */
             __u32 outermost_kind; /* of the contexts in this stack so far */
         };
     };
 
     /* Of the native walk, which comes before all that. */
     __u64 fiber;
-    struct code_range jit_callers[2 * RUNTIME_LOOP_PARTS];
+    struct code_range jit_callers[JIT_CALLERS];
 };
 
 /* NULL only to the verifier. table.h defines it. */

@@ -25,7 +25,7 @@ INLINE bool returns_to_pcre(struct scratch *s, struct chain *c, __u32 index)
 /* Returns whether it did. */
 GLOBAL(pcre_leave_jit)
 {
-    struct chain *c = FRAMELESS_IS_KNOWN ? chain(s) : 0;
+    struct chain *c = JIT_STEPS_ARE_ON ? chain(s) : 0;
     struct {
         __u64 stack, start, subject, end;
     } arguments;

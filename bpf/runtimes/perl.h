@@ -75,6 +75,7 @@ GLOBAL(perl_take_frame)
     if (kind == PERL_EVAL)
         return is_outside ? !c->is_entry || add_chain_frame(s, CHAIN_NAMELESS(RUNTIME_PERL))
                           : perl_take_file(s, statement);
+    c->statement_function = c->statement_function ?: read_user_word(statement + at->op_function);
     __u64 sub = LOADED(__u64, at->context_sub);
     if (is_outside && !LOADED(__u32, at->context_recursion)) {
         statement = read_user_word(read_user_word(sub) + at->sub_start);
@@ -115,6 +116,7 @@ GLOBAL(perl_start)
         return false;
     }
     c->statement = read_user_word(c->state + c->perl.state_statement);
+    c->statement_function = 0;
     __u64 stack = read_user_word(c->state + c->perl.state_stack);
     return stack && perl_enter_stack(c, stack);
 }

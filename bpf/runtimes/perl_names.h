@@ -40,11 +40,9 @@ INLINE bool perl_add_name(struct scratch *s, __u64 name, enum text_role role)
                     TEXT_FORM(role, flags & PERL_NAME_IS_UTF_8 ? TEXT_UTF_8 : TEXT_LATIN_1));
 }
 
-/* Whether it is the same kind of operation as the caller's statement. */
 INLINE bool perl_is_statement(const struct chain *c, __u64 op)
 {
-    return read_user_word(op + c->perl.op_function) ==
-           read_user_word(c->statement + c->perl.op_function);
+    return op && read_user_word(op + c->perl.op_function) == c->statement_function;
 }
 
 /* Begins the text with a statement's file, and sets c->line. Returns whether it has one. */

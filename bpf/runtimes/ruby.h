@@ -15,9 +15,6 @@
 #define RUBY_SCOPE_TAG_BITS 3
 #define RUBY_MAX_NESTED_BLOCKS 16
 
-/* From a fiber's outermost native frame to the top of its stack, where its Ruby stack begins. */
-#define RUBY_FIBER_BASE_BYTES 64
-
 /* The words that end at a scope's address. */
 struct ruby_scope {
     __u64 method, outer, flags;
@@ -176,7 +173,8 @@ GLOBAL(ruby_start)
     if (!slot)
         return false;
     const struct ruby_layout *at = &c->ruby;
-    if (!s->cursor.pc && LOADED(__u64, at->context_stack) - s->cursor.sp < RUBY_FIBER_BASE_BYTES)
+    /* The function with which a fiber begins has no return address. */
+    if (!s->cursor.pc && s->code.runtime == RUNTIME_RUBY)
         s->user.ending = ENDING_COMPLETE;
     /* The outermost is no frame. */
     c->end -= at->frame_bytes;

@@ -5,20 +5,23 @@
  *
  *     THREAD_STATE(name, is_state)   defines name(s, c, slot)
  *
- * `is_state(c, word)` must be sure. The function tries the slot that it has returned before, or 0.
- * It sets c->state and returns its slot; or 0. */
+ * `is_state(c, word)` must be sure. `slot` is what the function has returned before, or 0. It sets
+ * c->state and returns its slot; or 0. A copy on the thread's stack is further than the variable. */
 #pragma once
 
 #include "bpf/runtimes/chain.h"
 
 #define THREAD_SLOTS 2048
+#define SLOTS_IN_A_RUN 64
 #define LOWEST_POINTER 0x10000
 #define HIGHEST_POINTER (1ULL << 48)
 
-/* Slots count from 1, by turns below and above the thread pointer. */
+/* Slots count from 1, in runs that are by turns below and above the thread pointer. */
 INLINE __u64 slot_address(__u32 slot)
 {
-    return walked_thread_pointer() + (slot % 2 ? -8LL * (slot / 2 + 1) : 8LL * (slot / 2));
+    __u32 run = (slot - 1) / SLOTS_IN_A_RUN;
+    __s64 words = run / 2 * SLOTS_IN_A_RUN + (slot - 1) % SLOTS_IN_A_RUN;
+    return walked_thread_pointer() + 8 * (run % 2 ? words : ~words);
 }
 
 INLINE bool may_be_pointer(__u64 word)
@@ -36,9 +39,9 @@ INLINE bool may_be_pointer(__u64 word)
     INLINE __u32 name(struct scratch *s, struct chain *c, __u32 slot)                              \
     {                                                                                              \
         c->state = slot ? read_user_word(slot_address(slot)) : 0;                                  \
-        if (c->state && is_state(c, c->state))                                                     \
-            return slot;                                                                           \
-        c->found = 0;                                                                              \
-        name##_search(s, c, THREAD_SLOTS);                                                         \
+        if (slot && (!c->state || is_state(c, c->state))) \
+            return c->state ? slot : 0; \
+        c->found = 0; \
+        name##_search(s, c, slot ? MIN(slot, THREAD_SLOTS) : THREAD_SLOTS); \
         return c->found;                                                                           \
     }

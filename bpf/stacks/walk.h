@@ -17,7 +17,9 @@ INLINE enum unwind_result step_plain_code(struct scratch *s)
     if (table == TABLE_NOT_LOADED)
         return unwind_fail(&s->cursor, ENDING_TABLE_NOT_LOADED);
 
-    add_frame(s, frame);
+    if (!s->hides_frame)
+        add_frame(s, frame);
+    s->hides_frame = false;
     if (table == TABLE_UNUSABLE)
         return unwind_fail(&s->cursor, arch_is_32_bit(&s->saved) ? ENDING_32_BIT : ENDING_NO_TABLE);
 
@@ -57,7 +59,7 @@ LONG_LOOP_OWNER int walk_user_stack(struct scratch *s)
         return 0;
     arch_dwarf_registers(&s->saved, s->cursor.regs);
     unwind_begin(&s->cursor);
-    s->turns = s->has_generated_code = s->runtimes_begun = s->has_recalled = 0;
+    s->turns = s->has_generated_code = s->runtimes_begun = s->has_recalled = s->hides_frame = 0;
     s->code.end = 0;
     s->block.address = 1;
     s->hash = hash_seed;

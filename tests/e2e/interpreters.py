@@ -22,7 +22,7 @@ MODES = {
     "tracing": [*OPCACHE, "-dopcache.jit_buffer_size=32M", "-dopcache.jit=tracing"],
     "function": [*OPCACHE, "-dopcache.jit_buffer_size=32M", "-dopcache.jit=function"],
     "yjit": ["--yjit", "--yjit-call-threshold=1"],
-    "zjit": ["--zjit"],
+    "zjit": ["--zjit", "--zjit-call-threshold=2"],
 }
 JIT_MODES = ("tracing", "function", "yjit", "zjit")
 
@@ -39,6 +39,7 @@ BUILDS = [
     *builds("php", "8.0 8.1 debian trixie 8.5", "plain opcache tracing function"),
     *builds("ruby", "debian 3.1 3.2 3.3 trixie 3.4 4.0"),
     *builds("ruby", "debian 3.3 3.4 4.0", "yjit"),
+    Build("ruby", "4.0", "zjit"),
     *builds("perl", "5.32 bullseye debian trixie plain 5.44"),
 ] if ALL_RUNTIMES else [
     *DEBIAN, Build("php", "debian", "function"), Build("php", "8.5", "tracing"),

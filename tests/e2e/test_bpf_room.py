@@ -58,6 +58,13 @@ def test_without_perf_maps_the_rest_works(tmp_path, both_runtimes):
     assert "is [incomplete] in" in said and "could not find or step out of" in said
 
 
+def test_without_one_interpreter_another_works(tmp_path):
+    stacks, said = record_without("php", tmp_path, "--", "perl", WORKLOADS / "scripts/cases.pl",
+                                  "dive", 0)
+    assert "the walker for PHP" in said
+    assert stacks.matching("^_start;.*;main::dive;main::work").total() > 20
+
+
 def test_another_kind_loads_without_the_runtime_too(tmp_path, build):
     stacks, _ = record_without("python", tmp_path, "--off-cpu", "--", build("waits.c"), "long", 0.2)
     assert stacks.matching("^_start;.*;nap;").total() > 0.15e9

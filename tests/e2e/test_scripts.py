@@ -8,7 +8,7 @@ import pytest
 
 import harness
 from harness import run, smolder, wait_for
-from interpreters import BUILDS, DEBIAN, Build, command, each, library_of_ruby
+from interpreters import BUILDS, DEBIAN, JIT_MODES, Build, command, each, library_of_ruby
 from runtime_tests import is_whole, record
 from script_chains import assert_chains, names
 from test_sleepers import DIALECTS, record_asleep, start_asleep
@@ -41,7 +41,13 @@ def assert_own_names(samples):
 
 @each(BUILDS)
 def test_chains_with_files_and_lines(build, tmp_path):
-    assert_chains(record(tmp_path, command(build, tmp_path, "chain")), build)
+    samples = record(tmp_path, command(build, tmp_path, "chain"))
+    assert ("jit" in samples.result.stdout) == (build.mode in JIT_MODES)
+    assert_chains(samples, build)
+    # Only the interpreter's start has no script's frame.
+    advised = re.findall(r"(\d+) with unnamed frames in \S*/(?:lib)?(?:php|ruby|perl)[^/]*:",
+                         samples.result.stderr)
+    assert all(int(count) < samples.total() / 2 for count in advised), samples.result.stderr
 
 
 @each(DEBIAN)
@@ -54,6 +60,13 @@ def test_short_scripts_keep_their_names(build, tmp_path):
 @each([Build("ruby"), Build("perl")])
 def test_reused_addresses_give_no_wrong_name(build, tmp_path):
     assert_own_names(record(tmp_path, case(build, tmp_path, "churn", 20)))
+
+
+def test_a_perl_module_that_is_being_compiled(tmp_path):
+    samples = record(tmp_path, case(Build("perl"), tmp_path, "load", 0)).of_thread("work")
+    assert_mostly(samples, r"cases\.pl;main::load;Outer\.pm;main::BEGIN;Inner\.pm;main::work")
+    samples.assert_mostly(lambda frames: [each.line for each in frames if each.name == "Outer.pm"]
+                          == [2])
 
 
 @each(DEBIAN)
@@ -128,12 +141,12 @@ def test_other_builds_fall_back_and_say_so(tmp_path, cgroup, start_daemon):
     cgroup.start(builds["PHP other than"], "-n", "-r", "while (1);")
     cgroup.start(builds["thread-safe"], "-n", "-r", "while (1);")
     cgroup.start(builds["Perl other than"], "-e", "1 while 1")
-    cgroup.start(ruby, "--disable-gems", "-e", "1 while true",
-                 env={"LD_LIBRARY_PATH": str(tmp_path)})
+    # This one refuses its own built-in code, and so never gets far.
+    cgroup.start("sh", "-c", f"while :; do LD_LIBRARY_PATH={tmp_path} {ruby} -e0 2>&-; done")
 
     for kind, path in builds.items():
         note = re.escape(str(path)) + f" is .*{kind}.*native frames only"
         wait_for(lambda: re.search(note, smolder("status", "--socket", daemon.socket).stdout), note)
-    for loop in ("zend_execute;", "Perl_runops_standard", "ruby_run_node"):
+    for loop in ("zend_execute;", "Perl_runops_standard", "ruby_setup"):
         wait_for(lambda: daemon.dump().matching(f"^_start;.*;{loop}"), loop)
     assert not daemon.dump().matching(r"<main>|;-e|Command line code|\[(php|ruby|perl)\]")

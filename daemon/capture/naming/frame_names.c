@@ -328,13 +328,16 @@ bool frame_names_append(FrameNames *names, const Stack *stack, uint64_t samples,
     uint32_t order[MAX_STORED_FRAMES];
     guint most_ids = 0;
     ChainHabits habits = 0;
+    bool has_script = false;
     table_find_all(&names->entries, stack->frames, stack->depth, (void **)entries);
     for (uint32_t i = 0; i < stack->depth; i++) {
         if (entries[i])
             __builtin_prefetch(&g_array_index(names->ids, FrameId, entries[i]->first));
         roles[i] = entries[i] ? entries[i]->role : ROLE_NATIVE;
-        if (roles[i] >= ROLE_SCRIPT)
+        if (roles[i] >= ROLE_SCRIPT) {
+            has_script = true;
             habits |= runtime_of_frame(stack->frames[i])->habits;
+        }
         most_ids += entries[i] ? entries[i]->count : 0;
     }
 
@@ -342,12 +345,16 @@ bool frame_names_append(FrameNames *names, const Stack *stack, uint64_t samples,
     uint32_t shown = splice_frames(roles, stack->depth, habits, &is_complete, order);
     guint length = path->len;
     FrameId *ids = (FrameId *)g_array_set_size(path, length + most_ids)->data;
+    /* Symbols for the interpreter or for what has started it would tell nothing of a script. */
+    bool is_in_script = false;
     for (; shown && entries[order[shown - 1]]; shown--) {
         const Entry *entry = entries[order[shown - 1]];
         for (uint32_t i = 0; i < entry->count; i++)
             ids[length++] = g_array_index(names->ids, FrameId, entry->first + i);
 
-        Culprit *culprit = entry->culprit;
+        is_in_script |= entry->role >= ROLE_SCRIPT;
+        bool is_plumbing = has_script && ((!is_in_script && entry->role == ROLE_NATIVE) || entry->role == ROLE_INTERPRETER || entry->role == ROLE_EVAL_LOOP);
+        Culprit *culprit = is_plumbing ? NULL : entry->culprit;
         if (culprit && entry->unnamed && culprit->charged_for != names->stacks_appended) {
             culprit->unnamed += samples;
             culprit->charged_for = names->stacks_appended;

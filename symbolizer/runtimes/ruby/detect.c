@@ -82,6 +82,14 @@ static uint64_t find_symbols(const Image *image, const struct ruby_layout *layou
     return is_sure ? region_address(&data, match) : 0;
 }
 
+static struct code_range code_around(const Image *image, uint64_t address)
+{
+    for (const Segment *each = image->segments; each < image->segments + image->segment_count; each++)
+        if (address - each->region.address < each->region.bytes.left)
+            return (struct code_range){each->offset, each->offset + each->region.bytes.left};
+    return (struct code_range){0};
+}
+
 static enum ruby_refusal describe(const Image *image, const GElf_Sym *found,
                                   struct runtime_facts *facts)
 {
@@ -96,6 +104,9 @@ static enum ruby_refusal describe(const Image *image, const GElf_Sym *found,
         !loop_code_add(image, &spans, core, facts->inner_loop))
         return RUBY_UNKNOWN_LOOP;
 
+    /* Up to 3.2, the function that sends a message does so. */
+    if (layout.version <= 302)
+        facts->loop_helpers = code_around(image, loop.start);
     uint64_t symbols = find_symbols(image, &layout);
     layout.symbols = symbols ? loop_code_relative(image, loop, symbols) : 0;
     memcpy(&facts->layout, &layout, sizeof(layout));

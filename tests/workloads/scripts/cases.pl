@@ -28,6 +28,13 @@ sub churn {
     }
 }
 
+# Each module uses the next.
+sub load {
+    my %sources = ('Outer.pm' => "\nuse Inner; 1", 'Inner.pm' => "main::work('work'); 1");
+    local @INC = sub { \"#line 1 $_[1]\n$sources{ $_[1] }" };
+    require Outer;
+}
+
 # Damages its caller or its caller's package, and so can never return.
 sub spoil {
     open my $memory, '+<:raw', '/proc/self/mem' or die $!;

@@ -102,6 +102,9 @@ function nap(): void
     usleep((int) (getenv('NAP') * 1e6));
 }
 
+if (ini_get('opcache.enable_cli') && (opcache_get_status()['jit']['on'] ?? false)) {
+    echo "jit\n";
+}
 foreach ([true, false] as $warming) {
     (new Cart())->total();
     browse();

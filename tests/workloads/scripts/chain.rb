@@ -79,6 +79,7 @@ module Shop
   end
 end
 
+puts 'jit' if RUBY_DESCRIPTION.match?(/\+[YZ]JIT/)
 $warming = true
 until $warming.nil?
   Shop::Cart.new.total
