@@ -99,7 +99,6 @@ INLINE void note_runtime(struct scratch *s, const struct mapping *mapping)
     s->sightings[BELOW(RUNTIME_COUNT, mapping->runtime)] =
         (struct sighting){mapping->file, mapping->bias, 0};
     s->runtimes_met |= 1 << mapping->runtime;
-    s->runtimes_recalled &= ~(1 << mapping->runtime);
 }
 
 /* Sets s->code to the code around the address, if there is any. */

@@ -78,9 +78,8 @@ struct scratch {
     volatile __u64 laundry;
     __u32 turns; /* since the walk began */
     __u32 has_generated_code;
-    __u32 hides_frame; /* the next native one */
+    __u32 hides_frame;    /* the next native one */
     __u32 runtimes_met;   /* a bit for each of the sightings that holds */
-    __u32 runtimes_recalled; /* those of them that this walk has not met itself */
     __u32 runtimes_begun; /* a bit for each that has set up its working memory for this walk */
     __u32 has_recalled;   /* the process's note has been added to the sightings */
     __u64 image;          /* tells this process, since its last execve, from all others */

@@ -47,6 +47,7 @@ struct chain {
         struct {
             __u64 outer_stack, contexts, statement, body;
             __u64 statement_function; /* what a statement runs */
+            __u32 has_inner_file;
             __u32 outermost_kind; /* of the contexts in this stack so far */
         };
     };
@@ -92,12 +93,6 @@ GLOBAL(begin_chain, __u32, runtime)
     c->first_frame = s->user.depth;
     c->file = 1;
     return true;
-}
-
-/* A runtime without threads has one chain, which is not that of a library's helper thread. */
-INLINE bool may_run_only_chain(const struct scratch *s, enum runtime runtime)
-{
-    return !(s->runtimes_recalled >> runtime & 1) || walks_main_thread();
 }
 
 /* Reads no further than it must, since the object may end where its mapping does. */

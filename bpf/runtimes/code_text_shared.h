@@ -20,7 +20,7 @@ enum text_encoding {
     TEXT_UTF_16,
     TEXT_JAVA_UTF_8, /* UTF-16, with each unit written as UTF-8 writes a character */
     TEXT_C_STRING,   /* Latin-1, up to a NUL */
-    TEXT_UTF_8,        /* up to a NUL too */
+    TEXT_UTF_8,      /* up to a NUL too */
 };
 
 /* The bytes follow, and zeros up to a multiple of 8. */

@@ -1,6 +1,7 @@
 /* Steps out of the code that a chain runtime has generated, where that keeps no frame pointer. The
  * interpreter's loop has called it, so its return address is the first on the stack that points
- * there. Code that something else has called must not be mistaken for it: that would skip frames. */
+ * there. Code that something else has called must not be mistaken for it: that would skip frames.
+ */
 #pragma once
 
 #include "bpf/runtimes/chain.h"
@@ -61,7 +62,8 @@ INLINE bool returns_to_loop(struct scratch *s, struct chain *c, __u32 index)
     return true;
 }
 
-LOOP_WITH(find_return_to_loop, MAX_JIT_FRAME_WORDS, chain(s), !JIT_STEPS_ARE_ON || returns_to_loop(s, with, index))
+LOOP_WITH(find_return_to_loop, MAX_JIT_FRAME_WORDS, chain(s),
+          !JIT_STEPS_ARE_ON || returns_to_loop(s, with, index))
 
 /* Goes down from that place. If all that is between is generated code's, sets c->state to the
  * place of the innermost return address that it has met. */
@@ -95,7 +97,8 @@ GLOBAL(recover_frame_pointer, __u64, innermost_return, __u64, loop_return)
     return 0;
 }
 
-/* Ruby's newer JIT has real frames, whose unused words may be old return addresses. Sets c->next. */
+/* Ruby's newer JIT has real frames, whose unused words may be old return addresses. Sets c->next.
+ */
 INLINE bool finds_own_frame(struct scratch *s, struct chain *c)
 {
     __u64 fp;
@@ -134,7 +137,8 @@ GLOBAL(leave_jit_code, __u32, runtime)
         recover_frame_pointer(s, c->state, c->next);
     }
     /* The time of generated code is not a helper's. */
-    s->hides_frame = !is_jit_caller(c, c->found, JIT_CALLERS - 1) && !mapping_holds(&s->code, c->found);
+    s->hides_frame =
+        !is_jit_caller(c, c->found, JIT_CALLERS - 1) && !mapping_holds(&s->code, c->found);
     return return_to(s, c->found, c->next + 8);
 }
 

@@ -33,7 +33,8 @@ INLINE bool perl_enter_stack(struct chain *c, __u64 stack)
 /* For code that is in no sub. */
 INLINE bool perl_take_file(struct scratch *s, __u64 statement)
 {
-    return add_chain_frame(s, perl_read_statement(s, statement) ? 0 : CHAIN_UNREADABLE(RUNTIME_PERL));
+    return add_chain_frame(s,
+                           perl_read_statement(s, statement) ? 0 : CHAIN_UNREADABLE(RUNTIME_PERL));
 }
 
 /* Takes the context at c->next, and returns whether there are more. */
@@ -72,9 +73,15 @@ GLOBAL(perl_take_frame)
     c->statement = LOADED(__u64, at->context_statement);
     /* Before its first statement and after its last, code is still at its caller's. */
     bool is_outside = statement == c->statement;
-    if (kind == PERL_EVAL)
+    if (kind == PERL_EVAL) {
+        c->has_inner_file = true;
         return is_outside ? !c->is_entry || add_chain_frame(s, CHAIN_NAMELESS(RUNTIME_PERL))
                           : perl_take_file(s, statement);
+    }
+    /* Up to 5.34, one place stands for the statement of every compiler, and is now in the innermost
+     * file. A BEGIN block is in the file whose compiler has called it. */
+    if (c->has_inner_file && c->is_entry && !read_user_word(c->statement + at->op_function))
+        c->statement = statement;
     c->statement_function = c->statement_function ?: read_user_word(statement + at->op_function);
     __u64 sub = LOADED(__u64, at->context_sub);
     if (is_outside && !LOADED(__u32, at->context_recursion)) {
@@ -112,11 +119,11 @@ GLOBAL(perl_start)
         if (!slot)
             return false;
         keep_learned(s, RUNTIME_PERL, slot);
-    } else if (!may_run_only_chain(s, RUNTIME_PERL)) {
+    } else if (!walks_main_thread()) {
         return false;
     }
     c->statement = read_user_word(c->state + c->perl.state_statement);
-    c->statement_function = 0;
+    c->statement_function = c->has_inner_file = 0;
     __u64 stack = read_user_word(c->state + c->perl.state_stack);
     return stack && perl_enter_stack(c, stack);
 }

@@ -133,9 +133,9 @@ GLOBAL(php_add_function)
     __u8 type = LOADED(__u8, 0);
     __u64 file = 0;
     if (type == PHP_INTERNAL_FUNCTION) {
-        /* A fiber begins with one that has no name. */
+        /* A fiber begins with one that has no name, and during a switch no caller. */
         if (!LOADED(__u64, at->function_name))
-            return true;
+            return c->next || break_chain(s);
         c->line = c->detail = c->is_entry = 0;
     } else if (is_read && (type == PHP_USER_FUNCTION || type == PHP_EVAL_CODE)) {
         file = LOADED(__u64, at->function_file);
@@ -150,7 +150,8 @@ GLOBAL(php_add_function)
 GLOBAL(php_start)
 {
     struct chain *c = PHP_IS_ON && begin_chain(s, RUNTIME_PHP) ? chain(s) : 0;
-    if (!c || !may_run_only_chain(s, RUNTIME_PHP))
+    /* There is one list, which is not that of an extension's helper thread. */
+    if (!c || !walks_main_thread())
         return false;
     c->placeholder = 0;
     c->next = read_user_word(c->bias + c->php.globals + c->php.globals_frame);

@@ -46,7 +46,8 @@ GLOBAL(php_leave_fiber)
     struct {
         __u64 bottom, bytes;
     } stack;
-    if (!c->fiber || !read_user(&stack, sizeof(stack), read_user_word(c->fiber + at->fiber_stack)) ||
+    if (!c->fiber ||
+        !read_user(&stack, sizeof(stack), read_user_word(c->fiber + at->fiber_stack)) ||
         stack.bottom + stack.bytes - s->cursor.sp >= PHP_FIBER_BASE_BYTES)
         return false;
 

@@ -108,7 +108,6 @@ GLOBAL(consult_process_note, int, recall)
             *noted = *met;
         } else if (is_met || (recall && noted->file)) {
             *met = *noted;
-            s->runtimes_recalled |= 1 << i & ~s->runtimes_met;
             s->runtimes_met |= 1 << i;
         }
     }

@@ -141,7 +141,8 @@ WITH_POINTERS int read_code(struct python_scratch *p, __u64 object)
     const struct python_layout *at = &p->layout;
     __u8 last =
         later(later(at->code_name, at->code_file), later(at->code_first_line, at->code_line_table));
-    if (!read_object(p, object, last) || !is_code_type(p, FIELD(__u64, &p->object, at->object_type)))
+    if (!read_object(p, object, last) ||
+        !is_code_type(p, FIELD(__u64, &p->object, at->object_type)))
         return false;
 
     p->name.object = FIELD(__u64, &p->object, at->code_name);

@@ -54,8 +54,8 @@ INLINE __u64 count_bits(__u64 word)
 }
 
 /* How many entries of a line table begin at or before a position. The index has that number for the
- * first 54 positions, nine to a word. Then it has a bit for each, in blocks of 512 with the count so
- * far and with a count of 9 bits for each word but the first. */
+ * first 54 positions, nine to a word. Then it has a bit for each, in blocks of 512 with the count
+ * so far and with a count of 9 bits for each word but the first. */
 INLINE __u64 ruby_rank(__u64 index, __u64 position)
 {
     if (position < 54)
@@ -115,7 +115,8 @@ GLOBAL(ruby_read_c_method, __u64, method)
     text->end = empty_text();
     c->file = 1;
     __u64 definition = read_user_word(method + c->ruby.method_definition);
-    return ruby_find_name(s, c, ruby_serial(c, read_user_word(definition + c->ruby.definition_name)));
+    return ruby_find_name(s, c,
+                          ruby_serial(c, read_user_word(definition + c->ruby.definition_name)));
 }
 
 /* Takes the frame at c->next, and returns whether there are more. */
@@ -136,10 +137,11 @@ GLOBAL(ruby_take_frame)
     c->is_entry = flags & RUBY_IS_ENTRY;
     c->line = c->detail = 0;
     __u64 method = ruby_find_method(s, LOADED(__u64, at->frame_scope)) ? c->found : 0;
-    bool is_named = (kind == RUBY_C_METHOD ? ruby_read_c_method(s, method)
-                                           : ruby_read_code(s, LOADED(__u64, at->frame_code),
-                                                            LOADED(__u64, at->frame_instruction))) &&
-                    ruby_add_string(s, c, c->found, TEXT_FUNCTION);
+    bool is_named =
+        (kind == RUBY_C_METHOD ? ruby_read_c_method(s, method)
+                               : ruby_read_code(s, LOADED(__u64, at->frame_code),
+                                                LOADED(__u64, at->frame_instruction))) &&
+        ruby_add_string(s, c, c->found, TEXT_FUNCTION);
     if (is_named && method) {
         ruby_find_class_name(s, method);
         if (c->found)

@@ -140,7 +140,8 @@ GLOBAL(ruby_find_class_name, __u64, method)
         return 0;
     const struct ruby_layout *at = &c->ruby;
     __u64 class = read_user_word(method + at->method_class);
-    c->detail = (read_user_word(class) & (at->is_singleton | 0x1f)) == (at->is_singleton | RUBY_CLASS);
+    c->detail =
+        (read_user_word(class) & (at->is_singleton | 0x1f)) == (at->is_singleton | RUBY_CLASS);
     if (c->detail) {
         class = at->class_attached ? read_user_word(class + at->class_attached)
                                    : ruby_variable(s, c, class, ruby_serial(c, at->attached_name));
@@ -161,7 +162,8 @@ INLINE bool ruby_is_path_name(struct scratch *s, struct chain *c, __u32 serial)
         __u64 words[2];
     } wanted = {"__classpath__"};
     __u64 words[2] = {0};
-    if (!ruby_find_name(s, c, serial) || ruby_locate_string(s, c->found) != sizeof("__classpath__") ||
+    if (!ruby_find_name(s, c, serial) ||
+        ruby_locate_string(s, c->found) != sizeof("__classpath__") ||
         !read_user(words, sizeof("__classpath__") - 1, c->found) || words[0] != wanted.words[0] ||
         words[1] != wanted.words[1])
         return false;

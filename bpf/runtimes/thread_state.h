@@ -1,12 +1,13 @@
 /* Finds a runtime's thread-local pointer to a thread's state. A stripped file does not tell where
  * that is, and each libc and processor has its own way to say. But the variables of the libraries
- * that a program starts with, and glibc's first keys, lie near the thread pointer, at the same place
- * in every thread. So the words there are tried, the nearest first.
+ * that a program starts with, and glibc's first keys, lie near the thread pointer, at the same
+ * place in every thread. So the words there are tried, the nearest first.
  *
  *     THREAD_STATE(name, is_state)   defines name(s, c, slot)
  *
  * `is_state(c, word)` must be sure. `slot` is what the function has returned before, or 0. It sets
- * c->state and returns its slot; or 0. A copy on the thread's stack is further than the variable. */
+ * c->state and returns its slot; or 0. A copy on the thread's stack is further than the variable.
+ */
 #pragma once
 
 #include "bpf/runtimes/chain.h"
@@ -39,9 +40,9 @@ INLINE bool may_be_pointer(__u64 word)
     INLINE __u32 name(struct scratch *s, struct chain *c, __u32 slot)                              \
     {                                                                                              \
         c->state = slot ? read_user_word(slot_address(slot)) : 0;                                  \
-        if (slot && (!c->state || is_state(c, c->state))) \
-            return c->state ? slot : 0; \
-        c->found = 0; \
-        name##_search(s, c, slot ? MIN(slot, THREAD_SLOTS) : THREAD_SLOTS); \
+        if (slot && (!c->state || is_state(c, c->state)))                                          \
+            return c->state ? slot : 0;                                                            \
+        c->found = 0;                                                                              \
+        name##_search(s, c, slot ? MIN(slot, THREAD_SLOTS) : THREAD_SLOTS);                        \
         return c->found;                                                                           \
     }

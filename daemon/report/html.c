@@ -29,9 +29,12 @@ typedef struct {
 static const char *kind_of(const CallNode *node)
 {
     static const char *const FRAME_KINDS[] = {
-        [FRAME_NATIVE] = "native", [FRAME_KERNEL] = "kernel",         [FRAME_PYTHON] = "python",
-        [FRAME_JIT] = "jit",       [FRAME_MARKER] = "marker",         [FRAME_SCOPE] = "scope",
-        [FRAME_JAVA] = "java",     [FRAME_JAVASCRIPT] = "javascript", [FRAME_PHP] = "php", [FRAME_RUBY] = "ruby", [FRAME_PERL] = "perl",
+        [FRAME_NATIVE] = "native", [FRAME_KERNEL] = "kernel",
+        [FRAME_PYTHON] = "python", [FRAME_JIT] = "jit",
+        [FRAME_MARKER] = "marker", [FRAME_SCOPE] = "scope",
+        [FRAME_JAVA] = "java",     [FRAME_JAVASCRIPT] = "javascript",
+        [FRAME_PHP] = "php",       [FRAME_RUBY] = "ruby",
+        [FRAME_PERL] = "perl",
     };
     if (node->depth == 0)
         return FRAME_KINDS[FRAME_SCOPE];

@@ -9,12 +9,9 @@
 
 /* Each returns whether the file is its runtime's, and only then fills in the facts. */
 static bool (*const DETECTORS[RUNTIME_COUNT])(const Image *image, struct runtime_facts *facts) = {
-    [RUNTIME_PYTHON] = python_detect,
-    [RUNTIME_HOTSPOT] = hotspot_detect,
-    [RUNTIME_V8] = v8_detect,
-    [RUNTIME_PHP] = php_detect,
-    [RUNTIME_RUBY] = ruby_detect,
-    [RUNTIME_PERL] = perl_detect,
+    [RUNTIME_PYTHON] = python_detect, [RUNTIME_HOTSPOT] = hotspot_detect,
+    [RUNTIME_V8] = v8_detect,         [RUNTIME_PHP] = php_detect,
+    [RUNTIME_RUBY] = ruby_detect,     [RUNTIME_PERL] = perl_detect,
 };
 
 struct runtime_facts runtime_detect(Elf *elf)

@@ -62,11 +62,17 @@ def test_reused_addresses_give_no_wrong_name(build, tmp_path):
     assert_own_names(record(tmp_path, case(build, tmp_path, "churn", 20)))
 
 
-def test_a_perl_module_that_is_being_compiled(tmp_path):
-    samples = record(tmp_path, case(Build("perl"), tmp_path, "load", 0)).of_thread("work")
+@each([Build("perl"), Build("perl", "5.32")])
+def test_a_perl_module_that_is_being_compiled(build, tmp_path):
+    samples = record(tmp_path, case(build, tmp_path, "load", 0)).of_thread("work")
     assert_mostly(samples, r"cases\.pl;main::load;Outer\.pm;main::BEGIN;Inner\.pm;main::work")
     samples.assert_mostly(lambda frames: [each.line for each in frames if each.name == "Outer.pm"]
                           == [2])
+
+
+def test_php_between_two_fibers(tmp_path):
+    samples = record(tmp_path, case(Build("php"), tmp_path, "switch_often", 0)).of_thread("work")
+    assert_mostly(samples.where(is_whole), r"^_start;.*;cases\.php;switch_often(;|$)", 1)
 
 
 @each(DEBIAN)

@@ -353,7 +353,9 @@ bool frame_names_append(FrameNames *names, const Stack *stack, uint64_t samples,
             ids[length++] = g_array_index(names->ids, FrameId, entry->first + i);
 
         is_in_script |= entry->role >= ROLE_SCRIPT;
-        bool is_plumbing = has_script && ((!is_in_script && entry->role == ROLE_NATIVE) || entry->role == ROLE_INTERPRETER || entry->role == ROLE_EVAL_LOOP);
+        bool is_plumbing =
+            has_script && ((!is_in_script && entry->role == ROLE_NATIVE) ||
+                           entry->role == ROLE_INTERPRETER || entry->role == ROLE_EVAL_LOOP);
         Culprit *culprit = is_plumbing ? NULL : entry->culprit;
         if (culprit && entry->unnamed && culprit->charged_for != names->stacks_appended) {
             culprit->unnamed += samples;

@@ -236,8 +236,7 @@ void sampler_forget_file(Sampler *sampler, const struct file_key *key)
 bool sampler_set_layout(Sampler *sampler, uint32_t file, const struct runtime_facts *facts)
 {
     int fd = bpf_map__fd(sampler->bpf->maps.runtime_layouts);
-    return (facts ? bpf_map_update_elem(fd, &file, facts, 0) : bpf_map_delete_elem(fd, &file)) ==
-           0;
+    return (facts ? bpf_map_update_elem(fd, &file, facts, 0) : bpf_map_delete_elem(fd, &file)) == 0;
 }
 
 /* With the lock held. Returns the answer, or NULL. */

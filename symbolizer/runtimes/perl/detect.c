@@ -8,7 +8,16 @@
 
 #define MAX_OPTIONS_BYTES 4096
 
-enum { LOOP, DEBUG_LOOP, REVISION, VERSION, OPTIONS, STATEMENT, STACK, LANDMARK_COUNT };
+enum {
+    LOOP,
+    DEBUG_LOOP,
+    REVISION,
+    VERSION,
+    OPTIONS,
+    STATEMENT,
+    STACK,
+    LANDMARK_COUNT
+};
 
 static const char *const NAMES[LANDMARK_COUNT] = {
     [LOOP] = "Perl_runops_standard",

@@ -10,7 +10,12 @@
  * jumps to the JIT's code as it does to them. */
 #define HYBRID_LOOP_BYTES 4096
 
-enum { LOOP, GLOBALS, COMPILER, LANDMARK_COUNT };
+enum {
+    LOOP,
+    GLOBALS,
+    COMPILER,
+    LANDMARK_COUNT
+};
 
 static const char *const NAMES[LANDMARK_COUNT] = {
     [LOOP] = "execute_ex",

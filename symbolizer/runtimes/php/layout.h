@@ -12,7 +12,8 @@ enum php_refusal {
 /* Its struct runtime_layout. scripts/php_layouts.py has the meaning of each field. */
 struct php_layout {
     __u64 globals; /* as if it were a file offset in the segment of the loop */
-    __u32 jit_place; /* where the JIT's code runs in the loop's frame: a return address in the loop */
+    __u32
+        jit_place; /* where the JIT's code runs in the loop's frame: a return address in the loop */
 
     __u32 api, is_entry, is_generator;
     __u16 version;

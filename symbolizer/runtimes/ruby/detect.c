@@ -11,7 +11,13 @@
 /* rb_iseq_eval_main has about 10. */
 #define MAX_CALLEES 64
 
-enum { VERSION, PROFILER, RUN_MAIN, LOOP, LANDMARK_COUNT };
+enum {
+    VERSION,
+    PROFILER,
+    RUN_MAIN,
+    LOOP,
+    LANDMARK_COUNT
+};
 
 static const char *const NAMES[LANDMARK_COUNT] = {
     [VERSION] = "ruby_api_version",
@@ -84,7 +90,8 @@ static uint64_t find_symbols(const Image *image, const struct ruby_layout *layou
 
 static struct code_range code_around(const Image *image, uint64_t address)
 {
-    for (const Segment *each = image->segments; each < image->segments + image->segment_count; each++)
+    for (const Segment *each = image->segments; each < image->segments + image->segment_count;
+         each++)
         if (address - each->region.address < each->region.bytes.left)
             return (struct code_range){each->offset, each->offset + each->region.bytes.left};
     return (struct code_range){0};

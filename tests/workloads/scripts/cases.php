@@ -20,6 +20,14 @@ function dive(int $depth): void
     $depth ? dive($depth - 1) : work('work');
 }
 
+function switch_often(): void
+{
+    $fiber = new Fiber(function () { for (;;) Fiber::suspend(); });
+    file_put_contents('/proc/thread-self/comm', 'work');
+    for ($fiber->start(), $end = microtime(true) + 0.2; microtime(true) < $end;) $fiber->resume();
+    file_put_contents('/proc/thread-self/comm', 'rest');
+}
+
 // Damages its caller's frame, and so can never return.
 function spoil(string $part): void
 {

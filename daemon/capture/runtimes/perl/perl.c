@@ -21,7 +21,9 @@ static void name(void *codes, const uint64_t *frames, size_t count, FrameSink *s
 
 static const char *explain_refusal(uint32_t refusal)
 {
-    return refusal == PERL_OTHER_BUILD ? "is a build of Perl with long numbers, or with multiplicity but no threads" : "is a Perl other than the releases 5.32 to 5.44";
+    return refusal == PERL_OTHER_BUILD
+               ? "is a build of Perl with long numbers, or with multiplicity but no threads"
+               : "is a Perl other than the releases 5.32 to 5.44";
 }
 
 static bool is_likely_in(const char *path)

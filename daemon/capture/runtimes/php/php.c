@@ -20,7 +20,8 @@ static void name(void *codes, const uint64_t *frames, size_t count, FrameSink *s
 
 static const char *explain_refusal(uint32_t refusal)
 {
-    return refusal == PHP_OTHER_BUILD ? "is a thread-safe or a debug build of PHP" : "is a PHP other than 7.4 to 8.5";
+    return refusal == PHP_OTHER_BUILD ? "is a thread-safe or a debug build of PHP"
+                                      : "is a PHP other than 7.4 to 8.5";
 }
 
 static bool is_likely_in(const char *path)

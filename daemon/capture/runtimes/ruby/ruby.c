@@ -21,7 +21,8 @@ static void name(void *codes, const uint64_t *frames, size_t count, FrameSink *s
 
 static const char *explain_refusal(uint32_t refusal)
 {
-    return refusal == RUBY_UNKNOWN_LOOP ? "is a build of Ruby whose loop smolder cannot find" : "is a Ruby other than 3.1 to 4.0";
+    return refusal == RUBY_UNKNOWN_LOOP ? "is a build of Ruby whose loop smolder cannot find"
+                                        : "is a Ruby other than 3.1 to 4.0";
 }
 
 static bool is_likely_in(const char *path)
