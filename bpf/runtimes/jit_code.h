@@ -12,9 +12,9 @@
 /* What is entered from the loop saves registers, and may call more of its kind. */
 #define MAX_ENTRY_FRAME_WORDS 16
 
-/* add $8,%rsp;  ret */
-#define X86_DROP_WORD_AND_RETURN 0xc308c48348ULL
-#define X86_DROP_WORD_AND_RETURN_MASK 0xffffffffffULL
+/* add $N,%rsp, with a byte or with four */
+#define X86_ADD_BYTE_TO_SP 0xc48348
+#define X86_ADD_TO_SP 0xc48148
 
 INLINE bool return_to(struct scratch *s, __u64 pc, __u64 sp)
 {
@@ -26,13 +26,40 @@ INLINE bool return_to(struct scratch *s, __u64 pc, __u64 sp)
     return true;
 }
 
-/* Whether the instruction before an address is a call through a register. */
-GLOBAL(follows_indirect_call, __u64, address)
+enum call {
+    NO_CALL,
+    DIRECT_CALL,
+    CALL_THROUGH_REGISTER,
+};
+
+/* What the instruction before an address looks like. */
+GLOBAL(call_before, __u64, address)
 {
-    __u8 code[3];
-    return read_user(code, sizeof(code), address - sizeof(code)) &&
-           ((code[1] == 0xff && code[2] >> 3 == 0xd0 >> 3) ||
-            (code[0] == 0xff && code[1] >> 3 == 0x50 >> 3));
+    __u8 code[6];
+    if (!read_user(code, sizeof(code), address - sizeof(code)))
+        return NO_CALL;
+    if ((code[4] == 0xff && code[5] >> 3 == 0xd0 >> 3) ||
+        (code[3] == 0xff && code[4] >> 3 == 0x50 >> 3))
+        return CALL_THROUGH_REGISTER;
+    return code[1] == X86_CALL || (code[0] == 0xff && code[1] == 0x15) ? DIRECT_CALL : NO_CALL;
+}
+
+INLINE bool follows_indirect_call(struct scratch *s, __u64 address)
+{
+    return call_before(s, address) == CALL_THROUGH_REGISTER;
+}
+
+/* A JIT takes the right to run its code away while it adds to it. Sets s->code, and returns whether
+ * the walk has failed at a return address in such memory. */
+GLOBAL(find_code_being_written)
+{
+    __u64 pc = s->cursor.pc;
+    if (!JIT_STEPS_ARE_ON || find_region(s, pc) || !s->region.is_readable || !call_before(s, pc))
+        return false;
+    s->code = s->region.found;
+    /* It has been merged with the rest of its file. */
+    s->code.bias -= s->region.file != 0;
+    return true;
 }
 
 /* Among the first so many. */
@@ -77,24 +104,31 @@ INLINE bool ends_entry_frame(struct scratch *s, struct chain *c, __u32 index)
         return false;
     c->state = s->region.file ? 0 : slot;
     /* A saved register may point to a function or a label, which follow no call. */
-    __u64 before = read_user_word(word - 8);
-    return c->state || (__u8)(before >> 24) == X86_CALL || (__u16)(before >> 16) == 0x15ff ||
-           follows_indirect_call(s, word);
+    return c->state || call_before(s, word);
 }
 
-/* The loop's frame pointer is still in its register, unless the code has made a frame, or has saved
- * it first in order to use it as any other. */
-GLOBAL(recover_frame_pointer, __u64, innermost_return, __u64, loop_return)
+/* Takes it for the loop's frame pointer if it leads to a frame above the generated code's. */
+GLOBAL(try_frame_pointer, __u64, fp, __u64, loop_return)
 {
-    __u64 fp = 0;
-    unwind_fetch(s, &s->cursor.fp, &fp);
-    if (fp - s->cursor.sp > UNWIND_MAX_FRAME_BYTES)
-        unwind_read(s, innermost_return - 8, &fp);
+    __u64 caller;
     for (int frames = 0; frames < 2 && fp - s->cursor.sp < loop_return - s->cursor.sp; frames++)
-        unwind_read(s, fp, &fp);
-    if (fp - loop_return < UNWIND_MAX_FRAME_BYTES)
-        s->cursor.fp = (struct unwind_saved){fp, UNWIND_IN_HAND};
-    return 0;
+        if (!unwind_read(s, fp, &fp))
+            return false;
+    if (fp - loop_return > UNWIND_MAX_FRAME_BYTES || !unwind_read(s, fp + 8, &caller) ||
+        !call_before(s, caller))
+        return false;
+    s->cursor.fp = (struct unwind_saved){fp, UNWIND_IN_HAND};
+    return true;
+}
+
+/* That is still in its register, unless the code has made a frame, or has saved it first in order
+ * to use it as any other. */
+INLINE void recover_frame_pointer(struct scratch *s, const struct chain *c)
+{
+    __u64 fp;
+    if (!(unwind_fetch(s, &s->cursor.fp, &fp) && try_frame_pointer(s, fp, c->next)) &&
+        c->state > s->cursor.sp && unwind_read(s, c->state - 8, &fp))
+        try_frame_pointer(s, fp, c->next);
 }
 
 /* Ruby's newer JIT has real frames, whose unused words may be old return addresses. Sets c->next.
@@ -134,7 +168,7 @@ GLOBAL(leave_jit_code, __u32, runtime)
                 break;
         if (!c->state)
             return false;
-        recover_frame_pointer(s, c->state, c->next);
+        recover_frame_pointer(s, c);
     }
     /* The time of generated code is not a helper's. */
     s->hides_frame =
@@ -142,12 +176,18 @@ GLOBAL(leave_jit_code, __u32, runtime)
     return return_to(s, c->found, c->next + 8);
 }
 
-/* For `python -X perf`, which puts a copy of a tiny function before each call of its loop. */
-GLOBAL(leave_trampoline)
+/* Sets s->stub_bytes to what the cursor's next instruction drops from the stack. If a return
+ * follows, takes that and returns true. `python -X perf` has such a stub before each call of its
+ * loop. */
+GLOBAL(finish_stub)
 {
-    __u64 pc;
-    return JIT_STEPS_ARE_ON && s->runtimes_met >> RUNTIME_PYTHON & 1 &&
-           (read_user_word(s->cursor.pc) & X86_DROP_WORD_AND_RETURN_MASK) ==
-               X86_DROP_WORD_AND_RETURN &&
-           unwind_read(s, s->cursor.sp + 8, &pc) && return_to(s, pc, s->cursor.sp + 16);
+    __u64 code = JIT_STEPS_ARE_ON ? read_user_word(s->cursor.pc) : 0, pc;
+    s->stub_bytes = 0;
+    bool is_short = (code & 0xffffff) == X86_ADD_BYTE_TO_SP;
+    if (!is_short && (code & 0xffffff) != X86_ADD_TO_SP)
+        return false;
+    s->stub_bytes = is_short ? (__u8)(code >> 24) : (__u32)(code >> 24);
+    __u64 sp = s->cursor.sp + s->stub_bytes;
+    return (__u8)(code >> (is_short ? 32 : 56)) == X86_RETURN && unwind_read(s, sp, &pc) &&
+           return_to(s, pc, sp + 8);
 }

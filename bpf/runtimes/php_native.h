@@ -19,7 +19,7 @@
 #define PHP_SAVED_PC_PLACES 3
 
 /* The JIT's code is the end of opcache's shared memory, unlike any mapping of a code generator's
- * own. The loop jumps to it, so the frame is the loop's. */
+ * own. The loop jumps to it, so the frame is the loop's. After finish_stub(). */
 GLOBAL(php_leave_jit)
 {
     const struct php_layout *at = PHP_IS_ON ? (void *)layout_of(s, RUNTIME_PHP) : 0;
@@ -29,6 +29,7 @@ GLOBAL(php_leave_jit)
     if (!unwind_fetch(s, &s->cursor.fp, &s->cursor.sp))
         return false;
 #endif
+    s->cursor.sp += s->stub_bytes;
     s->cursor.pc = s->sightings[RUNTIME_PHP].bias + at->jit_place;
     s->cursor.interrupted = false;
     return true;

@@ -68,8 +68,8 @@ INLINE struct runtime_facts *facts_of(struct scratch *s, enum runtime runtime)
 INLINE bool leave_known_jit(struct scratch *s)
 {
     if (s->runtimes_met & CHAIN_JITS &&
-        (php_leave_jit(s) || leave_jit_code(s, RUNTIME_PHP) || leave_jit_code(s, RUNTIME_RUBY) ||
-         leave_trampoline(s) || leave_jit_code(s, RUNTIME_PYTHON)))
+        (finish_stub(s) || php_leave_jit(s) || leave_jit_code(s, RUNTIME_PHP) ||
+         leave_jit_code(s, RUNTIME_RUBY) || leave_jit_code(s, RUNTIME_PYTHON)))
         return true;
     return pcre_leave_jit(s);
 }
@@ -95,10 +95,16 @@ INLINE enum unwind_result step_runtime_code(struct scratch *s)
     return result;
 }
 
-/* Where a walk has failed. Returns whether it goes on, on another stack. */
-INLINE bool leave_runtime_stack(struct scratch *s)
+/* Where a walk has failed. Returns whether it goes on. */
+INLINE bool rescue_walk(struct scratch *s)
 {
-    return s->runtimes_met >> RUNTIME_PHP & 1 && php_leave_fiber(s);
+    if (!(s->runtimes_met & CHAIN_JITS))
+        return false;
+    if (!find_code_being_written(s))
+        return php_leave_fiber(s);
+    bool has_left = leave_known_jit(s);
+    s->code.end = 0;
+    return has_left;
 }
 
 INLINE bool knows_step_runtime(const struct scratch *s)

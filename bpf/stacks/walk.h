@@ -42,15 +42,15 @@ INLINE bool walk_frame(struct scratch *s)
     return end_walk(s, result == UNWIND_AT_ROOT ? ENDING_COMPLETE : s->cursor.failure);
 }
 
-INLINE bool changes_stacks(struct scratch *s)
+INLINE bool is_rescued(struct scratch *s)
 {
-    if (s->user.ending == ENDING_COMPLETE || !leave_runtime_stack(s))
+    if (s->user.ending == ENDING_COMPLETE || !rescue_walk(s))
         return false;
     s->user.ending = ENDING_TRUNCATED;
     return true;
 }
 
-LOOP(walk_frames, MAX_USER_FRAMES, walk_frame(s) && !changes_stacks(s))
+LOOP(walk_frames, MAX_USER_FRAMES, walk_frame(s) && !is_rescued(s))
 
 /* Leaves the frames and the ending in s->user. */
 LONG_LOOP_OWNER int walk_user_stack(struct scratch *s)
