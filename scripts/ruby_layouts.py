@@ -89,7 +89,8 @@ typedef struct { uint32_t last_id; void *by_name; VALUE ids; } rb_symbols_t;
 
 def layout(roots: list[str]) -> Layout:
     source, prefix = roots
-    folders = [source, *glob(f"{prefix}/include/ruby-*"), *glob(f"{prefix}/include/ruby-*/*-linux*")]
+    public = f"{prefix}/include/ruby-*"
+    folders = [source, *glob(public), *glob(f"{public}/*-linux*")]
     version = measure(SOURCE, folders, VERSION)["version"]
     return measure(SOURCE, folders, as_of(version, CHANGES))
 

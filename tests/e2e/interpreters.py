@@ -30,7 +30,8 @@ Build = namedtuple("Build", "language version mode", defaults=("debian", "plain"
 
 
 def builds(language, versions, modes="plain"):
-    return [Build(language, version, mode) for version in versions.split() for mode in modes.split()]
+    return [Build(language, version, mode)
+            for version in versions.split() for mode in modes.split()]
 
 
 DEBIAN = [Build(language) for language in SUFFIXES]
@@ -68,7 +69,8 @@ def program(build, folder):
     if build.version == "debian":
         return [shutil.which(build.language, path="/usr/bin")]
     if build.version in RELEASES:
-        return in_root(installed("releases", build.version), RELEASES[build.version][build.language])
+        return in_root(installed("releases", build.version),
+                       RELEASES[build.version][build.language])
     path = installed(FOLDERS[build.language], build.version) / "bin" / build.language
     if build.language != "ruby":
         return [path]

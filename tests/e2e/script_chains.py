@@ -42,14 +42,15 @@ LINES = {
     "perl": [("callback", 1, "total"), ("callback", 3, "closure"), ("generator", 2, "counter"),
              ("callback", 4, "spin")],
 }
-# A thread's name, what some of its stacks have among all their frames, and the least share of those.
+FIRST = r"(XS_List__Util_first|Util\.so\+0x\w+)"
+# A thread's name, what some of its stacks have among all their frames, and their least share.
 SPLICES = {
     "php": [("regexp", r"Shop\\search;.*php_pcre_match_impl;(php_)?pcre2_jit_match", 0.9),
             ("often", r"sort_often;usort;Shop\\compare", 0.02)],
     "ruby": [("zlib", r"Shop\.squeeze;Zlib\.deflate;.*;deflate", 0.8),
              ("often", r"Array#sort;.*block in Shop\.sort_often", 0.1)],
-    "perl": [("callback", r"::total;(XS_List__Util_first|Util\.so\+0x\w+);Shop::Cart::__ANON", 0.99),
-             ("overload", r"::text;(XS_List__Util_first|Util\.so\+0x\w+);Shop::Cart::größe", 0.99),
+    "perl": [("callback", f"::total;{FIRST};Shop::Cart::__ANON", 0.99),
+             ("overload", f"::text;{FIRST};Shop::Cart::größe", 0.99),
              ("often", "main::sort_often;main::by_number", 0.02)],
 }
 

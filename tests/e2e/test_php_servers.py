@@ -49,8 +49,9 @@ def fastcgi(path, script):
         return struct.pack(">BBHHxx", 1, kind, 1, len(content)) + content
 
     begin, parameters, stdin = 1, 4, 5
-    pairs = b"".join(struct.pack(">BI", len(name), len(value) | 1 << 31) + name + value for name, value
-                     in ((b"SCRIPT_FILENAME", bytes(script)), (b"REQUEST_METHOD", b"GET")))
+    settings = {b"SCRIPT_FILENAME": bytes(script), b"REQUEST_METHOD": b"GET"}
+    pairs = b"".join(struct.pack(">BI", len(name), len(value) | 1 << 31) + name + value
+                     for name, value in settings.items())
     with socket.socket(socket.AF_UNIX) as server:
         server.connect(str(path))
         server.sendall(record(begin, struct.pack(">H6x", 1)) + record(parameters, pairs)
@@ -72,7 +73,8 @@ def start_apache(cgroup, folder, _):
     if not ALL_RUNTIMES:
         pytest.skip('run "make test-runtimes"')
     port, module = free_port(), max(Path("/usr/lib/apache2/modules").glob("libphp*.so"))
-    (folder / "apache.conf").write_text(APACHE_CONFIG.format(folder=folder, port=port, module=module))
+    (folder / "apache.conf").write_text(
+        APACHE_CONFIG.format(folder=folder, port=port, module=module))
     cgroup.start("unshare", "--map-user=1", "--map-group=1", "/usr/sbin/apache2", "-X", "-f",
                  folder / "apache.conf")
     wait_for((folder / "pid").exists, "Apache")

@@ -130,7 +130,8 @@ def test_a_loop_that_is_not_recognised(tmp_path):
     stacks = record(python, "-B", CHAIN, flags=BY_THREAD, env={"PYTHONHOME": "/usr"})
     assert_mostly(of_thread(stacks, "generator"),
                   r"^generator;\[incomplete\];<module>;main;Mill\.__init__;Mill\.grind(;|$)")
-    assert_mostly(of_thread(stacks, "zlib"), r"^zlib;\[incomplete\];Thread.*;squeeze;.*deflate", 0.85)
+    assert_mostly(of_thread(stacks, "zlib"),
+                  r"^zlib;\[incomplete\];Thread.*;squeeze;.*deflate", 0.85)
     assert not stacks.matching("<module>.*;(_start|Py_RunMain);|Thread.*;start_thread")
 
 

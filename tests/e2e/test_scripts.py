@@ -88,7 +88,8 @@ def test_recursion(build, tmp_path):
 
 @each(DEBIAN)
 def test_off_cpu(build, tmp_path):
-    waits = harness.record("env", "NAP=0.3", *command(build, tmp_path, "chain"), flags=["--off-cpu"])
+    waits = harness.record("env", "NAP=0.3", *command(build, tmp_path, "chain"),
+                           flags=["--off-cpu"])
     assert waits.matching(rf"^_start;.*{NAPS[build.language]}.*schedule_\[k\]").total() >= 0.29e9
 
 
@@ -141,7 +142,8 @@ def test_other_builds_fall_back_and_say_so(tmp_path, cgroup, start_daemon):
         "PHP other than": copy_with(php, tmp_path, replace(rb"API\d{8},", b"API20990101,")),
         "thread-safe": copy_with(php, tmp_path / "other", replace(b",NTS\0", b",TS\0\0")),
         "Perl other than": copy_with(perl, tmp_path, set_variable(perl, "PL_version", 98)),
-        "Ruby other than": copy_with(library, tmp_path, set_variable(library, "ruby_api_version", 9)),
+        "Ruby other than": copy_with(library, tmp_path,
+                                     set_variable(library, "ruby_api_version", 9)),
     }
     daemon = start_daemon("-F", "499")
     cgroup.start(builds["PHP other than"], "-n", "-r", "while (1);")
