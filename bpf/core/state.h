@@ -79,6 +79,7 @@ struct scratch {
     __u32 turns; /* since the walk began */
     __u32 has_generated_code;
     __u32 stub_bytes;
+    __u32 has_lost_sp;    /* so that on arm64 the next native step takes it from FP */
     __u32 hides_frame;    /* the next native one */
     __u32 runtimes_met;   /* a bit for each of the sightings that holds */
     __u32 runtimes_begun; /* a bit for each that has set up its working memory for this walk */

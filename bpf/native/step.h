@@ -58,5 +58,13 @@ INLINE enum unwind_result step_native_code(struct scratch *s, __u32 table, __u64
     struct recent_rule *recent = recent_rule(s, frame);
     if (recent->frame != frame)
         load_rule(s, table, frame);
+#ifdef TARGET_aarch64
+    /* Every function that calls points FP at where it has saved that register. */
+    __u64 fp;
+    if (s->has_lost_sp && recent->rule.cfa_reg == ARCH_REG_SP &&
+        unwind_fetch(s, &s->cursor.fp, &fp))
+        s->cursor.sp = fp - recent->rule.fp_offset - recent->rule.cfa_offset;
+    s->has_lost_sp = false;
+#endif
     return unwind_step(s, &s->cursor, &recent->rule);
 }

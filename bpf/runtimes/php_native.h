@@ -25,10 +25,7 @@ GLOBAL(php_leave_jit)
     const struct php_layout *at = PHP_IS_ON ? (void *)layout_of(s, RUNTIME_PHP) : 0;
     if (!at || !at->jit_place || s->code.bias == s->code.start)
         return false;
-#ifdef TARGET_aarch64
-    if (!unwind_fetch(s, &s->cursor.fp, &s->cursor.sp))
-        return false;
-#endif
+    s->has_lost_sp = true;
     s->cursor.sp += s->stub_bytes;
     s->cursor.pc = s->sightings[RUNTIME_PHP].bias + at->jit_place;
     s->cursor.interrupted = false;

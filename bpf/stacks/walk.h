@@ -59,7 +59,8 @@ LONG_LOOP_OWNER int walk_user_stack(struct scratch *s)
         return 0;
     arch_dwarf_registers(&s->saved, s->cursor.regs);
     unwind_begin(&s->cursor);
-    s->turns = s->has_generated_code = s->runtimes_begun = s->has_recalled = s->hides_frame = 0;
+    s->turns = s->has_generated_code = s->runtimes_begun = s->has_recalled = s->hides_frame =
+        s->has_lost_sp = 0;
     s->code.end = 0;
     s->block.address = 1;
     s->hash = hash_seed;

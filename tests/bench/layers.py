@@ -1,4 +1,4 @@
-"""Services whose requests pass through 60 distinct methods, and spend their time in the last.
+"""Services whose requests pass through 60 distinct functions, and spend their time in the last.
 
 Each returns a command. The JIT compilers have their defaults, and inline what they like."""
 from harness import run
@@ -67,4 +67,32 @@ def javascript(folder):
     return "node", folder / "service.js"
 
 
-ALL = {service.__name__: service for service in (java, java_interpreted, javascript)}
+def script(path, layer, last, main):
+    """`layer` is a function's source, with its name and the next one's for THIS and NEXT."""
+    path.write_text("\n".join([
+        *(layer.replace("THIS", f"layer{n:02}").replace("NEXT", f"layer{n + 1:02}")
+          for n in range(1, DEPTH)), last.replace("THIS", LAST), main.replace("NEXT", FIRST)]))
+    return path
+
+
+def php(folder):
+    return "php", script(
+        folder / "service.php", "<?php function THIS($x) { return NEXT($x + 1) + 1; } ?>",
+        "<?php function THIS($x) { for ($i = 0; $i < 20000; $i++) $x ^= $i; return $x; }",
+        "while (true) NEXT(1);")
+
+
+def ruby(folder):
+    return "ruby", script(
+        folder / "service.rb", "def THIS(x) = NEXT(x + 1) + 1",
+        "def THIS(x) = (i = 0; x += (i += 1) while i < 20000; x)", "NEXT(1) while true")
+
+
+def perl(folder):
+    return "perl", script(
+        folder / "service.pl", "sub THIS { NEXT($_[0] + 1) + 1 }",
+        "sub THIS { my $x = shift; $x ^= $_ for 1 .. 20000; $x }", "NEXT(1) while 1;")
+
+
+ALL = {service.__name__: service
+       for service in (java, java_interpreted, javascript, php, ruby, perl)}

@@ -1,4 +1,4 @@
-"""A deep Java or JavaScript stack, beside the OpenTelemetry profiler; and many JVMs at once."""
+"""A deep stack of each runtime, beside the OpenTelemetry profiler; and many JVMs at once."""
 import shlex
 import subprocess
 import sys
