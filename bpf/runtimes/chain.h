@@ -41,13 +41,15 @@ struct chain {
         struct {
             __u64 end;
             __u64 class, names; /* in which a variable is looked for */
+            __u32 handler_line; /* for the frame whose `rescue` or `ensure` runs */
             __u32 wanted;
             __u32 path_name; /* the symbol __classpath__ */
         };
         struct {
             __u64 outer_stack, contexts, statement, body;
             __u64 statement_function; /* what a statement runs */
-            __u32 has_inner_file;
+            __u32 stack_depth;        /* where the frames of this stack begin */
+            __u32 has_inner_file, is_between_calls;
             __u32 outermost_kind; /* of the contexts in this stack so far */
         };
     };
@@ -77,6 +79,13 @@ INLINE bool has_room_in_chain(struct scratch *s, __u32 first_frame)
 {
     return (s->user.depth - first_frame < max_depth && s->user.depth < MAX_USER_FRAMES) ||
            cut_chain(s);
+}
+
+INLINE void set_entry_of_last_frame(struct scratch *s, bool is_entry)
+{
+    __u64 *frame = &s->user_frames[(s->user.depth - 1) % MAX_USER_FRAMES];
+    *frame = (*frame & ~FRAME_IS_ENTRY) | (is_entry ? FRAME_IS_ENTRY : 0);
+    s->hash = hash_add(s->hash, *frame);
 }
 
 /* Returns whether the process has that runtime. */

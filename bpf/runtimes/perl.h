@@ -14,11 +14,12 @@
 #define PERL_EVAL 11
 #define PERL_DEFERRED_BLOCK 13
 #define PERL_NO_CONTEXT 16
-#define PERL_CALL_IS_FAKE 0x80 /* for code in a regular expression */
+#define PERL_CALL_IS_IN_REGEXP 0x40
+#define PERL_CALL_IS_FAKE 0x80 /* for such code that is part of another sub */
 #define PERL_EVAL_IS_BLOCK 0xc0
 
 /* Sets c->next to its innermost context. */
-INLINE bool perl_enter_stack(struct chain *c, __u64 stack)
+INLINE bool perl_enter_stack(struct scratch *s, struct chain *c, __u64 stack)
 {
     const struct perl_layout *at = &c->perl;
     if (!read_user(&c->object, at->stack_top + 8, stack))
@@ -27,14 +28,61 @@ INLINE bool perl_enter_stack(struct chain *c, __u64 stack)
     c->contexts = LOADED(__u64, at->stack_contexts);
     c->next = c->contexts + (__s64)LOADED(__s32, at->stack_top) * at->context_bytes;
     c->outermost_kind = PERL_NO_CONTEXT;
+    c->stack_depth = s->user.depth;
     return true;
 }
 
 /* For code that is in no sub. */
-INLINE bool perl_take_file(struct scratch *s, __u64 statement)
+INLINE bool perl_take_file(struct scratch *s, struct chain *c, __u64 statement)
 {
-    return add_chain_frame(s,
-                           perl_read_statement(s, statement) ? 0 : CHAIN_UNREADABLE(RUNTIME_PERL));
+    bool is_read = perl_read_statement(s, statement);
+    c->line = c->is_between_calls ? 0 : c->line;
+    c->is_between_calls = false;
+    return add_chain_frame(s, is_read ? 0 : CHAIN_UNREADABLE(RUNTIME_PERL));
+}
+
+/* Goes on with the outer stack, or ends with the program. Returns whether there is more. */
+INLINE bool perl_leave_stack(struct scratch *s, struct chain *c)
+{
+    if (c->outer_stack)
+        return perl_enter_stack(s, c, c->outer_stack) || break_chain(s);
+    /* The program is a block. While it is compiled it has no context and no loop. A thread, an END
+     * block and a server's handler begin with a call. */
+    c->is_entry = c->outermost_kind == PERL_BLOCK;
+    if (c->is_entry || (c->outermost_kind == PERL_NO_CONTEXT && s->user.depth > c->first_frame))
+        perl_take_file(s, c, c->statement);
+    return false;
+}
+
+/* For the context of a sub that is loaded, which runs that statement. */
+INLINE bool perl_take_call(struct scratch *s, struct chain *c, __u64 statement)
+{
+    const struct perl_layout *at = &c->perl;
+    __u64 sub = LOADED(__u64, at->context_sub);
+    bool is_innermost = s->user.depth == c->first_frame;
+    /* It is being filled or emptied, so neither statement is sure to be the caller's. */
+    if (!sub && is_innermost)
+        return c->is_between_calls = true;
+
+    /* Before its first statement and after its last, a sub is still at its caller's. */
+    bool is_outside =
+        is_innermost && statement == c->statement && !LOADED(__u32, at->context_recursion);
+    /* Up to 5.34, one place stands for the statement of every compiler, and is now in the innermost
+     * file. A BEGIN block is in the file whose compiler has called it. */
+    if (c->has_inner_file && c->is_entry && !read_user_word(c->statement + at->op_function))
+        c->statement = statement;
+    c->statement_function = c->statement_function ?: read_user_word(statement + at->op_function);
+    if (is_outside || c->is_between_calls) {
+        statement = read_user_word(read_user_word(sub) + at->sub_start);
+        statement = perl_is_statement(c, statement) ? statement : 0;
+    }
+    perl_read_statement(s, statement);
+    c->line = c->is_between_calls ? 0 : c->line;
+    c->is_between_calls = false;
+    bool is_named = perl_add_sub(s, sub);
+    if (is_named)
+        perl_add_package(s, c->found);
+    return add_chain_frame(s, is_named ? 0 : CHAIN_UNREADABLE(RUNTIME_PERL));
 }
 
 /* Takes the context at c->next, and returns whether there are more. */
@@ -44,55 +92,36 @@ GLOBAL(perl_take_frame)
     if (!c)
         return false;
     const struct perl_layout *at = &c->perl;
-    __u64 statement = c->statement;
     c->detail = 0;
-    c->is_entry = true;
-    if (c->next < c->contexts) {
-        if (c->outer_stack)
-            return perl_enter_stack(c, c->outer_stack) || break_chain(s);
-        /* The program is a block. While it is compiled it has no context and no loop. A thread, an
-         * END block and a server's handler begin with a call. */
-        c->is_entry = c->outermost_kind == PERL_BLOCK;
-        if (c->is_entry || (c->outermost_kind == PERL_NO_CONTEXT && s->user.depth > c->first_frame))
-            perl_take_file(s, statement);
-        return false;
-    }
-
+    if (c->next < c->contexts)
+        return perl_leave_stack(s, c);
     if (!load_object(s, c->next, at->context_recursion))
         return break_chain(s);
     c->next -= at->context_bytes;
-    __u8 type = LOADED(__u8, 0), kind = PERL_CONTEXT_KIND(type);
-    c->outermost_kind = kind;
-    if (kind == PERL_SORT_BLOCK || kind == PERL_DEFERRED_BLOCK ||
-        (kind == PERL_CALL && type & PERL_CALL_IS_FAKE))
+    __u8 type = LOADED(__u8, 0), kind = c->outermost_kind = PERL_CONTEXT_KIND(type);
+
+    /* These have a loop, and end in nothing. So a call that comes last has nowhere to return to,
+     * though it has no loop of its own. */
+    bool is_block = kind == PERL_SORT_BLOCK || kind == PERL_DEFERRED_BLOCK ||
+                    (kind == PERL_CALL && type & PERL_CALL_IS_FAKE);
+    if ((is_block || (kind == PERL_CALL && type & PERL_CALL_IS_IN_REGEXP)) &&
+        s->user.depth > c->stack_depth)
+        set_entry_of_last_frame(s, false);
+    c->is_entry = is_block || !LOADED(__u64, at->context_return);
+    if (is_block)
         return add_chain_frame(s, CHAIN_NAMELESS(RUNTIME_PERL));
     if (kind != PERL_CALL && kind != PERL_WRITE && (kind != PERL_EVAL || type & PERL_EVAL_IS_BLOCK))
         return true;
 
-    c->is_entry = !LOADED(__u64, at->context_return);
+    __u64 statement = c->statement;
     c->statement = LOADED(__u64, at->context_statement);
-    /* Before its first statement and after its last, code is still at its caller's. */
-    bool is_outside = statement == c->statement;
-    if (kind == PERL_EVAL) {
-        c->has_inner_file = true;
-        return is_outside ? !c->is_entry || add_chain_frame(s, CHAIN_NAMELESS(RUNTIME_PERL))
-                          : perl_take_file(s, statement);
-    }
-    /* Up to 5.34, one place stands for the statement of every compiler, and is now in the innermost
-     * file. A BEGIN block is in the file whose compiler has called it. */
-    if (c->has_inner_file && c->is_entry && !read_user_word(c->statement + at->op_function))
-        c->statement = statement;
-    c->statement_function = c->statement_function ?: read_user_word(statement + at->op_function);
-    __u64 sub = LOADED(__u64, at->context_sub);
-    if (is_outside && !LOADED(__u32, at->context_recursion)) {
-        statement = read_user_word(read_user_word(sub) + at->sub_start);
-        statement = perl_is_statement(c, statement) ? statement : 0;
-    }
-    perl_read_statement(s, statement);
-    if (!perl_add_sub(s, sub))
-        return add_chain_frame(s, CHAIN_UNREADABLE(RUNTIME_PERL));
-    perl_add_package(s, c->found);
-    return add_chain_frame(s, 0);
+    if (kind != PERL_EVAL)
+        return perl_take_call(s, c, statement);
+    c->has_inner_file = true;
+    /* It has not begun. */
+    if (statement == c->statement && s->user.depth == c->first_frame)
+        return !c->is_entry || add_chain_frame(s, CHAIN_NAMELESS(RUNTIME_PERL));
+    return perl_take_file(s, c, statement);
 }
 
 /* An interpreter and its stack point to the same values. */
@@ -123,7 +152,7 @@ GLOBAL(perl_start)
         return false;
     }
     c->statement = read_user_word(c->state + c->perl.state_statement);
-    c->statement_function = c->has_inner_file = 0;
+    c->statement_function = c->has_inner_file = c->is_between_calls = 0;
     __u64 stack = read_user_word(c->state + c->perl.state_stack);
-    return stack && perl_enter_stack(c, stack);
+    return stack && perl_enter_stack(s, c, stack);
 }

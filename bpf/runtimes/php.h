@@ -37,16 +37,19 @@ INLINE bool php_has_instruction(const struct chain *c, __u64 address)
            distance % at->instruction_bytes == 0;
 }
 
-/* Of the user's function that is loaded. A frame that has not called yet has an old instruction. */
+/* Of the user's function that is loaded. A frame that has not called yet has an old instruction,
+ * and one that an exception leaves has none of its own. */
 GLOBAL(php_find_line, __u64, instruction)
 {
     struct chain *c = PHP_IS_ON ? chain(s) : 0;
     if (!c)
         return 0;
     __u64 running = s->cursor.regs[PHP_INSTRUCTION_REGISTER];
-    if (s->user.depth == c->first_frame && php_has_instruction(c, running))
+    bool is_innermost = s->user.depth == c->first_frame;
+    if (is_innermost && php_has_instruction(c, running))
         instruction = running;
-    c->line = c->detail = LOADED(__u32, c->php.function_line);
+    c->detail = LOADED(__u32, c->php.function_line);
+    c->line = is_innermost ? c->detail : 0;
     if (php_has_instruction(c, instruction))
         read_user(&c->line, sizeof(c->line), instruction + c->php.instruction_line);
     return 0;

@@ -97,11 +97,6 @@ WITH_POINTERS int place_in_code(struct python_scratch *p, __u64 code)
     return MIN(index, FRAME_PLACE_MASK) | (is_entry ? FRAME_IS_ENTRY : 0);
 }
 
-INLINE __u64 *user_frame(struct scratch *s, __u32 index)
-{
-    return &s->user_frames[index % MAX_USER_FRAMES];
-}
-
 /* Takes the frame at p->frame, and moves on to its caller. Returns whether there is more to do. */
 INLINE bool take_python_frame(struct scratch *s, struct python_scratch *p)
 {
@@ -115,8 +110,7 @@ INLINE bool take_python_frame(struct scratch *s, struct python_scratch *p)
     __u8 owner = FIELD(__u8, &p->object, at->frame_owner);
     if (at->minor >= 12 && owner >= FIRST_C_OWNER) {
         if (s->user.depth > p->first_frame)
-            *user_frame(s, s->user.depth - 1) |= FRAME_IS_ENTRY;
-        s->hash = hash_add(s->hash, FRAME_IS_ENTRY);
+            set_entry_of_last_frame(s, true);
         return p->frame != 0;
     }
     if (!has_room_in_chain(s, p->first_frame))
@@ -126,8 +120,7 @@ INLINE bool take_python_frame(struct scratch *s, struct python_scratch *p)
     __u64 frame = (__u32)place_in_code(p, code);
     identify_code(s, p, code);
     frame = p->code_id == PYTHON_UNREADABLE_CODE ? frame & FRAME_IS_ENTRY : frame;
-    *user_frame(s, s->user.depth++) = frame | p->code_id;
-    s->hash = hash_add(s->hash, frame | p->code_id);
+    add_frame(s, frame | p->code_id);
     return p->frame != 0;
 }
 

@@ -7,8 +7,10 @@
 
 /* In the flags of a frame's scope. */
 #define RUBY_FRAME_KIND(flags) ((flags)&0x7fff0001)
+#define RUBY_FILE 0x44440001
 #define RUBY_C_METHOD 0x55550001
 #define RUBY_C_BLOCK 0x66660001
+#define RUBY_HANDLER 0x78880001
 #define RUBY_DUMMY 0x79990001
 #define RUBY_IS_ENTRY 0x20
 #define RUBY_IS_METHOD_SCOPE 0x2
@@ -131,7 +133,9 @@ GLOBAL(ruby_take_frame)
     c->next += at->frame_bytes;
     __u64 flags = read_user_word(LOADED(__u64, at->frame_scope));
     __u64 kind = RUBY_FRAME_KIND(flags);
-    if (kind == RUBY_C_BLOCK || kind == RUBY_DUMMY || (kind == RUBY_C_METHOD && !at->symbols))
+    /* An extension's Init function runs under a file's frame without an instruction. */
+    if (kind == RUBY_C_BLOCK || kind == RUBY_DUMMY || (kind == RUBY_C_METHOD && !at->symbols) ||
+        (kind == RUBY_FILE && !LOADED(__u64, at->frame_instruction)))
         return true;
 
     c->is_entry = flags & RUBY_IS_ENTRY;
@@ -142,6 +146,10 @@ GLOBAL(ruby_take_frame)
                                : ruby_read_code(s, LOADED(__u64, at->frame_code),
                                                 LOADED(__u64, at->frame_instruction))) &&
         ruby_add_string(s, c, c->found, TEXT_FUNCTION);
+    c->line = c->handler_line ?: c->line;
+    c->handler_line = kind == RUBY_HANDLER ? c->line : 0;
+    if (kind == RUBY_HANDLER && !c->is_entry)
+        return true;
     if (is_named && method) {
         ruby_find_class_name(s, method);
         if (c->found)
@@ -181,6 +189,7 @@ GLOBAL(ruby_start)
     /* The outermost is no frame. */
     c->end -= at->frame_bytes;
 
+    c->handler_line = 0;
     c->path_name = learned >> 32;
     if (!c->path_name && !at->class_path)
         ruby_find_path_name(s, c, RUBY_EARLY_SYMBOLS);

@@ -48,6 +48,7 @@ SPLICES = {
     "php": [("regexp", r"Shop\\search;.*php_pcre_match_impl;(php_)?pcre2_jit_match", 0.9),
             ("often", r"sort_often;usort;Shop\\compare", 0.02)],
     "ruby": [("zlib", r"Shop\.squeeze;Zlib\.deflate;.*;deflate", 0.8),
+             ("callback", r"Shop\.spin;Shop\.step", 0.5),
              ("often", r"Array#sort;.*block in Shop\.sort_often", 0.1)],
     "perl": [("callback", f"::total;{FIRST};Shop::Cart::__ANON", 0.99),
              ("overload", f"::text;{FIRST};Shop::Cart::größe", 0.99),

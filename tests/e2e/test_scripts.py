@@ -70,6 +70,27 @@ def test_a_perl_module_that_is_being_compiled(build, tmp_path):
                           == [2])
 
 
+@pytest.mark.parametrize("language, name, chain", [
+    ("perl", "last_in_sort", "main::last_in_sort;main::compare;main::work"),
+    ("perl", "last_in_regexp", "main::last_in_regexp;(main::__ANON__[^;]*;)?main::compare;main::work"),
+    ("perl", "small_calls", r"main::small_calls(?!.*\[perl\])"),
+    ("ruby", "loading", "Object#loading;.*;block in Object#loading;Object#work"),
+    ("ruby", "rescuing", "<main>;Object#rescuing;Object#work"),
+])
+def test_calls_that_look_like_others(tmp_path, language, name, chain):
+    samples = record(tmp_path, case(Build(language), tmp_path, name, 0)).of_thread("work")
+    assert_mostly(samples, f"^_start;.*;{chain}")
+
+
+@pytest.mark.parametrize("language, name, count", [("perl", "wrapped", 2), ("ruby", "rescuing", 1)])
+def test_frames_at_the_line_that_bears_their_case(tmp_path, language, name, count):
+    command = case(Build(language), tmp_path, name, 0)
+    source = command[-3].read_text()
+    line = source[:source.index(f"# {name}")].count("\n") + 1
+    record(tmp_path, command).of_thread("work").assert_mostly(
+        lambda frames: [each.line for each in frames if "cases" in each.file].count(line) == count)
+
+
 def test_php_between_two_fibers(tmp_path):
     samples = record(tmp_path, case(Build("php"), tmp_path, "switch_often", 0)).of_thread("work")
     assert_mostly(samples.where(is_whole), r"^_start;.*;cases\.php;switch_often(;|$)", 1)

@@ -98,6 +98,9 @@ static void test_group_that_has_no_loop_yet(void)
 {
     check_with(CHAIN_LINKS_EARLY, "iniLnAbC", "inibCn");
     check_with(CHAIN_LINKS_EARLY, "inA", "in");
+    check_with(CHAIN_LINKS_EARLY, "inab", "in");
+    check_with(CHAIN_LINKS_EARLY, "iniLnaBC", "iaBC!");
+    check_with(CHAIN_LINKS_EARLY | CHAIN_LINKS_MANY, "iniLnaBC", "iniCn");
 }
 
 static void test_idle_loop_below_an_extension(void)

@@ -43,7 +43,7 @@ static uint32_t seek(const Splice *splice, uint32_t from, bool script)
 }
 
 /* The first frame with a role in that range, or `depth`. */
-static uint32_t find_native(const Splice *splice, FrameRole least, FrameRole most)
+static uint32_t find_role(const Splice *splice, FrameRole least, FrameRole most)
 {
     uint32_t at = 0;
     while (at < splice->depth && (splice->roles[at] < least || splice->roles[at] > most))
@@ -166,6 +166,10 @@ uint32_t splice_frames(FrameRole *roles, uint32_t depth, ChainHabits habits, boo
             order[i] = i;
         return depth;
     }
+    uint32_t first_entry = find_role(&splice, ROLE_SCRIPT_ENTRY, ROLE_SCRIPT_ENTRY);
+    bool may_be_early =
+        habits & CHAIN_LINKS_EARLY &&
+        (habits & CHAIN_LINKS_MANY || first_entry == splice.next_script || first_entry == depth);
     absorb_generated_code(&splice);
     if (*is_complete)
         close_last_group(&splice);
@@ -177,14 +181,14 @@ uint32_t splice_frames(FrameRole *roles, uint32_t depth, ChainHabits habits, boo
     }
 
     /* A step out of generated code is a guess. */
-    uint32_t guess = find_native(&splice, ROLE_GENERATED, ROLE_GENERATED), end = depth;
+    uint32_t guess = find_role(&splice, ROLE_GENERATED, ROLE_GENERATED), end = depth;
     if (spare < 0 && guess < depth) {
         end = guess + 1;
         *is_complete = false;
-    } else if (spare == -1 && *is_complete && habits & CHAIN_LINKS_EARLY) {
+    } else if (spare == -1 && *is_complete && may_be_early) {
         take_group(&splice, false);
     } else if (spare < 0 && *is_complete) {
-        end = MIN(find_native(&splice, ROLE_INTERPRETER, ROLE_EVAL_LOOP) + 1, depth);
+        end = MIN(find_role(&splice, ROLE_INTERPRETER, ROLE_EVAL_LOOP) + 1, depth);
         *is_complete = false;
     }
     /* The innermost loop may not have linked its first frame yet, or have unlinked it already. */

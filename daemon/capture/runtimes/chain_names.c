@@ -27,7 +27,8 @@ void chain_names_add(const ChainLanguage *language, Dictionary *codes, const uin
         if (is_named) {
             frame.function = function;
             frame.file = code->texts[TEXT_FILE];
-            frame.line = CHAIN_LINE(code->number, frames[i]);
+            /* Ruby lets a template begin before its first line. */
+            frame.line = MAX((int32_t)CHAIN_LINE(code->number, frames[i]), 0);
         }
         sink->add(sink, i, frame);
     }

@@ -43,9 +43,10 @@ typedef struct {
 
 /* How a chain runtime's groups of frames and the calls of its loop can differ in number. */
 typedef enum {
-    CHAIN_LINKS_EARLY = 1 << 0,   /* a group is in the list before its loop is called */
-    CHAIN_LOOP_RESTARTS = 1 << 1, /* the loop may go on in another, through a function or two */
-    CHAIN_SHARES_STACK = 1 << 2,  /* a fiber has a list of its own, on its parent's native stack */
+    CHAIN_LINKS_EARLY = 1 << 0, /* a group's first frame is in the list before its loop is called */
+    CHAIN_LINKS_MANY = 1 << 1,  /* and so can all of a group that is resumed */
+    CHAIN_LOOP_RESTARTS = 1 << 2, /* the loop may go on in another, through a function or two */
+    CHAIN_SHARES_STACK = 1 << 3,  /* a fiber has a list of its own, on its parent's native stack */
 } ChainHabits;
 
 typedef struct {

@@ -28,6 +28,29 @@ sub churn {
     }
 }
 
+sub compare { work('work', 0.05); 0 }
+sub last_in_sort { my @sorted = sort { compare() } 1, 2 }
+sub last_in_regexp { 'a' =~ /a(?{ compare() })/; 'a' =~ qr/a(?{ compare() })/ }
+
+sub wrap {
+    my $next = shift;
+    return sub {
+        my $unused;
+        $next->(); # wrapped
+    };
+}
+
+sub wrapped { wrap(wrap(sub { work('work') }))->() }
+
+sub one { 1 }
+sub two { one(); 2 }
+
+sub small_calls {
+    phase('work');
+    two() for 1 .. 1e6;
+    phase('rest');
+}
+
 # Each module uses the next.
 sub load {
     my %sources = ('Outer.pm' => "\nuse Inner; 1", 'Inner.pm' => "main::work('work'); 1");

@@ -25,6 +25,17 @@ def churn(count)
   end
 end
 
+def loading(_)
+  Object.define_singleton_method(:inherited) { |_| $once ||= work('work') }
+  require 'strscan'
+end
+
+def rescuing(_)
+  raise 'it'
+rescue RuntimeError
+  work('work') # rescuing
+end
+
 # Damages its caller's code, and so can never return.
 def spoil(part)
   require 'fiddle'

@@ -32,7 +32,7 @@ static bool is_likely_in(const char *path)
 const Runtime PHP_RUNTIME = {
     .title = "PHP",
     .is_chain = true,
-    .habits = CHAIN_LINKS_EARLY,
+    .habits = CHAIN_LINKS_EARLY | CHAIN_LINKS_MANY,
     .code_table = "php_code",
     .code_memory_path = "capture;PHP code",
     .group_mask = FRAME_CODE_MASK,
