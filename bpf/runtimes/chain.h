@@ -40,6 +40,8 @@ struct chain {
         };
         struct {
             __u64 end;
+            __u64 owner, owner_name; /* of the last method */
+            __u32 is_singleton;
             __u64 class, names; /* in which a variable is looked for */
             __u32 handler_line; /* for the frame whose `rescue` or `ensure` runs */
             __u32 wanted;

@@ -150,11 +150,8 @@ GLOBAL(ruby_take_frame)
     c->handler_line = kind == RUBY_HANDLER ? c->line : 0;
     if (kind == RUBY_HANDLER && !c->is_entry)
         return true;
-    if (is_named && method) {
-        ruby_find_class_name(s, method);
-        if (c->found)
-            ruby_add_string(s, c, c->found, TEXT_CLASS);
-    }
+    if (is_named && method)
+        ruby_add_class(s, c, method);
     return add_chain_frame(s, is_named ? 0 : CHAIN_UNREADABLE(RUNTIME_RUBY));
 }
 
@@ -189,7 +186,7 @@ GLOBAL(ruby_start)
     /* The outermost is no frame. */
     c->end -= at->frame_bytes;
 
-    c->handler_line = 0;
+    c->owner = c->owner_name = c->is_singleton = c->handler_line = 0;
     c->path_name = learned >> 32;
     if (!c->path_name && !at->class_path)
         ruby_find_path_name(s, c, RUBY_EARLY_SYMBOLS);

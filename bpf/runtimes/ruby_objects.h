@@ -132,26 +132,39 @@ INLINE __u64 ruby_variable(struct scratch *s, struct chain *c, __u64 class, __u3
     return c->found;
 }
 
-/* The name of a method's class, or 0. Sets c->detail for a method of the class itself. */
-GLOBAL(ruby_find_class_name, __u64, method)
+/* Sets c->owner_name to the name of c->owner, or to 0; and whether its methods are a class's own.
+ */
+GLOBAL(ruby_name_owner)
 {
     struct chain *c = RUBY_IS_ON ? chain(s) : 0;
     if (!c)
         return 0;
     const struct ruby_layout *at = &c->ruby;
-    __u64 class = read_user_word(method + at->method_class);
-    c->detail =
-        (read_user_word(class) & (at->is_singleton | 0x1f)) == (at->is_singleton | RUBY_CLASS);
-    if (c->detail) {
+    __u64 class = c->owner, singleton = at->is_singleton | RUBY_CLASS;
+    c->owner_name = 0;
+    c->is_singleton = (read_user_word(class) & (at->is_singleton | RUBY_TYPE(~0))) == singleton;
+    if (c->is_singleton) {
         class = at->class_attached ? read_user_word(class + at->class_attached)
                                    : ruby_variable(s, c, class, ruby_serial(c, at->attached_name));
         __u64 type = RUBY_TYPE(read_user_word(class));
         if (type != RUBY_CLASS && type != RUBY_MODULE)
-            return c->found = 0;
+            return 0;
     }
-    c->found = at->class_path ? read_user_word(class + at->class_path)
-                              : ruby_variable(s, c, class, c->path_name);
+    c->owner_name = at->class_path ? read_user_word(class + at->class_path)
+                                   : ruby_variable(s, c, class, c->path_name);
     return 0;
+}
+
+/* Many frames are of the class of the one before. */
+INLINE void ruby_add_class(struct scratch *s, struct chain *c, __u64 method)
+{
+    __u64 last = c->owner;
+    c->owner = read_user_word(method + c->ruby.method_class);
+    if (c->owner != last)
+        ruby_name_owner(s);
+    c->detail = c->is_singleton;
+    if (c->owner_name)
+        ruby_add_string(s, c, c->owner_name, TEXT_CLASS);
 }
 
 /* Returns whether the search ends. */

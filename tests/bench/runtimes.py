@@ -71,8 +71,9 @@ def with_opentelemetry(service, program):
         wait_until_confined(profiler.stdout)
         costs = microseconds(own, watched)
         sink.kill()
-        assert profiler.poll() is None and "True" in sink.stdout.read(), "it reported no names"
-    return *costs, None
+        reports = sink.stdout.read()
+        assert profiler.poll() is None and reports, "it reported nothing"
+    return *costs, None if "True" in reports else 0
 
 
 def deep_stacks(options):

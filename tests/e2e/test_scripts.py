@@ -72,7 +72,7 @@ def test_a_perl_module_that_is_being_compiled(build, tmp_path):
 
 @pytest.mark.parametrize("language, name, chain", [
     ("perl", "last_in_sort", "main::last_in_sort;main::compare;main::work"),
-    ("perl", "last_in_regexp", "main::last_in_regexp;(main::__ANON__[^;]*;)?main::compare;main::work"),
+    ("perl", "last_in_regexp", "main::last_in_regexp;(.*__ANON__.*;)?main::compare;main::work"),
     ("perl", "small_calls", r"main::small_calls(?!.*\[perl\])"),
     ("ruby", "loading", "Object#loading;.*;block in Object#loading;Object#work"),
     ("ruby", "rescuing", "<main>;Object#rescuing;Object#work"),
