@@ -15,6 +15,7 @@
 /* A process can have each frame take its walker's loops to their limits, with interrupts off. */
 #define MAX_WALK_TURNS 16384
 #define STEP_RUNTIMES (1 << RUNTIME_HOTSPOT | 1 << RUNTIME_V8)
+#define PLAIN_CHAINS (1 << RUNTIME_PHP | 1 << RUNTIME_RUBY | 1 << RUNTIME_PERL) /* of chain.h */
 #define CHAIN_JITS (1 << RUNTIME_PHP | 1 << RUNTIME_RUBY | 1 << RUNTIME_PYTHON)
 
 /* Python is walked after the others, so they share their working memory. */
@@ -145,7 +146,8 @@ INLINE void add_chain_frames(struct scratch *s)
     union runtime_scratch *own = s->runtimes_met ? runtime_scratch(s) : 0;
     if (!own)
         return;
-    walk_chain(s, &own->chain);
+    if (s->runtimes_met & PLAIN_CHAINS)
+        walk_chain(s, &own->chain);
     python_walk(s, &own->python, layout_of(s, RUNTIME_PYTHON));
 }
 
