@@ -1,4 +1,4 @@
-# The guests that run the files of `make dist`. `make test-vm` has the .deb in Debian 11 and 13, and
+# The guests that run the files of `make dist`. `make test-vm` has the .deb in Debian 11, and
 # `make test-dist` has the rest too.
 
 DIST_GUESTS := guest-debian11 guest-debian13 guest-debian12 guest-formats
@@ -7,10 +7,10 @@ DIST_DISKS  := $(BUILD)/vm/bullseye.ext4 $(BUILD)/vm/trixie.ext4
 .PHONY: test-dist $(DIST_GUESTS)
 test-dist: deb
 	@scripts/setup.sh build cross package dist vm
-	@$(SUBMAKE) vm-programs dist-arm64 $(VM)/bullseye-arm64.ext4
+	@$(SUBMAKE) vm-programs $(DIST_DISKS) dist-arm64 $(VM)/bullseye-arm64.ext4
 	@$(MAKE) --no-print-directory --keep-going --output-sync -j$(VM_JOBS) $(DIST_GUESTS)
 
-vm-programs: dist-amd64 $(DIST_DISKS)
+vm-programs: dist-amd64 $(VM)/bullseye.ext4
 
 # The files are inspected beside the first guest.
 guest-debian11: ALSO := tests/vm/test_release.py

@@ -100,11 +100,11 @@ INLINE bool ends_entry_frame(struct scratch *s, struct chain *c, __u32 index)
     c->state = slot < s->cursor.sp ? c->next : 0;
     if (c->state || !unwind_read(s, slot, &word))
         return true;
-    if (!find_region(s, word))
+    /* A saved register may point to a function or a label, which follow no call. */
+    if (!find_region(s, word) || !call_before(s, word))
         return false;
     c->state = s->region.file ? 0 : slot;
-    /* A saved register may point to a function or a label, which follow no call. */
-    return c->state || call_before(s, word);
+    return true;
 }
 
 /* Takes it for the loop's frame pointer if it leads to a frame above the generated code's. */
@@ -177,8 +177,7 @@ GLOBAL(leave_jit_code, __u32, runtime)
 }
 
 /* Sets s->stub_bytes to what the cursor's next instruction drops from the stack. If a return
- * follows, takes that and returns true. `python -X perf` has such a stub before each call of its
- * loop. */
+ * follows, takes that and returns true. */
 GLOBAL(finish_stub)
 {
     __u64 code = JIT_STEPS_ARE_ON ? read_user_word(s->cursor.pc) : 0, pc;

@@ -68,9 +68,11 @@ INLINE struct runtime_facts *facts_of(struct scratch *s, enum runtime runtime)
  * whether the cursor has left such code. */
 INLINE bool leave_known_jit(struct scratch *s)
 {
+    if (s->runtimes_met >> RUNTIME_PHP & 1 &&
+        (finish_stub(s) || php_leave_jit(s) || leave_jit_code(s, RUNTIME_PHP)))
+        return true;
     if (s->runtimes_met & CHAIN_JITS &&
-        (finish_stub(s) || php_leave_jit(s) || leave_jit_code(s, RUNTIME_PHP) ||
-         leave_jit_code(s, RUNTIME_RUBY) || leave_jit_code(s, RUNTIME_PYTHON)))
+        (leave_jit_code(s, RUNTIME_RUBY) || leave_jit_code(s, RUNTIME_PYTHON)))
         return true;
     return pcre_leave_jit(s);
 }
@@ -116,6 +118,9 @@ INLINE bool knows_step_runtime(const struct scratch *s)
 /* Moves the cursor out of generated code that no runtime has claimed. */
 INLINE enum unwind_result step_generated_code(struct scratch *s)
 {
+    /* `python -X perf` has a stub without a frame pointer before each call of its loop. */
+    if (s->runtimes_met >> RUNTIME_PYTHON & 1 && finish_stub(s))
+        return UNWIND_MOVED;
     return perf_map_step(s);
 }
 
