@@ -157,10 +157,13 @@ def ruby_stacks(ours, theirs):
 
 def perl_stacks(ours, theirs):
     """`caller` gives the anonymous subs of a package one name. There is no safe point while Perl
-    compiles, so the loading of modules counts as one function. The oracle's own time is left out.
-    """
+    compiles, so the loading of modules counts as one function. Nor is there one in a block of a
+    single test, whose time the oracle gives to the `any` that calls it; so both count as `any`. The
+    oracle's own time is left out."""
     def merge(names):
-        for name in names:
+        for caller, name in zip([None, *names], names):
+            if caller == "List::SomeUtils::PP::any" and "__ANON__" in name:
+                continue
             if name.endswith((".pm", "::BEGIN")):
                 yield "(loading)"
                 return
