@@ -118,7 +118,8 @@ def test_generated_code_between_frames(version, option):
     stacks = record("sh", "-c", f"{option} {interpreter(version)} -B {CHAIN} & wait $!; "
                     "rm -f /tmp/perf-$!.map", flags=BY_THREAD)
     assert_chains(stacks)
-    assert not stacks.matching(r"^(generator|asyncio);.*(py::|\[anon\])")
+    # A sample in the trampoline itself has no frame of that function yet.
+    assert not stacks.matching(r"^(generator|asyncio);.*(py::[^;]*|\[anon\]);(?![^;]*_\[k\])")
 
 
 def test_a_loop_that_is_not_recognised(tmp_path):
