@@ -10,7 +10,7 @@ test-dist: deb
 	@$(SUBMAKE) vm-programs $(DIST_DISKS) dist-arm64 $(VM)/bullseye-arm64.ext4
 	@$(MAKE) --no-print-directory --keep-going --output-sync -j$(VM_JOBS) $(DIST_GUESTS)
 
-vm-programs: dist-amd64 $(VM)/bullseye.ext4
+vm-programs: dist-amd64 $(BUILD)/vm/bullseye.ext4
 
 # The files are inspected beside the first guest.
 guest-debian11: ALSO := tests/vm/test_release.py
