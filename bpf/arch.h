@@ -14,6 +14,7 @@
 #define ARCH_REG_SP 7
 #define ARCH_REG_PC 16
 #define ARCH_REG_COUNT 17
+#define ARCH_CONTEXT_REGS_AT 40 /* in a ucontext */
 
 /* The place of a DWARF register among those of a signal frame. */
 static inline __u32 arch_signal_slot(__u32 reg)
@@ -38,6 +39,7 @@ static inline __u64 arch_code_address(__u64 word)
 #define ARCH_REG_SP 31
 #define ARCH_REG_PC 32
 #define ARCH_REG_COUNT 33
+#define ARCH_CONTEXT_REGS_AT 184
 
 static inline __u32 arch_signal_slot(__u32 reg)
 {

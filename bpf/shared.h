@@ -86,6 +86,7 @@ struct file_identity {
 #define TABLE_NOT_LOADED 0
 #define TABLE_UNUSABLE 0xffffffff
 #define TABLE_JIT 0xfffffffe /* a file that only backs generated code */
+#define has_rows(table) ((table) != TABLE_NOT_LOADED && (table) < TABLE_JIT)
 
 #define REPORT_NEVER (~0ULL)
 

@@ -41,9 +41,12 @@ enum unwind_flag {
     UNWIND_SAVED_FROM_FP = 1 << 2, /* fp_offset and aux_offset count from FP, not from the CFA */
     UNWIND_NEW_STACK = 1 << 3,     /* the caller's frame may be on another stack */
     UNWIND_LARGE_FRAME = 1 << 4,   /* the three offsets count from cfa_reg, not from the CFA */
-    UNWIND_KEPT_REG = 1 << 5,      /* callees leave cfa_reg alone, so its interrupted value holds */
+    UNWIND_KEPT_REG = 1 << 5,      /* callees leave its registers as they were when interrupted */
     UNWIND_AFTER_CLONE = 1 << 6,   /* a root in the new thread, where the system call gave 0 */
     UNWIND_GO_VDSO_CALL = 1 << 7,  /* the callee may use Go's `g` register; AUX holds the thread */
+    UNWIND_CFA_DEREF_TWICE = 1 << 8, /* with UNWIND_CFA_DEREF: one more `*` */
+    UNWIND_CFA_DISTANCE = 1 << 9,    /* with UNWIND_CFA_DEREF: + cfa_reg */
+    UNWIND_MARKS_ROOTS = 1 << 10,    /* its runtime does, so a walk that fails is at none */
 };
 
 /* Values of fp_offset and aux_offset that are no offsets. */
@@ -55,11 +58,13 @@ enum unwind_flag {
 struct unwind_rule {
     __s32 cfa_offset;
     __s16 cfa_addend;
-    __s16 ra_offset; /* from the CFA */
+    union {
+        __s16 ra_offset; /* from the CFA */
+        __u16 ra_reg;
+    };
     __s16 fp_offset;
     __s16 aux_offset;
+    __u16 flags;
     __u8 kind;
-    __u8 flags;
     __u8 cfa_reg;
-    __u8 ra_reg;
 };

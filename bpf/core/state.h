@@ -34,10 +34,6 @@ struct query query = {0};
 #define SCANNED_RANGES 32
 #define GOROUTINE_WORDS 5
 
-struct range {
-    __u64 start, end;
-};
-
 /* The mapping that holds a runtime's loop. */
 struct sighting {
     __u64 file, bias;
@@ -56,6 +52,16 @@ struct recent_process {
 struct recent_rule {
     __u64 frame;
     struct unwind_rule rule;
+};
+
+/* See native/stack_places.h. */
+struct stack_copy {
+    __u64 from, blocks_left;
+    __u64 places_done;
+    __u64 earlier[2]; /* the words before the one in hand, the nearest first */
+    __u64 signal_context, goroutine, lowest_own;
+    __u64 has_own_stack;
+    __u64 goroutine_words[GOROUTINE_WORDS];
 };
 
 /* Where the way up from a file or a cgroup stands. These are the kernel's addresses. */
@@ -80,6 +86,7 @@ struct scratch {
     __u32 has_generated_code;
     __u32 stub_bytes;
     __u32 has_lost_sp;    /* so that on arm64 the next native step takes it from FP */
+    __u32 has_left_code;  /* the last step has led to none */
     __u32 hides_frame;    /* the next native one */
     __u32 runtimes_met;   /* a bit for each of the sightings that holds */
     __u32 runtimes_begun; /* a bit for each that has set up its working memory for this walk */
@@ -103,8 +110,8 @@ struct scratch {
 
     struct recent_rule rules[RECENT_RULES];
 
-    __u64 copy_from, lookups;
-    __u64 goroutine_words[GOROUTINE_WORDS];
+    struct stack_copy copy;
+    __u64 lookups;
     struct range scanned[SCANNED_RANGES];
     struct kernel_name_message kernel_name;
     struct absent_message absent;

@@ -81,7 +81,7 @@ INLINE bool walk_sleeper(struct scratch *s, struct task_struct *task)
     recall_sleeper(task);
     /* In one piece, since each miss costs a walk. */
     __u32 blocks = measure_stack(s, s->saved.sp);
-    borrow(s->copy_from, blocks * STACK_BLOCK_BYTES);
+    borrow(s->copy.from, blocks * STACK_BLOCK_BYTES);
     walk_with_runtimes(s);
 
     /* A draft goes without a chain's frames, since each of their misses would send the copy again.

@@ -33,7 +33,7 @@ INLINE const __u32 *unwind_pool(struct scratch *s, __u32 index)
     return slab ? bpf_map_lookup_elem(slab, &key) : 0;
 }
 
-#include "bpf/native/unwind.h"
+#include "bpf/native/coroutine.h"
 
 INLINE struct recent_rule *recent_rule(struct scratch *s, __u64 frame)
 {
@@ -67,4 +67,18 @@ INLINE enum unwind_result step_native_code(struct scratch *s, __u32 table, __u64
     s->has_lost_sp = false;
 #endif
     return unwind_step(s, &s->cursor, &recent->rule);
+}
+
+GLOBAL(find_own_stack)
+{
+    struct range *own = &s->cursor.own_stack;
+    find_region(s, own->end - 1);
+    own->start = s->region.is_readable ? s->region.found.start : own->end;
+    return 0;
+}
+
+/* Returns an enum unwind_base. */
+GLOBAL(find_base)
+{
+    return unwind_find_base(s, &s->cursor, s->has_left_code);
 }

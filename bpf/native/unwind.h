@@ -172,6 +172,25 @@ UNWIND_INLINE bool unwind_go_c_call(UnwindContext *context, __u64 saved, __u64 *
     return true;
 }
 
+/* Any base but SP and FP may lead to another stack, however near. */
+UNWIND_INLINE bool unwind_is_stale(const struct unwind_cursor *cursor,
+                                   const struct unwind_rule *rule, __u64 cfa)
+{
+    return cursor->sp - cfa - 1 < UNWIND_MIN_STACK_BYTES &&
+           !(rule->flags & (UNWIND_NEW_STACK | UNWIND_CFA_DEREF)) &&
+           (rule->cfa_reg == ARCH_REG_SP || rule->cfa_reg == ARCH_REG_FP);
+}
+
+/* Wrong rules are mostly those of assembly that pushes without saying so. Such a rule has no frame,
+ * or leads to where the ABI allows no call, and the function is mostly a leaf. */
+UNWIND_INLINE bool unwind_leaves_no_doubt(const struct unwind_cursor *cursor,
+                                          const struct unwind_rule *rule, __u64 cfa)
+{
+    __u64 frame_bytes = cfa - cursor->sp;
+    return !(rule->flags & UNWIND_MARKS_ROOTS) && frame_bytes < UNWIND_MAX_FRAME_BYTES &&
+           (!cursor->interrupted || (frame_bytes > 8 && cfa % 16 == 0));
+}
+
 /* Moves the cursor from a frame to its caller. */
 UNWIND_INLINE enum unwind_result unwind_step(UnwindContext *context, struct unwind_cursor *cursor,
                                              const struct unwind_rule *rule)
@@ -201,12 +220,14 @@ UNWIND_INLINE enum unwind_result unwind_step(UnwindContext *context, struct unwi
     if (rule->kind == UNWIND_PLT && (__s16)(cursor->pc % 16) >= rule->cfa_addend)
         cfa += 8;
     if (rule->flags & UNWIND_CFA_DEREF) {
+        __u64 from = rule->flags & UNWIND_CFA_DISTANCE ? cfa - rule->cfa_offset : 0;
         if (!(rule->kind == UNWIND_GO_C_CALL ? unwind_go_c_call(context, cfa, &cfa)
-                                             : unwind_read(context, cfa, &cfa)))
+                                             : unwind_read(context, cfa, &cfa)) ||
+            (rule->flags & UNWIND_CFA_DEREF_TWICE && !unwind_read(context, cfa, &cfa)))
             return unwind_fail(cursor, ENDING_UNREADABLE_STACK);
-        cfa += rule->cfa_addend;
+        cfa += from + rule->cfa_addend;
     }
-    if (cfa < cursor->sp && !(rule->flags & UNWIND_NEW_STACK))
+    if (unwind_is_stale(cursor, rule, cfa))
         return UNWIND_FAILED;
 
     __u64 base = rule->flags & UNWIND_LARGE_FRAME ? cfa - rule->cfa_offset : cfa;
@@ -219,6 +240,7 @@ UNWIND_INLINE enum unwind_result unwind_step(UnwindContext *context, struct unwi
         return unwind_fail(cursor, ENDING_UNSUPPORTED_RULE);
     unwind_restore(&cursor->fp, base, rule->fp_offset);
     unwind_restore(&cursor->aux, base, rule->aux_offset);
+    cursor->sure_sp = unwind_leaves_no_doubt(cursor, rule, cfa) ? cfa : 0;
     cursor->pc = arch_code_address(pc);
     cursor->sp = cfa;
     cursor->interrupted = false;

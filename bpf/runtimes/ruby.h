@@ -180,9 +180,6 @@ GLOBAL(ruby_start)
     if (!slot)
         return false;
     const struct ruby_layout *at = &c->ruby;
-    /* The function with which a fiber begins has no return address. */
-    if (!s->cursor.pc && s->code.runtime == RUNTIME_RUBY)
-        s->user.ending = ENDING_COMPLETE;
     /* The outermost is no frame. */
     c->end -= at->frame_bytes;
 

@@ -16,7 +16,7 @@ INLINE bool may_have_missed_runtime(const struct scratch *s)
 
 INLINE bool search_block(struct scratch *s, __u32 index)
 {
-    if (load_block(s, s->copy_from - (__u64)index * STACK_BLOCK_BYTES))
+    if (load_block(s, s->copy.from - (__u64)index * STACK_BLOCK_BYTES))
         scan_block(s, BLOCK_WORDS);
     return knows_step_runtime(s);
 }
@@ -29,11 +29,8 @@ GLOBAL(search_for_runtimes)
     struct process_note *note = walked_note(true);
     if (!note || bpf_ktime_get_ns() < note->search_at_ns)
         return false;
-    /* The kernel may have merged a thread's stack with the mapping above. Its thread pointer is
-     * at its top. */
-    __u64 sp = s->cursor.regs[ARCH_REG_SP], top = stack_top(s, sp), own = walked_thread_pointer();
-    top = sp + MIN(top - sp, own - sp);
-    s->copy_from = (top - 1) & -STACK_BLOCK_BYTES;
+    __u64 sp = s->cursor.regs[ARCH_REG_SP], top = stack_top(s, sp);
+    s->copy.from = (top - 1) & -STACK_BLOCK_BYTES;
     begin_scan(s);
     search_blocks(s, MIN(top - sp, MAX_COPY_BYTES) / STACK_BLOCK_BYTES + 1);
     note->search_pause_ns =

@@ -20,6 +20,9 @@ INLINE bool begin_user_stack(struct scratch *s, struct task_struct *task)
     s->task = (__u64)task;
     s->region.mm = (__u64)READ(task, mm);
     s->vdso = (__u64)READ(task, mm, context.vdso);
+    /* A C library puts a thread's own data at the top of its stack. */
+    s->cursor.own_stack.end =
+        is_main_thread(task) ? READ(task, mm, start_stack) : arch_thread_pointer(task);
     s->has_generated_code = s->runtimes_met = 0;
     bpf_probe_read_kernel(&s->saved, sizeof(s->saved), task_registers(task));
     return true;

@@ -31,9 +31,13 @@ INLINE enum unwind_result step_plain_code(struct scratch *s)
 INLINE bool walk_frame(struct scratch *s)
 {
     __u64 address = unwind_address(&s->cursor);
-    if (!mapping_holds(&s->code, address) && !find_code(s, address))
+    s->has_left_code = !mapping_holds(&s->code, address) && !find_code(s, address);
+    if (s->has_left_code)
         return end_walk(s, s->cursor.failure);
 
+    if (s->code.table != TABLE_NOT_LOADED)
+        unwind_note_frame(&s->cursor, has_rows(s->code.table) && !s->hides_frame, s->code.table,
+                          address - s->code.bias);
     int result = step_runtime_code(s);
     if (result == UNWIND_DECLINED)
         result = step_plain_code(s);
@@ -51,6 +55,17 @@ INLINE bool is_rescued(struct scratch *s)
 }
 
 LOOP(walk_frames, MAX_USER_FRAMES, walk_frame(s) && !is_rescued(s))
+
+INLINE void end_at_coroutine(struct scratch *s)
+{
+    if (s->user.ending <= ENDING_TABLE_NOT_LOADED || !unwind_may_be_at_base(&s->cursor))
+        return;
+    find_own_stack(s);
+    int base = find_base(s);
+    s->user.depth -= base == UNWIND_BASE_IS_BEFORE_LAST && s->user.depth;
+    if (base != UNWIND_NO_BASE)
+        s->user.ending = ENDING_COMPLETE;
+}
 
 /* Leaves the frames and the ending in s->user. */
 LONG_LOOP_OWNER int walk_user_stack(struct scratch *s)
@@ -75,5 +90,6 @@ LONG_LOOP_OWNER int walk_user_stack(struct scratch *s)
         s->code.table = TABLE_UNUSABLE;
     }
     walk_frames(s, max_depth);
+    end_at_coroutine(s);
     return 0;
 }

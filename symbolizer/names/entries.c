@@ -3,6 +3,8 @@
 #include <dwarf.h>
 
 #include "symbolizer/bisect.h"
+#include "symbolizer/unwind/code/gaps.h"
+#include "symbolizer/unwind/code/starts.h"
 #include "symbolizer/unwind/spans.h"
 
 /* The sorted table in .eh_frame_hdr: pairs of a function's address and its FDE's. */
@@ -42,25 +44,86 @@ static bool search_index(Index *index, uint64_t address, Fde *fde)
     return cfi_find_fde(&index->frames, offset, fde) && fde->start <= address && address < fde->end;
 }
 
-void entries_find(ElfFile *file, SymbolQuery *queries, size_t count)
+typedef struct {
+    uint64_t start, end;
+} Function;
+
+/* The number of those that end at or before the address. */
+static size_t count_before(const GArray *functions, uint64_t address)
+{
+    return COUNT_WHILE(i, functions->len, g_array_index(functions, Function, i).end <= address);
+}
+
+static bool search_inferred(const GArray *inferred, uint64_t address, Function *function)
+{
+    size_t at = count_before(inferred, address);
+    if (at == inferred->len || g_array_index(inferred, Function, at).start > address)
+        return false;
+    *function = g_array_index(inferred, Function, at);
+    return true;
+}
+
+/* The code around an address, between the span numbered `next` and the one before. */
+static Region find_gap(const Image *image, const Spans *spans, size_t next, uint64_t address)
+{
+    for (size_t i = 0; i < image->segment_count; i++) {
+        Region code =
+            image->segments[i].executable ? image_code(image, &image->segments[i]) : (Region){0};
+        uint64_t start = MAX(code.address, next ? spans->spans[next - 1].end : 0);
+        uint64_t end =
+            MIN(region_end(&code), next < spans->count ? spans->spans[next].start : UINT64_MAX);
+        if (start <= address && address < end)
+            return (Region){start, bytes_slice(code.bytes, start - code.address, end - start)};
+    }
+    return (Region){0};
+}
+
+static void infer_functions(const Image *image, Region gap, GArray *inferred)
+{
+    if (!gap.bytes.left || gap.bytes.left > GAPS_MAX_BYTES || image->address_size != 8 ||
+        !machine_find(image->header.e_machine))
+        return;
+    g_autoptr(GArray) starts = starts_find(image, gap);
+    g_array_append_vals(starts, &(uint64_t){region_end(&gap)}, 1);
+    size_t at = count_before(inferred, gap.address);
+    for (guint i = 0; i + 1 < starts->len; i++)
+        g_array_insert_vals(inferred, at + i, &g_array_index(starts, uint64_t, i), 1);
+}
+
+static Function search_spans(ElfFile *file, Spans *spans, GArray *inferred, uint64_t address)
+{
+    if (!spans->count && file->image.segment_count > 0) {
+        spans_init(spans, &file->image);
+        elf_file_release_pages(file);
+    }
+    size_t at = spans_find(spans, address);
+    if (at < spans->count && spans->spans[at].start <= address)
+        return (Function){spans->spans[at].start, spans->spans[at].end};
+
+    Function function = {address, address + 1};
+    infer_functions(&file->image, find_gap(&file->image, spans, at, address), inferred);
+    elf_file_release_pages(file);
+    search_inferred(inferred, address, &function);
+    return function;
+}
+
+void entries_find(ElfFile *file, GArray *inferred, SymbolQuery *queries, size_t count)
 {
     /* The index spares us reading every entry of a large library, window after window. */
     Index index;
-    bool is_indexed =
-        !elf_file_has_section(file, ".debug_frame") && open_index(&index, &file->image);
+    bool is_indexed = open_index(&index, &file->image);
     g_auto(Spans) spans = {0};
-    if (!is_indexed && file->image.segment_count > 0) {
-        spans_init(&spans, &file->image);
-        elf_file_release_pages(file);
-    }
-
     for (SymbolQuery *query = queries; query < queries + count; query++) {
         if (query->name)
             continue;
         Fde fde;
-        bool found = is_indexed && search_index(&index, query->address, &fde);
-        query->start = found ? fde.start : spans_start_of(&spans, query->address);
-        query->high = MIN(query->high, found ? fde.end : query->address + 1);
+        Function function;
+        if (is_indexed && search_index(&index, query->address, &fde))
+            function = (Function){fde.start, fde.end};
+        else if (!search_inferred(inferred, query->address, &function))
+            function = search_spans(file, &spans, inferred, query->address);
+        query->start = function.start;
+        query->high = MIN(query->high, function.end);
         elf_file_note_read(file, is_indexed ? ELF_FILE_TOUCH : 0);
     }
 }

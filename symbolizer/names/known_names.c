@@ -49,6 +49,7 @@ struct KnownNames {
     GStringChunk *strings; /* together, or each would pin a page among those that libdw frees */
     GHashTable *text_numbers;
     size_t text_bytes;
+    GArray *functions;
 };
 
 /* Guesses at what is added next. Each is checked before it is used, so all files can share them. */
@@ -65,6 +66,7 @@ KnownNames *known_names_new(bool full_names)
         .frames = g_array_set_size(g_array_new(false, true, sizeof(Frame)), 1),
         .texts = g_array_new(false, false, sizeof(Text)),
         .strings = g_string_chunk_new(CHUNK_BYTES),
+        .functions = g_array_new(false, false, sizeof(uint64_t[2])),
         .text_numbers = g_hash_table_new(g_str_hash, g_str_equal),
     };
     return known;
@@ -78,6 +80,7 @@ void known_names_free(KnownNames *known)
     g_array_unref(known->runs);
     g_array_unref(known->frames);
     g_array_unref(known->texts);
+    g_array_unref(known->functions);
     g_string_chunk_free(known->strings);
     g_hash_table_unref(known->text_numbers);
     g_free(known);
@@ -232,9 +235,14 @@ bool known_names_find(const KnownNames *known, uint64_t address, SymbolAnswer *a
     return true;
 }
 
+GArray *known_names_functions(KnownNames *known)
+{
+    return known->functions;
+}
+
 size_t known_names_bytes(const KnownNames *known)
 {
     return known->spans->len * sizeof(Span) + known->runs->len * sizeof(Run) +
            (known->frames->len - 1) * sizeof(Frame) + known->texts->len * sizeof(Text) +
-           known->text_bytes;
+           known->functions->len * sizeof(uint64_t[2]) + known->text_bytes;
 }

@@ -23,5 +23,8 @@ bool known_names_find(const KnownNames *known, uint64_t address, SymbolAnswer *a
 /* Shrinks [*low, *high) to the unknown stretch around `address`; false if that is known. */
 bool known_names_find_gap(const KnownNames *known, uint64_t address, uint64_t *low, uint64_t *high);
 
+/* For entries_find() to keep what it has worked out. */
+GArray *known_names_functions(KnownNames *known);
+
 /* 0 while nothing is known. */
 size_t known_names_bytes(const KnownNames *known);

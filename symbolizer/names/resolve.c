@@ -158,14 +158,14 @@ static void add_unnamed(Job *job)
     SymbolQuery *queries = (SymbolQuery *)job->queries->data;
     if (all_named(queries, job->queries->len))
         return;
-    entries_find(job->subject, queries, job->queries->len);
+    entries_find(job->subject, known_names_functions(job->known), queries, job->queries->len);
 
     uint64_t done = 0;
     for (SymbolQuery *query = queries; query < queries + job->queries->len; query++) {
         if (query->name)
             continue;
-        /* Assembly may give a symbol no size. It then names the entry that starts with it. */
-        if (query->low == query->start + 1 && symbol_at(job, query->start)->size == 0)
+        /* Assembly may give a symbol no size. It then names the rest of its function. */
+        if (query->label >= query->start && symbol_at(job, query->label)->size == 0)
             query->name = job->last.name;
         query->low = MAX(query->low, query->start);
         if (query->name || query->address < done)

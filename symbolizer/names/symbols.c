@@ -69,12 +69,15 @@ const char *symbol_table_name(const SymbolTable *table, const GElf_Sym *symbol)
     return named ? table->strings + symbol->st_name : NULL;
 }
 
-static bool is_code(const GElf_Sym *symbol)
+static bool is_code(const GElf_Sym *symbol, unsigned table)
 {
     int type = GELF_ST_TYPE(symbol->st_info);
-    /* Assembly often leaves the type out. Without a size such a symbol is only a label. */
+    /* Assembly often leaves the type out. A local symbol with no size either is only a label, and a
+     * linker's marks look like global ones, which does harm only where the true names are gone. */
+    bool may_be_function =
+        symbol->st_size || (table == SHT_SYMTAB && GELF_ST_BIND(symbol->st_info) != STB_LOCAL);
     return symbol->st_shndx != SHN_UNDEF && symbol->st_shndx != SHN_ABS &&
-           (type == STT_FUNC || type == STT_GNU_IFUNC || (type == STT_NOTYPE && symbol->st_size));
+           (type == STT_FUNC || type == STT_GNU_IFUNC || (type == STT_NOTYPE && may_be_function));
 }
 
 /* The vDSO's plain names are also libc's, so a call from one to the other would look recursive. */
@@ -122,6 +125,7 @@ static void spread_edges(SymbolQuery *queries, size_t count)
 {
     for (size_t i = 1; i < count; i++) {
         queries[i].low = MAX(queries[i].low, queries[i - 1].low);
+        queries[i].label = MAX(queries[i].label, queries[i - 1].label);
         queries[count - 1 - i].high = MIN(queries[count - 1 - i].high, queries[count - i].high);
     }
 }
@@ -146,6 +150,8 @@ static size_t offer_symbol(const SymbolTable *table, const GElf_Sym *symbol, Sym
         if (offer.name && is_better(&offer, &queries[next]))
             queries[next] = offer;
     }
+    if (!symbol->st_size && first < count)
+        queries[first].label = MAX(queries[first].label, start);
     note_edge(queries, count, first, start);
     note_edge(queries, count, next, end);
     return next - first;
@@ -160,7 +166,7 @@ void symbols_find(ElfFile *file, unsigned type, SymbolQuery *queries, size_t cou
     size_t offers = 0;
     GElf_Sym symbol;
     for (size_t i = 1; offers < MAX_OFFERS && gelf_getsym(table.symbols, i, &symbol); i++) {
-        size_t covered = is_code(&symbol) ? offer_symbol(&table, &symbol, queries, count) : 0;
+        size_t covered = is_code(&symbol, type) ? offer_symbol(&table, &symbol, queries, count) : 0;
         offers += covered;
         elf_file_note_read(file, covered ? ELF_FILE_TOUCH : sizeof symbol);
     }
@@ -176,7 +182,7 @@ bool symbols_list(ElfFile *file, uint64_t step, uint64_t max_bytes, GArray *quer
     if (!symbol_table_open(file, SHT_SYMTAB, &table))
         return false;
     for (size_t i = 1; gelf_getsym(table.symbols, i, &symbol); i++) {
-        uint64_t start = symbol.st_value, size = is_code(&symbol) ? symbol.st_size : 0;
+        uint64_t start = symbol.st_value, size = is_code(&symbol, SHT_SYMTAB) ? symbol.st_size : 0;
         if (size > max_bytes)
             return false;
         max_bytes -= size;

@@ -10,6 +10,7 @@ typedef struct {
     uint64_t low, high;
     const char *name; /* NULL until found; lives as long as its file */
     uint64_t start, size;
+    uint64_t label; /* the nearest symbol without a size, at or before the address */
     uint8_t binding;
     bool settled; /* by an earlier table, which later ones do not overrule */
 } SymbolQuery;

@@ -1,34 +1,9 @@
 #include "symbolizer/runtimes/loop_code.h"
 
-#include "symbolizer/unwind/x86_decode.h"
+#include "symbolizer/unwind/code/instruction.h"
 
 /* Real ones have up to 150 kB. */
 #define MAX_LOOP_BYTES (1u << 20)
-
-static void list_x86_transfers(GArray *list, uint64_t address, Bytes code)
-{
-    while (code.left) {
-        Instruction instruction = x86_decode(code);
-        bytes_take(&code, instruction.length);
-        address += instruction.length;
-        Transfer found = {address + instruction.value, address, instruction.operation == OP_CALL};
-        if (found.is_call || instruction.operation == OP_BRANCH || instruction.operation == OP_JUMP)
-            g_array_append_val(list, found);
-    }
-}
-
-/* Conditional branches do not reach far enough to leave a function's section. */
-static void list_arm64_transfers(GArray *list, uint64_t address, Bytes code)
-{
-    const uint32_t opcode_b = 0x05, opcode_bl = 0x25;
-    for (; code.left >= 4; address += 4) {
-        uint32_t word = bytes_uint(&code, 4);
-        Transfer found = {address + ((int32_t)(word << 6) >> 4), address + 4,
-                          word >> 26 == opcode_bl};
-        if (found.is_call || word >> 26 == opcode_b)
-            g_array_append_val(list, found);
-    }
-}
 
 static Bytes code_of(const Image *image, Span function)
 {
@@ -40,10 +15,16 @@ static Bytes code_of(const Image *image, Span function)
 GArray *transfers_in(const Image *image, Span function)
 {
     GArray *list = g_array_new(false, false, sizeof(Transfer));
-    if (image->header.e_machine == EM_X86_64)
-        list_x86_transfers(list, function.start, code_of(image, function));
-    else
-        list_arm64_transfers(list, function.start, code_of(image, function));
+    const Machine *machine = machine_find(image->header.e_machine);
+    uint64_t address = function.start;
+    for (Bytes code = code_of(image, function); machine && code.left;) {
+        Instruction instruction = instruction_decode(machine, code);
+        bytes_take(&code, instruction.length);
+        address += instruction.length;
+        Transfer found = {address + instruction.value, address, instruction.operation == OP_CALL};
+        if (found.is_call || is_direct_jump(instruction.operation))
+            g_array_append_val(list, found);
+    }
     return list;
 }
 

@@ -9,6 +9,7 @@
 
 /* Three instructions keep their operand in the low bits of the opcode. */
 #define OPERAND_BITS 0x3f
+#define LEA_BYTES 4
 
 typedef struct {
     Table *table;
@@ -102,12 +103,25 @@ static Place read_place(const Run *run, uint8_t opcode, uint64_t reg, Bytes *cod
     }
 }
 
+/* Where gcc has realigned the stack it ends with "pop %rbp; lea -8(%r10), %rsp; ret", and still
+ * tells of registers saved at FP. */
+static void end_realigned_frame(Run *run)
+{
+    CfiRow *row = &run->row;
+    row->fp = row->aux = (Place){PLACE_SAME, 0};
+    table_add(run->table, run->address - LEA_BYTES, cfi_rule(run->machine, row));
+}
+
 static void define_cfa(Run *run, uint8_t opcode, Bytes *code)
 {
     CfiRow *row = &run->row;
     if (opcode == DW_CFA_def_cfa || opcode == DW_CFA_def_cfa_sf ||
         opcode == DW_CFA_def_cfa_register) {
-        row->cfa_reg = bytes_uleb(code);
+        uint64_t reg = bytes_uleb(code);
+        if (reg == run->machine->sp && row->fp.kind == PLACE_FROM_FP && !row->cfa_expression.at &&
+            row->cfa_reg != run->machine->fp && run->address > run->fde->start + LEA_BYTES)
+            end_realigned_frame(run);
+        row->cfa_reg = reg;
         row->cfa_expression = (Bytes){0};
     }
     if (opcode == DW_CFA_def_cfa || opcode == DW_CFA_def_cfa_offset)

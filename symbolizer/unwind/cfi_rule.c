@@ -44,13 +44,23 @@ static bool match_plt(Bytes rest, struct unwind_rule *rule)
     return true;
 }
 
-/* Code that realigns its stack keeps the old SP in memory: gcc's DRAP, OpenSSL's assembly. */
+static uint64_t take_addend(Bytes *expression)
+{
+    return take_operation(expression, DW_OP_plus_uconst) ? bytes_uleb(expression) : 0;
+}
+
+/* Code that realigns or switches its stack keeps the old SP in memory: gcc's DRAP, OpenSSL's
+ * assembly. OCaml keeps it in a record, and that record's address on the stack. */
 static bool match_dereference(Bytes rest, struct unwind_rule *rule)
 {
     if (!take_operation(&rest, DW_OP_deref))
         return false;
-    uint64_t addend = take_operation(&rest, DW_OP_plus_uconst) ? bytes_uleb(&rest) : 0;
+    uint64_t addend = take_addend(&rest);
     rule->flags |= UNWIND_CFA_DEREF;
+    if (!addend && take_operation(&rest, DW_OP_deref)) {
+        rule->flags |= UNWIND_CFA_DEREF_TWICE;
+        addend = take_addend(&rest);
+    }
     rule->cfa_addend = addend;
     return addend <= INT16_MAX && !rest.left && !rest.failed;
 }

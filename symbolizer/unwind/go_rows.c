@@ -139,7 +139,6 @@ static struct unwind_rule rule_by_size(const Machine *machine, int32_t size, boo
         /* The return address is at SP, and the caller's FP just below it. */
         bool large = size + 8 > -INT16_MIN;
         rule.flags = large ? UNWIND_LARGE_FRAME : 0;
-        rule.ra_reg = 0;
         rule.ra_offset = large ? 0 : -size;
         rule.fp_offset = framed ? rule.ra_offset - 8 : UNWIND_SAME;
     }
@@ -195,6 +194,7 @@ static struct unwind_rule rule_at(const Function *function, const GoRun *run, ui
     }
     struct unwind_rule rule = rule_for(function->machine, &mark, run->value, framed);
     rule.flags |= function->calls_vdso && mark.mode == SWITCHED ? UNWIND_GO_VDSO_CALL : 0;
+    rule.flags |= UNWIND_MARKS_ROOTS;
     return rule;
 }
 

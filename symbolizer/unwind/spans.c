@@ -73,9 +73,3 @@ size_t spans_find(const Spans *spans, uint64_t address)
 {
     return COUNT_WHILE(i, spans->count, spans->spans[i].end <= address);
 }
-
-uint64_t spans_start_of(const Spans *spans, uint64_t address)
-{
-    size_t at = spans_find(spans, address);
-    return at < spans->count ? MIN(spans->spans[at].start, address) : address;
-}

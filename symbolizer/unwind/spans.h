@@ -30,5 +30,3 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Spans, spans_clear)
 
 /* The index of the first span that ends after the address, or `count`. */
 size_t spans_find(const Spans *spans, uint64_t address);
-/* The start of the span around the address, or the address itself. */
-uint64_t spans_start_of(const Spans *spans, uint64_t address);

@@ -75,6 +75,11 @@ static uint32_t last_row(const Table *table)
     return table->rows->len ? WORD(table->rows, table->rows->len - 1) : RULE_NONE;
 }
 
+struct unwind_rule table_last_rule(const Table *table)
+{
+    return table->rules[last_row(table) >> UNWIND_PAGE_BITS];
+}
+
 static void drop_rows_from(Table *table, uint64_t offset)
 {
     GArray *rows = table->rows, *pages = table->pages;

@@ -16,5 +16,7 @@ void table_enter(Table *table, const Segment *segment);
 /* The rule holds from this address on, in place of any rows at or after it. */
 void table_add(Table *table, uint64_t address, struct unwind_rule rule);
 
+struct unwind_rule table_last_rule(const Table *table);
+
 /* Afterwards the table can only be freed. */
 GBytes *table_pack(Table *table);

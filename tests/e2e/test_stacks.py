@@ -1,40 +1,14 @@
 """Whole stacks from the real sampler: on programs made to be hard, and on Debian's own."""
 import os
-import re
 import struct
 from pathlib import Path
 
 import pytest
 
-from harness import ROOT, WORKLOADS, Stacks, record, run, stolen_seconds, wait_for
+from harness import ROOT, WORKLOADS, Stacks, record, run, stolen_seconds
+from stack_shapes import MAIN, MOST, assert_shape, assert_whole, record_before_tables, user_frames
 
 SECONDS = 0.25
-# What a run costs before main() and after it is a few samples of 250.
-MOST = 0.9
-
-
-def user_frames(stacks):
-    """Interrupts land on any stack, and are no part of its shape."""
-    result = Stacks()
-    for stack, count in stacks.items():
-        result[re.sub(r";[^;]*_\[k\]", "", stack)] += count
-    return result
-
-
-def assert_whole(stacks, share=0.995):
-    """A short run may lose one sample, however few it has."""
-    lost = stacks.marked()
-    assert lost.total() <= max(1, (1 - share) * stacks.total()), lost.most_common(10)
-
-
-def assert_shape(stacks, leaves, callers, share=MOST):
-    """Most samples are in `leaves`, and every one that is has exactly these callers."""
-    found = user_frames(stacks).matching(f"(^|;)({leaves})$")
-    assert found.total() > share * stacks.total(), stacks.most_common(10)
-    assert found == found.matching(f"^{callers};({leaves})$")
-
-
-MAIN = "_start;__libc_start_main[^;]*;__libc_start_call_main;main"
 THREAD = "[^;]*clone3?;start_thread"
 HANDLER = "take_signal;interrupted;[^;]+;handler"
 
@@ -70,13 +44,10 @@ def test_signal_handler_on_its_own_stack(build):
     assert_shape(shape(build, "signal"), "spinner", f"{MAIN};{HANDLER}")
 
 
-def test_signal_handler_under_musls_shared_library(build, cgroup, start_daemon):
-    """A walk over two stacks needs the library's table, which nothing loads beforehand."""
-    daemon = start_daemon()
-    cgroup.start(build("shapes.c", compiler="musl-gcc"), 600, "signal")
-    wait_for(lambda: daemon.dump().matching(f";main;{HANDLER}"), "the library's table")
-    stacks = daemon.dump("-d", "1s", "-F", 997)
-    assert_shape(stacks, "spinner", f".*;main;{HANDLER}")
+@pytest.mark.parametrize("compiler", ["gcc", "musl-gcc"])
+def test_signal_handler_on_its_own_stack_at_first_sight(build, compiler):
+    stacks = record_before_tables(build("shapes.c", compiler=compiler), SECONDS, "signal")
+    assert_shape(stacks, "spinner", f".*;main;{HANDLER}", 0.8)
     assert_whole(stacks)
 
 
@@ -193,12 +164,14 @@ def test_go_reads_the_clock_on_the_threads_stack(build_go):
 
 
 def test_go_through_c_and_back(build_go):
-    stacks = record(build_go("gophers_cgo.go"), 0.6)
+    program = build_go("gophers_cgo.go")
     into_c = ("runtime.goexit;runtime.main;main.main;main.callC;main._Cfunc_c_work;runtime.cgocall;"
               "runtime.asmcgocall(;_cgo_[^;]*)?;c_work")
-    assert_shape(stacks, "c_spin", into_c, 0.03)
-    assert_shape(stacks, "main.goSpin", f"{into_c};goSpin;crosscall2;runtime.cgocallback;.*", 0.03)
-    assert_whole(stacks)
+    for stacks in record(program, 0.3), record_before_tables(program, 0.3):
+        assert_shape(stacks, "c_spin", into_c, 0.03)
+        assert_shape(stacks, "main.goSpin", f"{into_c};goSpin;crosscall2;runtime.cgocallback;.*",
+                     0.03)
+        assert_whole(stacks)
 
 
 def assert_rustc_whole(stacks):
@@ -217,11 +190,8 @@ def test_rust(tmp_path):
 
 
 def test_deep_stacks_outlast_a_slow_table(tmp_path):
-    """The recording's other children, which build the tables, stand still as rustc begins."""
-    stacks = record("sh", "-c", f"""helpers=$(pgrep -P $PPID | grep -vx $$) || exit 1
-        kill -STOP $helpers
-        /usr/bin/rustc -O --emit=obj -o {tmp_path}/words.o {WORKLOADS}/words.rs &
-        sleep 0.5; kill -CONT $helpers; wait $!""")
+    stacks = record_before_tables("/usr/bin/rustc", "-O", "--emit=obj", "-o", tmp_path / "words.o",
+                                  WORKLOADS / "words.rs", seconds=0.5)
     assert stacks.share("rustc") > 0.5
     assert_rustc_whole(stacks)
 

@@ -9,6 +9,7 @@ import pytest
 from harness import ROOT, run, wait_for
 
 WALK = ROOT / "build/tests/tools/walk"
+SINGLE_STEP = ROOT / "build/tests/tools/single_step"
 
 
 def user_ticks(pid):
@@ -52,7 +53,7 @@ def test_stopped_stacks_equal_eu_stacks(build, cgroup, shape):
     ("musl-gcc", [], 0.005),
 ], ids=["lld", "debug_frame", "musl-static", "musl"])
 def test_every_instruction_unwinds_to_the_calls_under_way(build, compiler, flags, allowed):
-    result = run(WALK, "--", build("variety.c", *flags, compiler=compiler), env={})
+    result = run(SINGLE_STEP, "--all", build("variety.c", *flags, compiler=compiler), env={})
     counts = json.loads(result.stdout)
     assert counts["steps"] > 5000
     assert counts["wrong"] == 0, result.stderr

@@ -1,8 +1,8 @@
 // Any bytes give an error, or a table that the daemon accepts.
-// Covers: symbolizer/unwind/*.c
+// Covers: symbolizer/unwind/*.c symbolizer/unwind/code/*.c
 #include "symbolizer/table_check.h"
+#include "symbolizer/unwind/code/starts.h"
 #include "symbolizer/unwind/rows.h"
-#include "symbolizer/unwind/spans.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -15,10 +15,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                         : error != NULL);
 
     Image image;
-    g_auto(Spans) spans = {0};
-    if (image_init(&image, elf))
-        spans_init(&spans, &image);
-    g_assert_cmpuint(spans_start_of(&spans, size), <=, size);
+    if (table && image_init(&image, elf)) {
+        g_autoptr(GArray) starts =
+            starts_find(&image, image.segments[image.segment_count / 2].region);
+        for (guint i = 1; i < starts->len; i++)
+            g_assert_cmphex(g_array_index(starts, uint64_t, i - 1), <,
+                            g_array_index(starts, uint64_t, i));
+    }
     elf_end(elf);
     return 0;
 }

@@ -215,7 +215,8 @@ static inline void rig_load_table(uint32_t id)
         {0, 2},
         {1 << UNWIND_PAGE_BITS, 2 << UNWIND_PAGE_BITS | 0x100},
         {{.kind = UNWIND_NONE},
-         {16, 0, -8, UNWIND_SAME, UNWIND_SAME, UNWIND_CALL, .cfa_reg = ARCH_REG_SP},
+         {16, .ra_offset = -8, UNWIND_SAME, UNWIND_SAME, .kind = UNWIND_CALL,
+          .cfa_reg = ARCH_REG_SP},
          {.kind = UNWIND_ROOT}},
     };
     g_autoptr(GBytes) bytes = g_bytes_new(&table, sizeof(table));
@@ -244,6 +245,7 @@ static inline FirstSight rig_first_sight(uint64_t id, uint32_t file, uint32_t ep
     };
     sight.walk.cursor.regs[ARCH_REG_PC] = CODE_AT + CALLEE;
     sight.walk.cursor.regs[ARCH_REG_SP] = STACK_AT;
+    sight.walk.cursor.own_stack = (struct range){STACK_AT, STACK_AT + STACK_BLOCK_BYTES};
     unwind_begin(&sight.walk.cursor);
     return sight;
 }

@@ -1,7 +1,8 @@
 /* arm64's rows and unwind step, on any host: against libdw, and on a stack made under QEMU. */
 #define TARGET_aarch64
 
-#include "symbolizer/unwind/arm64_leaves.h"
+#include "symbolizer/unwind/code/instruction.h"
+#include "symbolizer/unwind/exports.h"
 #include "symbolizer/unwind/go_table.h"
 #include "tests/unit/go_compilers.h"
 #include "tests/unit/rows_libdw.h"
@@ -80,29 +81,30 @@ static void test_plt(void)
     elf_end(elf);
 }
 
-/* The analysis is for code without unwind entries. Those of libc judge it. */
-static void test_frameless_code(void)
+/* Both threads run the instructions after the system call, and only the parent has a caller. */
+static void test_new_thread(void)
 {
     Elf *elf = rig_open(CROSS_LIB "libc.so.6");
     g_autoptr(GBytes) table = rig_build(elf);
     UnwindContext context = {.table = table};
     Image image;
+    GElf_Sym clone = {0};
     g_assert_true(image_init(&image, elf));
-    Region text = image_section(&image, ".text");
-    g_autofree bool *frameless = arm64_find_frameless(text.bytes);
-
-    size_t found = 0, wrong = 0;
-    for (size_t i = 0; i < text.bytes.left / ARM64_INSTRUCTION_BYTES; i++) {
-        struct unwind_rule rule = rig_rule(&context, text.address + i * ARM64_INSTRUCTION_BYTES);
-        if (!frameless[i] || rule.kind == UNWIND_NONE) /* padding */
-            continue;
-        found++;
-        wrong += rule.cfa_offset != 0 || !(rule.flags & UNWIND_RA_IN_REG);
-    }
-    g_test_message("%zu instructions, %zu wrong", found, wrong);
-    g_assert_cmpuint(found, >, 20000);
-    g_assert_cmpuint(wrong, <, found / 200);
+    exports_find(&image, SHT_DYNSYM, (const char *[]){"clone"}, 1, &clone);
+    uint64_t at = clone.st_value;
+    while (arm64_decode(image_at(&image, at)).operation != OP_SYSTEM_CALL)
+        at += ARM64_INSTRUCTION_BYTES;
     elf_end(elf);
+
+    for (int i = 1; i <= 2; i++) {
+        struct unwind_rule rule = rig_rule(&context, at + (uint64_t)i * ARM64_INSTRUCTION_BYTES);
+        for (__u64 result = 0; result <= 1; result++) {
+            struct unwind_cursor cursor = {.regs = {[ARCH_REG_RESULT] = result}};
+            unwind_begin(&cursor);
+            g_assert_cmpint(unwind_step(&context, &cursor, &rule), ==,
+                            result ? UNWIND_MOVED : UNWIND_AT_ROOT);
+        }
+    }
 }
 
 static bool read_snapshot(UnwindContext *context, __u64 address, __u64 *word)
@@ -149,7 +151,7 @@ int main(int argc, char **argv)
     g_test_add_func("/rows/arm64/libc", test_libc);
     g_test_add_func("/rows/arm64/loader", test_loader);
     g_test_add_func("/rows/arm64/plt", test_plt);
-    g_test_add_func("/rows/arm64/frameless", test_frameless_code);
+    g_test_add_func("/rows/arm64/new-thread", test_new_thread);
     g_test_add_func("/rows/arm64/signed-stack", test_signed_stack_through_a_signal);
     go_add_test("/rows/arm64/go", test_go);
     return g_test_run();

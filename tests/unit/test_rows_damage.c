@@ -96,12 +96,11 @@ static void test_entries(File *file, G_GNUC_UNUSED const void *data)
 {
     extern char __ehdr_start[];
     uint64_t self = (uintptr_t)test_entries - (uintptr_t)__ehdr_start + file->bias;
-    const uint64_t addresses[] = {self, self + 20, 1, UINT64_MAX};
-    const uint64_t expected[] = {self, self, 1, UINT64_MAX};
-    uint64_t entries[G_N_ELEMENTS(addresses)];
-    for (size_t i = 0; i < G_N_ELEMENTS(addresses); i++)
-        entries[i] = spans_start_of(&file->spans, addresses[i]);
-    g_assert_cmpmem(entries, sizeof(entries), expected, sizeof(expected));
+    const Spans *spans = &file->spans;
+    g_assert_cmphex(spans->spans[spans_find(spans, self)].start, ==, self);
+    g_assert_cmphex(spans->spans[spans_find(spans, self + 20)].start, ==, self);
+    g_assert_cmpuint(spans_find(spans, 1), ==, 0);
+    g_assert_cmpuint(spans_find(spans, UINT64_MAX), ==, spans->count);
 }
 
 int main(int argc, char **argv)

@@ -6,8 +6,13 @@ void goSpin(void);
 
 __attribute__((noinline)) static void c_spin(void)
 {
+    // C is free to use the register in which Go keeps its goroutine.
     for (int i = 0; i < 300000; i++)
-        __asm__ volatile("");
+#ifdef __x86_64__
+        __asm__ volatile("xor %%r14d, %%r14d" ::: "r14");
+#else
+        __asm__ volatile("mov x28, #0" ::: "x28");
+#endif
 }
 
 __attribute__((noinline)) static void c_work(void)

@@ -46,7 +46,7 @@ static const __u32 *unwind_pool(Held *stack, __u32 index)
     return row_pool_unit(stack->rows, index);
 }
 
-#include "bpf/native/unwind.h"
+#include "bpf/native/coroutine.h"
 
 struct HeldStacks {
     Files *files;
@@ -142,9 +142,16 @@ static void add_frame(Held *stack, const struct mapping *mapping)
 }
 
 /* What cannot be read here was not copied. */
-static enum ending failure_of(const Held *stack, bool may_lack_mapping)
+static enum ending end_failed_walk(Held *stack, bool has_left_code)
 {
     enum ending failure = stack->walk.cursor.failure;
+    bool may_lack_mapping = has_left_code && stack->walk.mapping_count == MAX_UNFINISHED_MAPPINGS;
+    enum unwind_base base =
+        unwind_find_base(stack, &stack->walk.cursor, has_left_code && !may_lack_mapping);
+    if (base == UNWIND_BASE_IS_BEFORE_LAST && stack->frames->len)
+        g_array_set_size(stack->frames, stack->frames->len - 1);
+    if (base != UNWIND_NO_BASE)
+        return ENDING_COMPLETE;
     return may_lack_mapping || failure == ENDING_UNREADABLE_STACK ? ENDING_SHORT_COPY : failure;
 }
 
@@ -156,7 +163,7 @@ static enum ending walk(HeldStacks *held, Held *stack)
     while (stack->frames->len < held->max_depth) {
         const struct mapping *found = find_mapping(stack);
         if (!found)
-            return failure_of(stack, stack->walk.mapping_count == MAX_UNFINISHED_MAPPINGS);
+            return end_failed_walk(stack, true);
         struct mapping mapping = *found;
         if (mapping.file != FILE_NONE)
             mapping.table = files_table(held->files, mapping.file);
@@ -170,11 +177,12 @@ static enum ending walk(HeldStacks *held, Held *stack)
         if (mapping.table == TABLE_UNUSABLE)
             return ENDING_NO_TABLE;
         uint32_t offset = unwind_address(&stack->walk.cursor) - mapping.bias;
+        unwind_note_frame(&stack->walk.cursor, has_rows(mapping.table), mapping.table, offset);
         const struct unwind_rule *rule =
             mapping.table == TABLE_JIT ? NULL : unwind_find_rule(stack, mapping.table, offset);
         enum unwind_result result = unwind_step(stack, &stack->walk.cursor, rule ?: &NO_RULE);
         if (result != UNWIND_MOVED)
-            return result == UNWIND_AT_ROOT ? ENDING_COMPLETE : failure_of(stack, false);
+            return result == UNWIND_AT_ROOT ? ENDING_COMPLETE : end_failed_walk(stack, false);
     }
     return ENDING_TRUNCATED;
 }

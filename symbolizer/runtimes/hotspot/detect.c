@@ -1,7 +1,7 @@
 #include "symbolizer/runtimes/hotspot/detect.h"
 
-#include "symbolizer/runtimes/exports.h"
 #include "symbolizer/runtimes/hotspot/layout.h"
+#include "symbolizer/unwind/exports.h"
 
 #define KNOWN_VERSIONS                                                                             \
     (1 << 8 | 1 << 11 | 1 << 17 | 1 << 21 | 1 << 22 | 1 << 23 | 1 << 24 | 1 << 25)

@@ -1,8 +1,8 @@
 #include "symbolizer/runtimes/perl/detect.h"
 
-#include "symbolizer/runtimes/exports.h"
 #include "symbolizer/runtimes/loop_code.h"
 #include "symbolizer/runtimes/perl/layout.h"
+#include "symbolizer/unwind/exports.h"
 
 #include "symbolizer/runtimes/perl/known_layouts.h"
 

@@ -1,8 +1,8 @@
 #include "symbolizer/runtimes/php/detect.h"
 
-#include "symbolizer/runtimes/exports.h"
 #include "symbolizer/runtimes/loop_code.h"
 #include "symbolizer/runtimes/php/layout.h"
+#include "symbolizer/unwind/exports.h"
 
 #include "symbolizer/runtimes/php/known_layouts.h"
 

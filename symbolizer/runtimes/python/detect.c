@@ -1,8 +1,8 @@
 #include "symbolizer/runtimes/python/detect.h"
 
-#include "symbolizer/runtimes/exports.h"
 #include "symbolizer/runtimes/loop_code.h"
 #include "symbolizer/runtimes/python/layouts.h"
+#include "symbolizer/unwind/exports.h"
 
 #define FINAL_RELEASE 0xf
 

@@ -1,8 +1,8 @@
 #include "symbolizer/runtimes/ruby/detect.h"
 
-#include "symbolizer/runtimes/exports.h"
 #include "symbolizer/runtimes/loop_code.h"
 #include "symbolizer/runtimes/ruby/layout.h"
+#include "symbolizer/unwind/exports.h"
 
 #include "symbolizer/runtimes/ruby/known_layouts.h"
 

@@ -2,8 +2,8 @@
  * v8dbg_class_CLASS__FIELD__TYPE, v8dbg_type_CLASS__TYPE, v8dbg_frametype_KIND and others. */
 #include "symbolizer/runtimes/v8/detect.h"
 
-#include "symbolizer/runtimes/exports.h"
 #include "symbolizer/runtimes/v8/layout.h"
+#include "symbolizer/unwind/exports.h"
 #include "symbolizer/unwind/spans.h"
 
 #define PREFIX "v8dbg_"

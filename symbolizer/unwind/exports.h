@@ -1,4 +1,4 @@
-/* The symbols by which a runtime is recognised. */
+/* A file's symbols, without the names of debug files. */
 #pragma once
 
 #include "symbolizer/unwind/image.h"
@@ -11,3 +11,6 @@ void exports_visit(const Image *image, uint32_t type, ExportVisitor visit, void 
 /* Sets each of `found` whose name the tables of this type define. */
 void exports_find(const Image *image, uint32_t type, const char *const *names, size_t count,
                   GElf_Sym *found);
+
+/* The sorted addresses of the functions in SHT_DYNSYM. */
+GArray *exports_list_functions(const Image *image);

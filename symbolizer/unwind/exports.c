@@ -1,4 +1,4 @@
-#include "symbolizer/runtimes/exports.h"
+#include "symbolizer/unwind/exports.h"
 
 void exports_visit(const Image *image, uint32_t type, ExportVisitor visit, void *context)
 {
@@ -31,4 +31,25 @@ void exports_find(const Image *image, uint32_t type, const char *const *names, s
                   GElf_Sym *found)
 {
     exports_visit(image, type, note_if_wanted, &(Wanted){names, count, found});
+}
+
+static void list_if_function(const char *name G_GNUC_UNUSED, const GElf_Sym *symbol, void *list)
+{
+    int type = GELF_ST_TYPE(symbol->st_info);
+    if (type == STT_FUNC || type == STT_GNU_IFUNC)
+        g_array_append_vals(list, &symbol->st_value, 1);
+}
+
+static int compare_addresses(const void *left, const void *right)
+{
+    const uint64_t *a = left, *b = right;
+    return (*a > *b) - (*a < *b);
+}
+
+GArray *exports_list_functions(const Image *image)
+{
+    GArray *list = g_array_new(false, false, sizeof(uint64_t));
+    exports_visit(image, SHT_DYNSYM, list_if_function, list);
+    g_array_sort(list, compare_addresses);
+    return list;
 }
