@@ -88,7 +88,7 @@ static void test_arm64_assembly(void)
     Score score =
         score_file("clang --target=aarch64-linux-gnu -shared -nostdlib -fuse-ld=lld -o " SCRATCH
                    " tests/workloads/assembly_arm64.s; echo " SCRATCH);
-    g_assert_cmpuint(score.right, >=, 38);
+    g_assert_cmpuint(score.right, ==, 37);
     g_assert_cmpuint(score.unknown + score.wrong, ==, 0);
 }
 

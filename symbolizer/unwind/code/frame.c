@@ -46,17 +46,26 @@ static void forget(Frame *frame, uint32_t registers)
         frame->registers[__builtin_ctz(registers)] = UNKNOWN;
 }
 
-/* The first register with a value like this, FP and AUX before the others. */
+static bool is_like(Value value, Value like)
+{
+    return is_address(like) ? value.kind == like.kind : are_same(value, like);
+}
+
+/* A register with this value or, for an address, one from the same base. Of those that the walk
+ * does not follow, the highest is mostly the old SP, and a lower one a step on the way to the new.
+ */
 static uint8_t find_register(const Machine *machine, const Frame *frame, Value like)
 {
-    const uint8_t first[] = {machine->sp, machine->fp, machine->aux, machine->link};
-    for (int i = -(int)G_N_ELEMENTS(first); i < REGISTER_COUNT; i++) {
-        uint8_t reg = i < 0 ? first[i + (int)G_N_ELEMENTS(first)] : REGISTER_COUNT - 1 - i;
-        Value value = frame->registers[reg];
-        if (is_address(like) ? value.kind == like.kind : are_same(value, like))
-            return reg;
-    }
-    return NO_REGISTER;
+    const uint8_t followed[] = {machine->sp, machine->fp, machine->aux, machine->link};
+    for (size_t i = 0; i < G_N_ELEMENTS(followed); i++)
+        if (is_like(frame->registers[followed[i]], like))
+            return followed[i];
+    uint8_t best = NO_REGISTER;
+    for (uint8_t reg = 0; reg < REGISTER_COUNT; reg++)
+        if (is_like(frame->registers[reg], like) &&
+            (best == NO_REGISTER || frame->registers[reg].offset >= frame->registers[best].offset))
+            best = reg;
+    return best;
 }
 
 static int32_t entry_height(const Machine *machine)
