@@ -22,10 +22,11 @@ INLINE void note_executable(struct task_struct *task, struct file *executable)
     }
 }
 
-/* Where no hook comes in time as a process ends, its executable is noted as it begins. */
+/* Before it can rewrite its arguments. The note also serves in its next execve, and as it ends
+ * where no hook comes in time for that. */
 INLINE void note_beginning(struct task_struct *task)
 {
-    if (!HAS(EXIT_MMAP) && is_main_thread(task))
+    if (is_main_thread(task))
         note_executable(task, READ(task, mm, exe_file));
 }
 
@@ -34,6 +35,8 @@ int on_fork(__u64 *arguments)
 {
     struct task_struct *parent = (void *)arguments[0], *child = (void *)arguments[1];
     inherit_process_note(parent, child);
+    if (is_main_thread(child))
+        inherit_start_name(parent, child);
     note_beginning(child);
     __u32 mark = streams[STREAM_BURST].mark;
     if (!mark || !is_marked(parent, mark))

@@ -4,6 +4,7 @@
 #include <linux/types.h>
 
 #include "bpf/kind.h"
+#include "bpf/start_name.h"
 #include "bpf/unwind_cursor.h"
 #include "symbolizer/runtime.h"
 
@@ -195,11 +196,19 @@ enum selection {
     SELECT_BY_EXECUTABLE,
 };
 
+/* See core/executables.h. */
+struct start_note {
+    __u32 image; /* for which the name holds, or 0 */
+    __u32 file;  /* a hash of that image's executable */
+    union start_name name;
+};
+
 /* What the sampler remembers about a task. */
 struct task_note {
     __u32 mark;
     __u32 mark_at_exec;
-    __u64 last_executable; /* once its address space is gone */
+    __u64 last_executable; /* while it has no image: in execve, and as it exits */
+    struct start_note start;
 };
 
 enum message_type {
@@ -298,6 +307,7 @@ struct path_message {
     __u64 start, end;
     __u32 tid, pid, parent_pid;
     __u32 length;
+    union start_name started_as;         /* for MESSAGE_EXECUTABLE */
     char names[PATH_BYTES + NAME_BYTES]; /* each ends in NUL; the last of the path comes first */
 };
 
@@ -334,7 +344,7 @@ struct query {
     struct mapping mapping;
     struct file_identity identity;
 
-    __u32 pid; /* to give this note to, or 0 once that is done */
+    __u32 pid; /* to give this note's marks to, or 0 once that is done */
     struct task_note note;
 
     char symbol[SYMBOL_NAME_BYTES];       /* whose `address` is wanted */

@@ -77,8 +77,10 @@ int mark_process(struct bpf_iter__task *step)
         return 0;
     struct task_note *note = task_entry(&notes, task, true);
     char is_marked = note != 0;
-    if (note)
-        *note = query.note;
+    if (note) {
+        note->mark = query.note.mark;
+        note->mark_at_exec = query.note.mark_at_exec;
+    }
     query.pid = 0;
     bpf_seq_write(step->meta->seq, &is_marked, 1);
     return 0;

@@ -115,6 +115,8 @@ struct scratch {
     struct range scanned[SCANNED_RANGES];
     struct kernel_name_message kernel_name;
     struct absent_message absent;
+    struct start_reader start;
+    __u32 start_is_read;
     struct climb climb;
     struct path_message path;
 };

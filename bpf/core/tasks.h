@@ -1,8 +1,7 @@
 /* Who a task is, and whether it is profiled. */
 #pragma once
 
-#include "bpf/core/paths.h"
-#include "bpf/core/recent.h"
+#include "bpf/core/executables.h"
 
 INLINE struct upid *pid_at_level(struct pid *pid, __u32 level)
 {
@@ -33,53 +32,6 @@ INLINE void identify_thread(struct count_key *key, struct task_struct *task)
     identify_process(key, task);
     key->tid = visible_id(task);
     key->thread_life = hash_add(0, READ(task, start_time)) << IMAGE_BITS;
-}
-
-/* The id goes with the name, so hard links to one file are different executables. */
-INLINE __u64 announce_executable(struct scratch *s, struct task_struct *task, struct file *file)
-{
-    __u64 id = hash_add(hash_add(hash_seed, READ(file, f_path.dentry, d_name.hash)),
-                        READ(file, f_inode, i_ino));
-    if (!was_sent(s, id)) {
-        note_root(s, task);
-        if (send_executable_path(s, plain_address(s, file), id))
-            mark_sent(s, id);
-        else
-            forget_process(s);
-    }
-    return id;
-}
-
-INLINE __u64 remember_executable(struct scratch *s, struct task_struct *task, struct file *file)
-{
-    __u64 id = announce_executable(s, task, file);
-    struct task_note *note = task_entry(&notes, task, true);
-    if (note)
-        note->last_executable = id;
-    return id;
-}
-
-/* An exiting task spends much of its time after it has let go of its address space. Until it is
- * switched out, the CPU still runs on that address space, which has no users left. */
-INLINE __u64 identify_executable(struct scratch *s, struct task_struct *task)
-{
-    if (READ(task, flags) & PF_KTHREAD)
-        return EXECUTABLE_KERNEL;
-    struct file *file = READ(task, mm, exe_file);
-    if (!file)
-        file = READ(task, group_leader, mm, exe_file);
-    if (file)
-        return announce_executable(s, task, file);
-
-    /* A note from when the process began may be so old that the daemon has forgotten the id. */
-    struct task_note *note = task_entry(&notes, task, false);
-    __u64 noted = note ? note->last_executable : 0;
-    if (noted && (HAS(EXIT_MMAP) || was_sent(s, noted)))
-        return noted;
-    file = READ(task, active_mm, exe_file);
-    if (file && !READ(task, active_mm, mm_users.counter))
-        return remember_executable(s, task, file);
-    return noted ?: EXECUTABLE_UNKNOWN;
 }
 
 INLINE void announce_cgroup(struct scratch *s, struct task_struct *task, __u64 id)

@@ -126,7 +126,7 @@ struct mm_struct {
     seqcount_t mm_lock_seq;
     atomic_t mm_users;
     struct maple_tree mm_mt;
-    unsigned long start_code, start_stack;
+    unsigned long start_code, end_code, start_stack, arg_start, arg_end, env_end;
     mm_context_t context;
     struct file *exe_file;
 };

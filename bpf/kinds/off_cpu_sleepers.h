@@ -74,10 +74,21 @@ INLINE bool wants_stacks(const struct wait *wait)
 }
 
 /* Returns false if it must be called again, once the daemon has lent what was missed. */
-INLINE bool walk_sleeper(struct scratch *s, struct task_struct *task)
+INLINE bool meet_sleeper(struct scratch *s, struct task_struct *task)
 {
     loan.key.pid = visible_id(task->group_leader);
     loan.tid = visible_id(task);
+    struct start_note *start = start_note(task, true);
+    if (start)
+        learn_start_name(s, task, start);
+    if (loan.tid == loan.refused_tid)
+        loan.is_missed = false;
+    return !loan.is_missed;
+}
+
+/* The same, after meet_sleeper(). */
+INLINE bool walk_sleeper(struct scratch *s, struct task_struct *task)
+{
     recall_sleeper(task);
     /* In one piece, since each miss costs a walk. */
     __u32 blocks = measure_stack(s, s->saved.sp);
@@ -124,7 +135,7 @@ int sleepers_walk(struct bpf_iter__task *step)
     struct scratch *s = scratch_begin(SCRATCH_DAEMON);
     if (!s || !wait || !wants_stacks(wait) || !has_slept_through(wait, task))
         return 0;
-    if (identify_waiter(s, wait, task) && !take_sleeper_stacks(s, task))
+    if (!meet_sleeper(s, task) || (identify_waiter(s, wait, task) && !take_sleeper_stacks(s, task)))
         return ITERATE_AGAIN;
 
     /* A thread that wakes sees to its own stacks. If that is just now, its next wait has none. */

@@ -1,33 +1,23 @@
-/* What the rules in force make of each running program: a row for each cgroup and executable. */
+/* What the rules in force make of each running program: a row for each cgroup and program. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/error.h"
 #include "base/file.h"
 #include "control/routes.h"
+#include "control/running_program.h"
 #include "targets/cgroups.h"
 
-#define DELETED_SUFFIX " (deleted)"
-
-/* NULL for a kernel thread, and for a process that is gone. */
-static char *executable_of(const char *pid)
+static int compare_programs(const void *a, const void *b, G_GNUC_UNUSED void *context)
 {
-    g_autofree char *link = g_build_filename("/proc", pid, "exe", NULL);
-    char *path = g_file_read_link(link, NULL);
-    if (path && g_str_has_suffix(path, DELETED_SUFFIX))
-        path[strlen(path) - strlen(DELETED_SUFFIX)] = '\0';
-    return path;
+    const RunningProgram *x = a, *y = b;
+    return strcmp(x->executable, y->executable) ?: strcmp(x->started_as.text, y->started_as.text);
 }
 
-static int compare_paths(const void *a, const void *b, G_GNUC_UNUSED void *context)
+/* How many processes of the cgroup run each RunningProgram. */
+static GTree *count_programs(ProgramReader *reader, const char *folder)
 {
-    return strcmp(a, b);
-}
-
-/* How many processes of the cgroup run each executable. */
-static GTree *count_executables(const char *folder)
-{
-    GTree *counts = g_tree_new_full(compare_paths, NULL, g_free, NULL);
+    GTree *counts = g_tree_new_full(compare_programs, NULL, g_free, NULL);
     g_autofree char *path = g_build_filename(folder, "cgroup.procs", NULL);
     g_autofree char *text = NULL;
     if (!g_file_get_contents(path, &text, NULL, NULL))
@@ -35,24 +25,24 @@ static GTree *count_executables(const char *folder)
 
     g_auto(GStrv) pids = g_strsplit(g_strchomp(text), "\n", -1);
     for (char **pid = pids; *pid; pid++) {
-        char *executable = executable_of(*pid);
-        if (executable)
-            g_tree_insert(
-                counts, executable,
-                GUINT_TO_POINTER(GPOINTER_TO_UINT(g_tree_lookup(counts, executable)) + 1));
+        RunningProgram *program = program_reader_read(reader, (int)strtol(*pid, NULL, 10));
+        if (program)
+            g_tree_insert(counts, program,
+                          GUINT_TO_POINTER(GPOINTER_TO_UINT(g_tree_lookup(counts, program)) + 1));
     }
     return counts;
 }
 
-static json_t *describe_target(Targets *targets, const char *cgroup, const char *executable,
+static json_t *describe_target(Targets *targets, const char *cgroup, const RunningProgram *program,
                                unsigned processes)
 {
-    g_autoptr(Target) target = targets_resolve(targets, cgroup, executable);
+    g_autoptr(Target) target =
+        targets_resolve(targets, cgroup, program->executable, program->started_as.text);
     json_t *labels = json_object();
     for (size_t i = 0; i < target->label_count; i++)
         json_object_set_new(labels, target->labels[i].key, json_text(target->labels[i].value));
     return json_pack("{so so si so so so sb}", "cgroup", json_text(cgroup), "executable",
-                     json_text(executable), "processes", (int)processes, "service",
+                     json_text(program->executable), "processes", (int)processes, "service",
                      json_text(target->service), "labels", labels, "rule", json_text(target->rule),
                      "excluded", target->excluded);
 }
@@ -61,13 +51,14 @@ static json_t *describe_target(Targets *targets, const char *cgroup, const char 
 static void write_targets(FILE *out, Targets *targets, const char *mount, const char *top)
 {
     const char *separator = "";
+    ProgramReader *reader = program_reader_new();
     g_autoptr(GPtrArray) waiting = g_ptr_array_new_with_free_func(g_free);
     g_ptr_array_add(waiting, g_strdup(top));
     while (waiting->len && !ferror(out)) {
         g_autofree char *cgroup = g_ptr_array_steal_index(waiting, waiting->len - 1);
         g_autofree char *folder = g_build_filename(mount, cgroup, NULL);
 
-        g_autoptr(GTree) counts = count_executables(folder);
+        g_autoptr(GTree) counts = count_programs(reader, folder);
         for (GTreeNode *node = g_tree_node_first(counts); node; node = g_tree_node_next(node)) {
             json_auto_t *row = describe_target(targets, cgroup, g_tree_node_key(node),
                                                GPOINTER_TO_UINT(g_tree_node_value(node)));
@@ -83,6 +74,7 @@ static void write_targets(FILE *out, Targets *targets, const char *mount, const 
                 g_ptr_array_add(waiting, g_build_filename(cgroup, names[i], NULL));
         }
     }
+    program_reader_free(reader);
 }
 
 static bool answer_targets(Request *request, void *context, GError **error)

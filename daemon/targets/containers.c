@@ -308,6 +308,11 @@ Containers *containers_new(const char *root)
     return containers;
 }
 
+const char *containers_root(const Containers *containers)
+{
+    return containers->root;
+}
+
 Containers *containers_ref(Containers *containers)
 {
     return g_atomic_rc_box_acquire(containers);

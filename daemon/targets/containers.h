@@ -19,6 +19,7 @@ typedef struct {
 
 /* `root` is where the host's files are seen, or NULL for "/". */
 Containers *containers_new(const char *root);
+const char *containers_root(const Containers *containers);
 Containers *containers_ref(Containers *containers);
 void containers_unref(Containers *containers);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Containers, containers_unref)

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "targets/program_name.h"
 
 #define MAX_VALUE_CHARACTERS 255
 #define KERNEL_SERVICE "kernel"
@@ -17,7 +18,7 @@ typedef struct {
     Container container;
     char *outer_unit; /* the one that the system made */
     char *unit;       /* the same, or "OUTER/INNERMOST" */
-    char *instance, *service;
+    char *instance, *program, *service;
     const char *named_by;
 } Subject;
 
@@ -26,6 +27,7 @@ static void subject_clear(Subject *subject)
     g_free(subject->outer_unit);
     g_free(subject->unit);
     g_free(subject->instance);
+    g_free(subject->program);
     g_free(subject->service);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Subject, subject_clear)
@@ -93,7 +95,7 @@ static void name_by_default(Subject *subject, const char *executable)
         subject->service = unit_service(subject);
     } else {
         subject->named_by = "executable";
-        subject->service = *executable ? g_path_get_basename(executable) : g_strdup("unknown");
+        subject->service = g_strdup(subject->program);
     }
     subject->service = unreserved(subject->service, subject->named_by);
 }
@@ -219,12 +221,17 @@ Target *targets_other(Targets *targets)
     return name_and_label(&targets->options, &subject);
 }
 
-Target *targets_resolve(Targets *targets, const char *cgroup, const char *executable)
+Target *targets_resolve(Targets *targets, const char *cgroup, const char *executable,
+                        const char *started_as)
 {
     const TargetsOptions *options = &targets->options;
     g_auto(Subject) subject = {0};
+    subject.program =
+        executable ? program_name(containers_root(options->containers), executable, started_as)
+                   : g_strdup(KERNEL_SERVICE);
     describe(&subject, options->containers, cgroup, executable);
     Target *target = name_and_label(options, &subject);
+    target->process = g_steal_pointer(&subject.program);
 
     char *reason = exclusion(options, &subject.facts);
     if (reason) {
@@ -250,6 +257,7 @@ void target_free(Target *target)
     }
     g_free(target->labels);
     g_free(target->service);
+    g_free(target->process);
     g_free(target->rule);
     g_free(target);
 }

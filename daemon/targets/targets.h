@@ -23,6 +23,7 @@ void targets_options_clear(TargetsOptions *options);
 
 typedef struct {
     char *service;
+    char *process; /* the program's own name, whatever its service */
     Label *labels;
     size_t label_count;
     char *rule; /* what gave the name, for `smolder targets` */
@@ -37,9 +38,10 @@ void targets_unref(Targets *targets);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Targets, targets_unref)
 
 /* `cgroup` is a path from the root of the naming_hierarchy(). `executable` is a path inside the
- * process's root, or NULL for kernel work, which is the service `kernel`. What was learned of a
- * cgroup is kept for a while after it is gone. */
-Target *targets_resolve(Targets *targets, const char *cgroup, const char *executable);
+ * process's root, or NULL for kernel work, which is the service `kernel`. `started_as` is as in
+ * program_name.h. What was learned of a cgroup is kept for a while after it is gone. */
+Target *targets_resolve(Targets *targets, const char *cgroup, const char *executable,
+                        const char *started_as);
 /* For its labels: those that the rules give to the service `other`, which stands for many. */
 Target *targets_other(Targets *targets);
 void target_free(Target *target);

@@ -26,7 +26,7 @@ int LLVMFuzzerTestOneInput(const char *data, size_t size)
     const char *path = strrchr(text, '\n') ?: text;
     config->targets.containers = containers_new("/nonexistent");
     g_autoptr(Targets) targets = targets_new(&config->targets);
-    g_autoptr(Target) target = targets_resolve(targets, path, path);
+    g_autoptr(Target) target = targets_resolve(targets, path, path, NULL);
     g_assert_true(*target->service && g_utf8_validate(target->service, -1, NULL));
     return 0;
 }

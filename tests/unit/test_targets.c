@@ -51,7 +51,7 @@ static Targets *targets_from(const char *text)
 static void assert_target(Targets *targets, const char *cgroup, const char *executable,
                           const char *expected)
 {
-    g_autoptr(Target) target = targets_resolve(targets, cgroup, executable);
+    g_autoptr(Target) target = targets_resolve(targets, cgroup, executable, NULL);
     g_autoptr(GString) text = g_string_new(target->excluded ? "excluded" : target->service);
     for (size_t i = 0; i < target->label_count && !target->excluded; i++)
         g_string_append_printf(text, " %s=%s", target->labels[i].key, target->labels[i].value);
@@ -270,8 +270,8 @@ static void test_off_cpu_services(void)
 {
     g_autoptr(Targets) targets =
         targets_from("[targets]\noff-cpu-services = db-*\n[rule r]\nunit = pg\nname = db-main");
-    g_autoptr(Target) chosen = targets_resolve(targets, "/pg.service", "/x");
-    g_autoptr(Target) other = targets_resolve(targets, "/web.service", "/x");
+    g_autoptr(Target) chosen = targets_resolve(targets, "/pg.service", "/x", NULL);
+    g_autoptr(Target) other = targets_resolve(targets, "/web.service", "/x", NULL);
     g_assert_true(targets_are_selective(targets));
     g_assert_false(chosen->bars[KIND_OFF_CPU]);
     g_assert_true(other->bars[KIND_OFF_CPU] && !other->excluded);
@@ -283,10 +283,38 @@ static int remove_entry(const char *path, G_GNUC_UNUSED const struct stat *info,
     return g_remove(path);
 }
 
+static void test_start_names(void)
+{
+    put("usr/bin/vim.basic", "", 0755);
+    put("etc/alternatives/README", "", 0644);
+    g_autofree char *editor = g_build_filename(root, "etc/alternatives/editor", NULL);
+    g_assert_no_errno(symlink("/usr/bin/vim.basic", editor));
+    const char *cases[][3] = {
+        {"/usr/bin/redis-check-rdb", "redis-server", "redis-server"},
+        {"/usr/bin/xz", "unxz", "unxz"},
+        {"/usr/bin/coreutils", "ls", "ls"},
+        {"/lib/ld-linux-x86-64.so.2", "billing", "billing"},
+        {"/bin/busybox", "kernel", "executable/kernel"},
+        {"/bin/busybox", "editor", "editor"},
+        {"/bin/busybox", "", "busybox"},
+        {"/usr/bin/vim.basic", "editor", "vim.basic"},
+        {"/usr/bin/dash", "sh", "dash"},
+        {"/usr/bin/x86_64-linux-gnu-gcc-12", "gcc", "x86_64-linux-gnu-gcc-12"},
+        {"/usr/bin/python3.11", "gunicorn", "python3.11"},
+        {"/lib/systemd/systemd", "init", "systemd"},
+    };
+    g_autoptr(Targets) targets = targets_from("");
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(Target) target = targets_resolve(targets, "/", cases[i][0], cases[i][1]);
+        g_assert_cmpstr(target->service, ==, cases[i][2]);
+    }
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/targets/default-names", test_default_names);
+    g_test_add_func("/targets/start-names", test_start_names);
     g_test_add_func("/targets/nobody-takes-anothers-name", test_nobody_takes_anothers_name);
     g_test_add_func("/targets/unit-globs", test_unit_globs_are_for_the_systems_units);
     g_test_add_func("/targets/runtimes", test_runtimes);

@@ -70,8 +70,9 @@ static void take_path(Router *router, const struct path_message *message)
     g_autofree char *path = join_path(message);
     if (message->head.type == MESSAGE_FILE)
         files_report(tables->files, message, path);
-    else if (dictionary_put(tables->dictionary, message->head.id, path, message->head.epoch) &&
-             message->head.type == MESSAGE_CGROUP)
+    else if (message->head.type == MESSAGE_EXECUTABLE)
+        services_note_executable(tables->services, message, path);
+    else if (dictionary_put(tables->dictionary, message->head.id, path, message->head.epoch))
         services_notice_cgroup(tables->services, message->head.id);
 }
 

@@ -27,12 +27,25 @@ Targets *services_targets(Services *services)
     return targets_ref(services->targets);
 }
 
+/* The name that it was started by follows the path and its NUL. */
+void services_note_executable(Services *services, const struct path_message *message,
+                              const char *path)
+{
+    g_autoptr(GString) texts = g_string_append_c(g_string_new(path), '\0');
+    g_string_append_printf(texts, "%.*s", START_NAME_BYTES, message->started_as.text);
+    dictionary_put_bytes(services->dictionary, message->head.id, texts->str, texts->len + 1,
+                         message->head.epoch);
+}
+
 static Target *resolve(Services *services, Targets *targets, uint64_t cgroup, uint64_t executable)
 {
     g_autofree char *cgroup_path = dictionary_get(services->dictionary, cgroup);
-    g_autofree char *path = dictionary_get(services->dictionary, executable);
+    g_autoptr(GBytes) texts = dictionary_get_bytes(services->dictionary, executable);
+    size_t size = 0;
+    const char *path = texts ? g_bytes_get_data(texts, &size) : UNKNOWN_EXECUTABLE;
+    const char *started_as = strlen(path) + 1 < size ? path + strlen(path) + 1 : NULL;
     bool is_kernel = cgroup && executable == EXECUTABLE_KERNEL;
-    return targets_resolve(targets, cgroup_path ?: "/", is_kernel ? NULL : path ?: UNKNOWN_EXECUTABLE);
+    return targets_resolve(targets, cgroup_path ?: "/", is_kernel ? NULL : path, started_as);
 }
 
 static bool knows_path(Services *services, uint64_t id)

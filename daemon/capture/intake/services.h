@@ -15,6 +15,9 @@ void services_configure(Services *services, Targets *targets);
 /* With a reference. */
 Targets *services_targets(Services *services);
 
+/* Puts the path in the dictionary. */
+void services_note_executable(Services *services, const struct path_message *message,
+                              const char *path);
 /* Learns a container's name in the background, while the container still exists. */
 void services_notice_cgroup(Services *services, uint64_t cgroup);
 /* Tells the sampler, in the background, whether to profile what it asks about. */

@@ -5,8 +5,8 @@
 typedef struct {
     uint64_t cgroup, executable;
     Target *target;
-    ServiceId service;       /* plus one, once it is in the profile */
-    char *program, *process; /* a path, and its last part */
+    ServiceId service; /* plus one, once it is in the profile */
+    char *program;     /* a path */
 } Owner;
 
 static guint hash_owner(const void *data)
@@ -25,7 +25,6 @@ static void free_owner(void *data)
 {
     target_free(((Owner *)data)->target);
     g_free(((Owner *)data)->program);
-    g_free(((Owner *)data)->process);
     g_free(data);
 }
 
@@ -53,7 +52,6 @@ static Owner *find_owner(SampleNamer *namer, const struct count_key *key)
     fresh.target = services_resolve(namer->tables->services, key->cgroup, key->executable);
     fresh.program = dictionary_get(namer->tables->dictionary, key->executable)
                         ?: g_strdup(key->executable ? "unknown" : "kernel");
-    fresh.process = g_path_get_basename(fresh.program);
     Owner *owner = g_memdup2(&fresh, sizeof(fresh));
     g_hash_table_add(namer->owners, owner);
     return owner;
@@ -164,7 +162,7 @@ void sample_namer_add(SampleNamer *namer, const struct count_key *key, Tally tal
         return;
 
     char pid[TASK_LABEL_BYTES], tid[TASK_LABEL_BYTES];
-    Label scopes[4] = {{SCOPE_PROCESS, owner->process}};
+    Label scopes[4] = {{SCOPE_PROCESS, owner->target->process}};
     size_t count = 1;
     bool has_ids = namer->stream == STREAM_BURST && key->pid;
     if (has_ids)

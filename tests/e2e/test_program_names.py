@@ -1,0 +1,75 @@
+"""Programs that are started through a loader or a link."""
+import json
+import os
+import re
+import shlex
+import shutil
+import subprocess
+
+import pytest
+
+from harness import record, run, smolder, wait_for
+
+
+def loader_of(program):
+    return re.search(r"interpreter: (.*)]", run("readelf", "-l", program).stdout)[1]
+
+
+def link(folder, name, target):
+    (folder / name).symlink_to(target)
+    return folder / name
+
+
+def owners(stacks):
+    return {stack.split(";")[0] for stack in stacks}
+
+
+@pytest.fixture
+def multi(build):
+    return build("retitle.c", name="multi")
+
+
+@pytest.mark.parametrize("without", ["", "all"])
+def test_short_programs_have_the_names_that_they_were_started_by(build, multi, tmp_path, without):
+    glibc = shutil.copy(build("chain.c"), tmp_path / "billing")
+    musl = shutil.copy(build("chain.c", compiler="musl-gcc"), tmp_path / "ledger")
+    script = tmp_path / "script"
+    script.write_text(f"#!{shutil.copy(glibc, tmp_path / 'engine')} 0.02\n")
+    script.chmod(0o755)
+    versioned = shutil.copy(glibc, tmp_path / "tool3.11")
+    commands = {
+        "billing": [loader_of(glibc), "--inhibit-cache", "--library-path", "/none:" * 200,
+                    "--argv0", "false", "./billing", 0.02],
+        "ledger": [loader_of(musl), "--library-path=/none", "--", musl, 0.02],
+        "loaded": [loader_of(multi), link(tmp_path, "loaded", multi), 0.02, "other title"],
+        "server": [link(tmp_path, "server", multi), 0.02, "title"],
+        "twice": [link(tmp_path, "twice", multi), 0.02, "title", "again"],
+        "multi": [multi, 0.02, "title", "again"],
+        "engine": [script],
+        "tool3.11": [link(tmp_path, "tool3", versioned), 0.02],
+    }
+    lines = "; ".join(shlex.join(map(str, command)) for command in commands.values())
+    stacks = record("bash", "-c", f"for i in 1 2; do {lines}; done", flags=["--by", "service"],
+                    cwd=tmp_path, env={**os.environ, "SMOLDER_WITHOUT": without})
+    assert owners(stacks.matching(";work|;a;b;c")) == set(commands)
+    assert owners(stacks) <= {*commands, "bash", "unknown"}
+    assert not stacks.matching("^(billing|ledger);.*;a;b;c").marked()
+    assert stacks.matching("^billing;_start;.*;main;a;b;c")
+
+
+def test_programs_that_ran_before_the_daemon(start_daemon, cgroup, multi, tmp_path):
+    billing = shutil.copy(multi, tmp_path / "billing")
+    started = [cgroup.start(*command, stdout=subprocess.PIPE) for command in (
+        [link(tmp_path, "server", multi), 60, "title"],
+        [loader_of(multi), "--library-path", "/none", billing, 60, "billing: serves /a/b"],
+        [link(tmp_path, "napper", shutil.copy(shutil.which("sleep"), tmp_path)), 60])]
+    for process in started[:2]:
+        process.stdout.readline()
+    daemon = start_daemon("-F", 199, config=f"[rule old]\nexecutable = {multi}\nlabel.rule = yes\n")
+    wait_for(lambda: owners(daemon.dump("--by", "service").matching(";work")) ==
+             {"server", "billing"}, "both services")
+    assert owners(daemon.dump("--by", "process", "--where", "rule=yes")) == {"server"}
+    assert "napper" in owners(daemon.dump("--by", "service", "--off-cpu", "-d", "50ms"))
+
+    listed = json.loads(smolder("targets", "--socket", daemon.socket, "--json").stdout)["targets"]
+    assert {row["service"] for row in listed} == {"server", "billing", "napper"}
