@@ -51,6 +51,9 @@ struct mapping {
     __u32 file : 28;
     __u32 runtime : 4; /* whose loop it holds */
     __u32 table;
+    /* The file that this code may have been moved from, while that file is still to be read. Then
+     * `bias` is where its image starts, or with `is_from_code` its first code. */
+    __u32 origin, is_from_code;
 };
 
 static inline int mapping_holds(const struct mapping *mapping, __u64 address)
@@ -91,11 +94,20 @@ struct file_identity {
 
 #define REPORT_NEVER (~0ULL)
 
+/* A second one is the work of an optimizer such as BOLT. */
+#define CODE_SEGMENTS 2
+
+struct code_segment {
+    __u32 place; /* in memory, from the start of the file's image */
+    __u32 offset, size;
+};
+
 struct file_entry {
     __u32 id;
     __u32 table;
     __u64 report_after_ns; /* REPORT_NEVER while the daemon needs no way to open the file */
     __u32 runtime, loop;   /* where its frames are walked: an enum runtime, and its loop's offset */
+    struct code_segment code[CODE_SEGMENTS]; /* zeros until the file has been read */
 };
 
 /* How many files with a runtime in them the sampler can know at once. */

@@ -36,5 +36,5 @@ test-old-kernel:
 	@scripts/setup.sh build test
 	@$(SUBMAKE) test-programs
 	$(AS_ROOT) env SMOLDER_WITHOUT=all $(PYTHON) -B -m pytest -n $(TEST_JOBS) --dist loadfile \
-	    $(patsubst %,tests/e2e/test_%.py,failed_walks jit ledger off_cpu processes python record \
-	    stacks targets) $(PYTEST_FLAGS)
+	    $(patsubst %,tests/e2e/test_%.py,failed_walks jit ledger moved_text off_cpu processes \
+	    program_names python record stacks targets) $(PYTEST_FLAGS)

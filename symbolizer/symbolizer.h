@@ -54,6 +54,7 @@ typedef struct {
     char build_id[SUMMARY_BUILD_ID_CHARS + 1]; /* hex, or "" */
     uint8_t has_symtab, has_dwarf;
     CodeSegment code[SUMMARY_MAX_SEGMENTS]; /* zeros after the last, and in a debug file */
+    uint64_t image_address;                 /* of the file's first byte, by its first segment */
 } FileSummary;
 
 Symbolizer *symbolizer_new(const SymbolizerOptions *options);

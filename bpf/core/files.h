@@ -2,7 +2,9 @@
  * told of each file, and never of a mapping. */
 #pragma once
 
+#include "bpf/core/origins.h"
 #include "bpf/core/tasks.h"
+#include "bpf/moved_code.h"
 
 #define REPORT_AGAIN_NS 5000000
 
@@ -23,6 +25,12 @@ INLINE bool add_file(const struct file_key *key)
     __u32 id = FILE_FIRST + (number - 1) % (FILE_ID_MASK - FILE_FIRST);
     struct file_entry entry = {.id = id, .report_after_ns = bpf_ktime_get_ns() + REPORT_AGAIN_NS};
     return number && !bpf_map_update_elem(&files, key, &entry, BPF_NOEXIST);
+}
+
+INLINE void find_loop(struct mapping *mapping, const struct file_entry *entry)
+{
+    if (mapping_holds(mapping, entry->loop + mapping->bias))
+        mapping->runtime = entry->runtime;
 }
 
 /* Fills in the rest of the mapping that was found, and returns an enum file_news. */
@@ -51,8 +59,7 @@ GLOBAL(look_up_file)
     if (!entry)
         return FILE_IS_KNOWN;
 
-    if (mapping_holds(found, entry->loop + found->bias))
-        found->runtime = entry->runtime;
+    find_loop(found, entry);
     if (entry->report_after_ns == REPORT_NEVER ||
         (!is_new && bpf_ktime_get_ns() < entry->report_after_ns))
         return FILE_IS_KNOWN;
@@ -85,11 +92,63 @@ GLOBAL(forget_file)
 }
 
 /* After find_region(). The calls stand side by side, since levels of calls are scarce. */
-INLINE void identify_region(struct scratch *s)
+INLINE void identify_file(struct scratch *s)
 {
     int news = look_up_file(s);
     if (news != FILE_IS_KNOWN && !report_file(s) && news == FILE_IS_NEW)
         forget_file(s);
+}
+
+/* After identify_file() for the candidate. Returns whether the region is its code, or may be. */
+GLOBAL(claim_for_origin, __u64, address)
+{
+    struct mapping *found = &s->region.found;
+    const struct origin_search *o = &s->origin;
+    struct file_key key = s->region.key;
+    struct file_entry *entry = found->file >= FILE_FIRST ? bpf_map_lookup_elem(&files, &key) : 0;
+    return_to_own_region(s);
+    if (!entry) {
+        note_unmoved(s);
+        return false;
+    }
+
+    __u32 table = *(volatile __u32 *)&entry->table;
+    found->origin = entry->id;
+    found->is_from_code = o->is_from_code;
+    found->bias = o->image;
+    if (table == TABLE_NOT_LOADED && !entry->code[0].size)
+        return true;
+    place_in_origin(found, entry->code, address);
+    if (found->file != FILE_NONE) {
+        found->table = table;
+        find_loop(found, entry);
+        return true;
+    }
+    found->bias = o->own.bias;
+    if (found->start == o->own.start && found->end == o->own.end)
+        note_unmoved(s);
+    return false;
+}
+
+INLINE bool find_origin(struct scratch *s)
+{
+    int step = ORIGIN_GOES_ON;
+    for (int i = 0; i < MAX_ORIGIN_STEPS && step == ORIGIN_GOES_ON; i++) {
+        find_region(s, s->origin.next);
+        step = step_to_origin(s);
+    }
+    return end_origin_search(s, step);
+}
+
+/* After find_region() for the address. */
+INLINE void identify_region(struct scratch *s, __u64 address)
+{
+    if (begin_origin_search(s) && find_origin(s)) {
+        identify_file(s);
+        if (claim_for_origin(s, address))
+            return;
+    }
+    identify_file(s);
 }
 
 INLINE void note_runtime(struct scratch *s, const struct mapping *mapping)
@@ -117,7 +176,7 @@ GLOBAL(find_code, __u64, address)
 
     if (!find_region(s, address))
         return false;
-    identify_region(s);
+    identify_region(s, address);
     s->code = process->mappings[process->mappings_seen++ % RECENT_MAPPINGS] = s->region.found;
     note_runtime(s, &s->code);
     return true;

@@ -49,7 +49,7 @@ int describe_own_mapping(void)
         return false;
     read_file_identity(&s->region, &query.identity);
     if (query.introduce)
-        identify_region(s);
+        identify_file(s);
     query.mapping = s->region.found;
     return true;
 }

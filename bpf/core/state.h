@@ -31,6 +31,7 @@ struct query query = {0};
 #define RECENT_PROCESSES 8
 #define RECENT_MAPPINGS 8
 #define RECENT_RULES 256
+#define RECENT_UNMOVED 32
 #define SCANNED_RANGES 32
 #define GOROUTINE_WORDS 5
 
@@ -69,6 +70,15 @@ struct climb {
     struct dentry *dentry, *root_dentry;
     struct vfsmount *mount, *root_mount;
     struct cgroup *cgroup;
+};
+
+/* See origins.h. */
+struct origin_search {
+    __u64 token, unmoved[RECENT_UNMOVED];
+    struct mapping own, witness; /* the region, and a mapping of the candidate */
+    __u64 own_file, file;        /* the kernel's */
+    __u64 next, image;
+    __u32 blanks, is_seen_below, is_from_code;
 };
 
 /* What every sample touches comes first. */
@@ -115,6 +125,7 @@ struct scratch {
     struct range scanned[SCANNED_RANGES];
     struct kernel_name_message kernel_name;
     struct absent_message absent;
+    struct origin_search origin;
     struct start_reader start;
     __u32 start_is_read;
     struct climb climb;

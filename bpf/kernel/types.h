@@ -56,7 +56,7 @@ struct timespec64 {
 
 struct inode {
     struct super_block *i_sb;
-    unsigned int i_flags;
+    unsigned int i_flags, i_nlink;
     unsigned long i_ino;
     __s64 i_size;
     __u32 i_generation;

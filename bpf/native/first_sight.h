@@ -37,7 +37,7 @@ INLINE void scan_word(struct scratch *s, __u64 word)
     __u64 address = arch_code_address(word);
     if (!is_unscanned(s, address) || !note_scanned(s, find_region(s, address)))
         return;
-    identify_region(s);
+    identify_region(s, address);
     note_runtime(s, &s->region.found);
     s->has_generated_code |= s->region.found.file == FILE_NONE;
     s->unfinished.mappings[s->unfinished.mapping_count++ % MAX_UNFINISHED_MAPPINGS] =

@@ -75,6 +75,8 @@ static GBytes *summarize(ElfFile *file)
     summary->has_symtab = elf_file_has_section(file, ".symtab");
     summary->has_dwarf = elf_file_has_dwarf(file);
     bool has_code = elf_file_has_section(file, ".text");
+    const Segment *first = file->image.segment_count ? file->image.segments : NULL;
+    summary->image_address = first ? first->region.address - first->offset : 0;
     GElf_Phdr segment;
     for (int i = 0, n = 0;
          has_code && n < SUMMARY_MAX_SEGMENTS && gelf_getphdr(file->image.elf, i, &segment); i++) {

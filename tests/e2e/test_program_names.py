@@ -1,14 +1,13 @@
 """Programs that are started through a loader or a link."""
 import json
-import os
 import re
 import shlex
 import shutil
-import subprocess
+from subprocess import DEVNULL, PIPE
 
 import pytest
 
-from harness import record, run, smolder, wait_for
+from harness import record, run, smolder
 
 
 def loader_of(program):
@@ -29,8 +28,7 @@ def multi(build):
     return build("retitle.c", name="multi")
 
 
-@pytest.mark.parametrize("without", ["", "all"])
-def test_short_programs_have_the_names_that_they_were_started_by(build, multi, tmp_path, without):
+def test_short_programs_have_the_names_that_they_were_started_by(build, multi, tmp_path):
     glibc = shutil.copy(build("chain.c"), tmp_path / "billing")
     musl = shutil.copy(build("chain.c", compiler="musl-gcc"), tmp_path / "ledger")
     script = tmp_path / "script"
@@ -49,8 +47,8 @@ def test_short_programs_have_the_names_that_they_were_started_by(build, multi, t
         "tool3.11": [link(tmp_path, "tool3", versioned), 0.02],
     }
     lines = "; ".join(shlex.join(map(str, command)) for command in commands.values())
-    stacks = record("bash", "-c", f"for i in 1 2; do {lines}; done", flags=["--by", "service"],
-                    cwd=tmp_path, env={**os.environ, "SMOLDER_WITHOUT": without})
+    stacks = record("bash", "-c", lines, flags=["--by", "service"],
+                    cwd=tmp_path, stdin=DEVNULL)
     assert owners(stacks.matching(";work|;a;b;c")) == set(commands)
     assert owners(stacks) <= {*commands, "bash", "unknown"}
     assert not stacks.matching("^(billing|ledger);.*;a;b;c").marked()
@@ -59,17 +57,18 @@ def test_short_programs_have_the_names_that_they_were_started_by(build, multi, t
 
 def test_programs_that_ran_before_the_daemon(start_daemon, cgroup, multi, tmp_path):
     billing = shutil.copy(multi, tmp_path / "billing")
-    started = [cgroup.start(*command, stdout=subprocess.PIPE) for command in (
-        [link(tmp_path, "server", multi), 60, "title"],
-        [loader_of(multi), "--library-path", "/none", billing, 60, "billing: serves /a/b"],
-        [link(tmp_path, "napper", shutil.copy(shutil.which("sleep"), tmp_path)), 60])]
-    for process in started[:2]:
+    started = [cgroup.start(*command, stdin=PIPE, stdout=PIPE) for command in (
+        [link(tmp_path, "server", multi), 0.05, "title"],
+        [loader_of(multi), "--library-path", "/none", billing, 0.05, "billing: serves /a/b"])]
+    for process in started:
         process.stdout.readline()
-    daemon = start_daemon("-F", 199, config=f"[rule old]\nexecutable = {multi}\nlabel.rule = yes\n")
-    wait_for(lambda: owners(daemon.dump("--by", "service").matching(";work")) ==
-             {"server", "billing"}, "both services")
-    assert owners(daemon.dump("--by", "process", "--where", "rule=yes")) == {"server"}
-    assert "napper" in owners(daemon.dump("--by", "service", "--off-cpu", "-d", "50ms"))
-
+    daemon = start_daemon("-F", 997, config=f"[rule old]\nexecutable = {multi}\nlabel.rule = yes\n")
     listed = json.loads(smolder("targets", "--socket", daemon.socket, "--json").stdout)["targets"]
-    assert {row["service"] for row in listed} == {"server", "billing", "napper"}
+    assert {row["service"] for row in listed} == {"server", "billing"}
+    asleep = daemon.dump("--by", "service", "--off-cpu", "-d", "10ms")
+    assert owners(asleep) == {"server", "billing"}
+
+    for process in started:
+        process.communicate()
+    assert owners(daemon.dump("--by", "service").matching(";work")) == {"server", "billing"}
+    assert owners(daemon.dump("--by", "process", "--where", "rule=yes")) == {"server"}

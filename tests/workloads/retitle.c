@@ -1,6 +1,6 @@
 /* retitle SECONDS TITLE: overwrites its arguments with the title and renames itself, as servers do.
- * Then it prints a line, and spins in a thread of a forked worker. With a third argument, it first
- * runs itself again through /proc/self/exe. */
+ * Then it prints a line, waits for its input to end, and spins in a thread of a forked worker. With
+ * a third argument, it first runs itself again through /proc/self/exe. */
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -33,6 +33,7 @@ int main(int argc, char **argv)
     prctl(PR_SET_NAME, "renamed");
     puts("ready");
     fflush(stdout);
+    getchar();
 
     pthread_t thread;
     if (fork() == 0)

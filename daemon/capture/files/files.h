@@ -36,6 +36,10 @@ void files_finish_closing(Files *files);
 
 /* A place in the row pool or a TABLE_ value. TABLE_NOT_LOADED means that it is on its way. */
 uint32_t files_table(Files *files, uint32_t id);
+/* Decides whose code a mapping with an origin holds at the address, unless that file has yet to be
+ * read. Its table is then on its way. */
+void files_place_moved_code(Files *files, struct mapping *mapping, uint64_t address);
+void files_set_segments(Files *files, uint32_t id, const FileSummary *summary);
 /* The next file whose table is waited for. FILE_NONE after `timeout_ns`, or once stopped. */
 uint32_t files_next_wanted(Files *files, int64_t timeout_ns);
 /* Whether one is being built, or is next in line. */

@@ -11,6 +11,7 @@ typedef struct {
     uint32_t opened_for; /* the process whose mounts these descriptors keep busy */
     FileStamp stamp;
     struct runtime_facts *runtime; /* or NULL */
+    struct code_segment code[CODE_SEGMENTS];
     uint32_t table;
     uint32_t used_epoch;
     int64_t used_ns;

@@ -1,6 +1,7 @@
 /* The state of each file's unwind table, from being wanted to being there or given up. */
 #include <sys/eventfd.h>
 
+#include "bpf/moved_code.h"
 #include "capture/files/files_private.h"
 
 #define SLOW_FILE_REST_NS (300 * NS_PER_S)
@@ -12,6 +13,7 @@ void file_publish(Files *files, const File *file)
     struct file_entry entry = {file->id, file->table,
                                .report_after_ns =
                                    has_all ? REPORT_NEVER : (uint64_t)file->report_after_ns};
+    memcpy(entry.code, file->code, sizeof(entry.code));
     if (file_has_walked_runtime(file)) {
         entry.runtime = file->runtime->runtime;
         entry.loop = file->runtime->loop[0].start;
@@ -61,6 +63,31 @@ uint32_t files_table(Files *files, uint32_t id)
     LOCK(files);
     File *file = file_by_id(files, id);
     return file ? want_table(files, file) : TABLE_UNUSABLE;
+}
+
+void files_place_moved_code(Files *files, struct mapping *mapping, uint64_t address)
+{
+    static const struct code_segment NO_CODE[CODE_SEGMENTS];
+    if (mapping->origin == FILE_NONE)
+        return;
+    LOCK(files);
+    File *file = file_by_id(files, mapping->origin);
+    if (!file || file->code[0].size || want_table(files, file) != TABLE_NOT_LOADED)
+        place_in_origin(mapping, file ? file->code : NO_CODE, address);
+}
+
+/* The sampler hears of them with the table. */
+void files_set_segments(Files *files, uint32_t id, const FileSummary *summary)
+{
+    LOCK(files);
+    File *file = file_by_id(files, id);
+    for (size_t i = 0; file && i < CODE_SEGMENTS && summary->code[i].size; i++) {
+        const CodeSegment *code = &summary->code[i];
+        uint64_t place = code->address - summary->image_address;
+        if ((place | code->offset | code->size) > UINT32_MAX)
+            break;
+        file->code[i] = (struct code_segment){place, code->offset, code->size};
+    }
 }
 
 uint32_t files_next_wanted(Files *files, int64_t timeout_ns)

@@ -43,6 +43,8 @@ static GBytes *build(TableLoader *loader, const FileLoan *loan, Lease *job, size
     if (!symbolizer_runtime(loader->symbolizer, &loan->file, &facts, error))
         return NULL;
     files_set_runtime(loader->files, loan->file.id, &facts);
+    FileSummary summary = symbolizer_summary(loader->symbolizer, &loan->file);
+    files_set_segments(loader->files, loan->file.id, &summary);
     return symbolizer_rows(loader->symbolizer, &loan->file, error);
 }
 

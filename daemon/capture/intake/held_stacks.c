@@ -165,9 +165,10 @@ static enum ending walk(HeldStacks *held, Held *stack)
         if (!found)
             return end_failed_walk(stack, true);
         struct mapping mapping = *found;
+        files_place_moved_code(held->files, &mapping, unwind_address(&stack->walk.cursor));
         if (mapping.file != FILE_NONE)
             mapping.table = files_table(held->files, mapping.file);
-        stack->awaited_file = mapping.file;
+        stack->awaited_file = mapping.origin ?: mapping.file;
         if (mapping.table == TABLE_NOT_LOADED)
             return ENDING_TABLE_NOT_LOADED;
         if (mapping.table == TABLE_JIT)
