@@ -24,10 +24,11 @@ typedef enum {
 } Lines;
 
 typedef struct {
-    uint64_t file_id;
+    uint64_t file_id;    /* its lineage, if it has one */
     uint64_t lines;      /* a Lines */
     uint64_t by_address; /* as in SymbolFile */
     size_t count;
+    uint64_t version; /* the file's own id */
     uint64_t offsets[];
 } NamesRequest;
 
@@ -44,7 +45,12 @@ typedef enum {
     PLACE_ROOT_DEBUG, /* a name in the subject's folder as mirrored under DEBUG_FOLDER */
     PLACE_HOST,       /* a path under the host's DEBUG_FOLDER */
     PLACE_DEBUGINFOD, /* a build ID; EINPROGRESS while it downloads */
+    PLACE_COPY,       /* a role: the parent's copy of the file that had it for this subject */
+    PLACE_KEEP,       /* a role, which the last file has turned out to have; no file comes */
 } Place;
+
+#define COPY_DEBUG "debug"
+#define COPY_SHARED "dwz"
 
 /* Returns a descriptor that the caller closes, or -errno. */
 typedef int (*FileOpener)(Place place, const char *name);

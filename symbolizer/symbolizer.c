@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "symbolizer/debug_copies.h"
 #include "symbolizer/debuginfod.h"
 #include "symbolizer/sandbox/file_broker.h"
 #include "symbolizer/sandbox/process.h"
@@ -39,8 +40,11 @@ struct Symbolizer {
     int64_t hurry_after, not_after;
     Process child;
     Debuginfod *debuginfod; /* or NULL */
-    GHashTable *troubles;   /* by file ID */
-    unsigned restarts;      /* atomic */
+    DebugCopies *copies;    /* or NULL */
+    char *last_path;        /* of the last file that the child has wanted in this call, or NULL */
+    int last_root_fd;
+    GHashTable *troubles; /* by file ID */
+    unsigned restarts;    /* atomic */
 };
 
 typedef struct {
@@ -65,6 +69,7 @@ Symbolizer *symbolizer_new(const SymbolizerOptions *options)
     symbolizer->hurry_after = symbolizer->not_after = INT64_MAX;
     symbolizer->debuginfod = debuginfod_new(options->debuginfod_urls, options->debuginfod_cache,
                                             options->debuginfod_cache_bytes);
+    symbolizer->copies = debug_copies_new(options->debug_copies);
     symbolizer->troubles = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, trouble_free);
     return symbolizer;
 }
@@ -75,6 +80,8 @@ void symbolizer_free(Symbolizer *symbolizer)
         return;
     process_clear(&symbolizer->child);
     debuginfod_free(symbolizer->debuginfod);
+    debug_copies_free(symbolizer->copies);
+    g_free(symbolizer->last_path);
     g_hash_table_unref(symbolizer->troubles);
     g_free(symbolizer);
 }
@@ -191,6 +198,11 @@ static bool ensure_child(Call *call, GError **error)
     return send_to_child(call, &message, error);
 }
 
+static uint64_t lineage_of(const SymbolFile *file)
+{
+    return file->lineage ?: file->id;
+}
+
 /* The path that `name` stands for, and the folder that it is inside; or NULL and errno. */
 static char *locate(Call *call, Place place, const char *name, int *root_fd)
 {
@@ -199,6 +211,8 @@ static char *locate(Call *call, Place place, const char *name, int *root_fd)
     *root_fd = AT_FDCWD;
     if (place == PLACE_HOST && !strstr(name, ".."))
         return g_build_filename(DEBUG_FOLDER, name, NULL);
+    if (place == PLACE_COPY)
+        return debug_copies_find(call->symbolizer->copies, lineage_of(file), name);
     if (place == PLACE_DEBUGINFOD && call->symbolizer->debuginfod)
         return debuginfod_find(call->symbolizer->debuginfod, name);
     if ((place != PLACE_ROOT && place != PLACE_ROOT_DEBUG) || file->root_fd < 0)
@@ -225,11 +239,16 @@ static bool serve_want(Call *call, const WireMessage *want, GError **refusal, GE
                send_to_child(call, &answer, error);
     }
 
-    int root_fd;
-    g_autofree char *path = locate(call, want->detail, want->data, &root_fd);
+    Symbolizer *symbolizer = call->symbolizer;
+    g_autofree char *earlier = g_steal_pointer(&symbolizer->last_path);
+    if (want->detail == PLACE_KEEP && earlier)
+        debug_copies_make(symbolizer->copies, lineage_of(call->file), want->data,
+                          symbolizer->last_root_fd, earlier);
+    const char *path = symbolizer->last_path =
+        locate(call, want->detail, want->data, &symbolizer->last_root_fd);
     if (!path)
         answer.detail = errno;
-    return (path && file_broker_send_path(socket, root_fd, path, NULL)) ||
+    return (path && file_broker_send_path(socket, symbolizer->last_root_fd, path, NULL)) ||
            send_to_child(call, &answer, error);
 }
 
@@ -311,6 +330,7 @@ static void reject_result(Call *call, Job job, GError **error)
 
 static Call begin_call(Symbolizer *symbolizer, const SymbolFile *file)
 {
+    g_clear_pointer(&symbolizer->last_path, g_free);
     return (Call){
         symbolizer,
         file,
@@ -378,8 +398,8 @@ static SymbolBatch *ask_names(Call *call, Job job, const uint64_t *offsets, size
 {
     size_t size = sizeof(NamesRequest) + count * sizeof *offsets;
     g_autofree NamesRequest *names = g_malloc(size);
-    *names = (NamesRequest){call->file->id, lines_to_ask(call->symbolizer, job),
-                            call->file->by_address, count};
+    *names = (NamesRequest){lineage_of(call->file), lines_to_ask(call->symbolizer, job),
+                            call->file->by_address, count, call->file->id};
     if (count > 0)
         memcpy(names->offsets, offsets, count * sizeof *offsets);
 
@@ -416,6 +436,7 @@ SymbolBatch *symbolizer_names(Symbolizer *symbolizer, const SymbolFile *file,
                               const uint64_t *offsets, size_t count, GError **error)
 {
     Call call = begin_call(symbolizer, file);
+    debug_copies_note_use(symbolizer->copies, lineage_of(file));
     size_t step = symbolizer->child_bytes / BYTES_PER_ADDRESS + 1;
     if (count <= step)
         return name_part(&call, offsets, count, error);

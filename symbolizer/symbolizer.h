@@ -31,15 +31,18 @@ typedef struct {
     const char *debuginfod_urls;
     const char *debuginfod_cache;
     size_t debuginfod_cache_bytes;
+    const char *debug_copies; /* the folder for those of debug_copies.h, or NULL */
 } SymbolizerOptions;
 
 /* The descriptors stay the caller's, and may be O_PATH. */
 typedef struct {
-    uint64_t id; /* stands for these exact contents; what is cached is cached under it */
+    uint64_t id; /* stands for these exact contents */
     int fd;
     int root_fd;      /* the root folder of a process that maps the file, or -1 */
     const char *path; /* inside that root */
     bool by_address;  /* names are asked for by ELF virtual address: a debug file has no offsets */
+    /* Or 0. Unlike the id it outlasts a rename or an unlink, but may outlast new contents too. */
+    uint64_t lineage;
 } SymbolFile;
 
 #define SUMMARY_BUILD_ID_CHARS 128

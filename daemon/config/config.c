@@ -29,6 +29,7 @@ void config_free(Config *config)
         setting_clear(setting, config);
     targets_options_clear(&config->targets);
     g_free((char *)config->capture.symbolizer.debuginfod_cache);
+    g_free((char *)config->capture.symbolizer.debug_copies);
     g_ptr_array_unref(config->files);
     g_free(config);
 }
@@ -96,6 +97,8 @@ static void derive(Config *config)
     capture->symbolizer.recurring = true;
     capture->symbolizer.debuginfod_cache =
         g_build_filename(config->history.state_dir, "debuginfod", NULL);
+    capture->symbolizer.debug_copies =
+        g_build_filename(config->history.state_dir, "debug-copies", NULL);
     config->push.interval_ns = capture->interval_ns;
     config->push.targets = &config->targets;
 }

@@ -72,6 +72,14 @@ static void try_build_id(Search *search)
     try_debug_folders(search, name);
 }
 
+/* After the places from which an upgrade removes a file. */
+static void keep_or_try_copy(Search *search, const char *role)
+{
+    if (search->found)
+        search->open_file(PLACE_KEEP, role);
+    try_place(search, PLACE_COPY, "", role);
+}
+
 ElfFile *debug_file_find(ElfFile *subject, FileOpener open_file, Lack *lack)
 {
     Search search = {open_file, subject->build_id, .lack = LACK_SYMBOLS};
@@ -84,6 +92,7 @@ ElfFile *debug_file_find(ElfFile *subject, FileOpener open_file, Lack *lack)
         try_place(&search, PLACE_ROOT, ".debug/", link);
         try_place(&search, PLACE_ROOT_DEBUG, "", link);
     }
+    keep_or_try_copy(&search, COPY_DEBUG);
     try_place(&search, PLACE_DEBUGINFOD, "", search.build_id);
     *lack = search.found ? LACK_NONE : search.lack;
     return search.found;
@@ -104,6 +113,7 @@ ElfFile *debug_file_find_shared(ElfFile *owner, FileOpener open_file)
         try_debug_folders(&search, packaged);
     try_place(&search, PLACE_ROOT, "", path);
     try_build_id(&search);
+    keep_or_try_copy(&search, COPY_SHARED);
     try_place(&search, PLACE_DEBUGINFOD, "", build_id);
     return search.found;
 }

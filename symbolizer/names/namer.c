@@ -1,6 +1,7 @@
 #include "symbolizer/names/namer.h"
 
 #include "symbolizer/bisect.h"
+#include "symbolizer/names/debug_file.h"
 #include "symbolizer/names/resolve.h"
 
 /* Lines take far more room than symbols, so they may fill only a part of the cache. */
@@ -39,8 +40,8 @@ typedef struct {
 } CacheBytes;
 
 typedef struct {
-    uint64_t id;
-    GList link; /* in Namer.by_age */
+    uint64_t id, version; /* as in the request */
+    GList link;           /* in Namer.by_age */
     char *build_id;
     GArray *extents;
     KnownNames *known;
@@ -117,20 +118,38 @@ static size_t room_for_lines(const Namer *namer)
     return namer->max_bytes.lines - MIN(taken, namer->max_bytes.lines);
 }
 
-static File *recall(Namer *namer, uint64_t id)
+static bool is_stale(const Namer *namer, const File *file)
 {
-    File *file = g_hash_table_lookup(namer->files, &id);
-    if (!file)
-        return NULL;
     size_t all = namer->setup.memory_bytes;
     Lack lack = file->findings.lack;
     bool may_fit_now = (lack == LACK_LINES &&
                         is_more_room(all - file->missing_bytes, all - namer->missing_bytes)) ||
                        (lack == LACK_ROOM && room_for_lines(namer) > namer->max_bytes.lines / 4);
-    if (may_fit_now || g_get_monotonic_time() - file->created >= LACKS[lack].lifetime) {
+    return may_fit_now || g_get_monotonic_time() - file->created >= LACKS[lack].lifetime;
+}
+
+/* What a debug file has told cannot be learnt again once it has gone. */
+static bool has_lost_debug_file(const Namer *namer, const File *file, ElfFile *subject)
+{
+    Lack lack;
+    g_autoptr(ElfFile) debug =
+        file->findings.had_debug_file ? debug_file_find(subject, namer->open_file, &lack) : NULL;
+    return file->findings.had_debug_file && !debug;
+}
+
+/* For a file that is stale, or of another version. NULL if it had to be forgotten. */
+static File *renew(Namer *namer, File *file, const NamesRequest *request, ElfFile *subject)
+{
+    bool is_same = file->version == request->version ||
+                   (*file->build_id && g_str_equal(file->build_id, subject->build_id));
+    bool is_due = is_stale(namer, file);
+    if (!is_same || (is_due && !has_lost_debug_file(namer, file, subject))) {
         forget(namer, file);
         return NULL;
     }
+    file->version = request->version;
+    if (is_due)
+        file->created = g_get_monotonic_time();
     return file;
 }
 
@@ -153,6 +172,7 @@ static File *remember(Namer *namer, const NamesRequest *request, ElfFile *subjec
     File *file = g_new(File, 1);
     *file = (File){
         .id = request->file_id,
+        .version = request->version,
         .link = {.data = file},
         .build_id = g_strdup(subject->build_id),
         .extents = read_extents(&subject->image, request->by_address),
@@ -303,11 +323,12 @@ GBytes *namer_answer(Namer *namer, const NamesRequest *request, size_t missing_b
 {
     namer->missing_bytes = missing_bytes;
     g_autoptr(ElfFile) subject = NULL;
-    File *file = recall(namer, request->file_id);
-    if (!file) {
+    File *file = g_hash_table_lookup(namer->files, &request->file_id);
+    if (!file || file->version != request->version || is_stale(namer, file)) {
         if (!open_subject(namer, &subject, error))
             return NULL;
-        file = remember(namer, request, subject);
+        file = (file ? renew(namer, file, request, subject) : NULL)
+                   ?: remember(namer, request, subject);
     }
     note_use(namer, file);
 

@@ -82,6 +82,7 @@ static void open_companions(Job *job, bool is_go)
     if ((stripped || lacks_dwarf) && !job->findings->no_debug_file) {
         job->debug = debug_file_find(job->subject, job->options->open_file, &lack);
         job->findings->no_debug_file = !job->debug;
+        job->findings->had_debug_file |= job->debug != NULL;
     }
     if (stripped && !job->debug)
         job->mini = debug_file_unpack(job->subject, job->options->limits.memory_bytes / 2);

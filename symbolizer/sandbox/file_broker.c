@@ -45,7 +45,7 @@ static int reopen_regular(int path_fd)
     return fd < 0 ? -errno : fd;
 }
 
-static int open_elf(int root_fd, const char *path)
+int file_broker_open(int root_fd, const char *path)
 {
     /* O_PATH first, because merely opening a device can act on it. */
     struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_MAGICLINKS};
@@ -84,7 +84,7 @@ static void *run_errand(void *data)
 {
     Errand *errand = data;
     errand->thread = gettid();
-    int fd = errand->path ? open_elf(errand->fd, errand->path) : reopen_regular(errand->fd);
+    int fd = errand->path ? file_broker_open(errand->fd, errand->path) : reopen_regular(errand->fd);
     WireMessage message = {WIRE_FILE, fd < 0 ? -fd : 0, .fd = fd, .has_fd = fd >= 0};
     /* If this fails the child is gone, which the caller sees for itself. */
     wire_send(errand->socket, &message, NULL);

@@ -15,3 +15,6 @@ bool file_broker_send_subject(int socket, int fd, bool disks_only, GError **erro
 /* Sends one WIRE_FILE for `path`. With a `root_fd`, neither a link nor ".." leads out of that
  * folder; with AT_FDCWD the path is our own. Only a regular ELF file is handed over. */
 bool file_broker_send_path(int socket, int root_fd, const char *path, GError **error);
+
+/* Opens it likewise on the caller's thread, which may never return. A descriptor, or -errno. */
+int file_broker_open(int root_fd, const char *path);

@@ -25,7 +25,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         namer_new(&(ChildSetup){.memory_bytes = 8 << 20, .timeout_ns = INT64_MAX}, open_input);
 
     g_autofree NamesRequest *request = g_malloc(sizeof *request + OFFSET_COUNT * sizeof(uint64_t));
-    *request = (NamesRequest){1, LINES_WANTED, false, OFFSET_COUNT};
+    *request = (NamesRequest){.file_id = 1, .lines = LINES_WANTED, .count = OFFSET_COUNT};
     /* The second round finds the first one's answers in the cache. */
     for (uint64_t round = 0; round < 2; round++) {
         for (size_t i = 0; i < OFFSET_COUNT; i++)

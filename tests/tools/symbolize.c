@@ -76,7 +76,7 @@ static json_t *run_command(Symbolizer *symbolizer, const char *root, char **word
     g_autofree char *path = g_build_filename(root, words[1], NULL);
     g_auto(Fd) fd = open(path, O_PATH | O_CLOEXEC);
     g_auto(Fd) root_fd = open(root, O_PATH | O_CLOEXEC);
-    SymbolFile file = {g_str_hash(path), fd, root_fd, words[1], false};
+    SymbolFile file = {g_str_hash(path), fd, root_fd, words[1], .by_address = false};
     return g_str_equal(words[0], "rows") ? run_rows(symbolizer, &file)
                                          : run_names(symbolizer, &file, words + 2);
 }

@@ -168,6 +168,16 @@ static bool is_plain_memory(const char *path)
            g_str_has_prefix(path, "/SYSV");
 }
 
+/* A sound hash, since the owner of a FUSE mount chooses most of what goes into it. */
+static uint64_t lineage_of(struct file_identity identity)
+{
+    identity.key.ctime_ns = 0;
+    g_autofree char *digest =
+        g_compute_checksum_for_data(G_CHECKSUM_SHA256, (const guchar *)&identity, sizeof(identity));
+    digest[2 * sizeof(uint64_t)] = '\0';
+    return g_ascii_strtoull(digest, NULL, 16);
+}
+
 void files_report(Files *files, const struct path_message *message, const char *path)
 {
     LOCK(files);
@@ -178,6 +188,7 @@ void files_report(Files *files, const struct path_message *message, const char *
         return;
     }
     file->key = message->identity.key;
+    file->lineage = file->lineage ?: lineage_of(message->identity);
     touch(files, file, message->head.epoch, now);
     keep_table_in_bounds(files);
 

@@ -15,6 +15,7 @@ FileLoan *files_lend(Files *files, uint32_t id)
     if (!file)
         return loan;
 
+    loan->file.lineage = file->lineage;
     loan->device = file->key.device;
     loan->was_evicted = file->was_evicted;
     loan->was_too_big = file->was_too_big;

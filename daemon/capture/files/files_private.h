@@ -6,6 +6,7 @@
 typedef struct {
     uint32_t id;
     struct file_key key;
+    uint64_t lineage;
     char *path, *problem;
     int fd, root_fd;
     uint32_t opened_for; /* the process whose mounts these descriptors keep busy */
