@@ -94,8 +94,8 @@ struct file_identity {
 
 #define REPORT_NEVER (~0ULL)
 
-/* A second one is the work of an optimizer such as BOLT. */
-#define CODE_SEGMENTS 2
+/* Most files have one. Node.js has three, and an optimizer such as BOLT adds one. */
+#define CODE_SEGMENTS 4
 
 struct code_segment {
     __u32 place; /* in memory, from the start of the file's image */

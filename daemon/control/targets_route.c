@@ -15,7 +15,7 @@ static int compare_programs(const void *a, const void *b, G_GNUC_UNUSED void *co
 }
 
 /* How many processes of the cgroup run each RunningProgram. */
-static GTree *count_programs(ProgramReader *reader, const char *folder)
+static GTree *count_programs(const Targets *targets, ProgramReader *reader, const char *folder)
 {
     GTree *counts = g_tree_new_full(compare_programs, NULL, g_free, NULL);
     g_autofree char *path = g_build_filename(folder, "cgroup.procs", NULL);
@@ -26,9 +26,15 @@ static GTree *count_programs(ProgramReader *reader, const char *folder)
     g_auto(GStrv) pids = g_strsplit(g_strchomp(text), "\n", -1);
     for (char **pid = pids; *pid; pid++) {
         RunningProgram *program = program_reader_read(reader, (int)strtol(*pid, NULL, 10));
-        if (program)
-            g_tree_insert(counts, program,
-                          GUINT_TO_POINTER(GPOINTER_TO_UINT(g_tree_lookup(counts, program)) + 1));
+        if (!program)
+            continue;
+        /* A name that makes no difference gets no row of its own. */
+        g_autofree char *name =
+            targets_program_name(targets, program->executable, program->started_as.text);
+        if (g_str_equal(name, basename(program->executable)))
+            *program->started_as.text = '\0';
+        g_tree_insert(counts, program,
+                      GUINT_TO_POINTER(GPOINTER_TO_UINT(g_tree_lookup(counts, program)) + 1));
     }
     return counts;
 }
@@ -58,7 +64,7 @@ static void write_targets(FILE *out, Targets *targets, const char *mount, const 
         g_autofree char *cgroup = g_ptr_array_steal_index(waiting, waiting->len - 1);
         g_autofree char *folder = g_build_filename(mount, cgroup, NULL);
 
-        g_autoptr(GTree) counts = count_programs(reader, folder);
+        g_autoptr(GTree) counts = count_programs(targets, reader, folder);
         for (GTreeNode *node = g_tree_node_first(counts); node; node = g_tree_node_next(node)) {
             json_auto_t *row = describe_target(targets, cgroup, g_tree_node_key(node),
                                                GPOINTER_TO_UINT(g_tree_node_value(node)));

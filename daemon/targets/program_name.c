@@ -10,6 +10,8 @@
 #include "bpf/start_name.h"
 
 #define ALTERNATIVES "/etc/alternatives"
+/* Before a name, as in mawk and dash. */
+#define MAX_MAKERS_LETTERS 2
 
 /* Whether the file's name says the same, only more exactly: python3.11 for python3, mawk for awk,
  * x86_64-linux-gnu-gcc-12 for gcc. */
@@ -17,8 +19,11 @@ static bool spells_out(const char *file, const char *name)
 {
     size_t length = strlen(name);
     for (const char *at = file; (at = strstr(at, name)); at++) {
-        bool starts_word = at - file < 2 || !g_ascii_isalpha(at[-1]) || !g_ascii_isalpha(at[-2]);
-        if (starts_word && (!g_ascii_isalpha(at[length]) || length == START_NAME_BYTES - 1))
+        const char *word = at;
+        while (word > file && g_ascii_isalpha(word[-1]))
+            word--;
+        bool ends_word = !g_ascii_isalpha(at[length]) || length == START_NAME_BYTES - 1;
+        if (ends_word && at - word <= MAX_MAKERS_LETTERS)
             return true;
     }
     return false;

@@ -221,14 +221,19 @@ Target *targets_other(Targets *targets)
     return name_and_label(&targets->options, &subject);
 }
 
+char *targets_program_name(const Targets *targets, const char *executable, const char *started_as)
+{
+    if (!executable)
+        return g_strdup(KERNEL_SERVICE);
+    return program_name(containers_root(targets->options.containers), executable, started_as);
+}
+
 Target *targets_resolve(Targets *targets, const char *cgroup, const char *executable,
                         const char *started_as)
 {
     const TargetsOptions *options = &targets->options;
     g_auto(Subject) subject = {0};
-    subject.program =
-        executable ? program_name(containers_root(options->containers), executable, started_as)
-                   : g_strdup(KERNEL_SERVICE);
+    subject.program = targets_program_name(targets, executable, started_as);
     describe(&subject, options->containers, cgroup, executable);
     Target *target = name_and_label(options, &subject);
     target->process = g_steal_pointer(&subject.program);

@@ -42,6 +42,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Targets, targets_unref)
  * program_name.h. What was learned of a cgroup is kept for a while after it is gone. */
 Target *targets_resolve(Targets *targets, const char *cgroup, const char *executable,
                         const char *started_as);
+/* That target's `process`. */
+char *targets_program_name(const Targets *targets, const char *executable, const char *started_as);
 /* For its labels: those that the rules give to the service `other`, which stands for many. */
 Target *targets_other(Targets *targets);
 void target_free(Target *target);

@@ -93,8 +93,9 @@ static char *ask(Symbolizer *symbolizer, Act what)
     g_auto(Fd) fd = open("/proc/self/exe", O_PATH | O_CLOEXEC);
     g_auto(Fd) root = open(".", O_PATH | O_CLOEXEC);
     g_autoptr(GError) error = NULL;
-    g_autoptr(SymbolBatch) batch = symbolizer_names(
-        symbolizer, &(SymbolFile){what, fd, root, "/program", .by_address = false}, (uint64_t[]){1}, 1, &error);
+    g_autoptr(SymbolBatch) batch =
+        symbolizer_names(symbolizer, &(SymbolFile){what, fd, root, "/program", .by_address = false},
+                         (uint64_t[]){1}, 1, &error);
     return g_strdup(batch ? batch->answers[0].lines[0].function : error->message);
 }
 
