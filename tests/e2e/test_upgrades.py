@@ -7,6 +7,8 @@ from pathlib import Path
 from harness import WORKLOADS, run, smolder, wait_for
 from symbolize import LIBRARY, split_debug
 
+MAX_COPIED_BYTES = 128 << 20
+
 
 def descriptors(pid):
     return run("ls", "-l", f"/proc/{pid}/fd/", status=None).stdout
@@ -55,7 +57,11 @@ def test_names_outlast_an_upgrade(build, cgroup, start_daemon, tmp_path):
     old, new = (build("neighbours.c", *LIBRARY, "-g", f"-DHOT={name}", name="libwork.so")
                 for name in ("hot", "newer"))
     usual = Service("usual", tmp_path, old, cgroup)
-    too_large_to_copy = Service("large", tmp_path, old, cgroup, debug_bytes=1 << 30)
+    too_large_to_copy = Service("large", tmp_path, old, cgroup, MAX_COPIED_BYTES + 1)
+    copies = tmp_path / "state/debug-copies"
+    copies.mkdir(parents=True)
+    with open(copies / f"{1:016x}.debug", "wb") as left_from_an_earlier_boot:
+        left_from_an_earlier_boot.truncate(MAX_COPIED_BYTES)
     daemon = start_daemon("-F", 997, "--interval", "200ms")
     pid = daemon.process.pid
     before = usual.profile(daemon, "before")
@@ -69,4 +75,4 @@ def test_names_outlast_an_upgrade(build, cgroup, start_daemon, tmp_path):
     for child in children(pid):
         os.kill(int(child), signal.SIGKILL)
     assert usual.profile(daemon, "after") == before
-    assert sum(copy.stat().st_size for copy in daemon.state.glob("debug-copies/*")) < 1 << 27
+    assert sum(copy.stat().st_size for copy in copies.iterdir()) <= MAX_COPIED_BYTES
