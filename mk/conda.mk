@@ -13,8 +13,10 @@ pythons:
 	        python-freethreading || exit; \
 	done
 
+# conda-forge has no 1.27.
 newer-go:
 	$(Q)scripts/conda-install.sh $(BUILD)/go/1.26 go-nocgo=1.26
+	$(Q)scripts/go-install.sh $(BUILD)/go/1.27 1.27.3 $(BUILD)/go/1.26/bin/go
 
 # `make test` takes the ends of each range, besides Debian's. `make test-runtimes` takes all.
 JAVA_VERSIONS := 8 25

@@ -7,6 +7,8 @@
 #define MAX_NAME_BYTES (1 << 16)
 /* Bytes that only look like the table's header are rare, and each costs a search. */
 #define MAX_CANDIDATES 16
+/* How many inlined calls, from all over the program, must make sense before any is believed. */
+#define MAX_WITNESSES 16
 
 /* The runtime's pcHeader, in words. */
 enum {
@@ -18,13 +20,15 @@ enum {
     HEADER_FUNCTIONS,
 };
 
-/* Its moduledata, in words. Go 1.20 put two more before the function data. */
-enum {
-    MODULE_NAMES = 1,
-    MODULE_TEXT = 22,
-    MODULE_FUNCTION_DATA_1_18 = 38,
-    MODULE_FUNCTION_DATA_1_20 = 40,
-};
+/* The start of its moduledata. Releases move these fields without changing the table's magic: the
+ * function data is word 38 in Go 1.18, 40 in 1.20 and 43 in 1.27. So a field is recognised by its
+ * value, and only the first two by their place. */
+#define MODULE_WORDS 96
+typedef struct {
+    uint64_t words[MODULE_WORDS];
+} Module;
+
+enum { MODULE_HEADER, MODULE_NAMES };
 
 /* Its _func, in 32-bit words. A word of flags ends it, and Go 1.20 put one more before that. Then
  * come the offsets of the value tables, and of the function data. */
@@ -52,99 +56,6 @@ static uint64_t word64(Bytes bytes, uint64_t index)
 static uint32_t word32(Bytes bytes, uint64_t index)
 {
     return bytes_uint_at(bytes, index * 4, 4);
-}
-
-/* In a position-independent file a pointer may exist only as the addend of its relocation. */
-static uint64_t read_pointer(const Image *image, Bytes relocations, uint64_t address)
-{
-    uint64_t pointer = word64(image_at(image, address), 0);
-    while (!pointer && relocations.left) {
-        Bytes relocation = bytes_take(&relocations, sizeof(Elf64_Rela));
-        if (word64(relocation, 0) == address)
-            return word64(relocation, 2);
-    }
-    return pointer;
-}
-
-/* A moduledata starts with pointers to the header and to the names. Returns its address, or 0. */
-static uint64_t find_module(const Image *image, Bytes relocations, uint64_t header, uint64_t names)
-{
-    const uint64_t start[] = {header, names};
-    for (size_t i = 0; i < image->segment_count; i++) {
-        const Region *region = &image->segments[i].region;
-        Bytes match = image->segments[i].writable ? bytes_find(region->bytes, start, sizeof(start))
-                                                  : BYTES_FAILED;
-        if (match.at)
-            return region_address(region, match);
-    }
-    for (Bytes rest = relocations; rest.left;) {
-        Bytes relocation = bytes_take(&rest, sizeof(Elf64_Rela));
-        uint64_t module = word64(relocation, 0);
-        if (word64(relocation, 2) == header)
-            return read_pointer(image, relocations, module + 8 * MODULE_NAMES) == names ? module
-                                                                                        : 0;
-    }
-    return 0;
-}
-
-static bool read_header(GoTable *table, const Image *image, uint64_t address)
-{
-    Bytes header = image_at(image, address);
-    uint32_t magic = word32(header, 0);
-    if (magic != MAGIC_1_18 && magic != MAGIC_1_20)
-        return false;
-    Bytes relocations = image_section(image, ".rela.dyn").bytes;
-    uint64_t module =
-        find_module(image, relocations, address, address + word64(header, HEADER_NAMES));
-    if (!module)
-        return false;
-
-    uint64_t data = magic == MAGIC_1_20 ? MODULE_FUNCTION_DATA_1_20 : MODULE_FUNCTION_DATA_1_18;
-    *table = (GoTable){
-        .function_count = word64(header, HEADER_FUNCTION_COUNT),
-        .text = read_pointer(image, relocations, module + 8 * MODULE_TEXT),
-        .quantum = bytes_uint_at(header, 6, 1),
-        .since_1_20 = magic == MAGIC_1_20,
-        .names = bytes_from(header, word64(header, HEADER_NAMES)),
-        .units = bytes_from(header, word64(header, HEADER_UNITS)),
-        .files = bytes_from(header, word64(header, HEADER_FILES)),
-        .values = bytes_from(header, word64(header, HEADER_VALUES)),
-        .functions = bytes_from(header, word64(header, HEADER_FUNCTIONS)),
-        .function_data = image_at(image, read_pointer(image, relocations, module + 8 * data)),
-    };
-    return table->quantum && table->function_count < table->functions.left / 8;
-}
-
-/* An external linker may merge the table into another section, and sections may be gone. */
-static bool search_for_header(GoTable *table, const Image *image)
-{
-    /* All of the header's first word but the version's byte. */
-    const uint8_t tail[] = {0xff, 0xff, 0xff, 0, 0, image->header.e_machine == EM_X86_64 ? 1 : 4,
-                            8};
-    int candidates = 0;
-    for (size_t i = 0; i < image->segment_count; i++) {
-        const Region *region = &image->segments[i].region;
-        for (Bytes at = region->bytes; (at = bytes_find(at, tail, sizeof(tail))).at;
-             at = bytes_from(at, 1)) {
-            if (read_header(table, image, region_address(region, at) - 1))
-                return true;
-            if (++candidates == MAX_CANDIDATES)
-                return false;
-        }
-    }
-    return false;
-}
-
-bool go_table_init(GoTable *table, const Image *image)
-{
-    if (image->address_size != 8)
-        return false;
-    Region section = image_section(image, ".gopclntab");
-    if (section.bytes.left)
-        return read_header(table, image, section.address);
-    bool may_be_go = image_section(image, ".go.buildinfo").bytes.left ||
-                     !image_section(image, ".text").bytes.left;
-    return may_be_go && search_for_header(table, image);
 }
 
 static const char *string_at(Bytes strings, uint32_t offset)
@@ -237,28 +148,45 @@ static SymbolLine line_at(const GoTable *table, const GoFunction *function, uint
     };
 }
 
-/* Where the address is in an inlined call: gives the callee, and moves the address to the call. */
-static bool leave_inlined_call(const GoTable *table, const GoFunction *function, uint64_t *address,
-                               const char **callee)
+/* Where the function's record keeps the offset of the values that say which inlined call an address
+ * is in, and that of the tree of those calls. False if it has none. */
+static bool find_inline_words(const GoTable *table, const GoFunction *function, uint64_t *indexes,
+                              uint64_t *tree)
 {
     uint64_t tables_at = flags_index(table) + 1;
     uint32_t table_count = word32(function->record, RECORD_VALUE_TABLE_COUNT);
     uint32_t data_count = word32(function->record, flags_index(table)) >> FLAGS_DATA_COUNT_SHIFT;
-    if (table_count <= VALUE_TABLE_INLINE_INDEX || data_count <= DATA_INLINE_TREE)
+    *indexes = tables_at + VALUE_TABLE_INLINE_INDEX;
+    *tree = tables_at + table_count + DATA_INLINE_TREE;
+    return table_count > VALUE_TABLE_INLINE_INDEX && data_count > DATA_INLINE_TREE;
+}
+
+typedef struct {
+    uint32_t callee;  /* the offset of its name */
+    uint64_t address; /* of an instruction that has the caller's line */
+} InlinedCall;
+
+/* The innermost call that the address is in. False if there is none, or if it makes no sense. */
+static bool find_inlined_call(const GoTable *table, const GoFunction *function, uint64_t address,
+                              InlinedCall *call)
+{
+    uint64_t indexes, tree;
+    if (!find_inline_words(table, function, &indexes, &tree))
         return false;
-    int32_t index = value_at(table, function, tables_at + VALUE_TABLE_INLINE_INDEX, *address);
+    int32_t index = value_at(table, function, indexes, address);
     if (index < 0)
         return false;
 
     /* The runtime's inlinedCall: the name's offset is followed by the call's. */
     size_t size = table->since_1_20 ? 16 : 20, name_word = table->since_1_20 ? 1 : 3;
-    uint64_t tree = word32(function->record, tables_at + table_count + DATA_INLINE_TREE);
-    Bytes call = bytes_slice(table->function_data, tree + index * size, size);
-    if (call.failed)
-        return false;
-    *callee = string_at(table->names, word32(call, name_word));
-    *address = function->start + word32(call, name_word + 1);
-    return true;
+    Bytes entry =
+        bytes_slice(table->function_data, word32(function->record, tree) + index * size, size);
+    *call = (InlinedCall){word32(entry, name_word), function->start + word32(entry, name_word + 1)};
+    bool starts_a_name = *string_at(table->names, call->callee) &&
+                         (call->callee == 0 || table->names.at[call->callee - 1] == '\0');
+    /* A tree lists each caller before its callees. */
+    return !entry.failed && starts_a_name && call->address < function->end &&
+           value_at(table, function, indexes, call->address) < index;
 }
 
 size_t go_table_lines(const GoTable *table, uint64_t address, SymbolLine lines[BATCH_MAX_LINES])
@@ -280,9 +208,182 @@ size_t go_table_lines(const GoTable *table, uint64_t address, SymbolLine lines[B
     do {
         SymbolLine *line = &lines[--first];
         *line = line_at(table, &function, address);
-        inlined = first && leave_inlined_call(table, &function, &address, &line->system_name);
+        InlinedCall call;
+        inlined = first && find_inlined_call(table, &function, address, &call);
+        if (inlined) {
+            line->system_name = string_at(table->names, call.callee);
+            address = call.address;
+        }
         line->function = line->system_name;
     } while (inlined);
     memmove(lines, lines + first, (BATCH_MAX_LINES - first) * sizeof(*lines));
     return BATCH_MAX_LINES - first;
+}
+
+/* An address inside an inlined call. */
+typedef struct {
+    GoFunction function;
+    uint64_t address;
+} Witness;
+
+/* In the first function from `index` up to `end` that has such calls, the one that its tree lists
+ * last. */
+static bool find_witness(const GoTable *table, uint32_t index, uint32_t end, Witness *witness)
+{
+    int32_t last = -1;
+    for (; index < end && last < 0; index++) {
+        uint64_t indexes, tree;
+        if (!go_table_function(table, index, &witness->function) ||
+            !find_inline_words(table, &witness->function, &indexes, &tree))
+            continue;
+        for (GoRun run = start_run(table, &witness->function, indexes); go_run_next(&run);)
+            if (run.value > last) {
+                last = run.value;
+                witness->address = run.start;
+            }
+    }
+    return last >= 0;
+}
+
+static bool all_make_sense(const GoTable *table, const Witness *witnesses, size_t count)
+{
+    /* Zeros would pass for calls of the first name, from each function's first byte. */
+    bool only_zeros = true;
+    for (size_t i = 0; i < count; i++) {
+        InlinedCall call;
+        if (!find_inlined_call(table, &witnesses[i].function, witnesses[i].address, &call))
+            return false;
+        only_zeros &= call.callee == 0;
+    }
+    return !only_zeros;
+}
+
+/* Takes the module's pointer from which the trees of inlined calls make sense, or none. */
+static void find_function_data(GoTable *table, const Image *image, const Module *module)
+{
+    Witness witnesses[MAX_WITNESSES];
+    size_t count = 0;
+    for (uint64_t i = 0; i < MAX_WITNESSES; i++)
+        count += find_witness(table, table->function_count * i / MAX_WITNESSES,
+                              table->function_count * (i + 1) / MAX_WITNESSES, &witnesses[count]);
+
+    for (size_t i = 0; i < MODULE_WORDS; i++) {
+        table->function_data = image_at(image, module->words[i]);
+        if (all_make_sense(table, witnesses, count))
+            return;
+    }
+    table->function_data = BYTES_FAILED;
+}
+
+/* The module has the start of the first function and the end of the last side by side, and the
+ * runtime refuses to start unless they agree with the table. */
+static bool find_text(GoTable *table, const Image *image, const Module *module)
+{
+    uint32_t first = word32(table->functions, 0);
+    uint32_t end = word32(table->functions, 2 * (uint64_t)table->function_count);
+    for (const uint64_t *word = module->words; word + 1 < module->words + MODULE_WORDS; word++) {
+        if (word[1] - word[0] == end - first && image_code_offset(image, word[0])) {
+            table->text = word[0] - first;
+            return true;
+        }
+    }
+    return false;
+}
+
+static Module read_module(const Image *image, Bytes relocations, uint64_t address)
+{
+    Module module;
+    for (size_t i = 0; i < MODULE_WORDS; i++)
+        module.words[i] = word64(image_at(image, address), i);
+    if (module.words[MODULE_HEADER])
+        return module;
+
+    /* In a position-independent file a pointer may exist only as the addend of its relocation. */
+    while (relocations.left) {
+        Bytes relocation = bytes_take(&relocations, sizeof(Elf64_Rela));
+        uint64_t i = (word64(relocation, 0) - address) / 8;
+        if (i < MODULE_WORDS)
+            module.words[i] = word64(relocation, 2);
+    }
+    return module;
+}
+
+/* A moduledata starts with pointers to the header and to the names. */
+static bool find_module(const Image *image, uint64_t header, uint64_t names, Module *module)
+{
+    const uint64_t start[] = {header, names};
+    uint64_t address = 0;
+    for (size_t i = 0; !address && i < image->segment_count; i++) {
+        const Region *region = &image->segments[i].region;
+        Bytes match = image->segments[i].writable ? bytes_find(region->bytes, start, sizeof(start))
+                                                  : BYTES_FAILED;
+        if (match.at)
+            address = region_address(region, match);
+    }
+    Bytes relocations = image_section(image, ".rela.dyn").bytes;
+    for (Bytes rest = relocations; !address && rest.left;) {
+        Bytes relocation = bytes_take(&rest, sizeof(Elf64_Rela));
+        if (word64(relocation, 2) == header)
+            address = word64(relocation, 0);
+    }
+    *module = read_module(image, relocations, address);
+    return address && module->words[MODULE_NAMES] == names;
+}
+
+static bool read_header(GoTable *table, const Image *image, uint64_t address)
+{
+    Bytes header = image_at(image, address);
+    uint32_t magic = word32(header, 0);
+    Module module;
+    if ((magic != MAGIC_1_18 && magic != MAGIC_1_20) ||
+        !find_module(image, address, address + word64(header, HEADER_NAMES), &module))
+        return false;
+
+    *table = (GoTable){
+        .function_count = word64(header, HEADER_FUNCTION_COUNT),
+        .quantum = bytes_uint_at(header, 6, 1),
+        .since_1_20 = magic == MAGIC_1_20,
+        .names = bytes_from(header, word64(header, HEADER_NAMES)),
+        .units = bytes_from(header, word64(header, HEADER_UNITS)),
+        .files = bytes_from(header, word64(header, HEADER_FILES)),
+        .values = bytes_from(header, word64(header, HEADER_VALUES)),
+        .functions = bytes_from(header, word64(header, HEADER_FUNCTIONS)),
+    };
+    if (!table->quantum || table->function_count >= table->functions.left / 8 ||
+        !find_text(table, image, &module))
+        return false;
+    find_function_data(table, image, &module);
+    return true;
+}
+
+/* An external linker may merge the table into another section, and sections may be gone. */
+static bool search_for_header(GoTable *table, const Image *image)
+{
+    /* All of the header's first word but the version's byte. */
+    const uint8_t tail[] = {0xff, 0xff, 0xff, 0, 0, image->header.e_machine == EM_X86_64 ? 1 : 4,
+                            8};
+    int candidates = 0;
+    for (size_t i = 0; i < image->segment_count; i++) {
+        const Region *region = &image->segments[i].region;
+        for (Bytes at = region->bytes; (at = bytes_find(at, tail, sizeof(tail))).at;
+             at = bytes_from(at, 1)) {
+            if (read_header(table, image, region_address(region, at) - 1))
+                return true;
+            if (++candidates == MAX_CANDIDATES)
+                return false;
+        }
+    }
+    return false;
+}
+
+bool go_table_init(GoTable *table, const Image *image)
+{
+    if (image->address_size != 8)
+        return false;
+    Region section = image_section(image, ".gopclntab");
+    if (section.bytes.left)
+        return read_header(table, image, section.address);
+    bool may_be_go = image_section(image, ".go.buildinfo").bytes.left ||
+                     !image_section(image, ".text").bytes.left;
+    return may_be_go && search_for_header(table, image);
 }

@@ -18,7 +18,7 @@ typedef struct {
     uint8_t quantum; /* the unit of instruction addresses */
     bool since_1_20;
     Bytes names, units, files, values, functions;
-    Bytes function_data;
+    Bytes function_data; /* empty in a layout that is unknown, which then has no inlined calls */
 } GoTable;
 
 typedef struct {

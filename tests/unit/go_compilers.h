@@ -1,4 +1,5 @@
-/* Runs a test with each of two Go compilers: Debian's, and that of `make newer-go`. */
+/* Runs a test with Debian's Go compiler and the newest of `make newer-go`, or with ALL_RUNTIMES set,
+ * with the one between them too. */
 #pragma once
 
 #include "tests/unit/unwind_rig.h"
@@ -6,10 +7,13 @@
 /* The test's argument is the compiler. */
 static inline void go_add_test(const char *path, GTestDataFunc test)
 {
-    g_autofree char *debian = g_strconcat(path, "/debian", NULL);
-    g_autofree char *newer = g_strconcat(path, "/1.26", NULL);
-    g_test_add_data_func(debian, "/usr/bin/go", test);
-    g_test_add_data_func(newer, "build/go/1.26/bin/go", test);
+    static const char *const COMPILERS[][2] = {{"debian", "/usr/bin/go"},
+                                               {"1.27", "build/go/1.27/bin/go"},
+                                               {"1.26", "build/go/1.26/bin/go"}};
+    for (size_t i = 0; i < G_N_ELEMENTS(COMPILERS) - !g_getenv("ALL_RUNTIMES"); i++) {
+        g_autofree char *name = g_strconcat(path, "/", COMPILERS[i][0], NULL);
+        g_test_add_data_func(name, COMPILERS[i][1], test);
+    }
 }
 
 /* Skips the test and returns false if the compiler is not installed. */

@@ -59,7 +59,7 @@ inline_tree:
     .data
 module:
     .quad header, names
-    .org module + 22 * 8
-    .quad _start
+    .org module + 20 * 8
+    .quad _start, end, _start
     .org module + 40 * 8
     .quad inline_tree
