@@ -131,7 +131,7 @@ def test_32_bit_program_is_counted_and_marked(build):
     assert_shape(record(program), "spinner", r"\[incomplete\]")
 
 
-@pytest.fixture(params=["/usr/bin/go", ROOT / "build/go/1.26/bin/go"], ids=["debian", "1.26"])
+@pytest.fixture(params=["/usr/bin/go", ROOT / "build/go/1.27/bin/go"], ids=["debian", "1.27"])
 def build_go(request, tmp_path):
     if not os.path.exists(request.param):
         pytest.skip(f'{request.param} is not installed: run "make newer-go"')
