@@ -139,8 +139,61 @@ static char *demangle_stem(const char *stem, bool full)
     return full ? g_strdup(text->str) : shorten(text->str, rust);
 }
 
+/* Go puts type arguments right after a name, where a type of array or slice has no name before its
+ * bracket. A character that is not ASCII may be a letter. */
+static bool opens_go_arguments(const char *name, const char *at)
+{
+    return *at == '[' && at > name && (is_word(at[-1]) || at[-1] & 0x80);
+}
+
+/* Go's names start with a package and a dot. Those of C++ and Rust, where DWARF has them unmangled,
+ * have no dot before a bracket. */
+static bool is_go_generic(const char *name)
+{
+    const char *dot = name + strcspn(name, ".[<");
+    for (const char *at = dot; *dot == '.' && (at = strchr(at + 1, '['));)
+        if (opens_go_arguments(name, at))
+            return true;
+    return false;
+}
+
+/* Just past the bracket that closes the one at `at`, or the end of a name that has been cut. The
+ * tag of a struct's field is a quoted string, which may hold any bracket. */
+static const char *skip_go_arguments(const char *at)
+{
+    bool quoted = false;
+    for (int depth = 0; *at; at++) {
+        if (quoted && *at == '\\' && at[1])
+            at++;
+        else if (*at == '"')
+            quoted = !quoted;
+        else if (!quoted && *at == '[')
+            depth++;
+        else if (!quoted && *at == ']' && --depth == 0)
+            return at + 1;
+    }
+    return at;
+}
+
+static char *shorten_go(const char *name)
+{
+    GString *out = g_string_new("");
+    for (const char *at = name; *at && out->len < BATCH_MAX_STRING;) {
+        if (opens_go_arguments(name, at)) {
+            g_string_append(out, "[...]");
+            at = skip_go_arguments(at);
+        } else {
+            g_string_append_c(out, *at++);
+        }
+    }
+    return g_string_free(g_string_truncate(out, BATCH_MAX_STRING), false);
+}
+
 char *demangle(const char *name, bool full)
 {
+    if (is_go_generic(name))
+        return full ? g_strndup(name, BATCH_MAX_STRING) : shorten_go(name);
+
     /* What follows an '@' is a symbol's version, or our mark on a stub. */
     g_autofree char *stem = g_strndup(name, strcspn(name, "@"));
     if (!full)

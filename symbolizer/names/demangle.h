@@ -6,6 +6,7 @@
 /* The demangler needs stack in proportion to the name. */
 #define DEMANGLE_MAX_NAME 16384
 
-/* C++ and both Rust manglings; any other name stays as it is. Unless `full`, the result has no
- * parameters, template arguments, hashes or compiler suffixes such as ".isra.0". */
+/* C++, both Rust manglings and Go's generics; any other name stays as it is. Unless `full`, the
+ * result has no parameters, template arguments, hashes or compiler suffixes such as ".isra.0", and
+ * Go's type arguments are "[...]", as in its tracebacks. */
 char *demangle(const char *name, bool full);

@@ -54,6 +54,30 @@ static void test_short_forms(void)
         check(CASES[i][0], false, CASES[i][1]);
 }
 
+static void test_go_generics(void)
+{
+    static const char *const CASES[][2] = {
+        {"main.Find[go.shape.struct { A [2]int; B map[string][]int }]", "main.Find[...]"},
+        {"main.Find[...]", "main.Find[...]"},
+        {"example.com/a%2eb.(*List[go.shape.int]).Push", "example.com/a%2eb.(*List[...]).Push"},
+        {"main.Each[go.shape.int].func1.2", "main.Each[...].func1.2"},
+        {"main.List[int].Map[string]", "main.List[...].Map[...]"},
+        {"main.Größé[int]", "main.Größé[...]"},
+        {"main.F[struct { A int \"a:\\\"]@.cold.\\\"\" }].func1", "main.F[...].func1"},
+        {"main.part[int]", "main.part[...]"},
+        {"main.Cut[struct { A [", "main.Cut[...]"},
+        {"type:.eq.[2]main.Pair[int]", "type:.eq.[2]main.Pair[...]"},
+        {"type:.eq.[2][3]string", "type:.eq.[2][3]string"},
+        {"operator[]", "operator[]"},
+        {"fill<1.5, int[3]>", "fill<1.5, int[3]>"},
+        {"-[Shelf sort]", "-[Shelf sort]"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(CASES); i++) {
+        check(CASES[i][0], false, CASES[i][1]);
+        check(CASES[i][0], true, CASES[i][0]);
+    }
+}
+
 static void test_full_forms(void)
 {
     check("_Z3maxIiET_S0_S0_.part.0", true, "int max<int>(int, int) [clone .part.0]");
@@ -83,6 +107,7 @@ int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/demangle/short", test_short_forms);
+    g_test_add_func("/demangle/go", test_go_generics);
     g_test_add_func("/demangle/full", test_full_forms);
     g_test_add_func("/demangle/long", test_long_name);
     g_test_add_func("/demangle/exponential", test_exponential_name);
