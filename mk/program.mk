@@ -14,7 +14,7 @@ Q          := $(if $(V),,@)
 say         = $(if $(V),,@printf '  %-6s %s\n' '$(1)' '$(2)')
 
 LIBRARIES := glib-2.0 libbpf libelf libdw libcurl libprotobuf-c zlib liblzma libmicrohttpd \
-             jansson libseccomp ncursesw libdeflate
+             jansson libseccomp ncursesw libdeflate libzstd
 # Of those that pkg-config does not know everywhere.
 OTHER_HEADERS := libiberty/demangle.h Zydis/Zydis.h
 # Quiet, because the packages may be about to be installed. needs.ok tells what is missing.

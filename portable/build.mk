@@ -9,7 +9,7 @@ LIBRARY_ROOT := $(DIST)/$(DIST_ARCH)/libraries
 GLIBC_ROOT   := $(DIST)/$(DIST_ARCH)/glibc
 OWN_ARCHIVES := $(DIST_SOURCES:%=$(BUILD)/lib/%.a)
 ARCHIVES     := glib-2.0 pcre2-8 bpf dw elf protobuf-c z bz2 lzma jansson seccomp ncursesw tinfo \
-                deflate iberty ssl crypto nghttp2
+                deflate zstd iberty ssl crypto nghttp2
 
 override CFLAGS  := -O2 -D_FORTIFY_SOURCE=2 -fstack-protector-strong -fPIE -ffunction-sections \
                     -fdata-sections

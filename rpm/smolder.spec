@@ -11,7 +11,7 @@ BuildRequires:  systemd-rpm-macros zydis-devel
 BuildRequires:  pkgconfig(glib-2.0) pkgconfig(jansson) pkgconfig(libbpf) pkgconfig(libcurl)
 BuildRequires:  pkgconfig(libdw) pkgconfig(libelf) pkgconfig(liblzma) pkgconfig(libmicrohttpd)
 BuildRequires:  pkgconfig(libprotobuf-c) pkgconfig(libseccomp)
-BuildRequires:  pkgconfig(libdeflate) pkgconfig(ncursesw) pkgconfig(zlib)
+BuildRequires:  pkgconfig(libdeflate) pkgconfig(libzstd) pkgconfig(ncursesw) pkgconfig(zlib)
 %{?sysusers_requires_compat}
 
 %description

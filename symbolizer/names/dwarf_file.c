@@ -6,6 +6,7 @@
 #include <time.h>
 
 #include "symbolizer/bisect.h"
+#include "symbolizer/unwind/debug_section.h"
 
 /* libdw frees nothing until its handle closes, so the handle is renewed when it has grown by this.
  */
@@ -26,34 +27,16 @@ static bool is_needed(const char *kind)
     return g_strv_contains(KINDS, kind);
 }
 
-static uint64_t unpacked_size(const ElfFile *file, const Section *section)
-{
-    GElf_Chdr compression;
-    if (section->header.sh_flags & SHF_COMPRESSED)
-        return gelf_getchdr(section->handle, &compression) ? compression.ch_size : 0;
-
-    /* The older way: "ZLIB", then the size. */
-    uint64_t size = 0;
-    if (section->name[1] == 'z' && section->header.sh_offset < file->size - 12)
-        memcpy(&size, file->bytes + section->header.sh_offset + 4, sizeof size);
-    return GUINT64_FROM_BE(size);
-}
-
 /* libdw decompresses every section that it knows, so those that we do not need are hidden from it.
- * Inflates the others, and takes what they need from `budget`, if that is enough. */
+ * Unpacks the others, and takes what they need from `budget`, if that is enough. */
 static bool choose_sections(ElfFile *file, size_t *budget)
 {
     for (Section section = {0}; file && image_next_section(&file->image, &section);) {
-        if (!g_str_has_prefix(section.name, ".debug_") &&
-            !g_str_has_prefix(section.name, ".zdebug_"))
-            continue;
-        uint64_t size = unpacked_size(file, &section);
-        if (is_needed(strchr(section.name, '_') + 1)) {
-            if (size > *budget)
+        const char *kind = debug_section_kind(&section);
+        if (is_needed(kind)) {
+            if (!elf_file_unpack(file, &section, budget))
                 return false;
-            *budget -= size;
-            elf_file_inflate(file, &section);
-        } else if (size > 0) {
+        } else if (*kind && debug_section_unpacked_size(&file->image, &section) > 0) {
             section.header.sh_type = SHT_NOBITS;
             gelf_update_shdr(section.handle, &section.header);
         }

@@ -2,12 +2,12 @@
 
 #include <elfutils/libdwelf.h>
 #include <errno.h>
-#include <libdeflate.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "symbolizer/error.h"
+#include "symbolizer/unwind/debug_section.h"
 
 #define MAX_BUILD_ID_BYTES 64
 #define RELEASE_BYTES ((size_t)2 << 20)
@@ -116,7 +116,7 @@ void elf_file_free(ElfFile *file)
         munmap(file->bytes, file->size);
     else
         g_free(file->bytes);
-    g_slist_free_full(file->inflated, g_free);
+    g_slist_free_full(file->unpacked, g_free);
     g_free(file->build_id);
     g_free(file);
 }
@@ -140,26 +140,24 @@ void elf_file_note_read(ElfFile *file, size_t bytes)
         elf_file_release_pages(file);
 }
 
-void elf_file_inflate(ElfFile *file, Section *section)
+bool elf_file_unpack(ElfFile *file, Section *section, size_t *budget)
 {
-    GElf_Chdr packing;
-    if (!gelf_getchdr(section->handle, &packing) || packing.ch_type != ELFCOMPRESS_ZLIB)
-        return;
+    uint64_t size = debug_section_unpacked_size(&file->image, section);
+    if (size == 0 || size > *budget)
+        return size == 0;
     Elf_Data *raw = elf_rawdata(section->handle, NULL), *data = elf_getdata(section->handle, NULL);
-    size_t skip = gelf_fsize(file->image.elf, ELF_T_CHDR, 1, EV_CURRENT);
-    g_autofree void *plain = g_try_malloc(packing.ch_size);
-    struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
-    if (raw && plain && inflater &&
-        libdeflate_zlib_decompress(inflater, (char *)raw->d_buf + skip, raw->d_size - skip, plain,
-                                   packing.ch_size, NULL) == LIBDEFLATE_SUCCESS) {
-        /* Which of the two libdw reads depends on its version. */
-        raw->d_buf = data->d_buf = plain;
-        raw->d_size = data->d_size = packing.ch_size;
-        section->header.sh_flags &= ~SHF_COMPRESSED;
-        gelf_update_shdr(section->handle, &section->header);
-        file->inflated = g_slist_prepend(file->inflated, g_steal_pointer(&plain));
-    }
-    libdeflate_free_decompressor(inflater);
+    void *plain = raw && data ? debug_section_unpack(&file->image, section) : NULL;
+    if (!plain)
+        return false;
+
+    /* Which of the two libdw reads depends on its version. */
+    raw->d_buf = data->d_buf = plain;
+    raw->d_size = data->d_size = size;
+    section->header.sh_flags &= ~SHF_COMPRESSED;
+    gelf_update_shdr(section->handle, &section->header);
+    file->unpacked = g_slist_prepend(file->unpacked, plain);
+    *budget -= size;
+    return true;
 }
 
 bool elf_file_has_section(ElfFile *file, const char *name)

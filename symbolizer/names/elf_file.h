@@ -10,7 +10,7 @@ typedef struct {
     size_t size;
     bool mapped;
     size_t unreleased_bytes;
-    GSList *inflated; /* the contents of sections */
+    GSList *unpacked; /* the contents of sections */
 } ElfFile;
 
 /* Closes `fd`, which may instead be a negated errno. Errors are SYMBOLIZER_ERROR. */
@@ -34,6 +34,6 @@ char *elf_file_format_build_id(const uint8_t *bytes, size_t length);
 bool elf_file_has_section(ElfFile *file, const char *name);
 bool elf_file_has_dwarf(ElfFile *file);
 
-/* Turns a section that is compressed with zlib into a plain one, three times as fast as libelf
- * would. Leaves any other, or a corrupt one, as it is. */
-void elf_file_inflate(ElfFile *file, Section *section);
+/* Turns a compressed section into a plain one, and takes its size from `budget`. False if that is
+ * not enough, or if the section is corrupt. A plain one stays as it is. */
+bool elf_file_unpack(ElfFile *file, Section *section, size_t *budget);

@@ -84,10 +84,8 @@ Region image_code(const Image *image, const Segment *segment)
     return (Region){start, bytes_slice(whole->bytes, start - whole->address, end - start)};
 }
 
-static Region read_section(const Section *section)
+Region image_read_section(const Section *section)
 {
-    if (section->header.sh_flags & SHF_COMPRESSED && elf_compress(section->handle, 0, 0) < 0)
-        return (Region){0};
     const Elf_Data *data = elf_getdata(section->handle, NULL);
     if (!data || !data->d_buf)
         return (Region){0};
@@ -98,6 +96,6 @@ Region image_section(const Image *image, const char *name)
 {
     for (Section section = {0}; image_next_section(image, &section);)
         if (g_str_equal(section.name, name))
-            return read_section(&section);
+            return image_read_section(&section);
     return (Region){0};
 }

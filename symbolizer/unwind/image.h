@@ -52,7 +52,9 @@ bool image_next_section(const Image *image, Section *section);
 /* The part of an executable segment that sections mark as code; all of it if there are none. */
 Region image_code(const Image *image, const Segment *segment);
 
-/* A section by name, decompressed; empty if there is none. */
+/* A section's contents as they are, even if compressed. */
+Region image_read_section(const Section *section);
+/* The same by name; empty if there is none. */
 Region image_section(const Image *image, const char *name);
 
 /* The address of bytes that lie inside the region. */

@@ -1,4 +1,4 @@
-// Covers: symbolizer/names/*.c symbolizer/batch.c
+// Covers: symbolizer/names/*.c symbolizer/batch.c symbolizer/unwind/debug_section.c
 /* The input is an ELF file, and its own debug and dwz file too. Whatever the child makes of it, the
  * parent must accept. */
 #include <errno.h>
