@@ -2,6 +2,8 @@
 
 #include <dwarf.h>
 
+#include "symbolizer/unwind/debug_section.h"
+
 /* Every FDE reads its CIE again, so a long one would cost time out of proportion to the file. */
 #define MAX_CIE_BYTES 256
 
@@ -77,11 +79,9 @@ CfiSection cfi_eh_frame(const Image *image)
 
 CfiSection cfi_debug_frame(const Image *image)
 {
-    return (CfiSection){
-        .region = image_section(image, ".debug_frame"),
-        .address_size = image->address_size,
-        .is_debug_frame = true,
-    };
+    CfiSection frames = {.address_size = image->address_size, .is_debug_frame = true};
+    frames.region.bytes = debug_section_read(image, "frame", &frames.unpacked);
+    return frames;
 }
 
 /* Reads the entry at `*offset`, and moves `*offset` past it. */

@@ -25,6 +25,7 @@ typedef struct {
     Region region; /* empty if the file has none */
     size_t address_size;
     bool is_debug_frame;
+    void *unpacked; /* to be freed: the bytes of a compressed .debug_frame */
     /* Neighbouring entries mostly share their CIE. */
     const uint8_t *last_cie_at;
     Cie last_cie;

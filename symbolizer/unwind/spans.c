@@ -67,6 +67,7 @@ void spans_init(Spans *spans, const Image *image)
 void spans_clear(Spans *spans)
 {
     g_clear_pointer(&spans->spans, g_free);
+    g_clear_pointer(&spans->debug_frame.unpacked, g_free);
 }
 
 size_t spans_find(const Spans *spans, uint64_t address)
