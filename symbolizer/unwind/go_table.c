@@ -28,7 +28,10 @@ typedef struct {
     uint64_t words[MODULE_WORDS];
 } Module;
 
-enum { MODULE_HEADER, MODULE_NAMES };
+enum {
+    MODULE_HEADER,
+    MODULE_NAMES
+};
 
 /* Its _func, in 32-bit words. A word of flags ends it, and Go 1.20 put one more before that. Then
  * come the offsets of the value tables, and of the function data. */

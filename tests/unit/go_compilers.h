@@ -1,5 +1,5 @@
-/* Runs a test with Debian's Go compiler and the newest of `make newer-go`, or with ALL_RUNTIMES set,
- * with the one between them too. */
+/* Runs a test with Debian's Go compiler and the newest of `make newer-go`, or with ALL_RUNTIMES
+ * set, with the one between them too. */
 #pragma once
 
 #include "tests/unit/unwind_rig.h"
