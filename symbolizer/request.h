@@ -38,6 +38,9 @@ static inline bool is_more_room(size_t before, size_t now)
     return now > before + before / 16;
 }
 
+/* In a path that the child wants, this stands for the subject's name, less any ".debug". */
+#define SUBJECT_NAME "\1"
+
 /* Where the child wants a file from. */
 typedef enum {
     PLACE_SUBJECT,    /* the file that the call is about */

@@ -12,7 +12,8 @@
 #include "symbolizer/sandbox/wire.h"
 #include "symbolizer/table_check.h"
 
-#define MAX_WANTS 32 /* in one call */
+/* In one call. Only time limits those for PLACE_ROOT, where each unit may have a .dwo file. */
+#define MAX_WANTS 32
 #define MAX_DYING 16
 /* What the child may need for each address of a request, with room to spare. */
 #define BYTES_PER_ADDRESS 2048
@@ -219,12 +220,17 @@ static char *locate(Call *call, Place place, const char *name, int *root_fd)
         return NULL;
 
     *root_fd = file->root_fd;
-    if (g_path_is_absolute(name))
-        return g_strdup(name);
     if (!file->path)
-        return NULL;
+        return g_path_is_absolute(name) ? g_strdup(name) : NULL;
     g_autofree char *folder = g_path_get_dirname(file->path);
-    return g_build_filename(place == PLACE_ROOT_DEBUG ? DEBUG_FOLDER : "/", folder, name, NULL);
+    g_autofree char *subject = g_path_get_basename(file->path);
+    if (g_str_has_suffix(subject, ".debug"))
+        *strrchr(subject, '.') = '\0';
+    g_auto(GStrv) halves = g_strsplit(name, SUBJECT_NAME, 2);
+    g_autofree char *path = g_strjoinv(subject, halves);
+    if (g_path_is_absolute(path))
+        return g_steal_pointer(&path);
+    return g_build_filename(place == PLACE_ROOT_DEBUG ? DEBUG_FOLDER : "/", folder, path, NULL);
 }
 
 /* Sees to it that the child gets one WIRE_FILE. `refusal` keeps why the subject was not sent. */
@@ -264,7 +270,7 @@ static GBytes *await_result(Call *call, GError **error)
 {
     Symbolizer *symbolizer = call->symbolizer;
     g_autoptr(GError) refusal = NULL;
-    for (int wants = 0;; wants++) {
+    for (int wants = 0;;) {
         g_auto(WireMessage) message = {0};
         if (!wire_receive(symbolizer->child.socket, symbolizer->answer_bytes, false,
                           &call->patience, &message)) {
@@ -273,7 +279,7 @@ static GBytes *await_result(Call *call, GError **error)
         }
         if (message.type == WIRE_RESULT)
             return g_bytes_new_take(g_steal_pointer(&message.data), message.size);
-        if (message.type == WIRE_WANT && wants < MAX_WANTS) {
+        if (message.type == WIRE_WANT && (message.detail == PLACE_ROOT || wants++ < MAX_WANTS)) {
             if (!serve_want(call, &message, &refusal, error))
                 return NULL;
             continue;
