@@ -3,6 +3,7 @@
 
 typedef enum {
     LACK_NONE,
+    LACK_SPLIT_UNITS,
     LACK_SYMBOLS,
     LACK_WRONG_BUILD,
     LACK_UNREADABLE,

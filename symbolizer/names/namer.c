@@ -19,6 +19,8 @@ static const struct {
     int64_t lifetime;
 } LACKS[] = {
     [LACK_NONE] = {"", G_TIME_SPAN_DAY},
+    [LACK_SPLIT_UNITS] = {"no source lines of inlined calls: no .dwo or .dwp file of this build",
+                          5 * G_TIME_SPAN_MINUTE},
     [LACK_SYMBOLS] = {"no symbols: install its -dbgsym package", 5 * G_TIME_SPAN_MINUTE},
     [LACK_WRONG_BUILD] = {"its debug file is from another build: install the one that matches",
                           5 * G_TIME_SPAN_MINUTE},
