@@ -6,6 +6,7 @@
 #include <time.h>
 
 #include "symbolizer/bisect.h"
+#include "symbolizer/names/dwarf_handle.h"
 #include "symbolizer/unwind/debug_section.h"
 
 /* libdw frees nothing until its handle closes, so the handle is renewed when it has grown by this.
@@ -18,6 +19,7 @@ typedef struct {
     ElfFile *file, *shared_file;
     Dwarf *dwarf, *shared;
     size_t heap_limit;
+    SplitFinder *finder;
 } Reader;
 
 static bool is_needed(const char *kind)
@@ -50,20 +52,6 @@ static size_t heap_in_use(void)
     return heap.uordblks + heap.hblkhd;
 }
 
-G_NORETURN static void out_of_memory(void)
-{
-    g_error("libdw ran out of memory");
-}
-
-static Dwarf *begin(ElfFile *file)
-{
-    Dwarf *dwarf = file ? dwarf_begin_elf(file->image.elf, DWARF_C_READ, NULL) : NULL;
-    if (dwarf)
-        dwarf_new_oom_handler(dwarf, out_of_memory);
-    elf_file_release_pages(file);
-    return dwarf;
-}
-
 static void reader_close(Reader *reader)
 {
     g_clear_pointer(&reader->dwarf, dwarf_end);
@@ -75,8 +63,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Reader, reader_close)
 static bool reader_open(Reader *reader)
 {
     reader_close(reader);
-    reader->dwarf = begin(reader->file);
-    reader->shared = begin(reader->shared_file);
+    reader->dwarf = dwarf_handle_open(reader->file);
+    reader->shared = dwarf_handle_open(reader->shared_file);
     if (reader->dwarf && reader->shared)
         dwarf_setalt(reader->dwarf, reader->shared);
     reader->heap_limit = 0;
@@ -129,14 +117,18 @@ static Lack describe_unit(Reader *reader, const Stretch *stretches, size_t count
     if (reader->heap_limit == 0)
         reader->heap_limit = heap_in_use() + HANDLE_GROWTH;
 
-    Lack lack = dwarf_unit_describe(reader->file, &root, stretches, count, limits, known);
+    /* A skeleton alone still has its lines. */
+    g_auto(SplitUnit) split = {0};
+    bool is_whole = !split_is_skeleton(&root) || split_unit_open(&split, reader->finder, &root);
+    Lack lack = dwarf_unit_describe(reader->file, &root, split.dwarf ? &split : NULL, stretches,
+                                    count, limits, known);
     elf_file_release_pages(reader->file);
     elf_file_release_pages(reader->shared_file);
-    return lack;
+    return lack || is_whole ? lack : LACK_SPLIT_UNITS;
 }
 
-Lack dwarf_file_describe(ElfFile *file, ElfFile *shared, Stretch *stretches, size_t count,
-                         const DwarfLimits *limits, KnownNames *known)
+Lack dwarf_file_describe(ElfFile *file, ElfFile *shared, FileOpener open_file, Stretch *stretches,
+                         size_t count, const DwarfLimits *limits, KnownNames *known)
 {
     size_t budget = limits->memory_bytes;
     clock_t started = clock(); /* in microseconds */
@@ -145,6 +137,8 @@ Lack dwarf_file_describe(ElfFile *file, ElfFile *shared, Stretch *stretches, siz
         !reader_open(&reader))
         return LACK_LINES;
 
+    g_auto(SplitFinder) finder = {.program = file, .open_file = open_file, .budget = budget};
+    reader.finder = &finder;
     find_units(&reader, stretches, count);
     qsort(stretches, count, sizeof *stretches, compare_by_unit);
 

@@ -22,6 +22,7 @@ typedef struct {
 
 typedef struct {
     const char *folder;
+    const SplitLists *split;
     Dwarf_Lines *rows;
     size_t row_count;
     Dwarf_Files *files;
@@ -39,12 +40,10 @@ typedef struct {
 
 static void add_function(DwarfUnit *unit, Dwarf_Die *die)
 {
-    Function function = {.die = *die};
-    Dwarf_Addr base;
-    for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &function.low, &function.high)) > 0;)
+    for (Ranges ranges = {.die = die, .split = unit->split}; ranges_next(&ranges);)
         /* The linker moves the code that it discards to address 0. */
-        if (function.low != 0 && function.low < function.high)
-            g_array_append_val(unit->functions, function);
+        if (ranges.low != 0 && ranges.low < ranges.high)
+            g_array_append_vals(unit->functions, &(Function){ranges.low, ranges.high, *die}, 1);
 }
 
 /* Functions hide in namespaces, in types, and in the blocks of other functions. */
@@ -62,15 +61,33 @@ static void list_functions(DwarfUnit *unit, Dwarf_Die *parent, int nesting)
     } while (dwarf_siblingof(&die, &die) == 0);
 }
 
-static bool read_unit(DwarfUnit *unit, Dwarf_Die *root)
+static bool read_number(Dwarf_Die *die, int kind, Dwarf_Word *value)
+{
+    Dwarf_Attribute attribute;
+    return dwarf_formudata(dwarf_attr(die, kind, &attribute), value) == 0;
+}
+
+static bool read_lines(DwarfUnit *unit, Dwarf_Die *root)
+{
+    if (dwarf_getsrclines(root, &unit->rows, &unit->row_count) == 0)
+        return dwarf_getsrcfiles(root, &unit->files, NULL) == 0;
+
+    /* libdw takes a skeleton of DWARF 4 that has children for a split unit, and finds no lines. */
+    Dwarf_Word offset;
+    return split_is_skeleton(root) && read_number(root, DW_AT_stmt_list, &offset) &&
+           dwarf_next_lines(dwarf_cu_getdwarf(root->cu), offset, &offset, &(Dwarf_CU *){NULL},
+                            &unit->files, NULL, &unit->rows, &unit->row_count) == 0;
+}
+
+/* A split unit's DIEs refer to the files of its skeleton's line table. */
+static bool read_unit(DwarfUnit *unit, Dwarf_Die *root, SplitUnit *split)
 {
     Dwarf_Attribute attribute;
     unit->folder = dwarf_formstring(dwarf_attr(root, DW_AT_comp_dir, &attribute)) ?: "";
-    if (dwarf_hasattr(root, DW_AT_stmt_list) &&
-        dwarf_getsrclines(root, &unit->rows, &unit->row_count) != 0)
+    if (dwarf_hasattr(root, DW_AT_stmt_list) && !read_lines(unit, root))
         return false;
-    dwarf_getsrcfiles(root, &unit->files, NULL);
-    list_functions(unit, root, 0);
+    unit->split = split ? &split->lists : NULL;
+    list_functions(unit, split ? &split->root : root, 0);
     g_array_sort(unit->functions, compare_addresses);
     return true;
 }
@@ -119,12 +136,6 @@ static const char *name_of(Dwarf_Die *die)
     return NULL;
 }
 
-static bool read_number(Dwarf_Die *die, int kind, Dwarf_Word *value)
-{
-    Dwarf_Attribute attribute;
-    return dwarf_formudata(dwarf_attr(die, kind, &attribute), value) == 0;
-}
-
 static void add_scope(Canvas *canvas, Dwarf_Die *die, uint32_t caller)
 {
     Scope scope = {caller, g_array_index(canvas->scopes, Scope, caller).depth + 1, name_of(die),
@@ -143,9 +154,9 @@ static bool paint_ranges(Canvas *canvas, Dwarf_Die *die, uint32_t number)
 {
     const Stretch *stretch = canvas->stretch;
     bool painted = false;
-    Dwarf_Addr base, low, high;
-    for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &low, &high)) > 0;)
-        for (uint64_t byte = MAX(low, stretch->low); byte < MIN(high, stretch->high); byte++) {
+    for (Ranges ranges = {.die = die, .split = canvas->unit->split}; ranges_next(&ranges);)
+        for (uint64_t byte = MAX(ranges.low, stretch->low); byte < MIN(ranges.high, stretch->high);
+             byte++) {
             canvas->scope_at[byte - stretch->low] = number;
             painted = true;
         }
@@ -233,13 +244,13 @@ static void describe_stretch(DwarfUnit *unit, Stretch *stretch, KnownNames *know
     }
 }
 
-Lack dwarf_unit_describe(ElfFile *file, Dwarf_Die *root, const Stretch *stretches, size_t count,
-                         const DwarfLimits *limits, KnownNames *known)
+Lack dwarf_unit_describe(ElfFile *file, Dwarf_Die *root, SplitUnit *split, const Stretch *stretches,
+                         size_t count, const DwarfLimits *limits, KnownNames *known)
 {
     g_autoptr(GHashTable) paths = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     g_autoptr(GArray) functions = g_array_new(false, false, sizeof(Function));
     DwarfUnit unit = {.paths = paths, .functions = functions};
-    if (!read_unit(&unit, root))
+    if (!read_unit(&unit, root, split))
         return LACK_LINES;
 
     uint64_t done = 0;

@@ -1,9 +1,7 @@
 /* Source lines and inlined frames within one compilation unit. */
 #pragma once
 
-#include <elfutils/libdw.h>
-
-#include "symbolizer/names/elf_file.h"
+#include "symbolizer/names/dwarf_split.h"
 #include "symbolizer/names/known_names.h"
 #include "symbolizer/names/lack.h"
 
@@ -26,6 +24,7 @@ typedef struct {
 } DwarfLimits;
 
 /* Adds to `known` the part of each stretch that is in the function around its address. All are in
- * the same unit. LACK_LINES if its line table is corrupt, or too large to read. */
-Lack dwarf_unit_describe(ElfFile *file, Dwarf_Die *root, const Stretch *stretches, size_t count,
-                         const DwarfLimits *limits, KnownNames *known);
+ * the same unit, whose other half is `split`, or NULL. LACK_LINES if its line table is corrupt, or
+ * too large to read. */
+Lack dwarf_unit_describe(ElfFile *file, Dwarf_Die *root, SplitUnit *split, const Stretch *stretches,
+                         size_t count, const DwarfLimits *limits, KnownNames *known);

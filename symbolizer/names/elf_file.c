@@ -140,22 +140,28 @@ void elf_file_note_read(ElfFile *file, size_t bytes)
         elf_file_release_pages(file);
 }
 
+bool elf_file_set_contents(Elf_Scn *section, Bytes contents)
+{
+    /* Which of the two libdw reads depends on its version. */
+    Elf_Data *raw = elf_rawdata(section, NULL), *data = elf_getdata(section, NULL);
+    if (!raw || !data)
+        return false;
+    raw->d_buf = data->d_buf = (void *)contents.at;
+    raw->d_size = data->d_size = contents.left;
+    return true;
+}
+
 bool elf_file_unpack(ElfFile *file, Section *section, size_t *budget)
 {
     uint64_t size = debug_section_unpacked_size(&file->image, section);
     if (size == 0 || size > *budget)
         return size == 0;
-    Elf_Data *raw = elf_rawdata(section->handle, NULL), *data = elf_getdata(section->handle, NULL);
-    void *plain = raw && data ? debug_section_unpack(&file->image, section) : NULL;
-    if (!plain)
+    g_autofree void *plain = debug_section_unpack(&file->image, section);
+    if (!plain || !elf_file_set_contents(section->handle, (Bytes){plain, size, false}))
         return false;
-
-    /* Which of the two libdw reads depends on its version. */
-    raw->d_buf = data->d_buf = plain;
-    raw->d_size = data->d_size = size;
     section->header.sh_flags &= ~SHF_COMPRESSED;
     gelf_update_shdr(section->handle, &section->header);
-    file->unpacked = g_slist_prepend(file->unpacked, plain);
+    file->unpacked = g_slist_prepend(file->unpacked, g_steal_pointer(&plain));
     *budget -= size;
     return true;
 }

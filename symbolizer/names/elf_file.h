@@ -34,6 +34,9 @@ char *elf_file_format_build_id(const uint8_t *bytes, size_t length);
 bool elf_file_has_section(ElfFile *file, const char *name);
 bool elf_file_has_dwarf(ElfFile *file);
 
+/* Has libelf and libdw find these bytes in the section. They stay the caller's. */
+bool elf_file_set_contents(Elf_Scn *section, Bytes contents);
+
 /* Turns a compressed section into a plain one, and takes its size from `budget`. False if that is
  * not enough, or if the section is corrupt. A plain one stays as it is. */
 bool elf_file_unpack(ElfFile *file, Section *section, size_t *budget);

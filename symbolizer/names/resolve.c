@@ -198,11 +198,15 @@ static Lack read_dwarf(Job *job, ElfFile *file, const DwarfLimits *limits)
         stretches[i] = stretch_of(query_at(job->queries, i));
 
     size_t before = known_names_bytes(job->known);
-    Lack lack =
-        dwarf_file_describe(file, job->shared, stretches, job->queries->len, limits, job->known);
+    Lack lack = dwarf_file_describe(file, job->shared, job->options->open_file, stretches,
+                                    job->queries->len, limits, job->known);
     job->findings->line_bytes += known_names_bytes(job->known) - before;
     drop_known_queries(job);
-    return lack;
+    if (lack != LACK_SPLIT_UNITS)
+        return lack;
+    /* All that there is has been read. */
+    job->findings->lack = MAX(job->findings->lack, lack);
+    return LACK_NONE;
 }
 
 /* Nearly every window has an address in a function never sampled before, and for a file like libc
