@@ -197,7 +197,10 @@ static void answer_questions(Symbolizer *symbolizer, Naming *naming, const Quest
 
     const Build *build = questions->build;
     g_auto(Fd) fd = open(build->richest, O_PATH | O_CLOEXEC);
-    SymbolFile file = {.id = build->richest_id, .fd = fd, .root_fd = -1, .by_address = true};
+    /* Its DWARF may go on in other files: .dwo, .dwp or dwz's. */
+    g_auto(Fd) root_fd = open("/", O_PATH | O_CLOEXEC);
+    g_autofree char *path = g_canonicalize_filename(build->richest, NULL);
+    SymbolFile file = {build->richest_id, fd, root_fd, path, .by_address = true};
     g_autoptr(GError) error = NULL;
     g_autoptr(SymbolBatch) batch = symbolizer_names(symbolizer, &file, addresses, count, &error);
     if (!batch)
