@@ -135,10 +135,12 @@ def test_32_bit_program_is_counted_and_marked(build):
 def build_go(request, tmp_path):
     if not os.path.exists(request.param):
         pytest.skip(f'{request.param} is not installed: run "make newer-go"')
+    # Go 1.27 keeps runtime.systemstack to itself, and 1.19 lacks the flag.
+    leave = [] if request.param == "/usr/bin/go" else ["-ldflags=-checklinkname=0"]
 
     def compile_workload(source, *flags):
-        run(request.param, "build", "-o", tmp_path / "program", *flags, WORKLOADS / source,
-            env=dict(os.environ, CGO_ENABLED="1", CC="gcc"), timeout=300)
+        run(request.param, "build", "-o", tmp_path / "program", *leave, *flags,
+            WORKLOADS / source, env=dict(os.environ, CGO_ENABLED="1", CC="gcc"), timeout=300)
         return tmp_path / "program"
 
     return compile_workload
