@@ -148,7 +148,7 @@ static bool opens_go_arguments(const char *name, const char *at)
 
 /* Go's names start with a package and a dot. Those of C++ and Rust, where DWARF has them unmangled,
  * have no dot before a bracket. */
-static bool is_go_generic(const char *name)
+bool demangle_is_go_generic(const char *name)
 {
     const char *dot = name + strcspn(name, ".[<");
     for (const char *at = dot; *dot == '.' && (at = strchr(at + 1, '['));)
@@ -191,7 +191,7 @@ static char *shorten_go(const char *name)
 
 char *demangle(const char *name, bool full)
 {
-    if (is_go_generic(name))
+    if (demangle_is_go_generic(name))
         return full ? g_strndup(name, BATCH_MAX_STRING) : shorten_go(name);
 
     /* What follows an '@' is a symbol's version, or our mark on a stub. */

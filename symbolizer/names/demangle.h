@@ -10,3 +10,6 @@
  * result has no parameters, template arguments, hashes or compiler suffixes such as ".isra.0", and
  * Go's type arguments are "[...]", as in its tracebacks. */
 char *demangle(const char *name, bool full);
+
+/* Whether the name is Go's, and has type arguments. */
+bool demangle_is_go_generic(const char *name);

@@ -1,6 +1,7 @@
 #include "symbolizer/names/resolve.h"
 
 #include "symbolizer/names/debug_file.h"
+#include "symbolizer/names/demangle.h"
 #include "symbolizer/names/entries.h"
 #include "symbolizer/names/plt.h"
 #include "symbolizer/names/symbols.h"
@@ -57,6 +58,10 @@ static bool add_go_code(Job *job)
         uint64_t address = query_at(job->queries, i)->address;
         SymbolLine lines[BATCH_MAX_LINES];
         size_t count = go_table_lines(&table, address, lines);
+        /* Only these are to be demangled: main.cold is no part of main. */
+        for (SymbolLine *line = lines; line < lines + count; line++)
+            if (demangle_is_go_generic(line->system_name))
+                line->function = NULL;
         if (!with_lines) {
             lines->file = "";
             lines->line = 0;
