@@ -149,6 +149,17 @@ def seeded_addresses(path, count):
     return [symbol.address + generator.randrange(symbol.size) for symbol in chosen]
 
 
+def addr2line(tool, path, addresses):
+    """For each address its frames as (name, file, line), the physical function first."""
+    text = run(tool, "-afi", "-e", path, input="\n".join(map(hex, addresses))).stdout
+    stacks = []
+    for block in re.split(r"^0x\w+\n", text, flags=re.M)[1:]:
+        frames = re.findall(r"(.*)\n(.*):(\d+|\?).*\n", block)
+        stacks.append([(name, file, int(line.replace("?", "0")))
+                       for name, file, line in reversed(frames)])
+    return stacks
+
+
 def build_id_of(path):
     return re.search(r"Build ID: (\w+)", run("readelf", "-n", path).stdout)[1]
 

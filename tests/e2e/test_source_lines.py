@@ -1,6 +1,5 @@
 """Names, source lines and inlined frames, against addr2line."""
 import os
-import re
 import shutil
 import time
 from collections import defaultdict
@@ -9,19 +8,8 @@ from pathlib import Path
 import pytest
 
 from harness import WORKLOADS, run
-from symbolize import (LIBC, Symbolizer, address_of, debug_path_of, functions_of, offset_of,
-                       offsets_of, seeded_addresses)
-
-
-def addr2line(tool, path, addresses):
-    """For each address its frames as (name, file, line), the physical function first."""
-    text = run(tool, "-afi", "-e", path, input="\n".join(map(hex, addresses))).stdout
-    stacks = []
-    for block in re.split(r"^0x\w+\n", text, flags=re.M)[1:]:
-        frames = re.findall(r"(.*)\n(.*):(\d+|\?).*\n", block)
-        stacks.append([(name, file, int(line.replace("?", "0")))
-                       for name, file, line in reversed(frames)])
-    return stacks
+from symbolize import (LIBC, Symbolizer, addr2line, address_of, debug_path_of, functions_of,
+                       offset_of, offsets_of, seeded_addresses)
 
 
 def disagreements(program, unstripped, count, tool="llvm-addr2line", root="/"):
