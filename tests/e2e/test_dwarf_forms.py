@@ -218,7 +218,8 @@ def test_one_window_reads_many_dwo_files(tmp_path):
     text = run("gcc", "-O2", "-gdwarf-5", "-gsplit-dwarf", "-S", "-xc", "-o-", "-", "-dumpbase",
                "fNUMBER", input=source, cwd=tmp_path).stdout
     unit_id = re.search(r"(\t\.byte\t\w+\n){8}", text)[0]
-    names = [f"f{number}" for number in range(40)]
+    # Of the same length, because GCC has counted the offsets of its strings.
+    names = [f"f{number:06}" for number in range(40)]
     for number, name in enumerate(names):
         run("as", "-o", tmp_path / f"{name}.dwo",
             input=text.replace("fNUMBER", name).replace(unit_id, f".quad {number + 1}\n"))

@@ -51,7 +51,7 @@ def test_a_stripped_program_has_inlined_frames(tmp_path, version, mode, linker):
     external = f"-ldflags=-linkmode=external -extldflags=-fuse-ld={linker}"
     built = build_go(tmp_path, version, f"-buildmode={mode}",
                      *([] if linker == "internal" else [external]))
-    run("llvm-strip", "-o", tmp_path / "stripped", built)
+    run("strip", "-o", tmp_path / "stripped", built)
     assert "main.main;main.outer;main.inner" in chains(frames(tmp_path / "stripped",
                                                               own_code(built)))
 

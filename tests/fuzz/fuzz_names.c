@@ -1,6 +1,6 @@
 // Covers: symbolizer/names/*.c symbolizer/batch.c symbolizer/unwind/debug_section.c
-/* The input is an ELF file, and its own debug and dwz file too. Whatever the child makes of it, the
- * parent must accept. */
+/* The input is an ELF file, and its own debug file and package too. Whatever the child makes of it,
+ * the parent must accept. */
 #include <errno.h>
 #include <sys/mman.h>
 #include <unistd.h>
