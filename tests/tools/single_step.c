@@ -13,6 +13,7 @@
 #define PAUSE_US 2000
 /* No function here takes more stack at once by loading SP. */
 #define MAX_GROWTH_BYTES 4096
+#define MAX_FRAME_BYTES (1 << 20)
 
 /* The outermost is first. */
 typedef struct {
@@ -65,8 +66,11 @@ static bool has_left_its_frame(const Calls *calls, uint64_t sp)
     bool loads_sp =
         last->registers[0] == ARCH_REG_SP &&
         (last->operation == OP_LOAD || (last->operation == OP_COPY && last->base != ARCH_REG_SP));
-    return loads_sp && (!calls->depth || sp >= calls->sp[calls->depth - 1] ||
-                        sp + MAX_GROWTH_BYTES < calls->last_sp);
+    bool is_outside = calls->depth && (sp >= calls->sp[calls->depth - 1] ||
+                                       sp + MAX_FRAME_BYTES < calls->sp[calls->depth - 1]);
+    /* A burst may have begun in the middle of a switch. */
+    return loads_sp ? is_outside || !calls->depth || sp + MAX_GROWTH_BYTES < calls->last_sp
+                    : is_outside && calls->unseen && last->operation == OP_JUMP_INDIRECT;
 }
 
 /* Returns false if a function has returned to another caller than a walk had named. */
@@ -80,7 +84,9 @@ static bool end_calls(Calls *calls, const struct unwind_cursor *cursor)
     bool is_misled = calls->last.operation == OP_RETURN && calls->depth &&
                      calls->depth == calls->unseen &&
                      calls->returns_to[calls->depth - 1] != cursor->pc;
-    while (calls->depth && calls->sp[calls->depth - 1] <= cursor->sp)
+    /* A function may pop its return address, and go on. */
+    while (calls->depth &&
+           calls->sp[calls->depth - 1] < cursor->sp + ends_flow(calls->last.operation))
         calls->depth--;
     calls->unseen = MIN(calls->unseen, calls->depth);
     return !is_misled;
