@@ -18,6 +18,7 @@ class Program(NamedTuple):
     name: str
     command: str
     preparation: str = "true"
+    may_fail: bool = False  # for a reason that docs/internals/survey.md gives
 
 
 def compiled(name: str, source: str, libraries: str, environment: str = "") -> Program:
@@ -26,7 +27,8 @@ def compiled(name: str, source: str, libraries: str, environment: str = "") -> P
 
 
 def ocaml(name: str, compiler: str, source: str) -> Program:
-    return Program(name, "./program 1", f"cp $W/{source} . && {compiler} -o program {source}")
+    return Program(name, "./program 1",
+                   f"cp $W/survey/{source} . && {compiler} -o program {source}", may_fail=True)
 
 
 def decoder(name: str, encoder: str) -> Program:
@@ -96,7 +98,7 @@ GROUPS = {
         compiled("Boost.Context", "boost_fibers.cc", "-lboost_context"),
         compiled("GNU Pth", "pth_threads.cc", "-lpth"),
         compiled("State Threads", "state_threads.cc", "-lst"),
-        Program("greenlet", "/usr/bin/python3 -B $W/survey/greenlets.py"),
+        Program("greenlet", "/usr/bin/python3 -B $W/survey/greenlets.py", may_fail=True),
         Program("QEMU", "qemu-img convert -c -f raw -O qcow2 in.tar out.qcow2 && "
                 "qemu-img bench -c 20000 out.qcow2"),
         ocaml("OCaml 5, effects", OCAML_5, "effects.ml"),
@@ -107,8 +109,8 @@ GROUPS = {
         Program("Fortran", "./program", "gfortran -O2 -o program $W/survey/matrices.f90"),
         Program("Free Pascal", "./program", "fpc -O2 -FE. -oprogram $W/survey/sieve.pas"),
         Program("Zig's compiler", "$CONDA/zig/bin/zig fmt --check $CONDA/zig/lib/zig/std"),
-        Program("Haskell, in ShellCheck", "shellcheck -S error /usr/bin/ldd"),
+        Program("Haskell, in ShellCheck", "shellcheck -S error /usr/bin/ldd", may_fail=True),
         Program("LuaJIT", "luajit -e 'for i = 1, 300 do local t = {} for j = 1, 3000 do "
-                "t[j] = tostring(j * i) end table.sort(t) end'"),
+                "t[j] = tostring(j * i) end table.sort(t) end'", may_fail=True),
     ],
 }

@@ -20,6 +20,7 @@ from pprof_reader import Pprof, fields, last  # noqa: E402
 from programs import GROUPS, INPUTS, Program  # noqa: E402
 
 SECONDS = 3
+LEAST_WHOLE = 0.99
 ENVIRONMENT = dict(os.environ, W=str(WORKLOADS), CONDA=str(ROOT / "build/survey"))
 
 
@@ -64,26 +65,36 @@ def single_step(program: Program, folder: Path) -> dict[str, int]:
     return json.loads(result.stdout)
 
 
-def survey(options: argparse.Namespace, folder: Path) -> None:
-    shell(INPUTS, folder)
-    ranking: Counter = Counter()
-    print("| Kind | Program | Samples | Whole | Steps | Wrong |\n|---|---|---|---|---|---|")
-    for group, programs in GROUPS.items():
-        for program in programs:
-            if not re.search(options.only, f"{group} {program.name}"):
-                continue
-            shell(program.preparation, folder)
-            counts = profile(program, folder, options.smolder)
-            steps = Counter() if options.no_steps else single_step(program, folder)
-            total = counts.total()
-            print(f"| {group} | {program.name} | {total} | {counts.pop(None, 0) / total:.1%} | "
-                  f"{steps['steps']} | {steps['wrong']} |", flush=True)
-            ranking.update({(program.name, reason): n / total for reason, n in counts.items()})
+def print_ranking(broken: Counter) -> None:
+    print("\n| Share | Program | File and reason |\n|---|---|---|")
+    for (name, reason), share in broken.most_common():
+        if share >= 0.002:
+            path, text, *_ = *reason.split(": "), ""
+            print(f"| {share:.1%} | {name} | `{Path(path).name}`: {text.split(';')[0]} |")
 
-    print("\n| Share | Program | Reason |\n|---|---|---|")
-    for (name, reason), share in ranking.most_common():
-        if share >= 0.001:
-            print(f"| {share:.1%} | {name} | {': '.join(reason.split(': ')[:2])} |")
+
+def survey(options: argparse.Namespace, folder: Path) -> list[str]:
+    """Returns the programs that fall short."""
+    shell(INPUTS, folder)
+    broken: Counter = Counter()
+    failed = []
+    print("| Kind | Program | Samples | Whole | Steps | Inferred | Wrong |", "|---" * 7 + "|",
+          sep="\n")
+    for group, program in ((group, each) for group in GROUPS for each in GROUPS[group]):
+        if not re.search(options.only, f"{group} {program.name}"):
+            continue
+        shell(program.preparation, folder)
+        counts = profile(program, folder, options.smolder)
+        steps = Counter() if options.no_steps else single_step(program, folder)
+        total = counts.total()
+        whole = counts.pop(None, 0) / total
+        print(f"| {group} | {program.name} | {total:,} | {whole:.1%} | {steps['steps']:,} | "
+              f"{steps['inferred']:,} | {steps['wrong']} |", flush=True)
+        broken.update({(program.name, reason): n / total for reason, n in counts.items()})
+        if (whole < LEAST_WHOLE or steps["wrong"]) and not program.may_fail:
+            failed.append(program.name)
+    print_ranking(broken)
+    return failed
 
 
 def main() -> None:
@@ -94,7 +105,9 @@ def main() -> None:
     parser.add_argument("--keep", type=Path, help="a folder to work in, and keep the profiles in")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        survey(options, options.keep or Path(folder))
+        failed = survey(options, options.keep or Path(folder))
+    if failed:
+        sys.exit(f"Too few whole stacks, or a wrong one: {'; '.join(failed)}")
 
 
 if __name__ == "__main__":
