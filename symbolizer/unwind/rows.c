@@ -155,11 +155,12 @@ GBytes *rows_build(Elf *elf, GError **error)
 
     g_autoptr(Table) table = builder.table = table_new();
     builder.machine = machine_find(builder.image.header.e_machine);
-    g_autoptr(GArray) exports = builder.exports = exports_list_functions(&builder.image);
+    builder.exports = exports_list_functions(&builder.image);
     spans_init(&builder.spans, &builder.image);
     for (size_t i = 0; i < builder.image.segment_count; i++)
         if (builder.image.segments[i].executable)
             add_segment(&builder, &builder.image.segments[i]);
     spans_clear(&builder.spans);
+    g_array_unref(builder.exports);
     return table_pack(table);
 }

@@ -81,12 +81,21 @@ static void test_plt(void)
     elf_end(elf);
 }
 
+static bool read_snapshot(UnwindContext *context, __u64 address, __u64 *word)
+{
+    const Snapshot *snapshot = context->data;
+    if (address < snapshot->sp || address >= snapshot->stack_end)
+        return false;
+    memcpy(word, (const char *)(snapshot + 1) + (address - snapshot->sp), sizeof(*word));
+    return true;
+}
+
 /* Both threads run the instructions after the system call, and only the parent has a caller. */
 static void test_new_thread(void)
 {
     Elf *elf = rig_open(CROSS_LIB "libc.so.6");
     g_autoptr(GBytes) table = rig_build(elf);
-    UnwindContext context = {.table = table};
+    UnwindContext context = {table, read_snapshot, &(Snapshot){0}};
     Image image;
     GElf_Sym clone = {0};
     g_assert_true(image_init(&image, elf));
@@ -105,15 +114,6 @@ static void test_new_thread(void)
                             result ? UNWIND_MOVED : UNWIND_AT_ROOT);
         }
     }
-}
-
-static bool read_snapshot(UnwindContext *context, __u64 address, __u64 *word)
-{
-    const Snapshot *snapshot = context->data;
-    if (address < snapshot->sp || address >= snapshot->stack_end)
-        return false;
-    memcpy(word, (const char *)(snapshot + 1) + (address - snapshot->sp), sizeof(*word));
-    return true;
 }
 
 static void test_signed_stack_through_a_signal(void)
