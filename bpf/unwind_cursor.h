@@ -51,7 +51,7 @@ static inline int range_holds(const struct range *range, __u64 address)
 
 /* The frame that a walk has added last. */
 struct unwind_frame {
-    __u64 sp;
+    __u64 pc, sp;
     __u32 table, offset;
     __u64 is_sure; /* it has a table, and its callee's rule left no doubt about its place */
 };
@@ -93,7 +93,7 @@ static inline __u64 unwind_address(const struct unwind_cursor *cursor)
 static inline void unwind_note_frame(struct unwind_cursor *cursor, int has_table, __u32 table,
                                      __u32 offset)
 {
-    cursor->last = (struct unwind_frame){cursor->sp, table, offset,
+    cursor->last = (struct unwind_frame){cursor->pc, cursor->sp, table, offset,
                                          has_table && cursor->sp == cursor->sure_sp};
     cursor->sure_sp = 0;
 }

@@ -5,7 +5,6 @@
 
 #include "bpf/native/stack_places.h"
 
-#define BLOCK_WORDS (STACK_BLOCK_BYTES / 8)
 /* Over all the places of one stack. */
 #define MAX_COPY_TURNS 256
 #define MAX_SCAN_LOOKUPS 256

@@ -3,6 +3,9 @@
 
 #include "bpf/core/files.h"
 
+/* The kernel maps nothing else this near, and mlock may have cut the stack's mapping in parts. */
+#define MAIN_STACK_ROOM_BYTES (64 << 20)
+
 typedef struct scratch UnwindContext;
 
 /* Blocks are aligned, so none straddles a page that may be absent. */
@@ -72,8 +75,11 @@ INLINE enum unwind_result step_native_code(struct scratch *s, __u32 table, __u64
 GLOBAL(find_own_stack)
 {
     struct range *own = &s->cursor.own_stack;
+    struct mm_struct *mm = (void *)s->region.mm;
     find_region(s, own->end - 1);
     own->start = s->region.is_readable ? s->region.found.start : own->end;
+    if (own->end == BPF_CORE_READ(mm, start_stack))
+        own->start = MIN(own->start, own->end - MAIN_STACK_ROOM_BYTES);
     return 0;
 }
 

@@ -182,13 +182,13 @@ UNWIND_INLINE bool unwind_is_stale(const struct unwind_cursor *cursor,
 }
 
 /* Wrong rules are mostly those of assembly that pushes without saying so. Such a rule has no frame,
- * or leads to where the ABI allows no call, and the function is mostly a leaf. */
+ * or leads to an SP at which the ABI allows no call. */
 UNWIND_INLINE bool unwind_leaves_no_doubt(const struct unwind_cursor *cursor,
                                           const struct unwind_rule *rule, __u64 cfa)
 {
     __u64 frame_bytes = cfa - cursor->sp;
     return !(rule->flags & UNWIND_MARKS_ROOTS) && frame_bytes < UNWIND_MAX_FRAME_BYTES &&
-           (!cursor->interrupted || (frame_bytes > 8 && cfa % 16 == 0));
+           frame_bytes > 8 && cfa % 16 == 0;
 }
 
 /* Moves the cursor from a frame to its caller. */

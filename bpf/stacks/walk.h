@@ -60,6 +60,11 @@ INLINE void end_at_coroutine(struct scratch *s)
 {
     if (s->user.ending <= ENDING_TABLE_NOT_LOADED || !unwind_may_be_at_base(&s->cursor))
         return;
+#ifdef TARGET_x86_64
+    /* Unlike the daemon, the sampler can see that the last frame has made a call after all. */
+    if (s->cursor.last.is_sure && call_before(s, s->cursor.last.pc))
+        s->cursor.last.is_sure = false;
+#endif
     find_own_stack(s);
     int base = find_base(s);
     s->user.depth -= base == UNWIND_BASE_IS_BEFORE_LAST && s->user.depth;

@@ -15,6 +15,7 @@ typedef struct {
 } Index;
 
 #define PAIR_BYTES 8
+#define MAX_SEARCHED_BYTES (96u << 20)
 
 /* Only the layout that every linker writes. */
 static bool open_index(Index *index, const Image *image)
@@ -78,19 +79,22 @@ static Region find_gap(const Image *image, const Spans *spans, size_t next, uint
     return (Region){0};
 }
 
-static void infer_functions(const Image *image, Region gap, GArray *inferred)
+static void infer_functions(const Image *image, Region gap, GArray *inferred,
+                            size_t *search_bytes_left)
 {
     if (!gap.bytes.left || gap.bytes.left > GAPS_MAX_BYTES || image->address_size != 8 ||
         !machine_find(image->header.e_machine))
         return;
-    g_autoptr(GArray) starts = starts_find(image, gap);
-    g_array_append_vals(starts, &(uint64_t){region_end(&gap)}, 1);
-    size_t at = count_before(inferred, gap.address);
-    for (guint i = 0; i + 1 < starts->len; i++)
-        g_array_insert_vals(inferred, at + i, &g_array_index(starts, uint64_t, i), 1);
+    g_autoptr(GArray) starts = starts_find(image, gap, search_bytes_left);
+    const uint64_t *at = (const uint64_t *)starts->data;
+    g_autofree Function *functions = g_new(Function, starts->len);
+    for (guint i = 0; i < starts->len; i++)
+        functions[i] = (Function){at[i], i + 1 < starts->len ? at[i + 1] : region_end(&gap)};
+    g_array_insert_vals(inferred, count_before(inferred, gap.address), functions, starts->len);
 }
 
-static Function search_spans(ElfFile *file, Spans *spans, GArray *inferred, uint64_t address)
+static Function search_spans(ElfFile *file, Spans *spans, GArray *inferred, uint64_t address,
+                             size_t *search_bytes_left)
 {
     if (!spans->count && file->image.segment_count > 0) {
         spans_init(spans, &file->image);
@@ -101,7 +105,8 @@ static Function search_spans(ElfFile *file, Spans *spans, GArray *inferred, uint
         return (Function){spans->spans[at].start, spans->spans[at].end};
 
     Function function = {address, address + 1};
-    infer_functions(&file->image, find_gap(&file->image, spans, at, address), inferred);
+    infer_functions(&file->image, find_gap(&file->image, spans, at, address), inferred,
+                    search_bytes_left);
     elf_file_release_pages(file);
     search_inferred(inferred, address, &function);
     return function;
@@ -113,6 +118,7 @@ void entries_find(ElfFile *file, GArray *inferred, SymbolQuery *queries, size_t 
     Index index;
     bool is_indexed = open_index(&index, &file->image);
     g_auto(Spans) spans = {0};
+    size_t search_bytes_left = MAX_SEARCHED_BYTES;
     for (SymbolQuery *query = queries; query < queries + count; query++) {
         if (query->name)
             continue;
@@ -121,7 +127,7 @@ void entries_find(ElfFile *file, GArray *inferred, SymbolQuery *queries, size_t 
         if (is_indexed && search_index(&index, query->address, &fde))
             function = (Function){fde.start, fde.end};
         else if (!search_inferred(inferred, query->address, &function))
-            function = search_spans(file, &spans, inferred, query->address);
+            function = search_spans(file, &spans, inferred, query->address, &search_bytes_left);
         query->start = function.start;
         query->high = MIN(query->high, function.end);
         elf_file_note_read(file, is_indexed ? ELF_FILE_TOUCH : 0);

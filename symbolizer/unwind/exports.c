@@ -1,5 +1,7 @@
 #include "symbolizer/unwind/exports.h"
 
+#define MAX_SYMTAB_FILE_BYTES (32u << 20)
+
 void exports_visit(const Image *image, uint32_t type, ExportVisitor visit, void *context)
 {
     for (Section table = {0}; image_next_section(image, &table);) {
@@ -33,10 +35,11 @@ void exports_find(const Image *image, uint32_t type, const char *const *names, s
     exports_visit(image, type, note_if_wanted, &(Wanted){names, count, found});
 }
 
-static void list_if_function(const char *name G_GNUC_UNUSED, const GElf_Sym *symbol, void *list)
+static void list_if_function(const char *name, const GElf_Sym *symbol, void *list)
 {
     int type = GELF_ST_TYPE(symbol->st_info);
-    if (type == STT_FUNC || type == STT_GNU_IFUNC)
+    /* Parts of functions, such as parse.cold, are entered with a frame. */
+    if ((type == STT_FUNC || type == STT_GNU_IFUNC) && !strchr(name, '.'))
         g_array_append_vals(list, &symbol->st_value, 1);
 }
 
@@ -50,6 +53,9 @@ GArray *exports_list_functions(const Image *image)
 {
     GArray *list = g_array_new(false, false, sizeof(uint64_t));
     exports_visit(image, SHT_DYNSYM, list_if_function, list);
+    size_t file_bytes;
+    if (elf_rawfile(image->elf, &file_bytes) && file_bytes <= MAX_SYMTAB_FILE_BYTES)
+        exports_visit(image, SHT_SYMTAB, list_if_function, list);
     g_array_sort(list, compare_addresses);
     return list;
 }

@@ -12,5 +12,5 @@ void exports_visit(const Image *image, uint32_t type, ExportVisitor visit, void 
 void exports_find(const Image *image, uint32_t type, const char *const *names, size_t count,
                   GElf_Sym *found);
 
-/* The sorted addresses of the functions in SHT_DYNSYM. */
+/* The sorted addresses of the functions in SHT_DYNSYM and, unless the file is large, SHT_SYMTAB. */
 GArray *exports_list_functions(const Image *image);

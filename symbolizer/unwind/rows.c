@@ -69,7 +69,8 @@ static bool hides_its_frame(const Builder *builder, const Region *code, const Fd
     rest = bytes_slice(code->bytes, fde->start - code->address, fde->end - fde->start);
     for (int i = 0; i < PROLOGUE_INSTRUCTIONS && rest.left; i++) {
         Instruction instruction = instruction_decode(builder->machine, rest);
-        if (instruction.written & register_bit(builder->machine->sp))
+        if (instruction.written & register_bit(builder->machine->sp) ||
+            instruction.operation == OP_CALL_INDIRECT)
             return true;
         rest = bytes_from(rest, instruction.length);
     }

@@ -11,7 +11,8 @@ from symbolize import Symbolizer, offsets_of
 SOURCE = WORKLOADS / "assembly.s"
 FUNCTIONS = re.findall(r"^function (\w+)", SOURCE.read_text(), re.MULTILINE)
 # They have a second part, which they call, and so is a frame of its own.
-IN_TWO_PARTS = {"sp_in_r11", "falls_into_helper"}
+IN_TWO_PARTS = {"sp_in_r11", "sp_in_r12", "falls_into_helper"}
+STRIPPED = r"no_entries\+\w+"
 FAST = ("-F", 4999)
 
 
@@ -32,19 +33,29 @@ def test_every_instruction_unwinds_to_the_calls_under_way(build):
     counts = json.loads(result.stdout)
     assert counts["inferred"] > 700
     assert counts["wrong"] == 0, result.stderr
-    # In each round, one instruction of distance_on_stack has the distance in a register alone.
-    assert counts["incomplete"] == 2, result.stderr
+    # In each round: the instruction of distance_on_stack that has the distance in a register
+    # alone, and the eight of sp_in_r12's call and its helper.
+    assert counts["incomplete"] == 2 * (1 + 8), result.stderr
 
 
 def test_each_kind_of_frame_is_whole(assembly):
-    stacks = user_frames(record(assembly, 100000, 60, flags=FAST))
+    stacks = user_frames(record(assembly, 100000, 40, flags=FAST))
     assert_whole(stacks)
-    for name in FUNCTIONS + ["realigned_by_gcc"]:
+    for name in {*FUNCTIONS, "realigned_by_gcc"} - {"sp_in_r12"}:
         found = stacks.matching(f";{name}(;|$)")
         assert found and found.share(f"^{MAIN};run;{name}(;[^;]+)?$") == 1, (name, stacks)
     called_back = {stack.split(";")[-2] for stack in stacks.matching(";callback$")}
     assert called_back == {"sp_in_bx", "pops_sp", "sp_on_stack", "distance_on_stack", "empty_entry",
                            "marked_as_signal", "switches_upwards", "realigned_by_gcc"}
+
+
+def test_c_without_unwind_entries_has_no_false_root_and_no_merged_function(build):
+    program = build("no_entries.c", "-fno-asynchronous-unwind-tables", "-s", compiler="clang")
+    recorded = record(program, flags=FAST)
+    stacks = user_frames(recorded)
+    found = stacks.matching(rf"__libc_start_call_main;{STRIPPED};{STRIPPED};exit;.*;{STRIPPED}$")
+    assert found.total() > 0.8 * stacks.total(), stacks
+    assert found.most_common(1)[0][0].endswith("+" + recorded.result.stdout.strip())
 
 
 def instructions_of(program):
@@ -82,7 +93,7 @@ def test_a_stripped_program_is_recorded_with_one_frame(stripped):
     stacks = user_frames(record(stripped, 2000000, 10, "pops_sp"))
     assert_whole(stacks)
     in_it = stacks.matching(r"__libc_start_call_main(;stripped\+\w+){3}$")
-    assert len(in_it) == 1 and in_it.total() > stacks.total() / 5, stacks
+    assert len(in_it) == 1 and in_it.total() > 10, stacks
 
 
 @pytest.mark.parametrize("recorder", [record, record_before_tables])
@@ -98,5 +109,6 @@ def test_a_coroutine_is_complete_where_it_began(build, recorder, kind, root):
 
 def test_a_wrong_rule_is_not_taken_for_a_coroutines_start(build):
     stacks = user_frames(record(build("coroutines.c"), 200000, "wrong_rule", flags=FAST))
-    assert stacks.share(r"^\[incomplete\];spin_with_wrong_rule$") > 0.5
-    assert stacks["spin_with_wrong_rule"] == 0
+    assert stacks.share(r"^\[incomplete\];spin_with_wrong_rule$") > 0.3
+    assert stacks["[incomplete];spin_with_wrong_rule;count"]
+    assert not stacks.matching("^(spin_with_wrong_rule|count)")

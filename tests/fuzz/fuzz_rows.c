@@ -17,7 +17,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     Image image;
     if (table && image_init(&image, elf)) {
         g_autoptr(GArray) starts =
-            starts_find(&image, image.segments[image.segment_count / 2].region);
+            starts_find(&image, image.segments[image.segment_count / 2].region, &(size_t){size});
         for (guint i = 1; i < starts->len; i++)
             g_assert_cmphex(g_array_index(starts, uint64_t, i - 1), <,
                             g_array_index(starts, uint64_t, i));

@@ -9,6 +9,8 @@
     X(sp_in_r11)                                                                                   \
     X(sp_on_stack)                                                                                 \
     X(distance_on_stack)                                                                           \
+    X(sp_in_r12)                                                                                   \
+    X(moves_a_pointer)                                                                             \
     X(jumps_through_table)                                                                         \
     X(jumps_to_neighbour)                                                                          \
     X(neighbour)                                                                                   \
@@ -33,7 +35,7 @@ static void *volatile escaped;
 
 static void callback(void)
 {
-    for (volatile long i = 0; i < turns / 4;)
+    for (volatile long i = 0; i < turns * 4;)
         i++;
 }
 

@@ -98,6 +98,35 @@ function distance_on_stack
     add %r11, %rsp
     ret
 
+# Its helper has the same prologue, so that R12 is no longer its own.
+.macro aligned_through_r12 body
+    push %r12
+    mov %rsp, %r12
+    and $-32, %rsp
+    \body
+    mov %r12, %rsp
+    pop %r12
+    ret
+.endm
+function sp_in_r12
+    aligned_through_r12 "call .Lsame_prologue"
+.Lsame_prologue:
+    aligned_through_r12 "pxor %xmm1, %xmm0"
+
+# What it stores first is a pointer that moves.
+function moves_a_pointer
+    push %rbx
+    mov %rsp, %rbx
+    sub $32, %rsp
+    and $-32, %rsp
+    lea 16(%rbx), %rax
+    mov %rax, 8(%rsp)
+    addq $16, 8(%rsp)
+    spin
+    mov %rbx, %rsp
+    pop %rbx
+    ret
+
 # As in GMP.
 function jumps_through_table
     push %rbx

@@ -18,13 +18,14 @@ __asm__(".text; .type switch_stacks, @function; switch_stacks:"
         "finish: xor %edi, %edi; call _exit; hlt;"
         ".type spin_with_wrong_rule, @function; spin_with_wrong_rule: .cfi_startproc;"
         "push $0; push $0; .cfi_adjust_cfa_offset 8; mov $1000, %ecx; 1: dec %ecx; jnz 1b;"
+        "call count;"
         "pop %rax; pop %rax; .cfi_adjust_cfa_offset -8; ret; .cfi_endproc");
 
 static void *scheduler, *coroutine;
 static void (*work)(void);
 static volatile unsigned total;
 
-__attribute__((noinline)) static void count(void)
+__attribute__((noinline, used)) static void count(void)
 {
     for (unsigned i = 0; i < 20; i++)
         total += i;

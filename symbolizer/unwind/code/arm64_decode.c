@@ -58,7 +58,9 @@ static Operation classify_control(uint32_t word, Instruction *instruction)
     }
     if (is(word, 0xffe00000, 0xd5200000)) /* mrs */
         instruction->written = register_bit(general_register(word, 0));
-    instruction->opens_function = word == 0xd503233f || word == 0xd503245f; /* paciasp, bti c */
+    /* paciasp or pacibsp; bti c or bti jc */
+    instruction->opens_function =
+        is(word, 0xffffffbf, 0xd503233f) || is(word, 0xffffff7f, 0xd503245f);
     return word == 0xd503201f ? OP_PADDING : OP_OTHER;
 }
 
@@ -79,16 +81,21 @@ static Operation classify_arithmetic(uint32_t word, Instruction *instruction)
         int32_t value = field(word, 10, 12) << 12 * field(word, 22, 1);
         return with_operands(instruction, OP_COPY, to, from, field(word, 30, 1) ? -value : value);
     }
-    if (is(word, 0xff800000, 0x92000000)) /* and, with a constant */
+    if (word == (0xd2800000 | FP) || word == (0xaa1f03e0 | FP)) { /* mov, of zero */
+        instruction->written = register_bit(FP);
+        return OP_CLEAR_FP;
+    }
+    if (is(word, 0xffc00000, 0x92400000) && field(word, 16, 6) == field(word, 10, 6) + 1) /* and */
         return with_operands(instruction, OP_ALIGN, to, general_register(word, 5), 0);
     if (is(word, 0xffe0ffe0, 0xaa0003e0)) /* mov */
         return with_operands(instruction, OP_COPY, general_register(word, 0),
                              general_register(word, 16), 0);
-    bool may_write_sp = is(word, 0x3fe00000, 0x0b200000); /* add and sub, extended */
+    bool may_write_sp = is(word, 0x3fe00000, 0x0b200000) || /* add and sub, extended */
+                        (is(word, 0x1f800000, 0x12000000) && field(word, 29, 2) != 3); /* logic */
     bool only_compares = is(word, 0x1fe00000, 0x1a400000);
     if (!only_compares)
         instruction->written = register_bit(may_write_sp ? to : general_register(word, 0));
-    return word == (0xd2800000 | FP) ? OP_CLEAR_FP : OP_OTHER;
+    return OP_OTHER;
 }
 
 /* `indexing` is 1 if the base moves after the access, and 3 if before it. */
@@ -133,10 +140,12 @@ static Operation classify_memory(uint32_t word, Instruction *instruction)
                       signed_field(word, 15, 7) * (4 << (is_vector ? size : size / 2)),
                       field(word, 23, 2), 2, size == 2, opcode % 2);
 
-    bool prefetches = !is_vector && size == 3 && opcode == 2;
+    bool is_atomic = is(word, 0x3b200c00, 0x38200000);
+    bool prefetches = !is_vector && !is_atomic && size == 3 && opcode == 2;
+    unsigned scale = is_vector && opcode >= 2 ? 4 : size;
     bool loads = is_vector ? opcode % 2 : opcode != 0;
     if (is(word, 0x3b000000, 0x39000000) && !prefetches)
-        return access(word, instruction, field(word, 10, 12) << size, 0, 1, size == 3, loads);
+        return access(word, instruction, field(word, 10, 12) << scale, 0, 1, size == 3, loads);
     if (is(word, 0x3b200000, 0x38000000) && !prefetches)
         return access(word, instruction, signed_field(word, 12, 9), field(word, 10, 2), 1,
                       size == 3, loads);

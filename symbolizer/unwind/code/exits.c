@@ -38,6 +38,8 @@ static uint32_t find_frame(Listing *listing, uint32_t index)
 {
     const Instruction *instruction = &listing->nodes[index].instruction;
     Operation operation = instruction->operation;
+    if (operation == OP_RETURN && index && listing->nodes[index - 1].instruction.step < 0)
+        return NO_FRAME; /* a jump to what has been pushed */
     if (operation == OP_RETURN) {
         Frame frame = at_return(listing->machine, instruction);
         return listing_add_frame(listing, &frame);

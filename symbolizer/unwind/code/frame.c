@@ -121,7 +121,7 @@ bool frame_is_left_by(const Machine *machine, const Frame *frame, const Instruct
 bool frame_ignores(const Frame *frame, const Instruction *instruction)
 {
     if (instruction->operation > OP_SYSTEM_CALL && !is_direct_jump(instruction->operation) &&
-        (instruction->operation == OP_CLEAR_FP || instruction->operation > OP_STORE ||
+        (instruction->operation == OP_CLEAR_FP || instruction->operation > OP_MODIFY ||
          value_of(frame, instruction->base).kind))
         return false;
     for (uint32_t written = instruction->written; written; written &= written - 1)
@@ -216,6 +216,10 @@ static void move_data(const Machine *machine, Frame *frame, const Instruction *i
         else if (instruction->operation == OP_STORE)
             store(frame, word_address(base, instruction, i), value_of(&before, reg));
     }
+    /* Not the saved registers: a fence is an `or` of zero with the top of the stack. */
+    if (instruction->operation == OP_MODIFY &&
+        are_same(word_address(base, instruction, 0), frame->anchor_at))
+        frame->anchor = frame->anchor_at = UNKNOWN;
     calculate(machine, frame, &before, instruction);
 }
 
@@ -305,7 +309,10 @@ void frame_undo(const Machine *machine, Frame *frame, const Instruction *instruc
         if (operation == OP_LOAD && value.kind == VALUE_OF_CALLER)
             store(frame, address, value);
         if (operation == OP_STORE && load(&after, address).kind) {
-            set(frame, instruction->registers[i], load(&after, address));
+            /* What is pushed for `ret` to take may be a jump's target. */
+            if (!machine->call_pushes ||
+                !are_same(load(&after, address), of_caller(FOLLOWED_RETURN)))
+                set(frame, instruction->registers[i], load(&after, address));
             overwrite(frame, address);
         }
     }

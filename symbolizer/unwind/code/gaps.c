@@ -5,14 +5,36 @@
 
 /* For a gap that is too long for one listing. What a piece calls in another is not seen. */
 #define PIECE_BYTES (1u << 20)
+#define MAX_CALLEE_VISITS 4096
+
+/* Whether a function, or one that it calls, may put a register away in order to use it. */
+static bool may_save(const Listing *listing, uint32_t start, uint8_t reg, int *visits_left)
+{
+    for (uint32_t i = start, last = start; i < listing->count && --*visits_left > 0; i++) {
+        const Instruction *instruction = &listing->nodes[i].instruction;
+        Operation operation = instruction->operation;
+        uint32_t target = listing_target(listing, i);
+        if (operation == OP_STORE && memchr(instruction->registers, reg, 2))
+            return true;
+        if (is_direct_jump(operation) && target >= start && target != NO_NODE)
+            last = MAX(last, target);
+        else if (operation >= OP_CALL && operation < OP_RETURN &&
+                 may_save(listing, target, reg, visits_left))
+            return true;
+        if (ends_flow(operation) && i >= last)
+            return false;
+    }
+    return true;
+}
 
 /* A walk has a caller's other registers only as they were in the interrupted frame. They still are
- * so if the function relies on them to return, and its callee cannot have put them away. */
+ * so if the function relies on them to return, and its callee has not put them away. */
 static bool spares_registers(const Listing *listing, uint32_t index, struct unwind_rule rule)
 {
-    uint32_t needed = register_bit(rule.flags & UNWIND_RA_IN_REG ? rule.ra_reg : rule.cfa_reg);
+    uint8_t reg = rule.flags & UNWIND_RA_IN_REG ? rule.ra_reg : rule.cfa_reg;
     return listing->nodes[index].returns &&
-           (needed & listing->machine->scratch || listing_target(listing, index) != NO_NODE);
+           (register_bit(reg) & listing->machine->scratch ||
+            !may_save(listing, listing_target(listing, index), reg, &(int){MAX_CALLEE_VISITS}));
 }
 
 static struct unwind_rule rule_at_call(const Listing *listing, uint32_t index)
@@ -46,7 +68,7 @@ static void add_rows(Table *table, const Listing *listing, uint64_t entry)
                                   : is_call(node->instruction.operation) ? rule_at_call(listing, i)
                                                                          : rules[node->frame];
         /* Without a rule the step follows the frame pointer, which in other code skips frames. */
-        if (rule.kind == UNWIND_OPAQUE && listing->keeps_frame_pointers)
+        if (rule.kind == UNWIND_OPAQUE && listing->keeps_frame_pointers && !node->lacks_pointer)
             rule.kind = UNWIND_NONE;
         if (node->kept && node->follows_clone)
             rule.flags |= UNWIND_AFTER_CLONE;

@@ -8,6 +8,6 @@
 #define GAPS_MAX_BYTES (16u << 20)
 
 /* `entry` is the address at which the file starts to run, and `exports` are the sorted ones of its
- * exported functions. They need not be in the gap. */
+ * named functions. They need not be in the gap. */
 void gaps_add_rows(Table *table, const Machine *machine, Region gap, uint64_t entry,
                    const GArray *exports);

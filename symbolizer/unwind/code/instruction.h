@@ -16,6 +16,7 @@ typedef enum {
     OP_SUBTRACT,    /* registers[0] -= base */
     OP_LOAD,        /* registers = the words at base + value; then base += step */
     OP_STORE,       /* the other way round */
+    OP_MODIFY,      /* any other write to the word at base + value */
     OP_PUSH_GLOBAL, /* push [rip + n], with which a PLT enters the loader */
     OP_LEAVE,
     OP_CALL,

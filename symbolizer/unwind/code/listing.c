@@ -90,7 +90,7 @@ static void mark_entries(Listing *listing, const GArray *entries)
     for (uint32_t i = 0; i < listing->count; i++) {
         uint32_t target = listing_target(listing, i);
         if (target != NO_NODE && listing_operation(listing, i) == OP_CALL)
-            listing->nodes[target].is_entry = true;
+            listing->nodes[target].is_entry = listing->nodes[target].is_called = true;
         else if (target != NO_NODE)
             listing->nodes[target].is_target = true;
     }
@@ -143,7 +143,7 @@ static void mark_roots(Listing *listing)
             mark_clone(listing, i);
         uint32_t start = i - (i && node[-1].instruction.opens_function);
         if (node->instruction.operation == OP_CLEAR_FP && !node->follows_clone &&
-            (listing_flows_to(listing, start) || listing->nodes[start].is_entry))
+            (listing_flows_to(listing, start) || listing->nodes[start].is_called))
             node->instruction.operation = OP_OTHER;
     }
 }

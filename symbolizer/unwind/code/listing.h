@@ -10,13 +10,15 @@
 #define NO_FRAME 0
 
 typedef struct {
-    uint32_t offset : 24;
-    bool reached : 1;         /* by the search under way, or kept */
-    bool kept : 1;            /* its frame holds */
-    bool returns : 1;         /* its function has been seen to */
-    bool is_entry : 1;        /* it is called or exported */
+    uint32_t offset : 22;
+    bool reached : 1;  /* by the search under way, or kept */
+    bool kept : 1;     /* its frame holds */
+    bool returns : 1;  /* its function has been seen to */
+    bool is_entry : 1; /* it is called, or has a symbol */
+    bool is_called : 1;
     bool is_target : 1;       /* of a direct jump */
     bool starts_function : 1; /* so it seems: no call returns to it */
+    bool lacks_pointer : 1;   /* it has lost SP, and FP is not its own */
     bool follows_clone : 1;   /* a new thread may be here, with no caller */
     uint32_t frame;           /* before the instruction */
     Instruction instruction;

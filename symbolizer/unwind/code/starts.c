@@ -9,11 +9,12 @@
 #define PIECE_BYTES (256u << 10)
 /* Nearly every file has start-up code in a small gap, and a search reads the whole file. */
 #define MIN_SEARCHED_GAP_BYTES 512
-#define MAX_SEARCHED_SEGMENT_BYTES (32u << 20)
+#define SMALL_FILE_BYTES (256u << 10)
 
 typedef enum {
     PLACE_START,
-    PLACE_BRANCH, /* a direct jump leads to it */
+    PLACE_NONE,
+    PLACE_BRANCH, /* a direct jump leads to it, or a call may return to it */
     PLACE_CASE,   /* nothing is seen to, and the function before has an indirect jump */
 } PlaceKind;
 
@@ -47,20 +48,21 @@ static void promote(const Search *search, uint64_t from, uint64_t to)
         place->kind = PLACE_START;
 }
 
-/* After a call, a push with no padding before it may be an argument of the next one. */
-static bool follows_last_call(const Listing *listing, uint32_t index)
+static PlaceKind judge(const Listing *listing, uint32_t index, bool follows_switch)
 {
-    const Instruction *instruction = &listing->nodes[index].instruction;
-    if (!instruction->opens_function)
-        return false;
-    uint32_t before = listing_before_padding(listing, index);
-    bool may_be_argument = listing->machine->call_pushes && instruction->operation == OP_STORE;
-    return is_call(listing_operation(listing, before)) && (before + 1 != index || !may_be_argument);
-}
-
-static PlaceKind judge(const Node *node, bool follows_switch)
-{
-    if (node->is_target && !node->is_entry)
+    const Node *node = &listing->nodes[index];
+    bool is_sure = !listing_flows_to(listing, index);
+    if (!is_sure) {
+        /* The call before may never return. If it does, only a jump's target is ever aligned. */
+        uint32_t before = listing_before_padding(listing, index);
+        if (!is_call(listing_operation(listing, before)))
+            return PLACE_NONE;
+        is_sure = before + 1 != index ||
+                  (node->instruction.opens_function && !listing->machine->call_pushes);
+    }
+    if (node->is_called && is_sure)
+        return PLACE_START;
+    if (node->is_target || !is_sure)
         return PLACE_BRANCH;
     return follows_switch && !node->starts_function ? PLACE_CASE : PLACE_START;
 }
@@ -72,9 +74,10 @@ static void list_places(const Search *search, const Listing *listing)
     for (uint32_t i = 0; i < listing->count; i++) {
         const Node *node = &listing->nodes[i];
         uint64_t address = listing_address(listing, i);
-        if (node->instruction.operation != OP_PADDING && address != search->gap.address &&
-            (!listing_flows_to(listing, i) || follows_last_call(listing, i))) {
-            PlaceKind kind = judge(node, has_switch);
+        PlaceKind kind = node->instruction.operation == OP_PADDING || address == search->gap.address
+                             ? PLACE_NONE
+                             : judge(listing, i, has_switch);
+        if (kind != PLACE_NONE) {
             Place place = {address, kind, function += kind == PLACE_START};
             g_array_append_val(search->places, place);
             has_switch &= kind != PLACE_START;
@@ -118,13 +121,16 @@ static void search_arm64_code(const Search *search, const Region *code)
 }
 
 /* Promotes the places that the file calls or has the address of. False if it has not looked. */
-static bool search_file(const Search *search, const Image *image)
+static bool search_file(const Search *search, const Image *image, size_t *bytes_left)
 {
     const Segment *end = image->segments + image->segment_count;
+    size_t bytes = 0;
     for (const Segment *segment = image->segments; segment < end; segment++)
-        if (segment->region.bytes.left > MAX_SEARCHED_SEGMENT_BYTES ||
-            search->gap.bytes.left < MIN_SEARCHED_GAP_BYTES)
-            return false;
+        bytes += segment->region.bytes.left;
+    if (bytes > *bytes_left ||
+        (search->gap.bytes.left < MIN_SEARCHED_GAP_BYTES && bytes > SMALL_FILE_BYTES))
+        return false;
+    *bytes_left -= bytes;
 
     for (const Segment *segment = image->segments; segment < end; segment++) {
         const Region *region = &segment->region;
@@ -138,7 +144,7 @@ static bool search_file(const Search *search, const Image *image)
     return true;
 }
 
-GArray *starts_find(const Image *image, Region gap)
+GArray *starts_find(const Image *image, Region gap, size_t *search_bytes_left)
 {
     const Machine *machine = machine_find(image->header.e_machine);
     g_autoptr(GArray) places = g_array_new(false, false, sizeof(Place));
@@ -149,7 +155,7 @@ GArray *starts_find(const Image *image, Region gap)
         gap = listing_init(&listing, machine, gap, PIECE_BYTES, no_entries);
         list_places(&search, &listing);
     }
-    bool has_searched = search_file(&search, image);
+    bool has_searched = search_file(&search, image, search_bytes_left);
 
     GArray *starts = g_array_new(false, false, sizeof(uint64_t));
     for (guint i = 0; i < places->len; i++) {

@@ -3,5 +3,6 @@
 
 #include "symbolizer/unwind/image.h"
 
-/* Sorted addresses. The first is the gap's own. Each function reaches to the next. */
-GArray *starts_find(const Image *image, Region gap);
+/* Sorted addresses. The first is the gap's own. Each function reaches to the next. It searches the
+ * file for what leads into the gap if `search_bytes_left` can pay for that. */
+GArray *starts_find(const Image *image, Region gap, size_t *search_bytes_left);

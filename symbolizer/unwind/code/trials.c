@@ -28,6 +28,7 @@ typedef struct {
     GArray *waiting; /* the numbers of those that have not been followed further */
     Path at_table;   /* the last jump through one, with a frame */
     bool confirmed, returns, breaks_abi;
+    bool lacks_pointer; /* at a call, unlike the code around it */
     uint32_t at_switch; /* the frame of the last such jump in the function before, if any */
 } Trial;
 
@@ -76,14 +77,23 @@ static void follow_call(Trial *trial, Path path, const Frame *frame)
     g_array_append_val(trial->calls, path);
 }
 
+/* What a function has been handed in a register of its caller's is no case of its own. */
+static bool is_switch_in_frame(const Trial *trial, const Node *node)
+{
+    const Frame *frame = frame_of(trial, node->frame);
+    uint8_t target = node->instruction.base;
+    return node->instruction.operation == OP_JUMP_INDIRECT && !frame->is_root &&
+           !frame_is_bare(trial->machine, frame) &&
+           (target == NO_REGISTER || frame->registers[target].kind != VALUE_OF_CALLER);
+}
+
 static void follow_indirect_jump(Trial *trial, Path path, const Frame *frame)
 {
     const Listing *listing = trial->listing;
-    if (!frame_is_bare(trial->machine, frame)) {
-        if (!frame->is_root)
-            trial->at_table = path;
+    if (is_switch_in_frame(trial, &listing->nodes[path.node]))
+        trial->at_table = path;
+    if (!frame_is_bare(trial->machine, frame))
         return;
-    }
     /* A tail call after an epilogue, or as all that a function does; or a switch without a frame,
      * unless this code may itself be a case. */
     bool is_all =
@@ -174,8 +184,8 @@ static bool follow_path(Trial *trial)
         node->reached = true;
         if (--trial->visits_left < 0 || !pass_instruction(trial, path, &node->instruction))
             return false;
-        if (trial->listing->keeps_frame_pointers && calls_without_frame(trial, node))
-            return false;
+        trial->lacks_pointer |=
+            trial->listing->keeps_frame_pointers && calls_without_frame(trial, node);
         if (!follow_flow(trial, *path))
             break;
     }
@@ -258,19 +268,22 @@ static bool try_frame(Trial *trial, uint32_t start, uint32_t frame)
             g_array_set_size(lists[i], 0);
         bool is_given = frame == trial->at_root || nodes[start].is_entry;
         trial->confirmed = is_given;
-        trial->returns = trial->breaks_abi = false;
+        trial->returns = trial->breaks_abi = trial->lacks_pointer = false;
         trial->at_table.frame = NO_FRAME;
         add_path(trial->jumps, (Path){.frame = frame, .last_call = NO_CALL}, start);
 
         bool consistent = follow_all_paths(trial) && follow_first_case(trial);
         /* The lesser signs rest on the ABI, which Haskell's code, for one, does not keep. */
-        kept =
-            consistent && (is_given || trial->returns || (trial->confirmed && !trial->breaks_abi));
+        bool is_likely = is_given || (trial->confirmed && !trial->breaks_abi);
+        kept = consistent && (trial->returns || (is_likely && !trial->lacks_pointer));
         again = !consistent && trial->visits_left > 0 && blame_a_call(trial);
         for (uint32_t i = 0; i < trial->reached->len; i++) {
             Node *node = &nodes[g_array_index(trial->reached, uint32_t, i)];
             node->reached = node->kept = kept;
             node->returns = kept && trial->returns;
+            node->lacks_pointer = consistent && is_given &&
+                                  height_of(trial, node->frame) == HEIGHT_UNKNOWN &&
+                                  !frame_has_pointer(trial->machine, frame_of(trial, node->frame));
         }
     } while (again);
     return kept;
@@ -286,16 +299,24 @@ static bool may_begin_coroutine(const Listing *listing, uint32_t start)
     for (uint32_t i = start; i < start + MAX_STUB_INSTRUCTIONS; i++) {
         if (listing_operation(listing, i) == OP_TRAP)
             return has_called;
-        if (i == listing->count || listing->nodes[i].is_entry)
+        if (i == listing->count || (i > start && listing->nodes[i].is_entry))
             return has_called && !calls_helper;
         const Node *node = &listing->nodes[i];
-        if (node->reached || node->is_target || node->instruction.operation >= OP_BRANCH ||
+        if (node->reached || node->is_target || node->is_called ||
+            node->instruction.operation >= OP_BRANCH ||
             node->instruction.written & register_bit(listing->machine->sp))
             return false;
         has_called |= is_call(node->instruction.operation);
         calls_helper |= listing_target(listing, i) != NO_NODE;
     }
     return false;
+}
+
+static bool try_start(Trial *trial, uint32_t start)
+{
+    /* A case of a switch may look the same. */
+    bool is_root = !trial->at_switch && may_begin_coroutine(trial->listing, start);
+    return try_frame(trial, start, is_root ? trial->at_root : trial->at_entry);
 }
 
 static bool may_start(const Listing *listing, uint32_t index)
@@ -315,16 +336,14 @@ static void try_the_rest(Trial *trial)
         if (node->kept && node->is_entry && !listing_flows_to(listing, i))
             trial->at_switch = NO_FRAME;
         if (may_start(listing, i) && !listing_flows_to(listing, i)) {
-            if (try_frame(trial, i, trial->at_entry))
+            if (try_start(trial, i))
                 trial->at_switch = NO_FRAME;
             else if (trial->at_switch && !node->starts_function && !listing->keeps_frame_pointers)
                 try_frame(trial, i, trial->at_switch);
         } else if (may_start(listing, i) && node->starts_function) {
             try_frame(trial, i, trial->at_entry);
         }
-        const Frame *frame = frame_of(trial, node->frame);
-        if (node->kept && node->instruction.operation == OP_JUMP_INDIRECT &&
-            !frame_is_bare(trial->machine, frame) && !frame->is_root)
+        if (node->kept && is_switch_in_frame(trial, node))
             trial->at_switch = node->frame;
     }
 }
@@ -353,9 +372,6 @@ void trials_run(Listing *listing, uint64_t entry)
         try_frame(&trial, root, trial.at_root);
     for (uint32_t i = 0; i < listing->count && trial.visits_left > 0; i++)
         if (listing->nodes[i].is_entry && !listing->nodes[i].reached)
-            try_frame(&trial, i, trial.at_entry);
-    for (uint32_t i = 0; i < listing->count && trial.visits_left > 0; i++)
-        if (may_start(listing, i) && may_begin_coroutine(listing, i))
-            try_frame(&trial, i, trial.at_root);
+            try_start(&trial, i);
     try_the_rest(&trial);
 }

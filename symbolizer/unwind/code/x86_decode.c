@@ -69,16 +69,28 @@ static Operation with_address(Instruction *instruction, Operation operation,
                : OP_OTHER;
 }
 
+static Operation classify_write(const Decoded *decoded, Instruction *instruction)
+{
+    const ZydisDecodedOperand *first = &decoded->operands[0], *second = first + 1;
+    if (decoded->head.mnemonic == ZYDIS_MNEMONIC_MOV && register_of(second) != NO_REGISTER)
+        return with_address(instruction, OP_STORE, second, first);
+    if (!(first->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) || !is_plain_address(first))
+        return OP_OTHER;
+    instruction->base = number_of(first->mem.base);
+    instruction->value = first->mem.disp.value;
+    return OP_MODIFY;
+}
+
 static Operation classify_data(const Decoded *decoded, Instruction *instruction)
 {
     const ZydisDecodedOperand *first = &decoded->operands[0], *second = first + 1;
     uint8_t to = register_of(first);
     bool is_immediate =
         decoded->head.operand_count > 1 && second->type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
+    if (decoded->head.operand_count && first->type == ZYDIS_OPERAND_TYPE_MEMORY)
+        return classify_write(decoded, instruction);
     switch (decoded->head.mnemonic) {
     case ZYDIS_MNEMONIC_MOV:
-        if (first->type == ZYDIS_OPERAND_TYPE_MEMORY)
-            return with_address(instruction, OP_STORE, second, first);
         return second->type == ZYDIS_OPERAND_TYPE_MEMORY
                    ? with_address(instruction, OP_LOAD, first, second)
                    : with_operands(instruction, OP_COPY, to, register_of(second), 0);
