@@ -6,6 +6,9 @@
 
 #include "bpf/core/paths.h"
 #include "bpf/core/recent.h"
+#include "bpf/core/user_memory.h"
+
+#define MAX_START_REGIONS 2048
 
 /* Returns whether the reading ends. */
 INLINE bool take_start_byte(struct scratch *s)
@@ -20,24 +23,53 @@ LOOP(take_start_bytes, START_MAX_TURNS, take_start_byte(s))
 GLOBAL(begin_start_name, __u64, address_space)
 {
     struct mm_struct *mm = (void *)address_space;
-    char file[START_HEAD_BYTES] = {0}, last[2];
-    __u64 end = BPF_CORE_READ(mm, arg_end);
-    if (!read_user(last, sizeof(last), end - sizeof(last)))
-        return false;
-    bpf_probe_read_kernel_str(file, sizeof(file),
-                              BPF_CORE_READ(mm, exe_file, f_path.dentry, d_name.name));
-    start_begin(&s->start, file, BPF_CORE_READ(mm, arg_start), end, BPF_CORE_READ(mm, env_end),
-                last);
-    return true;
+    start_begin(&s->start, BPF_CORE_READ(mm, arg_start), BPF_CORE_READ(mm, arg_end),
+                BPF_CORE_READ(mm, env_end));
+    return 0;
 }
+
+/* After find_region() has found code. Returns whether that proves the name. */
+GLOBAL(meet_start_code)
+{
+    struct mm_struct *mm = (void *)s->region.mm;
+    struct file *file = (void *)s->region.file;
+    union start_name *name = &s->start.word.name;
+    if (!file || file == BPF_CORE_READ(mm, exe_file))
+        return false;
+    __builtin_memset(name, 0, sizeof(*name));
+    bpf_probe_read_kernel_str(name, sizeof(*name), BPF_CORE_READ(file, f_path.dentry, d_name.name));
+    return start_meet_code(&s->start, name);
+}
+
+/* Downwards, since the program is the first thing that a loader maps. Returns whether that ends. */
+INLINE bool take_start_region(struct scratch *s)
+{
+    bool is_proven = find_region(s, s->start.at - 1) && meet_start_code(s);
+    s->start.at = s->region.found.start;
+    return is_proven || !s->start.at;
+}
+
+LOOP(take_start_regions, MAX_START_REGIONS, take_start_region(s))
 
 /* Into s->start. Returns whether the memory could be read. */
 GLOBAL(read_start_name, __u64, address_space)
 {
-    if (!begin_start_name(s, address_space))
-        return false;
+    begin_start_name(s, address_space);
     take_start_bytes(s, START_MAX_TURNS);
     return s->start_is_read;
+}
+
+GLOBAL(prove_start_name, __u64, address_space)
+{
+    if (!start_needs_proof(&s->start))
+        return 0;
+    __u64 sampled = s->region.mm;
+    s->region.mm = address_space;
+    s->start.at = s->start.arguments;
+    take_start_regions(s, MAX_START_REGIONS);
+    start_judge(&s->start, !s->start.at);
+    s->region.mm = sampled;
+    return 0;
 }
 
 INLINE __u32 image_number(struct task_struct *task)
@@ -57,6 +89,7 @@ INLINE void learn_start_name(struct scratch *s, struct task_struct *task, struct
     if (start->image == image_number(task) || !READ(task, mm) || is_between_images(task) ||
         !read_start_name(s, plain_address(s, READ(task, mm))))
         return;
+    prove_start_name(s, plain_address(s, READ(task, mm)));
     /* A program that runs itself again through /proc/self/exe stays who it was. */
     __u32 file = hash_add(0, plain_address(s, READ(task, mm, exe_file, f_inode)));
     if (!s->start.is_by_handle || start->file != file)

@@ -14,11 +14,6 @@ enum file_news {
     FILE_IS_WANTED, /* the daemon needs a way to open it again */
 };
 
-GLOBAL(find_region, __u64, address)
-{
-    return read_region(&s->region, address);
-}
-
 INLINE bool add_file(const struct file_key *key)
 {
     __u64 number = next_number(&files_seen);

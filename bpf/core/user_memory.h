@@ -81,3 +81,8 @@ INLINE __u64 read_user_word(__u64 address)
     read_user(&word, sizeof(word), address);
     return word;
 }
+
+GLOBAL(find_region, __u64, address)
+{
+    return read_region(&s->region, address);
+}

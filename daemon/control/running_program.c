@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <glib.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -57,6 +58,32 @@ static bool read_byte(ProgramReader *reader, int pid, uint64_t address, char *by
     return true;
 }
 
+static void drop_deleted_suffix(char *path)
+{
+    if (g_str_has_suffix(path, DELETED_SUFFIX))
+        path[strlen(path) - strlen(DELETED_SUFFIX)] = '\0';
+}
+
+static void prove_start_name(struct start_reader *start, int pid, const char *executable)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/maps", pid);
+    g_autofree char *line = NULL;
+    FILE *maps = fopen(path, "re");
+    for (size_t room = 0; maps && !start->is_proven && getline(&line, &room, maps) > 0;) {
+        char *file = strchr(g_strchomp(line), '/'), permission;
+        if (!file || sscanf(line, "%*s %*2c%c", &permission) != 1 || permission != 'x')
+            continue;
+        drop_deleted_suffix(file);
+        union start_name name = {0};
+        g_strlcpy(name.text, basename(file), sizeof(name));
+        if (!g_str_equal(file, executable))
+            start_meet_code(start, &name);
+    }
+    start_judge(start, maps && feof(maps));
+    if (maps)
+        fclose(maps);
+}
+
 static union start_name read_start_name(ProgramReader *reader, int pid, const char *executable)
 {
     static const union start_name NONE;
@@ -68,22 +95,20 @@ static union start_name read_start_name(ProgramReader *reader, int pid, const ch
     if (g_strv_length(fields) <= STAT_ENVIRONMENT_END)
         return NONE;
 
-    uint64_t end = strtoull(fields[STAT_ARGUMENTS_END], NULL, 10);
-    char file[START_HEAD_BYTES] = {0}, last[2], byte;
-    g_strlcpy(file, basename(executable), sizeof(file));
     reader->block_address = NO_BLOCK;
-    if (!read_byte(reader, pid, end - 2, &last[0]) || !read_byte(reader, pid, end - 1, &last[1]))
-        return NONE;
-
     struct start_reader start;
-    start_begin(&start, file, strtoull(fields[STAT_ARGUMENTS], NULL, 10), end,
-                strtoull(fields[STAT_ENVIRONMENT_END], NULL, 10), last);
+    start_begin(&start, strtoull(fields[STAT_ARGUMENTS], NULL, 10),
+                strtoull(fields[STAT_ARGUMENTS_END], NULL, 10),
+                strtoull(fields[STAT_ENVIRONMENT_END], NULL, 10));
     for (int turn = 0; turn < START_MAX_TURNS; turn++) {
+        char byte;
         if (!read_byte(reader, pid, start.at, &byte))
             return NONE;
         if (start_take(&start, byte))
             break;
     }
+    if (start_needs_proof(&start))
+        prove_start_name(&start, pid, executable);
     return start.name;
 }
 
@@ -93,8 +118,7 @@ RunningProgram *program_reader_read(ProgramReader *reader, int pid)
     g_autofree char *path = g_file_read_link(link, NULL);
     if (!path)
         return NULL;
-    if (g_str_has_suffix(path, DELETED_SUFFIX))
-        path[strlen(path) - strlen(DELETED_SUFFIX)] = '\0';
+    drop_deleted_suffix(path);
 
     RunningProgram *program = g_malloc(sizeof(*program) + strlen(path) + 1);
     program->started_as = read_start_name(reader, pid, path);

@@ -1,4 +1,5 @@
 /* retitle SECONDS TITLE: overwrites its arguments with the title and renames itself, as servers do.
+ * An empty title leaves the arguments alone.
  * Then it prints a line, waits for its input to end, and spins in a thread of a forked worker. With
  * a third argument, it first runs itself again through /proc/self/exe. */
 #include <pthread.h>
@@ -28,8 +29,10 @@ int main(int argc, char **argv)
     char title[256];
     snprintf(title, sizeof(title), "%s", argv[2]);
     size_t room = argv[2] + strlen(argv[2]) - argv[0];
-    memset(argv[0], 0, room);
-    snprintf(argv[0], room, "%s", title);
+    if (*title) {
+        memset(argv[0], 0, room);
+        snprintf(argv[0], room, "%s", title);
+    }
     prctl(PR_SET_NAME, "renamed");
     puts("ready");
     fflush(stdout);
