@@ -1,12 +1,8 @@
 #include "targets/program_name.h"
 
-#include <fcntl.h>
 #include <glib.h>
-#include <linux/openat2.h>
 #include <string.h>
-#include <sys/syscall.h>
 
-#include "base/fd.h"
 #include "bpf/start_name.h"
 
 #define ALTERNATIVES "/etc/alternatives"
@@ -35,30 +31,40 @@ static bool is_interpreter(const char *file)
 {
     static const char *const names[] = {"python", "pypy", "perl", "ruby",   "node",
                                         "nodejs", "php",  "lua",  "luajit", NULL};
-    g_autofree char *stem = g_strndup(file, strcspn(file, "0123456789-."));
+    g_autofree char *stem = g_strndup(file, strcspn(file, "0123456789"));
+    if (g_str_has_suffix(stem, "-"))
+        *strrchr(stem, '-') = '\0';
     return g_strv_contains(names, stem);
 }
 
-/* Whether the name is that of a role, such as "editor", which the host has given to this file. */
+/* Whether the name is that of a role that any program may have, or of one such as "editor" that the
+ * host has given to this file. The link is not followed: its target's file system may be dead. */
 static bool is_role_of(const char *root, const char *file, const char *name)
 {
-    if (g_str_equal(name, "init"))
+    static const char *const roles[] = {"init",       "run",  "current", "latest", "start",
+                                        "entrypoint", "main", "app",     NULL};
+    if (g_strv_contains(roles, name))
         return true;
-    g_auto(Fd) root_fd = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    g_autofree char *link = g_build_filename(ALTERNATIVES, name, NULL);
-    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
-    g_auto(Fd) chosen = syscall(SYS_openat2, root_fd, link, &how, sizeof(how));
-    if (chosen < 0)
-        return false;
-    g_autofree char *descriptor = g_strdup_printf("/proc/self/fd/%d", chosen);
-    g_autofree char *path = g_file_read_link(descriptor, NULL);
-    return path && g_str_equal(basename(path), file);
+    g_autofree char *link = g_build_filename(root, ALTERNATIVES, name, NULL);
+    g_autofree char *chosen = g_file_read_link(link, NULL);
+    return chosen && *basename(chosen) && spells_out(file, basename(chosen));
+}
+
+/* The only libraries that are run are loaders. musl's is libc.so. */
+static bool is_library(const char *file)
+{
+    return g_str_has_suffix(file, ".so") || strstr(file, ".so.");
+}
+
+static bool is_better_name(const char *root, const char *file, const char *name)
+{
+    return is_library(file) ||
+           !(spells_out(file, name) || is_interpreter(file) || is_role_of(root, file, name));
 }
 
 char *program_name(const char *root, const char *executable, const char *started_as)
 {
     const char *file = basename(executable);
-    bool is_other = started_as && *started_as && !spells_out(file, started_as) &&
-                    !is_interpreter(file) && !is_role_of(root, file, started_as);
+    bool is_other = started_as && *started_as && is_better_name(root, file, started_as);
     return g_strdup(is_other ? started_as : *file ? file : "unknown");
 }

@@ -285,10 +285,11 @@ static int remove_entry(const char *path, G_GNUC_UNUSED const struct stat *info,
 
 static void test_start_names(void)
 {
-    put("usr/bin/vim.basic", "", 0755);
     put("etc/alternatives/README", "", 0644);
     g_autofree char *editor = g_build_filename(root, "etc/alternatives/editor", NULL);
     g_assert_no_errno(symlink("/usr/bin/vim.basic", editor));
+    g_autofree char *compiler = g_build_filename(root, "etc/alternatives/c++", NULL);
+    g_assert_no_errno(symlink("/usr/bin/g++", compiler));
     const char *cases[][3] = {
         {"/usr/bin/redis-check-rdb", "redis-server", "redis-server"},
         {"/usr/bin/xz", "unxz", "unxz"},
@@ -302,6 +303,13 @@ static void test_start_names(void)
         {"/usr/bin/x86_64-linux-gnu-gcc-12", "gcc", "x86_64-linux-gnu-gcc-12"},
         {"/usr/bin/python3.11", "gunicorn", "python3.11"},
         {"/lib/systemd/systemd", "init", "systemd"},
+        {"/usr/bin/x86_64-linux-gnu-g++-12", "c++", "x86_64-linux-gnu-g++-12"},
+        {"/a/billing", "run", "billing"},
+        {"/opt/app-1.2.3", "current", "app-1.2.3"},
+        {"/lib/ld-linux-x86-64.so.2", "linux", "linux"},
+        {"/lib/musl/libc.so", "app", "app"},
+        {"/opt/node-agent", "collector", "collector"},
+        {"/usr/bin/luajit-2.1.0", "script", "luajit-2.1.0"},
     };
     g_autoptr(Targets) targets = targets_from("");
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
