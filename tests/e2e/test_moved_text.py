@@ -42,15 +42,16 @@ def test_moved_code_is_its_files_and_generated_code_is_not(start_daemon, cgroup,
         return cgroup.child(f"{name}.service").start(shutil.copy(program, tmp_path / name), 0.05,
                                                      how, stdin=PIPE, stdout=PIPE)
 
-    early = start("early", *cases["text"][:2])
+    early = start("early", *cases["segments"][:2])
     early.stdout.readline()
+    (tmp_path / "early").unlink()
     daemon = start_daemon("-F", 997)
     early.communicate()
     for name, (program, how, _) in cases.items():
         start(name, program, how).communicate()
 
     stacks = daemon.dump("--by", "service")
-    for name, (_, _, path) in {**cases, "early": cases["text"]}.items():
+    for name, (_, _, path) in {**cases, "early": cases["segments"]}.items():
         own = stacks.matching(f"^{name};")
         assert own.matching(f"^{name};{path}").total() > 20, own
         assert own.matching(r";spin|\[anon\]$") == own.matching(f"^{name};{path}"), own

@@ -102,6 +102,16 @@ static int open_in_root(int root_fd, const char *path)
     return syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
 }
 
+/* A program that has moved all its segments has no mapping of its file. The size is compared first,
+ * so that the search for a library does not wait for the executable's file system. */
+static bool accept_executable(Opener *opener, uint32_t task, const OpenRequest *request,
+                              OpenResult *result)
+{
+    g_auto(Fd) fd = open_formatted(O_PATH, "/proc/%u/exe", task);
+    return fd >= 0 && (uint64_t)file_stamp(fd).size == request->identity.key.size &&
+           accept_file(opener, g_steal_fd(&fd), request, result);
+}
+
 /* The mapping itself leads to the file even if it has been replaced or deleted. If the process has
  * gone, its path may still do so: in the parent's root, or in ours. */
 static OpenResult open_file(Opener *opener, const OpenRequest *request)
@@ -114,7 +124,8 @@ static OpenResult open_file(Opener *opener, const OpenRequest *request)
         g_auto(Fd) root = open_formatted(O_PATH | O_DIRECTORY, "/proc/%u/root", tasks[i]);
         if ((mapped >= 0 && accept_file(opener, g_steal_fd(&mapped), request, &result)) ||
             (root >= 0 &&
-             accept_file(opener, open_in_root(root, request->path), request, &result))) {
+             accept_file(opener, open_in_root(root, request->path), request, &result)) ||
+            accept_executable(opener, tasks[i], request, &result)) {
             result.root_fd = g_steal_fd(&root);
             break;
         }
