@@ -9,7 +9,8 @@
 
 typedef struct DebugCopies DebugCopies;
 
-/* Takes over the copies that are in the folder. NULL without a folder, and the rest accept that. */
+/* Takes over the copies that are in the folder, as in use. NULL without a folder, and the rest
+ * accept that. */
 DebugCopies *debug_copies_new(const char *folder);
 void debug_copies_free(DebugCopies *copies);
 
@@ -19,5 +20,6 @@ void debug_copies_make(DebugCopies *copies, uint64_t lineage, const char *role, 
                        const char *path);
 /* Its path, or NULL. */
 char *debug_copies_find(DebugCopies *copies, uint64_t lineage, const char *role);
-/* The copies of a file that is in use give way to no other. */
+/* The copies of a file that is in use give way to no other. Now and then this has those removed
+ * that have not been used for a week. */
 void debug_copies_note_use(DebugCopies *copies, uint64_t lineage);

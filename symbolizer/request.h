@@ -54,6 +54,7 @@ typedef enum {
 
 #define COPY_DEBUG "debug"
 #define COPY_SHARED "dwz"
+#define COPY_PACKAGE "dwp"
 
 /* Returns a descriptor that the caller closes, or -errno. */
 typedef int (*FileOpener)(Place place, const char *name);

@@ -7,7 +7,7 @@ from pathlib import Path
 from harness import WORKLOADS, run, smolder, wait_for
 from symbolize import LIBRARY, split_debug
 
-MAX_COPIED_BYTES = 128 << 20
+MAX_COPY_BYTES = 32 << 20
 
 
 def descriptors(pid):
@@ -57,11 +57,7 @@ def test_names_outlast_an_upgrade(build, cgroup, start_daemon, tmp_path):
     old, new = (build("neighbours.c", *LIBRARY, "-g", f"-DHOT={name}", name="libwork.so")
                 for name in ("hot", "newer"))
     usual = Service("usual", tmp_path, old, cgroup)
-    too_large_to_copy = Service("large", tmp_path, old, cgroup, MAX_COPIED_BYTES + 1)
-    copies = tmp_path / "state/debug-copies"
-    copies.mkdir(parents=True)
-    with open(copies / f"{1:016x}.debug", "wb") as left_from_an_earlier_boot:
-        left_from_an_earlier_boot.truncate(MAX_COPIED_BYTES)
+    too_large_to_copy = Service("large", tmp_path, old, cgroup, MAX_COPY_BYTES + 1)
     daemon = start_daemon("-F", 997, "--interval", "200ms")
     pid = daemon.process.pid
     before = usual.profile(daemon, "before")
@@ -75,4 +71,5 @@ def test_names_outlast_an_upgrade(build, cgroup, start_daemon, tmp_path):
     for child in children(pid):
         os.kill(int(child), signal.SIGKILL)
     assert usual.profile(daemon, "after") == before
-    assert sum(copy.stat().st_size for copy in copies.iterdir()) <= MAX_COPIED_BYTES
+    assert all(copy.stat().st_size <= MAX_COPY_BYTES
+               for copy in (tmp_path / "state/debug-copies").iterdir())
