@@ -140,10 +140,12 @@ static char *demangle_stem(const char *stem, bool full)
 }
 
 /* Go puts type arguments right after a name, where a type of array or slice has no name before its
- * bracket. A character that is not ASCII may be a letter. */
+ * bracket. Java's int[] and C#'s int[,] have no arguments. A character that is not ASCII may be a
+ * letter. */
 static bool opens_go_arguments(const char *name, const char *at)
 {
-    return *at == '[' && at > name && (is_word(at[-1]) || at[-1] & 0x80);
+    return *at == '[' && at > name && (is_word(at[-1]) || at[-1] & 0x80) && at[1] != ']' &&
+           at[1] != ',';
 }
 
 /* Go's names start with a package and a dot. Those of C++ and Rust, where DWARF has them unmangled,

@@ -68,6 +68,7 @@ static void test_go_generics(void)
         {"main.Cut[struct { A [", "main.Cut[...]"},
         {"type:.eq.[2]main.Pair[int]", "type:.eq.[2]main.Pair[...]"},
         {"type:.eq.[2][3]string", "type:.eq.[2][3]string"},
+        {"java.util.Arrays::fill(int[], int)", "java.util.Arrays::fill(int[], int)"},
         {"operator[]", "operator[]"},
         {"fill<1.5, int[3]>", "fill<1.5, int[3]>"},
         {"-[Shelf sort]", "-[Shelf sort]"},
