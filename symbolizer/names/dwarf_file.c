@@ -119,16 +119,20 @@ static Lack describe_unit(Reader *reader, const Stretch *stretches, size_t count
 
     /* A skeleton alone still has its lines. */
     g_auto(SplitUnit) split = {0};
-    bool is_whole = !split_is_skeleton(&root) || split_unit_open(&split, reader->finder, &root);
+    Lack of_split =
+        split_is_skeleton(&root) ? split_unit_open(&split, reader->finder, &root) : LACK_NONE;
+    if (of_split && !reader->finder->record->missed)
+        reader->finder->record->missed = stretches->address;
     Lack lack = dwarf_unit_describe(reader->file, &root, split.dwarf ? &split : NULL, stretches,
                                     count, limits, known);
     elf_file_release_pages(reader->file);
     elf_file_release_pages(reader->shared_file);
-    return lack || is_whole ? lack : LACK_SPLIT_UNITS;
+    return lack ?: of_split;
 }
 
-Lack dwarf_file_describe(ElfFile *file, ElfFile *shared, FileOpener open_file, Stretch *stretches,
-                         size_t count, const DwarfLimits *limits, KnownNames *known)
+Lack dwarf_file_describe(ElfFile *file, ElfFile *shared, FileOpener open_file, SplitRecord *record,
+                         Stretch *stretches, size_t count, const DwarfLimits *limits,
+                         KnownNames *known)
 {
     size_t budget = limits->memory_bytes;
     clock_t started = clock(); /* in microseconds */
@@ -137,7 +141,8 @@ Lack dwarf_file_describe(ElfFile *file, ElfFile *shared, FileOpener open_file, S
         !reader_open(&reader))
         return LACK_LINES;
 
-    g_auto(SplitFinder) finder = {.program = file, .open_file = open_file, .budget = budget};
+    g_auto(SplitFinder)
+        finder = {.program = file, .open_file = open_file, .record = record, .budget = budget};
     reader.finder = &finder;
     find_units(&reader, stretches, count);
     qsort(stretches, count, sizeof *stretches, compare_by_unit);

@@ -92,12 +92,14 @@ static Bytes share_of(Row row, uint32_t wanted, Bytes section)
     return (Bytes){0};
 }
 
-bool dwarf_parts_find(ElfFile *file, uint64_t id, size_t *budget, DwarfParts *parts)
+Lack dwarf_parts_find(ElfFile *file, uint64_t id, size_t *budget, DwarfParts *parts)
 {
     Bytes index = read_section(file, "cu_index", budget);
     Row row = {0};
-    if (index.failed || (index.left && !find_row(index, id, &row)))
-        return false;
+    if (index.failed)
+        return LACK_SPLIT_UNPACKING;
+    if (index.left && !find_row(index, id, &row))
+        return LACK_SPLIT_UNITS;
 
     *parts = (DwarfParts){0};
     for (size_t i = 0; i < G_N_ELEMENTS(SECTIONS); i++) {
@@ -106,7 +108,7 @@ bool dwarf_parts_find(ElfFile *file, uint64_t id, size_t *budget, DwarfParts *pa
         if (index.left && part->left && SECTIONS[i].column)
             *part = share_of(row, SECTIONS[i].column, *part);
         if (part->failed)
-            return false;
+            return LACK_SPLIT_UNPACKING;
     }
-    return true;
+    return LACK_NONE;
 }

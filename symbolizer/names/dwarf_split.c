@@ -1,9 +1,14 @@
 #include "symbolizer/names/dwarf_split.h"
 
 #include <dwarf.h>
+#include <unistd.h>
 
 #include "symbolizer/names/dwarf_handle.h"
 #include "symbolizer/unwind/debug_section.h"
+
+/* Most programs are deployed without their .dwo files, and each search asks the parent for several.
+ */
+#define MAX_VAIN_SEARCHES 16
 
 static const struct {
     Place place;
@@ -14,6 +19,7 @@ static const struct {
     {PLACE_ROOT, ".debug/" SUBJECT_NAME ".dwp"},
     {PLACE_ROOT_DEBUG, SUBJECT_NAME ".dwp"},
     {PLACE_ROOT, DEBUG_FOLDER "/" SUBJECT_NAME ".dwp"},
+    {PLACE_COPY, COPY_PACKAGE},
 };
 
 /* DWARF 5 has its own codes for most of the GNU extension's attributes. */
@@ -71,22 +77,39 @@ static bool find_root(SplitUnit *unit, uint64_t wanted)
 }
 
 /* Leaves the unit cleared, unless its file holds the skeleton's other half. */
-static bool try_file(SplitUnit *unit, SplitFinder *finder, Dwarf_Die *skeleton, size_t *budget)
+static bool try_file(SplitUnit *unit, SplitFinder *finder, Dwarf_Die *skeleton, size_t *budget,
+                     Lack *why_not)
 {
     uint64_t id;
-    if (unit->file && dwarf_cu_info(skeleton->cu, NULL, NULL, NULL, NULL, &id, NULL, NULL) == 0 &&
-        dwarf_parts_find(unit->file, id, budget, &unit->lists.parts)) {
+    Lack lack = LACK_SPLIT_UNITS;
+    if (unit->file && dwarf_cu_info(skeleton->cu, NULL, NULL, NULL, NULL, &id, NULL, NULL) == 0)
+        lack = dwarf_parts_find(unit->file, id, budget, &unit->lists.parts);
+    if (!lack) {
         add_skeleton(&unit->lists, finder, skeleton);
         unit->view = dwarf_handle_view(&unit->lists.parts);
         unit->dwarf = dwarf_handle_open(unit->view);
         if (find_root(unit, id))
             return true;
     }
+    *why_not = MAX(*why_not, lack);
     split_unit_clear(unit);
     return false;
 }
 
-static bool try_packages(SplitUnit *unit, SplitFinder *finder, Dwarf_Die *skeleton)
+/* The parent keeps the file that was asked for last. */
+static void keep_package(SplitFinder *finder, size_t index)
+{
+    if (finder->has_kept_package || PACKAGES[index].place == PLACE_COPY)
+        return;
+    finder->has_kept_package = true;
+    int fd = finder->open_file(PACKAGES[index].place, PACKAGES[index].name);
+    if (fd < 0)
+        return;
+    close(fd);
+    finder->open_file(PLACE_KEEP, COPY_PACKAGE);
+}
+
+static bool try_packages(SplitUnit *unit, SplitFinder *finder, Dwarf_Die *skeleton, Lack *why_not)
 {
     if (!finder->packages) {
         finder->packages = g_ptr_array_new();
@@ -97,15 +120,19 @@ static bool try_packages(SplitUnit *unit, SplitFinder *finder, Dwarf_Die *skelet
     }
     for (size_t i = 0; i < finder->packages->len; i++) {
         unit->file = finder->packages->pdata[i];
-        if (try_file(unit, finder, skeleton, &finder->budget))
+        if (try_file(unit, finder, skeleton, &finder->budget, why_not)) {
+            keep_package(finder, i);
             return true;
+        }
     }
     return false;
 }
 
 /* Where the compiler wrote it, then beside the program: under its whole name, or the last part. */
-static bool try_dwo_files(SplitUnit *unit, SplitFinder *finder, Dwarf_Die *skeleton)
+static bool try_dwo_files(SplitUnit *unit, SplitFinder *finder, Dwarf_Die *skeleton, Lack *why_not)
 {
+    if (!finder->record->has_found && finder->searches++ >= MAX_VAIN_SEARCHES)
+        return false;
     Dwarf_Attribute room;
     const char *name = dwo_name(skeleton);
     const char *folder = dwarf_formstring(dwarf_attr(skeleton, DW_AT_comp_dir, &room));
@@ -122,15 +149,20 @@ static bool try_dwo_files(SplitUnit *unit, SplitFinder *finder, Dwarf_Die *skele
             continue;
         unit->file = elf_file_take(finder->open_file(PLACE_ROOT, paths[i]), NULL);
         unit->owns_file = true;
-        if (try_file(unit, finder, skeleton, &(size_t){finder->budget}))
+        if (try_file(unit, finder, skeleton, &(size_t){finder->budget}, why_not))
             return true;
     }
     return false;
 }
 
-bool split_unit_open(SplitUnit *unit, SplitFinder *finder, Dwarf_Die *skeleton)
+Lack split_unit_open(SplitUnit *unit, SplitFinder *finder, Dwarf_Die *skeleton)
 {
-    return try_packages(unit, finder, skeleton) || try_dwo_files(unit, finder, skeleton);
+    Lack lack = LACK_SPLIT_UNITS;
+    if (!try_packages(unit, finder, skeleton, &lack) &&
+        !try_dwo_files(unit, finder, skeleton, &lack))
+        return lack;
+    finder->record->has_found = true;
+    return LACK_NONE;
 }
 
 void split_unit_clear(SplitUnit *unit)

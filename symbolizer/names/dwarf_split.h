@@ -6,12 +6,21 @@
 #include "symbolizer/names/dwarf_ranges.h"
 #include "symbolizer/request.h"
 
-/* Finds the split units of one program. Set the first three fields. */
+/* What is kept from one reading of a program to the next. Starts out as zeros. */
+typedef struct {
+    bool has_found;
+    uint64_t missed; /* an address in the first unit that was not found */
+} SplitRecord;
+
+/* Finds the split units of one program. Set the first four fields. */
 typedef struct {
     ElfFile *program; /* the file with the skeletons, whose sections have been unpacked */
     FileOpener open_file;
+    SplitRecord *record;
     size_t budget;       /* for unpacking the packages, and one .dwo file at a time */
     GPtrArray *packages; /* NULL until they have been looked for */
+    bool has_kept_package;
+    unsigned searches; /* for .dwo files */
 } SplitFinder;
 
 void split_finder_clear(SplitFinder *finder);
@@ -28,7 +37,7 @@ typedef struct {
 } SplitUnit;
 
 bool split_is_skeleton(Dwarf_Die *root);
-/* False if its other half is missing, corrupt, of another build or over the budget. */
-bool split_unit_open(SplitUnit *unit, SplitFinder *finder, Dwarf_Die *skeleton);
+/* Returns why its other half cannot be had, or LACK_NONE. */
+Lack split_unit_open(SplitUnit *unit, SplitFinder *finder, Dwarf_Die *skeleton);
 void split_unit_clear(SplitUnit *unit);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(SplitUnit, split_unit_clear)

@@ -21,6 +21,9 @@ static const struct {
     [LACK_NONE] = {"", G_TIME_SPAN_DAY},
     [LACK_SPLIT_UNITS] = {"no source lines of inlined calls: no .dwo or .dwp file of this build",
                           5 * G_TIME_SPAN_MINUTE},
+    [LACK_SPLIT_UNPACKING] = {"no source lines of inlined calls: its .dwo or .dwp file is corrupt, "
+                              "or over symbol-memory",
+                              5 * G_TIME_SPAN_MINUTE},
     [LACK_SYMBOLS] = {"no symbols: install its -dbgsym package", 5 * G_TIME_SPAN_MINUTE},
     [LACK_WRONG_BUILD] = {"its debug file is from another build: install the one that matches",
                           5 * G_TIME_SPAN_MINUTE},
@@ -139,13 +142,47 @@ static bool has_lost_debug_file(const Namer *namer, const File *file, ElfFile *s
     return file->findings.had_debug_file && !debug;
 }
 
+static size_t room_for_dwarf(const Namer *namer)
+{
+    size_t all = namer->setup.memory_bytes;
+    return (all - MIN(namer->bytes.all + namer->missing_bytes, all)) / 4 * 3;
+}
+
+/* Tries one address of a split unit that was missing, and keeps nothing. */
+static bool finds_missed_unit(const Namer *namer, const File *file, ElfFile *subject)
+{
+    ResolveOptions options = {
+        .open_file = namer->open_file,
+        .lines = LINES_WANTED,
+        .limits.memory_bytes = room_for_dwarf(namer),
+        .limits.cpu_us = namer->setup.timeout_ns / 1000 / 4,
+        .limits.known_bytes = namer->max_bytes.lines / 3,
+    };
+    Findings findings = {0};
+    g_autoptr(KnownNames) known = known_names_new(false);
+    resolve(subject, &file->findings.split.missed, 1, &options, &findings, known);
+    return findings.split.has_found;
+}
+
+/* Split units that have been read may be gone by now, and reading all again in vain is dear. */
+static bool is_worth_relearning(const Namer *namer, const File *file, const NamesRequest *request,
+                                ElfFile *subject)
+{
+    const Findings *findings = &file->findings;
+    if (lack_is_split(findings->lack))
+        return (request->lines == LINES_WANTED || request->lines == LINES_TO_KEEP) &&
+               finds_missed_unit(namer, file, subject);
+    return (findings->lack || !findings->split.has_found) &&
+           !has_lost_debug_file(namer, file, subject);
+}
+
 /* For a file that is stale, or of another version. NULL if it had to be forgotten. */
 static File *renew(Namer *namer, File *file, const NamesRequest *request, ElfFile *subject)
 {
     bool is_same = file->version == request->version ||
                    (*file->build_id && g_str_equal(file->build_id, subject->build_id));
     bool is_due = is_stale(namer, file);
-    if (!is_same || (is_due && !has_lost_debug_file(namer, file, subject))) {
+    if (!is_same || (is_due && is_worth_relearning(namer, file, request, subject))) {
         forget(namer, file);
         return NULL;
     }
@@ -282,12 +319,11 @@ static void learn(Namer *namer, File *file, ElfFile *subject, const NamesRequest
 {
     if (file->findings.lack != LACK_LINES)
         file->missing_bytes = namer->missing_bytes;
-    size_t taken = MIN(namer->bytes.all + namer->missing_bytes, namer->setup.memory_bytes);
     bool to_keep = request->lines == LINES_TO_KEEP;
     ResolveOptions options = {
         .open_file = namer->open_file,
         .lines = request->lines,
-        .limits.memory_bytes = (namer->setup.memory_bytes - taken) / 4 * 3,
+        .limits.memory_bytes = room_for_dwarf(namer),
         .limits.cpu_us = namer->setup.timeout_ns / 1000 / 2,
         .limits.known_bytes =
             to_keep ? known_names_bytes(known) + room_for_lines(namer) : namer->max_bytes.lines / 3,

@@ -203,11 +203,12 @@ static Lack read_dwarf(Job *job, ElfFile *file, const DwarfLimits *limits)
         stretches[i] = stretch_of(query_at(job->queries, i));
 
     size_t before = known_names_bytes(job->known);
-    Lack lack = dwarf_file_describe(file, job->shared, job->options->open_file, stretches,
-                                    job->queries->len, limits, job->known);
+    Lack lack =
+        dwarf_file_describe(file, job->shared, job->options->open_file, &job->findings->split,
+                            stretches, job->queries->len, limits, job->known);
     job->findings->line_bytes += known_names_bytes(job->known) - before;
     drop_known_queries(job);
-    if (lack != LACK_SPLIT_UNITS)
+    if (!lack_is_split(lack))
         return lack;
     /* All that there is has been read. */
     job->findings->lack = MAX(job->findings->lack, lack);

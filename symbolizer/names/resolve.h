@@ -16,6 +16,7 @@ typedef struct {
     Lack lack;
     bool no_debug_file; /* so none is looked for again */
     bool had_debug_file;
+    SplitRecord split;
     unsigned dwarf_readings;
     size_t line_bytes; /* what they have added to `known` */
 } Findings;

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import WORKLOADS, run, smolder
+from harness import WORKLOADS, run, smolder, wait_for
 from pprof_writer import Writer
 from runtime_tests import ALL_RUNTIMES
 from symbolize import Symbolizer, addr2line, build_id_of, functions_of, offsets_of, split_debug
@@ -169,6 +169,15 @@ def deployed(built_elsewhere, tmp_path):
     return shutil.copytree(built_elsewhere.parent, tmp_path / "opt") / "app"
 
 
+def pack_dwo_files(program):
+    """For a program whose .dwo files are not where it says."""
+    files = list(program.parent.glob("*.dwo"))
+    run("dwp", "-o", program.with_suffix(".dwp"), *files)
+    for file in files:
+        file.unlink()
+    return program.with_suffix(".dwp")
+
+
 def move(files, folder):
     folder.mkdir(parents=True, exist_ok=True)
     for file in list(files):
@@ -224,12 +233,40 @@ def test_one_window_reads_many_dwo_files(tmp_path):
         run("as", "-o", tmp_path / f"{name}.dwo",
             input=text.replace("fNUMBER", name).replace(unit_id, f".quad {number + 1}\n"))
     library = tmp_path / "library.so"
-    run("ld", "-shared", "-o", library, *tmp_path.glob("*.dwo"))
+    run("ld", "-shared", "-o", library, *sorted(tmp_path.glob("*.dwo")))
     symbols = functions_of(library)
-    with Symbolizer() as symbolizer:
-        batch = symbolizer.ask("names", library, *offsets_of(library, [s.address for s in symbols]))
-    assert sorted([line["function"] for line in answer["lines"]]
-                  for answer in batch["answers"]) == [[name, "inner"] for name in sorted(names)]
+    offsets = offsets_of(library, [symbol.address for symbol in symbols])
+
+    def stacks():
+        with Symbolizer() as symbolizer:
+            answers = symbolizer.ask("names", library, *offsets)["answers"]
+        return sorted([line["function"] for line in answer["lines"]] for answer in answers)
+
+    assert stacks() == [[name, "inner"] for name in names]
+    # The search ends after 16 units, unless one of them was found.
+    for name in names[1:20]:
+        (tmp_path / f"{name}.dwo").unlink()
+    assert stacks()[20:] == [[name, "inner"] for name in names[20:]]
+    (tmp_path / f"{names[0]}.dwo").unlink()
+    assert stacks() == [[name] for name in names]
+
+
+def test_a_package_outlasts_an_upgrade(deployed, expected, tmp_path):
+    pack_dwo_files(deployed)
+    flags = "--root", tmp_path, "--copies", tmp_path / "copies"
+    with Symbolizer(*flags) as symbolizer:
+        symbolizer.ask("names", "/opt/app", expected.offsets[0])
+        wait_for(lambda: list(tmp_path.glob("copies/*.dwp")), "the copy", pause=0.005)
+    deployed.with_suffix(".dwp").unlink()
+    expected.check("/opt/app", *flags)
+
+
+def test_a_package_that_is_too_large_says_so(deployed, expected, tmp_path):
+    package = pack_dwo_files(deployed)
+    data = bytearray(compress(package, package).read_bytes())
+    struct.pack_into("<Q", data, section_offset(package, ".debug_info.dwo") + 8, 1 << 30)
+    package.write_bytes(data)
+    assert expected.ask("/opt/app", "--root", tmp_path)[0].endswith("or over symbol-memory")
 
 
 def test_view_finds_the_package_beside_a_debug_file(deployed, expected, tmp_path):

@@ -98,6 +98,7 @@ int main(int argc, char **argv)
         {"full-names", .arg_data = &full_names},
         {"debuginfod", .arg = G_OPTION_ARG_STRING, .arg_data = &options.debuginfod_urls},
         {"cache", .arg = G_OPTION_ARG_FILENAME, .arg_data = &options.debuginfod_cache},
+        {"copies", .arg = G_OPTION_ARG_FILENAME, .arg_data = &options.debug_copies},
         {"cache-kb", .arg = G_OPTION_ARG_INT, .arg_data = &cache_kb},
         {0},
     };
