@@ -1,5 +1,6 @@
 #include "symbolizer/debug_copies.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <glib.h>
 #include <inttypes.h>
@@ -207,7 +208,7 @@ static bool make_room(const Errand *errand, uint64_t bytes)
 {
     DebugCopies *copies = errand->copies;
     struct statvfs disk;
-    if (g_mkdir_with_parents(copies->folder, 0700) < 0 || statvfs(copies->folder, &disk) < 0)
+    if ((mkdir(copies->folder, 0700) < 0 && errno != EEXIST) || statvfs(copies->folder, &disk) < 0)
         return false;
     g_autoptr(GPtrArray) outcasts = g_ptr_array_new_with_free_func(g_free);
     Refusal refusal = reserve(copies, errand->name, bytes, disk.f_bavail * disk.f_frsize, outcasts);

@@ -98,7 +98,14 @@ INLINE enum unwind_result step_runtime_code(struct scratch *s)
     return result;
 }
 
-/* Where a walk has failed. Returns whether it goes on. */
+/* For a walk that is complete. PHP's frames go on in whatever has resumed a fiber. */
+INLINE bool has_ended_in_fiber(const struct scratch *s)
+{
+    return s->runtimes_met >> RUNTIME_PHP & 1 &&
+           s->cursor.own_stack.end - s->cursor.sp > UNWIND_MAX_FRAME_BYTES;
+}
+
+/* Where a walk has failed, or ended in a fiber. Returns whether it goes on. */
 INLINE bool rescue_walk(struct scratch *s)
 {
     if (!(s->runtimes_met & CHAIN_JITS))

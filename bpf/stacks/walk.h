@@ -48,7 +48,7 @@ INLINE bool walk_frame(struct scratch *s)
 
 INLINE bool is_rescued(struct scratch *s)
 {
-    if (s->user.ending == ENDING_COMPLETE || !rescue_walk(s))
+    if ((s->user.ending == ENDING_COMPLETE && !has_ended_in_fiber(s)) || !rescue_walk(s))
         return false;
     s->user.ending = ENDING_TRUNCATED;
     return true;
@@ -96,5 +96,7 @@ LONG_LOOP_OWNER int walk_user_stack(struct scratch *s)
     }
     walk_frames(s, max_depth);
     end_at_coroutine(s);
+    if (s->user.ending == ENDING_COMPLETE && has_ended_in_fiber(s))
+        s->user.ending = ENDING_BROKEN_CHAIN;
     return 0;
 }

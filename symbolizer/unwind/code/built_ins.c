@@ -2,16 +2,15 @@
  * The frame pointer serves for those, but not before it is set or after it is given back. */
 #include "symbolizer/unwind/code/passes.h"
 
-/* V8 fills the space before a built-in with this instruction. */
-#define INT3 0xcc
+/* V8 fills the space before a built-in with int3. */
 #define V8_ALIGNMENT 32
 
 static bool starts_built_in(const Listing *listing, uint32_t index)
 {
     uint32_t offset = listing->nodes[index].offset;
     const uint8_t *code = listing->code.bytes.at + offset;
-    return offset && listing_address(listing, index) % V8_ALIGNMENT == 0 && code[-1] == INT3 &&
-           code[0] != INT3;
+    return offset && listing_address(listing, index) % V8_ALIGNMENT == 0 && code[-1] == X86_INT3 &&
+           code[0] != X86_INT3;
 }
 
 /* Marks what follows `start` in its built-in until FP changes; without a frame, until SP does too.
@@ -37,8 +36,7 @@ static bool flood(Listing *listing, uint32_t start, bool is_frameless, GArray *r
                             operation == OP_LEAVE;
             if (is_direct_jump(operation))
                 g_array_append_vals(jumps, &(uint32_t){listing_target(listing, i)}, 1);
-            if (ends_flow(operation) || listing->code.bytes.at[node->offset] == INT3 ||
-                node->instruction.written & watched)
+            if (ends_flow(operation) || node->instruction.written & watched)
                 break;
         }
     }

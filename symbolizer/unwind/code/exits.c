@@ -5,9 +5,12 @@
 /* Each follows one more backward jump on the way to a return. */
 #define MAX_PASSES 8
 
+/* Where frame pointers are kept, following that one is better than a rule that loses it. */
 static bool is_useful(const Listing *listing, const Frame *frame)
 {
-    return frame_rule(listing->machine, frame).kind == UNWIND_CALL;
+    struct unwind_rule rule = frame_rule(listing->machine, frame);
+    return rule.kind == UNWIND_CALL &&
+           !(listing->keeps_frame_pointers && rule.fp_offset == UNWIND_LOST);
 }
 
 /* The number of its frame, if that gives a rule. */

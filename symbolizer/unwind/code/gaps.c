@@ -89,7 +89,8 @@ void gaps_add_rows(Table *table, const Machine *machine, Region gap, uint64_t en
         trials_run(&listing, entry);
         if (listing.keeps_frame_pointers && machine->call_pushes)
             built_ins_mark(&listing);
-        exits_trace(&listing);
+        else
+            exits_trace(&listing);
         add_rows(table, &listing, entry);
     }
 }

@@ -53,6 +53,8 @@ typedef struct {
                    .registers = {NO_REGISTER, NO_REGISTER}})
 
 #define ARM64_INSTRUCTION_BYTES 4
+/* Padding, unless code runs on to it. */
+#define X86_INT3 0xcc
 
 /* Bytes that are no instruction come back as OP_INVALID, as few as can be. */
 Instruction x86_decode(Bytes code);

@@ -28,6 +28,8 @@ static void decode_all(Listing *listing, uint32_t enough_bytes)
         Node node = {.offset = offset, .instruction = INSTRUCTION(OP_PADDING, 1)};
         if (flows_on || code.at[offset] || !listing->machine->call_pushes)
             node.instruction = instruction_decode(listing->machine, bytes_from(code, offset));
+        if (flows_on && listing->machine->call_pushes && code.at[offset] == X86_INT3)
+            node.instruction.operation = OP_TRAP;
         if (node.instruction.operation != OP_PADDING)
             flows_on = !ends_flow(node.instruction.operation);
         if (is_direct_jump(node.instruction.operation) && node.instruction.value < FAR_BYTES)

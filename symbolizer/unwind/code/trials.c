@@ -28,7 +28,6 @@ typedef struct {
     GArray *waiting; /* the numbers of those that have not been followed further */
     Path at_table;   /* the last jump through one, with a frame */
     bool confirmed, returns, breaks_abi;
-    bool lacks_pointer; /* at a call, unlike the code around it */
     uint32_t at_switch; /* the frame of the last such jump in the function before, if any */
 } Trial;
 
@@ -133,11 +132,16 @@ static bool follow_flow(Trial *trial, Path path)
     return operation == OP_BRANCH;
 }
 
+/* Assembly that has aligned SP may do without the pointer. */
 static bool calls_without_frame(const Trial *trial, const Node *node)
 {
     const Frame *frame = frame_of(trial, node->frame);
-    return is_call(node->instruction.operation) && !frame->is_root &&
-           !frame_has_pointer(trial->machine, frame);
+    const Value *saved_at = frame->saved_at;
+    if (!is_call(node->instruction.operation) || frame->is_root)
+        return false;
+    return frame_has_pointer(trial->machine, frame)
+               ? saved_at[FOLLOWED_FP].offset + 8 != saved_at[FOLLOWED_RETURN].offset
+               : height_of(trial, node->frame) != HEIGHT_UNKNOWN;
 }
 
 /* Gives the path what it has in common with those that came here before. */
@@ -184,8 +188,8 @@ static bool follow_path(Trial *trial)
         node->reached = true;
         if (--trial->visits_left < 0 || !pass_instruction(trial, path, &node->instruction))
             return false;
-        trial->lacks_pointer |=
-            trial->listing->keeps_frame_pointers && calls_without_frame(trial, node);
+        if (trial->listing->keeps_frame_pointers && calls_without_frame(trial, node))
+            return false;
         if (!follow_flow(trial, *path))
             break;
     }
@@ -268,14 +272,14 @@ static bool try_frame(Trial *trial, uint32_t start, uint32_t frame)
             g_array_set_size(lists[i], 0);
         bool is_given = frame == trial->at_root || nodes[start].is_entry;
         trial->confirmed = is_given;
-        trial->returns = trial->breaks_abi = trial->lacks_pointer = false;
+        trial->returns = trial->breaks_abi = false;
         trial->at_table.frame = NO_FRAME;
         add_path(trial->jumps, (Path){.frame = frame, .last_call = NO_CALL}, start);
 
         bool consistent = follow_all_paths(trial) && follow_first_case(trial);
         /* The lesser signs rest on the ABI, which Haskell's code, for one, does not keep. */
-        bool is_likely = is_given || (trial->confirmed && !trial->breaks_abi);
-        kept = consistent && (trial->returns || (is_likely && !trial->lacks_pointer));
+        kept =
+            consistent && (is_given || trial->returns || (trial->confirmed && !trial->breaks_abi));
         again = !consistent && trial->visits_left > 0 && blame_a_call(trial);
         for (uint32_t i = 0; i < trial->reached->len; i++) {
             Node *node = &nodes[g_array_index(trial->reached, uint32_t, i)];
