@@ -174,6 +174,8 @@ static bool follow_path(Trial *trial)
         Node *node = &trial->listing->nodes[path->node];
         if (path->frame == trial->at_root && node->is_entry && trial->reached->len)
             break;
+        if (node->is_called && height_of(trial, path->frame) > height_of(trial, trial->at_entry))
+            return false;
         if (node->reached) {
             trial->confirmed |= node->kept && node->frame != NO_FRAME;
             trial->returns |= node->kept && node->returns;
