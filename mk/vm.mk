@@ -3,11 +3,11 @@
 
 VM := $(BUILD)/vm
 # The slowest first.
-KERNEL_GUESTS := guest-6.1-arm64 guest-5.10-amd64 guest-6.12-amd64
+KERNEL_GUESTS := guest-6.1-arm64 guest-5.10-amd64
 HOST_GUESTS := guest-hosts guest-old-hosts guest-isolation
 VM_GUESTS := guest-debian11 $(KERNEL_GUESTS) $(HOST_GUESTS)
 # Only in `make test-kernels`.
-MORE_KERNEL_GUESTS := guest-5.10-arm64 guest-6.1-amd64 guest-like-5.15-amd64 \
+MORE_KERNEL_GUESTS := guest-5.10-arm64 guest-6.1-amd64 guest-6.12-amd64 guest-like-5.15-amd64 \
                       guest-like-5.15-arm64 guest-like-rhel-8 guest-like-early-rhel-9
 # A guest keeps more than one processor busy.
 VM_JOBS ?= $(shell echo $$(( $(JOBS) < 4 ? 2 : $(JOBS) / 2 )))

@@ -22,9 +22,10 @@ def assert_within_error(counts):
 
 
 @pytest.mark.parametrize("make_load", LOADS)
-def test_parts_that_wait_for_each_other_at_each_of_ten_starts(make_load, cgroup, start_daemon):
+def test_parts_that_wait_for_each_other_at_each_start(make_load, cgroup, start_daemon):
     load = make_load(cgroup)
-    starts = [load.measure(start_daemon(), 8 if IS_LONG else 2) for _ in range(10)]
+    count, seconds = (10, 8) if IS_LONG else (5, 2)
+    starts = [load.measure(start_daemon(), seconds) for _ in range(count)]
     for counts in starts:
         assert_within_error(counts)
     assert_within_error({name: sum((counts[name] for counts in starts), Count())

@@ -38,6 +38,12 @@ def test_known_chains_in_each_mode(tmp_path, version):
     samples.of_thread("all-regexp").assert_mostly(has("[regexp]"), 0.3)
 
 
+@pytest.mark.parametrize("version", few("22"))
+def test_built_ins_that_jump_into_each_other(tmp_path, version):
+    samples = record(tmp_path, warm_up(node(version)), (node(version), SCRIPTS / "tables.js", 0.6))
+    samples.of_thread("tables").assert_mostly(is_whole, 0.995)
+
+
 def test_a_stripped_library(tmp_path):
     program, library = copy_of("22", tmp_path)
     run("strip", library)

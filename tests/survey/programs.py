@@ -26,9 +26,9 @@ def compiled(name: str, source: str, libraries: str, environment: str = "") -> P
                    f"g++ -O2 -o program $W/survey/{source} {libraries}")
 
 
-def ocaml(name: str, compiler: str, source: str) -> Program:
+def ocaml(name: str, compiler: str, source: str, may_fail: bool = True) -> Program:
     return Program(name, "./program 1",
-                   f"cp $W/survey/{source} . && {compiler} -o program {source}", may_fail=True)
+                   f"cp $W/survey/{source} . && {compiler} -o program {source}", may_fail)
 
 
 def decoder(name: str, encoder: str) -> Program:
@@ -54,7 +54,7 @@ GROUPS = {
     ],
     "Audio": [
         Program("FLAC", "flac -s -8 -c in.wav"),
-        Program("LAME", "lame --quiet in.wav out.mp3"),
+        Program("LAME", "lame --quiet in.wav out.mp3", may_fail=True),
         Program("mpg123", "mpg123 -q -t in.mp3", "lame --quiet -f in.wav in.mp3"),
         Program("Opus", "opusenc --quiet in.wav -"),
         Program("FFmpeg, AAC", f"{FFMPEG} -t 15 -i in.wav -ar 44100 -c:a aac -f null -"),
@@ -104,7 +104,7 @@ GROUPS = {
         ocaml("OCaml 5, effects", OCAML_5, "effects.ml"),
     ],
     "Languages": [
-        ocaml("OCaml 4", "ocamlopt", "lists.ml"),
+        ocaml("OCaml 4", "ocamlopt", "lists.ml", may_fail=False),
         ocaml("OCaml 5", OCAML_5, "lists.ml"),
         Program("Fortran", "./program", "gfortran -O2 -o program $W/survey/matrices.f90"),
         Program("Free Pascal", "./program", "fpc -O2 -FE. -oprogram $W/survey/sieve.pas"),

@@ -66,11 +66,14 @@ static bool has_left_its_frame(const Calls *calls, uint64_t sp)
     bool loads_sp =
         last->registers[0] == ARCH_REG_SP &&
         (last->operation == OP_LOAD || (last->operation == OP_COPY && last->base != ARCH_REG_SP));
-    bool is_outside = calls->depth && (sp >= calls->sp[calls->depth - 1] ||
-                                       sp + MAX_FRAME_BYTES < calls->sp[calls->depth - 1]);
+    if (!calls->depth)
+        return loads_sp;
+    uint64_t top = calls->sp[calls->depth - 1];
+    if (loads_sp)
+        return sp >= top || sp + MAX_GROWTH_BYTES < calls->last_sp;
     /* A burst may have begun in the middle of a switch. */
-    return loads_sp ? is_outside || !calls->depth || sp + MAX_GROWTH_BYTES < calls->last_sp
-                    : is_outside && calls->unseen && last->operation == OP_JUMP_INDIRECT;
+    return calls->depth == calls->unseen && last->operation != OP_RETURN &&
+           top - sp > MAX_FRAME_BYTES;
 }
 
 /* Returns false if a function has returned to another caller than a walk had named. */
