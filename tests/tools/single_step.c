@@ -84,11 +84,12 @@ static bool end_calls(Calls *calls, const struct unwind_cursor *cursor)
         calls->is_switching = true;
     }
     calls->is_switching &= calls->last.operation < OP_JUMP_INDIRECT;
-    bool is_misled = calls->last.operation == OP_RETURN && calls->depth &&
-                     calls->depth == calls->unseen &&
-                     calls->returns_to[calls->depth - 1] != cursor->pc;
+    bool returns = calls->last.operation == OP_RETURN && calls->depth;
+    bool is_expected = returns && calls->returns_to[calls->depth - 1] == cursor->pc;
+    bool is_misled = returns && !is_expected && calls->depth == calls->unseen;
+    calls->depth -= is_expected;
     /* A function may pop its return address, and go on. */
-    while (calls->depth &&
+    while (!is_expected && calls->depth &&
            calls->sp[calls->depth - 1] < cursor->sp + ends_flow(calls->last.operation))
         calls->depth--;
     calls->unseen = MIN(calls->unseen, calls->depth);
