@@ -10,7 +10,8 @@ static const char *const REASONS[ENDING_OVERFLOW] = {
         "-fasynchronous-unwind-tables, and give its assembly .cfi directives",
     [ENDING_UNSUPPORTED_RULE] = "its unwind information needs a register or an expression that "
                                 "smolder does not follow: no setting helps, so please report it",
-    [ENDING_WRONG_RULE] = "its unwind information leads to no caller: for assembly, correct its .cfi directives",
+    [ENDING_WRONG_RULE] =
+        "its unwind information leads to no caller: for assembly, correct its .cfi directives",
     [ENDING_UNREADABLE_STACK] = "the stack was not in memory where its unwind information points: "
                                 "if the host swaps, give the program more memory",
     [ENDING_SHORT_COPY] =

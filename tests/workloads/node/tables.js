@@ -1,4 +1,4 @@
-// tables.js SECONDS: spends them in built-ins that jump into each other: lookups by name, and a sort.
+// tables.js SECONDS: spends them in built-ins that jump into each other: lookups and a sort.
 'use strict';
 const drive = require('./drive.js');
 
