@@ -13,6 +13,7 @@
 /* Enough for all but the largest files, which are tried again with all that a job can have. */
 #define FIRST_TRY_BYTES (4 * MIB)
 #define MEMORY_PATIENCE_NS (2 * NS_PER_S)
+#define MAX_MEMORY_TURNS 6
 
 #define POOL_ADVICE "raise memory or row-pool in [limits]"
 
@@ -26,11 +27,24 @@ struct TableLoader {
     int64_t reloads_paid_until_ns;
 };
 
+/* On a busy host, naming one large file can take several turns. Samples wait for the table
+ * meanwhile, which is better than their failing. */
+static bool await_room(const TableLoader *loader, Lease *job, size_t least, size_t most)
+{
+    for (int turn = 0; turn < MAX_MEMORY_TURNS && !loader->stopping; turn++) {
+        if (lease_await(job, least, most, MEMORY_PATIENCE_NS))
+            return true;
+        if (!memory_leased(ACCOUNT_NAMING))
+            break;
+    }
+    return false;
+}
+
 /* The child needs its memory first. Then the lease holds the table, and the pool's copy of it. */
 static GBytes *build(TableLoader *loader, const FileLoan *loan, Lease *job, size_t least,
                      size_t most, GError **error)
 {
-    if (!lease_await(job, least, most, MEMORY_PATIENCE_NS)) {
+    if (!await_room(loader, job, least, most)) {
         g_set_error(error, SYMBOLIZER_ERROR, SYMBOLIZER_ERROR_SYSTEM,
                     "no memory was free for its unwind table: " POOL_ADVICE);
         return NULL;
