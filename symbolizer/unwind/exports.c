@@ -1,5 +1,7 @@
 #include "symbolizer/unwind/exports.h"
 
+#include "symbolizer/bisect.h"
+
 #define MAX_SYMTAB_FILE_BYTES (32u << 20)
 
 void exports_visit(const Image *image, uint32_t type, ExportVisitor visit, void *context)
@@ -41,12 +43,6 @@ static void list_if_function(const char *name, const GElf_Sym *symbol, void *lis
     /* Parts of functions, such as parse.cold, are entered with a frame. */
     if ((type == STT_FUNC || type == STT_GNU_IFUNC) && !strchr(name, '.'))
         g_array_append_vals(list, &symbol->st_value, 1);
-}
-
-static int compare_addresses(const void *left, const void *right)
-{
-    const uint64_t *a = left, *b = right;
-    return (*a > *b) - (*a < *b);
 }
 
 GArray *exports_list_functions(const Image *image)
