@@ -1,15 +1,9 @@
 #include "report/view_private.h"
 
 #include "base/error.h"
-#include "format/folded.h"
 #include "format/pprof.h"
-#include "format/pyroscope_tree.h"
 #include "format/quantity.h"
-#include "report/html.h"
 #include "report/tables.h"
-
-#define DEFAULT_TREE_NODES 400
-#define DEFAULT_PAGE_NODES 150000
 
 bool view_check_selection(const View *view, GError **error)
 {
@@ -34,13 +28,6 @@ bool view_check_selection(const View *view, GError **error)
     return false;
 }
 
-static size_t tree_limit(const View *view)
-{
-    if (view->format == FORMAT_HTML)
-        return view_limit(view, DEFAULT_PAGE_NODES);
-    return view_limit(view, view->format == FORMAT_TREE ? DEFAULT_TREE_NODES : 0);
-}
-
 bool view_flush(FILE *out, GError **error)
 {
     return (fflush(out) == 0 && !ferror(out)) || fail_errno(error, "cannot write the output");
@@ -60,29 +47,6 @@ static size_t tree_column(const View *view)
 {
     bool is_bare = view->format == FORMAT_FOLDED || view->format == FORMAT_PYROSCOPE_TREE;
     return is_bare && view_is_own_cpu(view) && view->ledger.taken ? KEPT_COUNT : KEPT_VALUE;
-}
-
-void view_write_tree(const View *view, const Profile *profile, CallTreeOptions options,
-                     Report *report, FILE *out)
-{
-    options.max_nodes = tree_limit(view);
-    options.with_functions = view->format == FORMAT_HTML;
-    options.reversed = view->reverse;
-    g_autoptr(CallTree) tree = call_tree_build(profile, &options);
-    if (tree->pruned)
-        report_add(report->notes,
-                   "The smallest nodes are merged into \"other\". --max-nodes sets how many stay.");
-
-    if (view->format == FORMAT_HTML) {
-        html_write(tree, report, out);
-    } else if (view->format == FORMAT_FOLDED) {
-        folded_write(tree, report->unit, out);
-    } else if (view->format == FORMAT_PYROSCOPE_TREE) {
-        pyroscope_tree_write(tree, report->unit, out);
-    } else {
-        report_write_text(report, out);
-        tree_table_write(tree, report->unit, out);
-    }
 }
 
 static void write_functions(const View *view, size_t rows, FILE *out)

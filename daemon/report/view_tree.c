@@ -1,0 +1,40 @@
+/* Writes a View in the formats that are a call tree. */
+#include "report/view_private.h"
+
+#include "format/folded.h"
+#include "format/pyroscope_tree.h"
+#include "report/html.h"
+#include "report/tables.h"
+
+#define DEFAULT_TREE_NODES 400
+#define DEFAULT_PAGE_NODES 150000
+
+static size_t tree_limit(const View *view)
+{
+    if (view->format == FORMAT_HTML)
+        return view_limit(view, DEFAULT_PAGE_NODES);
+    return view_limit(view, view->format == FORMAT_TREE ? DEFAULT_TREE_NODES : 0);
+}
+
+void view_write_tree(const View *view, const Profile *profile, CallTreeOptions options,
+                     Report *report, FILE *out)
+{
+    options.max_nodes = tree_limit(view);
+    options.with_functions = view->format == FORMAT_HTML;
+    options.reversed = view->reverse;
+    g_autoptr(CallTree) tree = call_tree_build(profile, &options);
+    if (tree->pruned)
+        report_add(report->notes,
+                   "The smallest nodes are merged into \"other\". --max-nodes sets how many stay.");
+
+    if (view->format == FORMAT_HTML) {
+        html_write(tree, report, out);
+    } else if (view->format == FORMAT_FOLDED) {
+        folded_write(tree, report->unit, out);
+    } else if (view->format == FORMAT_PYROSCOPE_TREE) {
+        pyroscope_tree_write(tree, report->unit, out);
+    } else {
+        report_write_text(report, out);
+        tree_table_write(tree, report->unit, out);
+    }
+}
