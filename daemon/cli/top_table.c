@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "report/function_index.h"
+#include "report/lens.h"
 
 static void row_clear(void *row)
 {
@@ -68,9 +69,41 @@ static void add_function(GArray *rows, GHashTable *positions, const FunctionRow 
     row->total_ns += function->total[COLUMN_CPU];
 }
 
-GArray *top_functions(const Profile *profile, const char *service, const char *filter,
-                      TopOrder order)
+typedef struct {
+    const Profile *from;
+    Profile *into;
+    Lens *lens;
+    GArray *stack;
+} Listing;
+
+static void list_stack(const Sample *sample, void *context)
 {
+    Listing *listing = context;
+    lens_map(listing->lens, sample, g_array_set_size(listing->stack, 0));
+    const char *service = profile_service_name(listing->from, sample->service);
+    profile_add(listing->into,
+                &(Sample){
+                    .service = profile_intern_service(listing->into, service, NULL, 0),
+                    .frames = (const FrameId *)listing->stack->data,
+                    .frame_count = listing->stack->len,
+                    .values = sample->values,
+                });
+}
+
+/* The stacks as `dump` lists their functions. */
+static Profile *as_listed(const Profile *profile)
+{
+    g_autoptr(Lens) lens = lens_new(&(LensOptions){.charges_scripts = true}, NULL);
+    g_autoptr(GArray) stack = g_array_new(false, false, sizeof(FrameId));
+    Listing listing = {profile, profile_new(CAPTURE_COLUMNS, CPU_COLUMN_COUNT), lens, stack};
+    lens_aim(lens, profile, listing.into, (WaitOptions){0});
+    profile_visit_all(profile, list_stack, &listing);
+    return listing.into;
+}
+
+GArray *top_functions(const Profile *whole, const char *service, const char *filter, TopOrder order)
+{
+    g_autoptr(Profile) profile = as_listed(whole);
     g_auto(FunctionIndex) index = function_index_make(profile);
     g_autoptr(GHashTable) user = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) kernel = g_hash_table_new(g_str_hash, g_str_equal);

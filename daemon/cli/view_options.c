@@ -16,9 +16,10 @@ static const struct {
     const char *ending;
     ViewFormat format;
 } ENDINGS[] = {
-    {".html", FORMAT_HTML},   {".htm", FORMAT_HTML},       {".pb.gz", FORMAT_PPROF},
-    {".pprof", FORMAT_PPROF}, {".pprof.gz", FORMAT_PPROF}, {".folded", FORMAT_FOLDED},
-    {".txt", FORMAT_TOP},
+    {".html", FORMAT_HTML},      {".htm", FORMAT_HTML},         {".svg", FORMAT_SVG},
+    {".json", FORMAT_JSON},      {".pb.gz", FORMAT_PPROF},      {".pprof", FORMAT_PPROF},
+    {".pprof.gz", FORMAT_PPROF}, {".prof", FORMAT_PPROF},       {".pgo", FORMAT_PPROF},
+    {".folded", FORMAT_FOLDED},  {".collapsed", FORMAT_FOLDED}, {".txt", FORMAT_TOP},
 };
 
 /* Text is taken as file names are, byte for byte, whatever the locale. */
@@ -30,9 +31,9 @@ GOptionGroup *view_flags_group(ViewFlags *flags)
     ViewOptions *options = &flags->options;
     const GOptionEntry entries[] = {
         {"output", 'o', 0, TEXT, &flags->output,
-         "Write here; .html, .pb.gz, .pprof or .folded sets the format", "FILE"},
+         "Write here; an ending such as .html, .svg, .json or .pb.gz sets the format", "FILE"},
         {"format", 0, 0, TEXT, &flags->format,
-         "top, tree, timeline, html, pprof, folded or pyroscope-tree", "FORMAT"},
+         "top, tree, timeline, json, html, svg, pprof, folded or pyroscope-tree", "FORMAT"},
         {"type", 0, 0, TEXT, &options->type, "The sample type, such as cpu or offcpu", "TYPE"},
         {"service", 0, 0, TEXTS, &options->services, "Keep this service (repeatable)", "NAME"},
         {"where", 0, 0, TEXTS, &options->where, "Keep samples with this label (repeatable)", "K=V"},
@@ -46,8 +47,14 @@ GOptionGroup *view_flags_group(ViewFlags *flags)
         {"rename", 0, 0, TEXTS, &options->renames, "Rewrite names and merge again (repeatable)",
          "REGEX=TEXT"},
         {"max-nodes", 0, 0, TEXT, &flags->max_nodes, "At most this many nodes, or rows", "N"},
+        {"sort", 0, 0, TEXT, &options->sort, "Order a table by self, or by total with callees",
+         "self|total"},
+        {"lines", 0, 0, G_OPTION_ARG_NONE, &flags->lines, "Tell a function's source lines apart",
+         NULL},
         {"show-idle", 0, 0, G_OPTION_ARG_NONE, &flags->show_idle,
-         "Keep idle waits in an off-CPU report", NULL},
+         "Count idle waits in an off-CPU report", NULL},
+        {"show-internals", 0, 0, G_OPTION_ARG_NONE, &flags->show_internals,
+         "List an interpreter's unnamed code in a table", NULL},
         G_OPTION_ENTRY_NULL,
     };
     GOptionGroup *group = g_option_group_new("view", "View:", "Show the view options", NULL, NULL);
@@ -61,6 +68,7 @@ void view_flags_clear(ViewFlags *flags)
     g_strfreev(flags->options.services);
     g_strfreev(flags->options.where);
     g_free(flags->options.by);
+    g_free(flags->options.sort);
     g_strfreev(flags->options.focus);
     g_strfreev(flags->options.ignore);
     g_strfreev(flags->options.renames);
@@ -90,10 +98,10 @@ static bool choose_format(ViewFlags *flags, GError **error)
             return true;
         }
     }
-    /* Whoever writes -o flame.svg or -o cpu.prof does not expect it. */
+    /* Whoever writes -o flame.png does not expect it. */
     if (strchr(name + 1, '.'))
         g_message("%s gets a text table. For another format, use --format, or end the name in "
-                  ".html, .pb.gz or .folded.",
+                  ".html, .svg, .json, .pb.gz or .folded.",
                   base);
     return true;
 }
@@ -153,6 +161,8 @@ View *view_flags_open(ViewFlags *flags, GError **error)
 {
     flags->options.reverse = flags->reverse;
     flags->options.show_idle = flags->show_idle;
+    flags->options.lines = flags->lines;
+    flags->options.show_internals = flags->show_internals;
     if (flags->by)
         flags->options.by = g_strjoinv(",", flags->by);
     if (!choose_format(flags, error) || !read_max_nodes(flags, error))

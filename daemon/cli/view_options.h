@@ -16,7 +16,7 @@ typedef struct {
     char *output;        /* NULL or "-" for standard output */
     /* As typed; view_flags_open moves them into `options`. */
     char *format, *max_nodes, **by;
-    gboolean reverse, show_idle;
+    gboolean reverse, lines, show_idle, show_internals;
 } ViewFlags;
 
 GOptionGroup *view_flags_group(ViewFlags *flags);

@@ -14,6 +14,10 @@ static const char *content_type_of(ViewFormat format)
 {
     if (format == FORMAT_HTML)
         return HTTP_HTML;
+    if (format == FORMAT_SVG)
+        return "image/svg+xml";
+    if (format == FORMAT_JSON)
+        return HTTP_JSON;
     return format == FORMAT_PPROF || format == FORMAT_PYROSCOPE_TREE ? HTTP_BINARY : HTTP_TEXT;
 }
 
@@ -45,6 +49,7 @@ View *answer_open_view(Request *request, const char *default_type, Work *work, G
         .services = services,
         .where = where,
         .by = (char *)request_get(request, "by"),
+        .sort = (char *)request_get(request, "sort"),
         .focus = focus,
         .ignore = ignore,
         .renames = renames,
@@ -54,6 +59,8 @@ View *answer_open_view(Request *request, const char *default_type, Work *work, G
     if (!view_parse_format(request_get(request, "format") ?: "pprof", &options.format, error) ||
         !request_get_switch(request, "reverse", &options.reverse, error) ||
         !request_get_switch(request, "show-idle", &options.show_idle, error) ||
+        !request_get_switch(request, "lines", &options.lines, error) ||
+        !request_get_switch(request, "show-internals", &options.show_internals, error) ||
         !read_max_nodes(request, &options.max_nodes, error))
         return NULL;
 

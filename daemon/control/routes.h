@@ -29,7 +29,8 @@ json_t *status_collect(Backend *backend);
 
 /* answer.c: what the routes' answers have in common. */
 #define VIEW_PARAMETERS                                                                            \
-    "format type service where by reverse focus ignore rename max-nodes show-idle"
+    "format type service where by reverse focus ignore rename max-nodes sort lines show-idle "     \
+    "show-internals"
 
 /* Unlike json_string, takes any bytes. */
 json_t *json_text(const char *text);

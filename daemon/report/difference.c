@@ -58,7 +58,8 @@ static void map_frames(Overlay *overlay, GHashTable *rebuilt)
         g_autofree char *module = frame.unnamed ? g_path_get_basename(frame.module) : NULL;
         overlay->collapsed[id] = module && g_hash_table_contains(rebuilt, module);
         if (overlay->collapsed[id])
-            frame = (Frame){.function = module, .kind = frame.kind, .unnamed = true};
+            frame =
+                (Frame){.function = module, .module = module, .kind = frame.kind, .unnamed = true};
         overlay->frames[id] = profile_intern_frame(overlay->into, &frame);
     }
 }
@@ -139,7 +140,7 @@ static double sampling_margin(double samples, const Noise *noise)
 
 bool difference_is_noise(const int64_t *values, const Noise *noise)
 {
-    double change = (double)values[DIFFERENCE_AFTER] - (double)values[DIFFERENCE_BEFORE];
+    double change = difference_change(values);
     double hidden = change > 0 ? noise->baseline_hidden : noise->hidden;
     double thinning = THINNING_ERRORS * sqrt((double)values[DIFFERENCE_DOUBT] * noise->grain);
     return fabs(change) - hidden <=

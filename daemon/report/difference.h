@@ -22,6 +22,11 @@ typedef struct {
  * they are compared whatever their names. */
 Profile *difference_new(DifferenceSide before, DifferenceSide after, GHashTable *rebuilt);
 
+static inline double difference_change(const int64_t *values)
+{
+    return (double)values[DIFFERENCE_AFTER] - (double)values[DIFFERENCE_BEFORE];
+}
+
 /* What makes values differ where nothing has changed, in the unit of the difference. */
 typedef struct {
     /* What one sample adds to a value on each side, or 0 if that is not known. */

@@ -95,6 +95,7 @@ static uint32_t find_function(Indexer *indexer, FrameId frame, uint32_t scope)
             .is_kernel = record->kind == FRAME_KERNEL,
         };
         *hint = (RowHint){scope + 1, table_intern(&indexer->functions, &key)};
+        ((FunctionRow *)table_at(&indexer->functions, hint->row))->frame = frame;
     }
     return hint->row;
 }
@@ -148,6 +149,7 @@ FunctionIndex indexer_result(Indexer *indexer)
         scopes[i].name = string_table_at(&indexer->scope_names, i + 1) +
                          (by_service ? 0 : scopes[i].service_bytes);
     return (FunctionIndex){
+        .profile = indexer->profile,
         .functions = (const FunctionRow *)indexer->functions.records,
         .function_count = indexer->functions.count,
         .scopes = scopes,
@@ -161,6 +163,16 @@ FunctionIndex function_index_make(const Profile *profile)
     Indexer *indexer = indexer_new(profile);
     profile_visit_all(profile, indexer_add, indexer);
     return indexer_result(indexer);
+}
+
+void function_index_locate(const FunctionIndex *index, const Sample *sample, GArray *rows)
+{
+    Indexer *indexer = index->owner;
+    size_t first = sample_scope_name(indexer->profile, sample, true, indexer->scope_name);
+    uint32_t scope = find_scope(indexer, sample->service);
+    g_array_set_size(rows, sample->frame_count - first);
+    for (size_t i = 0; i < rows->len; i++)
+        g_array_index(rows, uint32_t, i) = find_function(indexer, sample->frames[first + i], scope);
 }
 
 void function_index_clear(FunctionIndex *index)

@@ -10,6 +10,7 @@ typedef struct {
     uint32_t scope;   /* an index into `scopes` */
     uint32_t is_kernel;
     int64_t self[INDEX_COLUMNS], total[INDEX_COLUMNS]; /* the profile's first columns, summed */
+    FrameId frame;                                     /* one that has this name */
     uint64_t last_stack; /* the number of the last stack that counted in the total */
 } FunctionRow;
 
@@ -23,6 +24,7 @@ typedef struct {
 typedef struct Indexer Indexer;
 
 typedef struct {
+    const Profile *profile;
     const FunctionRow *functions;
     size_t function_count;
     const ScopeRow *scopes;
@@ -34,6 +36,10 @@ typedef struct {
 FunctionIndex function_index_make(const Profile *profile);
 void function_index_clear(FunctionIndex *index);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FunctionIndex, function_index_clear)
+
+/* Sets `rows`, of uint32_t, to the function of each frame after the scopes of a stack that it has.
+ */
+void function_index_locate(const FunctionIndex *index, const Sample *sample, GArray *rows);
 
 /* Takes stacks of the profile's frames one by one; they need not be in its tree. */
 Indexer *indexer_new(const Profile *profile);

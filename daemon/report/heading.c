@@ -3,7 +3,6 @@
 
 #include <inttypes.h>
 
-#include "base/text.h"
 #include "base/units.h"
 #include "base/when.h"
 #include "format/quantity.h"
@@ -24,6 +23,8 @@ Report report_make(const View *view)
         .facts = g_ptr_array_new_null_terminated(1, g_free, true),
         .notes = g_ptr_array_new_with_free_func(g_free),
         .duration_ns = in_ns ? timeline_covered_ns(view->timeline) : 0,
+        .total = view->total,
+        .covered_ns = timeline_covered_ns(view->timeline),
         .reversed = view->reverse,
         .hidden = g_array_new(false, false, sizeof(Hidden)),
     };
@@ -34,15 +35,6 @@ void report_clear(Report *report)
     g_ptr_array_unref(report->facts);
     g_ptr_array_unref(report->notes);
     g_array_unref(report->hidden);
-}
-
-void report_add(GPtrArray *lines, const char *format, ...)
-{
-    va_list args;
-    va_start(args, format);
-    g_autofree char *line = g_strdup_vprintf(format, args);
-    va_end(args);
-    g_ptr_array_add(lines, text_printable(line));
 }
 
 double view_value_per_core(const View *view)
@@ -133,43 +125,30 @@ void report_describe(Report *report, const View *view)
                    percent((double)view->filtered, whole));
     if (view->idle)
         report_add(report->notes,
-                   "Idle waits of %s (%.1f%%) are folded away: epoll, poll, accept and parked "
-                   "worker threads. --show-idle shows them.",
+                   "Idle waits of %s (%.1f%%) are not counted: threads that waited for work.%s",
                    quantity_rounded((double)view->idle, view->unit).text,
-                   percent((double)view->idle, whole));
+                   percent((double)view->idle, whole),
+                   view->format == FORMAT_HTML ? "" : " --show-idle counts them.");
+    if (view->lineless)
+        report_add(report->notes,
+                   "%.1f%% has no source line: its code lacks debug information, or the history "
+                   "has given up its lines for room.",
+                   percent((double)view->lineless, (double)view->total));
     g_auto(GStrv) caveats = view_caveats(view);
     for (char **caveat = caveats; *caveat; caveat++)
         report_add(report->notes, "%s", *caveat);
 }
 
-#define LINE_WIDTH 100
-
-static void write_wrapped_facts(const char *title, char **facts, FILE *out)
+void report_explain(Report *report, const View *one, const View *other)
 {
-    long column = fprintf(out, "%s:", title);
-    for (char **fact = facts; *fact; fact++) {
-        if (column + text_columns(*fact) + 2 > LINE_WIDTH && fact != facts)
-            column = fprintf(out, "\n ");
-        column += fprintf(out, " %s%s", *fact, fact[1] ? "," : "");
-    }
-    fputc('\n', out);
-}
-
-static void write_lines(const GPtrArray *lines, FILE *out)
-{
-    for (size_t i = 0; i < lines->len; i++)
-        fprintf(out, "%s\n", (char *)lines->pdata[i]);
-}
-
-void report_write_text(const Report *report, FILE *out)
-{
-    g_autofree char *title = text_printable(report->title);
-    if (report->is_difference) {
-        fprintf(out, "%s, what changed\n", title);
-        write_lines(report->facts, out);
-    } else {
-        write_wrapped_facts(title, (char **)report->facts->pdata, out);
-    }
-    write_lines(report->notes, out);
-    fputc('\n', out);
+    unsigned unseen = lens_unseen(one->lens) | lens_unseen(other->lens);
+    if (unseen & UNSEEN_GOROUTINES)
+        report_add(report->notes, "This sees threads, not goroutines: one that waits for the "
+                                  "network, a channel or a lock leaves its thread idle.");
+    if (unseen & UNSEEN_TASKS)
+        report_add(report->notes, "This sees threads, not an event loop's tasks: one that waits "
+                                  "leaves the loop idle.");
+    if (lens_has_charged_scripts(one->lens) || lens_has_charged_scripts(other->lens))
+        report_add(report->notes, "The interpreter's unnamed code counts as the script function "
+                                  "above it. --show-internals lists it.");
 }

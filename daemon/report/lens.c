@@ -3,20 +3,20 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "report/waits.h"
 
 /* What is known of one frame of the source; worked out when it is first met. */
 typedef struct {
-    FrameId id; /* of the target, plus one, once a stack there has it */
-    uint8_t role;
-    bool is_judged, focused, ignored;
-    bool erased; /* renamed to nothing */
+    FrameId id;    /* of the target, plus one, once a stack there has it */
+    WaitRole role; /* where these are not waits, only its provenance */
+    bool is_judged : 1, focused : 1, ignored : 1;
+    bool erased : 1; /* renamed to nothing */
+    bool is_nameless_native : 1;
 } Mapped;
 
 struct Lens {
     GPtrArray *focus, *ignore, *renames; /* of GRegex */
     GPtrArray *replacements;             /* for each of `renames` */
-    bool reverse;
+    bool reverse, charges_scripts;
     Detail detail;
 
     const Profile *from;
@@ -25,6 +25,10 @@ struct Lens {
     Mapped *frames;
     size_t frame_count;
     GArray *roles;
+    GArray *picked; /* of size_t: the positions that the current stack keeps, in their new order */
+
+    unsigned unseen;
+    bool has_charged_scripts;
 };
 
 static bool compile(const char *flag, const char *pattern, GPtrArray *regexes, GError **error)
@@ -67,6 +71,8 @@ Lens *lens_new(const LensOptions *options, GError **error)
     g_autoptr(Lens) lens = g_new0(Lens, 1);
     lens->reverse = options->reverse;
     lens->detail = options->detail;
+    lens->charges_scripts = options->charges_scripts;
+    lens->picked = g_array_new(false, false, sizeof(size_t));
     lens->roles = g_array_new(false, false, sizeof(WaitRole));
     lens->replacements = g_ptr_array_new_with_free_func(g_free);
     lens->renames = g_ptr_array_new_with_free_func((GDestroyNotify)g_regex_unref);
@@ -91,6 +97,7 @@ void lens_free(Lens *lens)
     g_ptr_array_unref(lens->renames);
     g_ptr_array_unref(lens->replacements);
     g_array_unref(lens->roles);
+    g_array_unref(lens->picked);
     g_free(lens->frames);
     g_free(lens);
 }
@@ -143,15 +150,15 @@ static Frame with_detail(Frame frame, Detail detail)
         return frame;
     Frame less = {.function = frame.function, .kind = frame.kind, .unnamed = frame.unnamed};
     /* An offset means something only within one build. */
-    if (frame.unnamed) {
-        less.module = frame.module;
+    if (frame.unnamed)
         less.build_id = frame.build_id;
-    }
-    if (detail == DETAIL_LINES) {
+    if (frame.unnamed || detail == DETAIL_ORIGINS || detail == DETAIL_LINES_IN_NAMES)
+        less.module = frame.module;
+    if (detail != DETAIL_NAMES)
         less.file = frame.file;
+    if (detail >= DETAIL_LINES)
         less.line = frame.line;
-        less.inlined = frame.inlined;
-    }
+    less.inlined = detail == DETAIL_LINES && frame.inlined;
     return less;
 }
 
@@ -164,8 +171,13 @@ static void judge_frame(Lens *lens, FrameId id)
     mapped->focused = matches(lens->focus, frame.function, name);
     mapped->ignored = matches(lens->ignore, frame.function, name);
     mapped->erased = name && !*name;
-    if (lens->waits.drop_idle || lens->waits.sites_only)
+    mapped->is_nameless_native = frame.unnamed && frame.kind == FRAME_NATIVE && !name;
+    if (lens->waits.are_waits)
         mapped->role = wait_role(&frame);
+    else if (mapped->is_nameless_native)
+        mapped->role.provenance = frame_provenance(&frame);
+    else
+        mapped->role.provenance.is_script = frame_is_interpreted(frame.kind);
 }
 
 static FrameId bring_frame(Lens *lens, FrameId id)
@@ -181,13 +193,19 @@ static FrameId bring_frame(Lens *lens, FrameId id)
     if (lens->detail == DETAIL_ALL && (lens->reverse || lens->renames->len))
         frame.inlined = false;
     frame = with_detail(frame, lens->detail);
+    g_autofree char *with_line = NULL;
+    if (lens->detail == DETAIL_LINES_IN_NAMES && frame.line) {
+        frame.system_name = frame.function;
+        frame.function = with_line =
+            g_strdup_printf("%s (%s:%u)", frame.function, frame.file, frame.line);
+    }
     return profile_intern_frame(lens->into, &frame);
 }
 
 static bool passes_filters(Lens *lens, const Sample *sample)
 {
-    if (!lens->focus->len && !lens->ignore->len && !lens->renames->len && !lens->waits.drop_idle &&
-        !lens->waits.sites_only)
+    if (!lens->focus->len && !lens->ignore->len && !lens->renames->len && !lens->waits.are_waits &&
+        !lens->charges_scripts)
         return true;
     bool focused = lens->focus->len == 0, ignored = false;
     for (size_t i = 0; i < sample->frame_count; i++) {
@@ -200,40 +218,94 @@ static bool passes_filters(Lens *lens, const Sample *sample)
     return focused && !ignored;
 }
 
-static const WaitRole *read_roles(Lens *lens, const Sample *sample)
+static Wait read_wait(Lens *lens, const Sample *sample)
 {
     WaitRole *roles = (WaitRole *)g_array_set_size(lens->roles, sample->frame_count)->data;
     for (size_t i = 0; i < sample->frame_count; i++)
         roles[i] = lens->frames[sample->frames[i]].role;
-    return roles;
+    Wait wait = wait_read(lens->from, sample, roles);
+    lens->unseen |= wait.unseen;
+    return wait;
+}
+
+static void pick_all(Lens *lens, size_t count)
+{
+    size_t *picked = (size_t *)g_array_set_size(lens->picked, count)->data;
+    for (size_t i = 0; i < count; i++)
+        picked[i] = lens->reverse ? count - 1 - i : i;
+}
+
+/* A stack that ended in such code ends in its last script function, which may then stand in it
+ * twice, so that the named functions in between keep their totals. */
+static void pick_without_internals(Lens *lens, const Sample *sample)
+{
+    size_t count = sample->frame_count, script = count, kept = 0;
+    for (size_t i = 0; i < count; i++)
+        if (lens->frames[sample->frames[i]].role.provenance.is_script)
+            script = i;
+    size_t *picked = (size_t *)g_array_set_size(lens->picked, count)->data;
+    for (size_t i = 0; i < count; i++) {
+        const Mapped *mapped = &lens->frames[sample->frames[i]];
+        if (script == count || !mapped->is_nameless_native ||
+            origin_in_stack(mapped->role.provenance, true) != ORIGIN_ENGINE) {
+            picked[kept++] = i;
+        } else if (i + 1 == count) {
+            lens->has_charged_scripts = true;
+            if (picked[kept - 1] != script)
+                picked[kept++] = script;
+        }
+    }
+    g_array_set_size(lens->picked, kept);
+}
+
+static FrameId marker(Lens *lens, const char *name)
+{
+    return profile_intern_frame(lens->into, &(Frame){.function = name, .kind = FRAME_MARKER});
 }
 
 StackFate lens_map(Lens *lens, const Sample *sample, GArray *stack)
 {
     if (!passes_filters(lens, sample))
         return STACK_FILTERED;
-    size_t count = sample->frame_count, site[WAIT_SITE_FRAMES];
-    if (lens->waits.drop_idle && wait_is_idle(read_roles(lens, sample), count))
-        return STACK_IDLE;
-    if (lens->waits.sites_only)
-        count = wait_site(read_roles(lens, sample), count, site);
+    Wait wait = lens->waits.are_waits ? read_wait(lens, sample) : (Wait){0};
+    StackFate fate = lens->waits.tells_idle && wait.kind == WAIT_IDLE ? STACK_IDLE : STACK_KEPT;
+    if (lens->waits.sites_only) {
+        FrameId kind = marker(lens, WAIT_KIND_NAMES[wait.kind]);
+        g_array_append_val(stack, kind);
+        g_array_append_vals(g_array_set_size(lens->picked, 0), wait.site, wait.site_count);
+    } else if (fate == STACK_IDLE) {
+        return fate;
+    } else if (lens->charges_scripts) {
+        pick_without_internals(lens, sample);
+    } else {
+        pick_all(lens, sample->frame_count);
+    }
 
     size_t start = stack->len, end = start;
-    FrameId *ids = (FrameId *)g_array_set_size(stack, start + count + 1)->data;
-    for (size_t i = 0; i < count; i++) {
-        size_t position = lens->waits.sites_only ? site[i] : lens->reverse ? count - 1 - i : i;
-        Mapped *mapped = &lens->frames[sample->frames[position]];
+    FrameId *ids = (FrameId *)g_array_set_size(stack, start + lens->picked->len + 1)->data;
+    for (size_t i = 0; i < lens->picked->len; i++) {
+        FrameId frame = sample->frames[g_array_index(lens->picked, size_t, i)];
+        Mapped *mapped = &lens->frames[frame];
         if (mapped->erased)
             continue;
         if (!mapped->id)
-            mapped->id = 1 + bring_frame(lens, sample->frames[position]);
+            mapped->id = 1 + bring_frame(lens, frame);
         ids[end++] = mapped->id - 1;
     }
     if (end == start && lens->detail != DETAIL_ALL)
-        ids[end++] = profile_intern_frame(
-            lens->into, &(Frame){.function = MARKER_NO_STACK, .kind = FRAME_MARKER});
+        ids[end++] = marker(lens, MARKER_NO_STACK);
     g_array_set_size(stack, end);
-    return STACK_KEPT;
+    return fate;
+}
+
+unsigned lens_unseen(const Lens *lens)
+{
+    return lens->unseen;
+}
+
+bool lens_has_charged_scripts(const Lens *lens)
+{
+    return lens->has_charged_scripts;
 }
 
 FrameId lens_scope(Lens *lens, const char *name)

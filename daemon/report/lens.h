@@ -2,11 +2,13 @@
  * function, reversed, and stripped of the detail that the view will not show. */
 #pragma once
 
-#include "profile/profile.h"
+#include "report/waits/wait.h"
 
 typedef enum {
     DETAIL_NAMES,
+    DETAIL_ORIGINS, /* enough for frame_provenance */
     DETAIL_LINES,
+    DETAIL_LINES_IN_NAMES, /* "NAME (FILE:LINE)", with NAME as the system name */
     DETAIL_ALL,
 } Detail;
 
@@ -14,12 +16,14 @@ typedef struct {
     char **focus, **ignore, **renames;
     bool reverse;
     Detail detail;
+    bool charges_scripts; /* with the unnamed code of their interpreter */
 } LensOptions;
 
 /* What is done with the stacks of waits. */
 typedef struct {
-    bool drop_idle;
-    bool sites_only; /* a stack becomes its wait_site, innermost first */
+    bool are_waits;
+    bool tells_idle; /* else an idle wait is STACK_KEPT */
+    bool sites_only; /* a stack becomes a marker with its WaitKind's name, and its site */
 } WaitOptions;
 
 typedef enum {
@@ -37,7 +41,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Lens, lens_free)
 
 void lens_aim(Lens *lens, const Profile *from, Profile *into, WaitOptions waits);
 size_t lens_bytes(const Lens *lens);
-/* Appends the sample's frames to `stack`, as FrameIds of the target, if they are kept. */
+/* Appends the sample's frames to `stack`, as FrameIds of the target, if they are kept, or
+ * are the site of an idle wait. */
 StackFate lens_map(Lens *lens, const Sample *sample, GArray *stack);
+/* Of all stacks so far: their UNSEEN_* flags, and whether `charges_scripts` has changed any. */
+unsigned lens_unseen(const Lens *lens);
+bool lens_has_charged_scripts(const Lens *lens);
 /* A node of the target to stand above the frames. Renames apply to it too. */
 FrameId lens_scope(Lens *lens, const char *name);

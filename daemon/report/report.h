@@ -18,7 +18,9 @@ typedef struct {
     GPtrArray *notes; /* whole sentences on what was left out or folded away */
     /* If not 0, a value divided by this is a number of cores. */
     int64_t duration_ns;
-    bool reversed; /* the tree has the leaves at its root */
+    int64_t total;
+    int64_t covered_ns; /* the time for which there is data, or 0 */
+    bool reversed;      /* the tree has the leaves at its root */
 
     bool is_difference; /* then it has the rest too */
     Noise noise;

@@ -9,7 +9,8 @@ static const char *const FORMAT_NAMES[] = {
     [FORMAT_TOP] = "top",           [FORMAT_TREE] = "tree",
     [FORMAT_TIMELINE] = "timeline", [FORMAT_FOLDED] = "folded",
     [FORMAT_PPROF] = "pprof",       [FORMAT_PYROSCOPE_TREE] = "pyroscope-tree",
-    [FORMAT_HTML] = "html",         NULL,
+    [FORMAT_HTML] = "html",         [FORMAT_SVG] = "svg",
+    [FORMAT_JSON] = "json",         NULL,
 };
 
 static const Column KEPT_COLUMNS[KEPT_COLUMN_COUNT] = {
@@ -30,14 +31,39 @@ bool view_parse_format(const char *name, ViewFormat *format, GError **error)
     return fail_as(error, ERROR_USAGE, "--format: \"%s\" is none of %s", name, names);
 }
 
+static bool parse_order(const char *name, RowOrder *order, GError **error)
+{
+    if (!name)
+        return true;
+    *order = g_ascii_strcasecmp(name, "self") == 0    ? ORDER_SELF
+             : g_ascii_strcasecmp(name, "total") == 0 ? ORDER_TOTAL
+                                                      : ORDER_DEFAULT;
+    return *order || fail_as(error, ERROR_USAGE, "--sort: \"%s\" is neither self nor total", name);
+}
+
+static Detail detail_for(ViewFormat format, const ViewOptions *options)
+{
+    if (format == FORMAT_PPROF)
+        return DETAIL_ALL;
+    if (options->lines)
+        return DETAIL_LINES_IN_NAMES;
+    if (format == FORMAT_TOP && options->for_diff)
+        return DETAIL_ORIGINS;
+    return format == FORMAT_HTML ? DETAIL_LINES : DETAIL_NAMES;
+}
+
 View *view_new(const ViewOptions *options, GError **error)
 {
-    ViewFormat format = options->format;
+    ViewFormat format = options->format == FORMAT_JSON ? FORMAT_TOP : options->format;
     bool is_table = format == FORMAT_TOP || format == FORMAT_TIMELINE;
-    bool is_report = is_table || format == FORMAT_TREE || format == FORMAT_HTML;
+    bool is_report =
+        is_table || format == FORMAT_TREE || format == FORMAT_HTML || format == FORMAT_SVG;
 
     g_autoptr(View) view = g_new0(View, 1);
     view->format = format;
+    view->is_json = options->format == FORMAT_JSON;
+    view->is_report = is_report;
+    view->lines = options->lines;
     view->max_nodes = options->max_nodes;
     view->may_be_empty = options->may_be_empty;
     view->room = options->room;
@@ -61,12 +87,12 @@ View *view_new(const ViewOptions *options, GError **error)
         .ignore = options->ignore,
         .renames = options->renames,
         .reverse = view->reverse,
-        .detail = format == FORMAT_PPROF  ? DETAIL_ALL
-                  : format == FORMAT_HTML ? DETAIL_LINES
-                                          : DETAIL_NAMES,
+        .detail = detail_for(format, options),
+        .charges_scripts = format == FORMAT_TOP && !options->show_internals,
     };
     view->filter = scope_filter_new(options->services, options->where, options->by, error);
-    if (!view->filter || !(view->lens = lens_new(&lens, error)))
+    if (!view->filter || !(view->lens = lens_new(&lens, error)) ||
+        !parse_order(options->sort, &view->order, error))
         return NULL;
     return g_steal_pointer(&view);
 }
@@ -215,6 +241,17 @@ static void count_sample(Intake *intake, const Sample *sample, const int64_t *va
         view->pruned_complete += view->ledger.complete - complete;
 }
 
+/* The kernel has no lines to give, so its caller is the one that counts. */
+static bool lacks_line(const Profile *profile, const Sample *sample)
+{
+    for (size_t i = sample->frame_count; i-- > 0;) {
+        Frame frame = profile_frame(profile, sample->frames[i]);
+        if (frame.kind != FRAME_KERNEL)
+            return frame.line == 0;
+    }
+    return true;
+}
+
 static void keep_sample(Intake *intake, const Sample *sample, const int64_t *values)
 {
     View *view = intake->view;
@@ -236,7 +273,9 @@ static void keep_sample(Intake *intake, const Sample *sample, const int64_t *val
     } else {
         profile_add(view->kept, &kept);
     }
-    count_sample(intake, sample, values);
+    if (view->lines && view->format == FORMAT_TOP && !view_kind(view)->lists_waits &&
+        lacks_line(view->kept, &kept))
+        view->lineless = value_sum(view->lineless, values[KEPT_VALUE]);
 }
 
 static ServiceId target_service(const Intake *intake, ServiceId source)
@@ -260,8 +299,8 @@ static void aim_lens(const Intake *intake)
 {
     View *view = intake->view;
     WaitOptions waits = {0};
-    if (view_kind(view)->lists_waits)
-        waits = (WaitOptions){view->drop_idle, view->format == FORMAT_TOP};
+    if (view_kind(view)->lists_waits && view->is_report)
+        waits = (WaitOptions){true, view->drop_idle, view->format == FORMAT_TOP};
     lens_aim(view->lens, intake->from, view->kept, waits);
 }
 
@@ -302,12 +341,17 @@ static void take_sample(const Sample *sample, void *context)
     if (fate != STACK_KEPT) {
         int64_t *sum = fate == STACK_IDLE ? &view->idle : &view->filtered;
         *sum = value_sum(*sum, values[KEPT_VALUE]);
-        return;
     }
+    /* A table of waits lists the largest idle ones apart. */
+    if (fate == STACK_FILTERED ||
+        (fate == STACK_IDLE && (view->format != FORMAT_TOP || view->losses)))
+        return;
     /* Only now, so that a service with nothing to show does not count as one of several. */
     if (intake->service == NO_SERVICE_YET)
         intake->service = target_service(intake, sample->service);
     keep_sample(intake, sample, values);
+    if (fate == STACK_KEPT)
+        count_sample(intake, sample, values);
 }
 
 static void take_service(Intake *intake, ServiceId service)

@@ -14,7 +14,16 @@ typedef enum {
     FORMAT_PPROF,
     FORMAT_PYROSCOPE_TREE,
     FORMAT_HTML,
+    FORMAT_SVG,
+    FORMAT_JSON, /* the rows of FORMAT_TOP */
 } ViewFormat;
+
+/* Of a table's functions. */
+typedef enum {
+    ORDER_DEFAULT,
+    ORDER_SELF,
+    ORDER_TOTAL,
+} RowOrder;
 
 /* Asked when a view outgrows the memory that it has. Returns how much it may have from now on. */
 typedef size_t (*ViewRoom)(size_t wanted, void *context);
@@ -30,7 +39,10 @@ typedef struct {
     char **focus, **ignore; /* regular expressions, of which any may match */
     char **renames;         /* "REGEX=TEXT" */
     size_t max_nodes;       /* 0 for the format's default */
-    bool show_idle;         /* keep well-known idle waits in a report of waits */
+    char *sort;             /* "self" or "total" */
+    bool lines;             /* tell a function's source lines apart */
+    bool show_idle;         /* count idle waits like any other */
+    bool show_internals;    /* give an interpreter's unnamed code rows of its own */
     ViewRoom room;          /* NULL for a command, which never thins a single profile */
     void *room_context;
     bool may_be_empty; /* having no samples at all is no error */

@@ -132,9 +132,12 @@ static void add_causes(GPtrArray *caveats, const View *view)
         g_list_sort_with_data(g_hash_table_get_keys(view->causes), costliest_first, view->causes);
     unsigned shown = 0;
     for (GList *cause = causes; cause && shown++ < CAUSES_SHOWN; cause = cause->next) {
-        double share =
-            percent(*(double *)g_hash_table_lookup(view->causes, cause->data), (double)view->total);
-        if (share >= CAUSE_SHOWN_FROM_PERCENT)
+        double value = *(double *)g_hash_table_lookup(view->causes, cause->data);
+        double share = percent(value, (double)view->total);
+        /* Beside idle waits, all the rest may be next to nothing. */
+        bool is_trifle = view->idle && percent(value, MAX(1, view_value_per_core(view))) <
+                                           CAUSE_SHOWN_FROM_PERCENT;
+        if (share >= CAUSE_SHOWN_FROM_PERCENT && !is_trifle)
             g_ptr_array_add(caveats, g_strdup_printf("%.1f%% is [incomplete] in %s.", share,
                                                      (char *)cause->data));
     }

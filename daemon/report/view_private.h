@@ -4,7 +4,7 @@
 #include "profile/call_tree.h"
 #include "report/function_index.h"
 #include "report/lens.h"
-#include "report/report.h"
+#include "report/output.h"
 #include "report/scope_filter.h"
 #include "report/timeline.h"
 #include "report/view.h"
@@ -24,13 +24,16 @@ typedef struct {
 } Loss;
 
 struct View {
-    ViewFormat format;
+    ViewFormat format; /* FORMAT_TOP stands for FORMAT_JSON too */
+    bool is_json;
+    bool is_report; /* it has a heading, and is not for another tool to work on */
+    RowOrder order;
     size_t max_nodes;
     ViewRoom room;
     void *room_context;
     size_t granted_bytes;
     bool is_overfull; /* not even thinning made it fit */
-    bool reverse, drop_idle, may_be_empty;
+    bool reverse, lines, drop_idle, may_be_empty;
     ScopeFilter *filter;
     Lens *lens;
 
@@ -46,6 +49,7 @@ struct View {
     Ledger ledger;
     size_t stack_count; /* kept or idle */
     int64_t total, filtered, idle;
+    int64_t lineless; /* under --lines, what a table cannot give a line */
 
     uint64_t pruned_complete; /* the ledger's complete samples that end in `other` */
     int64_t unlabelled; /* what was left out for the lack of a label that pruning may have taken */
@@ -93,15 +97,20 @@ Report report_make(const View *view);
 void report_clear(Report *report);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Report, report_clear)
 
-void report_add(GPtrArray *lines, const char *format, ...) G_GNUC_PRINTF(2, 3);
 void report_describe(Report *report, const View *view);
-void report_write_text(const Report *report, FILE *out);
+/* Notes on how to read it, said once for both sides of a difference. */
+void report_explain(Report *report, const View *one, const View *other);
 
 #define DEFAULT_ROWS 40
 
 static inline size_t view_limit(const View *view, size_t fallback)
 {
     return view->max_nodes ? view->max_nodes : fallback;
+}
+
+static inline Output view_output(const View *view, const char *unit, FILE *out)
+{
+    return (Output){out, unit, view_limit(view, DEFAULT_ROWS), .is_json = view->is_json};
 }
 
 /* Writes the columns that `options` names as a tree, of the view's format and size. */

@@ -4,6 +4,7 @@
 #include "format/pprof.h"
 #include "format/quantity.h"
 #include "report/tables.h"
+#include "report/waits/wait_table.h"
 
 bool view_check_selection(const View *view, GError **error)
 {
@@ -49,25 +50,25 @@ static size_t tree_column(const View *view)
     return is_bare && view_is_own_cpu(view) && view->ledger.taken ? KEPT_COUNT : KEPT_VALUE;
 }
 
-static void write_functions(const View *view, size_t rows, FILE *out)
+static void write_top(const View *view, Report *report, FILE *out)
 {
+    Output output = view_output(view, view->unit, out);
+    if (view_kind(view)->lists_waits) {
+        wait_table_write(view->kept, view->drop_idle, view_value_per_core(view), report, &output);
+        return;
+    }
     g_auto(FunctionIndex) of_tree = function_index_make(view->kept);
-    function_table_write(view->index ? indexer_result(view->index) : of_tree, view->unit, rows,
-                         out);
+    output_begin(&output, report);
+    function_table_write(view->index ? indexer_result(view->index) : of_tree,
+                         view->order == ORDER_TOTAL, &output);
+    output_end(&output);
 }
 
-static void write_table_report(const View *view, const Report *report, FILE *out)
+static void write_timeline(const View *view, const Report *report, FILE *out)
 {
     report_write_text(report, out);
-    size_t rows = view_limit(view, DEFAULT_ROWS);
-    if (view->format == FORMAT_TIMELINE)
-        timeline_write(view->timeline, view_kind(view)->rate_column, view->unit, rows, out);
-    else if (view_kind(view)->lists_waits && view->total == 0)
-        fputs(view->idle ? "There were no other waits.\n" : "There were no waits.\n", out);
-    else if (view_kind(view)->lists_waits)
-        wait_table_write(view->kept, view->unit, rows, out);
-    else
-        write_functions(view, rows, out);
+    timeline_write(view->timeline, view_kind(view)->rate_column, view->unit,
+                   view_limit(view, DEFAULT_ROWS), out);
 }
 
 static bool fail_as_empty(const View *view, GError **error)
@@ -110,10 +111,13 @@ bool view_write(View *view, FILE *out, GError **error)
 
     g_auto(Report) report = report_make(view);
     report_describe(&report, view);
+    report_explain(&report, view, view);
     if (view->format == FORMAT_PPROF)
         write_pprof(view, out);
-    else if (view->format == FORMAT_TOP || view->format == FORMAT_TIMELINE)
-        write_table_report(view, &report, out);
+    else if (view->format == FORMAT_TOP)
+        write_top(view, &report, out);
+    else if (view->format == FORMAT_TIMELINE)
+        write_timeline(view, &report, out);
     else
         view_write_tree(view, view->kept, (CallTreeOptions){.column = tree_column(view)}, &report,
                         out);
