@@ -349,6 +349,12 @@ struct verdict_message {
 #define SYMBOL_NAME_BYTES 32
 #define KERNEL_READ_BYTES 512
 
+/* One run of mark_children. */
+struct marking_round {
+    __u32 spared_pid; /* gets no mark, and so hands none down */
+    __u32 marked, without_room;
+};
+
 /* Questions that the daemon asks by running a program, and their answers. */
 struct query {
     __u64 address;   /* in the caller's address space */
@@ -358,6 +364,7 @@ struct query {
 
     __u32 pid; /* to give this note's marks to, or 0 once that is done */
     struct task_note note;
+    struct marking_round round;
 
     char symbol[SYMBOL_NAME_BYTES];       /* whose `address` is wanted */
     __u8 kernel_bytes[KERNEL_READ_BYTES]; /* those at `address` */

@@ -85,3 +85,23 @@ int mark_process(struct bpf_iter__task *step)
     bpf_seq_write(step->meta->seq, &is_marked, 1);
     return 0;
 }
+
+/* Hands the burst's mark one generation down, to processes that exist already. on_fork does so for
+ * those that come later, so once a round marks nobody, no descendant is without it. */
+SEC("iter/task")
+int mark_children(struct bpf_iter__task *step)
+{
+    struct task_struct *task = step->task;
+    __u32 mark = streams[STREAM_BURST].mark;
+    if (!task || task->pid != task->tgid || visible_id(task) == query.round.spared_pid ||
+        has_mark(task, mark) || !is_marked(parent_of(task), mark))
+        return 0;
+    struct task_note *note = task_entry(&notes, task, true);
+    if (note) {
+        note->mark = mark;
+        query.round.marked++;
+    } else {
+        query.round.without_room++;
+    }
+    return 0;
+}

@@ -25,6 +25,11 @@ INLINE struct task_struct *leader_of(struct task_struct *task)
     return HAS(TASK_STORAGE) ? task->group_leader : BPF_CORE_READ(task, group_leader);
 }
 
+INLINE struct task_struct *parent_of(struct task_struct *task)
+{
+    return HAS(TASK_STORAGE) ? task->real_parent : BPF_CORE_READ(task, real_parent);
+}
+
 /* Before Linux 5.17, which has loops, the bit of PF_USER_WORKER meant something else. */
 INLINE bool runs_user_code(struct task_struct *task)
 {

@@ -250,14 +250,19 @@ Profile *capture_peek_window(Capture *capture)
     return builder_copy(capture->streams[STREAM_CONTINUOUS].builder, end_epoch(capture));
 }
 
+/* The stream gets the mark first, and counts nothing yet, so that forks inherit it meanwhile. */
 static bool mark_processes(Capture *capture, const BurstOptions *options, uint32_t mark,
                            GError **error)
 {
     Sampler *sampler = capture->tables.sampler;
+    if (!sampler_set_stream(sampler, STREAM_BURST, (struct stream_settings){.mark = mark}, error))
+        return false;
     for (size_t i = 0; i < options->pid_count; i++)
         if (!sampler_mark_process(sampler, options->pids[i], (struct task_note){.mark = mark},
                                   error))
             return false;
+    if (options->pid_count && !sampler_mark_descendants(sampler, error))
+        return false;
     return !options->command_pid ||
            sampler_mark_process(sampler, options->command_pid,
                                 (struct task_note){.mark_at_exec = mark}, error);
@@ -287,9 +292,11 @@ bool capture_start_burst(Capture *capture, const BurstOptions *options, GError *
     NAMING(capture);
     if (capture->streams[STREAM_BURST].builder)
         return fail_as(error, ERROR_BUSY, "another capture is running. Try again when it ends.");
-    uint32_t serial = ++capture->serial;
-    if (!mark_processes(capture, options, serial, error))
+    uint32_t mark = options->pid_count || options->command_pid ? ++capture->serial : 0;
+    if (!mark_processes(capture, options, mark, error)) {
+        set_stream(capture, STREAM_BURST, (struct stream_settings){0}, NULL);
         return false;
+    }
 
     /* The open events of an earlier burst, such as waits, went on being counted while it was named.
      */
@@ -301,7 +308,7 @@ bool capture_start_burst(Capture *capture, const BurstOptions *options, GError *
     struct stream_settings settings =
         plan_stream(capture, STREAM_BURST, options->frequency, options->kinds);
     settings.min_weight = options->min_weight;
-    settings.mark = options->pid_count || options->command_pid ? serial : 0;
+    settings.mark = mark;
     if (!start_stream(capture, STREAM_BURST, settings, error)) {
         profile_free(end_burst(capture, NULL));
         return false;

@@ -29,7 +29,7 @@ typedef struct {
 
 typedef struct {
     unsigned frequency;
-    const int *pids; /* with their threads and later children; none means everything */
+    const int *pids; /* with their threads and descendants; none means everything */
     size_t pid_count;
     int command_pid; /* one more, which counts from its next execve; or 0 */
     bool kinds[KIND_COUNT];

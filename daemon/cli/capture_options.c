@@ -10,7 +10,7 @@ static const GOptionEntry ENTRIES[] = {
     {"frequency", 'F', 0, G_OPTION_ARG_CALLBACK, on_flag,
      "Samples a second on each CPU (default " G_STRINGIFY(DEFAULT_BURST_HZ) ")", "HZ"},
     {"pid", 'p', 0, G_OPTION_ARG_CALLBACK, on_flag,
-     "Only this process, its threads and its new children (repeatable)", "PID"},
+     "Only this process, its threads and all its descendants (repeatable)", "PID"},
     {"off-cpu", 0, G_OPTION_FLAG_NO_ARG, G_OPTION_ARG_CALLBACK, on_flag,
      "Show where threads wait, instead of where they run", NULL},
     {"min-wait", 0, 0, G_OPTION_ARG_CALLBACK, on_flag, "With --off-cpu, leave out shorter waits",

@@ -41,7 +41,9 @@ static bool add_pids(BurstRequest *request, const char *value, GError **error)
     if (request->pids->len == request->burst.pid_count)
         return fail_as(error, ERROR_USAGE, "the list of process IDs is empty.");
     if (request->pids->len > MAX_BURST_PIDS)
-        return fail_as(error, ERROR_USAGE, "a capture takes at most %d process IDs.",
+        return fail_as(error, ERROR_USAGE,
+                       "a capture takes at most %d process IDs. Give their parent's: its "
+                       "descendants are included, however many.",
                        MAX_BURST_PIDS);
 
     request->burst.pids = &g_array_index(request->pids, int, 0);

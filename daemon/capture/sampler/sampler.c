@@ -65,6 +65,23 @@ bool sampler_mark_process(Sampler *sampler, int pid, struct task_note note, GErr
            fail(error, "cannot select process %d: %s", pid, g_strerror(count < 0 ? errno : ENOSPC));
 }
 
+bool sampler_mark_descendants(Sampler *sampler, GError **error)
+{
+    struct marking_round *round = &sampler->bpf->bss->query.round;
+    do {
+        *round = (struct marking_round){.spared_pid = getpid()};
+        g_auto(Fd) tasks = open_iterator(sampler->bpf->progs.mark_children);
+        if (tasks < 0 || read(tasks, &(char){0}, 1) < 0)
+            return fail_errno(error, "cannot look for the children of the processes");
+        if (round->without_room)
+            return fail(error,
+                        "cannot select %u of the processes' children: the table of threads is "
+                        "full. Raise the memory limit.",
+                        round->without_room);
+    } while (round->marked);
+    return true;
+}
+
 /* Each update of a map of maps waits for the running programs, but a batch does so once. */
 bool sampler_install_maps(const Sampler *sampler, const struct bpf_map *outer, uint32_t first,
                           uint32_t count, const int *fds)

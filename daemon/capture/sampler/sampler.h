@@ -21,6 +21,9 @@ const struct bpf_program *sampler_tick_program(Sampler *sampler);
 bool sampler_set_stream(Sampler *sampler, enum stream stream, struct stream_settings settings,
                         GError **error);
 bool sampler_mark_process(Sampler *sampler, int pid, struct task_note note, GError **error);
+/* Gives the mark of the burst's stream to all descendants of the processes that have it, but not to
+ * this process and its own. */
+bool sampler_mark_descendants(Sampler *sampler, GError **error);
 /* Forgets all verdicts. */
 void sampler_set_selection(Sampler *sampler, enum selection selection);
 /* VERDICT_PENDING replaces no other verdict. */
