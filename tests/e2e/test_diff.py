@@ -1,4 +1,6 @@
 """`smolder diff`, of files and of the history."""
+import json
+import random
 import re
 import time
 from datetime import datetime, timezone
@@ -11,7 +13,7 @@ from pprof_writer import Writer
 
 def changes(*arguments):
     """The function table: for each name, in order, its columns."""
-    text = smolder("diff", *arguments).stdout
+    text = smolder("diff", *arguments, "--sort", "self").stdout
     return {row[-1]: row[:-1] for row in map(str.split, text.split("FUNCTION\n")[1].splitlines())}
 
 
@@ -37,8 +39,66 @@ def test_changes_are_in_cores_and_shares_with_noise_marked(deploy):
 
 
 def test_a_short_table_keeps_the_largest_changes_of_either_sign(deploy):
-    text = smolder("diff", *deploy, "--max-nodes", 2).stdout
+    text = smolder("diff", *deploy, "--sort", "self", "--max-nodes", 2).stdout
     assert re.search(r"grew\n.*gone\n\.\.\. and 4 more", text)
+
+
+def explained(tmp_path, before, after, *flags):
+    """The rows of the first table, for two sides of samples by stack."""
+    paths = []
+    for name, stacks in ("before", before), ("after", after):
+        writer = Writer()
+        for stack, samples in stacks.items():
+            writer.add_cpu(stack, samples)
+        paths.append(writer.save(tmp_path / name))
+    text = smolder("diff", *paths, *flags).stdout
+    return re.findall(r"%.*%.{12}  (.*)", text.split("\n\n")[1]), text
+
+
+SERVE = "_start;main;loop;serve"
+STEADY = {f"{SERVE};route{i};work": 300 for i in range(20)}
+REGEXP = f"{SERVE};main.check;regexp.MustCompile;regexp.compile"
+
+
+@pytest.mark.parametrize("change, leading", [
+    pytest.param({f"{SERVE};page;render;part{i};work": 40 for i in range(50)},
+                 ["render < page < serve", "work < render < page"], id="spread over callees"),
+    pytest.param({f"{SERVE};route{i};log": 100 for i in range(20)},
+                 ["log < serve < loop"], id="spread over callers"),
+    pytest.param({f"{SERVE};a;sort": 1100, f"{SERVE};b;hash": 1000, f"{SERVE};c;zip": 900},
+                 ["sort < a < serve", "hash < b < serve", "zip < c < serve"], id="three causes"),
+    pytest.param({f"{REGEXP};regexp/syntax.Parse": 900, f"{REGEXP};regexp.onePass": 100},
+                 ["regexp.MustCompile < main.check < serve"], id="in a library"),
+    pytest.param({**dict.fromkeys(STEADY, 200), f"{SERVE};retry;retry;retry": 2000},
+                 ["retry < serve < loop", "work < serve < loop"], id="on a full core"),
+    pytest.param({f"{SERVE};route7;work": 20}, ["route7 < serve < loop"], id="an improvement"),
+])
+def test_the_deepest_functions_that_explain_a_change_lead(tmp_path, change, leading):
+    assert explained(tmp_path, STEADY, {**STEADY, **change})[0] == leading
+
+
+def test_noise_does_not_fill_the_table(tmp_path):
+    chance = random.Random(1)
+    before, after = ({f"{SERVE};f{i}": chance.randrange(95, 106) for i in range(200)} for _ in "ab")
+    text = explained(tmp_path, before, after)[1]
+    assert "Nothing of note" in text and len(re.findall(r" f\d+\n", text)) == 3
+    assert len(re.findall(r" f\d+\n", explained(tmp_path, before, after, "--sort", "self")[1])) == 40
+    assert explained(tmp_path, before, {**after, f"{SERVE};f9": 300})[0] == ["f9 < serve < loop"]
+
+
+def test_json_has_the_causes_first_and_each_function_once(deploy):
+    report = json.loads(smolder("diff", *deploy, "--format", "json", "--max-nodes", 99).stdout)
+    second = 10**9
+    assert report["rows"][0] == {
+        "function": "grew", "callers": ["main"], "scope": None,
+        "before": 2 * second, "after": 12 * second, "change": 10 * second, "noise": False,
+        "self_before": 2 * second, "self_after": 12 * second, "self_change": 10 * second,
+        "self_noise": False}
+    assert [row["function"] for row in report["rows"]] == [
+        "grew", "gone", "new", "steady", "rare", "main"]
+    assert report["scopes"][0]["change"] / report["duration_ns"] == pytest.approx(0.324)
+    by_total = json.loads(smolder("diff", *deploy, "--format", "json", "--sort", "total").stdout)
+    assert [row["function"] for row in by_total["rows"][:2]] == ["grew", "main"]
 
 
 def test_a_page_and_a_tree_show_what_is_gone(deploy):

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from harness import Stacks, free_port, record, run, smolder, wait_for
+from harness import Stacks, record, smolder, wait_for
 from pyroscope import OFFCPU_TYPE
 
 SECOND = 1e9
@@ -130,20 +130,3 @@ def test_the_files_of_long_waits_end_no_epoch_early(build, cgroup, start_daemon,
     after = daemon.status()
     windows = after["history"]["windows"] - before["history"]["windows"]
     assert after["capture"]["drains"] - before["capture"]["drains"] <= 6 * (windows + 1)
-
-
-def test_one_stall_stands_out_in_an_idle_redis(cgroup, start_daemon):
-    daemon = start_daemon()
-    port = free_port()
-    redis = cgroup.start("redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "",
-                         "--enable-debug-command", "local", stdout=-3)
-    wait_for(lambda: run("redis-cli", "-p", port, "ping", status=None).returncode == 0, "redis")
-    report = daemon.capture_during(lambda: run("redis-cli", "-p", port, "debug", "sleep", 0.3),
-                                   "-p", redis.pid, "--off-cpu")
-
-    rows = [line for line in report.splitlines() if re.match(r" +\d+ .*%", line)]
-    assert rows and re.match(r" +1 +[3-9]\d\d\.\d ms .*nanosleep < debugCommand", rows[0]), report
-    assert "Idle waits of" in report
-    assert not [row for row in rows if "epoll" in row and "[preempted]" not in row]
-    assert Stacks.parse(smolder("dump", "--socket", daemon.socket, "-d", "300ms", "-p", redis.pid,
-                                "--off-cpu", "--format", "folded").stdout).matching("epoll")

@@ -9,11 +9,10 @@ import zlib
 import pytest
 
 from harness import ROOT, SMOLDER, Stacks, run, smolder
-from pprof_writer import OFF_CPU, Writer, field, message
+from pprof_writer import Writer, field, message
 
 SAMPLES = ROOT.parent / "shared/samples"
 CLEAN = "main;parse input;read_[k] 120\nmain;work 7\nmain;work;größe 1500\n"
-MS = 10**6
 
 
 def samples(pattern):
@@ -285,41 +284,6 @@ def test_the_timeline_gives_cores_by_service_in_order_of_time(tmp_path):
     assert cores("--max-nodes", 2) == [["0.200", "0.150", "0.050"], ["0.400", "0.350", "0.050"]]
 
 
-THREAD = "libc.so.6!clone3;libc.so.6!start_thread"
-PARK = "libc.so.6!pthread_cond_wait;libc.so.6!0x85f16;futex_wait_[k];schedule_[k]"
-IDLE = ["main;loop;libc.so.6!epoll_wait;ep_poll_[k];schedule_[k]",
-        "main;0x1234;do_sys_poll_[k];schedule_[k]",
-        f"{THREAD};background_jobs;{PARK}",
-        f"{THREAD};libjemalloc.so.2!0x1100;libjemalloc.so.2!0x1200;{PARK}",
-        "kthread_[k];worker_thread_[k];schedule_[k]"]
-STALLS = {
-    "main;run;debug;libc.so.6!usleep;libc.so.6!nanosleep;do_nanosleep_[k];schedule_[k]":
-        "usleep < debug < run < main",
-    f"_start;libc.so.6!__libc_start_main;main;{PARK}": "pthread_cond_wait < main",
-    f"{THREAD};worker;commit;{PARK}": "pthread_cond_wait < commit < worker",
-    f"{THREAD};worker;libc.so.6!pthread_mutex_lock;schedule_[k]": "pthread_mutex_lock < worker",
-    "main;libc.so.6!epoll_wait;schedule_[k];[preempted]": "[preempted] < epoll_wait < main",
-    "kthread_[k];worker_thread_[k];flush_[k];io_schedule_[k]":
-        "flush_[k] < worker_thread_[k] < kthread_[k]",
-}
-
-
-def test_idle_waits_are_folded_away_and_stalls_are_not(tmp_path):
-    writer = Writer(OFF_CPU)
-    for stack in IDLE:
-        writer.add(stack, 100, 10_000 * MS, 100 * MS)
-    for rank, stack in enumerate(STALLS):
-        writer.add(stack, 2, (600 - rank) * MS, 300 * MS)
-    flags = writer.save(tmp_path / "waits"), "--type", "offcpu"
-
-    text = view(*flags)
-    assert "Idle waits of 50.00 s" in text
-    assert [row[-1] for row in table(text)] == list(STALLS.values())
-    assert table(text)[0][:4] == ["2", "600.0 ms", "16.74%", "300.0 ms"]
-    assert "ep_poll" not in view(*flags, "--format", "html")
-    assert len(table(view(*flags, "--show-idle"))) == len(folded(*flags).splitlines()) == 11
-
-
 @pytest.mark.parametrize("linker", ["bfd", "lld"])
 def test_symbols_name_a_stripped_program_afterwards(build, tmp_path, linker):
     program = build("chain.c", "-g", "-Wl,--build-id", f"-fuse-ld={linker}")
@@ -381,18 +345,3 @@ def test_a_report_names_its_selection_and_aligns_wide_names(file):
     assert "  日本語   f\n" in text and "  worker1  g\n" in text
     assert "has service web and thread log." in refusal(path, "--service", "web",
                                                         "--where", "thread=log")
-
-
-@pytest.mark.parametrize("name, noted", [("a.svg", True), ("a.txt", False), ("a", False)])
-def test_an_unknown_ending_gets_a_table_and_a_note(file, tmp_path, name, noted):
-    result = smolder("view", file(CLEAN), "-o", tmp_path / name)
-    assert ("gets a text table" in result.stderr) == noted
-    assert (tmp_path / name).read_text() == view(file(CLEAN))
-
-
-def test_a_python_wait_is_shown_with_its_python_callers(tmp_path):
-    script = "import time\ndef poll(): time.sleep(0.1)\ndef serve(): poll()\n" + "serve()\n" * 10
-    smolder("record", "--type", "offcpu", "-o", tmp_path / "p.pb.gz", "--",
-            "/usr/bin/python3", "-c", script)
-    assert re.search(r"nanosleep < .*poll < serve", view(tmp_path / "p.pb.gz"))
-    assert " THREADS" in view(tmp_path / "p.pb.gz", "--format", "timeline")

@@ -152,7 +152,7 @@ static void test_too_many_services_are_refused(void)
 /* The rows that a difference does not mark as noise. */
 static char *real_changes(Profile *before, Profile *after, char *type)
 {
-    ViewOptions options = {.for_diff = true, .max_nodes = 100000, .type = type};
+    ViewOptions options = {.for_diff = true, .max_nodes = 100000, .type = type, .sort = "self"};
     g_autoptr(View) earlier = view_of(before, options);
     g_autoptr(View) later = view_of(after, options);
     g_autofree char *text = text_of(earlier, later);

@@ -111,6 +111,7 @@ static const IdlePlace IDLE_PLACES[] = {
     {"", "run_poll_loop", ANY_OF("do_poll", POLLS), PLACE_EVENT_LOOP},
     {"", "fcgi_accept_request", NULL, PLACE_WAITS},
     {"", "fpm_event_loop", ANY_OF("fpm_event_*_wait", POLLS), PLACE_WAITS},
+    {"php-fpm", "*+0x*", ANY_OF("accept", "epoll_wait"), PLACE_WAITS},
     {"", "wsgi_req_accept", NULL, PLACE_WAITS},
     {"", "ap_queue_pop_something", NULL, PLACE_WAITS},
     /* Libraries */
@@ -213,7 +214,7 @@ WaitRole wait_role(const Frame *frame)
         role.is_kernel_loop = name_is_among(frame->function, KERNEL_LOOPS);
     } else if (g_str_equal(frame->function, MARKER_PREEMPTED)) {
         role = (WaitRole){.provenance.origin = ORIGIN_MARKER, .known_kind = WAIT_CPU};
-    } else if (!frame->unnamed) {
+    } else {
         (role.provenance.is_script ? read_script_frame : read_native_frame)(frame, &role);
         role.place = find_place(frame, frame_plain_name(frame));
     }

@@ -224,9 +224,11 @@ static void add_to_site(Wait *wait, size_t position)
 static bool is_redundant(const Stack *stack, size_t i, size_t last, Callers callers)
 {
     Frame frame = frame_at(stack, i), taken = frame_at(stack, last);
-    return frame.unnamed || g_str_equal(frame.function, taken.function) ||
-           (callers == CALLERS_PACKAGES &&
-            (provenance_at(stack, i).is_launcher || frames_share_package(&frame, &taken)));
+    if (frame.unnamed || g_str_equal(frame.function, taken.function))
+        return true;
+    if (provenance_at(stack, i).is_launcher)
+        return last_of(stack, ORIGIN_PACKAGE, i, last + 1) != NONE;
+    return callers == CALLERS_PACKAGES && frames_share_package(&frame, &taken);
 }
 
 static void add_callers(const Stack *stack, Callers callers, Wait *wait)
@@ -241,7 +243,7 @@ static void add_callers(const Stack *stack, Callers callers, Wait *wait)
         if (!is_redundant(stack, i, last, callers))
             add_to_site(wait, last = i);
     /* A stripped program, or a single package. */
-    if (wait->site_count == first + 1)
+    if (wait->site_count == first + 1 && (callers != CALLERS_APPLICATION || !stack->has_scripts))
         while (wait->site_count < first + NAMED_CALLERS &&
                (last = nearest_caller(stack, last, callers)) != NONE)
             add_to_site(wait, last);
