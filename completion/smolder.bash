@@ -10,7 +10,9 @@ _smolder()
     if ((COMP_CWORD == 1)); then
         words=$("$1" --help | sed -n 's/^  \([a-z]*\) .*/\1/p')
     elif [[ $previous == --format ]]; then
-        words='html pprof folded tree top timeline pyroscope-tree'
+        words='html svg json pprof folded tree top timeline pyroscope-tree'
+    elif [[ $previous == --sort ]]; then
+        words='self total'
     elif [[ $previous == --by ]]; then
         words='none service process thread pid tid'
     elif [[ $current == -* ]]; then
