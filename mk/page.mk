@@ -16,3 +16,10 @@ lint-all: lint-pages
 lint-pages:
 	$(Q)tsc --project $(PAGE_DIR)
 	$(Q)NODE_PATH=/usr/share/nodejs eslint --format unix $(PAGE_DIR)
+
+# Every test of the pages in both browsers. `make test` gives Firefox only a few.
+.PHONY: test-pages
+test-pages:
+	@scripts/setup.sh build test
+	@$(SUBMAKE) test-programs
+	$(AS_ROOT) env EVERY_BROWSER=1 $(PYTHON) -B -m pytest tests/e2e/test_*page*.py $(PYTEST_FLAGS)

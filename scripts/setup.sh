@@ -7,6 +7,7 @@ declare -A STAND_INS=(
     [binutils-gold]=binutils                       # Debian 12 and Ubuntu 24.04
     [bpftool]=linux-tools-generic                  # Ubuntu 24.04
     [chromium]=''                                  # Ubuntu has only a snap, which cannot read /tmp
+    [firefox-esr]=''                               # likewise
     [openjdk-17-jdk-headless]=default-jdk-headless # Debian 13
 )
 

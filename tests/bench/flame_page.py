@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
-from browser import Browser  # noqa: E402
+from chromium import Chromium  # noqa: E402
 from harness import smolder  # noqa: E402
 
 ROUNDS = 30
@@ -63,19 +63,19 @@ def flat_stacks(nodes: int) -> list[str]:
     return [f"main;function_{index}" for index in range(nodes)]
 
 
-def main_thread_ms(browser: Browser) -> float:
+def main_thread_ms(browser: Chromium) -> float:
     metrics = browser.call("Performance.getMetrics")["metrics"]
     return 1000 * next(each["value"] for each in metrics if each["name"] == "ThreadTime")
 
 
-def time_action(browser: Browser, action: str) -> str:
+def time_action(browser: Chromium, action: str) -> str:
     before = main_thread_ms(browser)
     times = browser.evaluate(MEASURE % (ROUNDS, action))
     cpu = (main_thread_ms(browser) - before) / ROUNDS
     return f"{statistics.median(times):.1f}/{max(times):.0f}/{cpu:.1f}"
 
 
-def measure(browser: Browser, folder: Path, title: str, stacks: list[str]) -> None:
+def measure(browser: Chromium, folder: Path, title: str, stacks: list[str]) -> None:
     folded, page = folder / "stacks.folded", folder / "page.html"
     folded.write_text("".join(f"{stack} {1 + i % 5}\n" for i, stack in enumerate(stacks)))
     smolder("view", folded, "--max-nodes", 2 * len(stacks), "-o", page)
@@ -94,9 +94,9 @@ def main() -> None:
     print(f"Milliseconds in {ROUNDS} rounds: median/worst/mean CPU time. 1920x1080, no GPU.")
     print(f"{'tree':6}{'nodes':>8}{'KiB':>7}{'load':>7}", *(f"{name:>15}" for name in ACTIONS))
     with tempfile.TemporaryDirectory() as name:
-        browser = Browser(Path(name) / "chromium", 1920, 1080)
+        browser = Chromium(Path(name) / "chromium")
         try:
-            browser.open("about:blank")
+            browser.resize(1920, 1080)
             browser.call("Performance.enable")
             measure(browser, Path(name), "bushy", bushy_stacks(1_000))
             measure(browser, Path(name), "bushy", bushy_stacks(100_000))

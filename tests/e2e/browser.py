@@ -1,83 +1,109 @@
-"""Drives headless Chromium through its DevTools pipe, with real pointer and key events."""
+"""One tab of a headless browser, worked with real pointer, touch and key events.
+
+What is the same in every browser. chromium.py and firefox.py supply the methods that speak to one.
+"""
 import base64
 import json
-import os
-import select
-import subprocess
+from abc import ABC, abstractmethod
 
 from harness import wait_for
 
-KEY_CODES = {"Enter": 13, "Escape": 27, "ArrowLeft": 37, "ArrowUp": 38, "ArrowRight": 39,
-             "ArrowDown": 40}
 SHIFT = 8
-FLAGS = ["--headless", "--remote-debugging-pipe", "--no-sandbox", "--disable-gpu", "--no-first-run",
-         "--disable-dev-shm-usage", "--disable-background-networking", "--disable-component-update",
-         "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+DESKTOP = (1200, 700)
+PHONE = (390, 760)
 
 
-class Browser:
-    """One tab. `errors` holds what its pages threw, and `requests` the addresses they asked for."""
+class Browser(ABC):
+    """`errors` holds what the pages threw, and `requests` the addresses that they asked for."""
 
-    def __init__(self, folder, width=1200, height=700, scale=1):
-        # Chromium reads commands from descriptor 3 and answers on 4.
-        self.process = subprocess.Popen(
-            ["sh", "-c", 'exec chromium "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1', "sh", *FLAGS,
-             f"--user-data-dir={folder}", "about:blank"],
-            stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0,
-            env={**os.environ, "HOME": str(folder)})
-        self.unread = b""
-        self.last_id = 0
+    def __init__(self, folder):
         self.errors, self.requests = [], []
-        self.session = {}
-        target = self.call("Target.createTarget", url="about:blank")
-        self.session = self.call("Target.attachToTarget", flatten=True, **target)
-        for domain in ("Runtime", "Network", "Page"):
-            self.call(f"{domain}.enable")
-        self.call("Emulation.setDeviceMetricsOverride", width=width, height=height,
-                  deviceScaleFactor=scale, mobile=False)
+        self.size = None
+        self.downloads = folder / "downloads"
+        self.downloads.mkdir(parents=True)
 
+    @abstractmethod
     def close(self):
-        """Chromium leaves when its pipe closes."""
-        self.process.stdin.close()
-        self.process.wait(timeout=60)
+        """Ends the browser."""
 
-    def _receive(self):
-        while b"\0" not in self.unread:
-            assert select.select([self.process.stdout], [], [], 120)[0], "Chromium does not answer"
-            chunk = self.process.stdout.read(1 << 20)
-            assert chunk, "Chromium ended"
-            self.unread += chunk
-        text, self.unread = self.unread.split(b"\0", 1)
-        message = json.loads(text)
-        if message.get("method") == "Runtime.exceptionThrown":
-            self.errors.append(message["params"]["exceptionDetails"])
-        if message.get("method") == "Network.requestWillBeSent":
-            self.requests.append(message["params"]["request"]["url"])
-        return message
-
-    def call(self, method, **params):
-        self.last_id += 1
-        command = {"id": self.last_id, "method": method, "params": params, **self.session}
-        self.process.stdin.write(json.dumps(command).encode() + b"\0")
-        while (answer := self._receive()).get("id") != self.last_id:
-            pass
-        assert "error" not in answer, answer
-        return answer["result"]
-
+    @abstractmethod
     def evaluate(self, script):
-        answer = self.call("Runtime.evaluate", expression=script, returnByValue=True,
-                           awaitPromise=True)
-        assert "exceptionDetails" not in answer, answer
-        return answer["result"].get("value")
+        """The value of a script in the page, as JSON would carry it. A promise is waited for."""
 
-    def open(self, url, theme="light", motion="reduce"):
-        self.call("Emulation.setEmulatedMedia", features=[
-            {"name": "prefers-color-scheme", "value": theme},
-            {"name": "prefers-reduced-motion", "value": motion}])
+    @abstractmethod
+    def _prefer(self, theme, motion):
+        """Sets what the system says that the user likes."""
+
+    @abstractmethod
+    def _navigate(self, url):
+        """Starts to load an address."""
+
+    @abstractmethod
+    def _reload(self):
+        """Starts to load the present address again."""
+
+    @abstractmethod
+    def _resize(self, width, height, scale):
+        """Sets the size of the page's window, in CSS pixels."""
+
+    @abstractmethod
+    def _mouse(self, *steps):
+        """Each step is "move", "down" or "up", and a point."""
+
+    @abstractmethod
+    def _touch(self, point):
+        """Puts a finger down and lifts it."""
+
+    @abstractmethod
+    def _key(self, key, modifiers):
+        """Presses and releases a key, named as in KeyboardEvent.key."""
+
+    @abstractmethod
+    def _insert(self, text):
+        """Enters text where the focus is."""
+
+    @abstractmethod
+    def _capture(self):
+        """A PNG of the window, in base 64."""
+
+    def _load(self, start, what):
         self.evaluate("window.stale = true")
         self.requests.clear()
-        self.call("Page.navigate", url=url)
-        wait_for(lambda: self.evaluate("!window.stale && document.readyState === 'complete'"), url)
+        start()
+        wait_for(lambda: self.evaluate("!window.stale && document.readyState === 'complete'"), what)
+        self.settle()
+
+    def open(self, url, theme="light", motion="reduce"):
+        """Loads the page anew, even if only the part after "#" differs from the present address."""
+        self._prefer(theme, motion)
+        if "#" in url:
+            self._load(lambda: self._navigate("about:blank"), "an empty page")
+        self._load(lambda: self._navigate(url), url)
+
+    def reload(self):
+        self._load(self._reload, "the reload")
+
+    def address(self):
+        return self.evaluate("location.href")
+
+    def _travel(self, steps):
+        self.evaluate(f"""new Promise((done) => {{
+            addEventListener("popstate", () => setTimeout(done), {{ once: true }});
+            history.go({steps}); }})""")
+        self.settle()
+
+    def back(self):
+        """The Back button, to an earlier address of the same page."""
+        self._travel(-1)
+
+    def forward(self):
+        self._travel(1)
+
+    def resize(self, width, height, scale=1):
+        """For a phone: resize(*PHONE). The `browser` fixture restores the size."""
+        self.size = (width, height, scale)
+        self._resize(*self.size)
+        wait_for(lambda: self.evaluate("[innerWidth, innerHeight]") == [width, height], "the size")
         self.settle()
 
     def settle(self):
@@ -90,40 +116,52 @@ class Browser:
         return self.evaluate(f"""(found => found.checkVisibility() ? found.innerText : "")(
             document.querySelector({json.dumps(selector)}))""")
 
+    def bounds(self, selector):
+        return self.evaluate(
+            f"document.querySelector({json.dumps(selector)}).getBoundingClientRect().toJSON()")
+
     def point_in(self, selector, across=0.5, down=None):
         """A point at a share of an element's width, and `down` pixels below its top."""
-        box = self.evaluate(
-            f"document.querySelector({json.dumps(selector)}).getBoundingClientRect().toJSON()")
+        box = self.bounds(selector)
         return box["x"] + across * box["width"], box["y"] + (down or box["height"] / 2)
 
-    def _mouse(self, kind, point, button="none"):
-        self.call("Input.dispatchMouseEvent", type=kind, x=point[0], y=point[1], button=button,
-                  clickCount=1)
-
     def hover(self, point):
-        self._mouse("mouseMoved", point)
+        self._mouse(("move", point))
         self.settle()
 
     def drag(self, start, end):
-        self._mouse("mousePressed", start, "left")
-        self._mouse("mouseMoved", end, "left")
-        self._mouse("mouseReleased", end, "left")
+        self._mouse(("down", start), ("move", end), ("up", end))
         self.settle()
 
     def click(self, point):
         self.drag(point, point)
 
+    def tap(self, point):
+        self._touch(point)
+        self.settle()
+
     def press(self, *keys, modifiers=0):
         for key in keys:
-            text = {"text": key} if len(key) == 1 else {}
-            for kind in ("keyDown", "keyUp"):
-                self.call("Input.dispatchKeyEvent", type=kind, key=key, modifiers=modifiers,
-                          windowsVirtualKeyCode=KEY_CODES.get(key, 0), **text)
+            self._key(key, modifiers)
         self.settle()
 
     def type(self, text):
-        self.call("Input.insertText", text=text)
+        self._insert(text)
         self.settle()
 
+    def download(self, point):
+        """Clicks there, and returns the path of the file that the browser saves."""
+        for old in self.downloads.iterdir():
+            old.unlink()
+        self.click(point)
+
+        def finished():
+            # Firefox holds the name with an empty file while it writes another.
+            files = list(self.downloads.iterdir())
+            return len(files) == 1 and files[0].suffix not in (".crdownload", ".part") and \
+                not files[0].name.startswith(".") and files[0].stat().st_size and files[0]
+
+        return wait_for(finished, "the download")
+
     def screenshot(self, path):
-        path.write_bytes(base64.b64decode(self.call("Page.captureScreenshot")["data"]))
+        path.write_bytes(base64.b64decode(self._capture()))

@@ -4,7 +4,9 @@ import signal
 
 import pytest
 
-from browser import Browser
+from browser import DESKTOP
+from chromium import Chromium
+from firefox import Firefox
 from harness import WORKLOADS, Cgroup, Daemon, run
 from made_up_daemon import MadeUpDaemon
 from pyroscope import Pyroscope
@@ -90,19 +92,43 @@ def pyroscope():
         yield server
 
 
-@pytest.fixture(scope="session")
-def chromium(tmp_path_factory):
-    if not shutil.which("chromium"):
-        pytest.skip("there is no chromium, which Ubuntu has only as a snap")
-    started = Browser(tmp_path_factory.mktemp("chromium"))
+def pytest_configure(config):
+    config.addinivalue_line("markers", "every_browser: also runs in Firefox under `make test`")
+
+
+def pytest_generate_tests(metafunc):
+    """A page's test runs in Chromium; if it is marked, or with EVERY_BROWSER=1, in Firefox too."""
+    if "browser" in metafunc.fixturenames:
+        marked = metafunc.definition.get_closest_marker("every_browser")
+        names = ["chromium", "firefox"] if marked or os.getenv("EVERY_BROWSER") else ["chromium"]
+        metafunc.parametrize("browser", names, indirect=True)
+
+
+def run_browser(driver, tmp_path_factory):
+    if not shutil.which(driver.PROGRAM):
+        pytest.skip(f"there is no {driver.PROGRAM}, which Ubuntu has only as a snap")
+    started = driver(tmp_path_factory.mktemp(driver.PROGRAM))
     yield started
     started.close()
 
 
+@pytest.fixture(scope="session")
+def chromium(tmp_path_factory):
+    yield from run_browser(Chromium, tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def firefox(tmp_path_factory):
+    yield from run_browser(Firefox, tmp_path_factory)
+
+
 @pytest.fixture
-def browser(chromium):
-    """A tab of headless Chromium. The test fails if a script throws."""
-    chromium.errors.clear()
-    yield chromium
-    chromium.open("about:blank")
-    assert not chromium.errors
+def browser(request):
+    """A tab of a headless browser, of a desktop's size. The test fails if a script throws."""
+    tab = request.getfixturevalue(request.param)
+    tab.errors.clear()
+    yield tab
+    tab.open("about:blank")
+    if tab.size != (*DESKTOP, 1):
+        tab.resize(*DESKTOP)
+    assert not tab.errors

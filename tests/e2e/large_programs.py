@@ -3,7 +3,7 @@ import subprocess
 import sysconfig
 from pathlib import Path
 
-from browser import FLAGS
+from chromium import FLAGS
 from harness import ROOT, WORKLOADS, wait_for
 
 SCRIPT = """const text =

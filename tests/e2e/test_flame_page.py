@@ -68,7 +68,7 @@ def search(page, text):
 
 def test_is_one_file_whose_boxes_are_as_wide_as_their_samples(show):
     page = show()
-    assert len(page.requests) == 1
+    assert set(page.requests) <= {page.address()}  # Firefox reports none for a file
     assert tooltip(page, 2, 0.29).startswith("parse Total 30.0% · 300")
     assert tooltip(page, 2, 0.31).startswith("render Total 60.0% · 600 Self 10.0% · 100")
     assert tooltip(page, 2, 0.91) == ""
