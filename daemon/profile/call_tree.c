@@ -253,45 +253,6 @@ static void add_to_total(CallNode *sum, const CallNode *more)
     sum->total_doubt += more->total_doubt;
 }
 
-/* `functions` and `counted` go by name. A recursive function counts once in a stack. */
-static void count_stack(const Builder *builder, uint32_t end, CallNode *functions,
-                        uint32_t *counted)
-{
-    const TrieNode *nodes = builder->trie.nodes;
-    CallNode stack = describe(builder, end), *leaf = NULL;
-    for (uint32_t node = end; node; node = nodes[node].parent) {
-        const Look *look = look_of(builder, node);
-        CallNode *function = &functions[look->name];
-        if (look->kind == FRAME_SCOPE)
-            continue;
-        if (!function->name)
-            *function = (CallNode){
-                .name = look->text, .kind = look->kind, .unnamed = look->unnamed, .depth = 1};
-        if (counted[look->name] != end)
-            add_to_total(function, &stack);
-        counted[look->name] = end;
-        if (!leaf || builder->options->reversed)
-            leaf = function;
-    }
-    if (!leaf)
-        return;
-    leaf->self = value_sum(leaf->self, stack.self);
-    leaf->baseline_self = value_sum(leaf->baseline_self, stack.baseline_self);
-    leaf->doubt += stack.doubt;
-}
-
-static void sum_functions(const Builder *builder, CallTree *tree)
-{
-    tree->functions = g_new0(CallNode, builder->names.count);
-    g_autofree uint32_t *counted = g_new0(uint32_t, builder->names.count);
-    for (uint32_t node = 1; node < builder->trie.count; node++)
-        if (builder->merged[node].self || builder->merged[node].baseline_self)
-            count_stack(builder, node, tree->functions, counted);
-    for (uint32_t name = 0; name < builder->names.count; name++)
-        if (tree->functions[name].name)
-            tree->functions[tree->function_count++] = tree->functions[name];
-}
-
 /* A node's place follows from its parent's and from the sizes of its earlier siblings. */
 static void lay_out(Builder *builder, CallTree *tree)
 {
@@ -344,8 +305,6 @@ CallTree *call_tree_build(const Profile *profile, const CallTreeOptions *options
     tree->has_baseline = options->has_baseline;
     tree->strings = builder.strings;
     tree->pruned = options->max_nodes && builder.trie.count - 1 > options->max_nodes;
-    if (tree->pruned && options->with_functions)
-        sum_functions(&builder, tree);
     if (tree->pruned)
         prune(&builder);
     lay_out(&builder, tree);
@@ -369,7 +328,6 @@ void call_tree_free(CallTree *tree)
     if (!tree)
         return;
     g_free(tree->nodes);
-    g_free(tree->functions);
     g_string_chunk_free(tree->strings);
     g_free(tree);
 }

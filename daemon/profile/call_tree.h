@@ -26,9 +26,6 @@ typedef struct {
     size_t count;
     bool has_baseline;
     bool pruned; /* some nodes went into `other` */
-    /* Then, if asked for: each function's self and total before the cut, as nodes of depth 1. */
-    CallNode *functions;
-    size_t function_count;
     GStringChunk *strings;
 } CallTree;
 
@@ -37,14 +34,12 @@ typedef struct {
     bool has_baseline;
     size_t baseline_column, doubt_column;
     size_t max_nodes; /* besides the root; 0 for no limit */
-    bool with_functions;
-    bool reversed; /* the stacks start with their leaves */
 } CallTreeOptions;
 
 /* Services are nodes where there are several; scope labels are left out. Where frames of one name
  * differ in file or line, the node has those of the heaviest. */
 CallTree *call_tree_build(const Profile *profile, const CallTreeOptions *options);
-/* At least the peak memory of building one, with its functions, and writing it in any format. */
+/* At least the peak memory of building one and writing it in any format. */
 size_t call_tree_bytes(const Footprint *footprint);
 void call_tree_free(CallTree *tree);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CallTree, call_tree_free)

@@ -2,6 +2,7 @@
 #include "report/html.h"
 
 #include <inttypes.h>
+#include <stddef.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -13,19 +14,26 @@ static const unsigned char PAGE[] = {
 };
 static const char PLACEHOLDER[] = "@PROFILE@";
 
-/* Equal names are equal pointers, and so are equal kinds. */
+/* As in the text tables, a function is a name in the kernel or outside it. */
 typedef struct {
-    const char *name, *kind;
+    const char *name; /* equal names are equal pointers */
+    uint32_t is_kernel, is_scope;
+    const char *kind; /* of its first node; not part of the key */
 } Function;
 
-/* The page refers to strings and functions by their numbers in these tables. */
+/* All that a node has besides its values. There are far fewer of these than nodes. */
+typedef struct {
+    uint32_t function, file, line, inlined;
+} Site;
+
+/* The page refers to strings, functions and sites by their numbers in these tables. */
 typedef struct {
     StringTable strings;
-    Table functions;
+    Table functions, sites;
     FILE *out;
 } Writer;
 
-/* A key of FRAME_KINDS in page/labels.js. */
+/* A key of KINDS in page/palette.js. */
 static const char *kind_of(const CallNode *node)
 {
     static const char *const FRAME_KINDS[] = {
@@ -41,9 +49,15 @@ static const char *kind_of(const CallNode *node)
     return node->unnamed && node->kind == FRAME_NATIVE ? "unnamed" : FRAME_KINDS[node->kind];
 }
 
-static uint32_t number_function(Writer *writer, const CallNode *node)
+static uint32_t number_site(Writer *writer, const CallNode *node)
 {
-    return table_intern(&writer->functions, &(Function){node->name, kind_of(node)});
+    Function key = {node->name, node->kind == FRAME_KERNEL, node->kind == FRAME_SCOPE, NULL};
+    uint32_t id = table_intern(&writer->functions, &key);
+    Function *function = table_at(&writer->functions, id);
+    if (!function->kind)
+        function->kind = kind_of(node);
+    Site site = {id, string_table_intern(&writer->strings, node->file), node->line, node->inlined};
+    return table_intern(&writer->sites, &site);
 }
 
 /* With no '<' in it, no string can end the script element or open a comment there. */
@@ -102,11 +116,8 @@ static void write_report(const Report *report, FILE *out)
 }
 
 typedef enum {
-    FIELD_PARENT,
-    FIELD_FUNCTION,
-    FIELD_FILE,
-    FIELD_LINE,
-    FIELD_INLINED,
+    FIELD_CLIMB,
+    FIELD_SITE,
     FIELD_SELF,
     FIELD_BEFORE,
     FIELD_DOUBT,
@@ -118,12 +129,8 @@ static void write_field(Writer *writer, const CallTree *tree, const char *key, F
     for (size_t i = 0; i < tree->count; i++) {
         const CallNode *node = &tree->nodes[i];
         const int64_t values[] = {
-            [FIELD_PARENT] = node->parent,
-            [FIELD_FUNCTION] = field == FIELD_FUNCTION ? number_function(writer, node) : 0,
-            [FIELD_FILE] =
-                field == FIELD_FILE ? string_table_intern(&writer->strings, node->file) : 0,
-            [FIELD_LINE] = node->line,
-            [FIELD_INLINED] = node->inlined,
+            [FIELD_CLIMB] = i ? node[-1].depth + 1 - node->depth : 0,
+            [FIELD_SITE] = field == FIELD_SITE ? number_site(writer, node) : 0,
             [FIELD_SELF] = node->self,
             [FIELD_BEFORE] = node->baseline_self,
             [FIELD_DOUBT] = (int64_t)MIN(node->doubt, 0x1p62),
@@ -133,14 +140,13 @@ static void write_field(Writer *writer, const CallTree *tree, const char *key, F
     fputc(']', writer->out);
 }
 
-static void write_uncut(Writer *writer, const CallTree *tree)
+static void write_sites(const Writer *writer)
 {
-    fputs(",\n\"uncut\":[", writer->out);
-    for (size_t i = 0; i < tree->function_count; i++) {
-        const CallNode *sums = &tree->functions[i];
-        fprintf(writer->out, "%s[%u,%" PRId64 ",%" PRId64 ",%.0f,%" PRId64 ",%" PRId64 ",%.0f]",
-                i ? "," : "", number_function(writer, sums), sums->self, sums->baseline_self,
-                sums->doubt, sums->total, sums->baseline_total, sums->total_doubt);
+    fputs(",\n\"sites\":[", writer->out);
+    for (uint32_t i = 0; i < writer->sites.count; i++) {
+        const Site *site = table_at(&writer->sites, i);
+        fprintf(writer->out, "%s[%u,%u,%u,%u]", i ? "," : "", site->function, site->file,
+                site->line, site->inlined);
     }
     fputc(']', writer->out);
 }
@@ -159,19 +165,21 @@ static void write_functions(Writer *writer)
 
 static void write_tree(const CallTree *tree, FILE *out)
 {
-    Writer writer = {string_table_make(), table_make(sizeof(Function), sizeof(Function)), out};
-    write_field(&writer, tree, "parent", FIELD_PARENT);
-    write_field(&writer, tree, "fn", FIELD_FUNCTION);
-    write_field(&writer, tree, "file", FIELD_FILE);
-    write_field(&writer, tree, "line", FIELD_LINE);
-    write_field(&writer, tree, "inlined", FIELD_INLINED);
+    Writer writer = {
+        .strings = string_table_make(),
+        .functions = table_make(offsetof(Function, kind), sizeof(Function)),
+        .sites = table_make(sizeof(Site), sizeof(Site)),
+        .out = out,
+    };
+    write_field(&writer, tree, "climb", FIELD_CLIMB);
+    write_field(&writer, tree, "site", FIELD_SITE);
     write_field(&writer, tree, "self", FIELD_SELF);
     if (tree->has_baseline)
         write_field(&writer, tree, "before", FIELD_BEFORE);
     if (tree->nodes[0].total_doubt)
         write_field(&writer, tree, "doubt", FIELD_DOUBT);
-    if (tree->functions)
-        write_uncut(&writer, tree);
+    write_sites(&writer);
+    table_clear(&writer.sites);
     write_functions(&writer);
     g_autoptr(GPtrArray) strings = g_ptr_array_new();
     for (StringId id = 0; id < string_table_count(&writer.strings); id++)
@@ -182,7 +190,7 @@ static void write_tree(const CallTree *tree, FILE *out)
     table_clear(&writer.functions);
 }
 
-void html_write(const CallTree *tree, const Report *report, FILE *out)
+void html_write(const CallTree *tree, const Report *report, size_t max_boxes, FILE *out)
 {
     const char *page = (const char *)PAGE;
     const char *placeholder = strstr(page, PLACEHOLDER);
@@ -191,6 +199,7 @@ void html_write(const CallTree *tree, const Report *report, FILE *out)
     fwrite(page, 1, placeholder - page, out);
     fputc('{', out);
     write_report(report, out);
+    fprintf(out, ",\"maxBoxes\":%zu", max_boxes);
     write_tree(tree, out);
     fputc('}', out);
     fputs(placeholder + strlen(PLACEHOLDER), out);

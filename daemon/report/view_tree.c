@@ -7,12 +7,12 @@
 #include "report/tables.h"
 
 #define DEFAULT_TREE_NODES 400
-#define DEFAULT_PAGE_NODES 150000
 
 static size_t tree_limit(const View *view)
 {
+    /* The page takes its figures from the whole tree, and limits what it draws by itself. */
     if (view->format == FORMAT_HTML)
-        return view_limit(view, DEFAULT_PAGE_NODES);
+        return 0;
     return view_limit(view, view->format == FORMAT_TREE ? DEFAULT_TREE_NODES : 0);
 }
 
@@ -20,15 +20,13 @@ void view_write_tree(const View *view, const Profile *profile, CallTreeOptions o
                      Report *report, FILE *out)
 {
     options.max_nodes = tree_limit(view);
-    options.with_functions = view->format == FORMAT_HTML;
-    options.reversed = view->reverse;
     g_autoptr(CallTree) tree = call_tree_build(profile, &options);
     if (tree->pruned)
         report_add(report->notes,
                    "The smallest nodes are merged into \"other\". --max-nodes sets how many stay.");
 
     if (view->format == FORMAT_HTML) {
-        html_write(tree, report, out);
+        html_write(tree, report, view->max_nodes, out);
     } else if (view->format == FORMAT_FOLDED) {
         folded_write(tree, report->unit, out);
     } else if (view->format == FORMAT_PYROSCOPE_TREE) {

@@ -1,3 +1,4 @@
+import functools
 import os
 import shutil
 import signal
@@ -7,6 +8,7 @@ import pytest
 from browser import DESKTOP
 from chromium import Chromium
 from firefox import Firefox
+from flame_tab import open_flame
 from harness import WORKLOADS, Cgroup, Daemon, run
 from made_up_daemon import MadeUpDaemon
 from pyroscope import Pyroscope
@@ -132,3 +134,9 @@ def browser(request):
     if tab.size != (*DESKTOP, 1):
         tab.resize(*DESKTOP)
     assert not tab.errors
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    """show(FOLDED, *flags) opens a flame graph page: see open_flame()."""
+    return functools.partial(open_flame, browser, tmp_path)

@@ -1,69 +1,12 @@
-"""The flame graph page, as a user works it in Chromium."""
-import colorsys
+"""The flame graph page's boxes, keys and colours, as a user works them."""
 import re
 
 import pytest
 
+from flame_tab import STACKS, box, colour, hue, line, search, table, tooltip
 from harness import smolder
 
-ROW = 20
 PAPER_RED = "parseInt(getComputedStyle(document.body).backgroundColor.slice(4))"
-# 1,000 samples. By name, the row under main reads: parse 0-30%, render 30-90%; main keeps 10%.
-STACKS = """\
-main 100
-main;parse;alloc 200
-main;parse;parse;alloc 100
-main;render 100
-main;render;alloc 50
-main;render;draw(Shape*) 250
-main;render;write;sys_write_[k] 200
-"""
-
-
-@pytest.fixture
-def show(browser, tmp_path):
-    """show(FOLDED, *flags) opens the page of those stacks, or with `before` of a difference."""
-    def open_page(stacks=STACKS, *flags, before=None, **options):
-        (tmp_path / "after.folded").write_text(stacks)
-        (tmp_path / "before.folded").write_text(before or "")
-        command = ["diff", "before.folded"] if before else ["view"]
-        smolder(*command, "after.folded", *flags, "-o", "page.html", cwd=tmp_path)
-        browser.open((tmp_path / "page.html").as_uri(), **options)
-        return browser
-
-    return open_page
-
-
-def box(page, row, across):
-    return page.point_in("#canvas", across, (row + 0.5) * ROW)
-
-
-def tooltip(page, row, across):
-    page.hover(box(page, row, across))
-    return " ".join(page.text("#tooltip").split())
-
-
-def colour(page, row, across):
-    """Red, green, blue and alpha, just above the labels of a row."""
-    return page.evaluate(f"""[...canvas.getContext("2d").getImageData(
-        canvas.width * {across}, {row * ROW + 3}, 1, 1).data]""")
-
-
-def hue(pixel):
-    return 360 * colorsys.rgb_to_hsv(*pixel[:3])[0]
-
-
-def table(page):
-    return [row.split() for row in page.evaluate(
-        "[...document.querySelectorAll('tbody tr')].map((row) => row.innerText)")]
-
-
-def search(page, text):
-    page.press("/")
-    page.type(text)
-    matched = page.text("#matched")
-    page.press("Enter")
-    return matched
 
 
 def test_is_one_file_whose_boxes_are_as_wide_as_their_samples(show):
@@ -78,34 +21,10 @@ def test_is_one_file_whose_boxes_are_as_wide_as_their_samples(show):
 def test_a_click_zooms_and_the_button_resets(show):
     page = show()
     page.click(box(page, 2, 0.1))
-    assert page.text("#zoomed").startswith("parse: 30.0%")
+    assert line(page, "#zoomed").startswith("parse: 30.0%")
     assert tooltip(page, 3, 0.9).startswith("parse Total 10.0%")
     page.click(page.point_in("#reset"))
     assert tooltip(page, 2, 0.5).startswith("render")
-
-
-def test_search_gives_the_matched_share(show):
-    page = show()
-    for text, matched in [
-        ("alloc", "Matched: 35.0%"),
-        ("parse", "Matched: 30.0%"),  # recursive, and counted once
-        ("^(alloc|parse)$", "Matched: 35.0%"),
-        ("draw(Shape*)", "Matched: 25.0%"),
-        ("shape", "Matched: 25.0%"),
-        (" draw( ", "Matched: 25.0%"),
-        ("[incomplete]", "No match"),
-        ("Alloc", "No match"),
-    ]:
-        assert search(page, text).startswith(matched), text
-
-
-def test_search_fades_the_rest_until_escape(show):
-    page = show()
-    search(page, "parse")
-    assert colour(page, 2, 0.2)[3] == 255 > colour(page, 2, 0.5)[3]
-    page.press("Escape")
-    assert colour(page, 2, 0.5)[3] == 255
-    assert page.text("#matched") == ""
 
 
 @pytest.mark.parametrize("flags, keys", [((), "r"), (("--reverse",), "")])
@@ -128,10 +47,10 @@ def test_the_table_sorts_follows_the_search_and_marks_a_function(show):
     page.click(page.point_in("th:nth-child(2) button"))
     assert [row[2] for row in table(page)[:3]] == ["main", "render", "alloc"]
     search(page, "write")
-    assert sorted(row[2] for row in table(page)) == ["sys_write", "write"]
+    assert sorted(row[2] for row in table(page)) == ["sys_write_[k]", "write"]
     page.press("Escape")
     page.click(page.point_in("tbody tr:nth-child(2) button"))
-    assert page.text("#matched").startswith("render: 60.0%")
+    assert line(page, "#matched").startswith("render: 60.0%")
 
 
 def test_the_keys_walk_and_zoom(show):
@@ -139,11 +58,11 @@ def test_the_keys_walk_and_zoom(show):
     page.press("ArrowDown", "ArrowDown")
     assert page.text("#tooltip strong") == "render"
     page.press("ArrowLeft", "Enter")
-    assert page.text("#zoomed").startswith("parse")
+    assert line(page, "#zoomed").startswith("parse")
     page.press("ArrowRight")
-    assert page.text("#zoomed").startswith("render")
+    assert line(page, "#zoomed").startswith("render")
     page.press("0", "?")
-    assert page.text("#zoomed").startswith("all")
+    assert line(page, "#zoomed").startswith("all")
     assert "Reverse the stacks" in page.text("#help")
 
 
@@ -182,7 +101,7 @@ def test_names_stay_text(show):
     for index, name in enumerate(sorted(names)):
         assert tooltip(page, 1, (index + 0.5) / len(names)).startswith(f"{name} Total")
     page.press("f")
-    assert sorted(" ".join(row[2:]) for row in table(page)) == sorted(names)
+    assert sorted(row[2] for row in table(page)) == sorted(names)
     assert page.evaluate("document.getElementById('made')") is None
 
 
@@ -194,16 +113,3 @@ def test_a_recording_has_files_and_lines(browser, build, tmp_path):
         browser.press("ArrowDown")
         seen.append(browser.text("#tooltip"))
     assert any(re.search(r"^main\s.*cores.*chain\.c:\d+", text, re.S) for text in seen), seen
-
-
-@pytest.mark.parametrize("flags", [(), ("--reverse",)])
-def test_the_table_beside_a_short_graph_is_of_the_whole_profile(show, flags):
-    page = show(STACKS, *flags)
-    page.press("f")
-    whole = table(page)
-    page = show(STACKS, *flags, "--max-nodes", 4)
-    page.press("f")
-    assert sorted(table(page)) == sorted(whole)
-    assert search(page, "sys_write").startswith("Matched: 20.0%")
-    page.press("Escape")
-    assert search(page, "write").startswith("Matched: at least")

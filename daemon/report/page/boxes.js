@@ -1,5 +1,5 @@
-// The boxes of the graph. Children are made when first drawn: the whole reversed tree can be many
-// times the size of the profile, and nearly all of it is too narrow to see.
+// The boxes of the graph, read from either end of the stacks. Children are made when first drawn:
+// nearly all of a large tree is too narrow to see, and reversed it can be many times its size.
 "use strict";
 
 class Box {
@@ -19,21 +19,43 @@ class Box {
         this.total = new Tally();
         /** @type {Box[] | null} */
         this.children = null;
-        /** @type {number[]} In the reversed tree, pairs: where a stack ends, and its node here. */
-        this.stacks = [];
+        /** Its stacks are this part of its tree's `stacks`. */
+        this.from = 0;
+        this.to = 0;
+    }
+
+    /** The boxes from below the root down to this one. */
+    path() {
+        const path = [];
+        for (let box = /** @type {Box} */ (this); box.parent; box = box.parent)
+            path.push(box);
+        return path.reverse();
+    }
+
+    /** @returns {Box} the service or group that it is in, or else the root */
+    scope() {
+        let box = /** @type {Box} */ (this);
+        while (box.parent && box.fn.kind !== "scope")
+            box = box.parent;
+        return box;
     }
 }
 
+/** The tree as the profile has it. */
 class BoxTree {
-    /**
-     * @param {Model} model
-     * @param {boolean} reversed
-     */
-    constructor(model, reversed) {
+    /** @param {Model} model */
+    constructor(model) {
         this.model = model;
-        this.reversed = reversed;
+        /** The node where each stack ends. Most have no value of their own. */
+        this.stacks = new Int32Array(model.count).map((_, node) => node);
         this.root = new Box(null, model.functionOf(0), 0);
         this.root.total = model.whole;
+        this.root.to = model.count;
+    }
+
+    /** @param {Box} box */
+    stacksOf(box) {
+        return this.stacks.subarray(box.from, box.to);
     }
 
     /**
@@ -43,8 +65,7 @@ class BoxTree {
     children(box) {
         if (box.children)
             return box.children;
-        box.children = this.reversed ? this.callers(box) : this.callees(box);
-        box.children.sort((a, b) => Number(a.fn.name > b.fn.name) - Number(a.fn.name < b.fn.name));
+        box.children = this.unfold(box);
         let left = box.left;
         for (const child of box.children) {
             child.left = left;
@@ -54,46 +75,41 @@ class BoxTree {
     }
 
     /** @param {Box} box */
-    callees(box) {
-        return this.model.children(box.node).map((node) => {
-            const child = new Box(box, this.model.functionOf(node), node);
-            child.total = this.model.total[node];
-            return child;
-        }).filter((child) => child.total.width > 0);
+    unfold(box) {
+        const { model } = this;
+        const children = [];
+        for (let node = box.node + 1; node < box.to; node = model.end[node]) {
+            const child = new Box(box, model.functionOf(node), node);
+            child.from = node;
+            child.to = model.end[node];
+            if (model.add(child.total, model.total, node).width > 0)
+                children.push(child);
+        }
+        return children;
     }
 
     /**
-     * Scopes stay above the frames, as with --reverse. Below the last one, every stack is read from
-     * its far end.
+     * How much of a box's width has a match, in the box or anywhere below it.
      * @param {Box} box
+     * @param {Matches} matches
      */
-    callers(box) {
-        const { model } = this;
-        /** @type {Map<Fn, Box>} */
-        const boxes = new Map();
-        /** @param {number} end @param {number} node */
-        const follow = (end, node) => {
-            const fn = model.functionOf(node);
-            if (fn.kind === "scope" || model.self[end].width === 0)
-                return;
-            const child = boxes.get(fn) || new Box(box, fn, node);
-            boxes.set(fn, child);
-            child.total.add(model.self[end]);
-            child.stacks.push(end, node);
-        };
+    matchedWidth(box, matches) {
+        return matches.below[box.node];
+    }
 
-        if (box.fn.kind !== "scope") {
-            for (let i = 0; i < box.stacks.length; i += 2)
-                follow(box.stacks[i], model.page.parent[box.stacks[i + 1]]);
-            box.stacks = [];
-            return [...boxes.values()];
+    /**
+     * The box that those names lead to, or the last one on the way that there is.
+     * @param {string[]} names
+     */
+    follow(names) {
+        let box = this.root;
+        for (const name of names) {
+            const child = this.children(box).find(({ fn }) => fullName(fn) === name);
+            if (!child)
+                break;
+            box = child;
         }
-        const children = this.callees(box);
-        for (const { node: first } of children.filter((child) => child.fn.kind !== "scope")) {
-            for (let node = first; node < model.end[first]; node++)
-                follow(node, node);
-        }
-        return [...children.filter((child) => child.fn.kind === "scope"), ...boxes.values()];
+        return box;
     }
 
     /**
@@ -120,5 +136,93 @@ class BoxTree {
     sibling(box, step) {
         const row = box.parent ? this.children(box.parent) : [box];
         return row[row.indexOf(box) + step];
+    }
+}
+
+/**
+ * Every stack read from its far end. Scopes stay above the frames, as with --reverse. Unfolding a
+ * box sorts its part of `stacks` by child, so the memory does not grow with the depth.
+ */
+class FlippedTree extends BoxTree {
+    /** @param {Model} model */
+    constructor(model) {
+        super(model);
+        this.stacks = this.stacks.filter((node) => model.self.width[node] > 0);
+        this.root.to = this.stacks.length;
+        /** For each of `stacks`, its node in the deepest box that has been made for it. */
+        this.reached = new Int32Array(this.stacks.length);
+        /** @type {Map<Box, number>} */
+        this.matchedWidths = new Map();
+        /** @type {Matches | null} What those are of. */
+        this.measured = null;
+    }
+
+    /**
+     * The node that follows in a stack, or 0 if it ends here.
+     * @param {number} node
+     * @param {number} end
+     */
+    step(node, end) {
+        const { parent, scope } = this.model;
+        if (scope[node] !== node)
+            return scope[node] === parent[node] ? 0 : parent[node];
+        if (scope[end] === node)
+            return end === node ? 0 : end;
+        let inner = scope[end];
+        while (scope[parent[inner]] !== node)
+            inner = scope[parent[inner]];
+        return inner;
+    }
+
+    /** @param {Box} box */
+    unfold(box) {
+        const { model } = this;
+        const ends = this.stacks.slice(box.from, box.to);
+        const next = ends.map((end, i) => this.step(this.reached[box.from + i], end));
+        /** @type {Map<number, Box>} By function. Until it is placed, `to` counts its stacks. */
+        const boxes = new Map();
+        next.forEach((node, i) => {
+            if (!node)
+                return;
+            let child = boxes.get(model.fn[node]);
+            if (!child)
+                boxes.set(model.fn[node], child = new Box(box, model.functionOf(node), node));
+            model.add(child.total, model.self, ends[i]);
+            child.to++;
+        });
+
+        const children = [...boxes.values()]
+            .sort((a, b) => Number(a.fn.name > b.fn.name) - Number(a.fn.name < b.fn.name));
+        let free = box.from;
+        for (const child of children) {
+            child.from = free;
+            free += child.to;
+            child.to = child.from;
+        }
+        next.forEach((node, i) => {
+            const child = node && boxes.get(model.fn[node]);
+            const place = child ? child.to++ : free++;
+            this.stacks[place] = ends[i];
+            this.reached[place] = node;
+        });
+        return children;
+    }
+
+    /** @param {Box} box @param {Matches} matches */
+    matchedWidth(box, matches) {
+        if (matches !== this.measured)
+            this.matchedWidths.clear();
+        this.measured = matches;
+        let width = this.matchedWidths.get(box);
+        if (width === undefined) {
+            const level = Math.max(0, box.depth - box.scope().depth - 1);
+            width = 0;
+            for (let i = box.from; i < box.to; i++) {
+                if (matches.reach[this.stacks[i]] >= level)
+                    width += this.model.self.width[this.stacks[i]];
+            }
+            this.matchedWidths.set(box, width);
+        }
+        return width;
     }
 }

@@ -1,214 +1,111 @@
-// The flame graph page: joins the controls, the pointer and the keys to the graph and the table.
+// The flame graph page. Every action changes `choices`, which go to the address; what is shown
+// follows from them alone, so a link, a reload and Back need nothing more.
 "use strict";
+
+/** Going to a match zooms until it has this share of the width. */
+const MATCH_SHARE = 1 / 8;
 
 class FlamePage {
     /** @param {Model} model */
     constructor(model) {
         this.model = model;
-        this.trees = [new BoxTree(model, false), new BoxTree(model, true)];
-        this.graph = new Graph(this.trees[0], new Palette(model));
-        this.table = new FunctionTable(model, (fn) => this.pick(fn));
+        /** @type {BoxTree[]} As the profile has it; and flipped, once that has been asked for. */
+        this.trees = [new BoxTree(model)];
         this.search = byId("search", HTMLInputElement);
         this.aside = byId("functions", HTMLElement);
-        this.help = byId("help", HTMLDialogElement);
-        /** @type {Fn | null} The function picked in the table. */
-        this.picked = null;
-        /** @type {boolean[] | null} What the search box matches. */
+        // Inside the timeline page, which has the name, the address and the theme's switch.
+        const framed = window.parent !== window;
+        document.body.classList.toggle("framed", framed);
+        this.address = new FlameAddress(model.page.reversed, framed);
+        this.choices = this.address.read();
+        followTheme(() => this.repaint());
+        this.graph = new Graph(this.trees[0], new Palette(model));
+        this.table = new FunctionTable(model, (fn) =>
+            this.choose({ picked: fullName(fn) === this.choices.picked ? "" : fullName(fn) }));
+        /** @type {ReturnType<findFunctions> | null} What the search box matches. */
         this.found = null;
+        /** What `found` and the graph's marks are for. */
+        this.marks = { search: "", picked: "" };
+        /** @type {Tour | null} */
+        this.tour = null;
+        this.controls = new FlameControls(this);
 
-        this.listen();
-        this.setReversed(model.page.reversed);
-        this.showTable(false);
+        addEventListener("popstate", () => this.restore());
+        addEventListener("resize", () => this.renderTable());
+        this.restore();
+        this.graph.finishZoom();
         this.repaint();
     }
 
-    listen() {
-        const { graph } = this;
-        /** @type {Record<string, () => void>} */
-        const buttons = {
-            reverse: () => this.setReversed(graph.tree.reversed === this.model.page.reversed),
-            reset: () => this.zoom(graph.tree.root),
-            list: () => this.showTable(this.aside.hidden),
-            keys: () => this.help.showModal(),
-        };
-        for (const [id, action] of Object.entries(buttons))
-            byId(id, HTMLElement).addEventListener("click", action);
-
-        this.search.addEventListener("input", () => this.find());
-        graph.canvas.addEventListener("pointermove", (event) =>
-            this.point(graph.boxAt(event), { x: event.clientX, y: event.clientY }));
-        graph.canvas.addEventListener("pointerleave", () => this.point(undefined));
-        graph.pane.addEventListener("wheel", () => this.point(undefined), { passive: true });
-        graph.canvas.addEventListener("click", (event) => this.zoom(graph.boxAt(event)));
-        document.addEventListener("keydown", (event) => {
-            if (!this.help.open && this.press(event))
-                event.preventDefault();
-        });
-    }
-
-    /** @param {KeyboardEvent} event @returns {boolean} whether the key did something */
-    press(event) {
-        const { key } = event;
-        // The browser's own search cannot see into a canvas.
-        const isFind = key === "f" && (event.ctrlKey || event.metaKey);
-        if (key === "Escape") {
-            this.back();
-        } else if (key === "Enter" && event.target === this.search) {
-            this.graph.pane.focus();
-        } else if (key === "/" && isPageKey(event) || isFind) {
-            this.search.focus();
-            this.search.select();
-        } else {
-            return isPageKey(event) && (FlamePage.pressButton(key) || this.walk(event));
-        }
-        return true;
-    }
-
-    /** @param {string} key */
-    static pressButton(key) {
-        const button = [...document.querySelectorAll("button")]
-            .find((candidate) => candidate.getAttribute("aria-keyshortcuts") === key);
-        if (button)
-            button.click();
-        return Boolean(button);
+    restore() {
+        const { theme, search } = this.choices = this.address.read();
+        if (!this.address.framed)
+            setTheme(theme);
+        this.search.value = search;
+        this.point(undefined);
+        this.show();
     }
 
     /**
-     * Moves through the boxes with the arrows.
-     * @param {KeyboardEvent} event
+     * @param {Partial<Choices>} changes
+     * @param {string} gesture see FlameAddress.write
+     * @param {Box} [box] the one that `changes.zoom` names, since two may look the same
      */
-    walk({ key, target }) {
-        const { graph } = this;
-        const box = graph.current || graph.zoomed;
-        if (target instanceof Node && this.aside.contains(target))
-            return false;
-        if (key === "Enter" && !(target instanceof HTMLButtonElement)) {
-            this.zoom(box);
-            return true;
+    choose(changes, gesture = "", box = undefined) {
+        this.choices = { ...this.choices, ...changes };
+        this.address.write(this.choices, gesture);
+        this.show(box || (changes.zoom ? undefined : this.graph.zoomed));
+    }
+
+    /** @param {Box} [box] the one to zoom to, if it is known */
+    show(box) {
+        const { graph, model, choices } = this;
+        const side = Number(choices.reversed !== model.page.reversed);
+        const tree = this.trees[side] = this.trees[side] || new FlippedTree(model);
+        const zoomed = box || tree.follow(choices.zoom);
+        const isFlip = tree !== graph.tree;
+        if (isFlip)
+            graph.show(tree);
+        if (isFlip || zoomed !== graph.zoomed) {
+            graph.zoom(zoomed);
+            hideTooltip();
         }
-        const move = new Map([
-            ["ArrowUp", () => box.parent || box],
-            ["ArrowDown", () => (box.depth < graph.zoomed.depth ?
-                graph.tree.childAt(box, graph.zoomed.left) : graph.tree.widestChild(box))],
-            ["ArrowLeft", () => graph.tree.sibling(box, -1)],
-            ["ArrowRight", () => graph.tree.sibling(box, 1)],
-        ]).get(key);
-        if (!move)
-            return false;
+        if (isFlip)
+            graph.finishZoom();
+        this.mark();
 
-        const next = move() || box;
-        if (next.depth === box.depth && next !== box && next.depth <= graph.zoomed.depth)
-            this.zoom(next);
-        graph.pane.focus();
-        this.point(next, graph.reveal(next));
-        return true;
-    }
-
-    /** Undoes the search if there is one, and otherwise the zoom. */
-    back() {
-        if (this.graph.marked) {
-            this.search.value = "";
-            this.find();
-        } else {
-            this.zoom(this.graph.tree.root);
-        }
-        this.graph.pane.focus();
-    }
-
-    /** @param {Box | undefined} box */
-    zoom(box) {
-        if (!box)
-            return;
-        this.graph.zoom(box);
-        byId("reset", HTMLButtonElement).disabled = !box.parent;
-        byId("zoomed", HTMLElement).textContent =
-            `${box.fn.name}: ${describeValue(this.model, box.total, "after")}`;
-        hideTooltip();
-    }
-
-    /** @param {boolean} reversed */
-    setReversed(reversed) {
-        const { graph } = this;
-        graph.show(this.trees[Number(reversed !== this.model.page.reversed)]);
-        this.zoom(graph.tree.root);
-        byId("reverse", HTMLElement).setAttribute("aria-pressed", String(reversed));
-    }
-
-    /** @param {boolean} shown */
-    showTable(shown) {
-        this.aside.hidden = !shown;
-        byId("list", HTMLElement).setAttribute("aria-pressed", String(shown));
+        byId("reset", HTMLButtonElement).disabled = !zoomed.parent;
+        byId("reverse", HTMLElement).setAttribute("aria-pressed", String(choices.reversed));
+        byId("list", HTMLElement).setAttribute("aria-pressed", String(choices.table));
+        showFigures("zoomed", zoomed.fn.name, `: ${summarise(model, zoomed.total, zoomed.fn)}`);
+        showMatched(graph, choices.picked, this.found ? this.found.problem : "");
+        this.aside.hidden = !choices.table;
         this.renderTable();
+    }
+
+    mark() {
+        const { model, marks } = this;
+        const { picked } = this.choices;
+        const search = this.choices.search.trim();
+        if (search === marks.search && picked === marks.picked)
+            return;
+        if (search !== marks.search)
+            this.found = search ? findFunctions(model.functions, search) : null;
+        this.marks = { search, picked };
+        const marked = picked ?
+            model.functions.map((fn) => fn.kind !== "scope" && fullName(fn) === picked) :
+            this.found && this.found.marked;
+        this.graph.matches = marked && new Matches(model, marked);
+        this.point(undefined);
+        this.graph.invalidate();
     }
 
     renderTable() {
-        if (!this.aside.hidden)
-            this.table.render(this.graph.palette, this.found);
-    }
-
-    find() {
-        const text = this.search.value.trim();
-        this.found = text ? this.model.search(text) : null;
-        this.picked = null;
-        this.mark(this.found);
-        this.renderTable();
-    }
-
-    /** @param {Fn} fn */
-    pick(fn) {
-        this.picked = fn === this.picked ? null : fn;
-        this.mark(this.picked ? this.model.functions.map((other) => other === fn) : this.found);
-    }
-
-    /** @param {boolean[] | null} marked */
-    mark(marked) {
-        const { model } = this;
-        this.graph.marked = marked;
-        this.graph.invalidate();
-        let text = "";
-        if (marked) {
-            const sum = model.matched(marked);
-            const isExact = !model.page.uncut || model.functions.some((fn) => fn.total === sum);
-            const share = (isExact ? "" : "at least ") + describeValue(model, sum, "after");
-            const what = this.picked ? this.picked.name : "Matched";
-            text = marked.includes(true) ? `${what}: ${share}` : "No match";
-        }
-        byId("matched", HTMLElement).textContent = text;
-    }
-
-    /** @param {Box | undefined} box @param {{x: number, y: number}} at */
-    point(box, at = { x: 0, y: 0 }) {
         const { graph } = this;
-        if (box !== graph.current)
-            graph.invalidate();
-        graph.current = box;
-        graph.canvas.style.cursor = box ? "pointer" : "";
-        if (box)
-            showTooltip(box.fn.name, [...this.values(box), ...this.origin(box)], at.x, at.y);
-        else
-            hideTooltip();
-    }
-
-    /** @param {Box} box @returns {Fact[]} */
-    values({ total, node, fn }) {
-        const { model } = this;
-        if (model.page.before) {
-            const isNoise = total.growth && model.isNoise(total, fn);
-            const noise = isNoise ? ", within sampling noise" : "";
-            return [["Before", describeValue(model, total, "before")],
-                ["After", describeValue(model, total, "after")],
-                ["Change", formatGrowth(model, total) + noise]];
-        }
-        const hasSelf = !this.graph.tree.reversed && !model.page.reversed;
-        return [["Total", describeValue(model, total, "after")],
-            ["Self", hasSelf ? describeValue(model, model.self[node], "after") : ""]];
-    }
-
-    /** @param {Box} box @returns {Fact[]} */
-    origin({ fn, node }) {
-        const inlined = this.model.page.inlined[node] ? ", inlined" : "";
-        return [["Source", this.model.source(node)],
-            ["Kind", node ? KINDS[fn.kind].label + inlined : ""]];
+        if (this.aside.hidden)
+            return;
+        this.table.follow(graph.tree, graph.zoomed);
+        this.table.render(graph.palette, this.found && this.found.marked, this.choices.picked);
     }
 
     repaint() {
@@ -218,25 +115,83 @@ class FlamePage {
         byId("legend", HTMLElement).replaceChildren(...this.graph.palette.legend()
             .map(([colour, label]) => element("span", "", swatch(colour), label)));
     }
+
+    /** @param {Box} box */
+    zoom(box, gesture = "") {
+        this.choose({ zoom: box.path().map(({ fn }) => fullName(fn)) }, gesture, box);
+        hideTooltip();
+    }
+
+    /** The frames of a zoom have no place in the other tree, but its service has. */
+    reverse() {
+        const zoom = this.graph.zoomed.scope().path().map(({ fn }) => fn.name);
+        this.choose({ reversed: !this.choices.reversed, zoom });
+    }
+
+    /** Undoes the search if there is one, and otherwise the zoom. */
+    undo() {
+        if (this.choices.search || this.choices.picked) {
+            this.search.value = "";
+            this.choose({ search: "", picked: "" });
+        } else {
+            this.zoom(this.graph.tree.root);
+        }
+        this.graph.pane.focus();
+    }
+
+    /** @param {boolean} backwards */
+    visitMatch(backwards) {
+        const { graph } = this;
+        const { tree, matches } = graph;
+        if (!matches)
+            return;
+        if (!this.tour || this.tour.tree !== tree || this.tour.matches !== matches)
+            this.tour = new Tour(tree, matches);
+        const match = this.tour.step(backwards);
+        if (!match)
+            return;
+        const around = [tree.root, ...match.path()]
+            .filter((box) => match.total.width >= MATCH_SHARE * box.total.width);
+        this.zoom(around.includes(graph.zoomed) ? graph.zoomed : around[0], "touring");
+        graph.finishZoom();
+        this.point(match, graph.reveal(match));
+    }
+
+    /**
+     * @param {Box | undefined} box
+     * @param {{x: number, y: number}} at
+     * @param {string} zoomHint how to zoom to it, where that is not plain
+     */
+    point(box, at = { x: 0, y: 0 }, zoomHint = "") {
+        const { graph } = this;
+        if (box !== graph.current)
+            graph.invalidate();
+        graph.current = box;
+        graph.canvas.style.cursor = box ? "pointer" : "";
+        if (!box) {
+            hideTooltip();
+            return;
+        }
+        const facts = boxFacts(this.model, box, this.choices.reversed);
+        showTooltip(box.fn.name, [...facts, ["Zoom", zoomHint]], at.x, at.y);
+    }
+}
+
+/** @param {string} theme "light", "dark", or "" for the system's */
+function setTheme(theme) {
+    const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+    const { dataset } = document.documentElement;
+    if (dataset.theme !== (theme || system))
+        dataset.theme = theme || system;
 }
 
 function startFlamePage() {
     const model = new Model(JSON.parse(byId("profile", HTMLScriptElement).text));
-    const { title, facts, notes } = model.page;
-    const isDiff = Boolean(model.page.before);
-    document.title = `${title} · smolder`;
-    byId("title", HTMLElement).textContent = title;
-    byId("summary", HTMLElement).textContent = isDiff ? "what changed" : facts.join(" · ");
-    const lines = isDiff ? [...facts, ...notes] : notes;
-    byId("notes", HTMLElement).append(...lines.map((note) => element("li", "", note)));
-    // Inside the timeline page, which has the name and the theme's switch.
-    document.body.classList.toggle("framed", window.parent !== window);
+    showHeading(model.page);
+    document.body.classList.toggle("diff", Boolean(model.page.before));
     byId("empty", HTMLElement).hidden = model.whole.width > 0;
     byId("graph", HTMLElement).hidden = model.whole.width === 0;
-
-    followTheme(() => page.repaint());
-    const page = new FlamePage(model);
-    return page;
+    return new FlamePage(model);
 }
 
 const flamePage = startFlamePage();

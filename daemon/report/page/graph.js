@@ -2,9 +2,10 @@
 // only boxes wide enough to see, so its cost follows the window's size and not the profile's.
 "use strict";
 
-const ROW = 20;
 /** Narrower boxes join their neighbours in one grey run, and their children are not drawn. */
 const MIN_BOX = 1.5;
+/** However little of a run matches, its mark is this high. */
+const MIN_MARK = 3;
 const LABEL_PADDING = 4;
 const ZOOM_MS = 180;
 
@@ -25,13 +26,21 @@ class Graph {
         this.zoomStart = -Infinity;
         /** @type {Box | undefined} The box under the pointer, or the one that the keys are on. */
         this.current = undefined;
-        /** @type {boolean[] | null} By function, during a search. */
-        this.marked = null;
+        /** @type {Matches | null} */
+        this.matches = null;
+        /** @type {Set<Box>} The boxes of the last frame. Their other children are in runs. */
+        this.shown = new Set();
+        this.row = Graph.rowHeight();
         this.frameRequested = false;
         this.characterWidth = 1;
 
         this.pane.addEventListener("scroll", () => this.invalidate());
         new ResizeObserver(() => this.invalidate()).observe(this.pane);
+    }
+
+    /** In pixels. The style sheet makes it larger on a phone. */
+    static rowHeight() {
+        return parseFloat(themeValue("--row"));
     }
 
     /** @param {BoxTree} tree */
@@ -40,7 +49,7 @@ class Graph {
         this.current = undefined;
         this.pane.scrollTop = 0;
         this.zoom(tree.root);
-        this.zoomStart = -Infinity;
+        this.finishZoom();
     }
 
     /** @param {Box} box */
@@ -50,6 +59,11 @@ class Graph {
         const still = matchMedia("(prefers-reduced-motion: reduce)").matches;
         this.zoomStart = still ? -Infinity : performance.now();
         this.invalidate();
+    }
+
+    finishZoom() {
+        this.zoomStart = -Infinity;
+        this.advanceZoom();
     }
 
     invalidate() {
@@ -77,66 +91,97 @@ class Graph {
     }
 
     draw() {
+        const row = this.row = Graph.rowHeight();
         const { clientWidth: width, clientHeight: height, scrollTop } = this.pane;
         const context = blankCanvas(this.canvas, width, height);
         context.translate(0, -scrollTop);
-        context.font = this.palette.font;
+        context.font = `${themeValue("--label")} ${this.palette.typeface}`;
         context.textBaseline = "middle";
         this.characterWidth = context.measureText("m").width;
 
         const scale = width / this.view.width;
         // Looking a pane ahead keeps the scroll bar moving without unfolding the whole depth.
-        const lastRow = (scrollTop + 2 * height) / ROW;
+        this.shown = this.chooseBoxes(scale, (scrollTop + 2 * height) / row);
         let rows = 0;
-        const pending = [this.tree.root];
-        for (let box = pending.pop(); box; box = pending.pop()) {
+        for (const box of this.shown) {
             rows = Math.max(rows, box.depth + 2);
-            if ((box.depth + 1) * ROW > scrollTop && box.depth * ROW < scrollTop + height)
+            if ((box.depth + 2) * row > scrollTop && box.depth * row < scrollTop + height) {
                 this.drawBox(context, box, width);
-            if (box.depth < lastRow)
-                this.sortOutChildren(context, box, scale, pending);
+                this.drawRuns(context, box, scale);
+            }
         }
-        this.extent.style.height = `${rows * ROW}px`;
+        this.extent.style.height = `${rows * row}px`;
         this.drawOutline(context, width);
     }
 
+    /** @param {Box} box */
+    isInView({ left, total }) {
+        return left < this.view.left + this.view.width && left + total.width > this.view.left;
+    }
+
     /**
-     * Queues the children that can be seen, and draws the runs of those too narrow.
+     * Those wide enough to see. Past the page's limit, the widest of them and those pointed at.
+     * @param {number} scale pixels for a unit of width
+     * @param {number} lastRow
+     */
+    chooseBoxes(scale, lastRow) {
+        const boxes = [this.tree.root];
+        for (let i = 0; i < boxes.length && boxes[i].depth < lastRow; i++) {
+            for (const child of this.tree.children(boxes[i])) {
+                if (child.total.width * scale >= MIN_BOX && this.isInView(child))
+                    boxes.push(child);
+            }
+        }
+        const { maxBoxes } = this.tree.model.page;
+        if (!maxBoxes)
+            return new Set(boxes);
+        // The sort is stable, so a parent stays before its children.
+        boxes.sort((a, b) => b.total.width - a.total.width);
+        return new Set([...boxes.slice(0, this.zoomed.depth + 1 + maxBoxes),
+            ...(this.current ? this.current.path() : [])]);
+    }
+
+    /**
+     * Draws the children that have no box, in slices of a pixel or more. A slice is marked as high
+     * as the share of it that has a match, at any depth.
      * @param {CanvasRenderingContext2D} context
      * @param {Box} box
-     * @param {number} scale pixels for a unit of width
-     * @param {Box[]} pending
+     * @param {number} scale
      */
-    sortOutChildren(context, box, scale, pending) {
-        const { left, width } = this.view;
-        let runLeft = 0;
-        let runWidth = 0;
-        let runMarked = false;
-        const endRun = () => {
-            if (runWidth >= 0.5) {
-                context.fillStyle = runMarked ? this.palette.muted : this.palette.rule;
-                context.fillRect(runLeft, (box.depth + 1) * ROW, runWidth, ROW - 1);
+    drawRuns(context, box, scale) {
+        const height = this.row - 1;
+        const foot = (box.depth + 1) * this.row + height;
+        const [runs, marks] = [new Path2D(), new Path2D()];
+        let left = 0;
+        let width = 0;
+        let matched = 0;
+        const endSlice = () => {
+            const [x, pixels] = [(left - this.view.left) * scale, width * scale];
+            if (pixels >= 0.25)
+                runs.rect(x, foot, pixels, -height);
+            if (matched > 0) {
+                const wide = Math.max(1, pixels);
+                marks.rect(Math.min(x, this.view.width * scale - wide), foot, wide,
+                    -Math.max(MIN_MARK, height * matched * scale / wide));
             }
-            runWidth = 0;
-            runMarked = false;
+            width = matched = 0;
         };
 
-        for (const child of this.tree.children(box)) {
-            if (child.left >= left + width)
-                break;
-            if (child.left + child.total.width <= left)
-                continue;
-            if (child.total.width * scale >= MIN_BOX) {
-                endRun();
-                pending.push(child);
-                continue;
+        for (const child of box.children || []) {
+            const isInRun = this.isInView(child) && !this.shown.has(child);
+            if (isInRun) {
+                left = width ? left : child.left;
+                width += child.total.width;
+                matched += this.matches ? this.tree.matchedWidth(child, this.matches) : 0;
             }
-            if (runWidth === 0)
-                runLeft = (child.left - left) * scale;
-            runWidth += child.total.width * scale;
-            runMarked = runMarked || Boolean(this.marked && this.marked[child.fn.id]);
+            if (width && (!isInRun || width * scale >= 1))
+                endSlice();
         }
-        endRun();
+        endSlice();
+        context.fillStyle = this.palette.run;
+        context.fill(runs);
+        context.fillStyle = this.palette.accent;
+        context.fill(marks);
     }
 
     /**
@@ -150,7 +195,7 @@ class Graph {
             clamp((position - this.view.left) / this.view.width, 0, 1)) / devicePixelRatio;
         const x = pixel(box.left);
         const width = pixel(box.left + box.total.width) - x;
-        return { x, y: box.depth * ROW, width: width > 2 ? width - 1 : width };
+        return { x, y: box.depth * this.row, width: width > 2 ? width - 1 : width };
     }
 
     /**
@@ -160,15 +205,16 @@ class Graph {
      */
     drawBox(context, box, canvasWidth) {
         const { x, y, width } = this.place(box, canvasWidth);
-        const faded = this.marked ? !this.marked[box.fn.id] : box.depth < this.zoomed.depth;
+        const faded = this.matches ? !this.matches.marked[box.fn.id]
+            : box.depth < this.zoomed.depth;
         context.globalAlpha = faded ? 0.2 : 1;
-        const inlined = Boolean(this.tree.model.page.inlined[box.node]);
+        const inlined = this.tree.model.isInlined(box.node);
         context.fillStyle = this.palette.fill(box.fn, box.total, inlined);
         if (width < 12) {
-            context.fillRect(x, y, width, ROW - 1);
+            context.fillRect(x, y, width, this.row - 1);
         } else {
             context.beginPath();
-            context.roundRect(x, y, width, ROW - 1, 2.5);
+            context.roundRect(x, y, width, this.row - 1, 2.5);
             context.fill();
         }
         context.globalAlpha = 1;
@@ -176,11 +222,10 @@ class Graph {
         const room = Math.floor((width - 2 * LABEL_PADDING) / this.characterWidth);
         if (room < 3)
             return;
-        const { name } = box.fn;
         context.fillStyle = faded ? this.palette.muted : this.palette.label;
         // The last argument squeezes a label whose characters are wider than the font's own.
-        context.fillText(name.length > room ? `${name.slice(0, room - 1)}…` : name,
-            x + LABEL_PADDING, y + ROW / 2, width - LABEL_PADDING);
+        context.fillText(fitName(box.fn.name, room), x + LABEL_PADDING, y + this.row / 2,
+            width - LABEL_PADDING);
     }
 
     /** @param {CanvasRenderingContext2D} context @param {number} canvasWidth */
@@ -190,19 +235,19 @@ class Graph {
         const { x, y, width } = this.place(this.current, canvasWidth);
         context.strokeStyle = this.palette.ink;
         context.lineWidth = 1.5;
-        context.strokeRect(x + 0.75, y + 0.75, Math.max(0, width - 1.5), ROW - 2.5);
+        context.strokeRect(x + 0.75, y + 0.75, Math.max(0, width - 1.5), this.row - 2.5);
     }
 
     /** @param {MouseEvent} event */
     boxAt(event) {
         const bounds = this.canvas.getBoundingClientRect();
-        const depth = Math.floor((event.clientY - bounds.top + this.pane.scrollTop) / ROW);
+        const depth = Math.floor((event.clientY - bounds.top + this.pane.scrollTop) / this.row);
         const across = (event.clientX - bounds.left) / bounds.width;
         const position = this.view.left + this.view.width * across;
         /** @type {Box | undefined} */
         let box = this.tree.root;
         while (box && box.depth < depth) {
-            if (box.total.width / this.view.width * bounds.width < MIN_BOX)
+            if (!this.shown.has(box))
                 return undefined;
             box = this.tree.childAt(box, position);
         }
@@ -216,9 +261,9 @@ class Graph {
     reveal(box) {
         const { pane } = this;
         const { x, y } = this.place(box, pane.clientWidth);
-        this.extent.style.height = `${Math.max(this.extent.offsetHeight, y + ROW)}px`;
-        pane.scrollTop = clamp(pane.scrollTop, y + ROW - pane.clientHeight, y);
+        this.extent.style.height = `${Math.max(this.extent.offsetHeight, y + this.row)}px`;
+        pane.scrollTop = clamp(pane.scrollTop, y + this.row - pane.clientHeight, y);
         const bounds = pane.getBoundingClientRect();
-        return { x: bounds.left + x, y: bounds.top + y + ROW / 2 - pane.scrollTop };
+        return { x: bounds.left + x, y: bounds.top + y + this.row / 2 - pane.scrollTop };
     }
 }

@@ -1,4 +1,4 @@
-// Values as words, and kinds and changes as colours.
+// Values as words, and names cut to fit.
 "use strict";
 
 /** @type {Map<string, [number, string][]>} For each unit, its multiples from the largest down. */
@@ -13,6 +13,8 @@ const GROUPED = new Intl.NumberFormat("en");
 /** @param {number} value @param {string} unit */
 function formatValue(value, unit) {
     const multiples = MULTIPLES.get(unit);
+    if (unit === "millionths")
+        return GROUPED.format(value / 1e6);
     if (!multiples)
         return `${GROUPED.format(value)} ${unit === "count" ? "" : unit}`.trim();
     const [size, name] = multiples.find(([least]) => Math.abs(value) >= least) || [1, ""];
@@ -34,96 +36,77 @@ function describeValue(model, tally, name) {
     return parts.join(" · ");
 }
 
-/** @param {Model} model @param {Tally} tally */
-function formatGrowth(model, tally) {
+/**
+ * As a diff compares it: in cores, where the span is known.
+ * @param {Model} model
+ * @param {number} value
+ */
+function formatAmount(model, value) {
     const { unit, durationNs } = model.page;
-    const size = Math.abs(tally.growth);
-    const text = durationNs ? `${(size / durationNs).toFixed(3)} cores` : formatValue(size, unit);
-    return `${["−", "", "+"][Math.sign(tally.growth) + 1]}${text}`;
+    return durationNs ? (value / durationNs).toFixed(3) : formatValue(value, unit);
 }
 
-/** @type {Record<string, {label: string, hue: number, spread: number, chroma: number}>} */
-const KINDS = {
-    native: { label: "Native", hue: 25, spread: 22, chroma: 1 },
-    inlined: { label: "Inlined", hue: 49, spread: 6, chroma: 0.9 },
-    unnamed: { label: "No symbol", hue: 24, spread: 14, chroma: 0.36 },
-    kernel: { label: "Kernel", hue: 205, spread: 16, chroma: 0.75 },
-    python: { label: "Python", hue: 135, spread: 36, chroma: 0.52 },
-    java: { label: "Java", hue: 92, spread: 24, chroma: 0.56 },
-    javascript: { label: "JavaScript", hue: 170, spread: 20, chroma: 0.5 },
-    php: { label: "PHP", hue: 232, spread: 14, chroma: 0.5 },
-    ruby: { label: "Ruby", hue: 300, spread: 18, chroma: 0.46 },
-    perl: { label: "Perl", hue: 68, spread: 12, chroma: 0.5 },
-    jit: { label: "JIT", hue: 262, spread: 20, chroma: 0.66 },
-    marker: { label: "Marker", hue: 340, spread: 0, chroma: 0.55 },
-    scope: { label: "Scope", hue: 30, spread: 0, chroma: 0.1 },
-};
-const GREW_HUE = 8;
-const SHRANK_HUE = 208;
+/** @param {Model} model @param {Tally} tally */
+function formatGrowth(model, { growth }) {
+    return ["−", "", "+"][Math.sign(growth) + 1] + formatAmount(model, Math.abs(growth));
+}
+
+/** @param {Model} model @param {Tally} tally @param {Fn} fn whose it is */
+function describeGrowth(model, tally, fn) {
+    return formatGrowth(model, tally) + (model.page.durationNs ? " cores" : "") +
+        (tally.growth && model.isNoise(tally, fn) ? ", within sampling noise" : "");
+}
 
 /**
- * A number from -0.5 to 0.5 that depends on the name alone.
- * @param {string} name
+ * On one line: the value, or in a diff both sides and the change.
+ * @param {Model} model
+ * @param {Tally} tally
+ * @param {Fn} fn whose it is
  */
-function scatter(name) {
-    let hash = 0;
-    for (let i = 0; i < name.length; i++)
-        hash = Math.imul(hash ^ name.charCodeAt(i), 0x9e3779b1);
-    return (hash >>> 24) / 255 - 0.5;
+function summarise(model, tally, fn) {
+    if (!model.page.before)
+        return describeValue(model, tally, "after");
+    // The line may break only between the three.
+    return [`before ${formatAmount(model, tally.before)}`,
+        `after ${formatAmount(model, tally.after)}`, `change ${describeGrowth(model, tally, fn)}`]
+        .map((part) => part.replace(/([^,]) /g, "$1\u00a0")).join(" · ");
 }
 
-/** The colours of one theme. Fills are light in both, under dark labels. */
-class Palette {
-    /** @param {Model} model */
-    constructor(model) {
-        this.model = model;
-        this.dark = isDark();
-        this.ink = themeValue("--ink");
-        this.label = "#211d1a";
-        this.muted = themeValue("--muted");
-        this.rule = themeValue("--rule");
-        this.font = `11.5px ${themeValue("--mono")}`;
-        /** @type {Map<Fn, string>} */
-        this.cache = new Map();
+/**
+ * Without template arguments and parameters. Go's "(*Server)" is neither.
+ * @param {string} name
+ */
+function bareName(name) {
+    let bare = "";
+    let depth = 0;
+    for (const character of name) {
+        const end = bare.slice(-12);
+        const opens = /operator\W*$/.test(end) ? character === "(" && !end.endsWith("operator")
+            : "<(".includes(character) && /\w$/.test(end);
+        if (depth === 0 && !opens)
+            bare += character;
+        else
+            depth += Number("<(".includes(character)) - Number(">)".includes(character));
     }
+    return bare;
+}
 
-    /** @param {string} kind @param {number} shade from -0.5 to 0.5 */
-    ofKind(kind, shade = 0) {
-        const { hue, spread, chroma } = KINDS[kind];
-        const [saturation, lightness] = this.dark ? [84, 64 + 5 * shade] : [98, 75 + 4 * shade];
-        return `hsl(${hue + spread * shade} ${saturation * chroma}% ${lightness}%)`;
-    }
-
-    /** @param {number} change from -1, gone, to 1, new */
-    ofChange(change) {
-        const strength = Math.sqrt(Math.abs(change));
-        const lightness = this.dark ? 74 - 12 * strength : 88 - 20 * strength;
-        const saturation = change ? 40 + 50 * strength : 0;
-        return `hsl(${change > 0 ? GREW_HUE : SHRANK_HUE} ${saturation}% ${lightness}%)`;
-    }
-
-    /** @param {Fn} fn @param {Tally} tally */
-    fill(fn, tally, inlined = false) {
-        if (this.model.page.before) {
-            const change = tally.growth / Math.max(Math.abs(tally.after), Math.abs(tally.before));
-            return this.ofChange(this.model.isNoise(tally, fn) ? 0 : clamp(change, -1, 1));
-        }
-        if (inlined && fn.kind === "native")
-            return this.ofKind("inlined", scatter(fn.name));
-        const colour = this.cache.get(fn) || this.ofKind(fn.kind, scatter(fn.name));
-        this.cache.set(fn, colour);
-        return colour;
-    }
-
-    /** @returns {string[][]} the colour and the meaning of each entry */
-    legend() {
-        if (this.model.page.before)
-            return [[this.ofChange(0.8), "Grew"], [this.ofChange(-0.8), "Shrank"],
-                [this.ofChange(0), this.model.page.sampleValue ? "Within sampling noise" : "Same"]];
-        const present = new Set(this.model.functions.slice(1).map((fn) => fn.kind));
-        if (this.model.page.inlined.includes(1))
-            present.add("inlined");
-        return Object.keys(KINDS).filter((kind) => present.has(kind))
-            .map((kind) => [this.ofKind(kind), KINDS[kind].label]);
-    }
+/**
+ * Cuts a name to a number of characters. Its packages and parameters go first, as neighbours mostly
+ * share those.
+ * @param {string} name
+ * @param {number} room
+ */
+function fitName(name, room) {
+    if (name.length <= room)
+        return name;
+    const bare = bareName(name.slice(0, 1000));
+    let short = bare;
+    // A module's name says more than the offset after it, and gcc's ".isra.0" says nothing.
+    const separators = /(::|[./\\])(?!isra|part\.|cold$|constprop|func\d)(?=[A-Za-z_(~])/g;
+    while (short.length > room && !bare.includes("+0x") && separators.test(bare))
+        short = `…${bare.slice(separators.lastIndex)}`;
+    if (short.length <= room)
+        return short;
+    return `${(short === bare ? short : short.slice(1)).slice(0, room - 1)}…`;
 }

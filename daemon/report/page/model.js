@@ -1,4 +1,5 @@
-// The profile that html.c puts in the page, and the sums over it. Knows nothing of the document.
+// The whole profile, as html.c puts it in the page. Knows nothing of the document.
+// There may be millions of nodes, so a node is an index into typed arrays, and never an object.
 "use strict";
 
 /**
@@ -9,6 +10,7 @@
  * @property {number} durationNs if not 0, a value divided by this is a number of cores
  * @property {string} unit of the values: "nanoseconds", "bytes" or anything else
  * @property {boolean} reversed whether the tree's roots are already the leaves of the stacks
+ * @property {number} maxBoxes how many to draw at a time, or 0 for all that can be seen
  * @property {number} sampleValue what one sample adds to `self`, or 0 if that is unknown
  * @property {number} beforeSampleValue and to `before`
  * @property {number} grain a doubt times this is the variance that thinning has added to a change
@@ -18,133 +20,220 @@
  * @property {boolean} scopesAreExact whether "other" hides nothing from a scope's total
  * @property {string[]} strings
  * @property {number[][]} functions for each, its name and its kind as indexes of `strings`
- * @property {number[]} parent by node; node 0 is the root, and the order is depth-first
- * @property {number[]} fn by node, an index of `functions`
- * @property {number[]} file by node, an index of `strings`
- * @property {number[]} line by node
- * @property {number[]} inlined by node, 1 or 0
+ * @property {number[][]} sites for each, a function, a file in `strings`, a line, and 1 if inlined
+ * @property {number[]} climb by node, depth-first from the root and with siblings sorted by name:
+ *     how many levels its parent is above the node before it
+ * @property {number[]} site by node, an index of `sites`
  * @property {number[]} self by node
  * @property {number[]} [before] by node in a diff: the earlier value, scaled to compare with `self`
  * @property {number[]} [doubt] by node in a diff of thinned profiles
- * @property {number[][]} [uncut] where nodes were merged into "other", the functions before that:
- *     an index of `functions`, then after, before and doubt for its self and for its total
  */
 
 const STANDARD_ERRORS = 3;
 const THINNING_ERRORS = 3.5;
+/** Ends a kernel function's name in smolder's text. */
+const KERNEL_SUFFIX = "_[k]";
 
 /** A value in the profile, and its counterpart in the earlier profile of a diff. */
 class Tally {
-    constructor(after = 0, before = 0, doubt = 0, scope = "") {
-        /** The outermost scope, if all of it lies in one. */
-        this.scope = scope;
-        this.after = after;
-        this.before = before;
-        this.doubt = doubt;
+    constructor() {
+        this.after = 0;
+        this.before = 0;
+        this.doubt = 0;
         /** The width in the graph. In a diff both sides count, so that what went shows. */
-        this.width = Math.abs(after) + Math.abs(before);
+        this.width = 0;
+        /** The node of the outermost scope, if all of it lies in one, or else 0. */
+        this.service = 0;
     }
 
     get growth() {
         return this.after - this.before;
     }
+}
 
-    /** @param {Tally} other */
-    add(other) {
-        if (other.width)
-            this.scope = !this.width || this.scope === other.scope ? other.scope : "";
-        this.after += other.after;
-        this.before += other.before;
-        this.doubt += other.doubt;
-        this.width += other.width;
+/** Values by node, as the fields of a Tally. Only a diff has the last two. */
+class Columns {
+    /**
+     * @param {Float64Array} width
+     * @param {Float64Array} after
+     * @param {Float64Array} [before]
+     * @param {Float64Array} [doubt]
+     */
+    constructor(width, after, before, doubt) {
+        this.width = width;
+        this.after = after;
+        this.before = before;
+        this.doubt = doubt;
+    }
+
+    /** @param {(values: Float64Array) => Float64Array} change */
+    map(change) {
+        const { width, after, before, doubt } = this;
+        const widths = change(width);
+        return new Columns(widths, after === width ? widths : change(after),
+            before && change(before), doubt && change(doubt));
+    }
+
+    /** @param {Page} page */
+    static read(page) {
+        const after = new Float64Array(page.self);
+        const before = page.before && new Float64Array(page.before);
+        const width = !before && after.every((value) => value >= 0) ? after
+            : after.map((value, node) => Math.abs(value) + (before ? Math.abs(before[node]) : 0));
+        return new Columns(width, after, before, page.doubt && new Float64Array(page.doubt));
     }
 }
 
 /** @typedef {{id: number, name: string, kind: string, self: Tally, total: Tally}} Fn */
 
+/**
+ * The name that smolder's text has for a function.
+ * @param {Fn} fn
+ */
+function fullName({ name, kind }) {
+    return kind === "kernel" ? name + KERNEL_SUFFIX : name;
+}
+
 class Model {
     /** @param {Page} page */
     constructor(page) {
         this.page = page;
-        /** @type {Fn[]} */
-        this.functions = page.functions.map((strings, id) => {
-            const [name, kind] = strings.map((index) => page.strings[index]);
-            return { id, name, kind, self: new Tally(), total: new Tally() };
-        });
+        this.count = page.climb.length;
         this.hiddenByService = new Map(page.hiddenByService);
-        let scope = "";
-        this.self = page.self.map((value, node) => {
-            const { kind, name } = this.functionOf(node);
-            if (node && !page.parent[node])
-                scope = kind === "scope" ? name : "";
-            return new Tally(value, page.before ? page.before[node] : 0,
-                page.doubt ? page.doubt[node] : 0, scope);
-        });
-        this.total = page.parent.map(() => new Tally());
+        /** @type {Fn[]} With their figures in the whole profile. */
+        this.functions = page.functions.map(([name, kind], id) => ({
+            id, name: page.strings[name], kind: page.strings[kind],
+            self: new Tally(), total: new Tally(),
+        }));
+
+        this.parent = new Int32Array(this.count);
         /** A node's descendants are those after it and before this index. */
-        this.end = Int32Array.from(page.parent, (_, node) => node + 1);
-        this.sumNodes();
-        this.whole = this.total[0];
-        if (page.uncut)
-            this.readFunctions(page.uncut);
-        else
-            this.sumFunctions();
+        this.end = new Int32Array(this.count).fill(this.count);
+        /** An index of `functions`. */
+        this.fn = new Int32Array(this.count);
+        /** The nearest scope at or above the node. The root is one. */
+        this.scope = new Int32Array(this.count);
+        /** The outermost scope below the root, or 0. */
+        this.service = new Int32Array(this.count);
+        /** 1 if the same function is above it. A stack counts once, at the outermost call. */
+        this.recurs = new Uint8Array(this.count);
+        this.link();
+        this.classify();
+
+        this.self = Columns.read(page);
+        this.total = this.self.map((values) => this.addUp(values.slice()));
+        this.whole = this.add(new Tally(), this.total, 0);
+        this.sumFunctions(this.total, (id) => this.functions[id]);
     }
 
-    /** @param {number[][]} uncut */
-    readFunctions(uncut) {
-        for (const [id, ...sums] of uncut) {
-            this.functions[id].self = new Tally(sums[0], sums[1], sums[2]);
-            this.functions[id].total = new Tally(sums[3], sums[4], sums[5]);
-        }
-    }
-
-    sumNodes() {
-        for (let node = this.end.length - 1; node > 0; node--) {
-            const parent = this.page.parent[node];
-            this.total[node].add(this.self[node]);
-            this.total[parent].add(this.total[node]);
-            this.end[parent] = Math.max(this.end[parent], this.end[node]);
-        }
-        this.total[0].add(this.self[0]);
-    }
-
-    /** A recursive function's total counts each stack once: only at its outermost call. */
-    sumFunctions() {
-        const countedUntil = new Int32Array(this.functions.length);
-        this.end.forEach((end, node) => {
-            const fn = this.functionOf(node);
-            if (node >= countedUntil[fn.id]) {
-                fn.total.add(this.total[node]);
-                countedUntil[fn.id] = end;
+    link() {
+        const { climb } = this.page;
+        for (let node = 1; node < this.count; node++) {
+            let parent = node - 1;
+            for (let levels = climb[node]; levels > 0; levels--) {
+                this.end[parent] = node;
+                parent = this.parent[parent];
             }
-            if (!this.page.reversed)
-                fn.self.add(this.self[node]);
-            else if (this.isLeafOfStack(node))
-                fn.self.add(this.total[node]);
-        });
+            this.parent[node] = parent;
+        }
     }
 
-    /** @param {number} node */
-    children(node) {
-        const children = [];
-        for (let child = node + 1; child < this.end[node]; child = this.end[child])
-            children.push(child);
-        return children;
+    classify() {
+        const functionAt = Int32Array.from(this.page.sites, (site) => site[0]);
+        const isScope = this.functions.map((fn) => fn.kind === "scope");
+        const openUntil = new Int32Array(this.functions.length);
+        for (let node = 1; node < this.count; node++) {
+            const parent = this.parent[node];
+            const id = this.fn[node] = functionAt[this.page.site[node]];
+            this.scope[node] = isScope[id] ? node : this.scope[parent];
+            this.service[node] = parent ? this.service[parent] : this.scope[node];
+            this.recurs[node] = Number(node < openUntil[id]);
+            openUntil[id] = Math.max(openUntil[id], this.end[node]);
+        }
     }
 
     /**
-     * In a reversed tree, the first frame below the scopes.
-     * @param {number} node
+     * Turns each node's own value into its total.
+     * @param {Float64Array} values
      */
-    isLeafOfStack(node) {
-        return this.functionOf(node).kind !== "scope" &&
-            this.functionOf(this.page.parent[node]).kind === "scope";
+    addUp(values) {
+        for (let node = this.count - 1; node > 0; node--)
+            values[this.parent[node]] += values[node];
+        return values;
+    }
+
+    /** @param {Tally} tally @param {Columns} columns @param {number} node */
+    add(tally, { width, after, before, doubt }, node) {
+        if (width[node] === 0)
+            return tally;
+        const service = this.service[node];
+        tally.service = !tally.width || tally.service === service ? service : 0;
+        tally.width += width[node];
+        tally.after += after[node];
+        tally.before += before ? before[node] : 0;
+        tally.doubt += doubt ? doubt[node] : 0;
+        return tally;
+    }
+
+    /**
+     * @param {Columns} total of the stacks that count
+     * @param {(id: number) => Fn} sumsOf where a function's figures go
+     * @param {Columns} self of the same stacks
+     */
+    sumFunctions(total, sumsOf, self = this.self) {
+        for (let node = 1; node < this.count; node++) {
+            if (total.width[node] === 0)
+                continue;
+            const sums = sumsOf(this.fn[node]);
+            if (!this.recurs[node])
+                this.add(sums.total, total, node);
+            if (!this.page.reversed)
+                this.add(sums.self, self, node);
+            else if (this.isScope(this.parent[node]))
+                this.add(sums.self, total, node);
+        }
+    }
+
+    /**
+     * The functions of some stacks, with their figures in those stacks alone.
+     * @param {Int32Array} stacks the nodes where they end
+     */
+    functionsIn(stacks) {
+        const self = this.self.map((values) => {
+            const chosen = new Float64Array(this.count);
+            for (const node of stacks)
+                chosen[node] = values[node];
+            return chosen;
+        });
+        /** @type {(Fn | undefined)[]} */
+        const found = new Array(this.functions.length);
+        /** @type {Fn[]} */
+        const listed = [];
+        this.sumFunctions(self.map((values) => this.addUp(values.slice())), (id) => {
+            let sums = found[id];
+            if (!sums) {
+                const { name, kind } = this.functions[id];
+                sums = found[id] = { id, name, kind, self: new Tally(), total: new Tally() };
+                listed.push(sums);
+            }
+            return sums;
+        }, self);
+        return listed;
+    }
+
+    /** @param {number} node */
+    isScope(node) {
+        return this.scope[node] === node;
     }
 
     /** @param {number} node */
     functionOf(node) {
-        return this.functions[this.page.fn[node]];
+        return this.functions[this.fn[node]];
+    }
+
+    /** @param {number} node */
+    isInlined(node) {
+        return this.page.sites[this.page.site[node]][3] === 1;
     }
 
     /**
@@ -152,47 +241,9 @@ class Model {
      * @param {number} node
      */
     source(node) {
-        const file = this.page.strings[this.page.file[node]];
-        return file && this.page.line[node] ? `${file}:${this.page.line[node]}` : file;
-    }
-
-    /**
-     * Marks each function whose name holds the text, or matches it as a regular expression: C++
-     * names are full of brackets and stars, and a pasted one must find itself.
-     * @param {string} text
-     */
-    search(text) {
-        const exactCase = text !== text.toLowerCase();
-        /** @type {RegExp | null} */
-        let pattern = null;
-        try {
-            // "[incomplete]" is a marker's name; as a class of letters it would match everything.
-            pattern = /^\[[^\]]*\]$/.test(text) ? null : new RegExp(text, exactCase ? "" : "i");
-        } catch (error) {
-            // Then it is only text.
-        }
-        return this.functions.map(({ id, name }) => id !== 0 &&
-            ((exactCase ? name : name.toLowerCase()).includes(text) ||
-                Boolean(pattern && pattern.test(name))));
-    }
-
-    /**
-     * The stacks that hold a marked function, each once.
-     * @param {boolean[]} marked
-     */
-    matched(marked) {
-        const only = this.functions.filter(({ id }) => marked[id]);
-        if (this.page.uncut && only.length === 1 && only[0].total.width)
-            return only[0].total;
-        const { parent, fn } = this.page;
-        const inside = new Uint8Array(parent.length);
-        const sum = new Tally();
-        for (let node = 1; node < parent.length; node++) {
-            inside[node] = inside[parent[node]] || Number(marked[fn[node]]);
-            if (inside[node])
-                sum.add(this.self[node]);
-        }
-        return sum;
+        const [, index, line] = this.page.sites[this.page.site[node]];
+        const file = this.page.strings[index];
+        return file && line ? `${file}:${line}` : file;
     }
 
     /**
@@ -200,7 +251,7 @@ class Model {
      * @param {Tally} tally
      * @param {Fn} fn whose it is
      */
-    isNoise({ after, before, growth, doubt, scope }, fn) {
+    isNoise({ after, before, growth, doubt, service }, fn) {
         const { sampleValue, beforeSampleValue, grain, hidden, beforeHidden } = this.page;
         const holdsPruned = fn.kind === "scope" ? fn.name.startsWith("[no ")
             : fn.kind === "marker" && fn.name === "other";
@@ -213,7 +264,8 @@ class Model {
             const chance = beforeSampleValue / both;
             sampling = (STANDARD_ERRORS * Math.sqrt(samples * chance * (1 - chance)) + 0.5) * both;
         }
-        const sides = this.hiddenByService.get(scope) || [hidden, beforeHidden];
+        const sides = service && this.hiddenByService.get(this.functionOf(service).name) ||
+            [hidden, beforeHidden];
         const isExact = fn.kind === "scope" && this.page.scopesAreExact;
         return Math.abs(growth) - (isExact ? 0 : sides[Number(growth > 0)]) <=
             Math.hypot(sampling, THINNING_ERRORS * Math.sqrt(doubt * grain));
