@@ -4,15 +4,19 @@
 #include "format/folded.h"
 #include "format/pyroscope_tree.h"
 #include "report/html.h"
+#include "report/svg.h"
 #include "report/tables.h"
 
 #define DEFAULT_TREE_NODES 400
+#define DEFAULT_SVG_NODES 20000
 
 static size_t tree_limit(const View *view)
 {
     /* The page takes its figures from the whole tree, and limits what it draws by itself. */
     if (view->format == FORMAT_HTML)
         return 0;
+    if (view->format == FORMAT_SVG)
+        return view_limit(view, DEFAULT_SVG_NODES);
     return view_limit(view, view->format == FORMAT_TREE ? DEFAULT_TREE_NODES : 0);
 }
 
@@ -27,6 +31,8 @@ void view_write_tree(const View *view, const Profile *profile, CallTreeOptions o
 
     if (view->format == FORMAT_HTML) {
         html_write(tree, report, view->max_nodes, out);
+    } else if (view->format == FORMAT_SVG) {
+        svg_write(tree, report, out);
     } else if (view->format == FORMAT_FOLDED) {
         folded_write(tree, report->unit, out);
     } else if (view->format == FORMAT_PYROSCOPE_TREE) {

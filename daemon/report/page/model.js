@@ -247,7 +247,7 @@ class Model {
     }
 
     /**
-     * The test of is_noise() in diff.c, so that the page and the text report agree.
+     * The test of comparison_is_noise(), so that the page and the text report agree.
      * @param {Tally} tally
      * @param {Fn} fn whose it is
      */
