@@ -3,7 +3,7 @@
 
 #include "format/folded.h"
 #include "format/pyroscope_tree.h"
-#include "report/html.h"
+#include "report/page/html.h"
 #include "report/svg.h"
 #include "report/tables.h"
 
@@ -28,6 +28,9 @@ void view_write_tree(const View *view, const Profile *profile, CallTreeOptions o
     if (tree->pruned)
         report_add(report->notes,
                    "The smallest nodes are merged into \"other\". --max-nodes sets how many stay.");
+    if (view->format == FORMAT_HTML && view->max_nodes && tree->count - 1 > view->max_nodes)
+        report_add(report->notes, "Only the %zu widest boxes are drawn. Zoom in for the others.",
+                   view->max_nodes);
 
     if (view->format == FORMAT_HTML) {
         html_write(tree, report, view->max_nodes, out);

@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Frame times of the flame graph page at 1,000 and 100,000 nodes, in headless Chromium.
+"""Frame times of the flame graph page from 1,000 to 1,000,000 nodes, in headless Chromium.
 
 Each action is timed up to the end of its drawing, with the canvas forced to finish painting. The
 peer is the same page at the smaller size: a frame's cost should follow the window, not the profile.
@@ -20,13 +20,15 @@ ROUNDS = 30
 ACTIONS = {
     "hover": "page.point(somewhere(), {x: 500, y: 300})",
     "scroll": "graph.pane.scrollTop = i * 7",
-    "zoom": "page.zoom(i % 2 ? graph.tree.root : somewhere()); graph.zoomStart = -Infinity",
-    "search": "page.search.value = `function_${i}`; page.find()",
-    "reverse": "page.setReversed(i % 2 === 0)",
-    "table": "page.showTable(i % 2 === 0)",
+    "zoom": "page.zoom(i % 2 ? graph.tree.root : somewhere())",
+    "search": "page.choose({search: `function_${i}`}, 'typing')",
+    "pattern": "page.choose({search: `n_${i}.*7$`}, 'typing')",
+    "reverse": "page.reverse()",
+    "table": "page.choose({table: i % 2 === 0})",
 }
 MEASURE = """(async () => {
     const page = flamePage, {graph} = page, times = [];
+    page.address.framed = true; // Chromium throttles a page that changes its address this often
     graph.frameRequested = true; // so that the only frames drawn are the timed ones
     for (let i = 0; i < %d; i++) {
         const somewhere = () => [0, 1, 2].reduce((box) => graph.tree.childAt(
@@ -34,12 +36,12 @@ MEASURE = """(async () => {
         await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
         const start = performance.now();
         %s;
-        graph.advanceZoom();
+        graph.finishZoom();
         graph.draw();
         graph.canvas.getContext("2d").getImageData(0, 0, 1, 1);
         times.push(performance.now() - start);
     }
-    page.back();
+    page.undo();
     return times;
 })()"""
 
@@ -63,6 +65,12 @@ def flat_stacks(nodes: int) -> list[str]:
     return [f"main;function_{index}" for index in range(nodes)]
 
 
+def callers_stacks(nodes: int) -> list[str]:
+    """The same 19 calls under many callers, so that nearly all of it is too narrow to see."""
+    calls = ";".join(f"function_{index}" for index in range(19))
+    return [f"main;group_{n % 300};caller_{n // 300};{calls}" for n in range(nodes // 20)]
+
+
 def main_thread_ms(browser: Chromium) -> float:
     metrics = browser.call("Performance.getMetrics")["metrics"]
     return 1000 * next(each["value"] for each in metrics if each["name"] == "ThreadTime")
@@ -78,21 +86,21 @@ def time_action(browser: Chromium, action: str) -> str:
 def measure(browser: Chromium, folder: Path, title: str, stacks: list[str]) -> None:
     folded, page = folder / "stacks.folded", folder / "page.html"
     folded.write_text("".join(f"{stack} {1 + i % 5}\n" for i, stack in enumerate(stacks)))
-    smolder("view", folded, "--max-nodes", 2 * len(stacks), "-o", page)
+    smolder("view", folded, "-o", page)
     start = time.monotonic()
     browser.open(page.as_uri())
     load_ms = 1000 * (time.monotonic() - start)
-    nodes = browser.evaluate("flamePage.model.total.length")
+    nodes = browser.evaluate("flamePage.model.count")
 
     cells = [time_action(browser, action) for action in ACTIONS.values()]
-    print(f"{title:6}{nodes:8}{page.stat().st_size // 1024:7}{load_ms:7.0f}",
+    print(f"{title:8}{nodes:8}{page.stat().st_size // 1024:7}{load_ms:7.0f}",
           *(f"{cell:>15}" for cell in cells))
     assert not browser.errors, browser.errors
 
 
 def main() -> None:
     print(f"Milliseconds in {ROUNDS} rounds: median/worst/mean CPU time. 1920x1080, no GPU.")
-    print(f"{'tree':6}{'nodes':>8}{'KiB':>7}{'load':>7}", *(f"{name:>15}" for name in ACTIONS))
+    print(f"{'tree':8}{'nodes':>8}{'KiB':>7}{'load':>7}", *(f"{name:>15}" for name in ACTIONS))
     with tempfile.TemporaryDirectory() as name:
         browser = Chromium(Path(name) / "chromium")
         try:
@@ -100,6 +108,7 @@ def main() -> None:
             browser.call("Performance.enable")
             measure(browser, Path(name), "bushy", bushy_stacks(1_000))
             measure(browser, Path(name), "bushy", bushy_stacks(100_000))
+            measure(browser, Path(name), "callers", callers_stacks(1_000_000))
             measure(browser, Path(name), "flat", flat_stacks(100_000))
         finally:
             browser.close()

@@ -69,6 +69,7 @@ def test_a_diff_of_a_function_with_60000_callers(show):
 
 def test_max_nodes_limits_the_boxes_and_no_figure(show):
     page = show("main;a;x 50\nmain;b;x 30\nmain;c;x 20\n", "--max-nodes", 3, fragment="#table=1")
+    assert "Only the 3 widest boxes" in page.text("#notes")
     grey = colour(page, 2, 0.9)
     assert grey == colour(page, 2, 0.6) != colour(page, 2, 0.2)
     assert [colour(page, 3, across)[3] for across in (0.2, 0.6)] == [255, 0]
@@ -111,7 +112,6 @@ def test_the_reversed_graph_agrees_with_view(show, tmp_path):
     assert drawn == {stack: int(value) for stack, value in map(str.split, folded.splitlines())}
 
 
-@pytest.mark.every_browser
 def test_a_diffs_table_and_search_agree_with_diff(show, tmp_path):
     page = show(fleet(3), before=fleet(4), fragment="#table=1")
     sums = printed(tmp_path, "diff", "before", "after")

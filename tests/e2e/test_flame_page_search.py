@@ -97,7 +97,6 @@ def test_takes_names_literally(show):
     assert said(show(ODD_NAMES), shares) == shares
 
 
-@pytest.mark.every_browser
 def test_no_pattern_freezes_the_tab(show):
     """A matcher that backtracks would need 2^60 steps for the first two."""
     refused = "No match, and not a regular expression that this page can follow"

@@ -142,46 +142,55 @@ class Graph {
     }
 
     /**
-     * Draws the children that have no box, in slices of a pixel or more. A slice is marked as high
-     * as the share of it that has a match, at any depth.
+     * Draws the children that have no box, as one grey run for each stretch of neighbours.
      * @param {CanvasRenderingContext2D} context
      * @param {Box} box
      * @param {number} scale
      */
     drawRuns(context, box, scale) {
-        const height = this.row - 1;
-        const foot = (box.depth + 1) * this.row + height;
-        const [runs, marks] = [new Path2D(), new Path2D()];
-        let left = 0;
-        let width = 0;
-        let matched = 0;
-        const endSlice = () => {
-            const [x, pixels] = [(left - this.view.left) * scale, width * scale];
-            if (pixels >= 0.25)
-                runs.rect(x, foot, pixels, -height);
-            if (matched > 0) {
-                const wide = Math.max(1, pixels);
-                marks.rect(Math.min(x, this.view.width * scale - wide), foot, wide,
-                    -Math.max(MIN_MARK, height * matched * scale / wide));
-            }
-            width = matched = 0;
-        };
-
-        for (const child of box.children || []) {
-            const isInRun = this.isInView(child) && !this.shown.has(child);
-            if (isInRun) {
-                left = width ? left : child.left;
-                width += child.total.width;
-                matched += this.matches ? this.tree.matchedWidth(child, this.matches) : 0;
-            }
-            if (width && (!isInRun || width * scale >= 1))
-                endSlice();
+        const children = box.children || [];
+        for (let from = 0, to = 0; from < children.length; from = ++to) {
+            while (to < children.length && this.isInView(children[to]) &&
+                (children[to].total.width * scale < MIN_BOX || !this.shown.has(children[to])))
+                to++;
+            if (to === from)
+                continue;
+            const { left, depth } = children[from];
+            const width = children[to - 1].left + children[to - 1].total.width - left;
+            context.fillStyle = this.palette.run;
+            context.fillRect((left - this.view.left) * scale, depth * this.row, width * scale,
+                this.row - 1);
+            if (this.matches)
+                this.markRun(context, children.slice(from, to), scale, this.matches);
         }
-        endSlice();
-        context.fillStyle = this.palette.run;
-        context.fill(runs);
+    }
+
+    /**
+     * Marks each slice of a pixel or more as high as the share of it that matches, at any depth.
+     * @param {CanvasRenderingContext2D} context
+     * @param {Box[]} run
+     * @param {number} scale
+     * @param {Matches} matches
+     */
+    markRun(context, run, scale, matches) {
+        const height = this.row - 1;
+        const lastPixel = this.pane.clientWidth - 1;
+        const foot = run[0].depth * this.row + height;
         context.fillStyle = this.palette.accent;
-        context.fill(marks);
+        /** @param {number} position */
+        const pixel = (position) => Math.floor((position - this.view.left) * scale);
+        for (let i = 0; i < run.length;) {
+            const x = Math.min(pixel(run[i].left), lastPixel);
+            let [width, matched, end] = [0, 0, x];
+            for (; i < run.length && end === x; i++) {
+                width += run[i].total.width;
+                matched += this.tree.matchedWidth(run[i], matches);
+                end = pixel(run[i].left + run[i].total.width);
+            }
+            const high = Math.max(MIN_MARK, height * matched / Math.max(width, 1 / scale));
+            if (matched > 0)
+                context.fillRect(x, foot - high, Math.max(1, end - x), high);
+        }
     }
 
     /**

@@ -1,5 +1,5 @@
-/* Writes the tree as the JSON that page/model.js describes, inside the flame graph page. */
-#include "report/html.h"
+/* Writes the tree as the JSON that model.js describes, inside the flame graph page. */
+#include "report/page/html.h"
 
 #include <inttypes.h>
 #include <stddef.h>
@@ -33,7 +33,7 @@ typedef struct {
     FILE *out;
 } Writer;
 
-/* A key of KINDS in page/palette.js. */
+/* A key of KINDS in palette.js. */
 static const char *kind_of(const CallNode *node)
 {
     static const char *const FRAME_KINDS[] = {
