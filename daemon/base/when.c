@@ -105,6 +105,20 @@ static bool zone_name_fits(const GMatchInfo *match, GDateTime *moment)
     return field_is(match, "zone", "") || field_is(match, "zone", local) || names_utc(match);
 }
 
+/* When clocks go back, an hour comes twice. Returns the other moment with this clock time, if the
+ * text names its zone. */
+static GDateTime *repeated_moment(const GMatchInfo *match, GDateTime *moment)
+{
+    for (int days = -1; days <= 1; days += 2) {
+        g_autoptr(GDateTime) near = g_date_time_add(moment, days * G_TIME_SPAN_DAY);
+        GTimeSpan shift = g_date_time_get_utc_offset(moment) - g_date_time_get_utc_offset(near);
+        g_autoptr(GDateTime) other = g_date_time_add(moment, shift);
+        if (zone_name_fits(match, other))
+            return g_steal_pointer(&other);
+    }
+    return NULL;
+}
+
 /* -1 for "13pm". */
 static int hour_of(const GMatchInfo *match)
 {
@@ -135,10 +149,14 @@ static bool moment_of(const GMatchInfo *match, int64_t now_ns, int days_back, in
     if (year < 1970 || year > LAST_YEAR)
         return false;
 
-    g_autoptr(GDateTime) moment =
+    g_autoptr(GDateTime) guess =
         g_date_time_new(zone, year, month, day, hour_of(match), (int)number(match, "minute"),
                         number(match, "second"));
-    if (!moment || !zone_name_fits(match, moment))
+    if (!guess)
+        return false;
+    g_autoptr(GDateTime) moment =
+        zone_name_fits(match, guess) ? g_date_time_ref(guess) : repeated_moment(match, guess);
+    if (!moment)
         return false;
     *ns = g_date_time_to_unix(moment) * NS_PER_S + g_date_time_get_microsecond(moment) * NS_PER_US;
     return true;
@@ -201,6 +219,12 @@ bool parse_moment(const char *text, int64_t now_ns, int64_t *ns, GError **error)
                    text);
 }
 
+/* With a fraction, or as a Unix time in a finer unit. */
+static bool is_finer_than_seconds(const char *text)
+{
+    return g_regex_match_simple("\\d[.,]\\d|\\d{12}", text, G_REGEX_RAW, 0);
+}
+
 bool parse_span(const char *since, const char *until, int64_t now_ns, int64_t *since_ns,
                 int64_t *until_ns, GError **error)
 {
@@ -216,6 +240,12 @@ bool parse_span(const char *since, const char *until, int64_t now_ns, int64_t *s
     if (tidy)
         parse_calendar(tidy, now_ns, true, &end);
 
+    /* So that span_takes_window does not take it for a time that was cut to the second. */
+    if (since && start % NS_PER_S == 0 && is_finer_than_seconds(since))
+        start += NS_PER_US;
+    if (start == end && start % NS_PER_S == 0)
+        end += NS_PER_S;
+
     if (start >= end) {
         g_autofree char *first = format_moment(start);
         g_autofree char *last = format_moment(end);
@@ -225,6 +255,22 @@ bool parse_span(const char *since, const char *until, int64_t now_ns, int64_t *s
     *since_ns = start;
     *until_ns = end;
     return true;
+}
+
+bool span_takes_window(int64_t since_ns, int64_t until_ns, int64_t start_ns, int64_t end_ns)
+{
+    if (end_ns <= since_ns || start_ns >= until_ns)
+        return false;
+    int64_t cut_off_ns = since_ns % NS_PER_S ? NS_PER_MS : NS_PER_S;
+    return start_ns >= since_ns || end_ns >= until_ns || end_ns - since_ns >= cut_off_ns;
+}
+
+Zone zone_at(int64_t ns)
+{
+    g_autoptr(GDateTime) moment = g_date_time_new_from_unix_local(ns / NS_PER_S);
+    Zone zone = {.offset_seconds = (int)(g_date_time_get_utc_offset(moment) / G_TIME_SPAN_SECOND)};
+    g_strlcpy(zone.name, g_date_time_get_timezone_abbreviation(moment), sizeof zone.name);
+    return zone;
 }
 
 char *format_moment(int64_t ns)

@@ -201,12 +201,18 @@ static bool consume_windows(Transfer *transfer)
     return window_reader_feed(transfer->context, transfer->body);
 }
 
+/* A whole second goes without a fraction, which would change the windows that it selects. */
+static char *unix_time(int64_t ns)
+{
+    return g_strdup_printf("@%.*Lf", ns % NS_PER_S ? 6 : 0, (long double)MAX(ns, 0) / NS_PER_S);
+}
+
 static bool visit_daemon(const SpanSource *source, int64_t since_ns, int64_t until_ns,
                          WindowVisitor visit, void *context, GError **error)
 {
-    g_autofree char *route = g_strdup_printf(
-        "/v1/windows?since=@%.6Lf&until=@%.6Lf%s", (long double)MAX(since_ns, 0) / NS_PER_S,
-        (long double)until_ns / NS_PER_S, source->full ? "&full" : "");
+    g_autofree char *since = unix_time(since_ns);
+    g_autofree char *until = unix_time(until_ns);
+    g_autofree char *route = g_strdup_printf("/v1/windows?since=%s&until=%s%s", since, until, source->full ? "&full" : "");
     g_autoptr(GByteArray) body = g_byte_array_new();
     g_autoptr(ReadAhead) reader = window_reader_new(visit, context);
     Transfer transfer = {.socket_path = source->socket_path,

@@ -57,7 +57,7 @@ typedef struct {
     ReadDepth depth;
 } Span;
 
-/* Visits the windows that overlap the span, oldest first, until the visitor returns false.
+/* Visits the span's windows (span_takes_window), oldest first, until the visitor returns false.
  * `index` and `count` tell the progress. The window is freed after the visit. It reads several
  * ahead and leases nothing, so it is for commands. */
 typedef bool (*WindowVisitor)(Profile *window, size_t index, size_t count, void *context);

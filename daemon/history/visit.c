@@ -1,5 +1,6 @@
 /* Reads a span of the history. */
 #include "base/fd.h"
+#include "base/when.h"
 #include "history/history_private.h"
 #include "history/read_ahead.h"
 #include "history/stored.h"
@@ -27,7 +28,8 @@ static GArray *plan_reads(const Span *span)
     size_t bytes = 0;
     for (guint i = 0; i < history->windows->len; i++) {
         const Window *window = history->windows->pdata[i];
-        if (window->name.end_ns <= span->since_ns || window->name.start_ns >= span->until_ns)
+        if (!span_takes_window(span->since_ns, span->until_ns, window->name.start_ns,
+                               window->name.end_ns))
             continue;
         g_array_append_vals(reads, &(Read){.history = history, .name = window->name}, 1);
         bytes += window->size;
