@@ -16,8 +16,8 @@ bool parse_span(const char *since, const char *until, int64_t now_ns, int64_t *s
                 int64_t *until_ns, GError **error);
 
 /* Whether a window belongs to a span: if they overlap, with one exception. Times are printed cut to
- * the second, or in JSON to the millisecond, so a window's printed start lies in the last moments of
- * the window before it. That one is left out. */
+ * the second, or in JSON to the millisecond, so a window's printed start lies in the last moments
+ * of the window before it. That one is left out. */
 bool span_takes_window(int64_t since_ns, int64_t until_ns, int64_t start_ns, int64_t end_ns);
 
 typedef struct {

@@ -4,6 +4,7 @@
 #include "control/spool.h"
 #include "format/pprof.h"
 #include "profile/thin.h"
+#include "report/diff.h"
 
 /* A capture cannot be taken again, so it waits as long as its client does. */
 #define CAPTURE_PATIENCE_NS INT64_MAX
@@ -37,7 +38,7 @@ static bool read_max_nodes(const Request *request, size_t *max_nodes, GError **e
     return true;
 }
 
-View *answer_open_view(Request *request, const char *default_type, Work *work, GError **error)
+View *answer_open_view_from(Request *request, ViewOptions defaults, GError **error)
 {
     g_auto(GStrv) services = request_get_all(request, "service");
     g_auto(GStrv) where = request_get_all(request, "where");
@@ -45,7 +46,8 @@ View *answer_open_view(Request *request, const char *default_type, Work *work, G
     g_auto(GStrv) ignore = request_get_all(request, "ignore");
     g_auto(GStrv) renames = request_get_all(request, "rename");
     ViewOptions options = {
-        .type = (char *)(request_get(request, "type") ?: default_type),
+        .format = defaults.format,
+        .type = (char *)request_get(request, "type") ?: defaults.type,
         .services = services,
         .where = where,
         .by = (char *)request_get(request, "by"),
@@ -53,10 +55,13 @@ View *answer_open_view(Request *request, const char *default_type, Work *work, G
         .focus = focus,
         .ignore = ignore,
         .renames = renames,
-        .room = work_room,
-        .room_context = work,
+        .room = defaults.room,
+        .room_context = defaults.room_context,
+        .for_diff = defaults.for_diff,
     };
-    if (!view_parse_format(request_get(request, "format") ?: "pprof", &options.format, error) ||
+    const char *format = request_get(request, "format");
+    if ((format && !view_parse_format(format, &options.format, error)) ||
+        (options.for_diff && !diff_check_format(options.format, error)) ||
         !request_get_switch(request, "reverse", &options.reverse, error) ||
         !request_get_switch(request, "show-idle", &options.show_idle, error) ||
         !request_get_switch(request, "lines", &options.lines, error) ||
@@ -66,6 +71,15 @@ View *answer_open_view(Request *request, const char *default_type, Work *work, G
 
     request->content_type = content_type_of(options.format);
     return view_new(&options, error);
+}
+
+View *answer_open_view(Request *request, const char *default_type, Work *work, GError **error)
+{
+    ViewOptions defaults = {.format = FORMAT_PPROF,
+                            .type = (char *)default_type,
+                            .room = work_room,
+                            .room_context = work};
+    return answer_open_view_from(request, defaults, error);
 }
 
 /* Where the disk has no room for the answer, it goes straight to the client, who must be quick. */
@@ -98,6 +112,43 @@ bool answer_view(Request *request, const Backend *backend, View **view, Work *wo
     request->caveats = *caveats ? text_printable(joined) : NULL;
     return deliver(request, backend, write_view, (void **)view, (GDestroyNotify)view_free, work,
                    error);
+}
+
+void sides_clear(Sides *sides)
+{
+    for (Side side = 0; side < SIDE_COUNT; side++)
+        g_clear_pointer(&sides->views[side], view_free);
+}
+
+static bool write_difference(void *subject, FILE *out)
+{
+    Sides *sides = subject;
+    return diff_write(sides->views[SIDE_BEFORE], sides->views[SIDE_AFTER], out, NULL);
+}
+
+static char *caveats_of_sides(const Sides *sides)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (Side side = 0; side < SIDE_COUNT; side++) {
+        g_auto(GStrv) caveats = view_caveats(sides->views[side]);
+        for (char **caveat = caveats; *caveat; caveat++)
+            g_string_append_printf(text, "%s%s: %s", text->len ? " " : "",
+                                   side == SIDE_BEFORE ? "Before" : "After", *caveat);
+    }
+    return text->len ? text_printable(text->str) : NULL;
+}
+
+bool answer_difference(Request *request, const Backend *backend, Sides *sides, Work *work,
+                       GError **error)
+{
+    work->reserved = 0;
+    for (Side side = 0; side < SIDE_COUNT; side++)
+        view_fit_for_writing(sides->views[side]);
+    if (!diff_check(sides->views[SIDE_BEFORE], sides->views[SIDE_AFTER], error))
+        return false;
+    request->caveats = caveats_of_sides(sides);
+    return deliver(request, backend, write_difference, (void **)&sides, (GDestroyNotify)sides_clear,
+                   work, error);
 }
 
 static bool write_bytes(void *bytes, FILE *out)

@@ -212,7 +212,8 @@ static bool visit_daemon(const SpanSource *source, int64_t since_ns, int64_t unt
 {
     g_autofree char *since = unix_time(since_ns);
     g_autofree char *until = unix_time(until_ns);
-    g_autofree char *route = g_strdup_printf("/v1/windows?since=%s&until=%s%s", since, until, source->full ? "&full" : "");
+    g_autofree char *route = g_strdup_printf("/v1/windows?since=%s&until=%s%s", since, until,
+                                             source->full ? "&full" : "");
     g_autoptr(GByteArray) body = g_byte_array_new();
     g_autoptr(ReadAhead) reader = window_reader_new(visit, context);
     Transfer transfer = {.socket_path = source->socket_path,

@@ -6,8 +6,9 @@
 #include "control/routes.h"
 
 static const Route *const SOCKET_ROUTES[] = {
-    &STATUS_ROUTE,   &TARGETS_ROUTE, &METRICS_ROUTE,     &PROFILE_ROUTE,  &WINDOWS_ROUTE,
-    &TIMELINE_ROUTE, &CAPTURE_ROUTE, &SELF_MEMORY_ROUTE, &GO_PPROF_ROUTE, NULL,
+    &STATUS_ROUTE,  &TARGETS_ROUTE,     &METRICS_ROUTE,  &PROFILE_ROUTE,
+    &WINDOWS_ROUTE, &DIFF_ROUTE,        &HISTORY_ROUTE,  &TIMELINE_ROUTE,
+    &CAPTURE_ROUTE, &SELF_MEMORY_ROUTE, &GO_PPROF_ROUTE, NULL,
 };
 
 struct Control {
@@ -40,7 +41,9 @@ static bool start_listener(Control *control, const ControlOptions *options, GErr
     if (options->serve_page) {
         *route++ = &PAGE_ROUTE;
         *route++ = &TIMELINE_ROUTE;
+        *route++ = &HISTORY_ROUTE;
         *route++ = &PROFILE_ROUTE;
+        *route++ = &DIFF_ROUTE;
     }
     if (options->serve_pprof)
         *route = &GO_PPROF_ROUTE;

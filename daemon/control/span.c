@@ -94,7 +94,8 @@ bool span_visit_live(const Span *span, OpenWindow open, Lease *work, StoredVisit
 {
     ProfileInfo info = open.copy ? *profile_info(open.copy) : (ProfileInfo){0};
     Extent extent = {info.start_ns, info.start_ns + info.duration_ns};
-    bool is_due = open.copy && span_takes_window(span->since_ns, span->until_ns, extent.start_ns, extent.end_ns);
+    bool is_due = open.copy &&
+                  span_takes_window(span->since_ns, span->until_ns, extent.start_ns, extent.end_ns);
     g_auto(Lease) kept = {.account = ACCOUNT_WINDOWS};
     g_autoptr(StoredWindow) last = is_due ? encode_open(&open, work, &kept, error) : NULL;
     profile_free(open.copy);

@@ -135,6 +135,11 @@ const WindowFacts *stored_facts(const StoredWindow *window)
     return &window->facts;
 }
 
+bool stored_is_open(const StoredWindow *window)
+{
+    return !window->history;
+}
+
 uint64_t stored_number(const StoredWindow *window)
 {
     return window->name.last;

@@ -16,6 +16,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(StoredWindow, stored_free)
 /* From now on it stands for its summary, if it has one. */
 void stored_choose_summary(StoredWindow *window);
 const WindowFacts *stored_facts(const StoredWindow *window);
+/* Whether it came from stored_new: the daemon's copy of the window that is still being sampled. */
+bool stored_is_open(const StoredWindow *window);
 /* A merged window has the number of its newest part. */
 uint64_t stored_number(const StoredWindow *window);
 

@@ -3,6 +3,7 @@
 #include <stddef.h>
 
 #include "base/text.h"
+#include "base/units.h"
 #include "base/when.h"
 #include "format/quantity.h"
 #include "profile/profile.h"
@@ -69,6 +70,14 @@ static void add_to_last_step(Timeline *timeline, StringId group, double value)
 void timeline_add(Timeline *timeline, const char *group, int64_t value)
 {
     add_to_last_step(timeline, string_table_intern(&timeline->groups, group), (double)value);
+}
+
+void timeline_visit(const Timeline *timeline, TimelineVisitor visit, void *context)
+{
+    for (uint32_t i = 0; i < timeline->cells.count; i++) {
+        const Cell *cell = table_at(&timeline->cells, i);
+        visit(string_table_at(&timeline->groups, cell->group), cell->value, context);
+    }
 }
 
 size_t timeline_bytes(const Timeline *timeline)
@@ -187,6 +196,14 @@ static Row make_row(const Timeline *timeline, const Columns *columns, const Step
     return row;
 }
 
+/* A window that has only just opened, or that an exit cut short, has too few samples for a rate. */
+static bool is_stub_after(const Step *step, const Step *previous)
+{
+    int64_t length = step->end_ns - step->start_ns;
+    return length < NS_PER_S && length < (previous->end_ns - previous->start_ns) / 4 &&
+           step->start_ns - previous->end_ns < NS_PER_S;
+}
+
 /* A row takes the steps that start within one slice of the span, so rows are of a length even where
  * older windows were merged, and a gap in the data is a gap in the times. */
 static GArray *make_rows(const Timeline *timeline, const Columns *columns, const char *unit,
@@ -201,7 +218,8 @@ static GArray *make_rows(const Timeline *timeline, const Columns *columns, const
 
     GArray *rows = g_array_new(false, false, sizeof(Row));
     for (size_t end = 1; end <= count; end++) {
-        if (end < count && steps[end].start_ns - steps[first].start_ns < slice)
+        if (end < count && (steps[end].start_ns - steps[first].start_ns < slice ||
+                            is_stub_after(&steps[end], &steps[end - 1])))
             continue;
         Row row = make_row(timeline, columns, steps + first, end - first, unit);
         g_array_append_val(rows, row);

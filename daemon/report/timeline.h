@@ -14,6 +14,10 @@ void timeline_free(Timeline *timeline);
 void timeline_begin_step(Timeline *timeline, int64_t start_ns, int64_t duration_ns);
 void timeline_add(Timeline *timeline, const char *group, int64_t value);
 
+/* Each group's value in each step. */
+typedef void (*TimelineVisitor)(const char *group, double value, void *context);
+void timeline_visit(const Timeline *timeline, TimelineVisitor visit, void *context);
+
 size_t timeline_bytes(const Timeline *timeline);
 /* Joins steps two by two, to take less memory. */
 void timeline_coarsen(Timeline *timeline);

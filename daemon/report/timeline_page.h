@@ -1,11 +1,13 @@
-/* The page of --listen: a CPU timeline by service, and the flame graph of a span of it.
+/* The page of --listen: a timeline by service, and the flame graph of one range of it or of two.
  *
- * It asks for "v1/timeline?since=900s" and "v1/profile?since=RFC3339&until=RFC3339&format=html",
- * the latter with "&service=NAME" at times, and shows the text of a refusal. Its scripts and styles
- * are inline, and it puts the flame graph in a srcdoc frame, so it needs TIMELINE_PAGE_POLICY. */
+ * It asks for v1/history, v1/timeline, v1/profile and v1/diff. Its scripts and styles are inline,
+ * and it puts the flame graph in a srcdoc frame, so it needs TIMELINE_PAGE_POLICY. */
 #pragma once
 
 #include <glib.h>
+
+#include "report/timeline.h"
+#include "report/view.h"
 
 /* For the Content-Security-Policy header. */
 #define TIMELINE_PAGE_POLICY                                                                       \
@@ -14,3 +16,9 @@
 
 /* HTML in UTF-8. The caller owns the reference. */
 GBytes *timeline_page(void);
+
+/* What the page's chart shows of a window: the value of each service that a flame graph with the
+ * same `type` and `show_idle` has. A service may be visited more than once. Only waits need the
+ * options' `room`. Fails if that is too little. */
+bool timeline_page_measure(Profile *window, ViewOptions options, TimelineVisitor visit,
+                           void *context, GError **error);
