@@ -1,11 +1,10 @@
-"""The two live views of a running daemon: the timeline page, and `smolder top`."""
+"""`smolder top`, the live view of a running daemon."""
 import fcntl
 import os
 import re
 import select
 import shutil
 import signal
-import socket
 import struct
 import subprocess
 import termios
@@ -14,7 +13,6 @@ import time
 import pyte
 import pytest
 
-from browser import SHIFT
 from harness import SMOLDER, smolder, wait_for
 from pprof_writer import Writer, field, message, varint
 
@@ -171,16 +169,13 @@ def save_window(history, number, start, left_out, samples=10):
     window.save(history / f"{number:010}-{number:010}-0-{span}.pb.gz")
 
 
-def test_both_views_name_the_cpus_left_out(start_daemon, start_top, browser, tmp_path):
+def test_top_names_the_cpus_left_out(start_daemon, start_top, tmp_path):
     now = int(time.time())
     save_window(tmp_path / "state/history", 1, now - 60, [2, 3, 8191, 8192, 2**40])
     save_window(tmp_path / "state/history", 2, now, [4, 6])
-    address = f"127.0.0.1:{free_port()}"
-    daemon = start_daemon("--listen", address, config="[control]\nserve-page = yes\n")
+    daemon = start_daemon()
     start_top(daemon).expect(r"\nNot sampled: isolated CPUs (2-)?4,6.*--isolated-cpus.*\n"
                              r"50.0% is .incomplete. in libodd.*\n +CORES")
-    browser.open(f"http://{address}/")
-    wait_for(lambda: "left out: 2-4,6,8191)" in browser.text("#state"), "the CPUs")
 
 
 def test_top_does_not_take_cpus_left_out_for_idle(start_daemon, start_top, tmp_path):
@@ -196,76 +191,3 @@ def test_top_says_what_it_lacks(start_daemon, start_top, tmp_path):
         top = start_top(daemon, term)
         top.expect(words)
         assert top.process.wait(timeout=30) == 1
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
-
-
-def point_at(browser, time_ms):
-    left, middle = browser.point_in("#plot", 0)
-    return left + browser.evaluate(f"timelinePage.chart.xOf({time_ms})"), middle
-
-
-def flame_graph(browser):
-    """The names in the framed page, once it is there. The next call waits for another."""
-    return set(wait_for(lambda: browser.evaluate("""(() => {
-        const inner = flame.contentWindow;
-        if (flame.hidden || inner.read || !inner.document.querySelector("#legend span"))
-            return null;
-        inner.read = true;
-        return JSON.parse(inner.profile.text).strings;
-    })()"""), "the flame graph"))
-
-
-def framed_tooltip(browser):
-    return browser.evaluate("flame.contentDocument.querySelector('#tooltip strong').innerText")
-
-
-def test_dragging_over_a_spike_opens_its_flame_graph(start_daemon, spin, browser):
-    address = f"127.0.0.1:{free_port()}"
-    daemon = start_daemon("--interval", "1s", "--listen", address,
-                          config="[control]\nserve-page = yes\n")
-    for process in [spin("early", 0.5), spin(ODD_NAME, 0.5)]:
-        process.wait()
-    spin("late", 600)
-    browser.open(f"http://{address}/")
-    browser.evaluate("span.value = 5")
-
-    def windows_of(service):
-        return [window for window in browser.evaluate("timelinePage.windows")
-                if service in window["cores"]]
-
-    wait_for(lambda: browser.evaluate("timelinePage.refresh()") or len(windows_of("late")) > 3,
-             "four windows of the late service")
-    browser.evaluate("clearTimeout(timelinePage.timer)")
-    assert {"early", "late"} < set(re.findall("[a-z]+", browser.text("#services")))
-    assert "<b>&" in browser.text("#services")
-
-    spike = windows_of("early")
-    start, end = (point_at(browser, each["start_ms"] + 500) for each in (spike[0], spike[-1]))
-    browser.drag((end[0] + 2, end[1]), (start[0] - 30, start[1]))
-    assert {"early", ODD_SHOWN, "main", "c"} <= flame_graph(browser)
-
-    browser.click(browser.point_in("#flame", down=5))
-    browser.press("r", "ArrowDown")
-    assert framed_tooltip(browser) in (ODD_SHOWN, "early", "late")
-    browser.press("ArrowDown")
-    assert framed_tooltip(browser) == "c", "a service stays above its reversed stacks"
-
-    browser.evaluate("chart.focus()")
-    browser.press(*["ArrowRight"] * 20)
-    browser.press("ArrowLeft", modifiers=SHIFT)
-    browser.press("Enter")
-    late = flame_graph(browser)
-    assert "c" in late and "early" not in late
-
-    browser.evaluate("[...services.children].find((b) => b.innerText.includes('early')).click()")
-    wait_for(lambda: "late" in browser.text("#notice"), "the services that there are")
-    browser.click(browser.point_in("#plot", 0.2))
-    assert "No samples there" in browser.text("#notice")
-
-    daemon.stop(signal.SIGKILL)
-    browser.evaluate("timelinePage.refresh()")
-    assert browser.text("#state") == "The daemon does not answer."

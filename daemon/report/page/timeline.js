@@ -1,214 +1,284 @@
-// The timeline page: keeps the chart fresh, and opens the flame graph of the chosen span.
+// The timeline page: joins the address and the controls to the chart and the flame graph.
 "use strict";
 
-/** A span is fetched again after this share of its length, so a long one costs the host little. */
-const REFRESH_SHARE = 1 / 120;
-
-/**
- * The body of an answer. A refusal is thrown with the daemon's own words.
- * @param {string} path relative, so that the page works behind a proxy's prefix
- * @param {Record<string, string>} query
- * @param {AbortSignal} signal
- */
-async function ask(path, query, signal) {
-    const response = await fetch(`${path}?${new URLSearchParams(query)}`, { signal }).catch(() => {
-        throw new Error("The daemon does not answer.");
-    });
-    const body = await response.text();
-    if (!response.ok)
-        throw new Error(body.trim() || `The daemon answered ${response.status}.`);
-    return body;
-}
-
-/** @param {unknown} error */
-function messageOf(error) {
-    return error instanceof Error ? error.message : String(error);
-}
+const NARROWEST_VIEW_MS = MINUTE_MS / 2;
+/** Zooming in on a short selection leaves this much around it, at first. */
+const CONTEXT_MS = 5 * MINUTE_MS;
+const ZOOM_FACTOR = 3;
 
 class TimelinePage {
     constructor() {
-        this.chart = new Chart();
-        this.spanChoice = byId("span", HTMLSelectElement);
-        this.frame = byId("flame", HTMLIFrameElement);
-        /** @type {TimeWindow[]} */
-        this.windows = [];
-        /** @type {string | null} */
-        this.service = null;
-        /** @type {number | null} Where the drag began. */
-        this.dragStart = null;
-        /** For the keys: where the selection began, and where it has got to. */
-        this.keys = { anchor: 0, end: 0 };
-        this.timelineRequest = new AbortController();
-        this.flameRequest = new AbortController();
-        this.timer = 0;
-
-        followTheme(() => {
-            this.chart.draw();
-            this.themeFrame();
+        const render = () => this.render();
+        this.place = parseTimelinePlace(location.hash);
+        this.clock = new HostClock();
+        this.pulse = new DaemonPulse(() => this.update());
+        this.feed = new TimelineFeed(this.clock, render);
+        this.graph = new GraphPane(this.clock, render);
+        this.chart = new Chart(this.clock);
+        this.legend = new ServiceLegend(this.chart, (service) => this.go({ service }));
+        this.cursor = new ChartCursor(this.chart, () => this.renderSelection(), (range) => {
+            this.go({ range });
+            this.missed = !range;
+            this.render();
         });
+        /** Whether the last click was where there is no data. */
+        this.missed = false;
+        /** Whether the place came from the address, which may be days old. */
+        this.hasArrived = true;
+
         this.listen();
-        this.refresh();
+        this.cursor.rest(this.place.range);
+        this.render();
+        this.pulse.beat();
     }
 
     listen() {
-        const { canvas, pane } = this.chart;
-        canvas.addEventListener("pointerdown", (event) => {
-            if (event.button !== 0)
-                return;
-            canvas.setPointerCapture(event.pointerId);
-            this.dragStart = this.chart.timeAt(event);
-            this.hover(event);
-        });
-        canvas.addEventListener("pointermove", (event) => this.hover(event));
-        canvas.addEventListener("pointerleave", hideTooltip);
-        canvas.addEventListener("lostpointercapture", () => {
-            this.dragStart = null;
-            this.openFlameGraph();
-        });
-        pane.addEventListener("keydown", (event) => this.press(event));
-        this.spanChoice.addEventListener("change", () => this.refresh());
-        this.frame.addEventListener("load", () => this.themeFrame());
-    }
+        const type = byId("type", HTMLSelectElement);
+        const span = byId("span", HTMLSelectElement);
+        /** @param {Record<string, {label: string}>} choices */
+        const options = (choices) =>
+            Object.entries(choices).map(([key, { label }]) => new Option(label, key));
+        type.append(...options(PROFILE_TYPES));
+        span.append(...options(LIVE_SPANS),
+            Object.assign(new Option("Zoomed", ""), { hidden: true, disabled: true }));
+        type.addEventListener("change", () => this.go({ type: type.value }));
+        span.addEventListener("change", () => this.go({ span: span.value, zoom: null }));
 
-    async refresh() {
-        clearTimeout(this.timer);
-        this.timelineRequest.abort();
-        const { signal } = this.timelineRequest = new AbortController();
-        const length = Number(this.spanChoice.value) * MINUTE_MS;
-        const state = byId("state", HTMLElement);
-        try {
-            // The span is named by its length, because the host's clock may differ from this one.
-            const since = `${length / 1000}s`;
-            const answer = JSON.parse(await ask("v1/timeline", { since }, signal));
-            this.windows = answer.windows;
-            document.title = `${answer.host} · smolder`;
-            byId("host", HTMLElement).textContent = answer.host;
-            state.textContent = this.windows.length ? "CPU by service" : "No samples in this span.";
-            if (answer.left_out_cpus)
-                state.textContent += ` (isolated CPUs left out: ${answer.left_out_cpus})`;
-            const ends = this.windows.map((each) => each.start_ms + each.duration_ms);
-            const until = ends.reduce((a, b) => Math.max(a, b), 0) || Date.now();
-            this.show({ since: until - length, until });
-        } catch (error) {
-            if (signal.aborted)
-                return;
-            state.textContent = messageOf(error);
-        }
-        // A hidden tab gets no animation frames, so a forgotten one asks the host for nothing.
-        this.timer = setTimeout(() => requestAnimationFrame(() => this.refresh()),
-            length * REFRESH_SHARE);
-    }
-
-    /** @param {Span} span */
-    show(span) {
-        const usage = new Usage(this.windows, this.service);
-        this.chart.show(usage, span);
-
-        const legend = byId("services", HTMLElement);
-        const focused = [...legend.children].findIndex((button) => button.matches(":focus"));
-        const buttons = usage.services.map(([name, cores]) => this.serviceButton(name,
-            swatch(this.chart.colourOf(name)), name, element("span", "muted", cores.toFixed(2))));
-        legend.replaceChildren(this.serviceButton(null, "All services"), ...buttons);
-        const again = legend.children[focused];
-        if (again instanceof HTMLElement)
-            again.focus();
-    }
-
-    /** @param {string | null} service @param {...(string | Node)} content */
-    serviceButton(service, ...content) {
-        const button = element("button", "", ...content);
-        button.setAttribute("aria-pressed", String(service === this.service));
-        button.addEventListener("click", () => {
-            this.service = service === this.service ? null : service;
-            this.show(this.chart.span);
-            if (this.chart.selection)
-                this.openFlameGraph();
-        });
-        return button;
-    }
-
-    /** @param {PointerEvent} event */
-    hover(event) {
-        const { chart } = this;
-        const time = chart.timeAt(event);
-        const step = chart.usage.stepAt(time);
-        hideTooltip();
-        if (this.dragStart !== null) {
-            this.select(this.dragStart, time);
-        } else if (step) {
-            /** @type {Fact[]} */
-            const facts = chart.usage.bands.map((name, band) => [
-                element("span", "", swatch(chart.colourOf(name)), name || "Other services"),
-                step.cores[band] ? step.cores[band].toFixed(2) : ""]);
-            showTooltip(`${clockTime(step.since)} · ${sum(step.cores).toFixed(2)} cores`, facts,
-                event.clientX, event.clientY);
-        }
-    }
-
-    /** @param {number} anchor @param {number} end */
-    select(anchor, end) {
-        const { chart } = this;
-        this.keys = { anchor, end };
-        chart.selection =
-            chart.usage.snap({ since: Math.min(anchor, end), until: Math.max(anchor, end) });
-        chart.draw();
-    }
-
-    /** @param {KeyboardEvent} event */
-    press(event) {
-        const { steps } = this.chart.usage;
-        const move = new Map([["ArrowLeft", -1], ["ArrowRight", 1]]).get(event.key);
-        if (event.key === "Enter")
-            this.openFlameGraph();
-        if (!move || !isPageKey(event) || steps.length === 0)
-            return;
-        const from = steps.findIndex((step) => step.until > this.keys.end);
-        const index = this.chart.selection && from >= 0 ? from + move : Infinity;
-        const { since } = steps[clamp(index, 0, steps.length - 1)];
-        this.select(event.shiftKey && this.chart.selection ? this.keys.anchor : since, since);
-        event.preventDefault();
-    }
-
-    async openFlameGraph() {
-        const { selection } = this.chart;
-        this.flameRequest.abort();
-        const { signal } = this.flameRequest = new AbortController();
-        if (!selection) {
-            this.tell("No samples there. Drag across the coloured part of the timeline.");
-            return;
-        }
-        this.tell("Loading…");
-        // Ends are cut to milliseconds; step inside them, so as not to touch the windows beside.
-        const query = {
-            since: new Date(selection.since + 2).toISOString(),
-            until: new Date(selection.until - 2).toISOString(),
-            format: "html",
-            ...(this.service === null ? {} : { service: this.service }),
+        /** @type {Record<string, () => void>} */
+        const buttons = {
+            "idle": () => this.go({ idle: !this.place.idle }),
+            "zoom-in": () => this.zoomIn(),
+            "zoom-out": () => this.zoomOut(),
+            "compare": () => this.toggleComparison(),
+            "clear": () => this.go({ range: null, compare: null }),
         };
-        try {
-            this.frame.srcdoc = await ask("v1/profile", query, signal);
-            this.tell("");
-        } catch (error) {
-            if (!signal.aborted)
-                this.tell(messageOf(error));
-        }
+        for (const [id, action] of Object.entries(buttons))
+            byId(id, HTMLElement).addEventListener("click", action);
+        document.addEventListener("keydown", (event) => {
+            const key = event.key === "=" ? "+" : event.key;
+            const id = Object.keys(buttons)
+                .find((each) => byId(each, HTMLElement).getAttribute("aria-keyshortcuts") === key);
+            if (id && (key === "Escape" || isPageKey(event)))
+                byId(id, HTMLElement).click();
+        });
+        addEventListener("hashchange", () => {
+            this.hasArrived = true;
+            this.enter();
+        });
+        followTheme(() => {
+            this.chart.draw();
+            this.graph.followTheme();
+        });
     }
 
     /**
-     * Shows a message in place of the flame graph, or with "" the graph.
-     * @param {string} text
+     * Each change is one step for Back.
+     * @param {Partial<TimelinePlace>} change
      */
-    tell(text) {
-        const notice = byId("notice", HTMLElement);
-        notice.textContent = text;
-        notice.hidden = !text;
-        this.frame.hidden = Boolean(text);
+    go(change) {
+        const hash = formatTimelinePlace({ ...this.place, ...change });
+        if (hash !== formatTimelinePlace(this.place))
+            history.pushState(null, "", hash);
+        this.enter();
     }
 
-    themeFrame() {
-        const inner = this.frame.contentDocument;
-        if (inner && inner.documentElement)
-            inner.documentElement.dataset.theme = document.documentElement.dataset.theme;
+    enter() {
+        this.place = parseTimelinePlace(location.hash);
+        this.missed = false;
+        this.cursor.rest(this.place.range);
+        this.update();
+    }
+
+    get now() {
+        return this.pulse.history ? this.pulse.history.now_ms : 0;
+    }
+
+    /**
+     * A view about a time, that does not pass the present.
+     * @param {number} middle
+     * @param {number} length
+     */
+    viewAround(middle, length) {
+        const until = Math.round(Math.min(this.now, middle + length / 2));
+        return { since: until - Math.round(length), until };
+    }
+
+    /** To the selection if there is one, and otherwise to the middle, or the present. */
+    zoomIn() {
+        const { view } = this.feed;
+        const selected = this.cursor.draft || this.place.range;
+        let length = lengthOf(view) / ZOOM_FACTOR;
+        let middle = this.place.zoom ? (view.since + view.until) / 2 : view.until;
+        if (selected) {
+            const fitted = Math.max(1.5 * lengthOf(selected), Math.min(CONTEXT_MS, length));
+            length = fitted < 0.9 * lengthOf(view) ? fitted : length;
+            middle = (selected.since + selected.until) / 2;
+        }
+        this.go({ zoom: this.viewAround(middle, Math.max(length, NARROWEST_VIEW_MS)) });
+    }
+
+    /** Back to the live span, once it has grown to that. */
+    zoomOut() {
+        const { zoom, span } = this.place;
+        const spans = Object.keys(LIVE_SPANS);
+        if (!zoom) {
+            this.go({ span: spans[spans.indexOf(span) + 1] });
+            return;
+        }
+        const live = LIVE_SPANS[span].length;
+        const length = Math.min(lengthOf(zoom) * ZOOM_FACTOR, DAY_MS);
+        const isLive = length >= live && zoom.since >= this.now - live;
+        this.go({ zoom: isLive ? null : this.viewAround((zoom.since + zoom.until) / 2, length) });
+    }
+
+    toggleComparison() {
+        const { range, compare } = this.place;
+        this.go(compare ? { range: range || compare, compare: null } :
+            { range: null, compare: this.cursor.draft || range });
+    }
+
+    /** A link outlives its span, so the chart goes to where the selection is. */
+    revealSelection() {
+        const { place } = this;
+        const ranges = rangesOf(place);
+        const { length } = LIVE_SPANS[place.span];
+        if (place.zoom || ranges.every(({ until }) => until > this.now - length))
+            return;
+        const [since, until] = [ranges[0].since, Math.max(...ranges.map((each) => each.until))];
+        place.zoom = this.viewAround((since + until) / 2, Math.max(length, 1.5 * (until - since)));
+        history.replaceState(null, "", formatTimelinePlace(place));
+    }
+
+    /** Asks the daemon for what the place needs, after each pulse and each change of place. */
+    update() {
+        const { pulse: { history: held, refusal }, feed, graph, place } = this;
+        if (held) {
+            this.clock.learn([held.zone]);
+            if (this.hasArrived)
+                this.revealSelection();
+            this.hasArrived = false;
+            feed.aim(place, held.now_ms);
+            if (!refusal)
+                feed.refresh(place, held.now_ms);
+            graph.open(place, held.host);
+        }
+        if (refusal) {
+            feed.errand.abandon(refusal);
+            graph.errand.abandon(refusal);
+        }
+        this.render();
+    }
+
+    render() {
+        const { place, feed, chart, pulse: { history: held } } = this;
+        const { label, unit } = PROFILE_TYPES[place.type];
+        if (held) {
+            document.title = `${held.host} · smolder`;
+            retell(byId("host", HTMLElement), held.host);
+            const zones = new Set([feed.view.since, feed.view.until]
+                .map((time) => this.clock.zoneAt(time).name));
+            const leftOut = feed.leftOutCpus && ` (isolated CPUs left out: ${feed.leftOutCpus})`;
+            retell(byId("state", HTMLElement),
+                `${label} by service${leftOut} · times in ${[...zones].join(" and ")}`);
+            chart.show(new TimelineSeries(feed.windows, feed.view, place.service), feed.view, unit);
+        }
+        const trouble = this.trouble();
+        retell(byId("trouble", HTMLElement), trouble);
+        chart.pane.classList.toggle("stale", Boolean(trouble) || !feed.isLoaded);
+        retell(byId("blank", HTMLElement), this.whyBlank(trouble));
+        this.graph.show(place, this.hint());
+        this.renderControls();
+        this.renderSelection();
+    }
+
+    trouble() {
+        const { feed } = this;
+        const refusal = this.pulse.refusal || !feed.isEmpty && feed.errand.refusal;
+        if (refusal)
+            return refusal.words;
+        return feed.errand.isSlow ? DAEMON_SLOW : "";
+    }
+
+    /**
+     * "" if the chart has something to show.
+     * @param {string} trouble
+     */
+    whyBlank(trouble) {
+        const { place, chart: { series }, pulse: { history: held } } = this;
+        if (!held || !this.feed.isLoaded)
+            return trouble ? "" : "Loading…";
+        if (series.peak > 0)
+            return "";
+        if (series.lacksType)
+            return notRecorded(place.type);
+        if (series.steps.length === 0)
+            return this.whyNoData(held);
+        if (place.service !== null)
+            return nothingOfService(place.service, "span");
+        if (!PROFILE_TYPES[place.type].isWait)
+            return "Nothing ran in this span.";
+        return place.idle ? "Nothing waited in this span." : "Only idle threads waited here.";
+    }
+
+    /** @param {HostHistory} held */
+    whyNoData({ oldest_ms: oldest, newest_ms: newest }) {
+        if (!this.place.zoom && (!oldest || this.feed.windows.some((each) => each.open)))
+            return "No data yet: the daemon has only just started. Give it a few seconds.";
+        if (!oldest || !newest)
+            return "There is no data in this span.";
+        const [first, last] = [oldest, newest].map((time) => this.clock.moment(time));
+        return `There is no data in this span. The history runs from ${first} to ${last}.`;
+    }
+
+    hint() {
+        if (this.missed)
+            return "There is no data there. Click or drag on the coloured part of the chart.";
+        if (this.place.compare)
+            return "Now select the range to compare it with.";
+        return this.chart.series.peak > 0 ?
+            "Click a spike, or drag across the chart, to see what happened then." : "";
+    }
+
+    renderControls() {
+        const { place, feed } = this;
+        const choices = { type: place.type, span: place.zoom ? "" : place.span };
+        for (const [id, value] of Object.entries(choices)) {
+            // Setting it would disturb a menu that is open.
+            if (byId(id, HTMLSelectElement).value !== value)
+                byId(id, HTMLSelectElement).value = value;
+        }
+        byId("idle", HTMLElement).hidden = !PROFILE_TYPES[place.type].isWait;
+        byId("idle", HTMLElement).setAttribute("aria-pressed", String(place.idle));
+        byId("compare", HTMLElement).setAttribute("aria-pressed", String(Boolean(place.compare)));
+        const length = lengthOf(feed.view);
+        byId("zoom-in", HTMLButtonElement).disabled = !this.now || length <= NARROWEST_VIEW_MS;
+        byId("zoom-out", HTMLButtonElement).disabled = !this.now || length >= DAY_MS;
+    }
+
+    renderSelection() {
+        const { chart, place } = this;
+        const range = this.cursor.draft || place.range;
+        // Windows may have been merged since the range was chosen. One that the chart's edge cuts
+        // must not shrink.
+        const ranges = rangesOf({ ...place, range }).map((each) => {
+            const { since, until } = chart.series.snap(each) || each;
+            return { since: Math.min(since, each.since), until: Math.max(until, each.until) };
+        });
+        const labels = ranges.length > 1 ? ["Before", "After"] : [""];
+        chart.marks = ranges.map((each, side) => ({ ...each, label: labels[side] ||
+            `${this.clock.timeOfDay(each.since)} – ${this.clock.timeOfDay(each.until)}` }));
+        chart.draw();
+        this.legend.show(range);
+
+        byId("selection", HTMLElement).hidden = ranges.length === 0;
+        /** @param {number} time */
+        const moment = (time) => element("time", "", this.clock.moment(time));
+        const lines = ranges.map((each, side) => element("div", "",
+            labels[side] && `${labels[side]}: `, moment(each.since), " to ", moment(each.until)));
+        // Left alone if it is the same, since the user may be copying it.
+        const shown = byId("range", HTMLElement);
+        if (shown.textContent !== lines.map((line) => line.textContent).join(""))
+            shown.replaceChildren(...lines);
     }
 }
 
