@@ -261,11 +261,20 @@ def test_thirty_services_are_readable_on_a_desktop_and_on_a_phone(tab, day, brow
     assert not browser.evaluate(f"{overflows}(document.documentElement)")[0]
 
 
-def test_the_graph_takes_the_theme_of_the_page(tab, day):
-    tab.open("dark", range=day.window(MINUTE))
+def test_the_graph_takes_the_theme_and_has_keys_of_its_own_but_no_history(tab, day, browser):
+    tab.open("dark")
+    browser.click(tab.point_at(day.window(4 * MINUTE)[0], 2))
     assert tab.in_graph("inner.documentElement.dataset.theme") == "dark"
     tab.push("#theme")
     assert tab.in_graph("inner.documentElement.dataset.theme") == "light"
+
+    browser.click(browser.point_in("#flame", down=5))
+    browser.press("r", "ArrowDown")
+    assert tab.in_graph("inner.querySelector('#tooltip strong').innerText") == "checkout"
+    browser.press("ArrowDown", "Enter")
+    assert "price_basket" in tab.graph_text(), "a service stays above its reversed stacks"
+    browser.back()
+    assert tab.place() == {} and browser.evaluate("!window.flame")
 
 
 def test_a_window_that_was_cut_short_makes_no_false_spike(serve, browser, tmp_path):

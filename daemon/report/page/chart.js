@@ -203,9 +203,10 @@ class Chart {
             const right = Math.max(left + NARROWEST_STEP, this.xOf(mark.until));
             fade(reached, left);
             reached = Math.max(reached, right + 1);
+            context.fillStyle = themeValue("--muted");
+            context.fillRect(left - 2, MARGIN.top, 1, height);
+            context.fillRect(right + 1, MARGIN.top, 1, height);
             context.fillStyle = themeValue("--ink");
-            context.fillRect(left - 1, MARGIN.top, 1, height);
-            context.fillRect(right, MARGIN.top, 1, height);
             const later = marks.slice(index + 1).map(({ label }) => `  ${label}`).join("");
             labelled = 6 + this.drawLabel(context, mark.label, (left + right) / 2, 12, labelled,
                 this.pane.clientWidth - context.measureText(later).width);

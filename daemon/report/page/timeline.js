@@ -185,7 +185,7 @@ class TimelinePage {
         const trouble = this.trouble();
         retell(byId("trouble", HTMLElement), trouble);
         chart.pane.classList.toggle("stale", Boolean(trouble) || !feed.isLoaded);
-        retell(byId("blank", HTMLElement), this.whyBlank(trouble));
+        retell(byId("blank", HTMLElement), trouble ? "" : this.whyBlank());
         this.graph.show(place, this.hint());
         this.renderControls();
         this.renderSelection();
@@ -199,14 +199,11 @@ class TimelinePage {
         return feed.errand.isSlow ? DAEMON_SLOW : "";
     }
 
-    /**
-     * "" if the chart has something to show.
-     * @param {string} trouble
-     */
-    whyBlank(trouble) {
+    /** "" if the chart has something to show. */
+    whyBlank() {
         const { place, chart: { series }, pulse: { history: held } } = this;
         if (!held || !this.feed.isLoaded)
-            return trouble ? "" : "Loading…";
+            return "Loading…";
         if (series.peak > 0)
             return "";
         if (series.lacksType)
@@ -271,6 +268,8 @@ class TimelinePage {
         this.legend.show(range);
 
         byId("selection", HTMLElement).hidden = ranges.length === 0;
+        byId("downloads", HTMLElement).hidden = Boolean(this.cursor.draft);
+        byId("unopened", HTMLElement).hidden = !this.cursor.draft || Boolean(this.cursor.press);
         /** @param {number} time */
         const moment = (time) => element("time", "", this.clock.moment(time));
         const lines = ranges.map((each, side) => element("div", "",

@@ -61,7 +61,9 @@ function daemonUrl(route, query) {
  */
 async function askDaemon(url, signal) {
     const response = await fetch(url, { signal });
-    const body = await response.text();
+    const body = await response.text().catch(() => {
+        throw new DaemonRefusal("The daemon broke off its answer.");
+    });
     const { status } = response;
     if (response.ok)
         return body;
