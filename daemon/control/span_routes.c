@@ -120,7 +120,7 @@ static bool merge_sides(Walk *walk, const Span *spans, const Sides *sides, GErro
 static bool answer_compared(Request *request, void *backend, GError **error)
 {
     Walk walk = {request, backend, .take = merge_window, .work = WORK_INIT};
-    Span spans[SIDE_COUNT];
+    Span spans[SIDE_COUNT] = {0};
     Sides sides = {0};
     bool answered = open_sides(&walk, spans, &sides, error) &&
                     merge_sides(&walk, spans, &sides, error) &&

@@ -8,7 +8,8 @@ from busy_day import SERVE_PAGE
 from control_client import get
 from harness import smolder, wait_for
 from stored_windows import save_window
-from test_query_memory import LIMIT, PERIOD, STACKS, daemon as deep_daemon, peak_bytes  # noqa: F401
+from test_query_memory import LIMIT, PERIOD, STACKS, page_data, peak_bytes
+from test_query_memory import daemon as deep_daemon  # noqa: F401
 from timeline_tab import stacks_of_page
 
 # The clocks go back at this Unix time, from 03:00 CEST to 02:00 CET.
@@ -58,12 +59,14 @@ def test_either_side_of_a_difference_may_be_the_open_window(start_daemon, cgroup
 
 
 def test_a_difference_of_deep_stacks_is_thinned_to_fit(deep_daemon):  # noqa: F811
-    answer = get(deep_daemon, "/v1/diff?before-since=1h&before-until=1m&since=1h&until=1m"
-                              "&reverse&format=html&max-nodes=9999999")
+    """The sides share no node, so that the profile of both is as large as it can be."""
+    split = get(deep_daemon, "/v1/timeline?since=1h").json()["windows"][1]["start_ms"]
+    answer = get(deep_daemon, f"/v1/diff?before-since=1h&before-until={split}&since={split}"
+                              "&until=1m&reverse&format=html&max-nodes=9999999")
     assert peak_bytes(deep_daemon) < LIMIT
     assert answer.headers["Smolder-Caveats"].startswith("Before: Thinned to an effective ")
     for side in ("before", "self"):
-        assert stacks_of_page(answer.text, side).total() == 3 * STACKS * PERIOD
+        assert sum(page_data(answer)[side]) == pytest.approx(2 * STACKS * PERIOD, 1e-6)
 
 
 @pytest.mark.parametrize("config, status", [("", 404), (SERVE_PAGE, 200)], ids=["metrics", "page"])

@@ -1,6 +1,7 @@
 """The timeline page in a browser, against the real daemon. Its figures are checked against those
 of `smolder dump`, `view` and `diff`."""
 import json
+import os
 import re
 import shutil
 import signal
@@ -18,6 +19,9 @@ from timeline_tab import TimelineTab, stacks_of_page
 ODD_SERVICE = '<b>&"x"'
 # Figures are shown to three places, and sent with four digits.
 SHOWN = {"abs": 0.0006, "rel": 0.001}
+# By the driver's program: WebDriver has a character for each key.
+PAGE_UP = {"chromium": "PageUp", "firefox-esr": "\ue00e"}
+WIDER = pytest.mark.skipif(not os.getenv("EVERY_BROWSER"), reason="runs under `make test-pages`")
 
 
 @pytest.fixture(scope="module")
@@ -69,7 +73,6 @@ def test_chart_graph_and_downloads_have_the_figures_of_dump(tab, day, browser):
     assert page.suffix == ".html" and stacks_of_page(page.read_text()) == in_ns(expected)
 
 
-@pytest.mark.every_browser
 def test_two_ranges_are_compared_as_diff_does(tab, day, browser, tmp_path):
     """The later one is chosen first, and is longer."""
     tab.open(span="6h", service="api")
@@ -99,7 +102,6 @@ def test_two_ranges_are_compared_as_diff_does(tab, day, browser, tmp_path):
     assert tab.graph() == in_ns(day.stacks(*place["range"], "--service", "api"))
 
 
-@pytest.mark.every_browser
 def test_a_link_a_reload_and_back_keep_the_place(tab, day, browser):
     def shown():
         return (browser.evaluate("[span.value, type.value]"), tab.times(),
@@ -141,8 +143,9 @@ def test_an_old_link_shows_its_range_and_a_damaged_one_the_defaults(tab, day, br
 
 
 @pytest.mark.parametrize("span, age, function", [
-    ("6h", 3 * HOUR, "rebuild_index"), ("24h", 3 * HOUR, "rebuild_index"),
-    ("24h", 4 * MINUTE, "price_basket"), ("24h", 20 * HOUR, "compress_block")])
+    ("6h", 3 * HOUR, "rebuild_index"), ("24h", 4 * MINUTE, "price_basket"),
+    pytest.param("24h", 3 * HOUR, "rebuild_index", marks=WIDER),
+    pytest.param("24h", 20 * HOUR, "compress_block", marks=WIDER)])
 def test_a_click_on_a_spike_opens_that_spike(tab, day, browser, span, age, function):
     """The spike is narrower than a pixel, and a hand is not that steady."""
     spike = day.window(age)
@@ -205,7 +208,7 @@ def test_the_keyboard_gets_the_values_and_escape_clears(tab, day, browser):
     spike, before = day.window(4 * MINUTE), day.window(4 * MINUTE + 15_000)
     tab.open(view=(spike[0] - 10 * MINUTE, spike[1] + 30_000))
     browser.evaluate("chart.focus()")
-    browser.press("End", "PageUp")
+    browser.press("End", PAGE_UP[browser.PROGRAM])
     cores = day.cores(*spike)
     title, *lines = browser.text("#tooltip[role=status]").split("\n")
     assert float(re.search(r"([\d.]+) cores", title)[1]) == \
@@ -321,6 +324,24 @@ def test_a_new_daemon_has_no_data_yet_and_then_shows_what_runs(serve, browser, b
     assert browser.text("#blank") == ""
     browser.click(browser.point_in("#plot", 0.995))
     assert tab.graph().matching("main;a;b;c")
+
+
+@WIDER
+def test_a_live_chart_gains_each_window_once(serve, browser, build, cgroup):
+    """The page asks only for the newest windows, and joins them to those that it has."""
+    cgroup.start("sh", "-c", f"while :; do {build('chain.c')} 0.05; sleep 0.05; done")
+    daemon, tab = serve("--interval", "1s", "--off-cpu")
+    tab.open(span="5m", type="offcpu", idle="yes")
+
+    def closed():
+        return browser.evaluate("timelinePage.feed.windows.filter((each) => !each.open)")
+
+    for _ in range(2):
+        count = len(closed())
+        wait_for(lambda: len(closed()) > count, "another window")
+    shown = closed()
+    stored = get(daemon, "/v1/timeline?since=5m&type=offcpu&show-idle").json()["windows"]
+    assert shown == stored[:len(shown)] and any(each["rates"] for each in shown)
 
 
 def test_it_says_when_the_daemon_is_down_or_hung_and_recovers(serve, browser, tmp_path):
