@@ -23,7 +23,8 @@ def test_a_difference_the_zones_and_the_refusals(start_daemon, tmp_path):
     save_window(tmp_path, 2, FALL_BACK, 120, 900)
     daemon = start_daemon(env={"TZ": ZONE})
     around = ("diff", "--socket", daemon.socket, "--around", FALL_BACK, "-d", "2m")
-    for query, flags in [("", ()), ("&format=folded&reverse", ("--format", "folded", "--reverse"))]:
+    for query, flags in [("", ()), ("&format=json", ("--format", "json")),
+                         ("&format=folded&reverse", ("--format", "folded", "--reverse"))]:
         assert get(daemon, f"/v1/diff?{BEFORE}&{AFTER}{query}").text == \
             smolder(*around, *flags, env={"TZ": ZONE}).stdout
 
@@ -61,8 +62,9 @@ def test_either_side_of_a_difference_may_be_the_open_window(start_daemon, cgroup
 def test_a_difference_of_deep_stacks_is_thinned_to_fit(deep_daemon):  # noqa: F811
     """The sides share no node, so that the profile of both is as large as it can be."""
     split = get(deep_daemon, "/v1/timeline?since=1h").json()["windows"][1]["start_ms"]
-    answer = get(deep_daemon, f"/v1/diff?before-since=1h&before-until={split}&since={split}"
-                              "&until=1m&reverse&format=html&max-nodes=9999999")
+    route = f"/v1/diff?before-since=1h&before-until={split}&since={split}&until=1m"
+    assert get(deep_daemon, f"{route}&format=json").json()["rows"]
+    answer = get(deep_daemon, f"{route}&reverse&format=html&max-nodes=9999999")
     assert peak_bytes(deep_daemon) < LIMIT
     assert answer.headers["Smolder-Caveats"].startswith("Before: Thinned to an effective ")
     for side in ("before", "self"):
