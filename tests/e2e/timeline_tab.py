@@ -11,11 +11,12 @@ PROFILE = r'(?s)<script id="profile"[^>]*>(.*?)</script>'
 def stacks_of_page(html, side="self"):
     """The value of each stack in a flame graph page, in the type's unit."""
     page = json.loads(re.search(PROFILE, html)[1])
-    paths, stacks = [[]], Stacks()
-    for parent, fn, value in list(zip(page["parent"], page["fn"], page[side]))[1:]:
-        paths.append([*paths[parent], page["strings"][page["functions"][fn][0]]])
+    path, stacks = [], Stacks()
+    for climb, site, value in list(zip(page["climb"], page["site"], page[side]))[1:]:
+        name, _ = page["functions"][page["sites"][site][0]]
+        path[len(path) - climb:] = [page["strings"][name]]
         if value:
-            stacks[";".join(paths[-1])] += value
+            stacks[";".join(path)] += value
     return stacks
 
 

@@ -202,7 +202,7 @@ class Chart {
             const left = this.xOf(mark.since);
             const right = Math.max(left + NARROWEST_STEP, this.xOf(mark.until));
             fade(reached, left);
-            reached = Math.max(reached, right + 1);
+            reached = Math.max(reached, right + 2);
             context.fillStyle = themeValue("--muted");
             context.fillRect(left - 2, MARGIN.top, 1, height);
             context.fillRect(right + 1, MARGIN.top, 1, height);
