@@ -99,6 +99,9 @@ typedef struct {
 #define SCOPE_PID "pid"
 #define SCOPE_THREAD "thread"
 #define SCOPE_TID "tid"
+/* The systemd unit. It is a label of the service if that is a .service; any other's name holds a
+ * serial number, and would make a new series each time, so it is the outermost scope label. */
+#define LABEL_UNIT "unit"
 
 typedef struct {
     ServiceId service;

@@ -139,6 +139,45 @@ static void remember_keys(ScopeFilter *filter, const Profile *profile, const Sam
         remember(filter->seen_keys, HOST_KEY, false);
 }
 
+/* `unit` is a label's value: "web.service", or "OUTER/INNER" for a unit within another. As with
+ * systemctl, an instance needs no ".service"; and a template stands for all its instances. */
+static bool names_unit(const char *name, const char *unit)
+{
+    size_t length = strlen(name), outer = strcspn(unit, "/");
+    const char *at = strchr(name, '@');
+    if (at && g_str_equal(at, "@.service"))
+        return strncmp(unit, name, at + 1 - name) == 0;
+    if (strncmp(unit, name, length) != 0)
+        return false;
+    return length == outer || !unit[length] ||
+           (at && length + strlen(".service") == outer &&
+            g_str_has_prefix(unit + length, ".service"));
+}
+
+/* Anyone may make a unit of any name within their own, so its name alone does not select it. */
+static bool names_inner_unit(const char *name, const char *unit)
+{
+    const char *slash = strchr(unit, '/');
+    return slash && g_str_equal(slash + 1, name);
+}
+
+/* Whether one of the wanted services is the sample's unit. `seen` may be NULL. */
+static bool wants_unit(GHashTable *wanted, const Profile *profile, const Sample *sample,
+                       GHashTable *seen)
+{
+    const char *unit = g_hash_table_size(wanted) ? sample_label(profile, sample, LABEL_UNIT) : NULL;
+    bool is_wanted = false;
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, wanted);
+    for (void *name; unit && g_hash_table_iter_next(&each, &name, NULL);) {
+        bool matches = names_unit(name, unit);
+        if (seen && (matches || names_inner_unit(name, unit)))
+            remember(seen, matches ? name : unit, matches);
+        is_wanted |= matches;
+    }
+    return is_wanted;
+}
+
 bool scope_filter_accepts(ScopeFilter *filter, const Profile *profile, const Sample *sample)
 {
     bool accepted = true, lacks_key = false;
@@ -150,6 +189,8 @@ bool scope_filter_accepts(ScopeFilter *filter, const Profile *profile, const Sam
         bool wanted = value && g_hash_table_contains(condition->wanted, value);
         if (value)
             remember(condition->seen, value, wanted);
+        if (is_service_key(key))
+            wanted |= wants_unit(condition->wanted, profile, sample, condition->seen);
         lacks_key |= g_hash_table_size(condition->seen) == 0;
         accepted &= wanted || g_hash_table_size(condition->wanted) == 0;
     }
@@ -164,6 +205,11 @@ static bool is_scope_key(const char *key)
         (const char *[]){SCOPE_PROCESS, SCOPE_PID, SCOPE_THREAD, SCOPE_TID, NULL}, key);
 }
 
+static gboolean is_scope_unit(void *name, void *value G_GNUC_UNUSED, void *context G_GNUC_UNUSED)
+{
+    return g_str_has_suffix(name, ".scope");
+}
+
 bool scope_filter_may_accept(const ScopeFilter *filter, const Profile *profile,
                              const Sample *sample)
 {
@@ -174,6 +220,11 @@ bool scope_filter_may_accept(const ScopeFilter *filter, const Profile *profile,
         const char *value = sample_label(profile, sample, key);
         bool may_match = value ? g_hash_table_contains(wanted, value)
                                : is_scope_key(key) || profile_read_info(profile)->foreign;
+        if (is_service_key(key))
+            may_match |= wants_unit(wanted, profile, sample, NULL);
+        if ((is_service_key(key) || g_str_equal(key, LABEL_UNIT)) &&
+            !sample_label(profile, sample, LABEL_UNIT))
+            may_match |= g_hash_table_find(wanted, is_scope_unit, NULL) != NULL;
         if (g_hash_table_size(wanted) && !may_match)
             return false;
     }
@@ -240,6 +291,11 @@ char *list_names(GHashTable *names)
     return text_printable(text->str);
 }
 
+static gboolean has_inner_unit(void *unit, void *value G_GNUC_UNUSED, void *name)
+{
+    return strchr(name, '.') && names_inner_unit(name, unit);
+}
+
 static bool check_condition(const ScopeFilter *filter, const char *key, const Condition *condition,
                             GError **error)
 {
@@ -254,6 +310,14 @@ static bool check_condition(const ScopeFilter *filter, const char *key, const Co
     for (void *value; g_hash_table_iter_next(&each, &value, NULL);) {
         if (g_hash_table_contains(condition->seen, value))
             continue;
+        const char *whole = g_hash_table_find(condition->seen, has_inner_unit, value);
+        if (whole) {
+            g_autofree char *shown = text_printable(whole);
+            return fail_as(error, ERROR_NOT_FOUND,
+                           "no sample has the %s \"%s\". A unit within another, such as a user's "
+                           "own, goes by both names: \"%s\".",
+                           key, (char *)value, shown);
+        }
         g_autofree char *values = list_names(condition->seen);
         return fail_as(error, ERROR_NOT_FOUND, "no sample has the %s \"%s\". There are%s %s.", key,
                        (char *)value, g_hash_table_size(condition->seen) ? ":" : "", values);

@@ -6,7 +6,8 @@
 
 typedef struct ScopeFilter ScopeFilter;
 
-/* As in ViewOptions. A malformed one is an ERROR_USAGE. */
+/* As in ViewOptions. A service may also be given by its systemd unit. A malformed one is an
+ * ERROR_USAGE. */
 ScopeFilter *scope_filter_new(char **services, char **where, const char *by, GError **error);
 void scope_filter_free(ScopeFilter *filter);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ScopeFilter, scope_filter_free)

@@ -42,17 +42,34 @@ static bool is_service(const char *unit)
     return unit && g_str_has_suffix(unit, ".service") && !strchr(".@", *basename(unit));
 }
 
+/* The unit that a cgroup's folder stands for, or NULL. */
+static const char *unit_of(const char *folder)
+{
+    static const char *const types[] = {".service", ".scope", ".socket", ".mount", ".swap", NULL};
+    /* systemd puts "_" before a name that could clash with a controller's files. */
+    return g_strv_contains(types, strrchr(folder, '.') ?: "") ? folder + (*folder == '_') : NULL;
+}
+
+/* The host's unit around a container. Below anything but slices, the name may be the container's
+ * own choice. */
+static char *unit_around_container(const char *cgroup)
+{
+    g_auto(GStrv) folders = g_strsplit(cgroup, "/", -1);
+    char **folder = folders;
+    while (*folder && (!**folder || g_str_has_suffix(*folder, ".slice")))
+        folder++;
+    return *folder ? g_strdup(unit_of(*folder)) : NULL;
+}
+
 /* Whoever runs in a unit may be free to make cgroups of any name below it, as each user is. So a
  * unit within a unit is known only together with the outermost one. */
 static void find_units(Subject *subject, const char *cgroup)
 {
-    static const char *const types[] = {".service", ".scope", ".socket", ".mount", ".swap", NULL};
     g_auto(GStrv) folders = g_strsplit(cgroup, "/", -1);
     const char *outer = NULL, *inner = NULL;
     for (char **folder = folders; *folder; folder++)
-        if (g_strv_contains(types, strrchr(*folder, '.') ?: ""))
-            /* systemd puts "_" before a name that could clash with a controller's files. */
-            *(outer ? &inner : &outer) = *folder + (**folder == '_');
+        if (unit_of(*folder))
+            *(outer ? &inner : &outer) = unit_of(*folder);
     subject->outer_unit = g_strdup(outer);
     subject->unit = inner ? g_strconcat(outer, "/", inner, NULL) : g_strdup(outer);
 }
@@ -179,7 +196,7 @@ static void add_default_labels(Target *target, const Facts *facts)
 {
     /* A scope's name holds a serial number, so each would be a new series. */
     if (is_service(facts->of[FACT_UNIT]))
-        add_label(target, "unit", facts->of[FACT_UNIT]);
+        add_label(target, LABEL_UNIT, facts->of[FACT_UNIT]);
     add_label(target, "namespace", facts->of[FACT_NAMESPACE]);
     add_label(target, "pod", facts->of[FACT_POD]);
     add_label(target, "container", facts->of[FACT_CONTAINER]);
@@ -212,6 +229,16 @@ static Target *name_and_label(const TargetsOptions *options, const Subject *subj
     return target;
 }
 
+static char *unlabelled_unit(const Target *target, const Subject *subject)
+{
+    for (size_t i = 0; i < target->label_count; i++)
+        if (g_str_equal(target->labels[i].key, LABEL_UNIT))
+            return NULL;
+    g_autofree char *unit =
+        g_strdup(subject->unit) ?: unit_around_container(subject->facts.of[FACT_CGROUP]);
+    return unit ? label_value(unit) : NULL;
+}
+
 Target *targets_other(Targets *targets)
 {
     Subject subject = {
@@ -237,6 +264,7 @@ Target *targets_resolve(Targets *targets, const char *cgroup, const char *execut
     describe(&subject, options->containers, cgroup, executable);
     Target *target = name_and_label(options, &subject);
     target->process = g_steal_pointer(&subject.program);
+    target->unit = executable ? unlabelled_unit(target, &subject) : NULL;
 
     char *reason = exclusion(options, &subject.facts);
     if (reason) {
@@ -263,6 +291,7 @@ void target_free(Target *target)
     g_free(target->labels);
     g_free(target->service);
     g_free(target->process);
+    g_free(target->unit);
     g_free(target->rule);
     g_free(target);
 }

@@ -24,6 +24,7 @@ void targets_options_clear(TargetsOptions *options);
 typedef struct {
     char *service;
     char *process; /* the program's own name, whatever its service */
+    char *unit;    /* its systemd unit, where the labels do not have it; else NULL */
     Label *labels;
     size_t label_count;
     char *rule; /* what gave the name, for `smolder targets` */

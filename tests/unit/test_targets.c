@@ -80,6 +80,24 @@ static void test_default_names(void)
         assert_target(targets, cases[i][0], cases[i][1], cases[i][2]);
 }
 
+static void test_units_that_are_no_labels(void)
+{
+    const char *cases[][2] = {
+        {"/user.slice/session-3.scope", "session-3.scope"},
+        {USER "tab.scope", "user@1.service/tab.scope"},
+        {"/system.slice/docker-" ID ".scope/pg.service", "docker-" ID ".scope"},
+        {"/system.slice/web.service/libpod-payload-" ID, "web.service"},
+        {"/docker/" ID "/system.slice/pg.service", NULL},
+        {"/system.slice/nginx.service", NULL},
+        {"/", NULL},
+    };
+    g_autoptr(Targets) targets = targets_from("");
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(Target) target = targets_resolve(targets, cases[i][0], "/x", NULL);
+        g_assert_cmpstr(target->unit, ==, cases[i][1]);
+    }
+}
+
 static void test_nobody_takes_anothers_name(void)
 {
     const char *cases[][3] = {
@@ -322,6 +340,7 @@ int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/targets/default-names", test_default_names);
+    g_test_add_func("/targets/units-that-are-no-labels", test_units_that_are_no_labels);
     g_test_add_func("/targets/start-names", test_start_names);
     g_test_add_func("/targets/nobody-takes-anothers-name", test_nobody_takes_anothers_name);
     g_test_add_func("/targets/unit-globs", test_unit_globs_are_for_the_systems_units);

@@ -162,8 +162,11 @@ void sample_namer_add(SampleNamer *namer, const struct count_key *key, Tally tal
         return;
 
     char pid[TASK_LABEL_BYTES], tid[TASK_LABEL_BYTES];
-    Label scopes[4] = {{SCOPE_PROCESS, owner->target->process}};
-    size_t count = 1;
+    Label scopes[5];
+    size_t count = 0;
+    if (owner->target->unit)
+        scopes[count++] = (Label){LABEL_UNIT, owner->target->unit};
+    scopes[count++] = (Label){SCOPE_PROCESS, owner->target->process};
     bool has_ids = namer->stream == STREAM_BURST && key->pid;
     if (has_ids)
         scopes[count++] =
