@@ -21,6 +21,7 @@ typedef struct {
     uint32_t system_name;
     uint32_t file;
     uint32_t line;
+    uint32_t start_line : 31, is_wrapper : 1;
 } FlatLine;
 
 struct BatchWriter {
@@ -71,7 +72,10 @@ void batch_writer_add(BatchWriter *writer, const SymbolAnswer *answer)
         const SymbolLine *line = &answer->lines[i];
         FlatLine flat_line = {write_string(writer, line->function),
                               write_string(writer, line->system_name),
-                              write_string(writer, line->file), line->line};
+                              write_string(writer, line->file),
+                              line->line,
+                              line->start_line,
+                              line->is_wrapper};
         g_byte_array_append(writer->lines, (const guint8 *)&flat_line, sizeof flat_line);
     }
 }
@@ -129,6 +133,8 @@ static bool read_lines(const FlatLine *flat, size_t count, Strings strings, Symb
 {
     for (size_t i = 0; i < count; i++) {
         lines[i].line = flat[i].line;
+        lines[i].start_line = flat[i].start_line;
+        lines[i].is_wrapper = flat[i].is_wrapper;
         if (!read_string(strings, flat[i].function, &lines[i].function) ||
             !read_string(strings, flat[i].system_name, &lines[i].system_name) ||
             !read_string(strings, flat[i].file, &lines[i].file))

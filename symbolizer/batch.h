@@ -11,6 +11,8 @@ typedef struct {
     const char *system_name; /* raw */
     const char *file;        /* "" if unknown */
     uint32_t line;
+    uint32_t start_line : 31; /* where the function is declared, or 0 */
+    uint32_t is_wrapper : 1;  /* Go's compiler made it, only to pass a call on */
 } SymbolLine;
 
 typedef struct {

@@ -10,8 +10,7 @@ typedef struct {
 
 typedef struct {
     StringId name, system_name, file;
-    uint8_t kind;
-    bool unnamed;
+    FunctionFacts facts;
 } Function;
 
 static void index_add(Decoder *decoder, IdIndex *index, uint64_t id)
@@ -44,13 +43,12 @@ static void read_function(Decoder *decoder, Cursor message)
 {
     Numbers numbers = read_numbers(decoder, message);
     index_add(decoder, &decoder->function_ids, numbers.of[FUNCTION_ID]);
-    uint64_t kind = numbers.of[FUNCTION_FRAME_KIND];
     Function function = {
-        .name = string_at(decoder, numbers.of[FUNCTION_NAME]),
+        .name = string_at(decoder, numbers.of[FUNCTION_SHORT_NAME] ?: numbers.of[FUNCTION_NAME]),
         .system_name = string_at(decoder, numbers.of[FUNCTION_SYSTEM_NAME]),
         .file = string_at(decoder, numbers.of[FUNCTION_FILENAME]),
-        .kind = kind < FRAME_KIND_COUNT ? kind : FRAME_NATIVE,
-        .unnamed = numbers.of[FUNCTION_UNNAMED],
+        .facts = function_facts(numbers.of[FUNCTION_START_LINE], numbers.of[FUNCTION_FRAME_KIND],
+                                numbers.of[FUNCTION_UNNAMED]),
     };
     g_array_append_val(decoder->functions, function);
 }
@@ -112,9 +110,10 @@ static void read_line(Decoder *decoder, Cursor message, FrameRecord frame)
     frame.system_name = function->system_name;
     frame.file = function->file;
     frame.line = CLAMP((int64_t)line.of[LINE_NUMBER], 0, UINT32_MAX);
-    frame.unnamed = function->unnamed;
-    if (function->kind || !decoder->profile->info.foreign)
-        frame.kind = function->kind;
+    frame.start_line = function->facts.start_line;
+    frame.unnamed = function->facts.unnamed;
+    if (function->facts.kind || !decoder->profile->info.foreign)
+        frame.kind = function->facts.kind;
     if (frame.function)
         add_frame(decoder, &frame);
     else

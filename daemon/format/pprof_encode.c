@@ -18,12 +18,13 @@ typedef struct {
 
 typedef struct {
     uint32_t name, system_name, file;
-    uint16_t kind, unnamed;
+    FunctionFacts facts;
 } FunctionRecord;
 
 typedef struct {
     const Profile *profile;
     size_t column_count;
+    bool keeps_short_names;
     Writer out;
     GPtrArray *strings;       /* in the order of their numbers */
     uint32_t *string_numbers; /* for each of the profile's StringIds, or 0 */
@@ -70,7 +71,8 @@ static uint32_t text_number(Encoder *encoder, const char *text)
 
 static uint64_t function_id(Encoder *encoder, const FrameRecord *frame)
 {
-    FunctionRecord record = {.kind = frame->kind, .unnamed = frame->unnamed};
+    FunctionRecord record = {.facts =
+                                 function_facts(frame->start_line, frame->kind, frame->unnamed)};
     record.name = string_number(encoder, frame->function);
     record.system_name = string_number(encoder, frame->system_name);
     record.file = string_number(encoder, frame->file);
@@ -226,6 +228,14 @@ static void write_mappings(Encoder *encoder)
     }
 }
 
+/* Go's compiler finds a function by `name`, which must then have its type arguments. */
+static bool is_shortened_go(const Encoder *encoder, const FunctionRecord *record)
+{
+    return record->facts.kind == FRAME_NATIVE && record->system_name &&
+           record->system_name != record->name &&
+           strstr(encoder->strings->pdata[record->name], "[...]");
+}
+
 static void write_functions(Encoder *encoder)
 {
     Writer *out = &encoder->out;
@@ -233,11 +243,14 @@ static void write_functions(Encoder *encoder)
         const FunctionRecord *record = table_at(&encoder->functions, i);
         size_t start = field_begin(out, PROFILE_FUNCTION);
         put_number(out, FUNCTION_ID, i + 1);
-        put_number(out, FUNCTION_NAME, record->name);
+        bool is_whole = !encoder->keeps_short_names && is_shortened_go(encoder, record);
+        put_number(out, FUNCTION_NAME, is_whole ? record->system_name : record->name);
         put_number(out, FUNCTION_SYSTEM_NAME, record->system_name);
         put_number(out, FUNCTION_FILENAME, record->file);
-        put_number(out, FUNCTION_FRAME_KIND, record->kind);
-        put_number(out, FUNCTION_UNNAMED, record->unnamed);
+        put_number(out, FUNCTION_START_LINE, record->facts.start_line);
+        put_number(out, FUNCTION_FRAME_KIND, record->facts.kind);
+        put_number(out, FUNCTION_UNNAMED, record->facts.unnamed);
+        put_number(out, FUNCTION_SHORT_NAME, is_whole ? record->name : 0);
         field_end(out, start);
     }
 }
@@ -359,6 +372,7 @@ GBytes *pprof_encode_samples(const Profile *heading, const Profile *frames,
                              const Sample *const *samples, size_t count)
 {
     Encoder encoder = start_encoding(frames);
+    encoder.keeps_short_names = true; /* the server shows `name` */
     write_heading(&encoder, heading, NULL);
     for (size_t i = 0; i < count; i++)
         write_sample(samples[i], &encoder);

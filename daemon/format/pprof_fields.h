@@ -4,6 +4,7 @@
 #include <protobuf-c/protobuf-c.h>
 
 #include "format/varint.h"
+#include "profile/profile.h"
 
 /* The schema numbers smolder's own fields from 1000. Here they follow the standard ones, so that
  * every field has a place in a small array. */
@@ -37,8 +38,8 @@ enum {
 
     LINE_FUNCTION_ID = 1, LINE_NUMBER,
 
-    FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_SYSTEM_NAME, FUNCTION_FILENAME,
-    FUNCTION_FRAME_KIND = OWN_FIELD_1, FUNCTION_UNNAMED,
+    FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_SYSTEM_NAME, FUNCTION_FILENAME, FUNCTION_START_LINE,
+    FUNCTION_FRAME_KIND = OWN_FIELD_1, FUNCTION_UNNAMED, FUNCTION_SHORT_NAME,
 };
 /* clang-format on */
 
@@ -95,3 +96,15 @@ __attribute__((always_inline)) static inline bool field_read(Cursor *message, Fi
 typedef struct {
     uint64_t of[UNKNOWN_FIELD + 1];
 } Numbers;
+
+/* What a Function message has besides its strings, in one word. */
+typedef struct {
+    uint32_t start_line : 27, kind : 4, unnamed : 1;
+} FunctionFacts;
+_Static_assert(FRAME_KIND_COUNT <= 1 << 4, "a kind needs more bits");
+
+static inline FunctionFacts function_facts(uint64_t start_line, uint64_t kind, bool unnamed)
+{
+    return (FunctionFacts){start_line < 1 << 27 ? start_line : 0,
+                           kind < FRAME_KIND_COUNT ? kind : FRAME_NATIVE, unnamed};
+}

@@ -9,7 +9,7 @@
 #define BRANCH_BYTES (3 * sizeof(uint32_t))
 
 /* In pprof, at most. */
-#define ENCODED_FRAME_BYTES 56 /* a location, a line and a function */
+#define ENCODED_FRAME_BYTES 60 /* a location, a line and a function */
 #define ENCODED_STRING_BYTES 2
 #define ENCODED_STACK_BYTES 9
 #define ENCODED_VALUE_BYTES 10

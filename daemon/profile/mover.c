@@ -38,7 +38,7 @@ static FrameId move_frame(Mover *mover, FrameId id)
     record.build_id = move_string(mover, record.build_id);
     if (mover->drops_lines) {
         record.address = record.unnamed ? record.address : 0;
-        record.line = record.inlined = 0;
+        record.line = record.start_line = record.inlined = 0;
     }
     return table_intern(&mover->into->frames, &record);
 }

@@ -90,6 +90,7 @@ FrameId profile_intern_frame(Profile *profile, const Frame *frame)
     FrameRecord record = {
         .address = frame->address,
         .line = frame->line,
+        .start_line = frame->start_line,
         .kind = frame->kind,
         .inlined = frame->inlined,
         .unnamed = frame->unnamed,
@@ -323,6 +324,7 @@ Frame profile_frame(const Profile *profile, FrameId id)
         .build_id = string_table_at(strings, record->build_id),
         .address = record->address,
         .line = record->line,
+        .start_line = record->start_line,
         .kind = record->kind,
         .inlined = record->inlined,
         .unnamed = record->unnamed,

@@ -84,6 +84,7 @@ typedef struct {
     const char *build_id;
     uint64_t address; /* ELF virtual address, inside the call instruction for a caller */
     uint32_t line;
+    uint32_t start_line; /* where the function is declared, or 0 */
     FrameKind kind;
     bool inlined; /* into the frame before it, which has the same module and address */
     bool unnamed; /* no symbol covers the address */

@@ -9,10 +9,8 @@
 typedef struct {
     uint64_t address;
     StringId function, system_name, file, module, build_id;
-    uint32_t line;
-    uint32_t kind;
-    uint8_t inlined, unnamed;
-    uint16_t is_label;
+    uint32_t line, start_line;
+    uint8_t kind, inlined, unnamed, is_label;
 } FrameRecord;
 
 typedef struct {

@@ -17,7 +17,7 @@ typedef struct {
     uint32_t depth;
     const char *name;
     const char *call_file;
-    uint32_t call_line;
+    uint32_t call_line, start_line;
 } Scope;
 
 typedef struct {
@@ -136,10 +136,19 @@ static const char *name_of(Dwarf_Die *die)
     return NULL;
 }
 
+static uint32_t start_line_of(Dwarf_Die *die)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word line;
+    bool is_known =
+        dwarf_formudata(dwarf_attr_integrate(die, DW_AT_decl_line, &attribute), &line) == 0;
+    return is_known && line <= INT32_MAX ? line : 0;
+}
+
 static void add_scope(Canvas *canvas, Dwarf_Die *die, uint32_t caller)
 {
     Scope scope = {caller, g_array_index(canvas->scopes, Scope, caller).depth + 1, name_of(die),
-                   .call_file = ""};
+                   .call_file = "", .start_line = start_line_of(die)};
     Dwarf_Word value;
     if (read_number(die, DW_AT_call_file, &value))
         scope.call_file =
@@ -212,6 +221,7 @@ static void add_run(const Canvas *canvas, uint64_t low, uint64_t high, SymbolLin
     for (const Scope *scope = &scopes[canvas->scope_at[low - canvas->stretch->low]];;
          scope = &scopes[scope->caller]) {
         place.system_name = scope->name;
+        place.start_line = scope->start_line;
         if (scope->name && scope->depth < BATCH_MAX_LINES)
             *--first = place;
         if (scope->depth == 0)
@@ -228,7 +238,9 @@ static void describe_stretch(DwarfUnit *unit, Stretch *stretch, KnownNames *know
     g_autoptr(GArray) scopes = g_array_new(false, false, sizeof(Scope));
     g_autofree uint32_t *scope_at = g_new0(uint32_t, stretch->high - stretch->low);
     Canvas canvas = {unit, stretch, scopes, scope_at};
-    g_array_append_vals(scopes, &(Scope){.name = stretch->symbol}, 1);
+    Scope physical = {.name = stretch->symbol,
+                      .start_line = function ? start_line_of(&function->die) : 0};
+    g_array_append_val(scopes, physical);
     if (function)
         paint_calls(&canvas, &function->die, 0, 0);
 

@@ -32,6 +32,7 @@ typedef struct {
     uint32_t call_line; /* in the caller */
     uint32_t name;
     uint32_t file;
+    uint32_t start_line : 31, is_wrapper : 1;
 } Frame;
 
 typedef struct {
@@ -137,7 +138,8 @@ static Run make_run(KnownNames *known, const SymbolLine *lines, size_t count)
         uint32_t *last = last_texts[i];
         uint32_t name = intern_likely(known, lines[i].system_name, !lines[i].function, &last[0]);
         uint32_t file = intern_likely(known, lines[i].file, false, &last[1]);
-        run.frame = add_frame(known, (Frame){run.frame, run.line, name, file});
+        run.frame = add_frame(known, (Frame){run.frame, run.line, name, file, lines[i].start_line,
+                                             lines[i].is_wrapper});
         run.line = lines[i].line <= MAX_LINE ? lines[i].line : 0;
     }
     return run;
@@ -226,8 +228,9 @@ bool known_names_find(const KnownNames *known, uint64_t address, SymbolAnswer *a
     for (Run at = span->named ? find_run(known, span, address) : (Run){0}; at.frame != NO_FRAME;) {
         const Frame *frame = &g_array_index(known->frames, Frame, at.frame);
         const Text *name = &g_array_index(known->texts, Text, frame->name);
-        *--line = (SymbolLine){name->shown, name->raw,
-                               g_array_index(known->texts, Text, frame->file).raw, at.line};
+        *--line = (SymbolLine){
+            name->shown, name->raw,         g_array_index(known->texts, Text, frame->file).raw,
+            at.line,     frame->start_line, frame->is_wrapper};
         at = (Run){.line = frame->call_line, .frame = frame->caller};
     }
     *answer = (SymbolAnswer){address, span->named ? address : span->low - span->value, line,

@@ -64,7 +64,9 @@ static bool add_go_code(Job *job)
                 line->function = NULL;
         if (!with_lines) {
             lines->file = "";
-            lines->line = 0;
+            lines->line = lines->start_line = 0;
+            /* What is inlined into it is not told, so it stands for that too. */
+            lines->is_wrapper = false;
         }
         if (count > 0)
             known_names_add(job->known, address, address + 1, lines, with_lines ? count : 1);

@@ -43,6 +43,7 @@ enum {
     RECORD_VALUE_TABLE_COUNT,
     RECORD_UNIT,
     RECORD_FLAGS_1_18,
+    RECORD_START_LINE_1_20 = RECORD_FLAGS_1_18,
 };
 
 #define FLAG_TOP_FRAME (1 << 8)
@@ -139,15 +140,26 @@ static int32_t value_at(const GoTable *table, const GoFunction *function, uint64
     return -1;
 }
 
+/* A function has an id if the runtime treats it specially. The numbers change from release to
+ * release, but outside the runtime only wrappers have one. */
+static bool is_wrapper(uint8_t id, const char *name)
+{
+    return id && !g_str_has_prefix(name, "runtime.");
+}
+
 static SymbolLine line_at(const GoTable *table, const GoFunction *function, uint64_t address)
 {
     int32_t file = value_at(table, function, RECORD_FILES, address);
     int32_t line = value_at(table, function, RECORD_LINES, address);
     uint64_t slot = (uint64_t)word32(function->record, RECORD_UNIT) + (uint32_t)file;
+    int32_t start_line =
+        table->since_1_20 ? (int32_t)word32(function->record, RECORD_START_LINE_1_20) : 0;
     return (SymbolLine){
         .system_name = function->name,
         .file = file < 0 ? "" : string_at(table->files, word32(table->units, slot)),
         .line = MAX(line, 0),
+        .start_line = MAX(start_line, 0),
+        .is_wrapper = is_wrapper(word32(function->record, flags_index(table)), function->name),
     };
 }
 
@@ -167,6 +179,8 @@ static bool find_inline_words(const GoTable *table, const GoFunction *function, 
 typedef struct {
     uint32_t callee;  /* the offset of its name */
     uint64_t address; /* of an instruction that has the caller's line */
+    int32_t start_line;
+    uint8_t id;
 } InlinedCall;
 
 /* The innermost call that the address is in. False if there is none, or if it makes no sense. */
@@ -180,11 +194,15 @@ static bool find_inlined_call(const GoTable *table, const GoFunction *function, 
     if (index < 0)
         return false;
 
-    /* The runtime's inlinedCall: the name's offset is followed by the call's. */
+    /* The runtime's inlinedCall: the name's offset is followed by the call's, and since Go 1.20 by
+     * the callee's first line. */
     size_t size = table->since_1_20 ? 16 : 20, name_word = table->since_1_20 ? 1 : 3;
     Bytes entry =
         bytes_slice(table->function_data, word32(function->record, tree) + index * size, size);
-    *call = (InlinedCall){word32(entry, name_word), function->start + word32(entry, name_word + 1)};
+    *call =
+        (InlinedCall){word32(entry, name_word), function->start + word32(entry, name_word + 1),
+                      .start_line = table->since_1_20 ? (int32_t)word32(entry, name_word + 2) : 0,
+                      .id = bytes_uint_at(entry, table->since_1_20 ? 0 : 2, 1)};
     bool starts_a_name = *string_at(table->names, call->callee) &&
                          (call->callee == 0 || table->names.at[call->callee - 1] == '\0');
     /* A tree lists each caller before its callees. */
@@ -215,6 +233,8 @@ size_t go_table_lines(const GoTable *table, uint64_t address, SymbolLine lines[B
         inlined = first && find_inlined_call(table, &function, address, &call);
         if (inlined) {
             line->system_name = string_at(table->names, call.callee);
+            line->start_line = MAX(call.start_line, 0);
+            line->is_wrapper = is_wrapper(call.id, line->system_name);
             address = call.address;
         }
         line->function = line->system_name;

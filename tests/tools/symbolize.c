@@ -22,9 +22,10 @@ static json_t *describe_answer(const SymbolAnswer *answer)
 {
     json_t *lines = json_array();
     for (const SymbolLine *line = answer->lines; line < answer->lines + answer->line_count; line++)
-        json_array_append_new(lines, json_pack("{sssssssI}", "function", line->function, "raw",
+        json_array_append_new(lines, json_pack("{sssssssIsI}", "function", line->function, "raw",
                                                line->system_name, "file", line->file, "line",
-                                               (json_int_t)line->line));
+                                               (json_int_t)line->line, "start_line",
+                                               (json_int_t)line->start_line));
     return json_pack("{sIsIso}", "address", (json_int_t)answer->address, "entry",
                      (json_int_t)answer->entry, "lines", lines);
 }

@@ -22,8 +22,10 @@ static FrameId function(Profile *profile, unsigned number, unsigned line)
 {
     char name[16];
     g_snprintf(name, sizeof name, "f%u", number);
-    return profile_intern_frame(
-        profile, &(Frame){.function = name, .line = line, .address = number * 64 + line});
+    return profile_intern_frame(profile, &(Frame){.function = name,
+                                                  .line = line,
+                                                  .start_line = number + 1,
+                                                  .address = number * 64 + line});
 }
 
 static void random_values(GRand *random, bool foreign, int64_t *values)

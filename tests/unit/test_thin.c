@@ -155,6 +155,17 @@ static void test_like_threads(void)
     }
 }
 
+/* A start line without the lines that count from it would mislead Go's compiler. */
+static void assert_start_lines(const Profile *profile, bool has_lines)
+{
+    for (FrameId id = 0; id < profile_frame_count(profile); id++) {
+        Frame frame = profile_frame(profile, id);
+        if (frame.kind == FRAME_NATIVE)
+            g_assert_cmpuint(frame.start_line, ==,
+                             has_lines ? g_ascii_strtoull(frame.function + 1, NULL, 10) + 1 : 0);
+    }
+}
+
 static void test_grain_travels(void)
 {
     g_autoptr(Profile) whole = random_profile((Shape){2, 2000, 1, 10, false}, 3);
@@ -168,6 +179,10 @@ static void test_grain_travels(void)
     g_assert_cmpfloat(profile_grain(copy, 1, COLUMN_CPU).mean, ==, grain);
     g_assert_cmpuint(profile_frame_count(copy), <, profile_frame_count(read));
     assert_same_totals(whole, copy);
+    assert_start_lines(read, true);
+    assert_start_lines(copy, false);
+    profile_merge(read, whole);
+    assert_start_lines(read, true);
     profile_merge(copy, whole);
     g_assert_cmpfloat_with_epsilon(profile_grain(copy, 1, COLUMN_CPU).mean, grain / 2, 1);
     g_assert_cmpfloat_with_epsilon(profile_grain(copy, 1, COLUMN_CPU).coarsest, grain, 1);

@@ -20,6 +20,7 @@ typedef struct {
     uint16_t count;
     uint8_t role; /* a FrameRole */
     bool unnamed : 1;
+    bool ends_in_wrapper : 1;
     bool is_final : 1;  /* its names hold for later passes too */
     bool is_wanted : 1; /* until it is resolved */
 } Entry;
@@ -146,16 +147,22 @@ static void add_frame(FrameNames *names, Entry *entry, Frame frame)
     names->is_full = !names->has_room(names->context);
 }
 
+/* A wrapper of Go's is a frame only where its own code runs. Go's own profiles leave wrappers out,
+ * and its compiler finds the target of a call through an interface only in one that does. */
 static void add_answer(FrameNames *names, Entry *entry, Frame frame, const SymbolAnswer *answer)
 {
     frame.address = answer->address;
     for (uint32_t i = 0; i < answer->line_count; i++) {
         const SymbolLine *line = &answer->lines[i];
+        if (line->is_wrapper && i + 1 < answer->line_count)
+            continue;
+        entry->ends_in_wrapper = line->is_wrapper;
         frame.function = line->function;
         frame.system_name = line->system_name;
         frame.file = line->file;
         frame.line = line->line;
-        frame.inlined = i > 0;
+        frame.start_line = line->start_line;
+        frame.inlined = entry->count > 0;
         add_frame(names, entry, frame);
     }
     if (answer->line_count)
@@ -349,7 +356,8 @@ bool frame_names_append(FrameNames *names, const Stack *stack, uint64_t samples,
     bool is_in_script = false;
     for (; shown && entries[order[shown - 1]]; shown--) {
         const Entry *entry = entries[order[shown - 1]];
-        for (uint32_t i = 0; i < entry->count; i++)
+        uint32_t count = entry->count - (entry->ends_in_wrapper && shown > 1);
+        for (uint32_t i = 0; i < count; i++)
             ids[length++] = g_array_index(names->ids, FrameId, entry->first + i);
 
         is_in_script |= entry->role >= ROLE_SCRIPT;
