@@ -21,6 +21,16 @@ char *text_printable(const char *text)
     return copy;
 }
 
+char *text_escape_invalid(const char *bytes, size_t length)
+{
+    GString *text = g_string_sized_new(length);
+    const char *end = bytes + length;
+    for (const char *bad; !g_utf8_validate_len(bytes, end - bytes, &bad); bytes = bad + 1)
+        g_string_append_printf(g_string_append_len(text, bytes, bad - bytes), "\\x%02x",
+                               (guchar)*bad);
+    return g_string_free(g_string_append_len(text, bytes, end - bytes), false);
+}
+
 int text_columns(const char *text)
 {
     int columns = 0;

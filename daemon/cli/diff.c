@@ -21,6 +21,7 @@ static const char DESCRIPTION[] =
 typedef struct {
     char *around, *duration, *socket_path, *state_dir;
     gboolean full;
+    InputOptions inputs;
     ViewFlags flags;
     View *before, *after;
 } Comparison;
@@ -63,6 +64,7 @@ static bool parse_flags(Comparison *comparison, int *argc, char ***argv, GError 
         {"state-dir", 0, 0, G_OPTION_ARG_FILENAME, &comparison->state_dir,
          "Read the history's files, with no daemon", "DIR"},
         {"full", 0, 0, G_OPTION_ARG_NONE, &comparison->full, FULL_FLAG_HELP, NULL},
+        inputs_values_flag(&comparison->inputs),
         G_OPTION_ENTRY_NULL,
     };
     g_autoptr(GOptionContext) context = g_option_context_new("[BEFORE AFTER]");
@@ -136,9 +138,11 @@ static bool run(int argc, char **argv, GError **error)
         !(comparison.after = view_new(&comparison.flags.options, error)))
         return false;
 
-    bool read = comparison.around ? add_history(&comparison, error)
-                                  : inputs_add(comparison.before, &argv[1], 1, NULL, error) &&
-                                        inputs_add(comparison.after, &argv[2], 1, NULL, error);
+    bool read =
+        comparison.around
+            ? add_history(&comparison, error)
+            : inputs_add(comparison.before, &argv[1], 1, &comparison.inputs, NULL, error) &&
+                  inputs_add(comparison.after, &argv[2], 1, &comparison.inputs, NULL, error);
     return read &&
            view_flags_write_diff(&comparison.flags, comparison.before, comparison.after, error);
 }

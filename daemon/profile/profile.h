@@ -1,5 +1,5 @@
 /* A named profile: one call tree for each service, over shared tables of strings and frames.
- * Every string that goes in is copied and repaired to valid UTF-8. Not thread-safe. */
+ * Every string that goes in is copied, and escaped where it is not UTF-8. Not thread-safe. */
 #pragma once
 
 #include "base/lease.h"

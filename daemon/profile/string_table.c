@@ -3,6 +3,8 @@
 #include <stddef.h>
 #include <string.h>
 
+#include "base/text.h"
+
 static StringId add(StringTable *table, uint64_t hash, const char *text, size_t length)
 {
     StringId id = table_intern(&table->records, &hash);
@@ -54,7 +56,7 @@ static StringId intern(StringTable *table, Text text)
         return id;
     if (g_utf8_validate_len(text.bytes, text.length, NULL))
         return add(table, text.hash, text.bytes, text.length);
-    g_autofree char *repaired = g_utf8_make_valid(text.bytes, (gssize)text.length);
+    g_autofree char *repaired = text_escape_invalid(text.bytes, text.length);
     return string_table_intern(table, repaired);
 }
 

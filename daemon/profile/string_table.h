@@ -1,5 +1,5 @@
 /* Gives each distinct string a number, in order of first appearance; "" and NULL are 0. Strings are
- * copied, repaired to valid UTF-8, and stay where they are until the table is cleared. */
+ * copied, escaped where they are not UTF-8, and stay where they are until the table is cleared. */
 #pragma once
 
 #include "profile/table.h"

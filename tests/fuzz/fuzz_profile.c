@@ -29,7 +29,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     g_auto(BareProfile) bare = bare_profile_make();
     g_autoptr(Profile) decoded = NULL;
     g_autoptr(GError) error = NULL;
-    if (!input_decode("input", bytes, &bare, &decoded, &error)) {
+    Differences differences = {.before = bare_profile_make()};
+    bool is_decoded = input_decode("input", bytes, &bare, &differences, &decoded, &error);
+    bare_profile_clear(&differences.before);
+    if (!is_decoded) {
         g_assert_nonnull(error);
         return 0;
     }

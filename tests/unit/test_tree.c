@@ -289,7 +289,7 @@ static void check_bare_formats(const Case *test)
         g_autoptr(GBytes) bytes = viewed(test->profile, (ViewOptions){.format = formats[i]});
         g_auto(BareProfile) bare = bare_profile_make();
         Profile *unused;
-        g_assert_true(input_decode("", bytes, &bare, &unused, NULL));
+        g_assert_true(input_decode("", bytes, &bare, NULL, &unused, NULL));
         assert_folded(bare.profile, (ViewOptions){0}, model);
     }
 }
@@ -389,7 +389,7 @@ static void test_pprof_follows_the_schema(void)
     g_assert_cmpuint(read->n_sample, ==, 600);
     g_assert_cmpuint(read->n_location, ==, read->n_function);
     g_assert_true(read->sample[599]->label[1]->of_service);
-    g_assert_cmpstr(read->string_table[read->hostname], ==, "host\uFFFD");
+    g_assert_cmpstr(read->string_table[read->hostname], ==, "host\\xff");
 
     g_autoptr(GHashTable) strings = g_hash_table_new(g_str_hash, g_str_equal);
     for (size_t i = 0; i < read->n_string_table; i++)
