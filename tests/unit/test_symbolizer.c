@@ -28,7 +28,7 @@ typedef enum {
 static GBytes *batch_of(const char *name)
 {
     g_autoptr(BatchWriter) writer = batch_writer_new();
-    batch_writer_add(writer, &(SymbolAnswer){1, 1, &(SymbolLine){name, name, "a.c", 7}, 1});
+    batch_writer_add(writer, &(SymbolAnswer){1, 1, &(SymbolLine){name, name, "a.c", .line = 7}, 1});
     return batch_writer_finish(writer, "00ff", "");
 }
 
