@@ -105,8 +105,8 @@ def test_inlined_frames_and_source_lines(recordings, tmp_path):
     assert stacks(script(recordings("dwarf"))).share(";main;work;step$") > 0.2
     smolder("view", "-", "-o", tmp_path / "out.pb.gz",
             input=script(recordings("dwarf"), "--comms", "subject", "-F", "+srcline"))
-    places = {(frame.name, frame.file) for _, frames in
-              Samples.parse((tmp_path / "out.pb.gz").read_bytes()) for frame in frames if frame.line}
+    samples = Samples.parse((tmp_path / "out.pb.gz").read_bytes())
+    places = {(frame.name, frame.file) for _, frames in samples for frame in frames if frame.line}
     assert places >= {("work", "perf_subject.c"), ("step", "perf_subject.c")}
 
 
