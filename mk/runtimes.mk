@@ -9,7 +9,8 @@ test-runtimes:
 	    PHP_VERSIONS='7.4 8.0 8.1 8.5' RUBY_VERSIONS='3.1 3.2 3.3 3.4 4.0' \
 	    PERL_VERSIONS='5.32 5.44' FREE_THREADED_VERSIONS='3.13 3.14'
 	$(AS_ROOT) env ALL_RUNTIMES=1 $(PYTHON) -B -m pytest -n $(JOBS) $(PYTEST_FLAGS) \
-	    $(wildcard $(patsubst %,tests/e2e/test_%*.py,java node php python script go_names dwarf_forms))
+	    $(wildcard $(patsubst %,tests/e2e/test_%*.py,java node php python script go_names dwarf_forms \
+	    pgo incidents))
 
 # The interpreters of Debian 11 and 13, each in a root of its own.
 $(BUILD)/releases/bullseye/installed: PACKAGES := php7.4-cli

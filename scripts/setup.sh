@@ -8,6 +8,7 @@ declare -A STAND_INS=(
     [bpftool]=linux-tools-generic                  # Ubuntu 24.04
     [chromium]=''                                  # Ubuntu has only a snap, which cannot read /tmp
     [firefox-esr]=''                               # likewise
+    [linux-perf]=linux-tools-generic               # Ubuntu 24.04
     [openjdk-17-jdk-headless]=default-jdk-headless # Debian 13
 )
 

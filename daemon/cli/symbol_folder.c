@@ -182,6 +182,7 @@ static void add_answer(Naming *naming, FrameId source, const SymbolAnswer *answe
         frame.system_name = answer->lines[i].system_name;
         frame.file = answer->lines[i].file;
         frame.line = answer->lines[i].line;
+        frame.start_line = answer->lines[i].start_line;
         frame.inlined = i > 0;
         add_frame(naming, source, &frame);
     }

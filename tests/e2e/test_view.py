@@ -193,9 +193,9 @@ def test_names_stay_text(tmp_path, kind):
     name = "#a;b\n\x1b[2J\udcff"
     path = Writer().add_cpu([name, "leaf"], 1, thread=name).save(tmp_path / "p")
     text = view(path, "--format", kind, "--by", "thread")
-    assert "b??[2J\ufffd" in text and "\x1b" not in text
+    assert "b??[2J\\xff" in text and "\x1b" not in text
     if kind == "folded":
-        assert text == "?a:b??[2J\ufffd;#a:b??[2J\ufffd;leaf 10000000\n"
+        assert text == "?a:b??[2J\\xff;#a:b??[2J\\xff;leaf 10000000\n"
 
 
 @pytest.fixture
