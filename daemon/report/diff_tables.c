@@ -6,10 +6,6 @@
 #include "report/causes.h"
 #include "report/waits/wait_rows.h"
 
-/* By default a table has no more rows than this that are noise, or tiny beside its largest. */
-#define FAINT_ROWS 3
-#define TINY_SHARE 0.01
-
 /* A row: a scope, a function or a place of waits. */
 typedef struct {
     const char *scope;
@@ -74,11 +70,9 @@ static int by_growth(const void *a, const void *b, void *layout)
         a, b, difference_change(values_of(b, self)) - difference_change(values_of(a, self)));
 }
 
-/* Whoever asks for an order or a number of rows gets the faint ones too. */
 static void drop_faint_rows(const Tables *tables, GArray *changes, bool self)
 {
-    const View *view = tables->diff->after;
-    if (view->order != ORDER_DEFAULT || view->max_nodes || !changes->len)
+    if (tables->output.has_faint_rows || !changes->len)
         return;
     Change *rows = (Change *)changes->data;
     double tiny = TINY_SHARE * fabs(difference_change(values_of(rows, self)));

@@ -8,12 +8,18 @@
 #include "format/quantity.h"
 #include "report/report.h"
 
+/* By default a table of waits or changes has no more rows than this that are noise, or tiny beside
+ * its largest. */
+#define FAINT_ROWS 3
+#define TINY_SHARE 0.01
+
 typedef struct {
     FILE *out;
     const char *unit;
     size_t max_rows;
     bool is_json;
-    const char *table; /* the one that is open, as JSON calls it */
+    bool has_faint_rows; /* all of them, for whoever asks for an order or a number of rows */
+    const char *table;   /* the one that is open, as JSON calls it */
     size_t row_count;
 } Output;
 

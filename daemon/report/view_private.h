@@ -110,7 +110,8 @@ static inline size_t view_limit(const View *view, size_t fallback)
 
 static inline Output view_output(const View *view, const char *unit, FILE *out)
 {
-    return (Output){out, unit, view_limit(view, DEFAULT_ROWS), .is_json = view->is_json};
+    return (Output){out, unit, view_limit(view, DEFAULT_ROWS), .is_json = view->is_json,
+                    .has_faint_rows = view->order != ORDER_DEFAULT || view->max_nodes};
 }
 
 /* Writes the columns that `options` names as a tree, of the view's format and size. */

@@ -82,7 +82,8 @@ def test_noise_does_not_fill_the_table(tmp_path):
     before, after = ({f"{SERVE};f{i}": chance.randrange(95, 106) for i in range(200)} for _ in "ab")
     text = explained(tmp_path, before, after)[1]
     assert "Nothing of note" in text and len(re.findall(r" f\d+\n", text)) == 3
-    assert len(re.findall(r" f\d+\n", explained(tmp_path, before, after, "--sort", "self")[1])) == 40
+    by_self = explained(tmp_path, before, after, "--sort", "self")[1]
+    assert len(re.findall(r" f\d+\n", by_self)) == 40
     assert explained(tmp_path, before, {**after, f"{SERVE};f9": 300})[0] == ["f9 < serve < loop"]
 
 

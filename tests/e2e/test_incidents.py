@@ -36,7 +36,8 @@ def waits_during(action, daemon, service):
 
 
 def assert_leads(report, kind, site):
-    assert any(row[2] == kind and re.search(site, row[3]) for row in ROW.findall(report)[:3]), report
+    leading = ROW.findall(report)[:3]
+    assert any(row[2] == kind and re.search(site, row[3]) for row in leading), report
 
 
 def assert_nothing_of_note(report):
@@ -93,7 +94,8 @@ def test_one_stall_in_redis(cgroup, daemon):
                          "--enable-debug-command", "local", **services.QUIET)
     wait_for(lambda: run("redis-cli", "-p", port, "ping", status=None).returncode == 0, "redis")
     assert_nothing_of_note(waits(daemon, redis))
-    report = waits_during(lambda: run("redis-cli", "-p", port, "debug", "sleep", 0.3), daemon, redis)
+    report = waits_during(lambda: run("redis-cli", "-p", port, "debug", "sleep", 0.3),
+                          daemon, redis)
     assert_leads(report, "sleep", "nanosleep < debugCommand")
     assert "not an event loop's tasks" in report
 

@@ -72,9 +72,11 @@ def test_an_interpreters_unnamed_code_counts_as_the_script_above_it(python):
     expected = {}
     for line in view(python, "--format", "folded", "--by", "none").splitlines():
         stack, samples = line.rsplit(" ", 1)
-        script = re.fullmatch(r".*;(add_up|join);(?:.*;)?python3[\d.]*\+0x\w+|.*;(add_up|join)", stack)
+        script = re.fullmatch(r".*;(add_up|join);(?:.*;)?python3[\d.]*\+0x\w+|.*;(add_up|join)",
+                              stack)
         if script:
-            expected[script[1] or script[2]] = expected.get(script[1] or script[2], 0) + int(samples)
+            name = script[1] or script[2]
+            expected[name] = expected.get(name, 0) + int(samples)
 
     flags = python, "--type", "samples", "--max-nodes", 9999, "--by", "none"
     charged, listed = ({row["function"]: row for row in report(*flags, *more)["rows"]}
@@ -95,7 +97,8 @@ def test_lines_of_a_script(python):
         hottest.setdefault(row["function"], (row.get("file"), row.get("line")))
     assert (hottest["add_up"], hottest["join"]) == ((path, 4), (path, 8))
     assert f"  add_up ({path}:4)\n" in view(python, "--lines")
-    assert f"<module> ({path}:10);add_up ({path}:4)" in view(python, "--lines", "--format", "folded")
+    stacks = view(python, "--lines", "--format", "folded")
+    assert f"<module> ({path}:10);add_up ({path}:4)" in stacks
 
 
 @pytest.mark.parametrize("flags", [["-g"], []])

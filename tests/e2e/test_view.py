@@ -244,7 +244,7 @@ def test_what_is_unknown_is_answered_with_what_there_is(host, flags, words):
     assert all(word in message for word in words), message
 
 
-@pytest.mark.parametrize("flags", ["--format svg", "--focus (", "--rename x", "--rename a=\\",
+@pytest.mark.parametrize("flags", ["--format png", "--focus (", "--rename x", "--rename a=\\",
                                    "--where x", "--by none,pid", "--max-nodes 0", "--max-nodes 1k"])
 def test_wrong_usage_is_named_before_anything_is_read(flags):
     assert flags.split()[0] in refusal("absent", *flags.split(), status=2)

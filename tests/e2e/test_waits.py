@@ -23,7 +23,8 @@ WAITS = {
     f"{THREAD};background_jobs;{PARK}": "idle  pthread_cond_wait < background_jobs",
     f"{THREAD};libjemalloc.so.2!0x1100;{PARK}": "idle  pthread_cond_wait < libjemalloc.so.2+0x1100",
     "kthread_[k];worker_thread_[k];schedule_[k]": "idle  worker_thread_[k] < kthread_[k]",
-    f"{BACKEND};postgres!pq_getbyte;postgres!secure_read;{EPOLL}": "idle  pq_getbyte < PostgresMain",
+    f"{BACKEND};postgres!pq_getbyte;postgres!secure_read;{EPOLL}":
+        "idle  pq_getbyte < PostgresMain",
     f"{POSTMASTER};libc.so.6!select;do_select_[k]": "idle  select < PostmasterMain",
     # Not by the name of a system call.
     f"main;ask;{EPOLL}": "network  epoll_wait < ask < main",
@@ -55,7 +56,7 @@ WAITS = {
     "main;save;libc.so.6!fsync;[kernel]_[k]": "disk  fsync < save < main",
     "main;libc.so.6!ioctl;drm_wait_[k]": "other  ioctl < main",
     # Where: past libraries, and past unnamed callers.
-    "main;load;/usr/lib/libpq.so.5!PQexec;/usr/lib/libpq.so.5!pqWait;libc.so.6!poll;do_sys_poll_[k]":
+    "main;load;/usr/lib/libpq.so!PQexec;/usr/lib/libpq.so!pqWait;libc.so.6!poll;do_sys_poll_[k]":
         "network  PQexec < load < main",
     f"main;run;0x1100;0x1200;libc.so.6!sem_wait;{FUTEX}":
         "lock  sem_wait < program+0x1200 < run < main",
@@ -113,6 +114,16 @@ def test_a_few_short_waits_are_of_no_note(tmp_path, other, is_of_note):
     assert ("Nothing of note" not in view(path)) == is_of_note
 
 
+def test_tiny_waits_do_not_fill_the_table(tmp_path):
+    path = save(tmp_path / "waits", {f"main;ask;{EPOLL}": (9, 90000, 10000),
+                                     f"main;stall;{PARK}": (1, 60, 60),
+                                     **{f"main;f{i};{PARK}": (1, 30 - i, 1) for i in range(20)}})
+    text = view(path)
+    assert re.findall(r"< (\w+) < main", text) == ["ask", "stall", "f0", "f1", "f2"]
+    assert "and 17 more places" in text
+    assert len(places(view(path, "--max-nodes", 40))) == 22
+
+
 def test_a_difference_gives_the_change_to_the_wait(tmp_path):
     sync, lock = "main;a;b;save;libc.so.6!fsync;io_schedule_[k]", f"main;a;b;take;{PARK}"
     idle = f"main;aeMain;{EPOLL}"
@@ -121,7 +132,8 @@ def test_a_difference_gives_the_change_to_the_wait(tmp_path):
     text = smolder("diff", *sides, "--type", "offcpu").stdout
     assert re.search(r"CALLERS\n +\+0.500 .* disk +fsync < save < b < a\n"
                      r" +-0.010 .* lock +pthread_cond_wait < take < b < a\n\n", text), text
-    row = json.loads(smolder("diff", *sides, "--type", "offcpu", "--format", "json").stdout)["rows"][0]
+    report = json.loads(smolder("diff", *sides, "--type", "offcpu", "--format", "json").stdout)
+    row = report["rows"][0]
     assert (row["function"], row["call"], row["change"]) == ("save", "fsync", 5000 * MS)
 
 

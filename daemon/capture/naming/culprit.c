@@ -27,7 +27,7 @@ static const char *const REASONS[ENDING_OVERFLOW] = {
         "report it if that is more than a few samples",
     [ENDING_32_BIT] = "32-bit code is not unwound: run a 64-bit build",
     [ENDING_NOT_WALKED] = "no stack was taken, as for a cgroup's first sample under include or "
-                          "exclude rules, and for some waits: a capture of that process takes more",
+                          "exclude rules, and for a few waits: a capture misses the fewest",
 };
 
 static void clear(Culprit *culprit)

@@ -129,9 +129,19 @@ static int scope_width(const WaitTable *table, size_t first, size_t count)
     return width;
 }
 
+static bool is_faint(const WaitTable *table, size_t i, const char *unit)
+{
+    double total = (double)row_at(table, i)->values[TOTAL];
+    return total < TINY_SHARE * (double)row_at(table, 0)->values[TOTAL] &&
+           total * (double)unit_nanoseconds(unit) < NOTABLE_NS;
+}
+
 static void write_busy_rows(const WaitTable *table, Output *output)
 {
     size_t shown = MIN(table->busy_count, output->max_rows);
+    while (!output->has_faint_rows && shown > FAINT_ROWS &&
+           is_faint(table, shown - FAINT_ROWS - 1, output->unit))
+        shown--;
     int width = scope_width(table, 0, shown);
     output_begin_table(output, "rows");
     if (!output->is_json && shown) {
