@@ -89,7 +89,7 @@ def test_the_timeline_agrees_with_the_profile(daemon):
     ("/v1/nothing", 404, "/v1/status"),
     ("/v1/profile?servce=shop", 400, '"servce" is not a parameter'),
     ("/v1/profile?output=file", 400, '"output" is not a parameter'),
-    ("/v1/profile?format=svg", 400, "folded"),
+    ("/v1/profile?format=png", 400, "folded"),
     ("/v1/profile?focus=(", 400, "("),
     ("/v1/profile?max-nodes=-1", 400, "max-nodes"),
     ("/v1/profile?reverse=maybe", 400, "neither yes nor no"),
@@ -97,7 +97,7 @@ def test_the_timeline_agrees_with_the_profile(daemon):
     ("/v1/profile?service=<b>", 404, "shop"),
     ("/v1/timeline?since=2020-01-01&until=2020-01-02", 404, "The history runs from"),
     ("/v1/capture?duration=1h", 400, "limits a capture to 300 s"),
-    ("/v1/capture?duration=200s&format=svg", 400, "folded"),
+    ("/v1/capture?duration=200s&format=png", 400, "folded"),
     ("/v1/capture?pid=" + "1," * 300, 400, "at most 256"),
 ], ids=lambda value: str(value)[:32])
 def test_a_refusal_is_text_that_names_the_cause(daemon, route, status, message):

@@ -68,7 +68,8 @@ def test_what_cannot_be_done_with_a_difference(file):
     difference, plain = file("a 1 2\n", "difference"), file("a 1\n", "plain")
     assert "cannot be merged with the profile" in folded(plain, difference, status=1).stderr
     assert "a difference already" in smolder("diff", plain, difference, status=1).stderr
-    assert "top, tree, html" in smolder("view", difference, "--format", "pprof", status=2).stderr
+    refusal = smolder("view", difference, "--format", "pprof", status=2).stderr
+    assert "top, tree, json, html, svg or folded" in refusal
     assert "plain:1: expected a stack and two" in folded(plain, "--values", 2, status=1).stderr
     assert "give 1, or 2" in folded(plain, "--values", 3, status=2).stderr
 

@@ -47,7 +47,7 @@ def pruned(tmp_path):
 
 def real_changes(*arguments):
     text = smolder("diff", *arguments, "--max-nodes", 1000).stdout
-    return [line.split()[-1] for line in text.splitlines() if re.search(r" [-+][\d.]+ ", line)]
+    return [line.split("  ")[-1] for line in text.splitlines() if re.search(r" [-+][\d.]+ ", line)]
 
 
 def test_short_pprof_is_thinned_and_go_reads_it(fresh, thinned):
@@ -89,7 +89,7 @@ def test_a_diff_shows_real_changes_only(fresh, aged, request, tmp_path):
     assert real_changes(aged, fresh) == real_changes(fresh, aged) == []
     assert real_changes(aged, fresh, "--focus", "f1|idle") == []
     later = fresh_profile(quiet=200).save(tmp_path / "later")
-    assert real_changes(aged, later) == ["quiet", "idle", "main"]
+    assert real_changes(aged, later) == ["idle < main", "quiet", "main"]
 
 
 def test_a_coarse_part_stays_doubtful_when_it_is_saved_with_a_large_fresh_one(fresh, thinned,

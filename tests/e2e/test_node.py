@@ -150,7 +150,7 @@ def test_no_wrong_name_under_churn(tmp_path, version):
     program = node(version)
     samples = record(tmp_path, warm_up(program), (
         program, "--expose-gc", "--stress-compaction", "--no-compilation-cache",
-        "--no-concurrent-recompilation", SCRIPTS / "churn.js", 24))
+        "--no-concurrent-recompilation", SCRIPTS / "churn.js", 42))
     named = gapless = 0
     for (thread, frames), n in samples.items():
         own = [frame[:3] for frame in frames if re.match(r"p\d+_", frame.name)]

@@ -92,7 +92,9 @@ def test_a_diff_with_the_fresh_shows_only_noise(fresh, aged, tmp_path):
     dump(fresh, "-o", tmp_path / "fresh.pb.gz")
     for which, state in aged.items():
         dump(state, "-o", tmp_path / "aged.pb.gz")
-        table = smolder("diff", tmp_path / "aged.pb.gz", tmp_path / "fresh.pb.gz").stdout
+        table = smolder("diff", tmp_path / "aged.pb.gz", tmp_path / "fresh.pb.gz",
+                        "--max-nodes", 40).stdout
+        assert "Nothing of note" in table, (which, table)
         changes = re.findall(r" [+-](\d\.\d+)(~?) ", table)
         assert len(changes) >= 40, table
         assert all(mark for change, mark in changes if float(change)), (which, table)
