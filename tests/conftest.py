@@ -17,3 +17,9 @@ def pytest_runtest_protocol(item):
         fcntl.flock(room, fcntl.LOCK_EX if item.get_closest_marker("alone") else fcntl.LOCK_SH)
         fcntl.flock(door, fcntl.LOCK_UN)
         yield
+
+
+def pytest_collection_modifyitems(items):
+    """Their files go first, while no worker is in a long test that the others would wait out."""
+    first = {item.path for item in items if item.get_closest_marker("alone")}
+    items.sort(key=lambda item: item.path not in first)
