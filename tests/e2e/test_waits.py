@@ -26,6 +26,8 @@ WAITS = {
     f"{BACKEND};postgres!pq_getbyte;postgres!secure_read;{EPOLL}":
         "idle  pq_getbyte < PostgresMain",
     f"{POSTMASTER};libc.so.6!select;do_select_[k]": "idle  select < PostmasterMain",
+    f"{THREAD};libjvm.so!AttachListener::dequeue;libc.so.6!accept;unix_accept_[k]":
+        "idle  accept < AttachListener::dequeue",
     # Not by the name of a system call.
     f"main;ask;{EPOLL}": "network  epoll_wait < ask < main",
     "main;serve;libc.so.6!accept;inet_csk_accept_[k]": "network  accept < serve < main",
@@ -45,6 +47,10 @@ WAITS = {
     f"{THREAD};worker;commit;{PARK}": "lock  pthread_cond_wait < commit < worker",
     f"[incomplete];commit;{PARK}": "lock  pthread_cond_wait < commit < [incomplete]",
     f"{THREAD};worker;libc.so.6!pthread_mutex_lock;{FUTEX}": "lock  pthread_mutex_lock < worker",
+    f"{THREAD};node!worker;libc.so.6!getaddrinfo;libc.so.6!poll;do_sys_poll_[k]":
+        "network  getaddrinfo < worker",
+    f"{THREAD};libuv.so.1!0x1100;libc.so.6!read;anon_pipe_read_[k]":
+        "pipe  read < libuv.so.1+0x1100",
     "kthread_[k];worker_thread_[k];flush_[k];io_schedule_[k]":
         "disk  flush_[k] < worker_thread_[k] < kthread_[k]",
     # What for.

@@ -73,7 +73,8 @@ static const IdlePlace IDLE_PLACES[] = {
     {"/gunicorn/workers/gthread.py", "*run", ANY_OF("*select"), PLACE_WAITS},
     {"/gunicorn/workers/gthread.py", "*dispatch_events", ANY_OF("*select"), PLACE_WAITS},
     {"/gevent/hub.py", "*run", ANY_OF(""), PLACE_EVENT_LOOP},
-    /* The JVM. Its native threads need no entry. */
+    /* The JVM. Its other native threads need no entry. */
+    {"libjvm.so", "*", ANY_OF("accept"), PLACE_WAITS},
     {"[java]", "*ThreadPoolExecutor.getTask", NULL, PLACE_WAITS},
     {"", "java.util.concurrent.ForkJoinPool.awaitWork", NULL, PLACE_WAITS},
     {"", "java.util.concurrent.DelayScheduler.loop", ANY_OF("*.park"), PLACE_POOL},

@@ -117,9 +117,12 @@ static size_t find_idle_place(const Stack *stack)
     return NONE;
 }
 
-/* A collector, a compiler or the like, which runs none of the application's code. */
-static bool is_engines_own_thread(const Stack *stack)
+/* A collector, a compiler or the like, which runs none of the application's code. It waits for work
+ * on a lock or a timer. At a descriptor it is doing a job, as when libuv's pool resolves a name. */
+static bool is_engines_resting_thread(const Stack *stack, WaitKind kind)
 {
+    if (kind == WAIT_NETWORK || kind == WAIT_PIPE)
+        return false;
     bool has_own_threads = false;
     for (size_t i = 0; i < stack->user_count; i++)
         has_own_threads |= stack->roles[i].has_own_threads;
@@ -282,8 +285,9 @@ Wait wait_read(const Profile *profile, const Sample *sample, const WaitRole *rol
     Callers callers = choose_callers(&stack);
     /* NONE + 1 is the root. */
     size_t call = find_call(&stack, nearest_caller(&stack, stack.count, callers));
-    if (may_be_idle && (is_engines_own_thread(&stack) || is_parked_worker(&stack, call) ||
-                        (call != NONE && roles[call].is_kernel_loop)))
+    if (may_be_idle &&
+        (is_engines_resting_thread(&stack, wait.kind) || is_parked_worker(&stack, call) ||
+         (call != NONE && roles[call].is_kernel_loop)))
         wait.kind = WAIT_IDLE;
     add_to_site(&wait, is_preempted ? stack.count : call);
     add_callers(&stack, callers, &wait);
