@@ -28,7 +28,7 @@ ACTIONS = {
 }
 MEASURE = """(async () => {
     const page = flamePage, {graph} = page, times = [];
-    page.address.framed = true; // Chromium throttles a page that changes its address this often
+    page.address.write = () => {}; // Chromium throttles a page that changes its address this often
     graph.frameRequested = true; // so that the only frames drawn are the timed ones
     for (let i = 0; i < %d; i++) {
         const somewhere = () => [0, 1, 2].reduce((box) => graph.tree.childAt(

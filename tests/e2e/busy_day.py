@@ -4,6 +4,7 @@
 
     20 h ago      `backup`, the quietest, spikes for a minute
     12 h ago      the daemon is down for the half hour before
+    9 h ago       `billing` adds a sixth to the host's load for a minute
     from 5 h ago  waits are recorded: `nginx` is idle, and `postgresql` waits for a lock
     3 h ago       `search` spikes for one window
     from 2 h ago  `api` also calls compile_pattern

@@ -112,6 +112,7 @@ def test_the_reversed_graph_agrees_with_view(show, tmp_path):
     assert drawn == {stack: int(value) for stack, value in map(str.split, folded.splitlines())}
 
 
+@pytest.mark.every_browser
 def test_a_diffs_table_and_search_agree_with_diff(show, tmp_path):
     page = show(fleet(3), before=fleet(4), fragment="#table=1")
     sums = printed(tmp_path, "diff", "before", "after")

@@ -84,11 +84,15 @@ def test_counts_functions_and_not_a_services_box(show):
     assert said(page, shares) == shares
 
 
+@pytest.mark.every_browser
 def test_takes_names_literally(show):
     shares = {
         "operator||(A, B)": "10.0%",
         "operator||(C, D)": "No match",
         "operator|(A, B)": "No match",
+        "operator*": "No match",
+        "operator++": "No match",
+        "operator.*B": "30.0%",
         "name_[k]": "5.0%",
         "^n.*_[k]$": "5.0%",
         "^name$": "6.0%",

@@ -1,7 +1,6 @@
 """The timeline page in a browser, against the real daemon. Its figures are checked against those
 of `smolder dump`, `view` and `diff`."""
 import json
-import os
 import re
 import shutil
 import signal
@@ -21,7 +20,6 @@ ODD_SERVICE = '<b>&"x"'
 SHOWN = {"abs": 0.0006, "rel": 0.001}
 # By the driver's program: WebDriver has a character for each key.
 PAGE_UP = {"chromium": "PageUp", "firefox-esr": "\ue00e"}
-WIDER = pytest.mark.skipif(not os.getenv("EVERY_BROWSER"), reason="runs under `make test-pages`")
 
 
 @pytest.fixture(scope="module")
@@ -144,8 +142,7 @@ def test_an_old_link_shows_its_range_and_a_damaged_one_the_defaults(tab, day, br
 
 @pytest.mark.parametrize("span, age, function", [
     ("6h", 3 * HOUR, "rebuild_index"), ("24h", 4 * MINUTE, "price_basket"),
-    pytest.param("24h", 3 * HOUR, "rebuild_index", marks=WIDER),
-    pytest.param("24h", 20 * HOUR, "compress_block", marks=WIDER)])
+    ("24h", 9 * HOUR, "print_invoices"), ("24h", 20 * HOUR, "compress_block")])
 def test_a_click_on_a_spike_opens_that_spike(tab, day, browser, span, age, function):
     """The spike is narrower than a pixel, and a hand is not that steady."""
     spike = day.window(age)
@@ -175,6 +172,17 @@ def test_zooming_in_and_out(tab, day, browser):
     assert until - since == 15 * MINUTE
     browser.press(*"-----")
     assert tab.place() == {"span": "24h"}
+
+
+def test_the_legend_says_when_the_selection_runs_off_the_chart(tab, day, browser):
+    since, until = day.window(10 * MINUTE)[0], day.window(MINUTE)[1]
+    view = day.window(5 * MINUTE)[0], day.window(15_000)[1]
+    tab.open(range=(since, until), view=view)
+    assert "the figures above are the chart's" in browser.text("#selection")
+    assert tab.legend() == pytest.approx(with_total(day.cores(*view)), **SHOWN)
+    tab.choose("span", "1h")
+    assert "the chart's" not in browser.text("#selection")
+    assert tab.legend() == pytest.approx(with_total(day.cores(since, until)), **SHOWN)
 
 
 def test_chart_and_graph_are_in_the_zone_of_the_host(tab, day, browser):
@@ -264,19 +272,38 @@ def test_thirty_services_are_readable_on_a_desktop_and_on_a_phone(tab, day, brow
     assert not browser.evaluate(f"{overflows}(document.documentElement)")[0]
 
 
-def test_the_graph_takes_the_theme_and_has_keys_of_its_own_but_no_history(tab, day, browser):
+@pytest.mark.every_browser
+def test_the_graph_takes_the_theme_and_keeps_its_choices_in_the_address(tab, day, browser):
+    def choices():
+        return tab.in_graph("""[inner.querySelector("#reverse").ariaPressed,
+                                inner.querySelector("#zoomed").textContent.split(":")[0]]""")
+
     tab.open("dark")
     browser.click(tab.point_at(day.window(4 * MINUTE)[0], 2))
     assert tab.in_graph("inner.documentElement.dataset.theme") == "dark"
     tab.push("#theme")
     assert tab.in_graph("inner.documentElement.dataset.theme") == "light"
 
+    fresh = choices()
     browser.click(browser.point_in("#flame", down=5))
     browser.press("r", "ArrowDown")
     assert tab.in_graph("inner.querySelector('#tooltip strong').innerText") == "checkout"
     browser.press("ArrowDown", "Enter")
-    assert "price_basket" in tab.graph_text(), "a service stays above its reversed stacks"
+    assert choices() == ["true", "price_basket"], "a service stays above its reversed stacks"
     browser.back()
+    assert choices() == ["true", fresh[1]]
+    browser.forward()
+    browser.reload()
+    assert tab.loaded() and choices() == ["true", "price_basket"]
+
+    tab.push_service("checkout")
+    assert choices() == fresh
+    browser.back()
+    assert choices() == ["true", "price_basket"]
+    browser.click(browser.point_in("#flame", down=5))
+    browser.press("Escape")
+    assert choices() == ["true", fresh[1]]
+    browser.press("Escape")
     assert tab.place() == {} and browser.evaluate("!window.flame")
 
 
@@ -284,13 +311,14 @@ def test_a_window_that_was_cut_short_makes_no_false_spike(serve, browser, tmp_pa
     start = int(time.time()) - 100
     save_window(tmp_path, 1, start, 15, 150)
     save_window(tmp_path, 2, start + 15, 0.01, 3)
+    save_window(tmp_path, 3, start + 40, 0.01, 3)
     daemon, tab = serve("--interval", "10m")
     tab.open()
     assert browser.evaluate("timelinePage.chart.series.peak") == pytest.approx(1.53 / 15.01, 0.01)
 
     # No test can ask at the very moment when a window opens, so this is the answer of that moment.
     windows = get(daemon, "/v1/timeline?since=1h").json()["windows"]
-    assert [window.get("open") for window in windows] == [None, None, True]
+    assert [window.get("open") for window in windows] == [None, None, None, True]
     windows[-1].update(duration_ms=10, cores={"busy": 2})
     assert browser.evaluate(f"""new TimelineSeries(
         {json.dumps(windows)}, {{ since: 0, until: Infinity }}, null).peak""") < 0.11
@@ -326,7 +354,22 @@ def test_a_new_daemon_has_no_data_yet_and_then_shows_what_runs(serve, browser, b
     assert tab.graph().matching("main;a;b;c")
 
 
-@WIDER
+def test_the_graph_of_an_open_window_is_whole_once_that_closes(serve, browser, build, cgroup):
+    cgroup.start(build("chain.c"), 600)
+    daemon, tab = serve("--interval", "5s")
+    now = get(daemon, "/v1/history").json()["now_ms"]
+    tab.open(range=(now, now + 1), graph="search=main")
+
+    def stored():
+        return get(daemon, f"/v1/profile?since={now}&until={now + 1}&format=html").text
+
+    wait_for(lambda: get(daemon, "/v1/history").json()["newest_ms"], "the window's end")
+    whole = stacks_of_page(stored())
+    wait_for(lambda: tab.graph() == whole, "the whole window's graph")
+    assert whole.matching("main;a;b;c")
+    assert tab.in_graph("inner.getElementById('search').value") == "main"
+
+
 def test_a_live_chart_gains_each_window_once(serve, browser, build, cgroup):
     """The page asks only for the newest windows, and joins them to those that it has."""
     cgroup.start("sh", "-c", f"while :; do {build('chain.c')} 0.05; sleep 0.05; done")

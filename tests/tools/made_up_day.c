@@ -28,6 +28,7 @@ static const struct {
     int samples;
 } EVENTS[] = {
     {HOURS(20), HOURS(20) - 3, "backup", "main;archive;compress_block", 2900},
+    {HOURS(9), HOURS(9) - 3, "billing", "main;serve;print_invoices", 170},
     {HOURS(3), HOURS(3), "search", "main;serve;rebuild_index", 8000},
     {HOURS(2), 0, "api", "main;serve;route;compile_pattern", 300},
     {MINUTES(4), MINUTES(4), "checkout", "main;serve;price_basket", 2200},

@@ -14,17 +14,17 @@
 class FlameAddress {
     /**
      * @param {boolean} reversed how the page opens if the address does not say
-     * @param {boolean} framed if so, the address and the history are the outer page's
+     * @param {Address} kept
      */
-    constructor(reversed, framed) {
+    constructor(reversed, kept) {
         this.reversed = reversed;
-        this.framed = framed;
+        this.kept = kept;
         this.lastGesture = "";
     }
 
     /** @returns {Choices} */
     read() {
-        const fields = new URLSearchParams(location.hash.slice(1));
+        const fields = new URLSearchParams(this.kept.read());
         const theme = fields.get("theme");
         this.lastGesture = "";
         return {
@@ -50,19 +50,9 @@ class FlameAddress {
             ["theme", theme],
         ].filter(([, value]) => value).concat(zoom.map((name) => ["zoom", name]));
         const text = String(new URLSearchParams(fields));
-        if (this.framed || text === location.hash.slice(1))
+        if (text === this.kept.read())
             return;
-        const address = location.href.split("#")[0] + (text && `#${text}`);
-        try {
-            if (gesture && gesture === this.lastGesture)
-                history.replaceState(null, "", address);
-            else
-                history.pushState(null, "", address);
-            this.lastGesture = gesture;
-        } catch (error) {
-            // Browsers refuse an address of megabytes, and hundreds of changes in a few seconds.
-            if (!(error instanceof DOMException))
-                throw error;
-        }
+        this.kept.write(text, !gesture || gesture !== this.lastGesture);
+        this.lastGesture = gesture;
     }
 }

@@ -38,6 +38,29 @@ function clamp(value, low, high) {
     return Math.max(low, Math.min(high, value));
 }
 
+/**
+ * @typedef {object} Address where a flame graph keeps what the user has chosen
+ * @property {() => string} read
+ * @property {(text: string, isStep: boolean) => void} write a step is one that Back undoes
+ */
+
+/** @typedef {Address & {leave: () => void}} GraphHost the timeline page, to the graph in it */
+
+/** @type {Address} What follows the "#" of this page's own. */
+const PAGE_ADDRESS = {
+    read: () => location.hash.slice(1),
+    write(text, isStep) {
+        const address = location.href.split("#")[0] + (text && `#${text}`);
+        try {
+            history[isStep ? "pushState" : "replaceState"](null, "", address);
+        } catch (error) {
+            // Browsers refuse an address of megabytes, and hundreds of changes in a few seconds.
+            if (!(error instanceof DOMException))
+                throw error;
+        }
+    },
+};
+
 /** @param {string} name a custom property of the current theme */
 function themeValue(name) {
     return getComputedStyle(document.documentElement).getPropertyValue(name).trim();
@@ -50,8 +73,9 @@ function isDark() {
 /**
  * Follows the system's theme, and lets the button #theme switch it.
  * @param {() => void} repaint called after each change
+ * @param {() => boolean} isChosen whether the system has no say
  */
-function followTheme(repaint) {
+function followTheme(repaint, isChosen = () => false) {
     const system = matchMedia("(prefers-color-scheme: dark)");
     const root = document.documentElement;
     /** @param {boolean} dark */
@@ -60,7 +84,7 @@ function followTheme(repaint) {
     };
     if (!root.dataset.theme)
         choose(system.matches);
-    system.addEventListener("change", () => choose(system.matches));
+    system.addEventListener("change", () => isChosen() || choose(system.matches));
     byId("theme", HTMLElement).addEventListener("click", () => choose(!isDark()));
     new MutationObserver(repaint).observe(root, { attributeFilter: ["data-theme"] });
 }

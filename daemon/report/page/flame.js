@@ -13,12 +13,12 @@ class FlamePage {
         this.trees = [new BoxTree(model)];
         this.search = byId("search", HTMLInputElement);
         this.aside = byId("functions", HTMLElement);
-        // Inside the timeline page, which has the name, the address and the theme's switch.
-        const framed = window.parent !== window;
-        document.body.classList.toggle("framed", framed);
-        this.address = new FlameAddress(model.page.reversed, framed);
+        /** @type {GraphHost | undefined} It has the name, the address and the theme's switch. */
+        this.host = Object(frameElement).graphHost;
+        document.body.classList.toggle("framed", Boolean(this.host));
+        this.address = new FlameAddress(model.page.reversed, this.host || PAGE_ADDRESS);
         this.choices = this.address.read();
-        followTheme(() => this.repaint());
+        followTheme(() => this.repaint(), () => Boolean(this.choices.theme));
         this.graph = new Graph(this.trees[0], new Palette(model));
         this.table = new FunctionTable(model, (fn) =>
             this.choose({ picked: fullName(fn) === this.choices.picked ? "" : fullName(fn) }));
@@ -39,7 +39,7 @@ class FlamePage {
 
     restore() {
         const { theme, search } = this.choices = this.address.read();
-        if (!this.address.framed)
+        if (!this.host)
             setTheme(theme);
         this.search.value = search;
         this.point(undefined);
@@ -128,15 +128,17 @@ class FlamePage {
         this.choose({ reversed: !this.choices.reversed, zoom });
     }
 
-    /** Undoes the search if there is one, and otherwise the zoom. */
+    /** Undoes the search if there is one, else the zoom, else the timeline's selection. */
     undo() {
+        this.graph.pane.focus();
         if (this.choices.search || this.choices.picked) {
             this.search.value = "";
             this.choose({ search: "", picked: "" });
+        } else if (this.host && !this.graph.zoomed.parent) {
+            this.host.leave();
         } else {
             this.zoom(this.graph.tree.root);
         }
-        this.graph.pane.focus();
     }
 
     /** @param {boolean} backwards */

@@ -1,8 +1,8 @@
 // Which functions a search means, and where they are in the profile. Knows nothing of the document.
 "use strict";
 
-/** Plainly names, even where no function has them: a marker, and C++'s operator|. */
-const NEVER_A_PATTERN = /^\[[^\]]*\]$|operator ?\|[|=(]/;
+/** Plainly names, even where no function has them: a marker, and C++'s operators. */
+const NEVER_A_PATTERN = /^\[[^\]]*\]$|operator ?(\|[|=(]|\|$|[+*^]|\(\))/;
 
 /**
  * Marks the functions whose names hold the text. Only if none does is it a regular expression: C++

@@ -54,7 +54,7 @@ class FunctionTable {
             const share = formatShare(fn[field].after, this.whole.after);
             const made = element("td", "bar", share);
             made.style.setProperty("--share", share);
-            made.title = `In the whole profile: ${describeValue(this.model, fn[field], "after")}`;
+            made.title = `Of the whole profile: ${describeValue(this.model, fn[field], "after")}`;
             return made;
         };
         return { title, meaning, key: (fn) => fn[field].after, cell };

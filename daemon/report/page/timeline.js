@@ -9,11 +9,21 @@ const ZOOM_FACTOR = 3;
 class TimelinePage {
     constructor() {
         const render = () => this.render();
-        this.place = parseTimelinePlace(location.hash);
+        this.place = parseTimelinePlace(PAGE_ADDRESS.read());
         this.clock = new HostClock();
         this.pulse = new DaemonPulse(() => this.update());
         this.feed = new TimelineFeed(this.clock, render);
-        this.graph = new GraphPane(this.clock, render);
+        this.graph = new GraphPane(this.clock, render, {
+            read: () => this.place.graph,
+            write: (graph, isStep) => {
+                this.place.graph = graph;
+                PAGE_ADDRESS.write(formatTimelinePlace(this.place), isStep);
+            },
+            leave: () => {
+                this.chart.pane.focus();
+                this.go({ range: null, compare: null });
+            },
+        });
         this.chart = new Chart(this.clock);
         this.legend = new ServiceLegend(this.chart, (service) => this.go({ service }));
         this.cursor = new ChartCursor(this.chart, () => this.renderSelection(), (range) => {
@@ -63,7 +73,8 @@ class TimelinePage {
         });
         addEventListener("hashchange", () => {
             this.hasArrived = true;
-            this.enter();
+            this.enter(parseTimelinePlace(PAGE_ADDRESS.read()));
+            this.graph.followAddress();
         });
         followTheme(() => {
             this.chart.draw();
@@ -72,18 +83,22 @@ class TimelinePage {
     }
 
     /**
-     * Each change is one step for Back.
+     * Each change is one step for Back. Another graph starts afresh: a zoom could hide its cause.
      * @param {Partial<TimelinePlace>} change
      */
     go(change) {
-        const hash = formatTimelinePlace({ ...this.place, ...change });
-        if (hash !== formatTimelinePlace(this.place))
-            history.pushState(null, "", hash);
-        this.enter();
+        const place = { ...this.place, ...change };
+        if (graphUrl(place) !== graphUrl(this.place))
+            place.graph = "";
+        const text = formatTimelinePlace(place);
+        if (text !== formatTimelinePlace(this.place))
+            PAGE_ADDRESS.write(text, true);
+        this.enter(parseTimelinePlace(text));
     }
 
-    enter() {
-        this.place = parseTimelinePlace(location.hash);
+    /** @param {TimelinePlace} place */
+    enter(place) {
+        this.place = place;
         this.missed = false;
         this.cursor.rest(this.place.range);
         this.update();
@@ -146,7 +161,7 @@ class TimelinePage {
             return;
         const [since, until] = [ranges[0].since, Math.max(...ranges.map((each) => each.until))];
         place.zoom = this.viewAround((since + until) / 2, Math.max(length, 1.5 * (until - since)));
-        history.replaceState(null, "", formatTimelinePlace(place));
+        PAGE_ADDRESS.write(formatTimelinePlace(place), false);
     }
 
     /** Asks the daemon for what the place needs, after each pulse and each change of place. */
@@ -160,7 +175,7 @@ class TimelinePage {
             feed.aim(place, held.now_ms);
             if (!refusal)
                 feed.refresh(place, held.now_ms);
-            graph.open(place, held.host);
+            graph.open(place, held);
         }
         if (refusal) {
             feed.errand.abandon(refusal);
@@ -265,7 +280,9 @@ class TimelinePage {
         chart.marks = ranges.map((each, side) => ({ ...each, label: labels[side] ||
             `${this.clock.timeOfDay(each.since)} – ${this.clock.timeOfDay(each.until)}` }));
         chart.draw();
-        this.legend.show(range);
+        const isOnChart = !range || chart.series.holds(range);
+        this.legend.show(isOnChart ? range : null);
+        byId("beyond", HTMLElement).hidden = isOnChart;
 
         byId("selection", HTMLElement).hidden = ranges.length === 0;
         byId("downloads", HTMLElement).hidden = Boolean(this.cursor.draft);

@@ -12,6 +12,7 @@
  * @property {string | null} service
  * @property {string} type a key of PROFILE_TYPES
  * @property {boolean} idle whether idle waits count
+ * @property {string} graph the flame graph's own address
  */
 
 const MINUTE_MS = 60000;
@@ -46,11 +47,11 @@ function parseTimeRange(text) {
 
 /**
  * What is missing or malformed has its default.
- * @param {string} hash
+ * @param {string} text
  * @returns {TimelinePlace}
  */
-function parseTimelinePlace(hash) {
-    const given = new URLSearchParams(hash.slice(1));
+function parseTimelinePlace(text) {
+    const given = new URLSearchParams(text);
     /** @param {string} name @param {object} choices @param {string} fallback */
     const choice = (name, choices, fallback) =>
         Object.keys(choices).find((key) => key === given.get(name)) || fallback;
@@ -63,6 +64,7 @@ function parseTimelinePlace(hash) {
         service: given.get("service") || null,
         type,
         idle: PROFILE_TYPES[type].isWait && given.has("idle"),
+        graph: given.get("graph") || "",
     };
 }
 
@@ -78,13 +80,14 @@ function formatTimelinePlace(place) {
         service: place.service,
         type: place.type !== DEFAULT_TYPE && place.type,
         idle: place.idle && PROFILE_TYPES[place.type].isWait && "yes",
+        graph: place.graph,
     };
     const given = new URLSearchParams();
     for (const [name, value] of Object.entries(values)) {
         if (value)
             given.set(name, value);
     }
-    return `#${given}`;
+    return String(given);
 }
 
 /**

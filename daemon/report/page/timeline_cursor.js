@@ -145,8 +145,7 @@ class ChartCursor {
         const jump = lengthOf(view) / JUMPS_PER_VIEW;
         const passed = ahead.filter((step) => Math.abs(step.since - ahead[0].since) <= jump);
         const top = TimelineSeries.tallest(passed);
-        const usual = addUp(passed.map((step) => step.total)) / passed.length;
-        return top.total > 1.25 * usual ? top : passed[passed.length - 1];
+        return TimelineSeries.isSpike(top, passed) ? top : passed[passed.length - 1];
     }
 
     /** @param {TimeRange | null} range @param {number} x @param {number} y */

@@ -25,6 +25,11 @@ function profileUrl(place, ranges, format) {
         daemonUrl("profile", { ...rangeQuery(first), ...view });
 }
 
+/** @param {TimelinePlace} place @returns {string} "" if nothing is selected */
+function graphUrl(place) {
+    return place.range ? profileUrl(place, rangesOf(place), "html") : "";
+}
+
 /** @param {string} type */
 function notRecorded(type) {
     return `${PROFILE_TYPES[type].label} was not recorded at this time. ` +
@@ -38,27 +43,33 @@ function nothingOfService(service, where) {
 }
 
 class GraphPane {
-    /** @param {HostClock} clock @param {() => void} changed */
-    constructor(clock, changed) {
+    /** @param {HostClock} clock @param {() => void} changed @param {GraphHost} graphHost */
+    constructor(clock, changed, graphHost) {
         this.clock = clock;
+        this.graphHost = graphHost;
         this.errand = new DaemonErrand(changed);
         this.pane = byId("result", HTMLElement);
         /** @type {HTMLIFrameElement | null} */
         this.frame = null;
         /** Of the graph that is shown or asked for, or "". */
         this.url = "";
+        /** Whether that has a window which was still open. It is asked for again once it closes. */
+        this.isPartial = false;
     }
 
-    /** @param {TimelinePlace} place @param {string} host */
-    open(place, host) {
-        const url = place.range ? profileUrl(place, rangesOf(place), "html") : "";
+    /** @param {TimelinePlace} place @param {HostHistory} held */
+    open(place, { host, newest_ms: newest }) {
+        const url = graphUrl(place);
+        const isPartial =
+            rangesOf(place).some(({ until }) => until - RANGE_INSET_MS > Number(newest));
         const { refusal, request } = this.errand;
         const mayWorkNow = !request && refusal && refusal.isPassing;
-        if (url === this.url && !mayWorkNow)
+        if (url === this.url && isPartial === this.isPartial && !mayWorkNow)
             return;
         if (url !== this.url)
             this.close();
         this.url = url;
+        this.isPartial = isPartial;
         if (url) {
             this.errand.run(url, (page) => {
                 this.embed(page);
@@ -81,12 +92,26 @@ class GraphPane {
      * @param {string} page
      */
     embed(page) {
-        const frame = this.frame = document.createElement("iframe");
-        frame.id = "flame";
-        frame.title = "Flame graph";
-        frame.srcdoc = GraphPane.withPlainNotes(page);
-        frame.addEventListener("load", () => this.followTheme());
+        const hadFocus = this.frame === document.activeElement;
+        if (this.frame)
+            this.frame.remove();
+        const frame = this.frame = Object.assign(document.createElement("iframe"), {
+            id: "flame",
+            title: "Flame graph",
+            srcdoc: GraphPane.withPlainNotes(page),
+            graphHost: this.graphHost,
+        });
+        frame.addEventListener("load", () => {
+            this.followTheme();
+            if (hadFocus)
+                frame.focus();
+        });
         this.pane.append(frame);
+    }
+
+    followAddress() {
+        if (this.frame && this.frame.contentWindow)
+            this.frame.contentWindow.dispatchEvent(new Event("popstate"));
     }
 
     /**

@@ -12,10 +12,20 @@ const BANDS_BY_PEAK = 3;
 const STUB_MS = 5000;
 /** Windows that are no further apart are neighbours. */
 const SEAM_MS = 1000;
+/** No setting makes a window this short. */
+const SLIVER_MS = 50;
+/** A spike passes the usual height by this share of it, or by so many of the usual deviations. */
+const SPIKE_SHARE = 0.25;
+const SPIKE_DEVIATIONS = 5;
 
 /** @param {Iterable<number>} values */
 function addUp(values) {
     return [...values].reduce((all, value) => all + value, 0);
+}
+
+/** @param {number[]} values at least one */
+function median(values) {
+    return [...values].sort((a, b) => a - b)[values.length >> 1];
 }
 
 /** @param {TimeRange} range */
@@ -43,6 +53,7 @@ class TimelineSeries {
      * @param {string | null} only the one service to show, or null for all
      */
     constructor(windows, view, only) {
+        this.view = view;
         this.only = only;
         /** Whether there are windows here, but none has the type. */
         this.lacksType = windows.length > 0 && windows.every((each) => each.rates === null);
@@ -74,7 +85,7 @@ class TimelineSeries {
             const follows = last && Math.abs(step.since - last.until) < SEAM_MS;
             const isStub =
                 lengthOf(step) < STUB_MS && (!follows || lengthOf(step) < lengthOf(last) / 2);
-            if (isStub && each.open)
+            if (isStub && (each.open || !follows && lengthOf(step) < SLIVER_MS))
                 continue;
             if (isStub && follows) {
                 last.rates = new Map(TimelineSeries.means([last, step]));
@@ -120,6 +131,16 @@ class TimelineSeries {
     }
 
     /**
+     * Whether no part of a range is off the chart.
+     * @param {TimeRange} range
+     */
+    holds({ since, until }) {
+        const drawn = TimelineSeries.extent(this.steps) || this.view;
+        return since >= Math.min(this.view.since, drawn.since) &&
+            until <= Math.max(this.view.until, drawn.until);
+    }
+
+    /**
      * The range widened to the steps that it touches, since a window is not divided; or null.
      * @param {TimeRange} range
      */
@@ -147,6 +168,13 @@ class TimelineSeries {
         return steps.reduce((best, step) => (step.total > best.total ? step : best));
     }
 
+    /** @param {SeriesStep} top @param {SeriesStep[]} around */
+    static isSpike(top, around) {
+        const usual = median(around.map((step) => step.total));
+        const deviation = median(around.map((step) => Math.abs(step.total - usual)));
+        return top.total - usual > Math.min(SPIKE_SHARE * usual, SPIKE_DEVIATIONS * deviation);
+    }
+
     /**
      * What a click at a time means. A step that is too narrow to aim at gives way to a spike within
      * `reach`: the tallest step there, and its neighbours down to half its height.
@@ -162,10 +190,10 @@ class TimelineSeries {
             return null;
         const top = TimelineSeries.tallest(near);
         const around = this.within({ since: time - 4 * reach, until: time + 4 * reach });
-        const usual = around.map((step) => step.total).sort((a, b) => a - b)[around.length >> 1];
-        if (top.total <= 1.25 * usual)
+        if (!TimelineSeries.isSpike(top, around))
             return TimelineSeries.extent([under || top]);
 
+        const usual = median(around.map((step) => step.total));
         let [first, last] = [around.indexOf(top), around.indexOf(top)];
         /** @param {SeriesStep | undefined} step */
         const isHigh = (step) => step && step.total > (top.total + usual) / 2;
