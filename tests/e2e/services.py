@@ -102,7 +102,7 @@ def gunicorn(cgroup, *flags, **settings):
 
 
 def store(cgroup, java, folder, prices):
-    run("javac", "-J-XX:TieredStopAtLevel=1", "--release", 17, "-d", folder, SOURCES / "Store.java")
+    run("javac", "-J-XX:TieredStopAtLevel=1", "--release", 8, "-d", folder, SOURCES / "Store.java")
     port = free_port()
     return WebService(cgroup.child("store.service").start(
         java, "-XX:-UsePerfData", "-cp", folder, "store.Store", port, prices, **QUIET), port)

@@ -9,7 +9,6 @@ import pytest
 import java
 import services
 from harness import free_port, run, smolder, wait_for
-from runtime_tests import ALL_RUNTIMES
 
 ROW = re.compile(r"^ *\S+ +([\d.]+) (s|ms|us|ns) +[\d.]+% +\S+ \S+  (\w+) +(.*)$", re.MULTILINE)
 SECONDS = {"s": 1, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
@@ -74,7 +73,7 @@ def test_a_slow_call_and_a_slow_fsync_in_a_python_pool(cgroup, daemon, prices, t
         assert_leads(waits(daemon, shop), "disk", "^fsync < save_order < application$")
 
 
-@pytest.mark.parametrize("version", ["debian", "21", "25"] if ALL_RUNTIMES else ["debian"])
+@pytest.mark.parametrize("version", java.few("debian"))
 def test_a_slow_call_and_contended_monitors_in_java(version, cgroup, daemon, prices, tmp_path):
     store = services.store(cgroup, java.home(version) / "bin/java", tmp_path, prices)
     store.fill_its_pool()

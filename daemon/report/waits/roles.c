@@ -79,7 +79,7 @@ static const IdlePlace IDLE_PLACES[] = {
     {"", "java.util.concurrent.ForkJoinPool.awaitWork", NULL, PLACE_WAITS},
     {"", "java.util.concurrent.DelayScheduler.loop", ANY_OF("*.park"), PLACE_POOL},
     {"", "java.util.TimerThread.mainLoop", ANY_OF("java.lang.Object.wait"), PLACE_POOL},
-    {"", "java.lang.ref.ReferenceQueue.remove", NULL, PLACE_WAITS},
+    {"", "java.lang.ref.*ReferenceQueue.remove", NULL, PLACE_WAITS},
     {"", "java.lang.ref.Reference.waitForReferencePendingList", NULL, PLACE_WAITS},
     {"", "java.lang.ref.Reference.tryHandlePending", ANY_OF("*.wait"), PLACE_WAITS},
     {"", "java.lang.VirtualThread.takeVirtualThreadListToUnblock", NULL, PLACE_WAITS},

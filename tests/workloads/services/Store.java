@@ -37,11 +37,13 @@ public class Store {
     }
 
     static void handle(HttpExchange exchange) throws IOException {
-        switch (exchange.getRequestURI().getPath()) {
-            case "/price" -> fetchPrice();
-            case "/reserve" -> reserveStock();
-            case "/ledger" -> writeLedger();
-            default -> { }
+        String path = exchange.getRequestURI().getPath();
+        if (path.equals("/price")) {
+            fetchPrice();
+        } else if (path.equals("/reserve")) {
+            reserveStock();
+        } else if (path.equals("/ledger")) {
+            writeLedger();
         }
         exchange.sendResponseHeaders(200, -1);
         exchange.close();
