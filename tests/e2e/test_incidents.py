@@ -122,7 +122,9 @@ def test_other_idle_servers(cgroup, daemon, tmp_path):
         (shutil.which("nginx"), "-p", tmp_path, "-c", "nginx.conf", "-e", "stderr"),
         (services.newest("/usr/sbin/php-fpm*"), "-F", "-R", "-y", tmp_path / "fpm.conf"),
         ("node", "-e", "require('fs').stat('.', () => setTimeout(() => {}, 6e5))"),
-        ("python3", "-c", "import asyncio; asyncio.run(asyncio.sleep(600))")]
+        ("python3", "-c", "import asyncio, concurrent.futures as futures\n"
+         "pool = futures.ProcessPoolExecutor(1); pool.submit(int)\n"
+         "asyncio.run(asyncio.sleep(600))")]
     for command in commands:
         cgroup.start(*command, **services.QUIET)
     services.wait_until_quiet(cgroup)

@@ -28,6 +28,10 @@ WAITS = {
     f"{POSTMASTER};libc.so.6!select;do_select_[k]": "idle  select < PostmasterMain",
     f"{THREAD};libjvm.so!AttachListener::dequeue;libc.so.6!accept;unix_accept_[k]":
         "idle  accept < AttachListener::dequeue",
+    f"main;uwsgi!master_loop;uwsgi!event_queue_wait;{EPOLL}":
+        "idle  event_queue_wait < master_loop",
+    f"{THREAD};mod_mpm_event.so!0x1100;libapr-1.so!0x1200;{EPOLL}":
+        "idle  epoll_wait < mod_mpm_event.so+0x1100",
     # Not by the name of a system call.
     f"main;ask;{EPOLL}": "network  epoll_wait < ask < main",
     "main;serve;libc.so.6!accept;inet_csk_accept_[k]": "network  accept < serve < main",
@@ -39,6 +43,8 @@ WAITS = {
         "network  epoll_wait < WaitEventSetWait < WaitLatch < fetch",
     f"main;aeMain;aeProcessEvents;lookup;uv_run;{EPOLL}":
         "network  epoll_wait < uv_run < lookup < aeProcessEvents",
+    f"{THREAD};mod_mpm_event.so!0x1100;ap_run_handler;{EPOLL}":
+        "network  epoll_wait < ap_run_handler < mod_mpm_event.so+0x1100",
     f"main;aeMain;{EPOLL};[preempted]": "CPU  [preempted] < aeMain < main",
     "main;aeMain;libc.so.6!epoll_wait;filemap_fault_[k];io_schedule_[k]":
         "disk  epoll_wait < aeMain < main",

@@ -62,6 +62,8 @@ static const IdlePlace IDLE_PLACES[] = {
     /* Python. Before 3.11 a method's name lacks its class. */
     {"/futures/thread.py", "_worker", ANY_OF(""), PLACE_POOL},
     {"/futures/process.py", "_process_worker", ANY_OF("*get"), PLACE_POOL},
+    {"/futures/process.py", "*wait_result_broken_or_wakeup", ANY_OF("wait"), PLACE_WAITS},
+    {"/multiprocessing/queues.py", "*_feed", ANY_OF("*wait"), PLACE_WAITS},
     {"/multiprocessing/pool.py", "worker", ANY_OF("*get"), PLACE_POOL},
     {"/asyncio/base_events.py", "*_run_once", ANY_OF("*select"), PLACE_EVENT_LOOP},
     {"/socketserver.py", "*serve_forever", ANY_OF("*select"), PLACE_POOL},
@@ -96,6 +98,7 @@ static const IdlePlace IDLE_PLACES[] = {
      PLACE_POOL},
     {"", "org.eclipse.jetty.io.ManagedSelector.select", NULL, PLACE_WAITS},
     {"", "org.eclipse.jetty.server.ServerConnector.accept", NULL, PLACE_WAITS},
+    {"", "org.eclipse.jetty.server.Server.join", NULL, PLACE_WAITS},
     {"", "io.netty.channel.nio.Nio*.select", NULL, PLACE_EVENT_LOOP},
     {"", "io.netty.channel.epoll.Epoll*.epollWait*", NULL, PLACE_EVENT_LOOP},
     /* Servers. The first callee of each is the one that a build with symbols has. */
@@ -114,7 +117,11 @@ static const IdlePlace IDLE_PLACES[] = {
     {"", "fpm_event_loop", ANY_OF("fpm_event_*_wait", POLLS), PLACE_WAITS},
     {"php-fpm", "*+0x*", ANY_OF("accept", "epoll_wait"), PLACE_WAITS},
     {"", "wsgi_req_accept", NULL, PLACE_WAITS},
+    {"uwsgi", "master_loop", ANY_OF("event_queue_wait"), PLACE_WAITS},
     {"", "ap_queue_pop_something", NULL, PLACE_WAITS},
+    {"", "ap_mpm_podx_check", NULL, PLACE_WAITS},
+    {"", "ap_wait_or_timeout", NULL, PLACE_WAITS},
+    {"mod_mpm_", "*", ANY_OF("apr_pollset_poll", POLLS), PLACE_WAITS},
     /* Libraries */
     {"", "uv__io_poll", ANY_OF(POLLS), PLACE_EVENT_LOOP},
     {"", "uv_run", ANY_OF(POLLS), PLACE_EVENT_LOOP},
