@@ -254,9 +254,10 @@ def test_other_builds_fall_back_and_say_so(kind, tmp_path, cgroup, start_daemon)
 def test_a_passing_failure_to_read_the_interpreter_is_not_final(cgroup, start_daemon, tmp_path):
     """The symbolizer cannot be started, once, just when the interpreter is first seen."""
     daemon = start_daemon("-F", 499, "--interval", "500ms")
-    rows, = [task for task in Path(f"/proc/{daemon.process.pid}/task").iterdir()
-             if (task / "comm").read_text() == "rows\n"]
     wait_for(lambda: daemon.status()["tables"]["row_pool"]["used"], "the vDSO's table")
+    # A thread that it has just started still has its name.
+    rows, = [task for task in Path(f"/proc/{daemon.process.pid}/task").iterdir()
+             if (task / "comm").read_text() == "rows\n" and (task / "children").read_text()]
     os.kill(int((rows / "children").read_text()), signal.SIGKILL)
 
     with closing(Cgroup.create()) as outside:
