@@ -12,6 +12,8 @@ from harness import ROOT, run
 
 # Each leaves room for the runtimes and kinds to come. The kernel's own limit is 1,000,000.
 MAX_CALLS, MAX_STACK_BYTES, MAX_VERIFIED = 8 - 2, 512 - 96, 150_000
+# That holds on the guests' kernels. The host's may be any, and Linux 6.18 counts up to 235,000.
+MAX_VERIFIED_ON_HOST = 250_000
 # The old dialect has the verifier follow its loops.
 MAX_VERIFIED_OLD = 400_000
 FRAME_BYTES, INSTRUCTION_BYTES = 32, 8
@@ -75,11 +77,11 @@ def measure(path):
     return {each.name: room(each.name) for each in functions.values() if each.section != ".text"}
 
 
-def assert_room(path, verified):
+def assert_room(path, verified, budget=MAX_VERIFIED):
     """Prints each program's figures first. `verified` has a kernel's count of instructions for each
     program that it has loaded, under as much of its name as the kernel keeps."""
     rooms = measure(path)
-    budget = MAX_VERIFIED_OLD if "_old" in path.name else MAX_VERIFIED
+    budget = MAX_VERIFIED_OLD if "_old" in path.name else budget
     print(f"\n{'program':24}{'calls':>6}{'stack':>6}{'verified':>10}")
     counts = {name: verified.get(name) or verified.get(name[:NAME_CHARS], 0) for name in rooms}
     for name, room in rooms.items():

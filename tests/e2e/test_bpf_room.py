@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from bpf_room import assert_room, with_broken_runtime
+from bpf_room import MAX_VERIFIED_ON_HOST, assert_room, with_broken_runtime
 from harness import ROOT, SMOLDER, WORKLOADS, Stacks, run, smolder
 
 OBJECT = ROOT / "build/gen/sampler.bpf.o"
@@ -26,7 +26,7 @@ def test_each_program_is_within_its_budget(start_daemon, capsys, without, name):
             verified[json.loads(program)["name"]] = int(facts["verified_insns"])
     assert {"cpu_tick", "off_cpu_switch", "sleepers_walk"} <= set(verified)
     with capsys.disabled():
-        assert_room(OBJECT.with_name(f"{name}.bpf.o"), verified)
+        assert_room(OBJECT.with_name(f"{name}.bpf.o"), verified, MAX_VERIFIED_ON_HOST)
 
 
 def record_without(runtime, folder, *arguments):
