@@ -3,6 +3,9 @@
 
 #include "report/difference.h"
 
+/* Begins the name of the --by node for samples that lack the key. */
+#define MISSING_SCOPE_PREFIX "[no "
+
 /* How much of a service ends in `other` on each side of a difference. */
 typedef struct {
     const char *service;

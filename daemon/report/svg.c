@@ -87,8 +87,8 @@ static bool is_noise(const Report *report, const CallNode *node, const char *ser
 {
     Noise noise = report->noise;
     bool is_scope = node->kind == FRAME_SCOPE;
-    bool holds_pruned =
-        is_scope ? g_str_has_prefix(node->name, "[no ") : g_str_equal(node->name, MARKER_OTHER);
+    bool holds_pruned = is_scope ? g_str_has_prefix(node->name, MISSING_SCOPE_PREFIX)
+                                 : g_str_equal(node->name, MARKER_OTHER);
     if (holds_pruned && (noise.hidden || noise.baseline_hidden))
         return true;
     for (size_t i = 0; service && i < report->hidden->len; i++) {
@@ -182,7 +182,7 @@ static void write_box(const Picture *picture, uint32_t index, double x, int y, c
     FILE *out = picture->out;
     fputs("<g><title>", out);
     write_text(node->name, INT_MAX, out);
-    fputs(node->kind == FRAME_KERNEL ? "_[k]" : "", out);
+    fputs(node->kind == FRAME_KERNEL ? KERNEL_SUFFIX : "", out);
     unsigned colour = picture->tree->has_baseline ? write_change(picture, node, service)
                                                   : write_share(picture, node);
     fprintf(out, "</title><rect x=\"%.2f\" y=\"%d\" width=\"%.2f\" height=\"%d\" fill=\"#%06x\"/>",

@@ -58,8 +58,6 @@ struct View {
     GHashTable *losses; /* for a diff, by the service's name; else NULL */
 };
 
-/* Begins the name of the --by node for samples that lack the key. */
-#define MISSING_SCOPE_PREFIX "[no "
 /* Under --by, what is kept has one nameless service for each of the source's, with this label. */
 #define KEPT_SERVICE_LABEL "service"
 /* The source's name for a service of what is kept. */

@@ -29,10 +29,10 @@ class Chart {
         new ResizeObserver(() => this.draw()).observe(this.pane);
     }
 
-    /** @param {TimelineSeries} series @param {TimeRange} view @param {string} unit */
-    show(series, view, unit) {
+    /** @param {TimelineSeries} series @param {string} unit */
+    show(series, unit) {
         this.series = series;
-        this.view = view;
+        this.view = series.view;
         this.unit = unit;
         // A service keeps its colour while it has one, however their order changes.
         const kept = [...this.colours].filter(([name]) => series.coloured.includes(name));

@@ -21,7 +21,7 @@ class TimelinePage {
             },
             leave: () => {
                 this.chart.pane.focus();
-                this.go({ range: null, compare: null });
+                this.clearSelection();
             },
         });
         this.chart = new Chart(this.clock);
@@ -60,7 +60,7 @@ class TimelinePage {
             "zoom-in": () => this.zoomIn(),
             "zoom-out": () => this.zoomOut(),
             "compare": () => this.toggleComparison(),
-            "clear": () => this.go({ range: null, compare: null }),
+            "clear": () => this.clearSelection(),
         };
         for (const [id, action] of Object.entries(buttons))
             byId(id, HTMLElement).addEventListener("click", action);
@@ -146,6 +146,10 @@ class TimelinePage {
         this.go({ zoom: isLive ? null : this.viewAround((zoom.since + zoom.until) / 2, length) });
     }
 
+    clearSelection() {
+        this.go({ range: null, compare: null });
+    }
+
     toggleComparison() {
         const { range, compare } = this.place;
         this.go(compare ? { range: range || compare, compare: null } :
@@ -195,7 +199,7 @@ class TimelinePage {
             const leftOut = feed.leftOutCpus && ` (isolated CPUs left out: ${feed.leftOutCpus})`;
             retell(byId("state", HTMLElement),
                 `${label} by service${leftOut} · times in ${[...zones].join(" and ")}`);
-            chart.show(new TimelineSeries(feed.windows, feed.view, place.service), feed.view, unit);
+            chart.show(new TimelineSeries(feed.windows, feed.view, place.service), unit);
         }
         const trouble = this.trouble();
         retell(byId("trouble", HTMLElement), trouble);
