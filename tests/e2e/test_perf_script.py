@@ -15,7 +15,8 @@ RECORDINGS = {
     "dwarf": (*CLOCK, "--call-graph", "dwarf,2048"),
     "events": ("-e", "page-faults/period=3/", "-e", "cpu-clock/freq=499/", "-e", "minor-faults",
                "--sample-cpu", "-g"),
-    "addresses": ("-e", "page-faults", "-d"),
+    # Every fault: sampling may miss the few of the second thread.
+    "addresses": ("-e", "page-faults", "-c", 1, "-d"),
 }
 
 
