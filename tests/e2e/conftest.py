@@ -88,6 +88,15 @@ def launch(tmp_path):
 
 
 @pytest.fixture
+def file(tmp_path):
+    def write(content, name="input"):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return tmp_path / name
+
+    return write
+
+
+@pytest.fixture
 def pyroscope():
     """The stand-in server, with default limits, at `pyroscope.url`."""
     with Pyroscope() as server:

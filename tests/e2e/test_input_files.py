@@ -9,15 +9,6 @@ from harness import SMOLDER, Stacks, run, smolder
 from pprof_writer import Writer
 
 
-@pytest.fixture
-def file(tmp_path):
-    def write(content, name="input"):
-        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return tmp_path / name
-
-    return write
-
-
 def folded(*arguments, **options):
     return smolder("view", "--format", "folded", *arguments, **options)
 

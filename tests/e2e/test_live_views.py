@@ -15,6 +15,7 @@ import pytest
 
 from harness import SMOLDER, smolder, wait_for
 from pprof_writer import Writer, field, message, varint
+from stored_windows import store
 
 ODD_NAME = "<b>&\x1b[2J"
 ODD_SHOWN = "<b>&?[2J"
@@ -138,48 +139,41 @@ def test_top_outlives_the_daemon_and_ctrl_c_restores_the_terminal(start_daemon, 
 
 
 def test_top_says_that_its_samples_were_thinned(start_daemon, start_top, tmp_path):
-    start = int(time.time())
-    window = Writer(start=start, seconds=60)
-    window.body += field(13, window.string("smolder-history 1")) + field(1000, 1)
+    window = Writer()
     for n in range(100):
         window.add_cpu(f"main;f{n}", 1, service_name="busy")
     # Thinning has left each stack standing for nine more.
     variance, = struct.unpack("Q", struct.pack("d", 9 * 10**7 * 100 * 10**7))
     service = message(window.string("service_name"), window.string("busy"))
     window.body += field(2, message(b"", bytes(2), service) + field(1000, b"\0" + varint(variance)))
-    history = tmp_path / "state/history"
-    history.mkdir(parents=True)
-    window.save(history / f"{1:010}-{1:010}-0-{start * 10**9}-{(start + 60) * 10**9}.pb.gz")
+    store(window, tmp_path, 1, int(time.time()), 60, version=1)
     top = start_top(start_daemon())
     top.expect(r"100 samples\nThinned to an effective 10 Hz: shares are right within 47 points")
 
 
-def save_window(history, number, start, left_out, samples=10):
+def save_window(folder, number, start, left_out, samples=10):
     """Half of it is incomplete, which is a second thing to tell."""
-    window = Writer(start=start, seconds=60).add_cpu("main;f", samples, service_name="busy")
+    window = Writer().add_cpu("main;f", samples, service_name="busy")
     marker = message(1, window.string("[incomplete]"), window.string("libodd.so: odd"))
     window.body += field(5, marker + field(1000, FRAME_MARKER))
     sample = message(window.define(4, 0, 0, message(1)),
                      varint(samples) + varint(samples * 10**7),
                      message(window.string("service_name"), window.string("busy")))
-    window.body += field(2, sample) + field(13, window.string("smolder-history 2")) + field(1000, 1)
-    window.body += field(1002, b"".join(map(varint, left_out)))
-    history.mkdir(parents=True, exist_ok=True)
-    span = f"{start * 10**9}-{(start + 60) * 10**9}"
-    window.save(history / f"{number:010}-{number:010}-0-{span}.pb.gz")
+    window.body += field(2, sample)
+    store(window, folder, number, start, 60, left_out)
 
 
 def test_top_names_the_cpus_left_out(start_daemon, start_top, tmp_path):
     now = int(time.time())
-    save_window(tmp_path / "state/history", 1, now - 60, [2, 3, 8191, 8192, 2**40])
-    save_window(tmp_path / "state/history", 2, now, [4, 6])
+    save_window(tmp_path, 1, now - 60, [2, 3, 8191, 8192, 2**40])
+    save_window(tmp_path, 2, now, [4, 6])
     daemon = start_daemon()
     start_top(daemon).expect(r"\nNot sampled: isolated CPUs (2-)?4,6.*--isolated-cpus.*\n"
                              r"50.0% is .incomplete. in libodd.*\n +CORES")
 
 
 def test_top_does_not_take_cpus_left_out_for_idle(start_daemon, start_top, tmp_path):
-    save_window(tmp_path / "state/history", 1, int(time.time()), [5], samples=0)
+    save_window(tmp_path, 1, int(time.time()), [5], samples=0)
     start_top(start_daemon()).expect(r"Nothing has run.*\noutside isolated CPU 5 .*--isolated-cpus")
 
 

@@ -40,15 +40,6 @@ def table(text):
             text.split("\n\n")[-1].splitlines()[1:]]
 
 
-@pytest.fixture
-def file(tmp_path):
-    def write(content, name="input"):
-        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return tmp_path / name
-
-    return write
-
-
 def go_top(path):
     """The total, and each function's self and total, in the default type's own unit."""
     raw = run("go", "tool", "pprof", "-symbolize=none", "-raw", path).stdout
