@@ -76,10 +76,17 @@ GLOBAL(report_file)
     return send_file_path(s, (void *)s->region.file, MESSAGE_FILE, s->path.head.id);
 }
 
-/* The daemon removes the entries that it has heard of, so one that it has not must not stay. */
-GLOBAL(forget_file)
+/* For a report that was not sent. The next walk must try again, since it may be a sleeper's last.
+ * The daemon removes the entries that it has heard of, so one that it has not must not stay. */
+GLOBAL(take_back_report, __u64, news)
 {
     struct file_key key = s->region.key;
+    if (news == FILE_IS_WANTED) {
+        struct file_entry *entry = bpf_map_lookup_elem(&files, &key);
+        if (entry && entry->report_after_ns != REPORT_NEVER)
+            entry->report_after_ns = 0;
+        return 0;
+    }
     bpf_map_delete_elem(&files, &key);
     s->region.found.file = FILE_UNKNOWN;
     s->region.found.table = TABLE_UNUSABLE;
@@ -90,8 +97,8 @@ GLOBAL(forget_file)
 INLINE void identify_file(struct scratch *s)
 {
     int news = look_up_file(s);
-    if (news != FILE_IS_KNOWN && !report_file(s) && news == FILE_IS_NEW)
-        forget_file(s);
+    if (news != FILE_IS_KNOWN && !report_file(s))
+        take_back_report(s, news);
 }
 
 /* After identify_file() for the candidate. Returns whether the region is its code, or may be. */

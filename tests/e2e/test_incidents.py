@@ -41,7 +41,7 @@ def assert_leads(report, kind, site):
 
 def assert_nothing_of_note(report):
     """But for waits for a CPU, of which the other tests may leave too little."""
-    assert "The largest idle waits:" in report
+    assert "The largest idle waits:" in report, report
     rows = [(float(total) * SECONDS[unit], kind) for total, unit, kind, _ in ROW.findall(report)]
     assert sum(total for total, kind in rows if kind != "CPU") < 0.25, report
     assert "Nothing of note" in report or sum(total for total, _ in rows) > 0.04, report

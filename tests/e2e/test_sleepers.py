@@ -57,6 +57,20 @@ def test_threads_that_need_more_than_can_be_lent_at_once(cgroup, start_daemon):
     assert_jobs(daemon.dump("-d", "50ms", "--off-cpu", "--by", "thread"), 600)
 
 
+def test_files_that_were_closed_for_want_of_samples_are_opened_again(cgroup, start_daemon, build):
+    def open_files():
+        return daemon.status()["tables"]["open_files"]["used"]
+
+    daemon = start_daemon("--interval", "1s")
+    unused = open_files()
+    sleeper = cgroup.start(build("waits.c"), "long", 600)
+    wait_for(lambda: "nanosleep" in Path(f"/proc/{sleeper.pid}/wchan").read_text(), "the sleep")
+    for _ in range(2):
+        wait_for(lambda: open_files() <= unused, "its files to close")
+        stacks = daemon.dump("-d", "50ms", "--off-cpu")
+        assert stacks.share("^_start;__libc_start_main;.*;main;.*nap;usleep;") == 1, list(stacks)
+
+
 @pytest.fixture(scope="module")
 def classes(tmp_path_factory):
     folder = tmp_path_factory.mktemp("classes")

@@ -89,6 +89,23 @@ static void test_a_sample_between_the_steps_of_closing_keeps_its_file(void)
     rig_stop();
 }
 
+static void *open_in_a_moment(void *unused)
+{
+    g_usleep(20 * G_TIME_SPAN_MILLISECOND);
+    rig_open(A, 0);
+    return unused;
+}
+
+static void test_naming_waits_for_a_file_that_is_being_opened(void)
+{
+    rig_start((Limits){0});
+    rig_report(A, "/a", 1);
+    GThread *thread = g_thread_new("opener", open_in_a_moment, NULL);
+    g_assert_true(is_open(A));
+    g_thread_join(thread);
+    rig_stop();
+}
+
 static void test_only_files_that_no_epoch_needs_make_room(void)
 {
     rig_start((Limits){.open_files = 3});
@@ -175,6 +192,7 @@ int main(int argc, char **argv)
     g_test_add_func("/files/wanted", test_a_table_is_wanted_once_its_file_is_open);
     g_test_add_func("/files/given-up", test_a_file_that_will_not_open_is_given_up_until_it_does);
     g_test_add_func("/files/closing", test_a_sample_between_the_steps_of_closing_keeps_its_file);
+    g_test_add_func("/files/opening", test_naming_waits_for_a_file_that_is_being_opened);
     g_test_add_func("/files/room", test_only_files_that_no_epoch_needs_make_room);
     g_test_add_func("/files/problems", test_each_problem_lasts_as_long_as_it_should);
     g_test_add_func("/files/generated", test_memory_that_backs_generated_code_is_not_opened);

@@ -12,7 +12,6 @@
 #define MAX_RETRY_DOUBLINGS 11
 /* After this many failures to open a file, samples stop bringing copies of their stacks for it. */
 #define FAILURES_BEFORE_GIVING_UP 3
-#define STUCK_OPENING_NS (2 * NS_PER_S)
 /* Beside a File and its path: its problem, and its places in the tables. */
 #define FILE_OVERHEAD_BYTES 192
 
@@ -124,6 +123,7 @@ static void take_opened(uint32_t id, const OpenResult *result, void *context)
     bool was_open = file->fd >= 0;
     files->opening--;
     file->opening_since_ns = 0;
+    g_cond_broadcast(&files->has_opened);
     if (result->fd < 0 && was_open) {
         /* An orphan's descriptors will do for another window. */
     } else if (result->fd < 0) {

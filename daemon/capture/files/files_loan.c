@@ -3,10 +3,25 @@
 #include "base/fd.h"
 #include "capture/files/files_private.h"
 
+/* An epoch's last sample may have asked for a file that was closed. */
+static const File *await_opening(Files *files, uint32_t id)
+{
+    for (;;) {
+        const File *file = file_by_id(files, id);
+        if (!file || file->fd >= 0 || !file->opening_since_ns)
+            return file;
+        int64_t left_ns = file->opening_since_ns + STUCK_OPENING_NS - monotonic_ns();
+        if (left_ns <= 0)
+            return file;
+        g_cond_wait_until(&files->has_opened, &files->lock,
+                          g_get_monotonic_time() + left_ns / NS_PER_US + 1);
+    }
+}
+
 FileLoan *files_lend(Files *files, uint32_t id)
 {
     LOCK(files);
-    const File *file = file_by_id(files, id);
+    const File *file = await_opening(files, id);
     FileLoan *loan = g_new0(FileLoan, 1);
     loan->file = (SymbolFile){
         .id = id, .fd = -1, .root_fd = -1, .path = g_strdup(file ? file->path : "[unknown]")};

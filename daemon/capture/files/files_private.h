@@ -3,6 +3,8 @@
 #include "capture/files/files.h"
 #include "capture/runtimes/runtimes.h"
 
+#define STUCK_OPENING_NS (2 * NS_PER_S)
+
 typedef struct {
     uint32_t id;
     struct file_key key;
@@ -38,6 +40,7 @@ struct Files {
     GHashTable *by_id;
     GQueue by_use; /* the most recent first */
     unsigned open, opening, runtimes;
+    GCond has_opened;
     uint32_t finished_epoch;
     unsigned inherited, newly_needed; /* needed as that epoch was finished, and since */
 
