@@ -59,8 +59,9 @@ def test_without_perf_maps_the_rest_works(tmp_path, both_runtimes):
 
 
 def test_without_one_interpreter_another_works(tmp_path):
-    stacks, said = record_without("php", tmp_path, "--", "perl", WORKLOADS / "scripts/cases.pl",
-                                  "dive", 0)
+    """Its work lasts 0.15 s by the clock, of which it may get little."""
+    stacks, said = record_without("php", tmp_path, "-F", 1999, "--", "perl",
+                                  WORKLOADS / "scripts/cases.pl", "dive", 0)
     assert "the walker for PHP" in said
     assert stacks.matching("^_start;.*;main::dive;main::work").total() > 20
 

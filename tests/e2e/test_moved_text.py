@@ -46,7 +46,9 @@ def test_moved_code_is_its_files_and_generated_code_is_not(start_daemon, cgroup,
     early.stdout.readline()
     (tmp_path / "early").unlink()
     daemon = start_daemon("-F", 997)
-    early.communicate()
+    # It stays, since a deleted file can only be opened through a process that has it.
+    early.stdin.write(b"\n")
+    early.stdin.flush()
     for name, (program, how, _) in cases.items():
         start(name, program, how).communicate()
 

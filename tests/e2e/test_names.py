@@ -133,12 +133,11 @@ def test_rust(build_rust, mangling):
     assert not stacks.matching(r";_ZN|;_R|[0-9a-f]{16}(?![^;]*_\[k\])|\.llvm\.")
 
 
-@pytest.mark.alone
 def test_std_sort_over_nested_templates(build):
-    """Alone, since a preempted sample may end in the kernel's finish_task_switch.isra.0."""
     stacks = record(build("templates.cc", "-g", compiler="g++"), SECONDS)
     assert stacks.share(r";main;shop::Shelf::shuffle_and_sort;.*std::__introsort_loop") > 0.3
-    assert not stacks.matching(r";_Z|(?<!operator)<|\.isra|\.constprop")
+    own = {name for stack in stacks for name in stack.split(";") if not name.endswith("_[k]")}
+    assert not [name for name in own if re.search(r"^_Z|(?<!operator)<|\.isra|\.constprop", name)]
 
 
 def damage(program, how):

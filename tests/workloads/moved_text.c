@@ -1,5 +1,5 @@
 /* moved_text SECONDS HOW: moves code out of its file as huge-page loaders do, prints a line, waits
- * for its input to end, and spins in main;outer;spin.
+ * for a byte of input, spins in main;outer;spin, and waits for another.
  *
  *   page       the page of spin, to anonymous memory
  *   text       the code of the program and of each library, likewise
@@ -123,5 +123,6 @@ int main(int argc, char **argv)
     } else {
         outer();
     }
+    getchar();
     return 0;
 }
