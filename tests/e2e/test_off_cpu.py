@@ -9,6 +9,7 @@ import pytest
 
 from harness import Stacks, record, smolder, wait_for
 from pyroscope import OFFCPU_TYPE
+from test_sleepers import start_napping
 
 SECOND = 1e9
 
@@ -94,8 +95,7 @@ def test_a_long_wait_is_shared_among_windows_and_pushed(build, cgroup, start_dae
 
 
 def test_a_thread_that_was_asleep_before_the_capture_is_seen(build, cgroup):
-    sleeper = cgroup.start(build("waits.c"), "long", 600)
-    wait_for(lambda: "nanosleep" in open(f"/proc/{sleeper.pid}/wchan").read(), "the sleep")
+    sleeper = start_napping(cgroup, build)
     for target in (["-p", sleeper.pid], ["--cgroup", cgroup.path]):
         stacks = Stacks.parse(smolder("record", *target, "-d", "500ms", "--off-cpu", "--format",
                                       "folded").stdout)

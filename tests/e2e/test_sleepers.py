@@ -31,6 +31,12 @@ def start_asleep(cgroup, *command):
     return process
 
 
+def start_napping(cgroup, build):
+    sleeper = cgroup.start(build("waits.c"), "long", 600)
+    wait_for(lambda: "nanosleep" in Path(f"/proc/{sleeper.pid}/wchan").read_text(), "the sleep")
+    return sleeper
+
+
 def record_asleep(process, without=""):
     """By a smolder that has read no file yet."""
     return Stacks.parse(smolder("record", "-p", process.pid, "-d", "50ms", "--off-cpu", "--by",
@@ -63,8 +69,7 @@ def test_files_that_were_closed_for_want_of_samples_are_opened_again(cgroup, sta
 
     daemon = start_daemon("--interval", "1s")
     unused = open_files()
-    sleeper = cgroup.start(build("waits.c"), "long", 600)
-    wait_for(lambda: "nanosleep" in Path(f"/proc/{sleeper.pid}/wchan").read_text(), "the sleep")
+    start_napping(cgroup, build)
     for _ in range(2):
         wait_for(lambda: open_files() <= unused, "its files to close")
         stacks = daemon.dump("-d", "50ms", "--off-cpu")

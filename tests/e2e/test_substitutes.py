@@ -6,7 +6,8 @@ import subprocess
 
 import pytest
 
-from harness import ROOT, WORKLOADS, record, smolder, wait_for
+from harness import ROOT, WORKLOADS, record, smolder
+from test_sleepers import start_napping
 
 FEATURES = re.findall(r'\{"([\w-]+)", FEATURE_',
                       (ROOT / "daemon/capture/sampler/features.c").read_text())
@@ -25,8 +26,7 @@ def test_without_it_stacks_are_whole_and_named(monkeypatch, build, cgroup, start
     assert stacks.matching("^_start;.*<module>;work;spin").total() > 50
 
     daemon = start_daemon()
-    sleeper = cgroup.start(build("waits.c"), "long", 600)
-    wait_for(lambda: "nanosleep" in open(f"/proc/{sleeper.pid}/wchan").read(), "the sleep")
+    sleeper = start_napping(cgroup, build)
     assert daemon.dump("-d", "200ms", "-p", sleeper.pid, "--off-cpu").share(
         r"^_start;.*;main;.*nap;.*nanosleep_\[k\]") == 1
 

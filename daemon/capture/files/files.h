@@ -82,6 +82,7 @@ typedef struct {
     struct runtime_facts runtime;
 } FileLoan;
 
+/* Waits for a file that is being opened, until that counts as stuck. */
 FileLoan *files_lend(Files *files, uint32_t id);
 /* Whether what was read from it still belongs to the file that was sampled. */
 bool file_loan_is_intact(const FileLoan *loan);

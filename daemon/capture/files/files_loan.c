@@ -10,11 +10,10 @@ static const File *await_opening(Files *files, uint32_t id)
         const File *file = file_by_id(files, id);
         if (!file || file->fd >= 0 || !file->opening_since_ns)
             return file;
-        int64_t left_ns = file->opening_since_ns + STUCK_OPENING_NS - monotonic_ns();
-        if (left_ns <= 0)
+        int64_t stuck_ns = file->opening_since_ns + STUCK_OPENING_NS;
+        if (monotonic_ns() >= stuck_ns)
             return file;
-        g_cond_wait_until(&files->has_opened, &files->lock,
-                          g_get_monotonic_time() + left_ns / NS_PER_US + 1);
+        g_cond_wait_until(&files->has_opened, &files->lock, stuck_ns / NS_PER_US + 1);
     }
 }
 
