@@ -11,6 +11,8 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.request import urlopen
 
+import psycopg2
+
 from harness import WORKLOADS, free_port, run, wait_for
 
 SOURCES = WORKLOADS / "services"
@@ -132,12 +134,15 @@ class Postgres:
                  "PostgreSQL")
         run("pgbench", "-i", "-s", 4, self.address)
         self.ask("checkpoint")
+        # Opened now: a capture would rightly show a new session's wait for its first packet.
+        self.locker = psycopg2.connect(self.address)
 
     def ask(self, statements):
         return run("psql", "-XAtc", statements, self.address).stdout
 
     def lock_table(self, seconds):
-        self.ask(f"begin; lock table pgbench_branches; select pg_sleep({seconds}); commit")
+        with self.locker, self.locker.cursor() as cursor:
+            cursor.execute(f"lock table pgbench_branches; select pg_sleep({seconds})")
 
     @contextmanager
     def under_pgbench(self, clients):
@@ -151,6 +156,7 @@ class Postgres:
                 bench.kill()
 
     def close(self):
+        self.locker.close()
         self.process.terminate()
         self.process.wait(timeout=60)
         shutil.rmtree(self.folder)
