@@ -283,6 +283,12 @@ static Profile *end_burst(Capture *capture, Ledger *ledger)
     return profile;
 }
 
+static void adopt_running(Capture *capture)
+{
+    kinds_adopt_running(capture->tables.sampler, capture->adopting_kinds,
+                        (CatchUp){drain_catch_up, capture->drain});
+}
+
 bool capture_start_burst(Capture *capture, const BurstOptions *options, GError **error)
 {
     /* A command has not begun yet. */
@@ -313,9 +319,9 @@ bool capture_start_burst(Capture *capture, const BurstOptions *options, GError *
         profile_free(end_burst(capture, NULL));
         return false;
     }
-    if (adopts)
-        kinds_adopt_running(capture->tables.sampler, options->kinds,
-                            (CatchUp){drain_catch_up, capture->drain});
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++)
+        capture->adopting_kinds[kind] = adopts && options->kinds[kind];
+    adopt_running(capture);
     return true;
 }
 
@@ -327,6 +333,8 @@ uint64_t capture_burst_progress(Capture *capture)
 Profile *capture_finish_burst(Capture *capture, Ledger *ledger)
 {
     NAMING(capture);
+    /* A wait that was not sampled gets its stacks as it ends, which for some is too late. */
+    adopt_running(capture);
     return end_burst(capture, ledger);
 }
 

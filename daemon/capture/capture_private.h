@@ -37,9 +37,10 @@ struct Capture {
     Stream streams[STREAM_COUNT];
     struct stream_settings settings[STREAM_COUNT];
     bool samples_isolated_cpus;
-    CpuSet left_out;       /* of both streams' timers */
-    uint32_t serial;       /* for marks and spells */
-    bool has_stale_events; /* of the last burst */
+    CpuSet left_out;                 /* of both streams' timers */
+    uint32_t serial;                 /* for marks and spells */
+    bool has_stale_events;           /* of the last burst */
+    bool adopting_kinds[KIND_COUNT]; /* of the burst */
     _Atomic uint64_t ticks_before_burst;
 
     GMutex summary_lock;

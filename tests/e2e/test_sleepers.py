@@ -76,6 +76,19 @@ def test_files_that_were_closed_for_want_of_samples_are_opened_again(cgroup, sta
         assert stacks.share("^_start;__libc_start_main;.*;main;.*nap;usleep;") == 1, list(stacks)
 
 
+@DIALECTS
+def test_a_stall_among_frequent_waits_that_outlasts_the_capture(cgroup, start_daemon, without):
+    """Few waits at such a place are sampled, and this one does not resume to give its stack."""
+    stall = ("import time\ndef poll(seconds): time.sleep(seconds)\n"
+             "for _ in range(2000): poll(1e-5)\nprint('started', flush=True)\npoll(600)")
+    daemon = start_daemon(env={**os.environ, "SMOLDER_WITHOUT": without})
+    daemon.dump("-d", "1ms", "--off-cpu")  # loads the programs
+    stacks = Stacks.parse(daemon.capture_during(
+        lambda: start_asleep(cgroup, "/usr/bin/python3", "-c", stall),
+        "--off-cpu", "--min-wait", "100ms", "--by", "none", "--format", "folded"))
+    assert stacks.matching("nanosleep").share("^_start;.*;<module>;poll;") == 1, list(stacks)
+
+
 @pytest.fixture(scope="module")
 def classes(tmp_path_factory):
     folder = tmp_path_factory.mktemp("classes")

@@ -15,7 +15,7 @@ typedef struct {
 typedef struct {
     /* Attaches the hooks that these streams need, and detaches the others. */
     bool (*follow)(Sampler *sampler, const bool streams[STREAM_COUNT], GError **error);
-    /* For a burst that takes in processes which are running already. */
+    /* For a burst that takes in processes which are running already, as it starts and ends. */
     void (*adopt_running)(Sampler *sampler, CatchUp catch_up);
     unsigned adopting_part; /* of the sampler, that only this step needs; or 0 */
     /* At an epoch's end, counts the events that are still going on. Their stacks are then kept for
