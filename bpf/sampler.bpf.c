@@ -1,13 +1,14 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-/* The sampler: each kind of profile, and the programs that serve them all. The names of a kind's
- * programs start with its flag, by which the daemon loads them when they are first needed. The
- * same goes for its maps, and for what starts with "sleepers". A program whose section starts with
- * "?" is only for some kernels. */
+/* The sampler: each kind of profile, and the programs that serve them all. The daemon loads a
+ * kind's programs and maps when they are first needed, and knows them by how their names start: see
+ * sampler_part_of(). A program whose section starts with "?" is only for some kernels. */
 
 #include "bpf/core/queries.h"
 #include "bpf/kinds/cpu.h"
+#include "bpf/kinds/memory.h"
 #include "bpf/kinds/off_cpu.h"
 #include "bpf/kinds/off_cpu_sleepers.h"
+#include "bpf/kinds/probes.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 

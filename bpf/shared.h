@@ -146,9 +146,8 @@ struct count_key {
     /* Zero without frames in generated code, whose names depend on this. See perf_map_shared.h. */
     __u64 code_time_ns;
     __u32 code_size;
-    __u16 stream;
-    __u8 kind;
-    __u8 detail; /* the kind's own */
+    __u8 stream, kind;
+    __u16 detail; /* the kind's own */
 };
 
 #define PROCESS_ID(key) ((__u64)(key)->process_life << 32 | (key)->pid)
@@ -219,6 +218,7 @@ struct start_note {
 struct task_note {
     __u32 mark;
     __u32 mark_at_exec;
+    __u64 named_for;       /* the mark, if this process was asked for and is no mere descendant */
     __u64 last_executable; /* while it has no image: in execve, and as it exits */
     struct start_note start;
 };
@@ -370,6 +370,12 @@ struct query {
     __u8 kernel_bytes[KERNEL_READ_BYTES]; /* those at `address` */
 
     struct kernel_code to_name[KERNEL_NAME_BATCH]; /* up to an address of 0 */
+};
+
+enum page_use {
+    PAGE_IS_UNUSED, /* so far */
+    PAGE_IS_ANONYMOUS,
+    PAGE_IS_OF_FILE,
 };
 
 /* What the sampler learns of the kernel at start-up. */

@@ -17,12 +17,12 @@ MAX_C_FILES = 20
 # From the top down. A file belongs to the longest pattern that it matches.
 LAYERS = """
     daemon/main.c daemon/cli/* daemon/config/* daemon/control/* daemon/push/* daemon/history/*
-    daemon/capture/* daemon/capture/naming/* daemon/capture/intake/* daemon/capture/files/*
-    daemon/capture/kinds/* daemon/capture/runtimes/* daemon/capture/sampler/*
+    daemon/capture/* daemon/capture/probes/* daemon/capture/naming/* daemon/capture/intake/*
+    daemon/capture/files/* daemon/capture/kinds/* daemon/capture/runtimes/* daemon/capture/sampler/*
     daemon/targets/* daemon/report/* daemon/format/* daemon/profile/* daemon/base/*
     bpf/*.c bpf/kinds/* bpf/stacks/* bpf/runtimes/* bpf/native/* bpf/core/* bpf/kernel/* bpf/*.h
-    symbolizer/*.c symbolizer/sandbox/* symbolizer/runtimes/* symbolizer/names/*
-    symbolizer/unwind/* symbolizer/*.h
+    symbolizer/*.c symbolizer/sandbox/* symbolizer/runtimes/* symbolizer/probes/*
+    symbolizer/names/* symbolizer/unwind/* symbolizer/*.h
 """.split()
 
 

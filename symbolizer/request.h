@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #define DEBUG_FOLDER "/usr/lib/debug"
 
@@ -31,6 +32,27 @@ typedef struct {
     uint64_t version; /* the file's own id */
     uint64_t offsets[];
 } NamesRequest;
+
+#define MAX_PATTERNS 64
+#define MAX_NEAREST 5
+
+typedef struct {
+    uint32_t offset; /* in the file */
+    uint32_t site;   /* as in probe_site.h */
+} ProbeSite;
+
+typedef struct {
+    uint64_t matched; /* a bit for each pattern */
+    uint64_t
+        indirect; /* likewise, where it names a function that is picked as the file is loaded */
+    ProbeSite sites[];
+} SiteList;
+
+/* A hint is a digit, for how far a name is from the wanted one, and then that name. */
+static inline int hint_order(const char *a, const char *b)
+{
+    return *a - *b ?: (int)strlen(a) - (int)strlen(b) ?: strcmp(a, b);
+}
 
 /* Whether what found no room before is worth another try. */
 static inline bool is_more_room(size_t before, size_t now)

@@ -388,6 +388,55 @@ FileSummary symbolizer_summary(Symbolizer *symbolizer, const SymbolFile *file)
     return summary;
 }
 
+static GBytes *ask_with_text(Call *call, Job job, WireType type, const char *text, GError **error)
+{
+    return run_job(call, job, &(WireMessage){type, .size = strlen(text), .data = (char *)text},
+                   error);
+}
+
+static GBytes *ask_sites(Call call, WireType type, const char *text, GError **error)
+{
+    g_autoptr(GBytes) list = ask_with_text(&call, JOB_SYMBOLS, type, text, error);
+    if (list && g_bytes_get_size(list) < sizeof(SiteList)) {
+        reject_result(&call, JOB_SYMBOLS, error);
+        return NULL;
+    }
+    return g_steal_pointer(&list);
+}
+
+GBytes *symbolizer_sites(Symbolizer *symbolizer, const SymbolFile *file, char **patterns,
+                         GError **error)
+{
+    g_autofree char *lines = patterns ? g_strjoinv("\n", patterns) : NULL;
+    return ask_sites(begin_call(symbolizer, file), WIRE_SITES, lines ?: "", error);
+}
+
+GBytes *symbolizer_caller_site(Symbolizer *symbolizer, const SymbolFile *file, uint64_t offset,
+                               GError **error)
+{
+    g_autofree char *digits = g_strdup_printf("%" G_GUINT64_FORMAT, offset);
+    return ask_sites(begin_call(symbolizer, file), WIRE_CALLER, digits, error);
+}
+
+GStrv symbolizer_nearest(Symbolizer *symbolizer, const SymbolFile *file, const char *pattern)
+{
+    Call call = begin_call(symbolizer, file);
+    g_autoptr(GBytes) lines = ask_with_text(&call, JOB_SYMBOLS, WIRE_NEAREST, pattern, NULL);
+    /* What has been received ends in a NUL. */
+    GStrv hints =
+        g_strsplit((lines ? g_bytes_get_data(lines, NULL) : NULL) ?: "", "\n", MAX_NEAREST + 1);
+    if (*hints)
+        g_clear_pointer(&hints[g_strv_length(hints) - 1], g_free);
+    return hints;
+}
+
+bool symbolizer_is_inlined(Symbolizer *symbolizer, const SymbolFile *file, const char *pattern)
+{
+    Call call = begin_call(symbolizer, file);
+    g_autoptr(GBytes) answer = ask_with_text(&call, JOB_LINES, WIRE_INLINED, pattern, NULL);
+    return answer && g_bytes_get_size(answer);
+}
+
 static Lines lines_to_ask(const Symbolizer *symbolizer, Job job)
 {
     if (symbolizer->options.symbols_only)

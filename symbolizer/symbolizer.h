@@ -12,6 +12,7 @@
 
 #include "symbolizer/batch.h"
 #include "symbolizer/error.h"
+#include "symbolizer/request.h"
 #include "symbolizer/runtime.h"
 
 typedef struct Symbolizer Symbolizer;
@@ -76,6 +77,18 @@ FileSummary symbolizer_summary(Symbolizer *symbolizer, const SymbolFile *file);
 /* Names the instructions at these file offsets. */
 SymbolBatch *symbolizer_names(Symbolizer *symbolizer, const SymbolFile *file,
                               const uint64_t *offsets, size_t count, GError **error);
+
+/* A SiteList, for the functions whose names match the patterns, or without any for the file's
+ * allocator. It stops soon after MAX_SITES. */
+GBytes *symbolizer_sites(Symbolizer *symbolizer, const SymbolFile *file, char **patterns,
+                         GError **error);
+/* A SiteList with the one at that offset, if a caller resumes there. */
+GBytes *symbolizer_caller_site(Symbolizer *symbolizer, const SymbolFile *file, uint64_t offset,
+                               GError **error);
+/* Up to MAX_NEAREST hints, as in request.h, for a pattern that matches nothing. */
+GStrv symbolizer_nearest(Symbolizer *symbolizer, const SymbolFile *file, const char *pattern);
+/* Whether the file tells of an inlined function of that name. */
+bool symbolizer_is_inlined(Symbolizer *symbolizer, const SymbolFile *file, const char *pattern);
 
 /* From now on the child may allocate only `child_bytes`, its caches included, and an answer may
  * have `answer_bytes`. What fails for that is tried again once there is more room. */

@@ -13,18 +13,22 @@ enum room {
     ROOM_FOR_NAMES = 16,
 };
 
-INLINE bool send(struct scratch *s, struct message *message, enum message_type type, __u64 size,
-                 enum room room, bool urgent)
+INLINE bool put_in_ring(struct message *message, __u64 size, enum room room, bool urgent)
 {
     __u64 used = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
     if (used > ring_bytes / 16 * room || has_missed())
         return false;
+    bool wake = urgent || used + size > ring_bytes / 4;
+    return !bpf_ringbuf_output(&ring, message, size, wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+}
 
+INLINE bool send(struct scratch *s, struct message *message, enum message_type type, __u64 size,
+                 enum room room, bool urgent)
+{
     message->type = type;
     message->sender = bpf_get_smp_processor_id() * SCRATCH_COUNT + s->which;
     message->epoch = s->generation >> 1;
-    bool wake = urgent || used + size > ring_bytes / 4;
-    return !bpf_ringbuf_output(&ring, message, size, wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+    return put_in_ring(message, size, room, urgent);
 }
 
 /* The ids sent in this epoch are a table of tokens, two places for each. One that is pushed out is

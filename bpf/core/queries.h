@@ -80,6 +80,7 @@ int mark_process(struct bpf_iter__task *step)
     if (note) {
         note->mark = query.note.mark;
         note->mark_at_exec = query.note.mark_at_exec;
+        note->named_for = query.note.mark ?: query.note.mark_at_exec;
     }
     query.pid = 0;
     bpf_seq_write(step->meta->seq, &is_marked, 1);

@@ -64,6 +64,19 @@ INLINE bool current_is_watched(void)
     return !watched_cgroup_id || bpf_current_task_under_cgroup(&watched_cgroup, 0) == 1;
 }
 
+#define MAX_CGROUP_DEPTH 32
+
+INLINE bool is_in_watched_cgroup(struct task_struct *task)
+{
+    struct cgroup *cgroup = BPF_CORE_READ(task, cgroups, dfl_cgrp);
+    for (int depth = 0; watched_cgroup_id && cgroup && depth < MAX_CGROUP_DEPTH; depth++) {
+        if (BPF_CORE_READ(cgroup, kn, id) == watched_cgroup_id)
+            return true;
+        cgroup = BPF_CORE_READ(cgroup, self.parent, cgroup);
+    }
+    return !watched_cgroup_id;
+}
+
 INLINE bool has_mark(struct task_struct *task, __u32 mark)
 {
     struct task_note *note = task_entry(&notes, task, false);

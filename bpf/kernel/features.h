@@ -13,6 +13,7 @@ enum feature {
     FEATURE_SWITCH_STATE = 1 << 6,   /* 5.18: sched_switch tells the state that a task leaves in */
     FEATURE_BATCH_OF_MAPS = 1 << 7,  /* 5.19: many updates of a map of maps at once */
     FEATURE_EXIT_MMAP = 1 << 8,      /* 6.1: that tracepoint */
+    FEATURE_MANY_PROBES = 1 << 13,   /* 6.10: one link for the uprobes of a process's threads */
     /* These depend on the kernel's configuration, or have no substitute. */
     FEATURE_MODULES = 1 << 9,
     FEATURE_RESUME = 1 << 10,    /* 6.16: the tracepoint sched_exit_tp */

@@ -13,6 +13,14 @@ struct saved_registers {
     __u64 pc, cs, flags, sp, ss;
 };
 
+#define ARCH_ARGUMENT_0 di
+#define ARCH_ARGUMENT_1 si
+#define ARCH_ARGUMENT_2 dx
+#define ARCH_RESULT ax
+#define ARCH_GOROUTINE r14
+#define ARCH_CALL_PUSHES true
+#define ARCH_LINK sp /* points at the return address */
+
 #define USER_32_BIT_CS 0x23
 
 static inline bool arch_in_user_mode(const struct saved_registers *saved)
@@ -42,6 +50,14 @@ struct saved_registers {
     __u64 x[31];
     __u64 sp, pc, pstate;
 };
+
+#define ARCH_ARGUMENT_0 x[0]
+#define ARCH_ARGUMENT_1 x[1]
+#define ARCH_ARGUMENT_2 x[2]
+#define ARCH_RESULT x[0]
+#define ARCH_GOROUTINE x[28]
+#define ARCH_CALL_PUSHES false
+#define ARCH_LINK x[30]
 
 #define PSTATE_LEVEL 0xf
 #define PSTATE_32_BIT 0x10

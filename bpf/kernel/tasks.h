@@ -58,6 +58,31 @@ INLINE struct pt_regs *task_registers(struct task_struct *task)
     return BPF_CORE_READ(task, stack) + registers_offset;
 }
 
+/* One of those of the current task. */
+#define USER_REGISTER(name) user_register_at(__builtin_offsetof(struct saved_registers, name))
+
+INLINE __u64 user_register_at(__u64 offset)
+{
+    __u64 word = 0;
+    bpf_probe_read_kernel(&word, sizeof(word), (void *)task_registers(current_task()) + offset);
+    return word;
+}
+
+/* Of the current task, outside a walk. 0 if it cannot be read. */
+INLINE __u64 user_word(__u64 address)
+{
+    __u64 word = 0;
+    bpf_probe_read_user(&word, sizeof(word), (void *)address);
+    return word;
+}
+
+/* Holds at a function's first instruction, and at its last. */
+INLINE __u64 user_return_address(void)
+{
+    __u64 link = USER_REGISTER(ARCH_LINK);
+    return arch_code_address(ARCH_CALL_PUSHES ? user_word(link) : link);
+}
+
 /* They are at the top of the kernel stack, whose size is the kernel's choice. The caller tells an
  * address in its own frame. Returns whether that was found. */
 INLINE bool learn_registers_offset(struct task_struct *task, __u64 address)

@@ -9,12 +9,17 @@
 #include <linux/types.h>
 #include <stdbool.h>
 
+#define PF_EXITING 0x00000004
 #define PF_IO_WORKER 0x00000010
 #define PF_USER_WORKER 0x00004000
 #define PF_KTHREAD 0x00200000
 #define TASK_DEAD 0x80
 #define VM_READ 0x1
 #define VM_EXEC 0x4
+
+enum pageflags {
+    PG_swapbacked,
+};
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
@@ -126,7 +131,7 @@ struct mm_struct {
     seqcount_t mm_lock_seq;
     atomic_t mm_users;
     struct maple_tree mm_mt;
-    unsigned long start_code, end_code, start_stack, arg_start, arg_end, env_end;
+    unsigned long start_code, end_code, start_stack, arg_start, arg_end, env_end, exec_vm;
     mm_context_t context;
     struct file *exe_file;
 };
@@ -136,6 +141,10 @@ struct vm_area_struct {
     struct mm_struct *vm_mm;
     unsigned long vm_flags, vm_pgoff;
     struct file *vm_file;
+};
+
+struct page {
+    struct address_space *mapping;
 };
 
 struct kernfs_node {

@@ -32,7 +32,7 @@ int cpu_tick(struct saved_registers *tick)
     if (!is_marked(task, streams[stream].mark))
         return 0;
     struct scratch *s = scratch_begin(SCRATCH_SAMPLE);
-    struct cpu_totals *cpu = s ? cpu_totals(s) : 0;
+    struct cpu_totals *cpu = s ? cpu_totals(s->generation) : 0;
     if (!cpu)
         return 0;
 

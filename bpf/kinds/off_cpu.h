@@ -208,12 +208,8 @@ INLINE void end_unseen_wait(struct wait *wait, struct task_struct *task, __u64 n
 /* A wait that cannot be followed counts as overflow, with a length of one nanosecond. */
 INLINE void count_lost_wait(bool continuous, bool burst)
 {
-    __u32 slot = generation & 1;
-    struct cpu_totals *cpu = bpf_map_lookup_elem(&totals, &slot);
-    if (cpu && continuous)
-        count_add(&cpu->unplaced[STREAM_CONTINUOUS][KIND_OFF_CPU], &(struct count){1, 1, 0});
-    if (cpu && burst)
-        count_add(&cpu->unplaced[STREAM_BURST][KIND_OFF_CPU], &(struct count){1, 1, 0});
+    count_unplaced(STREAM_CONTINUOUS, KIND_OFF_CPU, continuous, continuous);
+    count_unplaced(STREAM_BURST, KIND_OFF_CPU, burst, burst);
 }
 
 INLINE void begin_wait(void *context, struct task_struct *task, enum wait_cause cause, __u64 now)

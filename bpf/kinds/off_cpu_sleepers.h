@@ -7,20 +7,8 @@
 
 #include "bpf/kinds/off_cpu.h"
 
-#define MAX_CGROUP_DEPTH 32
 /* Ends the daemon's read(), and has its next one visit the same task. */
 #define ITERATE_AGAIN 1
-
-INLINE bool is_in_watched_cgroup(struct task_struct *task)
-{
-    struct cgroup *cgroup = BPF_CORE_READ(task, cgroups, dfl_cgrp);
-    for (int depth = 0; watched_cgroup_id && cgroup && depth < MAX_CGROUP_DEPTH; depth++) {
-        if (BPF_CORE_READ(cgroup, kn, id) == watched_cgroup_id)
-            return true;
-        cgroup = BPF_CORE_READ(cgroup, self.parent, cgroup);
-    }
-    return !watched_cgroup_id;
-}
 
 INLINE void adopt_sleeper(struct task_struct *task)
 {

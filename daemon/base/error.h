@@ -12,6 +12,7 @@ typedef enum {
     ERROR_USAGE,     /* exit status 2, HTTP 400 */
     ERROR_NOT_FOUND, /* exit status 1, HTTP 404 */
     ERROR_BUSY,      /* exit status 1, HTTP 429 */
+    ERROR_FORBIDDEN, /* exit status 1, HTTP 403 */
     ERROR_KERNEL,    /* exit status 1, and only at start-up */
 } ErrorCode;
 

@@ -105,3 +105,8 @@ int64_t realtime_ns(void)
 {
     return clock_ns(CLOCK_REALTIME);
 }
+
+int64_t thread_cpu_ns(void)
+{
+    return clock_ns(CLOCK_THREAD_CPUTIME_ID);
+}

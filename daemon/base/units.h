@@ -20,3 +20,4 @@ bool parse_switch(const char *text, bool *on, GError **error);
 
 int64_t monotonic_ns(void);
 int64_t realtime_ns(void);
+int64_t thread_cpu_ns(void);

@@ -1,4 +1,5 @@
 #include <malloc.h>
+#include <stdatomic.h>
 
 #include "base/error.h"
 #include "base/units.h"
@@ -115,7 +116,7 @@ static bool start_stream(Capture *capture, enum stream which, struct stream_sett
     Stream *stream = &capture->streams[which];
     place_timers(capture);
     bool is_set = set_stream(capture, which, settings, error);
-    if (is_set && !stream->timers)
+    if (is_set && !stream->timers && settings.period_ns)
         stream->timers = timers_new(capture->events, capture->tables.sampler, which,
                                     settings.period_ns, &capture->left_out, error);
 
@@ -124,7 +125,7 @@ static bool start_stream(Capture *capture, enum stream which, struct stream_sett
         builder_configure(stream->builder, settings);
     else
         stream->builder = builder_new(which, max_work_bytes(capture, which), settings);
-    return is_set && stream->timers;
+    return is_set && (stream->timers || !settings.period_ns);
 }
 
 /* Does all that can fail in a change of the running stream, and undoes it on failure. The kinds'
@@ -157,7 +158,7 @@ static struct stream_settings plan_stream(Capture *capture, enum stream which, u
 {
     struct stream_settings settings = {.period_ns = frequency ? NS_PER_S / frequency : 0};
     for (enum kind kind = 0; kind < KIND_COUNT; kind++)
-        if (kinds[kind] || !KINDS[kind].flag)
+        if (KINDS[kind].flag ? kinds[kind] : frequency)
             settings.spells[kind] = capture->settings[which].spells[kind] ?: ++capture->serial;
     return settings;
 }
@@ -190,9 +191,11 @@ static void start_parts(Capture *capture, const CaptureOptions *options)
     capture->max_window_bytes = options->max_window_bytes;
     capture->on_progress = options->on_progress;
     setup_tables(tables, &capture->sources, options);
-    SymbolizerOptions symbolizer = setup_symbolizer_options(&tables->budget, options);
-    symbolizer.debuginfod_urls = NULL;
-    capture->table_loader = table_loader_new(tables->files, tables->rows, &symbolizer);
+    /* Those folders have one owner, the symbolizer of names. */
+    SymbolizerOptions *symbolizer = &capture->symbolizer;
+    *symbolizer = setup_symbolizer_options(&tables->budget, options);
+    symbolizer->debuginfod_urls = symbolizer->debuginfod_cache = symbolizer->debug_copies = NULL;
+    capture->table_loader = table_loader_new(tables->files, tables->rows, symbolizer);
 
     capture->housekeeper = housekeeper_new(&(Chores){end_epoch_early, close_files, capture});
     capture->drain =
@@ -223,6 +226,7 @@ void capture_free(Capture *capture)
         return;
     if (capture->housekeeper)
         housekeeper_stop(capture->housekeeper);
+    prober_free(capture->prober);
     for (int i = 0; i < STREAM_COUNT; i++) {
         timers_free(capture->streams[i].timers);
         builder_free(capture->streams[i].builder);
@@ -251,10 +255,12 @@ Profile *capture_peek_window(Capture *capture)
 }
 
 /* The stream gets the mark first, and counts nothing yet, so that forks inherit it meanwhile. */
-static bool mark_processes(Capture *capture, const BurstOptions *options, uint32_t mark,
+static bool mark_processes(Capture *capture, const BurstOptions *options, uint32_t *given,
                            GError **error)
 {
+    NAMING(capture);
     Sampler *sampler = capture->tables.sampler;
+    uint32_t mark = *given = options->pid_count || options->command_pid ? ++capture->serial : 0;
     if (!sampler_set_stream(sampler, STREAM_BURST, (struct stream_settings){.mark = mark}, error))
         return false;
     for (size_t i = 0; i < options->pid_count; i++)
@@ -268,11 +274,11 @@ static bool mark_processes(Capture *capture, const BurstOptions *options, uint32
                                 (struct task_note){.mark_at_exec = mark}, error);
 }
 
-static Profile *end_burst(Capture *capture, Ledger *ledger)
+static Profile *end_burst(Capture *capture, int64_t end_ns, Ledger *ledger)
 {
     Stream *burst = &capture->streams[STREAM_BURST];
-    int64_t end_ns = monotonic_ns();
     g_clear_pointer(&burst->timers, timers_free);
+    kinds_stop_burst(capture->tables.sampler);
     end_epoch(capture);
     Profile *profile = builder_take(burst->builder, end_ns);
     if (ledger)
@@ -286,24 +292,19 @@ static Profile *end_burst(Capture *capture, Ledger *ledger)
 static void adopt_running(Capture *capture)
 {
     kinds_adopt_running(capture->tables.sampler, capture->adopting_kinds,
-                        (CatchUp){drain_catch_up, capture->drain});
+                        (CatchUp){drain_catch_up, .context = capture->drain});
 }
 
-bool capture_start_burst(Capture *capture, const BurstOptions *options, GError **error)
+static bool adopts(const BurstOptions *options)
 {
     /* A command has not begun yet. */
-    bool adopts = options->pid_count || !options->command_pid;
-    if (!kinds_load(capture->tables.sampler, options->kinds, adopts, error))
-        return false;
-    NAMING(capture);
-    if (capture->streams[STREAM_BURST].builder)
-        return fail_as(error, ERROR_BUSY, "another capture is running. Try again when it ends.");
-    uint32_t mark = options->pid_count || options->command_pid ? ++capture->serial : 0;
-    if (!mark_processes(capture, options, mark, error)) {
-        set_stream(capture, STREAM_BURST, (struct stream_settings){0}, NULL);
-        return false;
-    }
+    return options->pid_count || !options->command_pid;
+}
 
+static bool begin_counting(Capture *capture, const BurstOptions *options, uint32_t mark,
+                           GError **error)
+{
+    NAMING(capture);
     /* The open events of an earlier burst, such as waits, went on being counted while it was named.
      */
     if (capture->has_stale_events)
@@ -316,13 +317,44 @@ bool capture_start_burst(Capture *capture, const BurstOptions *options, GError *
     settings.min_weight = options->min_weight;
     settings.mark = mark;
     if (!start_stream(capture, STREAM_BURST, settings, error)) {
-        profile_free(end_burst(capture, NULL));
+        profile_free(end_burst(capture, monotonic_ns(), NULL));
         return false;
     }
     for (enum kind kind = 0; kind < KIND_COUNT; kind++)
-        capture->adopting_kinds[kind] = adopts && options->kinds[kind];
+        capture->adopting_kinds[kind] = adopts(options) && options->kinds[kind];
     adopt_running(capture);
     return true;
+}
+
+/* Finding where probes go may wait for memory, so no epoch's end waits for that. */
+static bool place_probes(Capture *capture, const BurstOptions *options, GError **error)
+{
+    return !burst_has_probes(options) ||
+           (capture->prober = prober_new(capture->tables.sampler, capture->events,
+                                         &capture->symbolizer, options, error));
+}
+
+bool capture_start_burst(Capture *capture, const BurstOptions *options, GError **error)
+{
+    if (!kinds_load(capture->tables.sampler, options->kinds, adopts(options), error))
+        return false;
+    if (atomic_exchange(&capture->has_burst, true))
+        return fail_as(error, ERROR_BUSY, "another capture is running. Try again when it ends.");
+    uint32_t mark = 0;
+    if (mark_processes(capture, options, &mark, error) && place_probes(capture, options, error) &&
+        begin_counting(capture, options, mark, error))
+        return true;
+    g_clear_pointer(&capture->prober, prober_free);
+    NAMING(capture);
+    set_stream(capture, STREAM_BURST, (struct stream_settings){0}, NULL);
+    return capture->has_burst = false;
+}
+
+bool capture_tend_burst(Capture *capture)
+{
+    if (capture->prober && prober_has_remains(capture->prober))
+        housekeeper_note_crowded(capture->housekeeper);
+    return !capture->prober || !prober_is_too_hot(capture->prober);
 }
 
 uint64_t capture_burst_progress(Capture *capture)
@@ -330,12 +362,27 @@ uint64_t capture_burst_progress(Capture *capture)
     return sampler_ticks(capture->tables.sampler, STREAM_BURST) - capture->ticks_before_burst;
 }
 
-Profile *capture_finish_burst(Capture *capture, Ledger *ledger)
+static Profile *finish_counting(Capture *capture, int64_t stopped_ns, Ledger *ledger)
 {
     NAMING(capture);
     /* A wait that was not sampled gets its stacks as it ends, which for some is too late. */
     adopt_running(capture);
-    return end_burst(capture, ledger);
+    return end_burst(capture, capture->prober ? stopped_ns : monotonic_ns(), ledger);
+}
+
+/* Probes go before all else, since naming takes long. Counting stops before they do, or a call
+ * would lose its return, and a block its free. */
+Profile *capture_finish_burst(Capture *capture, Ledger *ledger)
+{
+    int64_t stopped_ns = monotonic_ns();
+    kinds_stop_burst(capture->tables.sampler);
+    g_autofree char *remarks = capture->prober ? prober_withdraw(capture->prober) : NULL;
+    Profile *profile = finish_counting(capture, stopped_ns, ledger);
+    g_strlcpy(profile_info(profile)->remarks, remarks ?: "",
+              sizeof(profile_info(profile)->remarks));
+    g_clear_pointer(&capture->prober, prober_free);
+    capture->has_burst = false;
+    return profile;
 }
 
 Targets *capture_targets(Capture *capture)

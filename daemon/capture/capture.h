@@ -44,6 +44,10 @@ void capture_prepare_for(Capture *capture, const char *program);
 
 /* Fails with ERROR_BUSY while another burst runs, and with ERROR_NOT_FOUND for an unknown pid. */
 bool capture_start_burst(Capture *capture, const BurstOptions *options, GError **error);
+/* The thread that has started it calls this every BURST_TENDING_NS. Returns false if it must be
+ * finished now, for the sake of its processes. */
+#define BURST_TENDING_NS (100 * NS_PER_MS)
+bool capture_tend_burst(Capture *capture);
 /* Ticks counted in the burst so far, by the sampler's own counter. */
 uint64_t capture_burst_progress(Capture *capture);
 /* `ledger` may be NULL. Its `taken` is the sampler's own count, not the profile's total. */

@@ -6,6 +6,7 @@
 #include "capture/housekeeper.h"
 #include "capture/intake/drain.h"
 #include "capture/naming/profile_builder.h"
+#include "capture/probes/prober.h"
 #include "capture/sampler/timers.h"
 
 typedef struct {
@@ -30,6 +31,9 @@ struct Capture {
     TableLoader *table_loader;
     Drain *drain;
     Housekeeper *housekeeper;
+    SymbolizerOptions symbolizer;
+    _Atomic bool has_burst;
+    Prober *prober; /* of the burst, for the thread that has started it; or NULL */
     size_t (*max_window_bytes)(void); /* or NULL */
     void (*on_progress)(void);        /* likewise */
 

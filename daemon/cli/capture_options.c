@@ -15,6 +15,12 @@ static const GOptionEntry ENTRIES[] = {
      "Show where threads wait, instead of where they run", NULL},
     {"min-wait", 0, 0, G_OPTION_ARG_CALLBACK, on_flag, "With --off-cpu, leave out shorter waits",
      "DUR"},
+    {"memory", 0, G_OPTION_FLAG_NO_ARG, G_OPTION_ARG_CALLBACK, on_flag,
+     "Show who makes memory resident and keeps it, in any language", NULL},
+    {"alloc", 0, G_OPTION_FLAG_NO_ARG, G_OPTION_ARG_CALLBACK, on_flag,
+     "Show who calls malloc and does not free; places probes", NULL},
+    {"time", 0, 0, G_OPTION_ARG_CALLBACK, on_flag,
+     "Time each call of this name or glob; places probes (repeatable)", "FUNCTION"},
     G_OPTION_ENTRY_NULL,
 };
 
@@ -35,18 +41,11 @@ static gboolean on_flag(const char *flag, const char *value, void *request, GErr
     return false;
 }
 
-static gboolean after_parsing(G_GNUC_UNUSED GOptionContext *context,
-                              G_GNUC_UNUSED GOptionGroup *group, void *request, GError **error)
-{
-    return burst_request_finish(request, error);
-}
-
 GOptionGroup *capture_option_group(BurstRequest *request)
 {
     GOptionGroup *group =
         g_option_group_new("capture", "Capture options:", "Show capture options", request, NULL);
     g_option_group_add_entries(group, ENTRIES);
-    g_option_group_set_parse_hooks(group, NULL, after_parsing);
     return group;
 }
 
@@ -64,12 +63,15 @@ static bool check_type(const char *type, GError **error)
                    type, known->str);
 }
 
-bool capture_agree_on_type(BurstRequest *request, char **type, GError **error)
+bool capture_options_finish(BurstRequest *request, bool has_targets, char **type, GError **error)
 {
     if (burst_request_kind(request) && !*type)
         *type = g_strdup(kind_type(burst_request_kind(request)));
     enum kind kind = kind_with_type(*type ?: "");
-    if (kind < KIND_COUNT && KINDS[kind].flag)
-        request->burst.kinds[kind] = true;
-    return !*type || check_type(*type, error);
+    if (kind < KIND_COUNT)
+        burst_request_add_kind(request, &KINDS[kind]);
+    if (kind == KIND_CPU && !request->burst.frequency)
+        request->burst.frequency = DEFAULT_BURST_HZ;
+    return (!*type || check_type(*type, error)) &&
+           burst_request_finish(request, has_targets, error);
 }

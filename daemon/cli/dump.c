@@ -21,6 +21,8 @@
     "  smolder dump --since 2h --until 90m -o f.html  a flame graph of a past spike\n"             \
     "  smolder dump --since 1d --format timeline      when each service was busy\n"                \
     "  smolder dump -d 10s -p 4711 --off-cpu          where one process waits, now\n"              \
+    "  smolder dump -d 1m -p 4711 --memory            whose memory grows in it\n"                  \
+    "  smolder dump -p 4711 --time 'parse_*'          how long those calls take\n"                 \
     "  smolder dump --type self-memory --format tree  the daemon's own memory\n"
 
 typedef struct {
@@ -52,12 +54,13 @@ static bool check_combination(const Dump *dump, GError **error)
     if (dump->socket_path && dump->state_dir)
         return fail_as(error, ERROR_USAGE, "give --socket or --state-dir, not both.");
     if (dump->capture.given && of_the_past)
-        return fail_as(error, ERROR_USAGE,
-                       "-d, -F, -p and --off-cpu take a capture now, so they do not go with "
-                       "--since, --until or --state-dir. %s",
-                       dump->capture.burst.kinds[KIND_OFF_CPU]
-                           ? "For past waits, use --type offcpu."
-                           : "A past span ends at --until.");
+        return fail_as(
+            error, ERROR_USAGE,
+            "-d, -F, -p, --off-cpu, --memory, --alloc and --time take a capture now, so "
+            "they do not go with --since, --until or --state-dir. %s",
+            dump->capture.burst.kinds[KIND_OFF_CPU]   ? "For past waits, use --type offcpu."
+            : dump->capture.burst.kinds[KIND_FAULTED] ? "For past growth, use --type faulted."
+                                                      : "A past span ends at --until.");
     if (wants_self_memory(dump) && (of_the_past || dump->capture.given))
         return fail_as(error, ERROR_USAGE,
                        "--type self-memory shows the running daemon as it is now, so it goes with "
@@ -86,7 +89,7 @@ static bool parse_flags(Dump *dump, int argc, char **argv, GError **error)
     g_option_context_add_group(context, view_flags_group(&dump->view));
     return command_parse(context, &argc, &argv, false, error) && check_combination(dump, error) &&
            (!dump->capture.given ||
-            capture_agree_on_type(&dump->capture, &dump->view.options.type, error));
+            capture_options_finish(&dump->capture, false, &dump->view.options.type, error));
 }
 
 typedef struct {

@@ -16,7 +16,6 @@
 
 /* A recording is short and fast, and should keep its detail. */
 #define MEMORY_FACTOR 4
-#define PROGRESS_EVERY_MS 200
 #define TROUBLES_SHOWN 3
 #define TROUBLE_SHOWN_FROM_PERCENT 5
 
@@ -71,7 +70,8 @@ static bool parse_flags(Recording *recording, int argc, char **argv, GError **er
     argv[argc] = NULL;
     char **command = argv + 1 + (argc > 1 && g_str_equal(argv[1], "--"));
     recording->command = *command ? command : NULL;
-    return capture_agree_on_type(&recording->request, &recording->view_flags.options.type, error);
+    return capture_options_finish(&recording->request, recording->command || recording->cgroup,
+                                  &recording->view_flags.options.type, error);
 }
 
 static bool start(Recording *recording, GError **error)
@@ -97,6 +97,9 @@ static bool start(Recording *recording, GError **error)
 
     BurstOptions burst = recording->request.burst;
     burst.command_pid = recording->cgroup ? 0 : recording->child.pid;
+    burst.program = burst.command_pid ? program : NULL;
+    if (burst.command_pid && !program && burst_has_probes(&burst))
+        return fail(error, "cannot run %s: there is no such program.", *recording->command);
     return capture_start_burst(recording->capture, &burst, error) &&
            (!recording->command || child_start(&recording->child, error));
 }
@@ -114,13 +117,16 @@ static bool take_stop_signal(Recording *recording, int signals)
 
 static void show_progress(Recording *recording, int64_t elapsed_ns)
 {
-    g_autofree char *text =
-        g_strdup_printf("%" PRId64 " s, %" PRIu64 " samples. Ctrl-C ends it. ",
-                        elapsed_ns / NS_PER_S, capture_burst_progress(recording->capture));
-    progress_tell(&recording->progress, text);
+    g_autoptr(GString) text = g_string_new(NULL);
+    g_string_printf(text, "%" PRId64 " s", elapsed_ns / NS_PER_S);
+    if (recording->request.burst.frequency)
+        g_string_append_printf(text, ", %" PRIu64 " samples",
+                               capture_burst_progress(recording->capture));
+    progress_tell(&recording->progress, g_string_append(text, ". Ctrl-C ends it. ")->str);
 }
 
-/* Returns false if the time is up, or a signal came, before the process ended. */
+/* Returns false if the time is up, a signal came or the probes must go, before the process ended.
+ */
 static bool wait_for_process(Recording *recording, int pid, int64_t began_ns)
 {
     g_auto(Fd) signals = signalfd(-1, &recording->stop_signals, SFD_CLOEXEC | SFD_NONBLOCK);
@@ -129,11 +135,12 @@ static bool wait_for_process(Recording *recording, int pid, int64_t began_ns)
     int64_t duration_ns = recording->request.duration_ns ?: INT64_MAX;
     for (int64_t elapsed_ns; (!pid || process >= 0) && !events[0].revents;) {
         elapsed_ns = monotonic_ns() - began_ns;
-        if (elapsed_ns >= duration_ns || take_stop_signal(recording, signals))
+        if (elapsed_ns >= duration_ns || take_stop_signal(recording, signals) ||
+            !capture_tend_burst(recording->capture))
             return false;
         show_progress(recording, elapsed_ns);
         poll(events, G_N_ELEMENTS(events),
-             MIN(PROGRESS_EVERY_MS, (duration_ns - elapsed_ns) / NS_PER_MS + 1));
+             MIN(BURST_TENDING_NS, duration_ns - elapsed_ns) / NS_PER_MS + 1);
     }
     /* Ctrl-C may be what ended it. Left pending, the signal would end us too. */
     return !take_stop_signal(recording, signals);
@@ -177,7 +184,8 @@ static bool finish(Recording *recording, GError **error)
     g_clear_pointer(&recording->capture, capture_free);
     if (!capture_output_write(&recording->view_flags, recording->view, profile, error))
         return false;
-    tell_outcome(stats, ledger);
+    if (recording->request.burst.frequency)
+        tell_outcome(stats, ledger);
     return true;
 }
 

@@ -93,10 +93,10 @@ static void list_stack(const Sample *sample, void *context)
 /* The stacks as `dump` lists their functions. */
 static Profile *as_listed(const Profile *profile)
 {
-    g_autoptr(Lens) lens = lens_new(&(LensOptions){.charges_scripts = true}, NULL);
+    g_autoptr(Lens) lens = lens_new(&(LensOptions){.hides_internals = true}, NULL);
     g_autoptr(GArray) stack = g_array_new(false, false, sizeof(FrameId));
     Listing listing = {profile, profile_new(CAPTURE_COLUMNS, CPU_COLUMN_COUNT), lens, stack};
-    lens_aim(lens, profile, listing.into, (WaitOptions){0});
+    lens_aim(lens, profile, listing.into, (WaitOptions){0}, false);
     profile_visit_all(profile, list_stack, &listing);
     return listing.into;
 }

@@ -50,6 +50,8 @@ const Setting SETTINGS[] = {
      "Profile only this folder of the cgroup v2 mount, and its descendants", .placeholder = "DIR"},
     {"sampling", "off-cpu", AS(BOOL, capture.kinds[KIND_OFF_CPU]), "Also record where threads wait",
      .placeholder = "", .live = true},
+    {"sampling", "memory-growth", AS(BOOL, capture.kinds[KIND_FAULTED]),
+     "Also record who makes memory resident", .placeholder = "", .live = true},
     {"sampling", "isolated-cpus", AS(BOOL, capture.isolated_cpus),
      "Also sample isolated and nohz_full CPUs, which interrupts them", .live = true},
     {"sampling", "max-depth", AS(NUMBER, capture.limits.max_depth), "User frames in a stack",

@@ -11,16 +11,20 @@
 
 typedef struct {
     BurstOptions burst;
-    int64_t duration_ns; /* 0 until it is set */
-    bool given;          /* whether anything was set */
-    GArray *pids;        /* what burst.pids points into */
+    int64_t duration_ns;  /* 0 until it is set */
+    bool given;           /* whether anything was set */
+    GArray *pids;         /* what burst.pids points into */
+    GPtrArray *functions; /* and burst.functions */
 } BurstRequest;
 
-/* `name` is duration, frequency, pid (one, or a list with commas), min-wait or a kind's flag.
- * Errors are ERROR_USAGE. */
+/* `name` is duration, frequency, pid (one, or a list with commas), min-wait or a kind's flag, of
+ * which `time` has a function as its value. Errors are ERROR_USAGE. */
 bool burst_request_set(BurstRequest *request, const char *name, const char *value, GError **error);
-/* Checks that the settings go together, and fills in the default rate. */
-bool burst_request_finish(BurstRequest *request, GError **error);
+/* Turns on all the kinds that have the same flag. */
+void burst_request_add_kind(BurstRequest *request, const Kind *kind);
+/* Checks that the settings go together, and fills in the default rate. `has_targets` says that
+ * something else than its PIDs limits the capture to chosen processes. */
+bool burst_request_finish(BurstRequest *request, bool has_targets, GError **error);
 /* The kind that it is shown by, if it has asked for one by its flag; else NULL. */
 const Kind *burst_request_kind(const BurstRequest *request);
 void burst_request_clear(BurstRequest *request);

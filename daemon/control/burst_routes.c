@@ -3,7 +3,7 @@
 #include "control/burst_request.h"
 #include "control/routes.h"
 
-#define BURST_PARAMETERS "duration frequency pid off-cpu min-wait"
+#define BURST_PARAMETERS "duration frequency pid off-cpu min-wait memory alloc time"
 /* What `go tool pprof` expects of this route: 30 seconds at about 100 Hz. */
 #define GO_DURATION "30s"
 #define GO_HZ 99
@@ -18,12 +18,28 @@ static void log_burst(const Request *request, const BurstRequest *wanted)
     g_autoptr(GString) targets = g_string_new(wanted->burst.pid_count ? "PID" : "every process");
     for (size_t i = 0; i < wanted->burst.pid_count; i++)
         g_string_append_printf(targets, " %d", wanted->burst.pids[i]);
-    const Kind *kind = burst_request_kind(wanted);
-    g_autofree char *with =
-        kind ? g_strdup_printf(", with %c%s", g_ascii_tolower(*kind->title), kind->title + 1)
-             : NULL;
-    g_message("capturing %s for %s: %g s at %u Hz%s.", targets->str, request->caller,
-              (double)wanted->duration_ns / NS_PER_S, wanted->burst.frequency, with ?: "");
+    g_autoptr(GString) how = g_string_new(NULL);
+    if (wanted->burst.frequency)
+        g_string_printf(how, " at %u Hz", wanted->burst.frequency);
+    if (burst_request_kind(wanted))
+        g_string_append_printf(how, ", with --%s", burst_request_kind(wanted)->flag);
+    for (char **name = wanted->burst.functions; name && *name; name++)
+        g_string_append_printf(how, " %s", *name);
+    g_message("capturing %s for %s: %g s%s.", targets->str, request->caller,
+              (double)wanted->duration_ns / NS_PER_S, how->str);
+}
+
+/* Returns false if the client is gone. */
+static bool await_end(const Request *request, Capture *capture, int64_t duration_ns)
+{
+    int64_t end_ns = monotonic_ns() + duration_ns;
+    for (int64_t left_ns = duration_ns; left_ns > 0; left_ns = end_ns - monotonic_ns()) {
+        if (!request_sleep(request, MIN(left_ns, BURST_TENDING_NS)))
+            return false;
+        if (!capture_tend_burst(capture))
+            break;
+    }
+    return true;
 }
 
 static Profile *take_burst(Request *request, void *context, GError **error)
@@ -34,7 +50,7 @@ static Profile *take_burst(Request *request, void *context, GError **error)
         return NULL;
     log_burst(request, burst->wanted);
 
-    bool awaited = request_sleep(request, burst->wanted->duration_ns);
+    bool awaited = await_end(request, capture, burst->wanted->duration_ns);
     g_autoptr(Profile) profile = capture_finish_burst(capture, NULL);
     if (awaited)
         return g_steal_pointer(&profile);
@@ -45,7 +61,8 @@ static Profile *take_burst(Request *request, void *context, GError **error)
 
 static bool answer_burst(Request *request, Backend *backend, BurstRequest *wanted, GError **error)
 {
-    if (!burst_request_finish(wanted, error))
+    wanted->burst.caller = request->user;
+    if (!burst_request_finish(wanted, false, error))
         return false;
     if (wanted->duration_ns > backend->options->max_capture_ns)
         return fail_as(error, ERROR_USAGE,

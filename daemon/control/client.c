@@ -182,9 +182,12 @@ Profile *client_capture(const char *socket_path, const BurstOptions *burst, int6
                         GError **error)
 {
     g_autoptr(GString) route = g_string_new("/v1/capture?format=raw");
-    g_string_append_printf(route, "&duration=%" PRId64 "ns&frequency=%u", duration_ns,
-                           burst->frequency);
-    for (enum kind kind = 0; kind < KIND_COUNT; kind++)
+    g_string_append_printf(route, "&duration=%" PRId64 "ns", duration_ns);
+    if (burst->frequency)
+        g_string_append_printf(route, "&frequency=%u", burst->frequency);
+    for (char **name = burst->functions; name && *name; name++)
+        g_string_append_uri_escaped(g_string_append(route, "&time="), *name, NULL, false);
+    for (enum kind kind = 0; kind < KIND_COUNT && !burst->functions; kind++)
         if (burst->kinds[kind])
             g_string_append_printf(route, "&%s", KINDS[kind].flag);
     if (burst->min_weight)

@@ -141,7 +141,7 @@ static bool check_parameters(const Route *route, const GArray *parameters, GErro
     return true;
 }
 
-static char *describe_caller(int client)
+static char *describe_caller(int client, uid_t *user)
 {
     struct sockaddr_storage address = {0};
     socklen_t size = sizeof address;
@@ -155,6 +155,7 @@ static char *describe_caller(int client)
     struct ucred peer = {.uid = (uid_t)-1};
     size = sizeof peer;
     getsockopt(client, SOL_SOCKET, SO_PEERCRED, &peer, &size);
+    *user = peer.uid;
     return g_strdup_printf("UID %u (PID %d)", peer.uid, peer.pid);
 }
 
@@ -172,8 +173,10 @@ bool exchange_run(Exchange *exchange, const Route *route, void *context, GError 
     char buffer[CHUNK_BYTES];
     setvbuf(out, buffer, _IOFBF, sizeof buffer);
 
-    g_autofree char *caller = describe_caller(exchange->client);
-    exchange->request = (Request){parameters, caller, out, .content_type = route->content_type};
+    uid_t user = (uid_t)-1;
+    g_autofree char *caller = describe_caller(exchange->client, &user);
+    exchange->request =
+        (Request){parameters, caller, user, out, .content_type = route->content_type};
     bool is_answered = route->handle(&exchange->request, context, error);
     fclose(out);
     g_clear_pointer(&exchange->request.caveats, g_free);

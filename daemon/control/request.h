@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <sys/types.h>
 
 #define HTTP_TEXT "text/plain; charset=utf-8"
 #define HTTP_JSON "application/json"
@@ -19,6 +20,7 @@ typedef struct {
 typedef struct {
     GArray *parameters;       /* Parameter, in the order sent, each accepted by the route */
     char *caller;             /* for the log: "UID 1000 (PID 4711)", or an address */
+    uid_t user;               /* -1 unless it has come through the socket */
     FILE *out;                /* the body; writes block on a slow client and fail once it is gone */
     const char *content_type; /* the route's; a handler may change it before it writes */
     char *caveats;            /* likewise, for the header Smolder-Caveats; or NULL */

@@ -2,6 +2,7 @@
 #include "base/error.h"
 #include "base/when.h"
 #include "control/span_walk.h"
+#include "format/quantity.h"
 #include "report/timeline_page.h"
 
 static bool answer_page(Request *request, G_GNUC_UNUSED void *backend, G_GNUC_UNUSED GError **error)
@@ -94,15 +95,14 @@ static void add_rate(const char *service, double value, void *context)
         json_object_set_new(rates->by_service, service, json_real(others + value / rates->divisor));
 }
 
-/* Time is divided by time, and a count by seconds. Null for a window that lacks the type. */
+/* Time is divided by time, and MiB or a count by seconds. Null for a window that lacks the type. */
 static json_t *measure(Profile *window, const Steps *steps, GError **error)
 {
     if (!is_cpu_time(steps) && profile_find_column(window, steps->view.type) < 0)
         return json_null();
     json_auto_t *by_service = json_object();
     Rates rates = {by_service, (double)MAX(profile_info(window)->duration_ns, 1)};
-    if (g_str_equal(steps->column->unit, "count"))
-        rates.divisor /= NS_PER_S;
+    rates.divisor /= rate_nanoseconds(steps->column->unit) ?: NS_PER_S;
     return timeline_page_measure(window, steps->view, add_rate, &rates, error)
                ? json_incref(by_service)
                : NULL;
@@ -152,7 +152,8 @@ static void end_timeline(const Steps *steps, FILE *out)
 
 static bool needs_stacks(const Steps *steps)
 {
-    return KINDS[kind_with_type(steps->view.type)].lists_waits && !steps->view.show_idle;
+    return KINDS[kind_with_type(steps->view.type)].table == TABLE_OF_WAITS &&
+           !steps->view.show_idle;
 }
 
 /* Written a window at a time, because a week of them as one JSON value would take megabytes. */

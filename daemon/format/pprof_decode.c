@@ -79,6 +79,8 @@ static void read_info(Decoder *decoder, const Numbers *heading)
               sizeof(info->hostname));
     g_strlcpy(info->default_type, text_at(decoder, heading->of[PROFILE_DEFAULT_SAMPLE_TYPE]),
               sizeof(info->default_type));
+    g_strlcpy(info->remarks, info->foreign ? "" : text_at(decoder, heading->of[PROFILE_REMARKS]),
+              sizeof(info->remarks));
     FOR_EACH_OF (decoder, PROFILE_LEFT_OUT_CPU, field)
         for (uint64_t cpu; !info->foreign && next_number(decoder, &field, &cpu);)
             cpu_set_add(&info->left_out, cpu);

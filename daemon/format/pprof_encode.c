@@ -288,8 +288,11 @@ static void write_heading(Encoder *encoder, const Profile *profile, const char *
     put_number(out, PROFILE_TIME_NANOS, info->start_ns);
     put_number(out, PROFILE_DURATION_NANOS, info->duration_ns);
     /* Pyroscope needs the message even where it is empty. */
-    write_type(encoder, PROFILE_PERIOD_TYPE, has_cpu ? cpu : &(Column){0});
-    put_number(out, PROFILE_PERIOD, info->period_ns);
+    bool has_space = !has_cpu && !info->foreign &&
+                     profile_find_column(profile, CAPTURE_COLUMNS[COLUMN_ALLOC_SPACE].type) >= 0;
+    const Column space = {"space", "bytes", false}, none = {0};
+    write_type(encoder, PROFILE_PERIOD_TYPE, has_cpu ? cpu : has_space ? &space : &none);
+    put_number(out, PROFILE_PERIOD, has_space ? 0 : info->period_ns);
     if (comments && *comments) {
         size_t start = field_begin(out, PROFILE_COMMENT);
         for (; *comments; comments++)
@@ -303,6 +306,7 @@ static void write_heading(Encoder *encoder, const Profile *profile, const char *
     put_number(out, PROFILE_CAPTURED_BY_SMOLDER, !info->foreign);
     put_number(out, PROFILE_HOSTNAME, text_number(encoder, info->hostname));
     write_cpus(out, PROFILE_LEFT_OUT_CPU, &info->left_out);
+    put_number(out, PROFILE_REMARKS, text_number(encoder, info->remarks));
 }
 
 static void write_strings(Encoder *encoder)

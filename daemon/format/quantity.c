@@ -28,6 +28,11 @@ int64_t unit_nanoseconds(const char *unit)
     return g_str_equal(unit, "seconds") ? NS_PER_S : 0;
 }
 
+double rate_nanoseconds(const char *unit)
+{
+    return g_str_equal(unit, "bytes") ? (double)NS_PER_S / MIB : (double)unit_nanoseconds(unit);
+}
+
 static Quantity in_steps(double value, const Step *steps)
 {
     const Step *step = steps;

@@ -21,6 +21,9 @@ Quantity quantity_exact(int64_t value, const char *unit);
 /* Nanoseconds in one of the unit, or 0 if it is not a unit of time. */
 int64_t unit_nanoseconds(const char *unit);
 
+/* The time in which one of the unit makes a rate of 1: a core or a thread, or a MiB a second. */
+double rate_nanoseconds(const char *unit);
+
 static inline Quantity quantity_of_ns(int64_t ns)
 {
     return quantity_rounded((double)ns, "nanoseconds");

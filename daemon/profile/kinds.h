@@ -21,10 +21,37 @@ enum {
     COLUMN_WAITS,
     COLUMN_OFFCPU,
     COLUMN_LONGEST,
+    COLUMN_RESIDENT_SAMPLES,
+    COLUMN_RESIDENT,
+    COLUMN_FAULTED_SAMPLES,
+    COLUMN_FAULTED,
+    COLUMN_IN_USE_OBJECTS,
+    COLUMN_IN_USE_SPACE,
+    COLUMN_ALLOC_OBJECTS,
+    COLUMN_ALLOC_SPACE,
+    COLUMN_SPANS,
+    COLUMN_TIME, /* without that in the timed calls inside, so that it adds up along a stack */
+    COLUMN_CALLS,
+    COLUMN_CALL_TIME,
+    COLUMN_LONGEST_CALL,
     CAPTURE_COLUMN_COUNT,
     CPU_COLUMN_COUNT = COLUMN_WAITS,
 };
 extern const Column CAPTURE_COLUMNS[CAPTURE_COLUMN_COUNT];
+
+/* The innermost scope of a sample of calls: where their range of lengths starts, in nanoseconds,
+ * or one of the two below. */
+#define LABEL_LASTED "lasted"
+#define LASTED_NO_RETURN "no return"
+#define LASTED_NO_ENTRY "no entry"
+
+/* What the rows of a kind's default report are. */
+typedef enum {
+    TABLE_OF_FUNCTIONS,
+    TABLE_OF_CALLERS, /* functions, with the application's charged for the libraries below them */
+    TABLE_OF_WAITS,
+    TABLE_OF_SPANS,
+} TableShape;
 
 typedef struct {
     const char *flag;  /* which turns it on, as a flag or a parameter; NULL if it is always on */
@@ -33,9 +60,14 @@ typedef struct {
     const Column *columns;
     size_t column_count;
     const char *pushed_name;              /* Pyroscope's __name__; delivery's notes depend on it */
-    const char *rate_column, *rate_words; /* for its weight in each second */
+    const char *rate_column, *rate_words; /* for its weight in each second, or NULL */
     bool is_ticks;                        /* its events are the timer's, which the ledger counts */
-    bool lists_waits; /* its default report has a row for each wait, not for each function */
+    bool has_probes;                      /* so it needs chosen processes */
+    const Column *pushed_type;            /* where that is not its own */
+    const char *setting; /* with which the daemon records it in every window, or NULL */
+    TableShape table;
+    const char *note;       /* on how to read a report, or NULL */
+    const char *when_empty; /* the reason to give, or NULL */
 } Kind;
 
 extern const Kind KINDS[KIND_COUNT];

@@ -20,6 +20,8 @@ void profile_info_merge(ProfileInfo *into, const ProfileInfo *from)
         memcpy(into->hostname, from->hostname, sizeof(into->hostname));
     if (!*into->default_type)
         memcpy(into->default_type, from->default_type, sizeof(into->default_type));
+    if (!strstr(into->remarks, from->remarks))
+        g_strlcat(into->remarks, from->remarks, sizeof(into->remarks));
     into->foreign |= from->foreign;
     into->summarized |= from->summarized;
     cpu_set_merge(&into->left_out, &from->left_out);

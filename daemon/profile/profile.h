@@ -23,6 +23,7 @@ typedef struct {
     bool summarized;       /* read from the history's summaries, where it has more */
     char default_type[64]; /* the column that it asks to be shown by, or "" */
     CpuSet left_out;       /* isolated CPUs that had no timer, for all or part of the span */
+    char remarks[1024];    /* on how it was captured: sentences, each with a newline */
 } ProfileInfo;
 
 /* The span comes to cover both. */

@@ -64,6 +64,9 @@ static GTree *series_labels(const PushOptions *options, const Series *series)
 static GBytes *push_body(GTree *labels, const Kind *kind, GBytes *profile)
 {
     g_tree_insert(labels, "__name__", g_strdup(kind->pushed_name));
+    /* Or the server takes that type for a running total. */
+    if (kind->pushed_type)
+        g_tree_insert(labels, "__delta__", g_strdup("false"));
     g_autofree Push__Label *pairs = g_new(Push__Label, g_tree_nnodes(labels));
     g_autofree Push__Label **pointers = g_new(Push__Label *, g_tree_nnodes(labels));
     Push__Series series = PUSH__SERIES__INIT;

@@ -35,7 +35,7 @@ static uint64_t hash_service(uint64_t hash, const char *name, const Label *label
 
 static size_t count_stacks(const Profile *window, ServiceId id, const Kind *kind)
 {
-    int column = profile_find_column(window, kind_type(kind));
+    int column = kind->pushed_name ? profile_find_column(window, kind_type(kind)) : -1;
     return column < 0 ? 0 : profile_stack_count(window, id, column);
 }
 
@@ -236,7 +236,8 @@ GBytes *part_encode(const Series *series, unsigned part, const char *const *keep
     if (stacks->len > max_samples)
         return NULL;
 
-    g_autoptr(Profile) heading = profile_new(profile_column(series->window, series->column), 1);
+    g_autoptr(Profile) heading =
+        profile_new(series->kind->pushed_type ?: profile_column(series->window, series->column), 1);
     const ProfileInfo *whole = profile_read_info(series->window);
     *profile_info(heading) = (ProfileInfo){.start_ns = part_time_ns(whole, part),
                                            .duration_ns = whole->duration_ns,

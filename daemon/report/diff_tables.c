@@ -330,7 +330,7 @@ void diff_tables_write(const Comparison *diff, const Profile *both, Report *repo
             tables.whole[column] = value_sum(tables.whole[column], index.scopes[i].total[column]);
     report->total = tables.whole[DIFFERENCE_AFTER];
 
-    if (view_kind(diff->after)->lists_waits)
+    if (view_kind(diff->after)->table == TABLE_OF_WAITS)
         write_waits(&tables, &index, report);
     else if (diff->after->order == ORDER_DEFAULT)
         write_explained(&tables, &index, report);

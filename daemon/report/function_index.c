@@ -5,8 +5,6 @@
 
 #include "profile/profile_private.h"
 
-#define SCOPE_SEPARATOR " / "
-
 /* A frame's row in the scope where it was last seen: scopes come in long runs. */
 typedef struct {
     uint32_t scope; /* plus one */

@@ -3,6 +3,8 @@
 
 #include "profile/profile.h"
 
+#define SCOPE_SEPARATOR " / "
+
 #define INDEX_COLUMNS 4
 
 typedef struct {

@@ -39,8 +39,9 @@ void report_clear(Report *report)
 
 double view_value_per_core(const View *view)
 {
-    int64_t tick = unit_nanoseconds(view->unit);
-    return tick ? (double)timeline_covered_ns(view->timeline) / (double)tick : 0;
+    const Kind *kind = view_kind(view);
+    double tick = kind->flag || unit_nanoseconds(view->unit) ? rate_nanoseconds(view->unit) : 0;
+    return tick && kind->rate_column ? (double)timeline_covered_ns(view->timeline) / tick : 0;
 }
 
 static void describe_span(Report *report, const View *view)
@@ -141,6 +142,9 @@ void report_describe(Report *report, const View *view)
 
 void report_explain(Report *report, const View *one, const View *other)
 {
+    const Kind *kind = view_captured_kind(other);
+    if (kind && kind->note)
+        report_add(report->notes, "%s", kind->note);
     unsigned unseen = lens_unseen(one->lens) | lens_unseen(other->lens);
     if (unseen & UNSEEN_GOROUTINES)
         report_add(report->notes, "This sees threads, not goroutines: one that waits for the "
@@ -151,4 +155,7 @@ void report_explain(Report *report, const View *one, const View *other)
     if (lens_has_charged_scripts(one->lens) || lens_has_charged_scripts(other->lens))
         report_add(report->notes, "The interpreter's unnamed code counts as the script function "
                                   "above it. --show-internals lists it.");
+    if (lens_has_charged_callers(one->lens) || lens_has_charged_callers(other->lens))
+        report_add(report->notes, "Libraries and allocators count as the function that called "
+                                  "them. --show-internals lists them.");
 }

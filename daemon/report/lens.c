@@ -10,25 +10,26 @@ typedef struct {
     WaitRole role; /* where these are not waits, only its provenance */
     bool is_judged : 1, focused : 1, ignored : 1;
     bool erased : 1; /* renamed to nothing */
-    bool is_nameless_native : 1;
+    bool is_nameless_native : 1, handles_memory : 1;
 } Mapped;
 
 struct Lens {
     GPtrArray *focus, *ignore, *renames; /* of GRegex */
     GPtrArray *replacements;             /* for each of `renames` */
-    bool reverse, charges_scripts;
+    bool reverse, hides_internals;
     Detail detail;
 
     const Profile *from;
     Profile *into;
     WaitOptions waits;
+    bool charges_callers;
     Mapped *frames;
     size_t frame_count;
     GArray *roles;
     GArray *picked; /* of size_t: the positions that the current stack keeps, in their new order */
 
     unsigned unseen;
-    bool has_charged_scripts;
+    bool has_charged_scripts, has_charged_callers;
 };
 
 static bool compile(const char *flag, const char *pattern, GPtrArray *regexes, GError **error)
@@ -71,7 +72,7 @@ Lens *lens_new(const LensOptions *options, GError **error)
     g_autoptr(Lens) lens = g_new0(Lens, 1);
     lens->reverse = options->reverse;
     lens->detail = options->detail;
-    lens->charges_scripts = options->charges_scripts;
+    lens->hides_internals = options->hides_internals;
     lens->picked = g_array_new(false, false, sizeof(size_t));
     lens->roles = g_array_new(false, false, sizeof(WaitRole));
     lens->replacements = g_ptr_array_new_with_free_func(g_free);
@@ -102,8 +103,9 @@ void lens_free(Lens *lens)
     g_free(lens);
 }
 
-void lens_aim(Lens *lens, const Profile *from, Profile *into, WaitOptions waits)
+void lens_aim(Lens *lens, const Profile *from, Profile *into, WaitOptions waits, bool of_memory)
 {
+    lens->charges_callers = of_memory && lens->hides_internals;
     lens->from = from;
     lens->into = into;
     lens->waits = waits;
@@ -172,9 +174,10 @@ static void judge_frame(Lens *lens, FrameId id)
     mapped->ignored = matches(lens->ignore, frame.function, name);
     mapped->erased = name && !*name;
     mapped->is_nameless_native = frame.unnamed && frame.kind == FRAME_NATIVE && !name;
+    mapped->handles_memory = lens->charges_callers && frame_handles_memory(&frame);
     if (lens->waits.are_waits)
         mapped->role = wait_role(&frame);
-    else if (mapped->is_nameless_native)
+    else if (mapped->is_nameless_native || lens->charges_callers)
         mapped->role.provenance = frame_provenance(&frame);
     else
         mapped->role.provenance.is_script = frame_is_interpreted(frame.kind);
@@ -205,7 +208,7 @@ static FrameId bring_frame(Lens *lens, FrameId id)
 static bool passes_filters(Lens *lens, const Sample *sample)
 {
     if (!lens->focus->len && !lens->ignore->len && !lens->renames->len && !lens->waits.are_waits &&
-        !lens->charges_scripts)
+        !lens->hides_internals)
         return true;
     bool focused = lens->focus->len == 0, ignored = false;
     for (size_t i = 0; i < sample->frame_count; i++) {
@@ -258,6 +261,30 @@ static void pick_without_internals(Lens *lens, const Sample *sample)
     g_array_set_size(lens->picked, kept);
 }
 
+/* How many frames lead to the application's last, or else to the last that is nearest to that.
+ * `main` is only the best where nothing else is known. */
+static size_t count_callers(Lens *lens, const Sample *sample)
+{
+    bool has_scripts = false;
+    for (size_t i = 0; i < sample->frame_count; i++)
+        has_scripts |= lens->frames[sample->frames[i]].role.provenance.is_script;
+    size_t count = sample->frame_count;
+    Origin nearest = ORIGIN_PACKAGE;
+    for (size_t i = 0; i < sample->frame_count; i++) {
+        const Mapped *mapped = &lens->frames[sample->frames[i]];
+        Provenance provenance = mapped->role.provenance;
+        Origin origin = origin_in_stack(provenance, has_scripts);
+        if (mapped->handles_memory)
+            break;
+        if (origin <= nearest && provenance.is_script == has_scripts) {
+            count = i + 1;
+            nearest = provenance.is_launcher ? ORIGIN_PACKAGE : origin;
+        }
+    }
+    lens->has_charged_callers |= count < sample->frame_count;
+    return count;
+}
+
 static FrameId marker(Lens *lens, const char *name)
 {
     return profile_intern_frame(lens->into, &(Frame){.function = name, .kind = FRAME_MARKER});
@@ -275,8 +302,11 @@ StackFate lens_map(Lens *lens, const Sample *sample, GArray *stack)
         g_array_append_vals(g_array_set_size(lens->picked, 0), wait.site, wait.site_count);
     } else if (fate == STACK_IDLE) {
         return fate;
-    } else if (lens->charges_scripts) {
-        pick_without_internals(lens, sample);
+    } else if (lens->hides_internals) {
+        Sample shown = *sample;
+        if (lens->charges_callers)
+            shown.frame_count = count_callers(lens, sample);
+        pick_without_internals(lens, &shown);
     } else {
         pick_all(lens, sample->frame_count);
     }
@@ -306,6 +336,11 @@ unsigned lens_unseen(const Lens *lens)
 bool lens_has_charged_scripts(const Lens *lens)
 {
     return lens->has_charged_scripts;
+}
+
+bool lens_has_charged_callers(const Lens *lens)
+{
+    return lens->has_charged_callers;
 }
 
 FrameId lens_scope(Lens *lens, const char *name)

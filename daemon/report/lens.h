@@ -16,7 +16,7 @@ typedef struct {
     char **focus, **ignore, **renames;
     bool reverse;
     Detail detail;
-    bool charges_scripts; /* with the unnamed code of their interpreter */
+    bool hides_internals; /* charges a script with its interpreter's unnamed code */
 } LensOptions;
 
 /* What is done with the stacks of waits. */
@@ -39,13 +39,15 @@ Lens *lens_new(const LensOptions *options, GError **error);
 void lens_free(Lens *lens);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Lens, lens_free)
 
-void lens_aim(Lens *lens, const Profile *from, Profile *into, WaitOptions waits);
+/* If `of_memory`, to hide internals is to end a stack in the application's last function. */
+void lens_aim(Lens *lens, const Profile *from, Profile *into, WaitOptions waits, bool of_memory);
 size_t lens_bytes(const Lens *lens);
 /* Appends the sample's frames to `stack`, as FrameIds of the target, if they are kept, or
  * are the site of an idle wait. */
 StackFate lens_map(Lens *lens, const Sample *sample, GArray *stack);
-/* Of all stacks so far: their UNSEEN_* flags, and whether `charges_scripts` has changed any. */
+/* Of all stacks so far: their UNSEEN_* flags, and whether `hides_internals` has changed any. */
 unsigned lens_unseen(const Lens *lens);
 bool lens_has_charged_scripts(const Lens *lens);
+bool lens_has_charged_callers(const Lens *lens);
 /* A node of the target to stand above the frames. Renames apply to it too. */
 FrameId lens_scope(Lens *lens, const char *name);

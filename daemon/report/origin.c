@@ -162,6 +162,18 @@ Provenance frame_provenance(const Frame *frame)
     };
 }
 
+bool frame_handles_memory(const Frame *frame)
+{
+    return frame->kind == FRAME_NATIVE &&
+           name_is_among(frame_plain_name(frame),
+                         ANY_OF("[mc]alloc", "realloc", "?[mc]alloc", "?realloc", "??_[mc]alloc",
+                                "??_realloc", "operator new*", "rust_*alloc*", "rdl_*alloc*",
+                                "rustc::__rust_*alloc*", "memset", "memcpy", "memmove",
+                                "memset_*sse*", "memset_*avx*", "memset_evex*", "memmove_*sse*",
+                                "memmove_*avx*", "memmove_evex*", "memcpy_*sse*", "memcpy_*avx*",
+                                "memcpy_evex*"));
+}
+
 /* The text up to the end of so many parts. */
 static char *first_parts(const char *text, const char *separator, int count)
 {

@@ -32,6 +32,9 @@ static inline Origin origin_in_stack(Provenance frame, bool has_scripts)
     return frame.in_executable ? ORIGIN_ENGINE : ORIGIN_PACKAGE;
 }
 
+/* An allocator's entry, a wrapper of one, or what fills memory, wherever it is linked in. */
+bool frame_handles_memory(const Frame *frame);
+
 bool frames_share_package(const Frame *one, const Frame *other);
 
 /* A list of globs. */

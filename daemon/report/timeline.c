@@ -182,7 +182,7 @@ static Row make_row(const Timeline *timeline, const Columns *columns, const Step
                     size_t count, const char *unit)
 {
     Row row = {.start_ns = steps->start_ns, .duration_ns = covered_ns(steps, count)};
-    double scale = (double)unit_nanoseconds(unit) / (double)MAX(1, row.duration_ns);
+    double scale = rate_nanoseconds(unit) / (double)MAX(1, row.duration_ns);
     for (const Step *step = steps; step < steps + count; step++) {
         for (uint32_t i = step->first_cell; i < step->end_cell; i++) {
             const Cell *cell = table_at(&timeline->cells, i);

@@ -25,7 +25,7 @@ void timeline_coarsen(Timeline *timeline);
 /* The time that at least one step covers. */
 int64_t timeline_covered_ns(const Timeline *timeline);
 
-/* Cores or waiting threads, as `title` says, by group. Neighbouring steps share a row to stay
- * within `max_rows`. */
+/* Cores, waiting threads or MiB/s, as `title` says, by group. Neighbouring steps share a row to
+ * stay within `max_rows`. */
 void timeline_write(const Timeline *timeline, const char *title, const char *unit, size_t max_rows,
                     FILE *out);

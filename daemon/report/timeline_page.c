@@ -37,7 +37,7 @@ bool timeline_page_measure(Profile *window, ViewOptions options, TimelineVisitor
     int column = profile_find_column(window, options.type);
     if (column < 0)
         return true;
-    if (options.show_idle || !KINDS[kind_with_type(options.type)].lists_waits) {
+    if (options.show_idle || KINDS[kind_with_type(options.type)].table != TABLE_OF_WAITS) {
         measure_totals(window, column, visit, context);
         return true;
     }

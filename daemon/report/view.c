@@ -88,7 +88,7 @@ View *view_new(const ViewOptions *options, GError **error)
         .renames = options->renames,
         .reverse = view->reverse,
         .detail = detail_for(format, options),
-        .charges_scripts = format == FORMAT_TOP && !options->show_internals,
+        .hides_internals = format == FORMAT_TOP && !options->show_internals,
     };
     view->filter = scope_filter_new(options->services, options->where, options->by, error);
     if (!view->filter || !(view->lens = lens_new(&lens, error)) ||
@@ -172,9 +172,10 @@ static void note_origin(View *view, const ProfileInfo *info)
 typedef struct {
     View *view;
     const Profile *from;
-    int columns[KEPT_COLUMN_COUNT]; /* of `from`, or -1 */
-    ServiceId service;              /* of what is kept */
-    Grain *grains;                  /* of the current service, for each column of `from` */
+    int columns[KEPT_COLUMN_COUNT];      /* of `from`, or -1 */
+    int call_columns[KEPT_COLUMN_COUNT]; /* likewise, for a table of spans */
+    ServiceId service;                   /* of what is kept */
+    Grain *grains;                       /* of the current service, for each column of `from` */
     /* For pprof: the kept column for each of `from`, and room for a sample's values. */
     size_t *places;
     int64_t *placed;
@@ -182,21 +183,29 @@ typedef struct {
     GString *group;
 } Intake;
 
-static void find_companion_columns(Intake *intake)
+/* Such a table keeps the samples of calls too, under their LABEL_LASTED. */
+static bool lists_spans(const View *view)
 {
-    const Kind *kind = view_kind(intake->view);
+    return view_has_table(view, TABLE_OF_SPANS) && !view->losses;
+}
+
+static void find_companion_columns(const Intake *intake, const Kind *kind, int *columns)
+{
     int count = profile_find_column(intake->from, kind->columns[0].type);
     int longest =
         kind->column_count > 2 ? profile_find_column(intake->from, kind->columns[2].type) : -1;
     if (count >= 0 && !g_str_equal(profile_column(intake->from, count)->unit, "count"))
         count = -1;
-    intake->columns[KEPT_COUNT] = count;
-    intake->columns[KEPT_LONGEST] = longest;
+    columns[KEPT_COUNT] = count;
+    columns[KEPT_LONGEST] = longest;
 }
 
 static void push_scopes(Intake *intake, const Sample *sample)
 {
     const char *const *keys = scope_filter_keys(intake->view->filter);
+    static const char *const OF_SPANS[] = {SCOPE_PROCESS, SCOPE_THREAD, NULL};
+    if (!keys && lists_spans(intake->view))
+        keys = OF_SPANS;
     for (; keys && *keys; keys++) {
         const char *value = sample_label(intake->from, sample, *keys);
         g_autofree char *missing =
@@ -208,7 +217,7 @@ static void push_scopes(Intake *intake, const Sample *sample)
 
 static bool indexes_functions(const View *view)
 {
-    return view->index && !view_kind(view)->lists_waits;
+    return view->index && !view_has_table(view, TABLE_OF_WAITS) && !lists_spans(view);
 }
 
 static void keep_uncertainty(Intake *intake, size_t kept_column, size_t column, int64_t value)
@@ -252,14 +261,15 @@ static bool lacks_line(const Profile *profile, const Sample *sample)
     return true;
 }
 
-static void keep_sample(Intake *intake, const Sample *sample, const int64_t *values)
+static void keep_sample(Intake *intake, const Sample *sample, const int64_t *values,
+                        const Label *lasted)
 {
     View *view = intake->view;
-    Sample kept = {.values = values};
+    Sample kept = {.scopes = lasted, .scope_count = lasted != NULL, .values = values};
     if (view->format == FORMAT_PPROF) {
         kept = *sample;
         kept.values = place_values(intake, sample);
-    } else {
+    } else if (!lasted) {
         keep_uncertainty(intake, KEPT_VALUE, intake->columns[KEPT_VALUE], values[KEPT_VALUE]);
     }
     kept.service = intake->service;
@@ -273,8 +283,8 @@ static void keep_sample(Intake *intake, const Sample *sample, const int64_t *val
     } else {
         profile_add(view->kept, &kept);
     }
-    if (view->lines && view->format == FORMAT_TOP && !view_kind(view)->lists_waits &&
-        lacks_line(view->kept, &kept))
+    if (view->lines && view->format == FORMAT_TOP && !view_has_table(view, TABLE_OF_WAITS) &&
+        !lasted && lacks_line(view->kept, &kept))
         view->lineless = value_sum(view->lineless, values[KEPT_VALUE]);
 }
 
@@ -289,7 +299,7 @@ static ServiceId target_service(const Intake *intake, ServiceId source)
     if (!scope_filter_keys(view->filter))
         return profile_intern_service(view->kept, name, NULL, 0);
     /* Services stay apart unseen, for thinning to keep their totals; but a wait is one row. */
-    bool lists_waits = view->format == FORMAT_TOP && view_kind(view)->lists_waits && !view->losses;
+    bool lists_waits = view_has_table(view, TABLE_OF_WAITS) && !view->losses;
     return profile_intern_service(view->kept, "", &(Label){KEPT_SERVICE_LABEL, name}, !lists_waits);
 }
 
@@ -299,9 +309,10 @@ static void aim_lens(const Intake *intake)
 {
     View *view = intake->view;
     WaitOptions waits = {0};
-    if (view_kind(view)->lists_waits && view->is_report)
+    if (view_kind(view)->table == TABLE_OF_WAITS && view->is_report)
         waits = (WaitOptions){true, view->drop_idle, view->format == FORMAT_TOP};
-    lens_aim(view->lens, intake->from, view->kept, waits);
+    const Kind *kind = view_captured_kind(view);
+    lens_aim(view->lens, intake->from, view->kept, waits, kind && kind->table == TABLE_OF_CALLERS);
 }
 
 /* Pruning took the labels of a light process or thread along with its frames. */
@@ -316,21 +327,22 @@ static void note_pruned(const Intake *intake, const Sample *sample, int64_t valu
         view->unlabelled = value_sum(view->unlabelled, value);
 }
 
-static void take_sample(const Sample *sample, void *context)
+/* `lasted` is NULL unless the columns are those of calls. */
+static void take_values(Intake *intake, const Sample *sample, const int *columns,
+                        const Label *lasted)
 {
-    Intake *intake = context;
     View *view = intake->view;
     if (view->room && view_fit_for_gathering(view))
         aim_lens(intake);
     int64_t values[KEPT_COLUMN_COUNT];
     for (size_t i = 0; i < KEPT_COLUMN_COUNT; i++)
-        values[i] = intake->columns[i] < 0 ? 0 : sample->values[intake->columns[i]];
+        values[i] = columns[i] < 0 ? 0 : sample->values[columns[i]];
     if (view->is_overfull)
         return;
     bool is_selected = scope_filter_accepts(view->filter, intake->from, sample);
     if (sample_is_pruned(intake->from, sample))
         note_pruned(intake, sample, values[KEPT_VALUE], is_selected);
-    if (!is_selected || (view->format != FORMAT_PPROF && values[KEPT_VALUE] == 0))
+    if (!is_selected || (view->format != FORMAT_PPROF && !values[lasted ? KEPT_COUNT : KEPT_VALUE]))
         return;
 
     g_array_set_size(intake->stack, 0);
@@ -338,7 +350,7 @@ static void take_sample(const Sample *sample, void *context)
         push_scopes(intake, sample);
     StackFate fate = lens_map(view->lens, sample, intake->stack);
     view->stack_count += fate != STACK_FILTERED;
-    if (fate != STACK_KEPT) {
+    if (fate != STACK_KEPT && !lasted) {
         int64_t *sum = fate == STACK_IDLE ? &view->idle : &view->filtered;
         *sum = value_sum(*sum, values[KEPT_VALUE]);
     }
@@ -349,9 +361,19 @@ static void take_sample(const Sample *sample, void *context)
     /* Only now, so that a service with nothing to show does not count as one of several. */
     if (intake->service == NO_SERVICE_YET)
         intake->service = target_service(intake, sample->service);
-    keep_sample(intake, sample, values);
-    if (fate == STACK_KEPT)
+    keep_sample(intake, sample, values, lasted);
+    if (fate == STACK_KEPT && !lasted)
         count_sample(intake, sample, values);
+}
+
+static void take_sample(const Sample *sample, void *context)
+{
+    Intake *intake = context;
+    take_values(intake, sample, intake->columns, NULL);
+    if (intake->call_columns[KEPT_VALUE] >= 0)
+        take_values(
+            intake, sample, intake->call_columns,
+            &(Label){LABEL_LASTED, sample_label(intake->from, sample, LABEL_LASTED) ?: "?"});
 }
 
 static void take_service(Intake *intake, ServiceId service)
@@ -387,7 +409,11 @@ static void take_profile(View *view, const Profile *from, int column)
         .stack = stack,
         .group = group,
     };
-    find_companion_columns(&intake);
+    find_companion_columns(&intake, view_kind(view), intake.columns);
+    const Kind *calls = &KINDS[KIND_CALLS];
+    intake.call_columns[KEPT_VALUE] =
+        lists_spans(view) ? profile_find_column(from, kind_type(calls)) : -1;
+    find_companion_columns(&intake, calls, intake.call_columns);
     aim_lens(&intake);
     for (ServiceId service = 0; service < profile_service_count(from); service++)
         take_service(&intake, service);

@@ -42,7 +42,7 @@ typedef struct {
     char *sort;             /* "self" or "total" */
     bool lines;             /* tell a function's source lines apart */
     bool show_idle;         /* count idle waits like any other */
-    bool show_internals;    /* give an interpreter's unnamed code rows of its own */
+    bool show_internals;    /* give an interpreter's unnamed code, and allocators, their own rows */
     ViewRoom room;          /* NULL for a command, which never thins a single profile */
     void *room_context;
     bool may_be_empty; /* having no samples at all is no error */
@@ -68,9 +68,9 @@ void view_add(View *view, Profile *profile);
 /* Fails with ERROR_NOT_FOUND, listing what there is, if a service, type or label is unknown, or if
  * nothing is left to show. */
 bool view_check(const View *view, GError **error);
-/* Sentences on how thinning, pruning, CPUs left out or failed walks limit the figures; none for
- * data that is whole. Reports have them in their heading, and the other formats have no place for
- * them. */
+/* Sentences on how probes, thinning, pruning, CPUs left out or failed walks limit the figures; none
+ * for data that is whole. Reports have them in their heading, and the other formats have no place
+ * for them. */
 GStrv view_caveats(const View *view);
 /* Thins the view until there is room to write it. view_write does this too. */
 void view_fit_for_writing(View *view);

@@ -2,6 +2,7 @@
  * walk or a CPU without a timer. */
 #include <math.h>
 
+#include "base/text.h"
 #include "base/units.h"
 #include "format/quantity.h"
 #include "report/view_private.h"
@@ -146,6 +147,10 @@ static void add_causes(GPtrArray *caveats, const View *view)
 GStrv view_caveats(const View *view)
 {
     GPtrArray *caveats = g_ptr_array_new_null_terminated(1, NULL, true);
+    g_auto(GStrv) remarks = g_strsplit(view->info.remarks, "\n", -1);
+    for (char **remark = remarks; *remark; remark++)
+        if (**remark)
+            g_ptr_array_add(caveats, text_printable(*remark));
     if (view->loss.grain)
         g_ptr_array_add(caveats, describe_thinning(view));
     if (view->info.summarized)

@@ -72,13 +72,27 @@ size_t view_value_column(const View *view);
 /* Thins what is kept if it has outgrown its memory. Returns true if that has changed its ids. */
 bool view_fit_for_gathering(View *view);
 
-/* The kind whose weight it shows. Any other type is read as CPU time is. */
+/* The kind whose weight it shows. Any other type is read as CPU time is. So is another tool's,
+ * whose names may mean something else, unless it is of waits. */
 static inline const Kind *view_kind(const View *view)
 {
     for (const Kind *kind = KINDS; kind < KINDS + KIND_COUNT; kind++)
-        if (g_str_equal(view->type, kind_type(kind)))
+        if (g_str_equal(view->type, kind_type(kind)) &&
+            (!view->info.foreign || kind->table == TABLE_OF_WAITS))
             return kind;
     return &KINDS[KIND_CPU];
+}
+
+static inline bool view_has_table(const View *view, TableShape shape)
+{
+    return view->format == FORMAT_TOP && view_kind(view)->table == shape;
+}
+
+/* The kind that smolder has captured its type with, be that its weight or its count; or NULL. */
+static inline const Kind *view_captured_kind(const View *view)
+{
+    enum kind kind = kind_with_type(view->type);
+    return kind < KIND_COUNT && !view->info.foreign ? &KINDS[kind] : NULL;
 }
 
 /* CPU time that smolder sampled. */
@@ -87,7 +101,7 @@ static inline bool view_is_own_cpu(const View *view)
     return !view->info.foreign && g_str_equal(view->type, CAPTURE_COLUMNS[COLUMN_CPU].type);
 }
 
-/* What a value must be divided by to give cores, or threads that wait; 0 if there is no such. */
+/* What a value must be divided by to give its kind's rate, such as cores; 0 if it has none. */
 double view_value_per_core(const View *view);
 
 /* With no facts or notes yet. */

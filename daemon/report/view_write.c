@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "format/pprof.h"
 #include "format/quantity.h"
+#include "report/spans/span_table.h"
 #include "report/tables.h"
 #include "report/waits/wait_table.h"
 
@@ -16,7 +17,9 @@ bool view_check_selection(const View *view, GError **error)
     g_autofree char *types = list_names(view->seen_types);
     const Kind *kind = view_kind(view);
     g_autofree char *hint =
-        kind->flag ? g_strdup_printf(" %s is kept under --%s.", kind->title, kind->flag) : NULL;
+        kind->setting ? g_strdup_printf(" %s is kept under --%s.", kind->title, kind->setting)
+        : kind->flag  ? g_strdup_printf(" Only a capture with --%s has that one.", kind->flag)
+                      : NULL;
     if (!view->unit)
         return fail_as(error, ERROR_NOT_FOUND, "there is no sample type \"%s\". Types: %s.%s",
                        view->type, types, hint ?: "");
@@ -53,7 +56,11 @@ static size_t tree_column(const View *view)
 static void write_top(const View *view, Report *report, FILE *out)
 {
     Output output = view_output(view, view->unit, out);
-    if (view_kind(view)->lists_waits) {
+    if (view_has_table(view, TABLE_OF_SPANS)) {
+        span_table_write(view->kept, view->order == ORDER_SELF, report, &output);
+        return;
+    }
+    if (view_has_table(view, TABLE_OF_WAITS)) {
         wait_table_write(view->kept, view->drop_idle, view_value_per_core(view), report, &output);
         return;
     }
@@ -77,9 +84,10 @@ static bool fail_as_empty(const View *view, GError **error)
     if (selection)
         return fail_as(error, ERROR_NOT_FOUND, "no sample of the type \"%s\" has %s.", view->type,
                        selection);
-    return fail_as(
-        error, ERROR_NOT_FOUND, "there are no samples of the type \"%s\" to show%s", view->type,
-        view_is_own_cpu(view) ? ": nothing ran. --off-cpu shows where threads wait." : ".");
+    const char *why =
+        view_kind(view)->flag || view_is_own_cpu(view) ? view_kind(view)->when_empty : NULL;
+    return fail_as(error, ERROR_NOT_FOUND, "there are no samples of the type \"%s\" to show%s%s.",
+                   view->type, why ? ": " : "", why ?: "");
 }
 
 static bool check_not_empty(const View *view, GError **error)
@@ -99,7 +107,8 @@ bool view_check(const View *view, GError **error)
         return false;
     }
     if (view->format == FORMAT_TIMELINE && !(view->info.start_ns && view_value_per_core(view)))
-        return fail(error, "a timeline needs profiles of time that tell their start and length");
+        return fail(error, "a timeline needs profiles of time, or of faulted memory, that tell "
+                           "their start and length");
     return true;
 }
 

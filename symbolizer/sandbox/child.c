@@ -11,6 +11,8 @@
 
 #include "symbolizer/names/elf_file.h"
 #include "symbolizer/names/namer.h"
+#include "symbolizer/probes/hints.h"
+#include "symbolizer/probes/sites.h"
 #include "symbolizer/runtimes/detect.h"
 #include "symbolizer/sandbox/confine.h"
 #include "symbolizer/sandbox/wire.h"
@@ -99,6 +101,22 @@ static GBytes *answer_about_file(WireType type, GError **error)
     return g_bytes_new(&facts, sizeof(facts));
 }
 
+static GBytes *answer_about_functions(const WireMessage *request, size_t memory_bytes,
+                                      GError **error)
+{
+    g_auto(Functions) functions = {0};
+    if (!functions_open(&functions, ask_parent, memory_bytes, error))
+        return NULL;
+    if (request->type == WIRE_CALLER)
+        return sites_of_caller(&functions, g_ascii_strtoull(request->data, NULL, 10));
+    if (request->type == WIRE_NEAREST)
+        return hints_nearest(&functions, request->data);
+    if (request->type == WIRE_INLINED)
+        return hints_inlined(&functions, request->data);
+    g_auto(GStrv) patterns = g_strsplit(request->data, "\n", MAX_PATTERNS);
+    return *patterns ? sites_of_functions(&functions, patterns) : sites_of_allocator(&functions);
+}
+
 /* The parent enforces the time limit. This ends an endless loop that the parent did not survive. */
 static void set_alarm(time_t seconds)
 {
@@ -118,6 +136,8 @@ static void serve_request(Namer *namer, const ChildSetup *setup)
     g_autoptr(GBytes) result =
         request.type == WIRE_NAMES
             ? namer_answer(namer, (void *)request.data, missing_bytes, &error)
+        : request.type > WIRE_NAMES
+            ? answer_about_functions(&request, setup->memory_bytes - missing_bytes, &error)
             : answer_about_file(request.type, &error);
     set_alarm(0);
     sandbox_withhold(0);

@@ -1,6 +1,6 @@
 /* The messages between a Symbolizer and its child, on a stream socket.
  *
- * The parent sends ROWS, RUNTIME, SUMMARY or NAMES, whose detail is the KiB of its memory limit
+ * The parent sends one of ROWS to INLINED, whose detail is the KiB of its memory limit
  * that the child cannot have just now. The child asks for each file that it needs with WANT, and
  * gets a FILE for each. It ends with RESULT, FAILURE or LAST_WORDS. */
 #pragma once
@@ -24,9 +24,13 @@ typedef enum {
     WIRE_RUNTIME,    /* empty */
     WIRE_SUMMARY,    /* empty */
     WIRE_NAMES,      /* NamesRequest */
+    WIRE_SITES,      /* patterns, with newlines between; none for an allocator */
+    WIRE_CALLER,     /* an offset, in decimal */
+    WIRE_NEAREST,    /* a pattern */
+    WIRE_INLINED,    /* a pattern */
     WIRE_WANT,       /* detail: a Place; text: what to look for there */
     WIRE_FILE,       /* detail: 0 with a descriptor, else errno */
-    WIRE_RESULT,     /* a table, runtime_facts, a FileSummary, or a batch as in batch.h */
+    WIRE_RESULT,     /* a table, runtime_facts, a FileSummary, a batch, a SiteList or hints */
     WIRE_FAILURE,    /* detail: a SymbolizerError; text: its message */
     WIRE_LAST_WORDS, /* as WIRE_FAILURE, from a child that cannot go on */
 } WireType;

@@ -48,6 +48,7 @@ enum {
 
 #define FLAG_TOP_FRAME (1 << 8)
 #define FLAG_WRITES_SP (1 << 9)
+#define FLAG_ASSEMBLY (1 << 10)
 #define FLAGS_DATA_COUNT_SHIFT 24
 #define VALUE_TABLE_INLINE_INDEX 2
 #define DATA_INLINE_TREE 3
@@ -79,6 +80,13 @@ static uint64_t function_start(const GoTable *table, uint64_t index)
     return table->text + word32(table->functions, 2 * index);
 }
 
+/* A function has an id if the runtime treats it specially. The numbers change from release to
+ * release, but outside the runtime only wrappers have one. */
+static bool is_wrapper(uint8_t id, const char *name)
+{
+    return id && !g_str_has_prefix(name, "runtime.");
+}
+
 bool go_table_function(const GoTable *table, uint32_t index, GoFunction *function)
 {
     Bytes record = bytes_from(table->functions, word32(table->functions, 2 * (uint64_t)index + 1));
@@ -89,12 +97,14 @@ bool go_table_function(const GoTable *table, uint32_t index, GoFunction *functio
         .name = string_at(table->names, word32(record, RECORD_NAME)),
         .is_top_frame = flags & FLAG_TOP_FRAME,
         .writes_sp = flags & FLAG_WRITES_SP,
+        .is_assembly = flags & FLAG_ASSEMBLY,
         .record = record,
     };
+    function->is_wrapper = is_wrapper(flags, function->name);
     return index < table->function_count && record.left && function->start < function->end;
 }
 
-static bool find_function(const GoTable *table, uint64_t address, GoFunction *function)
+bool go_table_find(const GoTable *table, uint64_t address, GoFunction *function)
 {
     size_t index = COUNT_WHILE(i, table->function_count, function_start(table, i + 1) <= address);
     return go_table_function(table, index, function) && address >= function->start;
@@ -140,13 +150,6 @@ static int32_t value_at(const GoTable *table, const GoFunction *function, uint64
     return -1;
 }
 
-/* A function has an id if the runtime treats it specially. The numbers change from release to
- * release, but outside the runtime only wrappers have one. */
-static bool is_wrapper(uint8_t id, const char *name)
-{
-    return id && !g_str_has_prefix(name, "runtime.");
-}
-
 static SymbolLine line_at(const GoTable *table, const GoFunction *function, uint64_t address)
 {
     int32_t file = value_at(table, function, RECORD_FILES, address);
@@ -159,7 +162,7 @@ static SymbolLine line_at(const GoTable *table, const GoFunction *function, uint
         .file = file < 0 ? "" : string_at(table->files, word32(table->units, slot)),
         .line = MAX(line, 0),
         .start_line = MAX(start_line, 0),
-        .is_wrapper = is_wrapper(word32(function->record, flags_index(table)), function->name),
+        .is_wrapper = function->is_wrapper,
     };
 }
 
@@ -213,13 +216,13 @@ static bool find_inlined_call(const GoTable *table, const GoFunction *function, 
 size_t go_table_lines(const GoTable *table, uint64_t address, SymbolLine lines[BATCH_MAX_LINES])
 {
     GoFunction function;
-    if (!find_function(table, address, &function))
+    if (!go_table_find(table, address, &function))
         return 0;
     /* The runtime makes up return addresses that are a function's first byte. The byte before one
      * is padding, and stands for that function. */
     if (address + 1 == function.end &&
         value_at(table, &function, RECORD_FRAME_SIZES, address) < 0 &&
-        !find_function(table, ++address, &function))
+        !go_table_find(table, ++address, &function))
         return 0;
     if (!*function.name)
         return 0;

@@ -26,6 +26,7 @@ typedef struct {
     const char *name;
     bool is_top_frame;
     bool writes_sp; /* in ways that its frame sizes do not tell */
+    bool is_assembly, is_wrapper;
     Bytes record;
 } GoFunction;
 
@@ -42,6 +43,7 @@ bool go_table_init(GoTable *table, const Image *image);
 
 /* Functions are numbered in the order of their addresses. False for a damaged one. */
 bool go_table_function(const GoTable *table, uint32_t index, GoFunction *function);
+bool go_table_find(const GoTable *table, uint64_t address, GoFunction *function);
 
 /* The physical function first, then what is inlined into it. Returns 0 outside Go's code. */
 size_t go_table_lines(const GoTable *table, uint64_t address, SymbolLine lines[BATCH_MAX_LINES]);

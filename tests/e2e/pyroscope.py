@@ -24,6 +24,7 @@ PUSH_PATH = "/push.v1.PusherService/Push"
 INGEST_PATHS = ("/ingest", "/pyroscope/ingest")
 CPU_TYPE = "process_cpu:cpu:nanoseconds:cpu:nanoseconds"
 OFFCPU_TYPE = "offcpu:offcpu:nanoseconds::"
+MEMORY_TYPE = "memory:alloc_space:bytes:space:bytes"
 CODES = {400: "invalid_argument", 401: "unauthenticated", 403: "permission_denied",
          404: "not_found", 429: "resource_exhausted", 501: "unimplemented", 503: "unavailable"}
 
@@ -121,6 +122,8 @@ def parse_ingest_name(query):
 
 def ingest_metric(pprof):
     names = ["cpu" if name == "samples" else name for name, _ in pprof.types]
+    if any("alloc_" in name or "inuse_" in name for name in names):
+        return "memory"
     return "process_cpu" if any("cpu" in name for name in names) else "".join(names[-1:])
 
 
@@ -291,6 +294,8 @@ class Pyroscope:
             raise Refusal(400, "profile has an empty __name__ or service_name")
         if len(labels.keys() | scoped) > self.limits.labels:
             raise Refusal(400, "profile series has too many label names")
+        assert labels["__name__"] != "memory" or labels.get("__delta__") == "false", \
+            "Pyroscope 1 would take these for running totals"
         for name, value in labels.items():
             if not re.fullmatch(r"[A-Za-z_]\w{0,1023}", name, re.A) or len(value.encode()) > 2048:
                 raise Refusal(400, f"invalid label {name!r}")

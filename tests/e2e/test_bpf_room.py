@@ -14,17 +14,19 @@ OBJECT = ROOT / "build/gen/sampler.bpf.o"
 
 
 @pytest.mark.parametrize("without, name", [("", "sampler"), ("all", "sampler_old")])
-def test_each_program_is_within_its_budget(start_daemon, capsys, without, name):
+def test_each_program_is_within_its_budget(start_daemon, cgroup, capsys, without, name):
     daemon = start_daemon(env={**os.environ, "SMOLDER_WITHOUT": without})
-    smolder("dump", "--socket", daemon.socket, "--off-cpu", "-d", "1ms", status=None)
     pid = daemon.process.pid
+    for flags in ["--off-cpu"], ["--memory"], ["--alloc", "-p", cgroup.start("sleep", 600).pid]:
+        smolder("dump", "--socket", daemon.socket, *flags, "-d", "1ms", status=None)
     verified = {}
     for link in Path(f"/proc/{pid}/fdinfo").iterdir():
         facts = dict(re.findall(r"(\w+):\s+(\w+)", link.read_text() if link.exists() else ""))
         if "verified_insns" in facts:
             program = run("bpftool", "-j", "prog", "show", "id", facts["prog_id"]).stdout
             verified[json.loads(program)["name"]] = int(facts["verified_insns"])
-    assert {"cpu_tick", "off_cpu_switch", "sleepers_walk"} <= set(verified)
+    assert {"cpu_tick", "off_cpu_switch", "sleepers_walk", "memory_alloc",
+            "probes_hit"} <= set(verified)
     with capsys.disabled():
         assert_room(OBJECT.with_name(f"{name}.bpf.o"), verified, MAX_VERIFIED_ON_HOST)
 

@@ -157,9 +157,7 @@ TableLoader *table_loader_new(Files *files, RowPool *pool, const SymbolizerOptio
     TableLoader *loader = g_new0(TableLoader, 1);
     loader->files = files;
     loader->pool = pool;
-    SymbolizerOptions own = *options;
-    own.debug_copies = NULL; /* the folder has one owner, the symbolizer of names */
-    loader->symbolizer = symbolizer_new(&own);
+    loader->symbolizer = symbolizer_new(options);
     loader->symbolizer_bytes = options->memory_bytes;
     loader->thread = g_thread_new("rows", run, loader);
     return loader;

@@ -106,6 +106,13 @@ static void make_room_for_open(void *context)
         swap_and_drain(drain, router_take_late_count, drain->router->open);
 }
 
+static void take_open_event(const struct count_key *key, const struct count *count, void *context)
+{
+    Drain *drain = context;
+    LOCK(drain);
+    router_take_late_count(key, count, drain->router);
+}
+
 static void drain_closing_epoch(Drain *drain)
 {
     g_autoptr(GMutexLocker) swapping = g_mutex_locker_new(&drain->swap_lock);
@@ -115,7 +122,8 @@ static void drain_closing_epoch(Drain *drain)
     g_mutex_unlock(&drain->lock);
 
     swap_and_drain(drain, router_take_closing_count, router->closing);
-    if (kinds_count_open(drain->tables->sampler, (CatchUp){make_room_for_open, drain}))
+    if (kinds_count_open(drain->tables->sampler,
+                         (CatchUp){make_room_for_open, drain, take_open_event}))
         swap_and_drain(drain, router_take_late_count, router->open);
 }
 

@@ -76,7 +76,7 @@ bool raw_epoch_is_crowded(const RawEpoch *raw)
 bool raw_epoch_has_counts(const RawEpoch *raw, enum stream stream)
 {
     for (int kind = 0; kind < KIND_COUNT; kind++)
-        if (raw->totals[stream][kind].weight)
+        if (raw->totals[stream][kind].samples || raw->totals[stream][kind].weight)
             return true;
     return false;
 }
@@ -116,7 +116,7 @@ void raw_epoch_visit(RawEpoch *raw, enum stream stream, CountVisitor visitor, vo
 
     for (int kind = 0; kind < KIND_COUNT; kind++) {
         struct count_key key = {.user_stack = STACK_OVERFLOW, .stream = stream, .kind = kind};
-        if (visit.unseen[kind].weight)
+        if (visit.unseen[kind].samples || visit.unseen[kind].weight)
             visitor(&key, (Tally){visit.unseen[kind].samples, visit.unseen[kind].weight, 0},
                     context);
     }

@@ -134,7 +134,7 @@ void router_take_message(const struct message *message, size_t size, void *conte
 
 static void count_in(RawEpoch *raw, const struct count_key *key, const struct count *count)
 {
-    if (count->weight)
+    if (count->samples || count->weight)
         raw_epoch_count(raw, key, (Tally){count->samples, count->weight, count->heaviest});
 }
 
@@ -172,7 +172,7 @@ static void share_stack(Router *router, uint64_t id)
 void router_take_late_count(const struct count_key *key, const struct count *count, void *context)
 {
     Router *router = context;
-    if (!KIND_DRIVERS[key->kind]->count_open) {
+    if (!kind_has_open_events(key->kind)) {
         count_in(router->open, key, count);
         return;
     }

@@ -13,7 +13,7 @@
  * first leaves work to the second, so it must know of that one only while it is there. */
 static bool follow(Sampler *sampler, const bool streams[STREAM_COUNT], GError **error)
 {
-    struct sampler_bpf *bpf = sampler->parts[KIND_OFF_CPU];
+    struct sampler_bpf *bpf = sampler->parts[PART_OFF_CPU];
     bool resumes = streams[STREAM_BURST] && bpf_program__autoload(bpf->progs.off_cpu_resume);
     if (!resumes && sampler->bpf->bss->sees_resumes) {
         sampler->bpf->bss->sees_resumes = false;
@@ -30,7 +30,7 @@ static bool follow(Sampler *sampler, const bool streams[STREAM_COUNT], GError **
 
 static bool count_open_waits(Sampler *sampler, CatchUp catch_up)
 {
-    struct sampler_bpf *bpf = sampler->parts[KIND_OFF_CPU];
+    struct sampler_bpf *bpf = sampler->parts[PART_OFF_CPU];
     if (bpf->links.off_cpu_switch)
         sampler_visit_tasks(sampler, bpf->progs.off_cpu_count_open, WAITS_AT_ONCE, catch_up.call,
                             catch_up.context);
@@ -55,5 +55,5 @@ static void finish_path(Profile *profile, const struct count_key *key, GArray *p
     }
 }
 
-const KindDriver OFF_CPU_DRIVER = {follow, sleepers_adopt, PART_SLEEPERS, count_open_waits,
-                                   finish_path};
+const KindDriver OFF_CPU_DRIVER = {PART_OFF_CPU,  follow,           sleepers_adopt,
+                                   PART_SLEEPERS, count_open_waits, .finish_path = finish_path};

@@ -162,7 +162,7 @@ void sample_namer_add(SampleNamer *namer, const struct count_key *key, Tally tal
         return;
 
     char pid[TASK_LABEL_BYTES], tid[TASK_LABEL_BYTES];
-    Label scopes[5];
+    Label scopes[6];
     size_t count = 0;
     if (owner->target->unit)
         scopes[count++] = (Label){LABEL_UNIT, owner->target->unit};
@@ -177,6 +177,10 @@ void sample_namer_add(SampleNamer *namer, const struct count_key *key, Tally tal
     if (has_ids)
         scopes[count++] = (Label){SCOPE_TID, task_labels_name(namer->tasks, key->tid,
                                                               key->thread_life >> IMAGE_BITS, tid)};
+    char detail[DETAIL_LABEL_BYTES];
+    if (KIND_DRIVERS[key->kind]->label &&
+        (scopes[count] = KIND_DRIVERS[key->kind]->label(key, detail)).key)
+        count++;
 
     build_path(namer, owner, key, ticks(key, tally));
     add_path(namer, (Sample){service_of(namer, owner), scopes, .scope_count = count}, key, tally);

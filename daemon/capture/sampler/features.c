@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/units.h"
+#include "capture/sampler/probe_link.h"
 
 #define LEAST_LOCKED_BYTES (64 * MIB)
 
@@ -21,6 +22,7 @@ static const GDebugKey NAMES[] = {
     {"switch-state", FEATURE_SWITCH_STATE},
     {"batch-of-maps", FEATURE_BATCH_OF_MAPS},
     {"exit-mmap", FEATURE_EXIT_MMAP},
+    {"many-probes", FEATURE_MANY_PROBES},
 };
 
 static bool may_call(enum bpf_prog_type caller, enum bpf_func_id helper)
@@ -87,6 +89,16 @@ static uint32_t probe(const struct btf *types)
            FEATURE_FOLIOS * (btf__find_by_name_kind(types, "folio", BTF_KIND_STRUCT) > 0);
 }
 
+static uint32_t unwanted(void)
+{
+    return g_parse_debug_string(g_getenv("SMOLDER_WITHOUT"), NAMES, G_N_ELEMENTS(NAMES));
+}
+
+bool features_link_many_probes(void)
+{
+    return !(unwanted() & FEATURE_MANY_PROBES) && probe_links_work();
+}
+
 bool features_allow_new_dialect(uint32_t features)
 {
     return (features & NEW_DIALECT_FEATURES) == NEW_DIALECT_FEATURES;
@@ -126,8 +138,7 @@ bool features_probe(uint32_t *features, GError **error)
     if (!check_essentials(types, error))
         return false;
 
-    *features = probe(types) &
-                ~g_parse_debug_string(g_getenv("SMOLDER_WITHOUT"), NAMES, G_N_ELEMENTS(NAMES));
+    *features = (probe(types) & ~unwanted()) | FEATURE_MANY_PROBES * features_link_many_probes();
     if (!(*features & FEATURE_TASK_STORAGE))
         *features &= ~FEATURE_TASK_REGISTERS;
     if (!features_allow_new_dialect(*features))

@@ -10,6 +10,8 @@
 /* Sets a bit for each enum feature, but for those that SMOLDER_WITHOUT names. Fails on a kernel
  * that lacks what has no substitute. */
 bool features_probe(uint32_t *features, GError **error);
+/* Just that one, which is quick to ask. */
+bool features_link_many_probes(void);
 bool features_allow_new_dialect(uint32_t features);
 /* The names of those that have a substitute in use, or "". */
 char *features_describe_missing(uint32_t features);

@@ -41,8 +41,7 @@ bool sampler_set_stream(Sampler *sampler, enum stream stream, struct stream_sett
         bpf->bss->streams[STREAM_BURST].mark || !(sampler->features & FEATURE_EXIT_MMAP), error);
 }
 
-/* Reading is what runs an iterator. */
-static int open_iterator(const struct bpf_program *program)
+int sampler_open_iterator(const struct bpf_program *program)
 {
     struct bpf_link *link = bpf_program__attach_iter(program, NULL);
     int fd = link ? bpf_iter_create(bpf_link__fd(link)) : -1;
@@ -56,7 +55,7 @@ bool sampler_mark_process(Sampler *sampler, int pid, struct task_note note, GErr
     struct query *query = &sampler->bpf->bss->query;
     query->pid = pid;
     query->note = note;
-    g_auto(Fd) tasks = open_iterator(sampler->bpf->progs.mark_process);
+    g_auto(Fd) tasks = sampler_open_iterator(sampler->bpf->progs.mark_process);
     char is_marked = false;
     ssize_t count = read(tasks, &is_marked, 1);
     if (count == 0 || pid == 0)
@@ -70,7 +69,7 @@ bool sampler_mark_descendants(Sampler *sampler, GError **error)
     struct marking_round *round = &sampler->bpf->bss->query.round;
     do {
         *round = (struct marking_round){.spared_pid = getpid()};
-        g_auto(Fd) tasks = open_iterator(sampler->bpf->progs.mark_children);
+        g_auto(Fd) tasks = sampler_open_iterator(sampler->bpf->progs.mark_children);
         if (tasks < 0 || read(tasks, &(char){0}, 1) < 0)
             return fail_errno(error, "cannot look for the children of the processes");
         if (round->without_room)
@@ -199,7 +198,7 @@ void sampler_drain(Sampler *sampler, CountHandler handle, void *context,
             struct count count = now.unplaced[stream][kind];
             count.samples -= before->unplaced[stream][kind].samples;
             count.weight -= before->unplaced[stream][kind].weight;
-            if (count.weight)
+            if (count.samples || count.weight)
                 handle(&key, &count, context);
         }
     }
@@ -218,7 +217,7 @@ static bool visit_more_tasks(Sampler *sampler, int tasks, size_t batch)
 void sampler_visit_tasks(Sampler *sampler, const struct bpf_program *program, size_t batch,
                          void (*catch_up)(void *context), void *context)
 {
-    g_auto(Fd) tasks = open_iterator(program);
+    g_auto(Fd) tasks = sampler_open_iterator(program);
     while (visit_more_tasks(sampler, tasks, batch))
         if (catch_up)
             catch_up(context);

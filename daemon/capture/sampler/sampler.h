@@ -2,8 +2,21 @@
  * streams or drains. */
 #pragma once
 
+#include "bpf/kinds/probes_shared.h"
 #include "bpf/shared.h"
 #include "capture/sampler/budget.h"
+#include "capture/sampler/perf_events.h"
+#include "symbolizer/request.h"
+
+/* Programs and maps are loaded in parts, each when it is first needed. */
+typedef enum {
+    PART_CORE,
+    PART_OFF_CPU,
+    PART_SLEEPERS,
+    PART_MEMORY,
+    PART_PROBES,
+    PART_COUNT,
+} Part;
 
 typedef struct Sampler Sampler;
 typedef void (*MessageHandler)(const struct message *message, size_t size, void *context);
@@ -56,6 +69,24 @@ bool sampler_set_layout(Sampler *sampler, uint32_t file, const struct runtime_fa
 bool sampler_identify(Sampler *sampler, const void *address, struct file_identity *identity);
 /* Has that file reported, as a sample would. Returns its id, or FILE_NONE. */
 uint32_t sampler_introduce(Sampler *sampler, const void *address);
+
+/* Probes. PART_PROBES must be loaded. */
+/* A struct listed_process for each of the burst's; or NULL. */
+GArray *sampler_list_processes(Sampler *sampler);
+void sampler_clear_sites(Sampler *sampler);
+/* Adds to any roles that it has. */
+bool sampler_add_site(Sampler *sampler, const struct file_key *file, ProbeSite site);
+/* Its PID is 0 if there is none. */
+struct vanished_call sampler_take_vanished_call(Sampler *sampler);
+/* Returns a descriptor that holds the probes in place, or -1 and errno. `count` must be 1 unless
+ * the sampler links many. */
+int sampler_link_probes(Sampler *sampler, PerfEvents *events, int pid, int file,
+                        const uint64_t *offsets, size_t count);
+bool sampler_links_many_probes(const Sampler *sampler);
+/* One for each enum trap. */
+void sampler_set_trap_costs(Sampler *sampler, const uint64_t *ns);
+/* A struct probe_costs for each CPU, since the part was loaded. */
+GArray *sampler_probe_costs(Sampler *sampler);
 
 /* Where the kernel's text starts, or 0 if it hides its symbols from us. */
 uint64_t sampler_kernel_text(Sampler *sampler);

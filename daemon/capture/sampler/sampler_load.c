@@ -10,8 +10,8 @@
 #include "base/lease.h"
 #include "base/pages.h"
 #include "base/units.h"
+#include "capture/sampler/probe_link.h"
 #include "capture/sampler/sampler_private.h"
-#include "profile/kinds.h"
 #include "targets/cgroups.h"
 
 #include "sampler_old.skel.h"
@@ -34,16 +34,21 @@ static int log_libbpf(enum libbpf_print_level level, const char *format, va_list
     return 0;
 }
 
-unsigned sampler_part_of(const char *name)
+Part sampler_part_of(const char *name)
 {
-    g_autofree char *words = g_strdelimit(g_strdup(name), "_", '-');
-    for (enum kind kind = 0; kind < KIND_COUNT; kind++)
-        if (KINDS[kind].flag && g_str_has_prefix(words, KINDS[kind].flag))
-            return kind;
-    return g_str_has_prefix(name, "sleepers") ? PART_SLEEPERS : KIND_CPU;
+    static const char *const PREFIXES[PART_COUNT] = {
+        [PART_OFF_CPU] = "off_cpu_",
+        [PART_SLEEPERS] = "sleepers_",
+        [PART_MEMORY] = "memory_",
+        [PART_PROBES] = "probes_",
+    };
+    for (Part part = PART_CORE + 1; part < PART_COUNT; part++)
+        if (g_str_has_prefix(name, PREFIXES[part]))
+            return part;
+    return PART_CORE;
 }
 
-static void choose_programs(struct sampler_bpf *bpf, unsigned part, uint32_t has)
+static void choose_programs(struct sampler_bpf *bpf, Part part, uint32_t has)
 {
     bpf_program__set_autoload(bpf->progs.look_up_symbol, has & FEATURE_SYMBOL_LOOKUP);
     bpf_program__set_autoload(bpf->progs.on_module_load, has & FEATURE_MODULES);
@@ -51,6 +56,8 @@ static void choose_programs(struct sampler_bpf *bpf, unsigned part, uint32_t has
     bpf_program__set_autoload(bpf->progs.on_task_free, !(has & FEATURE_TASK_STORAGE));
     bpf_program__set_autoload(bpf->progs.off_cpu_free, !(has & FEATURE_TASK_STORAGE));
     bpf_program__set_autoload(bpf->progs.off_cpu_resume, has & FEATURE_RESUME);
+    if (has & FEATURE_MANY_PROBES)
+        bpf_program__set_expected_attach_type(bpf->progs.probes_hit, PROBE_LINK_TYPE);
 
     for (struct bpf_program *one = NULL; (one = bpf_object__next_program(bpf->obj, one));)
         if (sampler_part_of(bpf_program__name(one)) != part)
@@ -66,11 +73,11 @@ static void replace_task_storage(struct bpf_map *map, unsigned entries)
 }
 
 /* A part makes its own maps, and shares those of the parts that are loaded. */
-static void choose_maps(struct sampler_bpf *bpf, unsigned part, const Sampler *sampler)
+static void choose_maps(struct sampler_bpf *bpf, Part part, const Sampler *sampler)
 {
     for (struct bpf_map *map = NULL; (map = bpf_object__next_map(bpf->obj, map));) {
-        unsigned owner = sampler_part_of(bpf_map__name(map));
-        const struct sampler_bpf *maker = owner == KIND_CPU ? sampler->bpf : sampler->parts[owner];
+        Part owner = sampler_part_of(bpf_map__name(map));
+        const struct sampler_bpf *maker = owner == PART_CORE ? sampler->bpf : sampler->parts[owner];
         if (owner != part && !maker)
             bpf_map__set_autocreate(map, false);
         else if (owner != part && (map == bpf->maps.bss || !bpf_map__is_internal(map)))
@@ -79,7 +86,7 @@ static void choose_maps(struct sampler_bpf *bpf, unsigned part, const Sampler *s
                  !(sampler->features & FEATURE_TASK_STORAGE))
             replace_task_storage(
                 map, sampler->budget.threads /
-                         (owner == KIND_CPU && map != bpf->maps.notes ? RUNTIME_SHARE : 1));
+                         (owner == PART_CORE && map != bpf->maps.notes ? RUNTIME_SHARE : 1));
     }
 }
 
@@ -121,7 +128,7 @@ static struct sampler_bpf *open_object(uint32_t features)
 }
 
 /* Sets errno on failure. */
-static struct sampler_bpf *try_to_load(Sampler *sampler, unsigned part, uint32_t runtimes)
+static struct sampler_bpf *try_to_load(Sampler *sampler, Part part, uint32_t runtimes)
 {
     struct sampler_bpf *bpf = open_object(sampler->features);
     if (!bpf)
@@ -141,7 +148,7 @@ static struct sampler_bpf *try_to_load(Sampler *sampler, unsigned part, uint32_t
     return bpf;
 }
 
-static bool can_load(Sampler *sampler, unsigned part, uint32_t runtimes)
+static bool can_load(Sampler *sampler, Part part, uint32_t runtimes)
 {
     struct sampler_bpf *bpf = try_to_load(sampler, part, runtimes);
     if (bpf)
@@ -150,7 +157,7 @@ static bool can_load(Sampler *sampler, unsigned part, uint32_t runtimes)
 }
 
 /* A runtime that the kernel refuses costs only its own frames. */
-static struct sampler_bpf *load(Sampler *sampler, unsigned part, GError **error)
+static struct sampler_bpf *load(Sampler *sampler, Part part, GError **error)
 {
     struct sampler_bpf *bpf = try_to_load(sampler, part, ~sampler->refused_runtimes);
     if (!bpf && can_load(sampler, part, 0)) {
@@ -170,7 +177,7 @@ static struct sampler_bpf *load(Sampler *sampler, unsigned part, GError **error)
     return bpf;
 }
 
-static struct sampler_bpf *load_on_lease(Sampler *sampler, unsigned part, GError **error)
+static struct sampler_bpf *load_on_lease(Sampler *sampler, Part part, GError **error)
 {
     g_auto(Lease) work = {ACCOUNT_WORK, 0};
     size_t bytes = MIN(LOADING_BYTES, memory_floor(ACCOUNT_WORK));
@@ -180,7 +187,7 @@ static struct sampler_bpf *load_on_lease(Sampler *sampler, unsigned part, GError
     return NULL;
 }
 
-bool sampler_load_part(Sampler *sampler, unsigned part, GError **error)
+bool sampler_load_part(Sampler *sampler, Part part, GError **error)
 {
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&sampler->loading_lock);
     if (sampler->parts[part])
@@ -201,7 +208,7 @@ bool sampler_load_part(Sampler *sampler, unsigned part, GError **error)
 size_t sampler_loader_bytes(const Sampler *sampler)
 {
     size_t objects = 1;
-    for (unsigned part = 0; part < PART_COUNT; part++)
+    for (Part part = 0; part < PART_COUNT; part++)
         objects += sampler->parts[part] != NULL;
     return objects * sampler->object_bytes;
 }
@@ -275,7 +282,7 @@ Sampler *sampler_new(const char *cgroup, bool allow_unsafe_kernel, const Budget 
         return NULL;
 
     size_t heap_bytes = pages_heap_bytes();
-    struct sampler_bpf *bpf = sampler->bpf = load(sampler, KIND_CPU, error);
+    struct sampler_bpf *bpf = sampler->bpf = load(sampler, PART_CORE, error);
     if (!bpf)
         return NULL;
     sampler->object_bytes = MAX(pages_heap_bytes(), heap_bytes) - heap_bytes;
@@ -293,10 +300,12 @@ void sampler_free(Sampler *sampler)
         return;
     ring_buffer__free(sampler->ring);
     sampler_close_slabs(sampler);
+    for (enum stream stream = 0; stream < STREAM_COUNT; stream++)
+        sampler_close_table(sampler, stream);
     for (int i = 0; i < COUNT_MAPS; i++)
         if (sampler->count_fds[i] >= 0)
             close(sampler->count_fds[i]);
-    for (unsigned part = 0; part < PART_COUNT; part++)
+    for (Part part = 0; part < PART_COUNT; part++)
         sampler_bpf__destroy(sampler->parts[part]);
     sampler_bpf__destroy(sampler->bpf);
     lease_end(&sampler->part_maps);

@@ -18,7 +18,7 @@ size_t sampler_bytes_of_map(const Sampler *sampler, int fd)
     return info.type == BPF_MAP_TYPE_RINGBUF ? MAX(bytes, info.max_entries) : bytes;
 }
 
-void sampler_visit_maps_of(const Sampler *sampler, const struct sampler_bpf *bpf, unsigned part,
+void sampler_visit_maps_of(const Sampler *sampler, const struct sampler_bpf *bpf, Part part,
                            MapVisitor visit, void *context)
 {
     for (struct bpf_map *map = NULL; bpf && (map = bpf_object__next_map(bpf->obj, map));)
@@ -28,11 +28,13 @@ void sampler_visit_maps_of(const Sampler *sampler, const struct sampler_bpf *bpf
 
 void sampler_visit_maps(Sampler *sampler, MapVisitor visit, void *context)
 {
-    for (unsigned part = 0; part < PART_COUNT; part++)
-        sampler_visit_maps_of(sampler, part == KIND_CPU ? sampler->bpf : sampler->parts[part], part,
-                              visit, context);
+    for (Part part = 0; part < PART_COUNT; part++)
+        sampler_visit_maps_of(sampler, part == PART_CORE ? sampler->bpf : sampler->parts[part],
+                              part, visit, context);
     for (int i = 0; i < COUNT_MAPS; i++)
         visit("counts", sampler_bytes_of_map(sampler, sampler->count_fds[i]), context);
+    for (enum stream stream = 0; stream < STREAM_COUNT; stream++)
+        visit("open_events", sampler->tables[stream].bytes, context);
     visit("row_pool", sampler->slab_bytes, context);
 }
 

@@ -232,7 +232,7 @@ class TimelinePage {
         if (place.service !== null)
             return nothingOfService(place.service, "span");
         if (!PROFILE_TYPES[place.type].isWait)
-            return "Nothing ran in this span.";
+            return `${PROFILE_TYPES[place.type].nothing} in this span.`;
         return place.idle ? "Nothing waited in this span." : "Only idle threads waited here.";
     }
 

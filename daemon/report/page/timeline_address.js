@@ -27,11 +27,12 @@ const LIVE_SPANS = {
     "24h": { label: "Last 24 hours", length: DAY_MS },
 };
 
-/** @type {Record<string, {label: string, unit: string, isWait: boolean}>} */
+/** @type {Record<string, {label: string, unit: string, isWait: boolean, nothing?: string}>} */
 const PROFILE_TYPES = {
-    cpu: { label: "CPU", unit: "cores", isWait: false },
+    cpu: { label: "CPU", unit: "cores", isWait: false, nothing: "Nothing ran" },
     offcpu: { label: "Off-CPU time", unit: "threads", isWait: true },
     waits: { label: "Wait count", unit: "waits/s", isWait: true },
+    faulted: { label: "Memory growth", unit: "MiB/s", isWait: false, nothing: "Nothing grew" },
 };
 
 const DEFAULT_SPAN = "15m";

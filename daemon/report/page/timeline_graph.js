@@ -33,7 +33,7 @@ function graphUrl(place) {
 /** @param {string} type */
 function notRecorded(type) {
     return `${PROFILE_TYPES[type].label} was not recorded at this time. ` +
-        "The daemon records waits only if its configuration says so.";
+        "The daemon records it only if its configuration says so.";
 }
 
 /** @param {string} service @param {string} where */
