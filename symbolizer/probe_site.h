@@ -5,7 +5,8 @@
 enum site_role {
     SITE_ENTERS = 1 << 0,
     SITE_RETURNS = 1 << 1,
-    SITE_JUMPS = 1 << 2,   /* to the entry of SITE_TARGET, which may be the same function */
+    SITE_JUMPS = 1 << 2,   /* to the entry of SITE_TARGET, which may be the same function; in an
+ allocator, into another file */
     SITE_RESUMES = 1 << 3, /* a caller, after its call of a function that may vanish */
     /* With SITE_ENTERS: the function may end in a jump through a pointer, or into another file. */
     SITE_MAY_VANISH = 1 << 4,
@@ -38,3 +39,9 @@ enum signature {
     TAKES_BLOCK_SIZE,
     TAKES_BLOCK_COUNT_SIZE,
 };
+
+/* Such a function may end in a jump to memset or memcpy, which returns the block. */
+static inline int fills_its_block(enum signature signature)
+{
+    return signature == TAKES_COUNT_SIZE || signature > TAKES_BLOCK;
+}

@@ -5,10 +5,11 @@
 #pragma once
 
 #include "bpf/kinds/open_events.h"
-#include "bpf/kinds/probes_shared.h"
+#include "bpf/kinds/probe_costs.h"
 #include "bpf/runtimes/process_note.h"
 
 #define MAX_NESTING_BYTES 4096
+#define LOWEST_ADDRESS 65536
 
 /* No block is at a task's address. */
 INLINE struct open_key allocation_key(void)
@@ -60,8 +61,15 @@ NOINLINE int begin_allocation(__u32 signature)
     if (signature >= TAKES_BLOCK)
         free_block(USER_REGISTER(ARCH_ARGUMENT_0));
     __u64 sp = USER_REGISTER(sp);
-    if (signature == TAKES_BLOCK || is_inside(find_event(STREAM_BURST, allocation_key()), sp))
+    const struct open_event *earlier =
+        signature == TAKES_BLOCK ? 0 : find_event(STREAM_BURST, allocation_key());
+    if (signature == TAKES_BLOCK || is_inside(earlier, sp))
         return false;
+    /* With the same return, it has jumped here. */
+    struct probe_costs *costs =
+        earlier && earlier->return_address != user_return_address() ? own_probe_costs() : 0;
+    if (costs)
+        costs->unseen_returns++;
 
     __u64 size = requested_bytes(signature);
     struct open_event call = {
@@ -71,7 +79,8 @@ NOINLINE int begin_allocation(__u32 signature)
         .return_address = user_return_address(),
         .bytes = size ? draw_bytes(STREAM_BURST, size) : 0,
         .sp = sp,
-        .place = signature == TAKES_PLACE_ALIGNMENT_SIZE ? USER_REGISTER(ARCH_ARGUMENT_0) : 0,
+        .place = USER_REGISTER(ARCH_ARGUMENT_0),
+        .signature = signature,
     };
     if (call.bytes)
         call.objects = (call.bytes + bpf_get_prandom_u32() % size) / size;
@@ -93,15 +102,23 @@ GLOBAL(name_allocation)
     return 0;
 }
 
-NOINLINE int end_allocation(void)
+/* At a jump, whether it is to memset with zeros, or to memcpy from the old block. */
+INLINE bool jumps_to_fill(const struct open_event *call)
+{
+    __u64 block = USER_REGISTER(ARCH_ARGUMENT_0), from = USER_REGISTER(ARCH_ARGUMENT_1);
+    return fills_its_block(call->signature) && block >= LOWEST_ADDRESS && block != call->bytes &&
+           (call->signature == TAKES_COUNT_SIZE ? !(__u32)from : from == call->place);
+}
+
+NOINLINE int end_allocation(__u32 site)
 {
     struct open_event event;
     const struct open_event *call = find_event(STREAM_BURST, allocation_key());
-    if (!call || call->sp != USER_REGISTER(sp) ||
+    if (!call || call->sp != USER_REGISTER(sp) || (site & SITE_JUMPS && !jumps_to_fill(call)) ||
         !take_event(STREAM_BURST, allocation_key(), &event) || !event.bytes)
         return 0;
-    __u64 block = USER_REGISTER(ARCH_RESULT);
-    if (event.place)
+    __u64 block = site & SITE_JUMPS ? USER_REGISTER(ARCH_ARGUMENT_0) : USER_REGISTER(ARCH_RESULT);
+    if (event.signature == TAKES_PLACE_ALIGNMENT_SIZE)
         block = (__u32)block ? 0 : user_word(event.place);
     if (!block)
         return 0;

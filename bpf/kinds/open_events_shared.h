@@ -16,7 +16,7 @@ struct open_event {
     union {
         struct {
             __u64 bytes, objects; /* that the sample stands for */
-            __u64 sp, place;      /* of a call that will return a block, or put it there */
+            __u64 sp, place;      /* of a call that will give a block; its first argument */
         };
         struct {
             __u64 nest, nested_ns, probes_ns; /* see calls.h */
@@ -24,6 +24,7 @@ struct open_event {
             __u16 links, last_function, jumps_to; /* in the first of a chain of tail calls */
         };
     };
+    __u8 signature;     /* of such a call */
     __u8 outlasts_exit; /* its process was asked for by name, so what it has at its exit counts */
 };
 

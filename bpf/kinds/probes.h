@@ -8,13 +8,11 @@
 
 #define RECENT_SITES 8192
 
-__u64 sites_version = 0;         /* moves after every change to them */
-__u64 trap_ns[TRAP_COUNT] = {0}; /* as the daemon has measured them */
+__u64 sites_version = 0; /* moves after every change to them */
 
 MAP(probes_sites, HASH, struct site_key, __u32, MAX_SITES, 0);
 /* Each has a site in its low bits, and above them a hash of the process and the address. */
 MAP(probes_recent, ARRAY, __u32, __u64, RECENT_SITES, 0);
-MAP(probes_costs, PERCPU_ARRAY, __u32, struct probe_costs, 1, 0);
 
 GLOBAL(look_up_site, __u64, address)
 {
@@ -78,7 +76,7 @@ INLINE void use_stack(struct scratch *s, __u32 site, __u32 need, __u64 now)
 INLINE int end_hit(__u32 site, __u64 now, int is_lost)
 {
     if (probes_allocator())
-        return site & SITE_RETURNS ? end_allocation() : 0;
+        return site & (SITE_RETURNS | SITE_JUMPS) ? end_allocation(site) : 0;
     if (site & SITE_JUMPS)
         note_jump(site);
     if (site & SITE_ENTERS && site & SITE_RETURNS)
@@ -102,19 +100,8 @@ INLINE void serve_hit(__u32 site, __u64 now)
 
 NOINLINE int pay_for_hit(__u32 site, __u64 began_ns)
 {
-    enum trap trap = site & SITE_RETURNS       ? TRAP_RETURN
-                     : site & SITE_IS_EMULATED ? TRAP_EMULATED
-                                               : TRAP_STEPPED;
-    __u64 cost_ns = trap_ns[BELOW(TRAP_COUNT, trap)] + bpf_ktime_get_ns() - began_ns;
-    if (!probes_allocator())
-        charge_nest(site, cost_ns);
-    __u32 zero = 0;
-    struct probe_costs *costs = bpf_map_lookup_elem(&probes_costs, &zero);
-    if (costs) {
-        costs->hits++;
-        costs->cost_ns += cost_ns;
-    }
-    return 0;
+    __u64 cost_ns = note_hit(site, began_ns);
+    return probes_allocator() ? 0 : charge_nest(site, cost_ns);
 }
 
 SEC("uprobe")

@@ -23,6 +23,7 @@ enum trap {
 struct probe_costs {
     __u64 hits;
     __u64 cost_ns;
+    __u64 unseen_returns; /* of an allocator */
 };
 
 #define VANISHED_CALLS 16

@@ -2,12 +2,15 @@
 
 #include <string.h>
 
+#include "symbolizer/names/symbols.h"
+
 #define MAX_SKIPPED 8
 #define X86_CALL 0xe8
 #define X86_CALL_BYTES 5
 #define ARM64_CALL 0x94000000
 #define MAX_BODIES 256
 #define MAX_BODY_BYTES (4 << 20)
+#define UNBOUNDED_BYTES (64 << 10)
 
 /* For each byte. */
 enum {
@@ -20,6 +23,7 @@ enum {
 typedef struct {
     uint64_t start, size;
     uint8_t *marks;
+    bool is_unbounded; /* nothing tells where it ends, so only what is reached is known */
     bool is_all_code;
     bool has_switch;
 } Body;
@@ -100,15 +104,16 @@ static void list_body(Flow *flow, Body *body)
     body->is_all_code = at == body->size;
 }
 
-static Body *add_body(Flow *flow, uint64_t start, uint64_t size)
+static Body *add_body(Flow *flow, uint64_t start, uint64_t size, bool is_unbounded)
 {
     if (flow->body_count == MAX_BODIES || size > MAX_BODY_BYTES ||
         !image_code_offset(flow->code->image, start) ||
         size > image_at(flow->code->image, start).left)
         return NULL;
     Body *body = &flow->bodies[flow->body_count++];
-    *body = (Body){start, size, .marks = g_malloc0(size)};
-    list_body(flow, body);
+    *body = (Body){start, size, g_malloc0(size), .is_unbounded = is_unbounded};
+    if (!is_unbounded)
+        list_body(flow, body);
     return body;
 }
 
@@ -119,10 +124,11 @@ static Body *find_body(Flow *flow, uint64_t address)
             return body;
     const Spans *spans = flow->code->spans;
     size_t index = spans_find(spans, address);
-    if (index == spans->count || spans->spans[index].start > address)
-        return NULL;
-    const Span *span = &spans->spans[index];
-    return add_body(flow, span->start, span->end - span->start);
+    const Span *span = index < spans->count ? &spans->spans[index] : NULL;
+    if (span && span->start <= address)
+        return add_body(flow, span->start, span->end - span->start, false);
+    uint64_t size = MIN(image_at(flow->code->image, address).left, UNBOUNDED_BYTES);
+    return add_body(flow, address, span ? MIN(size, span->start - address) : size, true);
 }
 
 /* Its table may lead anywhere in the body. */
@@ -134,26 +140,50 @@ static void note_switch(Flow *flow, Body *body)
     body->has_switch = true;
 }
 
-static bool is_stub(const Code *code, uint64_t address)
+/* Where a direct jump leads in this file, or 0. A library reaches its own functions through stubs
+ * too, and another file's only seldom takes their place. */
+static uint64_t landing_of(const Code *code, uint64_t target)
 {
-    return plt_find(code->plt, address, &(PltTarget){0});
+    PltTarget stub;
+    SymbolTable table;
+    if (!plt_find(code->plt, target, &stub))
+        return target;
+    if (!stub.name || !symbol_table_open(code->file, SHT_DYNSYM, &table))
+        return 0;
+    GElf_Sym symbol;
+    for (int i = 1; gelf_getsym(table.symbols, i, &symbol); i++)
+        if (symbol.st_shndx != SHN_UNDEF && GELF_ST_TYPE(symbol.st_info) == STT_FUNC &&
+            g_strcmp0(symbol_table_name(&table, &symbol), stub.name) == 0)
+            return symbol.st_value;
+    return 0;
+}
+
+/* After a call that does not return comes padding, which may be zeros. */
+static bool may_be_past_end(const Code *code, uint64_t address)
+{
+    Operation operation = decode_at(code, address).operation;
+    return operation == OP_PADDING || operation == OP_INVALID ||
+           !bytes_uint_at(image_at(code->image, address), 0, code->machine->call_pushes ? 1 : 4);
 }
 
 static void follow(Flow *flow, Body *body, uint64_t at)
 {
     while (at < body->size && !(body->marks[at] & IS_REACHED)) {
         Instruction instruction = decode_at(flow->code, body->start + at);
-        body->marks[at] |= IS_REACHED;
+        body->marks[at] |= IS_REACHED | (body->is_unbounded ? IS_LISTED : 0);
         for (uint64_t i = at + 1; i < MIN(at + instruction.length, body->size); i++)
             body->marks[i] |= IS_INSIDE;
         uint64_t target = target_of(body->start + at, &instruction);
-        if (is_direct_jump(instruction.operation) && !is_stub(flow->code, target))
+        if (is_direct_jump(instruction.operation) && (target = landing_of(flow->code, target)))
             g_array_append_val(flow->pending, target);
         if (instruction.operation == OP_JUMP_INDIRECT)
             note_switch(flow, body);
         if (ends_flow(instruction.operation))
             return;
         at += instruction.length;
+        if (body->is_unbounded && is_call(instruction.operation) &&
+            may_be_past_end(flow->code, body->start + at))
+            return;
     }
 }
 
@@ -166,11 +196,10 @@ static void visit_body(const Code *code, const Body *body, FlowVisitor visit, vo
         Instruction instruction = decode_at(code, address);
         Operation operation = instruction.operation;
         uint64_t target = target_of(address, &instruction);
-        if (is_direct_jump(operation) && is_stub(code, target))
-            operation = OP_JUMP_GLOBAL;
-        if (operation == OP_JUMP_GLOBAL || operation == OP_JUMP_INDIRECT ||
-            ((operation == OP_RETURN || operation == OP_CALL || is_direct_jump(operation)) &&
-             !is_unfit(code, address, &instruction)))
+        if (is_direct_jump(operation) && !(target = landing_of(code, target)))
+            operation = operation == OP_JUMP ? OP_JUMP_GLOBAL : OP_JUMP_INDIRECT;
+        if (operation == OP_JUMP_INDIRECT || (operation >= OP_CALL && operation <= OP_RETURN &&
+                                              !is_unfit(code, address, &instruction)))
             visit(address, operation, target, context);
     }
 }
@@ -180,7 +209,7 @@ void flow_visit(const Code *code, uint64_t start, uint64_t size, FlowVisitor vis
     g_autoptr(GArray) pending = g_array_new(false, false, sizeof(uint64_t));
     Flow flow = {code, .pending = g_array_append_val(pending, start)};
     if (size)
-        add_body(&flow, start, size);
+        add_body(&flow, start, size, false);
     while (pending->len) {
         uint64_t address = g_array_index(pending, uint64_t, pending->len - 1);
         g_array_set_size(pending, pending->len - 1);

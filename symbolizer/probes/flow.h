@@ -10,6 +10,7 @@ typedef struct {
     const Image *image;
     const Machine *machine;
     const Spans *spans;
+    ElfFile *file; /* these two only for flow_visit */
     Plt *plt;
 } Code;
 
@@ -25,8 +26,8 @@ bool flow_follows_call(const Code *code, uint64_t address);
 /* Appends the address after each direct call of the function at `start` of which that holds. */
 void flow_find_callers(const Code *code, uint64_t start, size_t most, GArray *addresses);
 
-/* Visits each return, jump and direct call of the function, and of the code that it jumps to: its
- * cold parts, and whatever it calls last. `size` may be 0. A jump that surely leaves the file is an
- * OP_JUMP_GLOBAL. */
+/* Visits each return, jump and call of the function, and of the code that it jumps to: its cold
+ * parts, and whatever it calls last. `size` may be 0. A jump that surely leaves the file is an
+ * OP_JUMP_GLOBAL. One that only may is an OP_JUMP_INDIRECT, and the only kind to take no probe. */
 typedef void (*FlowVisitor)(uint64_t address, Operation operation, uint64_t target, void *context);
 void flow_visit(const Code *code, uint64_t start, uint64_t size, FlowVisitor visit, void *context);

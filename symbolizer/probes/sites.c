@@ -96,6 +96,8 @@ static void add_exit(uint64_t address, Operation operation, uint64_t target, voi
         add_site(search, address, SITE_RETURNS | SITE_OF_FUNCTION(is_own ? own->number : 0));
     else if (is_direct_jump(operation) && search->patterns && next && next->entry)
         add_site(search, address, SITE_JUMPS | SITE_OF_TARGET(next->number));
+    else if (operation == OP_JUMP_GLOBAL && !search->patterns && fills_its_block(own->number))
+        add_site(search, address, SITE_JUMPS);
     else if (operation > OP_JUMP && search->patterns && !own->function.is_go)
         add_site(search, own->entry, SITE_MAY_VANISH);
     search->leaves_file |= operation == OP_JUMP_GLOBAL && search->patterns && !own->function.is_go;
@@ -169,7 +171,7 @@ static GBytes *list_sites(Search *search, ElfFile *file)
     g_autoptr(Plt) plt = plt_new(file);
     g_autoptr(GHashTable) by_entry = search->by_entry = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) sites = search->sites = g_hash_table_new(NULL, NULL);
-    search->code = (Code){image, machine_of(image), &spans, plt};
+    search->code = (Code){image, machine_of(image), &spans, file, plt};
     bool has_parts = false;
     ((SiteList *)list->data)->matched = find_entries(search, &has_parts);
     if (has_parts)

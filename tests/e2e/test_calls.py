@@ -159,9 +159,9 @@ def test_a_child_gets_probes_too(timed, tmp_path):
 def test_a_call_that_began_before_the_capture_is_unpaired(start_daemon, cgroup, timed):
     daemon = start_daemon()
     workload = OnRequest(cgroup, timed, "lengths", 1)
-    calls = Calls(daemon.capture_during(workload, "--time", "getchar", "-p", workload.pid,
+    calls = Calls(daemon.capture_during(workload, "--time", "read", "-p", workload.pid,
                                         "--format", "json"))
-    assert calls.counts() == {"getchar": (0, 1, 1)}
+    assert calls.counts() == {"read": (0, 1, 1)}
 
 
 @pytest.mark.parametrize("limits", ["", "kernel-counts=4", "ring=4K\nkernel-counts=1",

@@ -15,7 +15,11 @@
 #include <ucontext.h>
 #include <unistd.h>
 
+#ifdef __clang__
+#define OWN __attribute__((noinline, weak))
+#else
 #define OWN __attribute__((noipa))
+#endif
 #define US 1000L
 
 static volatile long sink;

@@ -224,9 +224,10 @@ static bool refuse(const Hints *hints, GError **error)
                                "and only native ones can be timed.",
                                hints->runtime->title);
     g_ptr_array_sort(hints->nearest, compare_hints);
-    for (guint i = 0; i < MIN(hints->nearest->len, MAX_NEAREST); i++)
-        g_string_append_printf(text, "%s%s",
-                               i ? ", " : " Nearest: ", (char *)hints->nearest->pdata[i] + 1);
+    char **nearest = (char **)hints->nearest->pdata;
+    for (guint i = 0; i < MIN(hints->nearest->len, MAX_NEAREST) && *nearest[i] <= **nearest + 1;
+         i++)
+        g_string_append_printf(text, "%s%s", i ? ", " : " Nearest: ", nearest[i] + 1);
     if (hints->nearest->len)
         g_string_append_c(text, '.');
     else if (is_unknown && !hints->runtime)

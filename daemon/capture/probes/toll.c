@@ -107,6 +107,7 @@ static struct probe_costs costs_between(const GArray *before, const GArray *afte
     struct probe_costs costs = g_array_index(after, struct probe_costs, cpu);
     costs.hits -= g_array_index(before, struct probe_costs, cpu).hits;
     costs.cost_ns -= g_array_index(before, struct probe_costs, cpu).cost_ns;
+    costs.unseen_returns -= g_array_index(before, struct probe_costs, cpu).unseen_returns;
     return costs;
 }
 
@@ -137,11 +138,18 @@ void toll_describe(Toll *toll, GString *remarks)
                                "%.0f%% of a CPU. Choose what is called less often.\n",
                                100 * toll->hot_share);
     g_autoptr(GArray) now = sampler_probe_costs(toll->sampler);
-    uint64_t hits = 0, cost_ns = 0;
+    uint64_t hits = 0, cost_ns = 0, unseen = 0;
     for (guint cpu = 0; cpu < now->len; cpu++) {
-        hits += costs_between(toll->first, now, cpu).hits;
-        cost_ns += costs_between(toll->first, now, cpu).cost_ns;
+        struct probe_costs costs = costs_between(toll->first, now, cpu);
+        hits += costs.hits;
+        cost_ns += costs.cost_ns;
+        unseen += costs.unseen_returns;
     }
+    if (unseen)
+        g_string_append_printf(remarks,
+                               "At least %" PRIu64
+                               " allocations were not seen to return, and are not counted.\n",
+                               unseen);
     g_string_append_printf(
         remarks, "The probes were hit %" PRIu64 " times, which slowed the processes by about %s.\n",
         hits, quantity_of_ns((int64_t)cost_ns).text);
