@@ -9,6 +9,7 @@ VM_GUESTS := guest-debian11 $(KERNEL_GUESTS) $(HOST_GUESTS)
 # Only in `make test-kernels`.
 MORE_KERNEL_GUESTS := guest-5.10-arm64 guest-6.1-amd64 guest-6.12-amd64 guest-like-5.15-amd64 \
                       guest-like-5.15-arm64 guest-like-rhel-8 guest-like-early-rhel-9
+KERNEL_TESTS := -m 'not wide'
 # A guest keeps more than one processor busy.
 VM_JOBS ?= $(shell echo $$(( $(JOBS) < 4 ? 2 : $(JOBS) / 2 )))
 VM_PYTEST = $(AS_ROOT) $(PYTHON) -B -m pytest $(PYTEST_FLAGS)
@@ -20,12 +21,13 @@ test-vm:
 	@$(MAKE) --no-print-directory --keep-going --output-sync -j$(VM_JOBS) $(VM_GUESTS)
 
 test-kernels: $(VM)/arm64-old.ok
-	@$(MAKE) --no-print-directory test-vm VM_GUESTS='$(MORE_KERNEL_GUESTS) $(KERNEL_GUESTS)'
+	@$(MAKE) --no-print-directory test-vm KERNEL_TESTS= \
+	    VM_GUESTS='$(MORE_KERNEL_GUESTS) $(KERNEL_GUESTS)'
 
 vm-programs: $(VM)/amd64.ext4 $(VM)/kernels.ok $(VM)/arm64.ext4 arm64-program
 
 $(KERNEL_GUESTS) $(MORE_KERNEL_GUESTS): guest-%:
-	$(VM_PYTEST) tests/vm/test_kernels.py -k $*
+	$(VM_PYTEST) tests/vm/test_kernels.py -k $* $(KERNEL_TESTS)
 
 $(HOST_GUESTS): guest-%:
 	$(VM_PYTEST) tests/vm/test_$(subst -,_,$*).py

@@ -112,7 +112,8 @@ NOINLINE int enter_function(__u32 site)
         return 0;
     if (first->jumps_to != SITE_FUNCTION(site) || first->return_address != user_return_address()) {
         if (first->may_vanish)
-            vanished_calls[(hash_add(0, first->return_address) >> 32) % VANISHED_CALLS] =
+            vanished_calls[BELOW(VANISHED_CALLS,
+                                 (hash_add(0, first->return_address) >> 32) % VANISHED_CALLS)] =
                 (struct vanished_call){first->key.pid, first->return_address};
         close_chain(at, first->links, 0);
         return 0;

@@ -347,7 +347,8 @@ bool capture_start_burst(Capture *capture, const BurstOptions *options, GError *
     g_clear_pointer(&capture->prober, prober_free);
     NAMING(capture);
     set_stream(capture, STREAM_BURST, (struct stream_settings){0}, NULL);
-    return capture->has_burst = false;
+    capture->has_burst = false;
+    return false;
 }
 
 bool capture_tend_burst(Capture *capture)

@@ -10,6 +10,7 @@ ROOT = Path(__file__).resolve().parents[2]
 sys.path.insert(0, str(ROOT / "tests/e2e"))
 import defaults  # noqa: E402
 import history  # noqa: E402
+import kinds  # noqa: E402
 import layers  # noqa: E402
 import meters  # noqa: E402
 import off_cpu  # noqa: E402
@@ -26,9 +27,9 @@ def replay(options):
 PARTS = {"peers": peers.compare, "busy": defaults.busy, "idle": defaults.idle,
          "start": defaults.start_up, "off-cpu": off_cpu.slowdown, "replay": replay,
          "dumps": history.dumps, "day": history.day, "runtimes": runtimes.deep_stacks,
-         "jvms": runtimes.many_jvms}
+         "jvms": runtimes.many_jvms, "memory-growth": kinds.memory_growth, "probes": kinds.probes}
 # Timing each run of a program costs about as much as the hook on a context switch.
-UNTIMED = ("off-cpu", "start", "replay", "dumps", "day")
+UNTIMED = ("off-cpu", "start", "replay", "dumps", "day", "memory-growth", "probes")
 
 
 def main():

@@ -10,6 +10,7 @@ from pytest import approx
 import services
 from harness import WORKLOADS, Stacks, run, smolder, wait_for
 from on_request import OnRequest
+from timed_calls import ODD_WAYS, Calls
 
 US = 1000
 
@@ -24,19 +25,6 @@ def timed_go(tmp_path_factory):
     program = tmp_path_factory.mktemp("go") / "timed"
     run("go", "build", "-ldflags=-s -w", "-o", program, WORKLOADS / "timed.go")
     return program
-
-
-class Calls(dict):
-    """A JSON report's rows, by function."""
-
-    def __init__(self, text):
-        self.report = json.loads(text)
-        super().__init__((row["function"], row) for row in self.report["rows"])
-        self.paths = {tuple(row["path"]): row for row in self.report["paths"]}
-
-    def counts(self):
-        return {name: (row["calls"], row["no_return"], row["no_entry"])
-                for name, row in self.items()}
 
 
 def time_calls(folder, names, *command):
@@ -125,12 +113,8 @@ def test_a_diff_names_what_has_slowed(timed, tmp_path):
                                              ("g++", "-fcf-protection"), ("clang++", "-O2")])
 def test_each_odd_way_to_end_is_counted_rightly_or_as_unpaired(build, tmp_path, compiler, flags):
     program = build("timed.cc", "-foptimize-sibling-calls", flags, compiler=compiler)
-    expected = {"recurses": (200, 0, 0), "jumps_out": (20, 20, 0), "throws": (20, 20, 0),
-                "ends_thread": (20, 20, 0), "never_returns": (0, 1, 0), "yields": (79, 1, 0),
-                **dict.fromkeys(("tail_only", "tail_start", "tail_end", "tail_to_library", "loops",
-                                 "does_nothing", "switches", "holds_data", "catches"), (40, 0, 0))}
-    calls = time_calls(tmp_path, expected, program, "odd_ways", 40)
-    assert calls.counts() == expected
+    calls = time_calls(tmp_path, ODD_WAYS, program, "odd_ways", 40)
+    assert calls.counts() == ODD_WAYS
 
     # A call that was paired with a later return would include a pause of 5 ms.
     for name in "jumps_out", "throws", "ends_thread":

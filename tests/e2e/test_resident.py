@@ -6,7 +6,6 @@ import re
 import signal
 import subprocess
 import time
-from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -70,7 +69,6 @@ def test_each_way_to_a_resident_page(build, tmp_path):
     resident, faulted = viewed(path), viewed(path, "--type", "faulted")
     for name in "copies_on_write", "takes_huge_pages", "shares", "populates":
         assert faulted.matching(f";{name}").total() == approx(32 * MIB, rel=0.03), name
-    for name in "copies_on_write", "takes_huge_pages", "shares", "populates":
         assert resident.matching(f";{name}").total() == approx(32 * MIB, rel=0.03), name
     assert faulted.matching(";gives_back").total() == approx(32 * MIB, rel=0.03)
     assert not resident.matching(";gives_back")
@@ -84,14 +82,14 @@ def test_a_descendant_that_has_ended_holds_nothing(build):
 
 def test_what_a_command_holds_at_ctrl_c_counts(build, tmp_path):
     """The signal ends the command while its pages are being looked at."""
-    with subprocess.Popen([SMOLDER, "record", "--memory", "-o", tmp_path / "out.pb.gz", "--", "sh",
-                           "-c", f"{build('hoard.c')} leak 50 wait; true"], start_new_session=True,
+    with subprocess.Popen([SMOLDER, "record", "--memory", "-o", tmp_path / "out.pb.gz", "--",
+                           build("hoard.c"), "leak", "100", "wait"],
                           stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as recording:
         print(file=recording.stdin, flush=True)
         assert [recording.stdout.readline() for _ in range(2)] == ["ready\n"] * 2
         recording.send_signal(signal.SIGINT)
         wait_for((tmp_path / "out.pb.gz").exists, "the profile")
-    assert viewed(tmp_path / "out.pb.gz").matching(";keeps").total() == approx(50 * MB, rel=0.15)
+    assert viewed(tmp_path / "out.pb.gz").matching(";keeps").total() == approx(100 * MB, rel=0.1)
 
 
 def test_a_capture_keeps_its_stacks_across_windows(start_daemon, cgroup, build):
@@ -116,16 +114,10 @@ def test_no_byte_is_lost_with_tiny_tables(start_daemon, cgroup, build, limits):
         leaker()
         faults.append(int(Path(f"/proc/{leaker.pid}/stat").read_text().split()[9]) - before)
 
-    with without_huge_pages(leaker.pid):
-        stacks = Stacks.parse(daemon.capture_during(count_faults, "--type", "faulted", "-p",
-                                                    leaker.pid, "--format", "folded"))
-    assert stacks.total() == approx(faults[-1] * 4096, abs=os.cpu_count() * 96 * 1024)
-
-
-@contextmanager
-def without_huge_pages(pid):
-    yield
-    assert re.search(r"AnonHugePages: +0 kB", Path(f"/proc/{pid}/smaps_rollup").read_text())
+    stacks = Stacks.parse(daemon.capture_during(count_faults, "--type", "faulted", "-p", leaker.pid,
+                                                "--format", "folded"))
+    assert stacks.total() == approx(faults[-1] * os.sysconf("SC_PAGESIZE"),
+                                    abs=os.cpu_count() * 96 * 1024)
 
 
 @pytest.fixture

@@ -14,8 +14,8 @@ from harness import ROOT, WORKLOADS, run
 
 BUILD = Path(os.environ.get("GUEST_BUILD", ROOT / "build"))
 TIMEOUT = 240
-PROGRAMS = ("bpf_burner", "callback", "chain", "clock_loop", "generated_code", "reused_code",
-            "shapes", "udp_flood", "waits")
+PROGRAMS = ("bpf_burner", "callback", "chain", "clock_loop", "generated_code", "hoard",
+            "reused_code", "shapes", "udp_flood", "waits")
 
 
 @dataclass

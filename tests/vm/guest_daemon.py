@@ -16,14 +16,14 @@ class GuestDaemon:
     """No window ends by itself, so only queries drain the samples. It leaves out smolder itself,
     whose many libraries take long to read under emulation."""
 
-    def __init__(self, guest, capabilities=(*NARROW, "sys_admin"), before=""):
+    def __init__(self, guest, capabilities=(*NARROW, "sys_admin"), before="", flags=""):
         self.guest = guest
         self.pid = guest.run(f"""
             rm -rf /tmp/d; mkdir -m 777 /tmp/d
             ulimit -l unlimited; {before}
             {as_nobody(capabilities)} smolder daemon -F 99 --interval 10m --symbol-timeout 1m \
                 --exclude-executable smolder --state-dir /tmp/d/state --socket /tmp/d/sock \
-                >/tmp/d/log 2>&1 &
+                {flags} >/tmp/d/log 2>&1 &
             until [ -S /tmp/d/sock ]; do kill -0 $! || {{ cat /tmp/d/log; false; }}; sleep 0.5; done
             echo $!""").strip()
 

@@ -4,6 +4,7 @@ Emulation is slow and its pace uneven. So one daemon serves all the tests of a g
 for samples instead of expecting them within some time.
 """
 import base64
+import json
 import re
 from dataclasses import replace
 
@@ -12,11 +13,12 @@ import pytest
 from bpf_room import assert_room, with_broken_runtime
 from guest import AMD64, ARM64, BUILD, TIMEOUT, Guest
 from guest_daemon import GuestDaemon
-from harness import Stacks, wait_for
+from harness import WORKLOADS, Stacks, run, wait_for
+from timed_calls import ODD_WAYS, Calls
 
 OF_5_10 = ("loops,exchange,task-storage,task-registers,snprintf,symbol-lookup,switch-state,"
-           "batch-of-maps,exit-mmap")
-OF_5_17 = "switch-state,batch-of-maps,exit-mmap"
+           "batch-of-maps,exit-mmap,many-probes")
+OF_5_17 = "switch-state,batch-of-maps,exit-mmap,many-probes"
 # The machine, its kernel, and the features that smolder is told to do without.
 GUESTS = {
     "5.10-amd64": (AMD64, "5.10", ""),
@@ -52,21 +54,24 @@ SHAPES = {
 @pytest.fixture(scope="module", params=GUESTS)
 def guest(request, tmp_path_factory):
     machine, version, without = GUESTS[request.param]
-    missing = OF_5_10 if version == "5.10" else without
+    missing = OF_5_10 if version == "5.10" else without or "many-probes" * (version == "6.1")
     folder = tmp_path_factory.mktemp("guest")
     bpf_object = machine.smolder.parent / f"gen/sampler{'_old' * ('loops' in missing)}.bpf.o"
     broken = with_broken_runtime(machine.smolder, bpf_object, "python", folder / "no_python")
     overlay = machine.system.glob(f"**/modules/{version}.*/**/overlay.ko*")
     with Guest(machine, version, folder, [machine.smolder, broken, *overlay]) as booted:
         booted.bpf_object, booted.without, booted.missing = bpf_object, without, missing
-        booted.version = version
+        booted.version, booted.machine = version, machine
         booted.run("mount -t cgroup2 none /sys/fs/cgroup")
         yield booted
 
 
 @pytest.fixture(scope="module")
 def daemon(guest):
-    with GuestDaemon(guest, before=f"export SMOLDER_WITHOUT={guest.without}") as started:
+    """It attaches the hooks on pages once, while the guest is quiet. QEMU 7.2 can go on running
+    the old code, for ever, when one CPU patches the kernel just as the other passes that place."""
+    with GuestDaemon(guest, before=f"export SMOLDER_WITHOUT={guest.without}",
+                     flags="--memory-growth") as started:
         yield started
 
 
@@ -128,6 +133,56 @@ def test_threads_that_were_asleep_before_the_capture_are_whole(guest, daemon):
     main = stacks.matching(r"^[^;]+;_start;.*<module>[^;]*;rest.*nanosleep_\[k\]")
     job = stacks.matching(r"^[^;]+;[^[].*;job_0.*futex")
     assert main and job and main + job == stacks, stacks
+
+
+@pytest.fixture
+def trickle(guest):
+    """The flags for a capture of a process that keeps 100,000 bytes in each turn."""
+    with guest.changed("hoard trickles >/dev/null 2>&1 & echo $! >/tmp/hoard",
+                       "kill $(cat /tmp/hoard)"):
+        yield "-d 1500ms -p $(cat /tmp/hoard)"
+
+
+def test_resident_memory_is_the_keepers(daemon, trickle):
+    stacks = daemon.dump(f"--memory {trickle}")
+    assert stacks.matching(f"^{MAIN};trickles;turn;keeps_one").total() > 300_000, stacks
+    assert stacks.matching("churns_one").total() < 400_000, stacks
+    wait_for(lambda: daemon.dump("--type faulted --service hoard").matching(";turn;churns_one"),
+             "a sample of growth", TIMEOUT)
+
+
+def test_blocks_in_use_are_the_keepers(daemon, trickle):
+    stacks = daemon.dump(f"--alloc {trickle}")
+    kept = stacks.matching(f"^{MAIN};trickles;turn;keeps_one$").total()
+    assert kept > 0 and kept % 100_000 == 0 and stacks.total() - kept in (0, 200_000), stacks
+
+
+def test_calls_are_paired_and_nested(guest, daemon, trickle):
+    calls = Calls(guest.run("smolder dump --socket /tmp/d/sock --format json --time turn "
+                            f"--time keeps_one {trickle}"))
+    turns, inner = calls.paths["turn", ], calls.paths["turn", "keeps_one"]
+    assert turns["calls"] > 1 and inner["calls"] - turns["calls"] in (0, 1, 2), calls
+    assert turns["no_return"] <= 1 and turns["no_entry"] <= 1 and turns["p50_ns"] > 39e6, calls
+
+
+@pytest.mark.wide
+def test_each_odd_way_to_end_a_call(guest, tmp_path):
+    compiler, *flags = guest.machine.compiler
+    run(compiler, *flags, "-O2", "-pthread", "-o", tmp_path / "timed", WORKLOADS / "timed.cc",
+        "-l:libstdc++.so.6")
+    packed = base64.b64encode((tmp_path / "timed").read_bytes()).decode()
+    for at in range(0, len(packed), 2000):
+        guest.run(f"echo -n {packed[at:at + 2000]} >>/tmp/timed.b64")
+    guest.run("base64 -d /tmp/timed.b64 >/tmp/timed; chmod +x /tmp/timed")
+    names = " ".join(f"--time {name}" for name in ODD_WAYS)
+    calls = Calls(smolder(guest, f"record --format json {names} -- /tmp/timed odd_ways 40"))
+    assert calls.counts() == ODD_WAYS
+
+
+@pytest.mark.wide
+def test_each_function_of_the_allocator(guest):
+    report = json.loads(smolder(guest, "record --alloc --format json -- hoard forms"))
+    assert [row["self"] for row in report["rows"] if row["self"]] == [10**7] * 7
 
 
 def test_short_processes_are_whole_named_and_their_own_service(guest, daemon):

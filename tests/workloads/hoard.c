@@ -6,10 +6,15 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#ifdef __clang__
+#define OWN __attribute__((noinline))
+#else
 #define OWN __attribute__((noipa))
+#endif
 #define MB 1000000
 #define PAGE 4096
 #define HUGE_PAGE (2 << 20)
@@ -27,6 +32,16 @@ static inline __attribute__((always_inline)) char *touch(char *memory, size_t by
 static char *map(size_t bytes, int sharing)
 {
     return mmap(NULL, bytes, PROT_READ | PROT_WRITE, sharing | MAP_ANONYMOUS, -1, 0);
+}
+
+/* Or a later block would get pages that an earlier one has touched, as it would from a huge one. */
+static void keep_large_blocks_apart(int bytes)
+{
+#ifdef M_MMAP_THRESHOLD
+    mallopt(M_MMAP_THRESHOLD, bytes);
+    mallopt(M_TOP_PAD, 0);
+#endif
+    prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
 }
 
 /* One megabyte, in blocks of three sizes. */
@@ -49,9 +64,7 @@ OWN static void churns(void)
 
 OWN static void leak(void)
 {
-#ifdef M_MMAP_THRESHOLD
-    mallopt(M_MMAP_THRESHOLD, MB / 2);
-#endif
+    keep_large_blocks_apart(MB / 2);
     for (int i = 0; i < megabytes; i++) {
         keeps();
         churns();
@@ -64,6 +77,32 @@ OWN static void grows(void)
         touch(malloc(MB), MB);
         usleep(2000);
     }
+}
+
+OWN static void keeps_one(void)
+{
+    touch(malloc(100000), 100000);
+}
+
+OWN static void churns_one(void)
+{
+    free(touch(calloc(1, 200000), 200000));
+}
+
+OWN static void turn(void)
+{
+    keeps_one();
+    churns_one();
+    usleep(40000);
+    sink = NULL;
+}
+
+/* Slowly enough for probes under emulation. */
+OWN static void trickles(void)
+{
+    keep_large_blocks_apart(65536);
+    for (;;)
+        turn();
 }
 
 OWN static void small_turn(void)
@@ -215,10 +254,10 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } CASES[] = {{"leak", leak},   {"grows", grows}, {"rhythm", rhythm},
-                 {"forms", forms}, {"pages", pages}, {"family", family}};
+    } CASES[] = {{"leak", leak},   {"grows", grows},   {"rhythm", rhythm},    {"forms", forms},
+                 {"pages", pages}, {"family", family}, {"trickles", trickles}};
     megabytes = argc > 2 ? atoi(argv[2]) : megabytes;
-    for (int turn = 0; argc > 3 ? is_asked() : !turn; turn++)
+    for (int done = 0; argc > 3 ? is_asked() : !done; done++)
         for (size_t i = 0; i < sizeof(CASES) / sizeof(*CASES); i++)
             if (strcmp(argv[1], CASES[i].name) == 0)
                 CASES[i].run();

@@ -356,17 +356,28 @@ static void forks()
     known(100 * US);
 }
 
-/* Prints the nanoseconds that a call takes. */
-static void cost()
+/* Prints the nanoseconds that a call takes. They are too few to be too hot. */
+template <typename Call> static void print_cost(Call call)
 {
     long total = 0;
     for (int i = 0; i < count; i++) {
         long began = now();
-        known(0);
+        call();
         total += now() - began;
-        always_inlined(50 * US);
+        always_inlined(80 * US);
     }
     printf("%ld\n", total / count);
+}
+
+static void cost()
+{
+    print_cost([] { known(0); });
+}
+
+static void malloc_cost()
+{
+    static void *volatile block;
+    print_cost([] { free(block = malloc(100)); });
 }
 
 static bool is_asked()
@@ -390,6 +401,7 @@ int main(int argc, char **argv)
                  {"confined", confined},
                  {"forks", forks},
                  {"cost", cost},
+                 {"malloc_cost", malloc_cost},
                  {"by_pointers", by_pointers}};
     count = argc > 2 ? atoi(argv[2]) : count;
     for (int turn = 0; argc > 3 ? is_asked() : !turn; turn++)

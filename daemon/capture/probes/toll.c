@@ -15,7 +15,7 @@
 #define LEAST_STEP_NS (50 * NS_PER_MS)
 
 /* Each starts with an instruction of one enum trap. */
-void trial_emulated(void), trial_return(void), trial_stepped(void);
+G_GNUC_INTERNAL void trial_emulated(void), trial_return(void), trial_stepped(void);
 #ifdef __x86_64__
 #define JUMP "jmp"
 #define COPY "mov %rdi, %rax"
