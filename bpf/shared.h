@@ -220,6 +220,7 @@ struct task_note {
     __u32 mark_at_exec;
     __u64 named_for;       /* the mark, if this process was asked for and is no mere descendant */
     __u64 last_executable; /* while it has no image: in execve, and as it exits */
+    __u64 ran_ns;          /* its CPU time at the last hit of a probe, or 0 */
     struct start_note start;
 };
 

@@ -45,6 +45,7 @@ typedef struct {
     uint64_t matched; /* a bit for each pattern */
     uint64_t
         indirect; /* likewise, where it names a function that is picked as the file is loaded */
+    uint64_t moves_code; /* it may copy its own code, probes and all, and run the copy */
     ProbeSite sites[];
 } SiteList;
 

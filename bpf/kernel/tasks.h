@@ -36,6 +36,15 @@ INLINE bool runs_user_code(struct task_struct *task)
     return !(READ(task, flags) & (PF_KTHREAD | PF_IO_WORKER | (HAS(LOOPS) ? PF_USER_WORKER : 0)));
 }
 
+/* By the first eight letters of its name. */
+INLINE bool is_kernel_thread(struct task_struct *task, const char *name)
+{
+    __u64 own = 0, wanted;
+    __builtin_memcpy(&wanted, name, sizeof(wanted));
+    bpf_probe_read_kernel(&own, sizeof(own), task->comm);
+    return READ(task, flags) & PF_KTHREAD && own == wanted;
+}
+
 /* 0 if it is running, or wants to. */
 INLINE __u32 task_state(struct task_struct *task)
 {

@@ -21,10 +21,18 @@ INLINE __u64 draw_page(enum stream stream, __u64 bytes)
                : 0;
 }
 
+/* They free a page once its contents are in another, which cannot be followed. */
+INLINE bool is_being_moved(void)
+{
+    return is_kernel_thread(current_task(), "khugepag") ||
+           is_kernel_thread(current_task(), "kcompact");
+}
+
 INLINE bool is_exit_of(const struct open_event *event)
 {
     struct task_struct *task = current_task();
-    return READ(task, flags) & PF_EXITING && visible_id(leader_of(task)) == event->key.pid;
+    return is_kernel_thread(task, "oom_reap") ||
+           (READ(task, flags) & PF_EXITING && visible_id(leader_of(task)) == event->key.pid);
 }
 
 /* A page that is freed after the burst's end was resident at that end. */
@@ -35,8 +43,11 @@ NOINLINE int close_page(__u32 stream, __u64 page, int is_freed)
         (is_freed && page_use(page) != PAGE_IS_ANONYMOUS))
         return 0;
     count_event(&event.key, KIND_FAULTED, (struct count){1, event.bytes, 0});
-    bool has_ended = stream == STREAM_BURST && !open_tables[STREAM_BURST].is_on;
-    if (has_ended || (event.outlasts_exit && is_exit_of(&event)))
+    if (stream != STREAM_BURST)
+        return 0;
+    bool is_moved = is_being_moved();
+    atomic_add(&open_tables[STREAM_BURST].moved_bytes, is_moved ? event.bytes : 0);
+    if (is_moved || !open_tables[STREAM_BURST].is_on || (event.outlasts_exit && is_exit_of(&event)))
         count_event(&event.key, KIND_RESIDENT, (struct count){1, event.bytes, 0});
     return 0;
 }
@@ -76,7 +87,9 @@ NOINLINE int count_lost_page(__u64 continuous, __u64 burst)
 SEC("tp_btf/mm_page_alloc")
 int memory_alloc(__u64 *arguments)
 {
-    if (!may_become_anonymous(arguments[2]) || !current_is_watched())
+    /* An attempt that has failed comes here too. */
+    if (!may_become_anonymous(arguments[2]) || !page_address((void *)arguments[0]) ||
+        !current_is_watched())
         return 0;
     __u64 bytes = 1ULL << (page_shift + (__u8)arguments[1]) % 64;
     __u64 continuous = draw_page(STREAM_CONTINUOUS, bytes), burst = draw_page(STREAM_BURST, bytes);
@@ -94,7 +107,7 @@ int memory_alloc(__u64 *arguments)
             s->key.user_stack = STACK_SKIPPED;
         else
             take_user_stack(s);
-        __u64 page = plain_address(s, (void *)arguments[0]);
+        __u64 page = page_address((void *)arguments[0]);
         follow_page(s, STREAM_CONTINUOUS, page, continuous);
         follow_page(s, STREAM_BURST, page, burst);
     }

@@ -33,8 +33,9 @@ struct open_table {
     __u64 mean_bytes; /* between two samples, while the table has much room */
     __u64 samples;    /* of pages or blocks, now in it */
     __u64 roomy_samples, max_samples;
-    __u32 serial; /* changes with the table */
-    __u32 is_on;  /* it takes new events */
+    __u32 serial;      /* changes with the table */
+    __u32 is_on;       /* it takes new events */
+    __u64 moved_bytes; /* of sampled pages whose contents the kernel has put elsewhere */
 };
 
 /* The `detail` of KIND_CALLS is one of these, or a range of lengths; or 0 in an overflow. */

@@ -1,7 +1,7 @@
 /* What each CPU adds up about the probes, for the daemon to watch and to tell. */
 #pragma once
 
-#include "bpf/kernel/dialect.h"
+#include "bpf/core/state.h"
 #include "bpf/kinds/probes_shared.h"
 
 __u64 trap_ns[TRAP_COUNT] = {0}; /* as the daemon has measured them */
@@ -12,6 +12,20 @@ INLINE struct probe_costs *own_probe_costs(void)
 {
     __u32 zero = 0;
     return bpf_map_lookup_elem(&probes_costs, &zero);
+}
+
+#define MAX_RUN_NS 100000000
+
+/* The last hit may have been in an earlier capture. */
+INLINE __u64 time_run(void)
+{
+    struct task_struct *task = current_task();
+    struct task_note *note = task_entry(&notes, task, true);
+    if (!note)
+        return MAX_RUN_NS;
+    __u64 before = note->ran_ns;
+    note->ran_ns = READ(task, se.sum_exec_runtime);
+    return MIN(note->ran_ns - before, MAX_RUN_NS);
 }
 
 /* Returns what the hit has cost. */
@@ -25,6 +39,7 @@ INLINE __u64 note_hit(__u32 site, __u64 began_ns)
     if (costs) {
         costs->hits++;
         costs->cost_ns += cost_ns;
+        costs->ran_ns += time_run();
     }
     return cost_ns;
 }

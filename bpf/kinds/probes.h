@@ -39,6 +39,9 @@ NOINLINE int find_site(__u64 address)
         return word % (1u << SITE_BITS);
 
     struct scratch *s = scratch_claim();
+    struct probe_costs *costs = s ? 0 : own_probe_costs();
+    if (costs)
+        costs->lost_hits++;
     if (!s)
         return 0;
     __u32 site = look_up_site(s, address);
@@ -128,8 +131,8 @@ int probes_list(struct bpf_iter__task *step)
     if (!task || task->pid != task->tgid || !task->mm || !runs_user_code(task) ||
         !is_marked(task, streams[STREAM_BURST].mark) || !is_in_watched_cgroup(task))
         return 0;
-    struct listed_process process = {task->start_time, image_of(task), task->mm->exec_vm,
-                                     visible_id(task)};
+    struct listed_process process = {hash_add(task->start_time, task_address(task)), image_of(task),
+                                     task->mm->exec_vm, visible_id(task)};
     if (process.pid)
         bpf_seq_write(step->meta->seq, &process, sizeof(process));
     return 0;

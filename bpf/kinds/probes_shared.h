@@ -23,7 +23,9 @@ enum trap {
 struct probe_costs {
     __u64 hits;
     __u64 cost_ns;
+    __u64 ran_ns; /* the CPU time of the threads that have had the hits, since each one's last */
     __u64 unseen_returns; /* of an allocator */
+    __u64 lost_hits;      /* whose site could not be told */
 };
 
 #define VANISHED_CALLS 16
@@ -35,7 +37,8 @@ struct vanished_call {
 
 /* What probes_list writes for each process of the burst. */
 struct listed_process {
-    __u64 birth, image;
+    __u64 birth; /* tells its first thread, to which probes belong, from any other */
+    __u64 image;
     __u64 code_pages; /* changes when it maps a library */
     __u64 pid;
 };

@@ -278,7 +278,6 @@ static Profile *end_burst(Capture *capture, int64_t end_ns, Ledger *ledger)
 {
     Stream *burst = &capture->streams[STREAM_BURST];
     g_clear_pointer(&burst->timers, timers_free);
-    kinds_stop_burst(capture->tables.sampler);
     end_epoch(capture);
     Profile *profile = builder_take(burst->builder, end_ns);
     if (ledger)
@@ -327,7 +326,7 @@ static bool begin_counting(Capture *capture, const BurstOptions *options, uint32
 }
 
 /* Finding where probes go may wait for memory, so no epoch's end waits for that. */
-static bool place_probes(Capture *capture, const BurstOptions *options, GError **error)
+static bool plan_probes(Capture *capture, const BurstOptions *options, GError **error)
 {
     return !burst_has_probes(options) ||
            (capture->prober = prober_new(capture->tables.sampler, capture->events,
@@ -341,9 +340,14 @@ bool capture_start_burst(Capture *capture, const BurstOptions *options, GError *
     if (atomic_exchange(&capture->has_burst, true))
         return fail_as(error, ERROR_BUSY, "another capture is running. Try again when it ends.");
     uint32_t mark = 0;
-    if (mark_processes(capture, options, &mark, error) && place_probes(capture, options, error) &&
-        begin_counting(capture, options, mark, error))
-        return true;
+    if (mark_processes(capture, options, &mark, error) && plan_probes(capture, options, error) &&
+        begin_counting(capture, options, mark, error)) {
+        /* Last, so that they are watched from the start. */
+        if (!capture->prober || prober_start(capture->prober, error))
+            return true;
+        profile_free(capture_finish_burst(capture, NULL));
+        return false;
+    }
     g_clear_pointer(&capture->prober, prober_free);
     NAMING(capture);
     set_stream(capture, STREAM_BURST, (struct stream_settings){0}, NULL);
@@ -355,7 +359,7 @@ bool capture_tend_burst(Capture *capture)
 {
     if (capture->prober && prober_has_remains(capture->prober))
         housekeeper_note_crowded(capture->housekeeper);
-    return !capture->prober || !prober_is_too_hot(capture->prober);
+    return !capture->prober || prober_watch(capture->prober);
 }
 
 uint64_t capture_burst_progress(Capture *capture)
@@ -376,11 +380,12 @@ static Profile *finish_counting(Capture *capture, int64_t stopped_ns, Ledger *le
 Profile *capture_finish_burst(Capture *capture, Ledger *ledger)
 {
     int64_t stopped_ns = monotonic_ns();
-    kinds_stop_burst(capture->tables.sampler);
-    g_autofree char *remarks = capture->prober ? prober_withdraw(capture->prober) : NULL;
+    g_autoptr(GString) remarks = g_string_new(NULL);
+    kinds_stop_burst(capture->tables.sampler, remarks);
+    if (capture->prober)
+        prober_withdraw(capture->prober, remarks);
     Profile *profile = finish_counting(capture, stopped_ns, ledger);
-    g_strlcpy(profile_info(profile)->remarks, remarks ?: "",
-              sizeof(profile_info(profile)->remarks));
+    g_strlcpy(profile_info(profile)->remarks, remarks->str, sizeof(profile_info(profile)->remarks));
     g_clear_pointer(&capture->prober, prober_free);
     capture->has_burst = false;
     return profile;

@@ -183,6 +183,13 @@ static uint32_t listing_of(const Profile *profile, const Sample *sample)
     return stack_listing(sample->frame_count - scopes, of_service + sample->scope_count + scopes);
 }
 
+static uint32_t label_node(Profile *profile, uint32_t parent, const Label *label)
+{
+    StringId key = string_table_intern(&profile->strings, label->key);
+    StringId value = string_table_intern(&profile->strings, label->value);
+    return trie_child(&profile->tree, parent, profile_intern_label(profile, key, value));
+}
+
 void profile_add(Profile *profile, const Sample *sample)
 {
     bool has_value = false;
@@ -191,14 +198,16 @@ void profile_add(Profile *profile, const Sample *sample)
     if (!has_value)
         return;
 
+    /* A stack has some hundred lengths of calls, which would each have a copy of it. */
+    size_t above = sample->scope_count;
+    above -= above && g_str_equal(sample->scopes[above - 1].key, LABEL_LASTED);
     uint32_t node = service_at(profile, sample->service)->root;
-    for (size_t i = 0; i < sample->scope_count; i++) {
-        StringId key = string_table_intern(&profile->strings, sample->scopes[i].key);
-        StringId value = string_table_intern(&profile->strings, sample->scopes[i].value);
-        node = trie_child(&profile->tree, node, profile_intern_label(profile, key, value));
-    }
+    for (size_t i = 0; i < above; i++)
+        node = label_node(profile, node, &sample->scopes[i]);
     for (size_t i = 0; i < sample->frame_count; i++)
         node = trie_child(&profile->tree, node, sample->frames[i]);
+    if (above < sample->scope_count)
+        node = label_node(profile, node, &sample->scopes[above]);
     profile_add_at(profile, sample->service, node, listing_of(profile, sample), sample->values);
 }
 
@@ -396,19 +405,25 @@ static size_t read_ids(const TrieNode *nodes, uint32_t node, Path *path)
     return depth;
 }
 
+static void read_label(const Profile *profile, FrameId id, Path *path)
+{
+    Frame frame = profile_frame(profile, id);
+    Label label = {frame.file, frame.function};
+    g_array_append_val(path->scopes, label);
+}
+
 static void read_path(const Profile *profile, uint32_t node, Path *path, Sample *sample)
 {
     size_t depth = read_ids(profile->tree.nodes, node, path);
     const FrameId *ids = path->ids + path->capacity - depth;
     size_t scopes = 0;
     g_array_set_size(path->scopes, 0);
-    for (; scopes < depth && frame_record(profile, ids[scopes])->is_label; scopes++) {
-        Frame frame = profile_frame(profile, ids[scopes]);
-        Label label = {frame.file, frame.function};
-        g_array_append_val(path->scopes, label);
-    }
+    for (; scopes < depth && frame_record(profile, ids[scopes])->is_label; scopes++)
+        read_label(profile, ids[scopes], path);
+    if (scopes < depth && frame_record(profile, ids[depth - 1])->is_label)
+        read_label(profile, ids[--depth], path);
     sample->scopes = (const Label *)path->scopes->data;
-    sample->scope_count = scopes;
+    sample->scope_count = path->scopes->len;
     sample->frames = ids + scopes;
     sample->frame_count = depth - scopes;
 }

@@ -381,6 +381,8 @@ static void take_service(Intake *intake, ServiceId service)
     View *view = intake->view;
     for (size_t i = 0; i < profile_column_count(intake->from); i++)
         intake->grains[i] = profile_grain(intake->from, service, i);
+    int calls = intake->call_columns[KEPT_VALUE];
+    view->has_thinned_calls |= calls >= 0 && intake->grains[calls].coarsest;
     intake->service = NO_SERVICE_YET;
     profile_visit(intake->from, service, take_sample, intake);
     /* Also if none of its samples was selected: thinning may have taken them all. */

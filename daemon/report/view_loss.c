@@ -153,6 +153,11 @@ GStrv view_caveats(const View *view)
             g_ptr_array_add(caveats, text_printable(*remark));
     if (view->loss.grain)
         g_ptr_array_add(caveats, describe_thinning(view));
+    if (view->has_thinned_calls || (view->loss.grain && view_has_table(view, TABLE_OF_SPANS)))
+        g_ptr_array_add(
+            caveats,
+            g_strdup("The calls were thinned for room, so their counts and percentiles are "
+                     "estimates. Time fewer functions, or give the daemon more memory."));
     if (view->info.summarized)
         g_ptr_array_add(caveats,
                         g_strdup("This long span was read from summaries. --full reads every "

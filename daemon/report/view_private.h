@@ -32,6 +32,7 @@ struct View {
     ViewRoom room;
     void *room_context;
     size_t granted_bytes;
+    bool has_thinned_calls;
     bool is_overfull; /* not even thinning made it fit */
     bool reverse, lines, drop_idle, may_be_empty;
     ScopeFilter *filter;

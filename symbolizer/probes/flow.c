@@ -5,6 +5,7 @@
 #include "symbolizer/names/symbols.h"
 
 #define MAX_SKIPPED 8
+#define MAX_EXCLUSIVE_RUN 16
 #define X86_CALL 0xe8
 #define X86_CALL_BYTES 5
 #define ARM64_CALL 0x94000000
@@ -45,16 +46,36 @@ static uint64_t target_of(uint64_t address, const Instruction *instruction)
     return address + instruction->length + instruction->value;
 }
 
-/* Linux refuses a lock or a segment prefix, and endbr64. It has taken vector instructions for
- * jumps, and may turn a long nop into a call. */
+static bool is_word(const Code *code, uint64_t address, uint32_t mask, uint32_t bits)
+{
+    return (bytes_uint_at(image_at(code->image, address), 0, ARM64_INSTRUCTION_BYTES) & mask) ==
+           bits;
+}
+
+/* A trap between an exclusive load and its store would make the store fail for ever. */
+static bool is_exclusive(const Code *code, uint64_t address)
+{
+    for (int back = 0; back < MAX_EXCLUSIVE_RUN; back++, address -= ARM64_INSTRUCTION_BYTES) {
+        if (is_word(code, address, 0x3f800000, 0x08000000))
+            return !back || is_word(code, address, 1 << 22, 1 << 22);
+        if (back && ends_flow(decode_at(code, address).operation))
+            break;
+    }
+    return false;
+}
+
+/* On x86-64 Linux refuses a lock or a segment prefix, and endbr64. It has taken vector instructions
+ * for jumps, and may turn a long nop into a call. On arm64 it refuses a signed jump or return, and
+ * has crashed on the load of a literal. */
 static bool is_unfit(const Code *code, uint64_t address, const Instruction *instruction)
 {
     static const char PREFIXES[] = "\xf0\x26\x2e\x36\x3e\xc4\xc5\x62";
-    Bytes bytes = image_at(code->image, address);
-    return code->machine->call_pushes &&
-           (instruction->operation == OP_PADDING ||
-            (instruction->operation == OP_OTHER && instruction->opens_function) ||
-            memchr(PREFIXES, *bytes.at, strlen(PREFIXES)));
+    if (!code->machine->call_pushes)
+        return is_word(code, address, 0x3b000000, 0x18000000) ||
+               is_word(code, address, 0xfe000800, 0xd6000800) || is_exclusive(code, address);
+    return instruction->operation == OP_PADDING ||
+           (instruction->operation == OP_OTHER && instruction->opens_function) ||
+           memchr(PREFIXES, *image_at(code->image, address).at, strlen(PREFIXES));
 }
 
 uint64_t flow_entry(const Code *code, uint64_t start)
@@ -82,7 +103,7 @@ bool flow_is_emulated(const Code *code, uint64_t address)
         return instruction.operation == OP_STORE && instruction.step < 0 &&
                instruction.registers[0] != NO_REGISTER;
     /* adr and adrp */
-    return (bytes_uint_at(image_at(code->image, address), 0, 4) & 0x1f000000) == 0x10000000;
+    return is_word(code, address, 0x1f000000, 0x10000000);
 }
 
 /* No jump leads to the handler of an exception, or to where Go recovers from a panic. Each makes a

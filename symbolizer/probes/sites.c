@@ -20,7 +20,7 @@ typedef struct {
     char **patterns;   /* NULL for an allocator */
     uint64_t exact;    /* of any function */
     uint64_t indirect; /* likewise, of one that is picked as the file is loaded */
-    bool has_malloc;
+    bool has_malloc, moves_code;
     GArray *chosen;
 
     Code code;
@@ -32,6 +32,19 @@ typedef struct {
 } Search;
 
 #define AT(address) GSIZE_TO_POINTER(address)
+
+/* Those of Node.js, BOLT, HHVM and libhugetlbfs, and names like theirs. PHP's is in
+ * its opcache, and moves the interpreter. */
+static bool is_code_mover(const char *symbol)
+{
+    static const char *const SIGNS[] = {"CodeToLargePages", "hugify",        "Hugify",
+                                        "TextToHuge",       "text_to_huge",  "code_to_huge",
+                                        "remap_text",       "setup_elflink", "zend_execute_script"};
+    for (size_t i = 0; i < G_N_ELEMENTS(SIGNS); i++)
+        if (strstr(symbol, SIGNS[i]))
+            return true;
+    return false;
+}
 
 static void consider_allocator(const Function *function, void *context)
 {
@@ -48,6 +61,7 @@ static void consider_allocator(const Function *function, void *context)
 static void consider_name(const Function *function, void *context)
 {
     Search *search = context;
+    search->moves_code |= is_code_mover(function->symbol);
     g_autofree char *name = function_name(function);
     Chosen chosen = {*function, .number = 1 + g_str_hash(name) % SITE_FUNCTION_MASK};
     for (int i = 0; i < MAX_PATTERNS && search->patterns[i]; i++)
@@ -147,10 +161,9 @@ static uint64_t find_entries(Search *search, bool *has_parts)
     return matched;
 }
 
-static GByteArray *new_list(uint64_t indirect)
+static GByteArray *new_list(const SiteList *head)
 {
-    return g_byte_array_append(g_byte_array_new(),
-                               (const guint8 *)&(SiteList){.indirect = indirect}, sizeof(SiteList));
+    return g_byte_array_append(g_byte_array_new(), (const guint8 *)head, sizeof(SiteList));
 }
 
 /* NULL for code that no probe can go in. */
@@ -161,7 +174,8 @@ static const Machine *machine_of(const Image *image)
 
 static GBytes *list_sites(Search *search, ElfFile *file)
 {
-    GByteArray *list = new_list(search->indirect);
+    GByteArray *list =
+        new_list(&(SiteList){.indirect = search->indirect, .moves_code = search->moves_code});
     const Image *image = &file->image;
     if (!search->chosen->len || !machine_of(image))
         return g_byte_array_free_to_bytes(list);
@@ -208,7 +222,7 @@ GBytes *sites_of_functions(Functions *functions, char **patterns)
 
 GBytes *sites_of_caller(Functions *functions, uint64_t offset)
 {
-    GByteArray *list = new_list(0);
+    GByteArray *list = new_list(&(SiteList){0});
     const Image *image = &functions->subject->image;
     g_auto(Spans) spans;
     spans_init(&spans, image);

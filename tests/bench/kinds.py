@@ -1,6 +1,7 @@
 """What memory-growth costs a C++ build, and what a probed call costs beside bpftrace's."""
 import math
 import os
+import re
 import statistics
 import time
 
@@ -11,10 +12,11 @@ from profilers import Smolder
 
 ROUNDS = 40
 CALLS = 20_000
+LENGTHS = "@began[tid] = nsecs;", "@ = hist(nsecs - @began[tid]);"
 # What smolder gives for each call: its length, in a histogram for each stack.
-WITH_STACKS = "@began[tid] = nsecs; @stack[tid] = ustack;", "@[@stack[tid]] = hist({});"
-SCRIPTS = {"bpftrace, lengths alone": ("@began[tid] = nsecs;", "@ = hist({});"),
-           "bpftrace, with frame-pointer stacks": WITH_STACKS}
+WITH_STACKS = ("@began[tid] = nsecs; @stack[tid] = ustack;",
+               "@[@stack[tid]] = hist(nsecs - @began[tid]);")
+KNOWN = "_Z5knownl"
 
 
 def compile_seconds(smolder, cgroup, is_on):
@@ -54,10 +56,16 @@ def memory_growth(options):
             f"{statistics.mean(percents):.2f} ±{2 * error:.2f}", *(f"{x:.2f}" for x in shares)]])
 
 
-def under_bpftrace(program, entry, exit):
-    script = (f"uprobe:{program}:_Z5knownl {{ {entry} }} uretprobe:{program}:_Z5knownl "
-              f"{{ {exit.format('nsecs - @began[tid]')} }}")
-    return run("bpftrace", "-q", "-e", script, "-c", f"{program} cost {CALLS}").stdout
+def under_bpftrace(program, return_probe, entry, exit):
+    """Debian's build cannot check an offset itself, and calls that unsafe."""
+    script = f"uprobe:{program}:{KNOWN} {{ {entry} }} {return_probe} {{ {exit} }}"
+    return run("bpftrace", "--unsafe", "-q", "-e", script, "-c", f"{program} cost {CALLS}").stdout
+
+
+def at_return_instruction(program):
+    listing = run("objdump", f"--disassemble={KNOWN}", program).stdout
+    start, end = re.search(r"(\w+) <\w+>:\n.*?(\w+):[^\n]*\tret", listing, re.S).groups()
+    return f"uprobe:{program}:{KNOWN}+{int(end, 16) - int(start, 16)}"
 
 
 def probes(options):
@@ -66,20 +74,25 @@ def probes(options):
         program = folder / "timed"
         run("g++", "-O2", "-fno-omit-frame-pointer", "-pthread", "-o", program,
             WORKLOADS / "timed.cc")
-        command = [program, "cost", CALLS]
-        ways = {"smolder --time": lambda: run(SMOLDER, "record", "--time", "known", "-o",
-                                              folder / "out.pb.gz", "--", *command).stdout,
-                **{name: lambda parts=parts: under_bpftrace(program, *parts)
-                   for name, parts in SCRIPTS.items()}}
-        costs = {name: [] for name in (*ways, "smolder --alloc, a malloc and its free")}
+
+        def under_smolder(case, *flags):
+            return run(SMOLDER, "record", *flags, "-o", folder / "out.pb.gz", "--", program, case,
+                       CALLS).stdout
+
+        uretprobe, instruction = f"uretprobe:{program}:{KNOWN}", at_return_instruction(program)
+        ways = {
+            "smolder --time": ("cost", under_smolder, "cost", "--time", "known"),
+            "bpftrace on the return instruction, with stacks":
+                ("cost", under_bpftrace, program, instruction, *WITH_STACKS),
+            "bpftrace with a return probe, with stacks":
+                ("cost", under_bpftrace, program, uretprobe, *WITH_STACKS),
+            "bpftrace with a return probe": ("cost", under_bpftrace, program, uretprobe, *LENGTHS),
+            "smolder --alloc, a malloc and its free":
+                ("malloc_cost", under_smolder, "malloc_cost", "--alloc")}
+        costs = {name: [] for name in ways}
         for _ in range(options.repeat):
-            bare = int(run(*command).stdout)
-            for name, way in ways.items():
-                costs[name].append((int(way().split()[0]) - bare) / 1000)
-            command[1] = "malloc_cost"
-            probed = run(SMOLDER, "record", "--alloc", "-o", folder / "out.pb.gz", "--", *command)
-            costs["smolder --alloc, a malloc and its free"].append(
-                (int(probed.stdout) - int(run(*command).stdout)) / 1000)
-            command[1] = "cost"
+            for name, (case, way, *arguments) in ways.items():
+                bare = int(run(program, case, CALLS // 10).stdout)
+                costs[name].append((int(way(*arguments).split()[0]) - bare) / 1000)
     meters.print_table("A probed call", ["probes", "µs"],
                        [[name, meters.summary(each)] for name, each in costs.items()])

@@ -9,6 +9,7 @@ from pytest import approx
 
 import services
 from harness import WORKLOADS, Stacks, run, smolder, wait_for
+from memory_meter import MIB, MemoryMeter
 from on_request import OnRequest
 from timed_calls import ODD_WAYS, Calls
 
@@ -160,6 +161,17 @@ def test_no_call_is_lost_with_tiny_tables_or_across_windows(start_daemon, cgroup
         assert "[overflow]" in calls
     else:
         assert calls.counts() == {"known": (1000, 0, 0), "recurses": (300, 0, 0)}
+
+
+def test_many_deep_stacks_and_lengths_fit_unthinned(start_daemon, cgroup, timed):
+    daemon = start_daemon()
+    workload = OnRequest(cgroup, timed, "many_lengths", 5000)
+    with MemoryMeter(daemon.process.pid) as meter:
+        calls = Calls(daemon.capture_during(workload, "--time", "known", "-p", workload.pid,
+                                            "--format", "json"))
+    assert calls.counts() == {"known": (5000, 0, 0)}
+    assert not any("hinned" in note for note in calls.report["notes"])
+    assert meter.peak <= 64 * MIB
 
 
 def test_a_command_of_redis_beside_its_own_statistics(start_daemon, cgroup, tmp_path):

@@ -57,8 +57,25 @@ def test_a_process_under_a_strict_seccomp_filter_lives(timed):
 @pytest.mark.alone
 def test_a_function_too_hot_ends_the_capture_and_the_command_goes_on(timed):
     said = smolder("record", "--time", "does_nothing", "--", timed, "hot", 2500).stdout
-    assert re.search(r"\(\d+\.\d ms\).*Too hot to probe, so the capture ended early.*finished",
+    assert re.search(r"\((\d+\.\d ms|1\.\d+ s)\).*Too hot to probe, so the capture ended early.*finished",
                      said, re.S), said
+
+
+@pytest.mark.alone
+def test_so_does_one_whose_thread_gets_little_of_its_cpu(cgroup, timed):
+    for _ in range(3):
+        cgroup.start("taskset", 1, "sh", "-c", "while :; do :; done")
+    target = cgroup.start("taskset", 1, timed, "hot", 600_000)
+    wait_for(lambda: os.readlink(f"/proc/{target.pid}/exe") == str(timed), "its start")
+    assert "Too hot" in smolder("record", "--time", "does_nothing", "-p", target.pid, "-d",
+                                "20s").stdout
+
+
+def test_a_program_that_may_move_its_code_gets_no_probes_as_it_starts(build):
+    """Its copy of a breakpoint would kill it."""
+    program = build("moved_text.c", "-Dmove=move_text_to_huge_pages", "-fno-inline")
+    refusal = smolder("record", "--time", "outer", "--", program, 0.1, "text", status=1).stderr
+    assert "can move its code to huge pages" in refusal and "give -p" in refusal
 
 
 @pytest.mark.alone

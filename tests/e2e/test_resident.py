@@ -71,8 +71,9 @@ def test_each_way_to_a_resident_page(build, tmp_path):
         assert faulted.matching(f";{name}").total() == approx(32 * MIB, rel=0.03), name
         assert resident.matching(f";{name}").total() == approx(32 * MIB, rel=0.03), name
     assert faulted.matching(";gives_back").total() == approx(32 * MIB, rel=0.03)
-    assert not resident.matching(";gives_back")
-    assert not faulted.matching(";only_reads|;fills_page_cache")
+    # The kernel holds the last few pages in a batch, and any function may touch one of its stack.
+    assert resident.matching(";gives_back").total() < MB
+    assert faulted.matching(";only_reads|;fills_page_cache").total() < MB
 
 
 def test_a_descendant_that_has_ended_holds_nothing(build):

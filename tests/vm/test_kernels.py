@@ -169,7 +169,7 @@ def test_calls_are_paired_and_nested(guest, daemon, trickle):
 def test_each_odd_way_to_end_a_call(guest, tmp_path):
     compiler, *flags = guest.machine.compiler
     run(compiler, *flags, "-O2", "-pthread", "-o", tmp_path / "timed", WORKLOADS / "timed.cc",
-        "-l:libstdc++.so.6")
+        "-l:libstdc++.a" if guest.machine is AMD64 else "-l:libstdc++.so.6")
     packed = base64.b64encode((tmp_path / "timed").read_bytes()).decode()
     for at in range(0, len(packed), 2000):
         guest.run(f"echo -n {packed[at:at + 2000]} >>/tmp/timed.b64")
@@ -177,6 +177,15 @@ def test_each_odd_way_to_end_a_call(guest, tmp_path):
     names = " ".join(f"--time {name}" for name in ODD_WAYS)
     calls = Calls(smolder(guest, f"record --format json {names} -- /tmp/timed odd_ways 40"))
     assert calls.counts() == ODD_WAYS
+
+
+@pytest.mark.wide
+def test_pages_that_the_kernel_makes_huge_stay_resident(guest, daemon):
+    pause = "/sys/kernel/mm/transparent_hugepage/khugepaged/scan_sleep_millisecs"
+    with guest.changed(f"echo 10 >{pause}", f"echo 10000 >{pause}"):
+        report = json.loads(smolder(guest, "record --memory --format json -- hoard collapses 32"))
+    assert report["rows"][0]["self"] == pytest.approx(32 << 20, rel=0.03)
+    assert any("The kernel has moved" in note for note in report["notes"])
 
 
 @pytest.mark.wide

@@ -225,6 +225,17 @@ OWN static void pages(void)
     gives_back(bytes);
 }
 
+/* Touches small pages, and waits for the kernel to make huge ones of them. */
+OWN static void collapses(void)
+{
+    size_t bytes = (size_t)megabytes << 20;
+    char *memory = map(bytes + HUGE_PAGE, MAP_PRIVATE);
+    memory += -(size_t)memory % HUGE_PAGE;
+    madvise(memory, bytes, MADV_NOHUGEPAGE);
+    madvise(touch(memory, bytes), bytes, MADV_HUGEPAGE);
+    sleep(5);
+}
+
 OWN static void child_keeps(void)
 {
     for (int i = 0; i < 100; i++)
@@ -254,8 +265,9 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } CASES[] = {{"leak", leak},   {"grows", grows},   {"rhythm", rhythm},    {"forms", forms},
-                 {"pages", pages}, {"family", family}, {"trickles", trickles}};
+    } CASES[] = {{"leak", leak},           {"grows", grows},      {"rhythm", rhythm},
+                 {"forms", forms},         {"pages", pages},      {"family", family},
+                 {"collapses", collapses}, {"trickles", trickles}};
     megabytes = argc > 2 ? atoi(argv[2]) : megabytes;
     for (int done = 0; argc > 3 ? is_asked() : !done; done++)
         for (size_t i = 0; i < sizeof(CASES) / sizeof(*CASES); i++)

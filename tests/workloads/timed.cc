@@ -289,15 +289,15 @@ static void odd_ways()
 }
 
 /* On one of as many stacks as `path` has values. */
-OWN void branches(int path, int depth)
+OWN void branches(int path, int depth, long ns)
 {
     if (!depth) {
-        sink = known(300 * US);
+        sink = known(ns);
     } else if (path % 2) {
-        branches(path / 2, depth - 1);
+        branches(path / 2, depth - 1, ns);
         sink = 1;
     } else {
-        branches(path / 2, depth - 1);
+        branches(path / 2, depth - 1, ns);
         sink = 2;
     }
 }
@@ -305,8 +305,14 @@ OWN void branches(int path, int depth)
 static void many_stacks()
 {
     for (int i = 0; i < count; i++)
-        branches(i, 12);
+        branches(i, 12, 300 * US);
     recurses(300);
+}
+
+static void many_lengths()
+{
+    for (int i = 0; i < count; i++)
+        branches(i % 32, 200, 20 * US + i % 251 * US);
 }
 
 static void hot()
@@ -401,6 +407,7 @@ int main(int argc, char **argv)
                  {"confined", confined},
                  {"forks", forks},
                  {"cost", cost},
+                 {"many_lengths", many_lengths},
                  {"malloc_cost", malloc_cost},
                  {"by_pointers", by_pointers}};
     count = argc > 2 ? atoi(argv[2]) : count;

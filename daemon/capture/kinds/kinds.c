@@ -5,6 +5,7 @@
 
 #include "base/units.h"
 #include "capture/sampler/sampler_private.h"
+#include "format/quantity.h"
 
 #define EVENTS_AT_ONCE 256
 
@@ -82,11 +83,17 @@ void kinds_adopt_running(Sampler *sampler, const bool wanted[KIND_COUNT], CatchU
             KIND_DRIVERS[kind]->adopt_running(sampler, catch_up);
 }
 
-void kinds_stop_burst(Sampler *sampler)
+void kinds_stop_burst(Sampler *sampler, GString *remarks)
 {
-    if (__atomic_exchange_n(&sampler->bpf->bss->open_tables[STREAM_BURST].is_on, false,
-                            __ATOMIC_SEQ_CST))
-        sampler_wait(sampler);
+    struct open_table *table = &sampler->bpf->bss->open_tables[STREAM_BURST];
+    if (!__atomic_exchange_n(&table->is_on, false, __ATOMIC_SEQ_CST))
+        return;
+    sampler_wait(sampler);
+    if (table->moved_bytes)
+        g_string_append_printf(remarks,
+                               "The kernel has moved %s to other pages. That counts as resident, "
+                               "even if it was given back later.\n",
+                               quantity_rounded((double)table->moved_bytes, "bytes").text);
 }
 
 /* The sampler may end it at the same moment, and then counts it. One that stays gets an empty

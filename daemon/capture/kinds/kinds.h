@@ -68,7 +68,8 @@ bool kinds_load(Sampler *sampler, const bool wanted[KIND_COUNT], bool adopts, GE
 bool kinds_follow(Sampler *sampler, const struct stream_settings streams[STREAM_COUNT],
                   GError **error);
 void kinds_adopt_running(Sampler *sampler, const bool wanted[KIND_COUNT], CatchUp catch_up);
-/* The burst's open events stay as they are now, and the next epoch's end counts them all. */
-void kinds_stop_burst(Sampler *sampler);
+/* The burst's open events stay as they are now, and the next epoch's end counts them all.
+ * Appends any sentences on what they could not follow, each with a newline. */
+void kinds_stop_burst(Sampler *sampler, GString *remarks);
 /* Returns whether any kind has looked for open events. */
 bool kinds_count_open(Sampler *sampler, CatchUp catch_up);

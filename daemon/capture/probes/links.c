@@ -77,15 +77,26 @@ static bool has_room(Links *links, size_t more)
            links->links->len + g_thread_pool_unprocessed(links->closers) + more <= MAX_LINKS;
 }
 
-/* Returns false if it has come too late, and is closed. */
-static bool keep(Links *links, Link link)
+/* Takes the descriptors. They are closed unless they are to be kept and have come in time. */
+static void take(Links *links, const GArray *more, bool keeps)
 {
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&links->lock);
-    if (links->closers)
-        g_array_append_val(links->links, link);
+    if (keeps && links->closers)
+        g_array_append_vals(links->links, more->data, more->len);
     else
-        close(link.fd);
-    return links->closers != NULL;
+        for (guint i = more->len; i-- > 0;)
+            close(g_array_index(more, Link, i).fd);
+}
+
+GArray *links_processes(Links *links)
+{
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&links->lock);
+    GArray *pids = g_array_new(false, false, sizeof(int));
+    const Link *all = (const Link *)links->links->data;
+    for (guint i = 0; i < links->links->len; i++)
+        if (!i || all[i].pid != all[i - 1].pid)
+            g_array_append_val(pids, all[i].pid);
+    return pids;
 }
 
 static bool fail_to_link(int pid, const SymbolFile *file, GError **error)
@@ -111,13 +122,17 @@ bool links_add(Links *links, int pid, const SymbolFile *file, const uint64_t *of
                        MAX_LINKS,
                        sampler_links_many_probes(links->sampler) ? "files"
                                                                  : "places on this kernel");
+    g_autoptr(GArray) more = g_array_new(false, false, sizeof(Link));
     for (size_t i = 0; i < count; i += step) {
-        int fd =
-            sampler_link_probes(links->sampler, links->events, pid, file->fd, offsets + i, step);
-        if (fd < 0)
-            return fail_to_link(pid, file, error);
-        if (!keep(links, (Link){pid, fd}))
-            break;
+        Link link = {pid, sampler_link_probes(links->sampler, links->events, pid, file->fd,
+                                              offsets + i, step)};
+        if (link.fd < 0) {
+            bool has_ended = fail_to_link(pid, file, error);
+            take(links, more, false);
+            return has_ended;
+        }
+        g_array_append_val(more, link);
     }
+    take(links, more, true);
     return true;
 }

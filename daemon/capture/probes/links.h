@@ -8,12 +8,14 @@
 typedef struct Links Links;
 
 Links *links_new(Sampler *sampler, PerfEvents *events);
-/* Returns once all are gone. From then on links_add does nothing. */
+/* Returns once all are gone. From then on links_add leaves none. */
 void links_close(Links *links);
 void links_free(Links *links);
 
-/* A process that has ended is no failure. */
+/* All or none. A process that has ended is no failure. */
 bool links_add(Links *links, int pid, const SymbolFile *file, const uint64_t *offsets, size_t count,
                GError **error);
 /* Does not wait for the kernel. */
 void links_remove(Links *links, int pid);
+/* The PIDs that have any, as int. */
+GArray *links_processes(Links *links);

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "capture/probes/site_finder.h"
 #include "capture/probes/toll.h"
 
@@ -49,17 +50,32 @@ struct Prober {
 
 #define LOCK(prober) g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&(prober)->lock)
 
+typedef enum {
+    IS_OWN,
+    IS_FOREIGN,
+    IS_GONE,
+} Ownership;
+
 /* By the rule for a debugger: all its user IDs are the caller's, and it lets itself be dumped, or
- * else its files in /proc are root's. */
-static bool may_probe(uid_t caller, int pid)
+ * else its files in /proc are root's. So they are as it ends, without its memory. */
+static Ownership ownership(const Prober *prober, int pid)
 {
+    uid_t caller = prober->caller;
     if (!caller)
-        return true;
+        return IS_OWN;
     g_autofree char *path = g_strdup_printf("/proc/%d/status", pid);
     g_autofree char *ids = g_strdup_printf("\nUid:\t%u\t%u\t%u\t", caller, caller, caller);
     struct stat info;
     g_autofree char *status = file_read(path, MAX_STATUS_BYTES, &info, NULL);
-    return status && info.st_uid == caller && strstr(status, ids);
+    if (!status || !strstr(status, "\nVmSize:"))
+        return IS_GONE;
+    return info.st_uid == caller && strstr(status, ids) ? IS_OWN : IS_FOREIGN;
+}
+
+static bool is_stopping(Prober *prober)
+{
+    LOCK(prober);
+    return prober->is_stopping;
 }
 
 static void free_process(void *data)
@@ -87,6 +103,7 @@ typedef struct {
     Prober *prober;
     Process *process; /* NULL only to search the files */
     bool is_late;
+    bool is_starting; /* the process may not have reached its main function */
 } Placing;
 
 static ProbedFile *find_file(Process *process, uint64_t id)
@@ -99,20 +116,37 @@ static ProbedFile *find_file(Process *process, uint64_t id)
     return &g_array_index(process->files, ProbedFile, i);
 }
 
+/* The search may have taken long, so the owner is asked for again. */
+static bool link_probes(const Placing *placing, const MappedFile *mapped, const uint64_t *offsets,
+                        size_t count, GError **error)
+{
+    Prober *prober = placing->prober;
+    int pid = (int)placing->process->listed.pid;
+    g_autofree char *path = text_printable(mapped->file.path);
+    if (placing->is_starting && site_finder_moves_code(prober->finder, mapped))
+        return fail(error,
+                    "%s can move its code to huge pages as it starts, and a probe that is copied "
+                    "along would kill it. Start it first, and give -p.",
+                    path);
+    return ownership(prober, pid) == IS_OWN &&
+           links_add(prober->links, pid, &mapped->file, offsets, count, error);
+}
+
 static void place_probes(const MappedFile *mapped, void *context)
 {
     const Placing *placing = context;
     Prober *prober = placing->prober;
     g_autoptr(GError) error = NULL;
-    const GArray *offsets = site_finder_offsets(prober->finder, mapped, &error);
+    const GArray *offsets =
+        is_stopping(prober) ? NULL : site_finder_offsets(prober->finder, mapped, &error);
     ProbedFile *file = offsets && offsets->len && placing->process
                            ? find_file(placing->process, mapped->file.id)
                            : NULL;
     if (file && file->linked < offsets->len) {
-        bool is_placed = links_add(prober->links, (int)placing->process->listed.pid, &mapped->file,
-                                   &g_array_index(offsets, uint64_t, file->linked),
-                                   offsets->len - file->linked, &error);
-        file->linked = offsets->len;
+        bool is_placed =
+            link_probes(placing, mapped, &g_array_index(offsets, uint64_t, file->linked),
+                        offsets->len - file->linked, &error);
+        file->linked = is_placed ? offsets->len : G_MAXUINT;
         LOCK(prober);
         prober->late_files += is_placed && placing->is_late;
     }
@@ -140,7 +174,7 @@ static void place_more_probes(void *pid, void *process, void *prober)
 {
     if (!((Process *)process)->is_foreign)
         mapped_files_of_process(GPOINTER_TO_INT(pid), place_probes,
-                                &(Placing){prober, process, false});
+                                &(Placing){prober, .process = process});
 }
 
 /* Further calls from those places will be seen to end. */
@@ -173,14 +207,14 @@ static void look_at(Prober *prober, const struct listed_process *listed, bool is
         prober->has_remains = true;
     process->listed = *listed;
     process->is_listed = true;
-    if (!process->is_foreign && !may_probe(prober->caller, pid)) {
+    if (!process->is_foreign && ownership(prober, pid) == IS_FOREIGN) {
         process->is_foreign = true;
         links_remove(prober->links, pid);
         LOCK(prober);
         prober->foreign_processes++;
     }
     if (has_changed && !process->is_foreign)
-        mapped_files_of_process(pid, place_probes, &(Placing){prober, process, is_late});
+        mapped_files_of_process(pid, place_probes, &(Placing){prober, process, is_late, is_late});
 }
 
 static gboolean has_gone(G_GNUC_UNUSED void *pid, void *data, void *context)
@@ -235,7 +269,7 @@ static void visit_first_files(void *subject, FileVisitor visit, void *context)
     g_autoptr(GArray) all = sampler_list_processes(prober->sampler);
     for (guint i = 0; all && i < all->len; i++) {
         int pid = (int)g_array_index(all, struct listed_process, i).pid;
-        if (pid != getpid() && may_probe(prober->caller, pid))
+        if (pid != getpid() && ownership(prober, pid) == IS_OWN)
             mapped_files_of_process(pid, visit, context);
     }
 }
@@ -248,27 +282,32 @@ static bool check_failure(Prober *prober, GError **error)
     return false;
 }
 
-/* All files are searched first, so that no probe is in place for long before it is watched. */
-static bool start(Prober *prober, const BurstOptions *options, GError **error)
+static bool search(Prober *prober, const BurstOptions *options, GError **error)
 {
     for (size_t i = 0; i < options->pid_count; i++)
-        if (!may_probe(prober->caller, options->pids[i]))
+        if (ownership(prober, options->pids[i]) == IS_FOREIGN)
             return fail_as(error, ERROR_FORBIDDEN,
                            "process %d is another user's, or does not let itself be debugged. "
                            "Probes in it need root.",
                            options->pids[i]);
     visit_first_files(prober, place_probes, &(Placing){.prober = prober});
-    if (!check_failure(prober, error) ||
-        !site_finder_check(prober->finder, visit_first_files, prober, error) ||
-        !(prober->toll = toll_new(prober->sampler, prober->links, error)))
-        return false;
+    return check_failure(prober, error) &&
+           site_finder_check(prober->finder, visit_first_files, prober, error) &&
+           (prober->toll = toll_new(prober->sampler, prober->links, error));
+}
+
+bool prober_start(Prober *prober, GError **error)
+{
     /* Probes belong to the process, and wait there for the file to be mapped. */
     if (prober->program && prober->command_pid)
         mapped_files_of_program(
             prober->program, place_probes,
-            &(Placing){prober, add_process(prober, prober->command_pid), false});
+            &(Placing){prober, add_process(prober, prober->command_pid), .is_starting = true});
     go_round(prober, false);
-    return check_failure(prober, error);
+    if (!check_failure(prober, error))
+        return false;
+    prober->follower = g_thread_new("prober", follow, prober);
+    return true;
 }
 
 Prober *prober_new(Sampler *sampler, PerfEvents *events, const SymbolizerOptions *symbolizer,
@@ -288,11 +327,10 @@ Prober *prober_new(Sampler *sampler, PerfEvents *events, const SymbolizerOptions
         .asked = g_hash_table_new(NULL, NULL),
     };
     prober->finder = site_finder_new(sampler, symbolizer, prober->functions);
-    if (!start(prober, options, error)) {
-        prober_free(prober);
-        return NULL;
-    }
-    prober->follower = g_thread_new("prober", follow, prober);
+    if (!search(prober, options, error))
+        g_clear_pointer(&prober, prober_free);
+    else
+        site_finder_rest(prober->finder);
     return prober;
 }
 
@@ -303,9 +341,8 @@ static void stop(Prober *prober)
     g_cond_signal(&prober->stopped);
 }
 
-char *prober_withdraw(Prober *prober)
+void prober_withdraw(Prober *prober, GString *remarks)
 {
-    GString *remarks = g_string_new(NULL);
     stop(prober);
     links_close(prober->links);
     toll_describe(prober->toll, remarks);
@@ -326,7 +363,6 @@ char *prober_withdraw(Prober *prober)
     if (prober->failure)
         g_string_append_printf(remarks, "Some new processes or libraries got no probes: %s\n",
                                prober->failure->message);
-    return g_string_free(remarks, false);
 }
 
 void prober_free(Prober *prober)
@@ -348,9 +384,14 @@ void prober_free(Prober *prober)
     g_free(prober);
 }
 
-bool prober_is_too_hot(Prober *prober)
+/* The follower may be waiting for a file while a process becomes another user's. */
+bool prober_watch(Prober *prober)
 {
-    return !prober->may_be_hot && toll_is_too_high(prober->toll);
+    g_autoptr(GArray) pids = prober->caller ? links_processes(prober->links) : NULL;
+    for (guint i = 0; pids && i < pids->len; i++)
+        if (ownership(prober, g_array_index(pids, int, i)) == IS_FOREIGN)
+            links_remove(prober->links, g_array_index(pids, int, i));
+    return prober->may_be_hot || !toll_is_too_high(prober->toll);
 }
 
 bool prober_has_remains(Prober *prober)

@@ -18,7 +18,7 @@
 typedef struct {
     uint64_t id;
     GArray *offsets;
-    bool has_hinted;
+    bool moves_code, has_hinted;
 } KnownFile;
 
 struct SiteFinder {
@@ -94,7 +94,13 @@ static bool identify(Sampler *sampler, int path_fd, struct file_identity *identi
     return is_known;
 }
 
-/* Entries go last, so that a call that is seen to begin is seen to end. A failure adds none. */
+/* Whether a call or a block begins there. */
+static bool opens(const SiteFinder *finder, uint32_t site)
+{
+    return site & SITE_ENTERS && (finder->patterns || SITE_FUNCTION(site) != TAKES_BLOCK);
+}
+
+/* Those go last, so that what is seen to begin is seen to end. A failure adds none. */
 static bool add_sites(SiteFinder *finder, const SymbolFile *file, GBytes *answer, GArray *offsets,
                       GError **error)
 {
@@ -116,7 +122,7 @@ static bool add_sites(SiteFinder *finder, const SymbolFile *file, GBytes *answer
         for (guint i = 0; i < first; i++)
             is_probed |= g_array_index(offsets, uint64_t, i) == each->offset;
         if (!is_probed)
-            g_array_insert_vals(offsets, each->site & SITE_ENTERS ? offsets->len : first,
+            g_array_insert_vals(offsets, opens(finder, each->site) ? offsets->len : first,
                                 &(uint64_t){each->offset}, 1);
     }
     if (is_added)
@@ -144,11 +150,17 @@ const GArray *site_finder_offsets(SiteFinder *finder, const MappedFile *mapped, 
 
     g_autoptr(GError) cause = NULL;
     g_autoptr(GBytes) answer = symbolizer_sites(finder->symbolizer, file, finder->patterns, &cause);
+    known->moves_code = answer && ((const SiteList *)g_bytes_get_data(answer, NULL))->moves_code;
     if (!answer && !finder->unread && cause->code != SYMBOLIZER_ERROR_BAD_FILE)
         finder->unread =
             g_strdup_printf(" %s could not be searched: %s.", file->path, cause->message);
     return !answer || add_sites(finder, file, answer, known->offsets, error) ? known->offsets
                                                                              : NULL;
+}
+
+bool site_finder_moves_code(const SiteFinder *finder, const MappedFile *mapped)
+{
+    return ((KnownFile *)g_hash_table_lookup(finder->files, &mapped->file.id))->moves_code;
 }
 
 bool site_finder_add_caller(SiteFinder *finder, const MappedFile *mapped, uint64_t offset,

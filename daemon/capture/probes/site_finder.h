@@ -13,6 +13,8 @@ void site_finder_free(SiteFinder *finder);
 
 /* The offsets to probe, as uint64_t, in the order in which to probe them. NULL on failure. */
 const GArray *site_finder_offsets(SiteFinder *finder, const MappedFile *mapped, GError **error);
+/* Whether a file that has been searched has one of the known loaders of huge pages. */
+bool site_finder_moves_code(const SiteFinder *finder, const MappedFile *mapped);
 /* Appends this one to a known file's, if a caller resumes there. Returns whether it is new. */
 bool site_finder_add_caller(SiteFinder *finder, const MappedFile *mapped, uint64_t offset,
                             GError **error);

@@ -1,7 +1,5 @@
 #include "capture/probes/toll.h"
 
-#include <inttypes.h>
-
 #include "base/error.h"
 #include "base/units.h"
 #include "capture/probes/mapped_files.h"
@@ -9,10 +7,13 @@
 
 #define TRIAL_ROUNDS 10
 #define TRIAL_CALLS 20
-/* Too hot is this share of any one CPU, for so long. */
-#define HOT_SHARE 0.4
-#define HOT_NS (300 * NS_PER_MS)
-#define LEAST_STEP_NS (50 * NS_PER_MS)
+/* Too hot is that the probes take, in so many steps on end, this share of any one CPU; or that
+ * share of their threads' time, as under a quota, and at least so much of a CPU. */
+#define STEP_NS (190 * NS_PER_MS)
+#define HOT_STEPS 3
+#define HOT_CPU_SHARE 0.4
+#define HOT_THREAD_SHARE 0.5
+#define WARM_CPU_SHARE 0.15
 
 /* Each starts with an instruction of one enum trap. */
 G_GNUC_INTERNAL void trial_emulated(void), trial_return(void), trial_stepped(void);
@@ -35,8 +36,9 @@ static void (*const TRIALS[TRAP_COUNT])(void) = {
 struct Toll {
     Sampler *sampler;
     GArray *first, *last; /* of struct probe_costs */
-    int64_t last_ns, cool_ns;
-    double hot_share; /* once it has been too high */
+    int64_t last_ns;
+    unsigned hot_steps;
+    double share; /* of their threads' time, in the last step */
 };
 
 typedef struct {
@@ -89,7 +91,7 @@ Toll *toll_new(Sampler *sampler, Links *links, GError **error)
     links_remove(links, getpid());
     toll->first = sampler_probe_costs(sampler);
     toll->last = g_array_ref(toll->first);
-    toll->last_ns = toll->cool_ns = monotonic_ns();
+    toll->last_ns = monotonic_ns();
     return toll;
 }
 
@@ -102,55 +104,63 @@ void toll_free(Toll *toll)
     g_free(toll);
 }
 
-static struct probe_costs costs_between(const GArray *before, const GArray *after, guint cpu)
+/* The sums over all CPUs. `busiest_ns` gets the cost on the one that has had the most. */
+static struct probe_costs costs_between(const GArray *before, const GArray *after,
+                                        uint64_t *busiest_ns)
 {
-    struct probe_costs costs = g_array_index(after, struct probe_costs, cpu);
-    costs.hits -= g_array_index(before, struct probe_costs, cpu).hits;
-    costs.cost_ns -= g_array_index(before, struct probe_costs, cpu).cost_ns;
-    costs.unseen_returns -= g_array_index(before, struct probe_costs, cpu).unseen_returns;
-    return costs;
+    struct probe_costs sum = {0};
+    *busiest_ns = 0;
+    for (guint cpu = 0; cpu < after->len; cpu++) {
+        const struct probe_costs *from = &g_array_index(before, struct probe_costs, cpu);
+        const struct probe_costs *to = &g_array_index(after, struct probe_costs, cpu);
+        sum.hits += to->hits - from->hits;
+        sum.cost_ns += to->cost_ns - from->cost_ns;
+        sum.ran_ns += to->ran_ns - from->ran_ns;
+        sum.unseen_returns += to->unseen_returns - from->unseen_returns;
+        sum.lost_hits += to->lost_hits - from->lost_hits;
+        *busiest_ns = MAX(*busiest_ns, to->cost_ns - from->cost_ns);
+    }
+    return sum;
 }
 
 bool toll_is_too_high(Toll *toll)
 {
-    int64_t now_ns = monotonic_ns();
-    if (now_ns - toll->last_ns < LEAST_STEP_NS)
+    double step_ns = (double)(monotonic_ns() - toll->last_ns);
+    if (step_ns < STEP_NS)
         return false;
     g_autoptr(GArray) before = toll->last;
     toll->last = sampler_probe_costs(toll->sampler);
-    double share = 0;
-    for (guint cpu = 0; cpu < before->len; cpu++)
-        share = MAX(share, (double)costs_between(before, toll->last, cpu).cost_ns /
-                               (double)(now_ns - toll->last_ns));
-    toll->last_ns = now_ns;
-    if (share < HOT_SHARE)
-        toll->cool_ns = now_ns;
-    if (now_ns - toll->cool_ns >= HOT_NS)
-        toll->hot_share = MIN(share, 1);
-    return toll->hot_share > 0;
+    toll->last_ns = monotonic_ns();
+    uint64_t busiest_ns;
+    struct probe_costs costs = costs_between(before, toll->last, &busiest_ns);
+    toll->share = (double)costs.cost_ns / (double)MAX(MAX(costs.ran_ns, costs.cost_ns), 1);
+    bool is_hot =
+        (double)busiest_ns >= HOT_CPU_SHARE * step_ns ||
+        (toll->share >= HOT_THREAD_SHARE && (double)costs.cost_ns >= WARM_CPU_SHARE * step_ns);
+    toll->hot_steps = is_hot ? toll->hot_steps + 1 : 0;
+    return toll->hot_steps >= HOT_STEPS;
 }
 
 void toll_describe(Toll *toll, GString *remarks)
 {
-    if (toll->hot_share > 0)
+    if (toll->hot_steps >= HOT_STEPS)
         g_string_append_printf(remarks,
                                "Too hot to probe, so the capture ended early: the probes took "
-                               "%.0f%% of a CPU. Choose what is called less often.\n",
-                               100 * toll->hot_share);
+                               "%.0f%% of their threads' time. Choose what is called less often.\n",
+                               100 * toll->share);
     g_autoptr(GArray) now = sampler_probe_costs(toll->sampler);
-    uint64_t hits = 0, cost_ns = 0, unseen = 0;
-    for (guint cpu = 0; cpu < now->len; cpu++) {
-        struct probe_costs costs = costs_between(toll->first, now, cpu);
-        hits += costs.hits;
-        cost_ns += costs.cost_ns;
-        unseen += costs.unseen_returns;
-    }
-    if (unseen)
-        g_string_append_printf(remarks,
-                               "At least %" PRIu64
-                               " allocations were not seen to return, and are not counted.\n",
-                               unseen);
-    g_string_append_printf(
-        remarks, "The probes were hit %" PRIu64 " times, which slowed the processes by about %s.\n",
-        hits, quantity_of_ns((int64_t)cost_ns).text);
+    struct probe_costs costs = costs_between(toll->first, now, &(uint64_t){0});
+    if (costs.hits)
+        g_string_append_printf(
+            remarks, "The probes were hit %llu times, which slowed the processes by about %s.\n",
+            costs.hits, quantity_of_ns((int64_t)costs.cost_ns).text);
+    if (costs.unseen_returns)
+        g_string_append_printf(
+            remarks, "At least %llu allocations were not seen to return, and are not counted.\n",
+            costs.unseen_returns);
+    if (costs.lost_hits)
+        g_string_append_printf(
+            remarks,
+            "%llu more hits came while their CPU was serving another, and are not counted.\n",
+            costs.lost_hits);
 }

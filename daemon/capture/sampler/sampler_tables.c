@@ -41,7 +41,7 @@ bool sampler_open_table(Sampler *sampler, enum stream stream, uint64_t mean_byte
     struct open_table *shared = &sampler->bpf->bss->open_tables[stream];
     *shared =
         (struct open_table){mean_bytes, .roomy_samples = MAX(entries / 4, LEAST_ROOMY_SAMPLES),
-                            .max_samples = entries - entries / 8, shared->serial + 1};
+                            .max_samples = entries - entries / 8, .serial = shared->serial + 1};
     __atomic_store_n(&shared->is_on, true, __ATOMIC_SEQ_CST);
     return true;
 }
