@@ -26,7 +26,7 @@ INLINE struct open_key block_key(__u64 block)
 NOINLINE int free_block(__u64 block)
 {
     if (block && delete_event(STREAM_BURST, block_key(block)))
-        atomic_add(&open_tables[STREAM_BURST].samples, -1);
+        note_samples(STREAM_BURST, block, -1);
     return 0;
 }
 

@@ -121,8 +121,8 @@ int memory_free(__u64 *arguments)
     __u64 page = page_address((void *)arguments[0]);
 #pragma unroll
     for (enum stream stream = 0; stream < STREAM_COUNT; stream++)
-        if (open_tables[stream].samples && streams[stream].spells[KIND_FAULTED] &&
-            find_event(stream, page_key(page)))
+        if (open_tables[stream].samples_at[PLACE_CLASS(page)] &&
+            streams[stream].spells[KIND_FAULTED] && find_event(stream, page_key(page)))
             close_page(stream, page, true);
     return 0;
 }

@@ -60,16 +60,22 @@ INLINE bool take_event(__u32 stream, struct open_key key, struct open_event *eve
     return found && delete_event(stream, key);
 }
 
+INLINE void note_samples(__u32 stream, __u64 place, __s64 more)
+{
+    atomic_add(&open_table(stream)->samples, more);
+    atomic_add(&open_table(stream)->samples_at[PLACE_CLASS(place)], more);
+}
+
 /* For pages and blocks, which leave some of the table to calls. */
 INLINE bool put_sample(__u32 stream, struct open_key key, const struct open_event *event)
 {
     struct open_table *table = open_table(stream);
     if (table->samples >= table->max_samples)
         return false;
-    atomic_add(&table->samples, 1);
+    note_samples(stream, key.place, 1);
     if (put_event(stream, key, event))
         return true;
-    atomic_add(&table->samples, -1);
+    note_samples(stream, key.place, -1);
     return false;
 }
 
@@ -77,7 +83,7 @@ INLINE bool take_sample(__u32 stream, struct open_key key, struct open_event *ev
 {
     if (!take_event(stream, key, event))
         return false;
-    atomic_add(&open_table(stream)->samples, -1);
+    note_samples(stream, key.place, -1);
     return true;
 }
 

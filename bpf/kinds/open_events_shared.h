@@ -28,6 +28,9 @@ struct open_event {
     __u8 outlasts_exit; /* its process was asked for by name, so what it has at its exit counts */
 };
 
+#define PLACE_CLASSES 512
+#define PLACE_CLASS(place) (((place) >> 6) % PLACE_CLASSES)
+
 /* Each stream has one table, while a kind needs it. */
 struct open_table {
     __u64 mean_bytes; /* between two samples, while the table has much room */
@@ -36,6 +39,8 @@ struct open_table {
     __u32 serial;      /* changes with the table */
     __u32 is_on;       /* it takes new events */
     __u64 moved_bytes; /* of sampled pages whose contents the kernel has put elsewhere */
+    /* `samples` by PLACE_CLASS, which spares most frees a lookup. */
+    __u64 samples_at[PLACE_CLASSES];
 };
 
 /* The `detail` of KIND_CALLS is one of these, or a range of lengths; or 0 in an overflow. */

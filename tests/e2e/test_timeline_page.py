@@ -212,6 +212,18 @@ def test_waits_are_charted_as_the_graph_counts_them(tab, day, browser):
     assert tab.graph().total() == 64 * 15
 
 
+def test_memory_growth_is_charted_and_drawn_in_bytes(serve, cgroup, build):
+    daemon, tab = serve("--memory-growth", "--interval", "1s")
+    began_ms = time.time_ns() // 10**6
+    cgroup.child("shop.service").start(build("hoard.c"), "leak", 20).wait()
+    faulted = daemon.dump("--type", "faulted")
+    time.sleep(1.5)
+    tab.open(range=(began_ms - 1000, time.time_ns() // 10**6), type="faulted")
+    assert tab.graph().total() == faulted.total() == pytest.approx(220e6, rel=0.05)
+    assert 10 < tab.legend()["shop"] < 220
+    assert tab.browser.evaluate("timelinePage.chart.unit") == "MiB/s"
+
+
 def test_the_keyboard_gets_the_values_and_escape_clears(tab, day, browser):
     spike, before = day.window(4 * MINUTE), day.window(4 * MINUTE + 15_000)
     tab.open(view=(spike[0] - 10 * MINUTE, spike[1] + 30_000))

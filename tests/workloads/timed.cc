@@ -380,6 +380,11 @@ static void cost()
     print_cost([] { known(0); });
 }
 
+static void return_cost()
+{
+    print_cost(does_nothing);
+}
+
 static void malloc_cost()
 {
     static void *volatile block;
@@ -407,6 +412,7 @@ int main(int argc, char **argv)
                  {"confined", confined},
                  {"forks", forks},
                  {"cost", cost},
+                 {"return_cost", return_cost},
                  {"many_lengths", many_lengths},
                  {"malloc_cost", malloc_cost},
                  {"by_pointers", by_pointers}};

@@ -106,7 +106,9 @@ static void carry_out(Fate fate, const Settling *settling, const struct open_key
         catch_up.take(&key, &(struct count){0}, catch_up.context);
     if (!fate.ends || bpf_map_delete_elem(sampler->tables[settling->stream].fd, place) < 0)
         return;
-    __atomic_sub_fetch(&sampler->bpf->bss->open_tables[settling->stream].samples, fate.is_sample,
+    struct open_table *table = &sampler->bpf->bss->open_tables[settling->stream];
+    __atomic_sub_fetch(&table->samples, fate.is_sample, __ATOMIC_SEQ_CST);
+    __atomic_sub_fetch(&table->samples_at[PLACE_CLASS(place->place)], fate.is_sample,
                        __ATOMIC_SEQ_CST);
     for (key.kind = 0; key.kind < KIND_COUNT; key.kind++)
         if (fate.kinds >> key.kind & 1)

@@ -41,4 +41,4 @@ static Fate settle(const Settling *settling, const struct open_key *place,
 
 const KindDriver MEMORY_DRIVER = {
     PART_MEMORY, follow, .settle = settle,
-    .mean_bytes = {[STREAM_CONTINUOUS] = MIB, [STREAM_BURST] = 64 * KIB}};
+    .mean_bytes = {[STREAM_CONTINUOUS] = 2 * MIB, [STREAM_BURST] = 64 * KIB}};
