@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/units.h"
+#include "capture/kinds/burst_options.h"
 #include "capture/sampler/budget.h"
-#include "profile/kinds.h"
 #include "symbolizer/symbolizer.h"
 #include "targets/targets.h"
 
@@ -27,25 +27,3 @@ typedef struct {
     /* Called on any thread when an epoch has been named, which takes up to 40 s; or NULL. */
     void (*on_progress)(void);
 } CaptureOptions;
-
-typedef struct {
-    unsigned frequency; /* 0 for no samples of CPU time */
-    const int *pids;    /* with their threads and descendants; none means everything */
-    size_t pid_count;
-    int command_pid; /* one more, which counts from its next execve; or 0 */
-    bool kinds[KIND_COUNT];
-    int64_t min_weight; /* of an event, for the kinds that can leave light ones out */
-
-    /* For the kinds that have probes. */
-    char **functions;    /* names and globs to time, or NULL */
-    const char *program; /* the path of the command's, or NULL */
-    uid_t caller;        /* only this user's processes get any, unless it is root */
-} BurstOptions;
-
-static inline bool burst_has_probes(const BurstOptions *burst)
-{
-    for (enum kind kind = 0; kind < KIND_COUNT; kind++)
-        if (burst->kinds[kind] && KINDS[kind].has_probes)
-            return true;
-    return false;
-}

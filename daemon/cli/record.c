@@ -98,7 +98,7 @@ static bool start(Recording *recording, GError **error)
     BurstOptions burst = recording->request.burst;
     burst.command_pid = recording->cgroup ? 0 : recording->child.pid;
     burst.program = burst.command_pid ? program : NULL;
-    if (burst.command_pid && !program && burst_has_probes(&burst))
+    if (recording->command && !program && burst_has_probes(&burst))
         return fail(error, "cannot run %s: there is no such program.", *recording->command);
     return capture_start_burst(recording->capture, &burst, error) &&
            (!recording->command || child_start(&recording->child, error));

@@ -63,11 +63,11 @@ typedef struct {
     const char *rate_column, *rate_words; /* for its weight in each second, or NULL */
     bool is_ticks;                        /* its events are the timer's, which the ledger counts */
     bool has_probes;                      /* so it needs chosen processes */
-    const Column *pushed_type;            /* where that is not its own */
-    const char *setting; /* with which the daemon records it in every window, or NULL */
     TableShape table;
-    const char *note;       /* on how to read a report, or NULL */
-    const char *when_empty; /* the reason to give, or NULL */
+    const Column *pushed_type; /* where that is not its own */
+    const char *setting;       /* with which the daemon records it in every window, or NULL */
+    const char *note;          /* on how to read a report, or NULL */
+    const char *when_empty;    /* the reason to give, or NULL */
 } Kind;
 
 extern const Kind KINDS[KIND_COUNT];

@@ -69,13 +69,13 @@ static bool is_exclusive(const Code *code, uint64_t address)
  * has crashed on the load of a literal. */
 static bool is_unfit(const Code *code, uint64_t address, const Instruction *instruction)
 {
-    static const char PREFIXES[] = "\xf0\x26\x2e\x36\x3e\xc4\xc5\x62";
+    static const uint8_t PREFIXES[] = {0xf0, 0x26, 0x2e, 0x36, 0x3e, 0xc4, 0xc5, 0x62};
     if (!code->machine->call_pushes)
         return is_word(code, address, 0x3b000000, 0x18000000) ||
                is_word(code, address, 0xfe000800, 0xd6000800) || is_exclusive(code, address);
     return instruction->operation == OP_PADDING ||
            (instruction->operation == OP_OTHER && instruction->opens_function) ||
-           memchr(PREFIXES, *image_at(code->image, address).at, strlen(PREFIXES));
+           memchr(PREFIXES, *image_at(code->image, address).at, sizeof(PREFIXES));
 }
 
 uint64_t flow_entry(const Code *code, uint64_t start)

@@ -60,8 +60,8 @@ def test_known_lengths_and_the_callers_of_the_slowest(timed, tmp_path):
     assert ["measure", "rare_caller"] in [each["callers"][:2] for each in calls["known"]["slowest"]]
 
     report = smolder("view", calls.path).stdout
-    assert re.search(r"CALLS +TOTAL +SELF +MEAN +P50 +P90 +P99 +LONGEST  FUNCTION\n +500 .*  known\n",
-                     report), report
+    assert re.search(r"CALLS +TOTAL +SELF +MEAN +P50 +P90 +P99 +LONGEST  FUNCTION\n"
+                     r" +500 .*  known\n", report), report
     assert re.search(r"200.0 us +500.0 us +\d+  #{40}\n", report)
     assert "measure < rare_caller < lengths < main" in report
     assert "The probes were hit 1000 times" in report
@@ -175,6 +175,7 @@ def test_many_deep_stacks_and_lengths_fit_unthinned(start_daemon, cgroup, timed)
 
 
 def test_a_command_of_redis_beside_its_own_statistics(start_daemon, cgroup, tmp_path):
+    """Its own include the probes' cost, so a call must take a few milliseconds."""
     daemon = start_daemon()
     socket = tmp_path / "redis"
     redis = cgroup.start("redis-server", "--port", 0, "--unixsocket", socket, "--save", "",
@@ -189,7 +190,7 @@ def test_a_command_of_redis_beside_its_own_statistics(start_daemon, cgroup, tmp_
         ask("-r", 200, "keys", "none*")
 
     wait_for(lambda: ask("ping", status=None).returncode == 0, "redis")
-    ask("debug", "populate", 30000)
+    ask("debug", "populate", 150000)
     row = Calls(daemon.capture_during(load, "--time", "keysCommand", "-p", redis.pid, "--format",
                                       "json"))["keysCommand"]
     own = {name: float(value) for line in ask("info", "commandstats", "latencystats").stdout.split()

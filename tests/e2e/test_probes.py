@@ -57,8 +57,8 @@ def test_a_process_under_a_strict_seccomp_filter_lives(timed):
 @pytest.mark.alone
 def test_a_function_too_hot_ends_the_capture_and_the_command_goes_on(timed):
     said = smolder("record", "--time", "does_nothing", "--", timed, "hot", 2500).stdout
-    assert re.search(r"\((\d+\.\d ms|1\.\d+ s)\).*Too hot to probe, so the capture ended early.*finished",
-                     said, re.S), said
+    assert re.search(r"\((\d+\.\d ms|1\.\d+ s)\).*Too hot to probe, so the capture ended "
+                     r"early.*finished", said, re.S), said
 
 
 @pytest.mark.alone

@@ -1,5 +1,4 @@
-"""--memory and memory-growth: who made memory resident, against what the programs are known to take.
-"""
+"""--memory and memory-growth: who made memory resident, against what programs are known to take."""
 import json
 import os
 import re

@@ -24,7 +24,8 @@ const KindDriver *const KIND_DRIVERS[KIND_COUNT] = {
 static const KindDriver *loaded_driver(const Sampler *sampler, enum kind kind)
 {
     const KindDriver *driver = KIND_DRIVERS[kind];
-    return sampler->parts[driver->part] && driver != KIND_DRIVERS[kind - 1] ? driver : NULL;
+    bool is_first = kind == 0 || driver != KIND_DRIVERS[kind - 1];
+    return is_first && sampler->parts[driver->part] ? driver : NULL;
 }
 
 static bool is_on(const KindDriver *driver, const struct stream_settings *stream)

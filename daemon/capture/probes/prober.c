@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/error.h"
+#include "base/units.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "capture/probes/site_finder.h"

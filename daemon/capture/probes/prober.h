@@ -2,8 +2,9 @@
  * execute and load libraries. See docs/internals/probes.md. One caller at a time. */
 #pragma once
 
-#include "capture/options.h"
+#include "capture/kinds/burst_options.h"
 #include "capture/sampler/sampler.h"
+#include "symbolizer/symbolizer.h"
 
 typedef struct Prober Prober;
 
