@@ -4,9 +4,9 @@
 #include <sys/stat.h>
 
 #include "base/error.h"
-#include "base/units.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "capture/probes/site_finder.h"
 #include "capture/probes/toll.h"
 
