@@ -3,6 +3,7 @@ import math
 import os
 import statistics
 import time
+from pathlib import Path
 
 import meters
 from harness import SMOLDER, WORKLOADS, run
@@ -11,6 +12,7 @@ from profilers import Smolder
 
 ROUNDS, SETTLE_S = 40, 0.15
 COMPILE = ("taskset", "1", "g++", "-O2", "-c", "-o", os.devnull, WORKLOADS / "templates.cc")
+YARDSTICK = Path(__file__).read_text()
 CALLS = 20_000
 AROUND = "uprobe:PROGRAM:_Z5knownl { @began[tid] = nsecs; %s } uretprobe:PROGRAM:_Z5knownl { %s }"
 LENGTHS = AROUND % ("", "@ = hist(nsecs - @began[tid]);")
@@ -24,12 +26,25 @@ def turn(smolder, is_on):
     time.sleep(SETTLE_S)
 
 
-def compile_seconds(smolder, cgroup, is_on):
-    """The compiler keeps to one CPU, as in a build that has a job for each."""
-    turn(smolder, is_on)
-    began = time.monotonic()
-    assert cgroup.start(*COMPILE).wait() == 0
-    return time.monotonic() - began
+def compile_cost(cgroup):
+    """The compiler's CPU time, in units of a yardstick that shares its CPU and takes no new pages.
+    That cancels most of the drift in the machine's speed."""
+    before, began, turns = meters.cpu_seconds(cgroup), time.thread_time(), 0
+    compiler = cgroup.start(*COMPILE)
+    while compiler.poll() is None:
+        compile(YARDSTICK, "", "exec")
+        turns += 1
+    assert compiler.returncode == 0
+    return (meters.cpu_seconds(cgroup) - before) * turns / (time.thread_time() - began)
+
+
+def slowdown_in_round(smolder, cgroup):
+    """Off, on, on, off, so that a steady drift cancels."""
+    off = compile_cost(cgroup)
+    turn(smolder, True)
+    on = compile_cost(cgroup) + compile_cost(cgroup)
+    turn(smolder, False)
+    return 100 * (on / (off + compile_cost(cgroup)) - 1)
 
 
 def shares(smolder, own, cgroup, is_on):
@@ -45,25 +60,20 @@ def shares(smolder, own, cgroup, is_on):
     return 100 * bpf / compiler, 100 * daemon / compiler
 
 
-def middle_mean(values):
-    """The mean of the middle half, which leaves out the machine's hiccups, and its error."""
-    ranked, cut = sorted(values), len(values) // 4
-    clamped = [min(max(value, ranked[cut]), ranked[-cut - 1]) for value in ranked]
-    return statistics.mean(ranked[cut:-cut]), 2 * statistics.stdev(clamped) / math.sqrt(len(values))
-
-
 def memory_growth(options):
-    """Each round is off, on, on, off, so that a steady drift cancels."""
     with arena() as (folder, own, watched):
         smolder = Smolder(folder, own, watched, 49)
-        _, off, on = (shares(smolder, own, watched, is_on) for is_on in (True, False, True))
-        rounds = [[compile_seconds(smolder, watched, is_on) for is_on in (False, True, True, False)]
-                  for _ in range(ROUNDS * options.repeat)]
+        _, on, off = (shares(smolder, own, watched, is_on) for is_on in (True, True, False))
+        cpus = os.sched_getaffinity(0)
+        os.sched_setaffinity(0, {0})
+        percents = [slowdown_in_round(smolder, watched) for _ in range(ROUNDS * options.repeat)]
+        os.sched_setaffinity(0, cpus)
         smolder.finish()
-    slowdown, error = middle_mean([100 * ((b + c) / (a + d) - 1) for a, b, c, d in rounds])
+    error = statistics.stdev(percents) / math.sqrt(len(percents))
     meters.print_table("memory-growth, under g++", ["% of g++'s time", "without", "with"], [
         *([name, f"{a:.2f}", f"{b:.2f}"] for name, a, b in zip(("BPF", "The daemon"), off, on)),
-        ["Slowdown ± two standard errors", "", f"{slowdown:.2f} ±{2 * error:.2f}"]])
+        ["Slowdown ± two standard errors", "",
+         f"{statistics.mean(percents):.2f} ±{2 * error:.2f}"]])
 
 
 def probes(options):
