@@ -5,8 +5,6 @@
 #include <malloc.h>
 #include <sys/mman.h>
 
-#define LARGE_BLOCK_BYTES (128 * 1024)
-
 static void *map_pages(void *at, size_t bytes)
 {
     void *pages = mmap(at, bytes, PROT_READ | PROT_WRITE,

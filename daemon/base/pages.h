@@ -3,6 +3,8 @@
 
 #include <stddef.h>
 
+#define LARGE_BLOCK_BYTES ((size_t)128 * 1024)
+
 void *pages_reserve(size_t bytes);
 /* The pages read as zero again. */
 void pages_release(void *pages, size_t bytes);

@@ -1,9 +1,11 @@
 #include "profile/footprint.h"
 
+#include "base/pages.h"
 #include "profile/profile_private.h"
 
 /* Strings that a file has beside the profile's: the host, comments, keys. */
 #define HEADING_STRINGS 64
+#define COVERED_COLUMNS 5
 #define SERVICE_BYTES 320
 #define SERVICE_LABEL_BYTES (sizeof(Label) + 2 * sizeof(TrieNode))
 #define BRANCH_BYTES (3 * sizeof(uint32_t))
@@ -68,6 +70,14 @@ size_t footprint_scratch_bytes(const Footprint *of)
            of->stacks * THINNER_STACK_BYTES + of->services * THINNER_SERVICE_BYTES;
 }
 
+/* A column leaves blocks behind in the heap until it is large enough for pages of its own.
+ * PROFILE_LEAST_WORK_BYTES covers the first few. */
+static size_t outgrown_bytes(const Footprint *of)
+{
+    return (MAX(of->columns, COVERED_COLUMNS) - COVERED_COLUMNS) *
+           MIN(of->stacks * sizeof(int64_t), LARGE_BLOCK_BYTES);
+}
+
 size_t footprint_work_bytes(const Footprint *of)
 {
     size_t held = footprint_held_bytes(of), plain = encoded_bytes(of);
@@ -75,7 +85,8 @@ size_t footprint_work_bytes(const Footprint *of)
     size_t encoding = plain + of->frames * ENCODER_FRAME_BYTES + of->strings * ENCODER_STRING_BYTES;
     /* Gzip promises nothing, so the packed bytes count as many as the plain ones. */
     size_t decoding = 2 * plain + of->frames * DECODER_FRAME_BYTES + of->strings * sizeof(StringId);
-    return PROFILE_LEAST_WORK_BYTES + held + MAX(copying, MAX(encoding, decoding));
+    return PROFILE_LEAST_WORK_BYTES + outgrown_bytes(of) + held +
+           MAX(copying, MAX(encoding, decoding));
 }
 
 size_t profile_work_bytes(const Profile *profile)

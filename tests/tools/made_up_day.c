@@ -72,7 +72,7 @@ static Profile *window_of_age(int age, GRand *random)
 {
     bool has_waits = age < HOURS(5);
     Profile *window =
-        profile_new(CAPTURE_COLUMNS, has_waits ? CAPTURE_COLUMN_COUNT : CPU_COLUMN_COUNT);
+        profile_new(CAPTURE_COLUMNS, has_waits ? COLUMN_LONGEST + 1 : CPU_COLUMN_COUNT);
     double load = 1 + 0.3 * cos(2 * G_PI * age / HOURS(24));
     for (size_t i = 0; i < G_N_ELEMENTS(SERVICES); i++) {
         double samples = 400 * load * g_rand_double_range(random, 0.9, 1.1) / pow(i + 1.0, 1.2);

@@ -62,7 +62,7 @@ static void add_made_up_samples(Profile *window, const WindowSpec *spec, const c
 static Profile *made_up_window(WindowSpec spec)
 {
     Profile *window =
-        profile_new(CAPTURE_COLUMNS, spec.off_cpu ? CAPTURE_COLUMN_COUNT : CPU_COLUMN_COUNT);
+        profile_new(CAPTURE_COLUMNS, spec.off_cpu ? COLUMN_LONGEST + 1 : CPU_COLUMN_COUNT);
     *profile_info(window) = (ProfileInfo){.start_ns = spec.start_ns,
                                           .duration_ns = spec.duration_ns,
                                           .period_ns = MADE_UP_PERIOD_NS,

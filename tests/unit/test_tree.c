@@ -86,7 +86,7 @@ static GArray *random_stacks(uint32_t seed)
 /* One name has several addresses and lines, and some frames are inlined. */
 static Profile *profile_of(const Stack *stacks, size_t count)
 {
-    Profile *profile = profile_new(CAPTURE_COLUMNS, CAPTURE_COLUMN_COUNT);
+    Profile *profile = profile_new(CAPTURE_COLUMNS, COLUMN_LONGEST + 1);
     *profile_info(profile) = (ProfileInfo){1000, 50, 7, "host", .default_type = "cpu"};
     for (const Stack *stack = stacks; stack < stacks + count; stack++) {
         FrameId frames[MAX_DEPTH];
