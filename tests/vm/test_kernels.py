@@ -113,7 +113,9 @@ def test_kernel_frames_are_named_without_tracefs(guest, shapes):
 
 def test_at_paranoid_3_the_daemon_keeps_neither_sys_admin_nor_syslog(guest, daemon):
     assert guest.run("cat /proc/sys/kernel/perf_event_paranoid") == "3\n"
-    permitted = set(guest.run(f"grep -h CapPrm /proc/{daemon.pid}/task/*/status").split()[1::2])
+    # A thread may end between being listed and being read.
+    permitted = set(guest.run(f"{{ cat /proc/{daemon.pid}/task/*/status 2>/dev/null || :; }} | "
+                              "grep CapPrm").split()[1::2])
     ptrace, read_search, perfmon, bpf, checkpoint = 19, 2, 38, 39, 40
     assert [int(each, 16) for each in permitted] == [
         sum(1 << bit for bit in (ptrace, read_search, perfmon, bpf, checkpoint))]
@@ -158,11 +160,12 @@ def test_blocks_in_use_are_the_keepers(daemon, trickle):
 
 
 def test_calls_are_paired_and_nested(guest, daemon, trickle):
+    """Returns get their probes first, so the turns that pass until all are there have no entry."""
     calls = Calls(guest.run("smolder dump --socket /tmp/d/sock --format json --time turn "
                             f"--time keeps_one {trickle}"))
     turns, inner = calls.paths["turn", ], calls.paths["turn", "keeps_one"]
-    assert turns["calls"] > 1 and inner["calls"] - turns["calls"] in (0, 1, 2), calls
-    assert turns["no_return"] <= 1 and turns["no_entry"] <= 1 and turns["p50_ns"] > 39e6, calls
+    assert turns["calls"] > 4 * turns["no_entry"] and turns["no_return"] <= 1, calls
+    assert 0 <= inner["calls"] - turns["calls"] <= 2 and turns["p50_ns"] > 39e6, calls
 
 
 @pytest.mark.wide
