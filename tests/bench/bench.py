@@ -30,11 +30,14 @@ PARTS = {"peers": peers.compare, "busy": defaults.busy, "idle": defaults.idle,
          "jvms": runtimes.many_jvms, "memory-growth": kinds.memory_growth, "probes": kinds.probes}
 # Timing each run of a program costs about as much as the hook on a context switch.
 UNTIMED = ("off-cpu", "start", "replay", "dumps", "day", "memory-growth", "probes")
+# It may stop the machine: see docs/performance.md.
+ONLY_BY_NAME = ("memory-growth",)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--parts", nargs="+", choices=PARTS,
+                        default=[part for part in PARTS if part not in ONLY_BY_NAME])
     parser.add_argument("--workloads", nargs="+", choices=workloads.ALL,
                         default=list(workloads.ALL))
     parser.add_argument("--profilers", nargs="+", choices=list(profilers.ALL)[1:],
