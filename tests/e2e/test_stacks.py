@@ -167,12 +167,14 @@ def test_go_reads_the_clock_on_the_threads_stack(build_go):
 
 def test_go_through_c_and_back(build_go):
     program = build_go("gophers_cgo.go")
-    into_c = ("runtime.goexit;runtime.main;main.main;main.callC;main._Cfunc_c_work;runtime.cgocall;"
-              "runtime.asmcgocall(;_cgo_[^;]*)?;c_work")
+    starts = "runtime.goexit;runtime.main;main.main", "runtime.goexit"
+    into_c = (f"({'|'.join(starts)});main.keepCalling;main.callC;main._Cfunc_c_work;"
+              "runtime.cgocall;runtime.asmcgocall(;_cgo_[^;]*)?;c_work")
     for stacks in record(program, 0.3), record_before_tables(program, 0.3):
         assert_shape(stacks, "c_spin", into_c, 0.03)
         assert_shape(stacks, "main.goSpin", f"{into_c};goSpin;crosscall2;runtime.cgocallback;.*",
                      0.03)
+        assert all(stacks.matching(f"^{start};main.keepCalling;.*;c_spin$") for start in starts)
         assert_whole(stacks)
 
 

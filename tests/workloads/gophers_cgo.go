@@ -1,4 +1,5 @@
-// gophers_cgo SECONDS: Go calls C, which spins and calls back into Go, which spins.
+// gophers_cgo SECONDS: Go calls C, which spins and calls back into Go, which spins. It does so on
+// the first thread and on another, whose stack begins with other words.
 package main
 
 /*
@@ -26,6 +27,7 @@ import "C"
 
 import (
 	"os"
+	"runtime"
 	"strconv"
 	"time"
 )
@@ -44,9 +46,19 @@ func callC() {
 	C.c_work()
 }
 
-func main() {
-	seconds, _ := strconv.ParseFloat(os.Args[1], 64)
+//go:noinline
+func keepCalling(seconds float64) {
 	for start := time.Now(); time.Since(start).Seconds() < seconds; {
 		callC()
 	}
+}
+
+func init() {
+	runtime.LockOSThread()
+}
+
+func main() {
+	seconds, _ := strconv.ParseFloat(os.Args[1], 64)
+	go keepCalling(seconds)
+	keepCalling(seconds)
 }
