@@ -7,6 +7,7 @@ PYTHON  ?= /usr/bin/python3
 JOBS    ?= $(shell nproc)
 # Many tests mostly wait for windows to pass.
 TEST_JOBS ?= 3
+TEST_MARKS := not wide
 
 # With the programs of those packages ahead of any others of the same name.
 SUBMAKE = PATH="/usr/bin:$$PATH" $(MAKE) --no-print-directory -j$(JOBS)
@@ -28,7 +29,8 @@ run:
 test:
 	@scripts/setup.sh build test
 	@$(SUBMAKE) test-programs
-	$(AS_ROOT) $(PYTHON) -B -m pytest -n $(TEST_JOBS) --dist loadfile $(PYTEST_FLAGS)
+	$(AS_ROOT) $(PYTHON) -B -m pytest -n $(TEST_JOBS) --dist loadfile -m '$(TEST_MARKS)' \
+	    $(PYTEST_FLAGS)
 
 lint:
 	@scripts/setup.sh build lint

@@ -22,6 +22,10 @@ $(BUILD)/tests/%: $(BUILD)/obj/tests/%.o $(BUILD)/obj/libsmolder.a
 .PHONY: test-programs
 test-programs: all $(patsubst %.c,$(BUILD)/%,$(UNIT_TESTS) $(wildcard tests/tools/*.c))
 
+.PHONY: test-wide
+test-wide:
+	@$(MAKE) --no-print-directory test TEST_MARKS=wide
+
 # The long form of tests/e2e/test_attribution.py.
 .PHONY: test-attribution
 test-attribution:

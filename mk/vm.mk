@@ -4,17 +4,17 @@
 VM := $(BUILD)/vm
 # The slowest first.
 KERNEL_GUESTS := guest-6.1-arm64 guest-5.10-amd64
-HOST_GUESTS := guest-hosts guest-old-hosts guest-isolation
-VM_GUESTS := guest-debian11 $(KERNEL_GUESTS) $(HOST_GUESTS)
+VM_GUESTS := guest-debian11 $(KERNEL_GUESTS) guest-hosts
 # Only in `make test-kernels`.
 MORE_KERNEL_GUESTS := guest-5.10-arm64 guest-6.1-amd64 guest-6.12-amd64 guest-like-5.15-amd64 \
                       guest-like-5.15-arm64 guest-like-rhel-8 guest-like-early-rhel-9
+MORE_HOST_GUESTS := guest-old-hosts guest-isolation
 KERNEL_TESTS := -m 'not wide'
 # A guest keeps more than one processor busy.
 VM_JOBS ?= $(shell echo $$(( $(JOBS) < 4 ? 2 : $(JOBS) / 2 )))
 VM_PYTEST = $(AS_ROOT) $(PYTHON) -B -m pytest $(PYTEST_FLAGS)
 
-.PHONY: test-vm test-kernels vm-programs $(VM_GUESTS) $(MORE_KERNEL_GUESTS)
+.PHONY: test-vm test-kernels vm-programs $(VM_GUESTS) $(MORE_KERNEL_GUESTS) $(MORE_HOST_GUESTS)
 test-vm:
 	@scripts/setup.sh build cross package dist vm
 	@$(SUBMAKE) vm-programs
@@ -22,14 +22,14 @@ test-vm:
 
 test-kernels: $(VM)/arm64-old.ok
 	@$(MAKE) --no-print-directory test-vm KERNEL_TESTS= \
-	    VM_GUESTS='$(MORE_KERNEL_GUESTS) $(KERNEL_GUESTS)'
+	    VM_GUESTS='$(MORE_KERNEL_GUESTS) $(KERNEL_GUESTS) $(MORE_HOST_GUESTS)'
 
 vm-programs: $(VM)/amd64.ext4 $(VM)/kernels.ok $(VM)/arm64.ext4 arm64-program
 
 $(KERNEL_GUESTS) $(MORE_KERNEL_GUESTS): guest-%:
 	$(VM_PYTEST) tests/vm/test_kernels.py -k $* $(KERNEL_TESTS)
 
-$(HOST_GUESTS): guest-%:
+guest-hosts $(MORE_HOST_GUESTS): guest-%:
 	$(VM_PYTEST) tests/vm/test_$(subst -,_,$*).py
 
 $(VM)/kernels.ok:

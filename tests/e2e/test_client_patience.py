@@ -5,6 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingUnixStreamServer
 
+import pytest
+
 from harness import smolder
 
 PATIENCE = 60
@@ -21,6 +23,7 @@ class SlowAnswer(BaseHTTPRequestHandler):
         pass
 
 
+@pytest.mark.wide
 def test_a_slow_daemon_is_awaited_and_a_stuck_one_is_given_up(start_daemon, tmp_path):
     def capture(path):
         return smolder("dump", "-d", "1s", "--socket", path, status=1, timeout=300).stderr

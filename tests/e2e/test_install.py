@@ -45,6 +45,7 @@ def test_the_unit_is_valid_and_hardened(tmp_path):
     assert float(re.search(r"Overall exposure level .*: ([\d.]+)", rating)[1]) <= 3.2
 
 
+@pytest.mark.wide
 def test_the_package_is_lintian_clean():
     make("deb")
     version = smolder("--version").stdout.split()[1]

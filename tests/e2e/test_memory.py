@@ -18,6 +18,7 @@ QUERIES = ["/v1/profile?reverse&format=html", "/v1/profile?format=pprof", "/v1/t
 
 
 @pytest.mark.alone
+@pytest.mark.wide
 def test_large_programs_side_by_side_are_whole(cgroup, start_daemon, tmp_path):
     daemon = start_daemon()
     with MemoryMeter(daemon.process.pid) as meter:

@@ -137,6 +137,7 @@ def test_functions_keep_their_shape_when_lines_fill_the_cache(tmp_path):
     assert batch["advice"] == "no source lines for some functions: raise memory in [limits]"
 
 
+@pytest.mark.wide
 def test_functions_that_found_no_room_get_their_lines_once_there_is(tmp_path):
     """A file counts as in use for two minutes."""
     *others, last = (shutil.copy(LIBC, tmp_path / f"libc{number}") for number in range(7))

@@ -13,7 +13,8 @@ FEATURES = re.findall(r'\{"([\w-]+)", FEATURE_',
                       (ROOT / "daemon/capture/sampler/features.c").read_text())
 
 
-@pytest.mark.parametrize("feature", [*FEATURES, "all"])
+@pytest.mark.parametrize("feature", [
+    *(pytest.param(each, marks=pytest.mark.wide) for each in FEATURES), "all"])
 def test_without_it_stacks_are_whole_and_named(monkeypatch, build, cgroup, start_daemon, feature):
     monkeypatch.setenv("SMOLDER_WITHOUT", feature)
     forced = re.search("does without (.*)", smolder("check", "--cgroup", cgroup.path).stdout)[1]

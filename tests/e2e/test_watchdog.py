@@ -7,6 +7,8 @@ import time
 from contextlib import closing, suppress
 from pathlib import Path
 
+import pytest
+
 from control_client import send
 from harness import wait_for
 
@@ -31,6 +33,7 @@ def messages_until_ready(manager):
     return [message for message in messages if not message.startswith(b"STATUS")]
 
 
+@pytest.mark.wide
 def test_a_reload_that_waits_for_a_slow_dump(start_daemon, cgroup, build, tmp_path):
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
         manager.bind(str(tmp_path / "notify"))

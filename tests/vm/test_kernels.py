@@ -243,6 +243,7 @@ def test_each_program_is_within_its_budget(guest, daemon, capsys):
         print("verified here:", *sorted(counts, key=int))
 
 
+@pytest.mark.wide
 def test_a_refused_runtime_leaves_the_rest_working(guest):
     said = smolder(guest, "record -F 99 --format folded -- generated_code 2", program="no_python")
     assert re.findall("refused to load the walker for (.*?),", said) == ["Python"]
