@@ -48,7 +48,7 @@ def test_a_reload_that_waits_for_a_slow_dump(start_daemon, cgroup, build, tmp_pa
         threading.Thread(target=stop_symbolizers, args=(daemon, done)).start()
         try:
             # Surely some samples wait for their names when the dump begins.
-            cgroup.start("timeout", 2, "sh", "-c", "while :; do ls /usr/bin >/dev/null; done").wait()
+            cgroup.start("timeout", 2, "sh", "-c", "while :; do ls /usr >/dev/null; done").wait()
             with closing(send(daemon, "/v1/profile")):
                 time.sleep(1)
                 daemon.process.send_signal(signal.SIGHUP)
