@@ -77,7 +77,7 @@ INLINE __u64 user_register_at(__u64 offset)
     return word;
 }
 
-/* Of the current task, outside a walk. 0 if it cannot be read. */
+/* Of the current task. 0 if it cannot be read, which a walk does not note as a failure. */
 INLINE __u64 user_word(__u64 address)
 {
     __u64 word = 0;

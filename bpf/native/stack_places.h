@@ -28,14 +28,6 @@ INLINE bool ends_signal_stack(const struct stack_copy *copy, __u64 word, __u64 a
            (__u32)copy->earlier[0] << 1 <= 2;
 }
 
-/* 0 if it cannot be read, which is no failure of the walk. */
-INLINE __u64 word_at_guess(__u64 address)
-{
-    __u64 word;
-    bpf_probe_read_user(&word, sizeof(word), (void *)address);
-    return word;
-}
-
 /* Go calls C with a depth in the goroutine's stack and then the goroutine on top of the stack.
  * A thread's first frames hold its own `g`, which looks the same. */
 INLINE bool is_calling_goroutine(const struct stack_copy *copy, __u64 word)
@@ -43,8 +35,8 @@ INLINE bool is_calling_goroutine(const struct stack_copy *copy, __u64 word)
     __u64 depth = copy->earlier[0];
     /* Each guess would cost a sleeper another walk. */
     return !walks_sleepers && depth - 1 < MAX_GOROUTINE_STACK_BYTES && (depth | word) % 8 == 0 &&
-           word >> 32 && word_at_guess(word + GO_G_SELF) == word &&
-           word_at_guess(word_at_guess(word + GO_G_THREAD) + GO_THREAD_OWN_G) != word;
+           word >> 32 && user_word(word + GO_G_SELF) == word &&
+           user_word(user_word(word + GO_G_THREAD) + GO_THREAD_OWN_G) != word;
 }
 
 /* Of several that look alike, the outermost counts. */
