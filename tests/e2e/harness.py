@@ -15,6 +15,9 @@ import toolchain  # noqa: F401
 
 ROOT = Path(__file__).resolve().parents[2]
 SMOLDER = ROOT / "build/smolder"
+KNOWN_TYPES = ("Types: samples, cpu, waits, offcpu, resident_samples, resident, faulted_samples, "
+               "faulted, inuse_objects, inuse_space, alloc_objects, alloc_space, spans, time, "
+               "calls, call_time.")
 WORKLOADS = ROOT / "tests/workloads"
 MARKERS = ("[truncated]", "[incomplete]", "[overflow]")
 NO_DATA = "no data|no sample|no profile|leave none"

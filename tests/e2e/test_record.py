@@ -7,8 +7,8 @@ import subprocess
 
 import pytest
 
-from harness import (SMOLDER, Stacks, assert_agrees_with_getrusage, free_port, record, run,
-                     smolder, wait_for)
+from harness import (KNOWN_TYPES, SMOLDER, Stacks, assert_agrees_with_getrusage, free_port, record,
+                     run, smolder, wait_for)
 
 
 def ledger(result):
@@ -73,8 +73,7 @@ def test_errors_name_their_cause(tmp_path):
     result = smolder("record", "--cgroup", tmp_path, "--", "touch", tmp_path / "ran", status=1)
     assert "is not a folder of the cgroup v2 mount" in result.stderr
     result = smolder("record", "--type", "cups", "--", "touch", tmp_path / "ran", status=2)
-    assert 'no sample type "cups". Types: samples, cpu, waits, offcpu, ' in result.stderr
-    assert result.stderr.count("faulted") == 2 and "longest" not in result.stderr
+    assert f'no sample type "cups". {KNOWN_TYPES}' in result.stderr
     assert not (tmp_path / "ran").exists()
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from busy_day import SERVE_PAGE
 from control_client import get
-from harness import smolder, wait_for
+from harness import KNOWN_TYPES, smolder, wait_for
 from stored_windows import save_window
 from test_query_memory import LIMIT, PERIOD, STACKS, page_data, peak_bytes
 from test_query_memory import daemon as deep_daemon  # noqa: F401
@@ -43,7 +43,7 @@ def test_a_difference_the_zones_and_the_refusals(start_daemon, tmp_path):
             (f"diff?before-until=2020-01-01&{AFTER}", 404, "before: there is no data"),
             (f"diff?{BEFORE}&until=2020-01-01", 404, "after: there is no data"),
             (f"diff?{BEFORE}&{AFTER}&service=nobody", 404, "busy"),
-            ("timeline?type=longest_wait", 404, "Types: samples, cpu, waits, offcpu, resident_")]:
+            ("timeline?type=longest_wait", 404, KNOWN_TYPES)]:
         answer = get(daemon, f"/v1/{route}")
         assert answer.status == status and words in answer.text, route
 
