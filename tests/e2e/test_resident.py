@@ -12,10 +12,11 @@ from pytest import approx
 
 from control_client import get
 from harness import SMOLDER, WORKLOADS, Stacks, record, run, smolder, wait_for
+from memory_meter import MIB, MemoryMeter
 from on_request import OnRequest
 from pyroscope import MEMORY_TYPE
 
-MB, MIB = 10**6, 1 << 20
+MB = 10**6
 
 
 def viewed(path, *flags):
@@ -96,10 +97,12 @@ def test_a_capture_keeps_its_stacks_across_windows(start_daemon, cgroup, build):
     daemon = start_daemon("--interval", "200ms", "--memory-growth")
     hoard = OnRequest(cgroup, build("hoard.c"), "forms", 1)
     leaker = OnRequest(cgroup, build("hoard.c"), "leak", 30)
-    stacks = Stacks.parse(daemon.capture_during(lambda: (leaker(), hoard()), "--memory", "-p",
-                                                leaker.pid, "--format", "folded"))
+    with MemoryMeter(daemon.process.pid) as meter:
+        stacks = Stacks.parse(daemon.capture_during(lambda: (leaker(), hoard()), "--memory", "-p",
+                                                    leaker.pid, "--format", "folded"))
     assert stacks.matching("^_start;.*;leak;keeps").total() == approx(30 * MB, rel=0.2)
     assert not stacks.marked() and not stacks.matching(";forms")
+    assert meter.peak <= 64 * MIB
 
 
 @pytest.mark.parametrize("limits", ["kernel-counts=1", "ring=4K\nkernel-counts=4"])
