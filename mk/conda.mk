@@ -1,4 +1,5 @@
-# The versions of Python, Go, Java, Node.js, PHP, Ruby and Perl that the tests profile, besides Debian's.
+# The versions of Python, Go, Java, Node.js, PHP, Ruby and Perl that the tests profile, besides Debian's;
+# and Kubernetes.
 
 PYTHON_VERSIONS := 3.9 3.10 3.11 3.12 3.13 3.14
 FREE_THREADED_VERSIONS := 3.14
@@ -43,6 +44,12 @@ rubies:
 	$(call from_conda,$@,ruby,$(RUBY_VERSIONS))
 perls:
 	$(call from_conda,$@,perl,$(PERL_VERSIONS))
+
+.PHONY: kubernetes
+test-programs: kubernetes
+
+kubernetes:
+	$(Q)scripts/conda-install.sh $(BUILD)/kubernetes kubernetes-server=1.34 kubernetes-helm=4 etcd=3.4
 
 # The programs of tests/e2e/test_node_programs.py.
 $(BUILD)/npm/installed: tests/workloads/node/package.json | nodes

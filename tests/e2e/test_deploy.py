@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from control_client import busy_daemon, get
-from harness import ROOT, run, smolder
+from harness import ROOT, run
 
 DEPLOY = ROOT / "deploy"
 ALERTS = DEPLOY / "prometheus/alerts.yaml"
@@ -69,17 +69,6 @@ def test_alerts_dashboards_and_docs_name_the_metrics_that_exist(daemon):
     served = metric_names(daemon)
     assert named_in(ALERTS.read_text() + " ".join(dashboard_queries())) <= served
     assert named_in((ROOT / "docs/api.md").read_text()) == served
-
-
-def test_the_daemonsets_configuration_loads(tmp_path):
-    objects = {each["kind"]: each
-               for each in yaml.safe_load_all((DEPLOY / "kubernetes/daemonset.yaml").read_text())}
-    (tmp_path / "conf").write_text(objects["ConfigMap"]["data"]["smolder.conf"])
-    container, = objects["DaemonSet"]["spec"]["template"]["spec"]["containers"]
-    config = json.loads(smolder("check", "--config-only", "--json", "-c", tmp_path / "conf",
-                                *container["args"][1:]).stdout)["config"]
-    assert config["control"]["listen"].endswith(f":{container['ports'][0]['containerPort']}")
-    assert config["targets"]["host-root"] in [m["mountPath"] for m in container["volumeMounts"]]
 
 
 def test_the_compose_file_mounts_what_grafana_is_told_to_load():
