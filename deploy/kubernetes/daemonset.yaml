@@ -1,4 +1,6 @@
-# smolder on every node. Set `image` to one built from deploy/Dockerfile, and `url` to your server.
+# smolder on every node, for Kubernetes 1.30 or later. Set `image` to one built from
+# deploy/Dockerfile, and `url` to your server.
+# `make manifest` writes this file from deploy/helm/smolder.
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -7,30 +9,78 @@ metadata:
     pod-security.kubernetes.io/enforce: privileged
 ---
 apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: smolder
+  namespace: "smolder"
+  labels:
+    app.kubernetes.io/name: smolder
+---
+apiVersion: v1
 kind: ConfigMap
 metadata:
   name: smolder
-  namespace: smolder
+  namespace: "smolder"
+  labels:
+    app.kubernetes.io/name: smolder
 data:
   smolder.conf: |
     [push]
-    url = http://pyroscope.pyroscope.svc:4040
+    url = "http://pyroscope.pyroscope.svc:4040"
 
     [targets]
-    host-root = /host
+    host-root = /proc/1/root
 
     [control]
-    listen = 0.0.0.0:9460
+    listen = [::]:9460
+  settings.conf: ""
+
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: smolder
+  labels:
+    app.kubernetes.io/name: smolder
+rules:
+  # A daemon asks only for its own node's pods, but RBAC has no way to say so.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: smolder
+  labels:
+    app.kubernetes.io/name: smolder
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: smolder
+subjects:
+  - kind: ServiceAccount
+    name: smolder
+    namespace: "smolder"
+
 ---
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
   name: smolder
-  namespace: smolder
+  namespace: "smolder"
+  labels:
+    app.kubernetes.io/name: smolder
 spec:
   selector:
     matchLabels:
       app.kubernetes.io/name: smolder
+  updateStrategy:
+    type: RollingUpdate
+    rollingUpdate:
+      # A node's state folder takes one daemon at a time.
+      maxSurge: 0
+      maxUnavailable: 10%
   template:
     metadata:
       labels:
@@ -41,25 +91,52 @@ spec:
     spec:
       # A sample names a process by the node's PID, and its files are opened through /proc.
       hostPID: true
-      # Pods are named from the runtime's files, so smolder never calls the API server.
-      automountServiceAccountToken: false
+      serviceAccountName: smolder
+      automountServiceAccountToken: true
+      enableServiceLinks: false
+      # Time to name and store the last window.
+      terminationGracePeriodSeconds: 60
       nodeSelector:
         kubernetes.io/os: linux
       tolerations:
-        - operator: Exists
+      - operator: Exists
       containers:
         - name: smolder
-          image: smolder:0.1.0
-          args: [daemon, --label, hostname=$(NODE_NAME)]
+          image: "smolder:0.1.0"
+          imagePullPolicy: IfNotPresent
+          args:
+            - daemon
+            - --label
+            - hostname=$(NODE_NAME)
+            - --node-name
+            - $(NODE_NAME)
           env:
             - name: NODE_NAME
               valueFrom:
                 fieldRef:
                   fieldPath: spec.nodeName
           securityContext:
-            # Beyond the capabilities, this is what leaves a pod in the node's cgroup namespace.
-            privileged: true
+            # Kubernetes gives added capabilities to root alone.
+            runAsUser: 0
+            allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+              add:
+                - BPF
+                - PERFMON
+                - SYS_PTRACE
+                - CHECKPOINT_RESTORE
+                - DAC_READ_SEARCH
+                - SYSLOG
+                - SYS_ADMIN
+            seccompProfile:
+              type: RuntimeDefault
+            # The default AppArmor profile and SELinux type keep a container from the node's processes.
+            appArmorProfile:
+              type: Unconfined
+            seLinuxOptions:
+              type: spc_t
           ports:
             - name: metrics
               containerPort: 9460
@@ -67,13 +144,13 @@ spec:
             httpGet:
               path: /metrics
               port: metrics
+            timeoutSeconds: 5
           resources:
+            limits:
+              memory: 512Mi
             requests:
               cpu: 20m
               memory: 96Mi
-            # A second line behind the daemon's own limit, which grows with the node's CPUs.
-            limits:
-              memory: 512Mi
           volumeMounts:
             - name: config
               mountPath: /etc/smolder
@@ -82,15 +159,15 @@ spec:
               mountPath: /var/lib/smolder
             - name: socket
               mountPath: /run/smolder
-            - name: host
-              mountPath: /host
-              readOnly: true
-              # Without this, the pod would keep the node's unmounted volumes alive.
-              mountPropagation: HostToContainer
       volumes:
         - name: config
           configMap:
             name: smolder
+            items:
+              - key: smolder.conf
+                path: smolder.conf
+              - key: settings.conf
+                path: conf.d/settings.conf
         # On the node, so that the history and what waits for delivery outlive the pod.
         - name: state
           hostPath:
@@ -98,6 +175,3 @@ spec:
             type: DirectoryOrCreate
         - name: socket
           emptyDir: {}
-        - name: host
-          hostPath:
-            path: /
