@@ -81,3 +81,14 @@ def test_the_compose_file_mounts_what_grafana_is_told_to_load():
     source, = yaml.safe_load((DEPLOY / "grafana/datasource.yaml").read_text())["datasources"]
     dashboard = json.loads((DEPLOY / "grafana/dashboards/profiles.json").read_text())
     assert {panel["datasource"]["type"] for panel in dashboard["panels"]} == {source["type"]}
+
+
+def test_the_compose_file_pins_its_images_and_lets_strangers_only_look():
+    services = yaml.safe_load((DEPLOY / "compose.yaml").read_text())["services"]
+    for name, service in services.items():
+        tag = re.fullmatch(rf"grafana/{name}:\$\{{{name.upper()}_VERSION:-(\d+\.\d+\.\d+)\}}",
+                           service["image"])
+        assert tag, service["image"]
+        assert f"{name.title()} {tag[1]}" in (ROOT / "docs/grafana.md").read_text()
+        assert all(port.startswith("127.0.0.1:") for port in service["ports"])
+    assert services["grafana"]["environment"]["GF_AUTH_ANONYMOUS_ORG_ROLE"] == "Viewer"
