@@ -33,6 +33,8 @@ data:
 
     [control]
     listen = [::]:9460
+    # The pod may not give a file to another group.
+    socket-group = root
   settings.conf: ""
 
 ---

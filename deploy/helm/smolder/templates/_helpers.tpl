@@ -50,4 +50,6 @@ host-root = /proc/1/root
 
 [control]
 listen = [::]:9460
+# The pod may not give a file to another group.
+socket-group = root
 {{ end }}
