@@ -203,6 +203,7 @@ struct standing_verdict {
 
 enum selection {
     SELECT_ALL,
+    SELECT_UNLESS_OPTED_OUT, /* by cgroup, and nothing waits for its verdict */
     SELECT_BY_CGROUP,
     SELECT_BY_EXECUTABLE,
 };
@@ -383,6 +384,7 @@ enum page_use {
 struct kernel_facts {
     __u64 text_start, text_end; /* zero where the kernel hides its symbols */
     __u64 pid_namespace;        /* the daemon's */
-    __u32 pid_level;
+    __u64 top_cgroup;           /* the one that PID 1 of that namespace sees as "/" */
+    __u32 pid_level, top_cgroup_level;
     __u32 pagefault_flag_at; /* the offset of task_struct.pagefault_disabled */
 };

@@ -43,21 +43,22 @@ INLINE bool climb_dentry(struct scratch *s)
 INLINE bool climb_cgroup(struct scratch *s)
 {
     struct cgroup *cgroup = s->climb.cgroup;
-    s->climb.cgroup = BPF_CORE_READ(cgroup, self.parent, cgroup);
+    s->climb.cgroup =
+        (__u64)cgroup == kernel.top_cgroup ? 0 : BPF_CORE_READ(cgroup, self.parent, cgroup);
     return s->climb.cgroup && path_append(&s->path, BPF_CORE_READ(cgroup, kn, name));
 }
 
 LOOP(climb_dentries, MAX_PATH_STEPS, !climb_dentry(s))
 LOOP(climb_cgroups, MAX_PATH_STEPS, !climb_cgroup(s))
 
-INLINE bool send_path(struct scratch *s, enum message_type type, __u64 id)
+INLINE bool send_path(struct scratch *s, enum message_type type, __u64 id, bool urgent)
 {
     __u64 length = s->path.length;
     OPAQUE(length);
     s->path.head.id = id;
     return length <= sizeof(s->path.names) &&
            send(s, &s->path.head, type, __builtin_offsetof(struct path_message, names) + length,
-                ROOM_FOR_NAMES, type == MESSAGE_FILE);
+                ROOM_FOR_NAMES, urgent);
 }
 
 INLINE void note_root(struct scratch *s, struct task_struct *task)
@@ -74,12 +75,22 @@ INLINE bool send_file_path(struct scratch *s, struct file *file, enum message_ty
     s->climb.mount = BPF_CORE_READ(path, mnt);
     s->path.length = 0;
     climb_dentries(s, MAX_PATH_STEPS);
-    return send_path(s, type, id);
+    return send_path(s, type, id, type == MESSAGE_FILE);
 }
 
 GLOBAL(send_executable_path, __u64, file, __u64, id)
 {
     return send_file_path(s, (void *)file, MESSAGE_EXECUTABLE, id);
+}
+
+/* Whether it may be new. The daemon must hear of that at once, since a container's runtime deletes
+ * its name when it ends. */
+INLINE bool meet_cgroup(__u64 id)
+{
+    __u64 hash = hash_add(hash_seed, id), place = hash >> 32 & (MET_CGROUPS - 1);
+    bool is_new = met_cgroups[place] != (__u32)hash;
+    met_cgroups[place] = hash;
+    return is_new;
 }
 
 GLOBAL(send_cgroup_path, __u64, cgroup, __u64, id)
@@ -90,9 +101,9 @@ GLOBAL(send_cgroup_path, __u64, cgroup, __u64, id)
     /* A path that is too long keeps its start, which tells whose it is. Its end is anyone's choice.
      */
     if (s->climb.cgroup) {
-        s->climb.cgroup = (void *)find_ancestor(cgroup, LEVELS_THAT_FIT);
+        s->climb.cgroup = (void *)find_ancestor(cgroup, kernel.top_cgroup_level + LEVELS_THAT_FIT);
         s->path.length = 0;
         climb_cgroups(s, LEVELS_THAT_FIT);
     }
-    return send_path(s, MESSAGE_CGROUP, id);
+    return send_path(s, MESSAGE_CGROUP, id, meet_cgroup(id));
 }

@@ -13,7 +13,12 @@ int learn_host(void)
     struct pid *pid = BPF_CORE_READ(task, thread_pid);
     kernel.pid_level = BPF_CORE_READ(pid, level);
     struct upid *number = pid_at_level(pid, kernel.pid_level);
-    kernel.pid_namespace = (__u64)BPF_CORE_READ(number, ns);
+    struct pid_namespace *pids = BPF_CORE_READ(number, ns);
+    struct cgroup *top =
+        cgroup_in(BPF_CORE_READ(pids, child_reaper, nsproxy, cgroup_ns, root_cset));
+    kernel.pid_namespace = (__u64)pids;
+    kernel.top_cgroup = (__u64)top;
+    kernel.top_cgroup_level = BPF_CORE_READ(top, level);
     kernel.pagefault_flag_at = bpf_core_field_offset(task->pagefault_disabled);
     return HAS(TASK_REGISTERS) || learn_registers_offset(task, query.address);
 }

@@ -28,6 +28,9 @@ __u64 files_seen = 0;
 __u32 modules_loaded = 0;
 struct query query = {0};
 
+#define MET_CGROUPS 512
+__u32 met_cgroups[MET_CGROUPS] = {0}; /* hashes of their ids */
+
 #define RECENT_PROCESSES 8
 #define RECENT_MAPPINGS 8
 #define RECENT_RULES 256

@@ -59,13 +59,22 @@ INLINE void identify(struct scratch *s, struct task_struct *task)
     bpf_probe_read_kernel_str(s->key.thread_name, TASK_NAME_BYTES, task->comm);
 }
 
+/* The nodes of a nested cluster share one kernel, and each has a PID namespace and a daemon. A
+ * thread loses its own id a little before it ends, so its process's counts. */
+NOINLINE bool has_visible_process(__u64 task)
+{
+    return visible_id(BPF_CORE_READ((struct task_struct *)task, group_leader));
+}
+
 INLINE bool current_is_watched(void)
 {
-    return !watched_cgroup_id || bpf_current_task_under_cgroup(&watched_cgroup, 0) == 1;
+    return (!watched_cgroup_id || bpf_current_task_under_cgroup(&watched_cgroup, 0) == 1) &&
+           (!kernel.pid_level || has_visible_process(bpf_get_current_task()));
 }
 
 #define MAX_CGROUP_DEPTH 32
 
+/* For the tasks of an iterator, which are those of the daemon's PID namespace. */
 INLINE bool is_in_watched_cgroup(struct task_struct *task)
 {
     struct cgroup *cgroup = BPF_CORE_READ(task, cgroups, dfl_cgrp);
@@ -121,5 +130,6 @@ GLOBAL(find_verdict)
     if (!standing || is_due_for_review(standing))
         send(s, &question.head, MESSAGE_VERDICT_WANTED, sizeof(question), ROOM_FOR_NAMES,
              !standing || standing->reviews < REVIEW_DOUBLINGS);
-    return standing ? standing->verdict : VERDICT_PENDING;
+    __u32 verdict = standing ? standing->verdict : VERDICT_PENDING;
+    return selection == SELECT_UNLESS_OPTED_OUT ? verdict & ~VERDICT_PENDING : verdict;
 }

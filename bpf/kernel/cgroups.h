@@ -24,10 +24,14 @@ NOINLINE __u64 find_v1_cgroup(__u64 set)
     return 0;
 }
 
+INLINE struct cgroup *cgroup_in(struct css_set *set)
+{
+    return cgroup_hierarchy ? (void *)find_v1_cgroup((__u64)set) : BPF_CORE_READ(set, dfl_cgrp);
+}
+
 INLINE struct cgroup *cgroup_of(struct task_struct *task)
 {
-    return cgroup_hierarchy ? (void *)find_v1_cgroup((__u64)BPF_CORE_READ(task, cgroups))
-                            : BPF_CORE_READ(task, cgroups, dfl_cgrp);
+    return cgroup_in(BPF_CORE_READ(task, cgroups));
 }
 
 INLINE __u64 cgroup_id_of(struct task_struct *task)

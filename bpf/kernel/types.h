@@ -183,6 +183,18 @@ struct css_set {
     struct cgroup *dfl_cgrp;
 };
 
+struct cgroup_namespace {
+    struct css_set *root_cset;
+};
+
+struct nsproxy {
+    struct cgroup_namespace *cgroup_ns;
+};
+
+struct pid_namespace {
+    struct task_struct *child_reaper;
+};
+
 struct upid {
     int nr;
     struct pid_namespace *ns;
@@ -221,6 +233,7 @@ struct task_struct {
     char comm[16];
     struct fs_struct *fs;
     struct files_struct *files;
+    struct nsproxy *nsproxy;
     struct css_set *cgroups;
     int *clear_child_tid;
     struct thread_struct thread;

@@ -15,8 +15,8 @@ GPtrArray *capture_notes(Capture *capture)
          "this kernel's tables of threads have been full, so some waits are counted as overflow, "
          "and a capture of chosen processes may miss their children. Raise \"memory\"."},
         {sampler_in_pid_namespace(capture->tables.sampler),
-         "smolder runs in a PID namespace, so the files of processes outside it cannot be opened. "
-         "Use the host's PID namespace to profile them."},
+         "smolder runs in a PID namespace, and profiles only the processes in it. On a node of "
+         "kind, k3d or minikube that is as it should be; elsewhere, use the host's namespace."},
     };
     GPtrArray *list = g_ptr_array_new_with_free_func(g_free);
     for (size_t i = 0; i < G_N_ELEMENTS(notes); i++)
