@@ -59,6 +59,7 @@ static int64_t end_epoch(Capture *capture)
 {
     int64_t end_ns = monotonic_ns();
     RawEpoch *raw = drain_end_epoch(capture->drain);
+    services_begin_epoch(capture->tables.services, end_ns);
     symbol_reader_begin_epoch(capture->sources.symbols, naming_deadline(capture, end_ns));
     for (Stream *stream = capture->streams; stream < capture->streams + STREAM_COUNT; stream++)
         if (stream->builder)

@@ -116,6 +116,19 @@ static void check_server(Report *report, const Config *config)
              config->push.url ? "answers" : "none is configured; the history stays on this host");
 }
 
+static void check_kubernetes(Report *report, const Config *config)
+{
+    g_autoptr(PodWatch) watch = pod_watch_new(&config->kubernetes);
+    pod_watch_follow(watch, (char *[]){NULL});
+    PodWatchStats stats;
+    while (stats = pod_watch_stats(watch), !stats.is_watching && !stats.failures)
+        g_usleep(10 * G_TIME_SPAN_MILLISECOND);
+    GError *error = NULL;
+    if (!stats.is_watching)
+        fail(&error, "%s", stats.last_error);
+    conclude(report, "kubernetes", &error, "the API server allows the watch");
+}
+
 static void check_beyond_config(Report *report, const Config *config)
 {
     Host host = host_inspect();
@@ -132,6 +145,8 @@ static void check_beyond_config(Report *report, const Config *config)
     g_autofree char *socket_folder = g_path_get_dirname(config->control.socket_path);
     check_folder(report, "socket folder", socket_folder, "socket");
     check_server(report, config);
+    if (config->kubernetes.node)
+        check_kubernetes(report, config);
 }
 
 static void print_json(const Report *report, const Config *config)

@@ -16,6 +16,7 @@
 typedef struct {
     const ConfigSource *source;
     Config *config; /* as loaded at start */
+    PodWatch *pods; /* or NULL */
     Containers *containers;
     Capture *capture;
     History *history;
@@ -44,6 +45,7 @@ static void daemon_clear(Daemon *daemon)
     g_clear_pointer(&daemon->capture, capture_free);
     g_clear_pointer(&daemon->history, history_free);
     containers_unref(daemon->containers);
+    pod_watch_free(daemon->pods);
     config_free(daemon->config);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Daemon, daemon_clear)
@@ -53,6 +55,13 @@ static Targets *make_targets(const Daemon *daemon, const Config *config)
     TargetsOptions options = config->targets;
     options.containers = daemon->containers;
     return targets_new(&options);
+}
+
+static void follow_pods(const Daemon *daemon, const Config *config)
+{
+    g_auto(GStrv) keys = targets_options_keys(&config->targets);
+    if (daemon->pods)
+        pod_watch_follow(daemon->pods, keys);
 }
 
 static void announce(Daemon *daemon, const char *event, const Config *config)
@@ -75,7 +84,8 @@ static bool start(Daemon *daemon, GError **error)
         !(daemon->history = history_open(&config->history, error)))
         return false;
 
-    daemon->containers = containers_new(config->host_root);
+    daemon->pods = config->kubernetes.node ? pod_watch_new(&config->kubernetes) : NULL;
+    daemon->containers = containers_new(config->host_root, daemon->pods);
     g_autoptr(Targets) targets = make_targets(daemon, config);
     CaptureOptions capture = config->capture;
     capture.targets = targets;
@@ -84,12 +94,14 @@ static bool start(Daemon *daemon, GError **error)
     if (!(daemon->capture = capture_new(&capture, error)) ||
         !(daemon->pusher = pusher_new(&config->push, daemon->history, error)))
         return false;
+    follow_pods(daemon, config);
     daemon->interval_ns = capture.interval_ns;
     daemon->window_start_ns = monotonic_ns();
 
     config->control.cgroup = capture.cgroup;
+    config->control.host_root = config->host_root;
     ControlSources sources = {daemon->capture, daemon->history, daemon->pusher,
-                              &daemon->window_lock};
+                              &daemon->window_lock, daemon->pods};
     if (!(daemon->control = control_new(&config->control, &sources, error)))
         return false;
 
@@ -99,7 +111,7 @@ static bool start(Daemon *daemon, GError **error)
     return true;
 }
 
-/* Of the steps that change something, only the first can fail, and then it has changed nothing. */
+/* Of the steps that change a result, only the first can fail, and then it has changed nothing. */
 static bool apply_new_config(Daemon *daemon, GError **error)
 {
     g_autoptr(Config) config = config_load(daemon->source, error);
@@ -109,6 +121,7 @@ static bool apply_new_config(Daemon *daemon, GError **error)
 
     g_autoptr(Targets) targets = make_targets(daemon, config);
     config->capture.targets = targets;
+    follow_pods(daemon, config);
     awaits_capture = true;
     bool is_applied = capture_reconfigure(daemon->capture, &config->capture, error);
     awaits_capture = false;

@@ -97,6 +97,24 @@ static void print_push(const json_t *push)
         print_line("", "last error: %s", last_error);
 }
 
+static void print_kubernetes(const json_t *watch)
+{
+    g_autofree char *node = query_text(watch, "node");
+    g_autofree char *url = query_text(watch, "url");
+    g_autofree char *last_error = query_text(watch, "last_error");
+    if (!*node)
+        return;
+    if (json_is_true(json_object_get(watch, "watching")))
+        print_line("Pods", "%.0f on the node %s, by %s", number(watch, "pods"), node, url);
+    else
+        print_line("Pods", "new ones have only their names: %s",
+                   *last_error ? last_error : "the API server has not answered yet");
+    if (number(watch, "unread") > 0)
+        print_line(
+            "", "%.0f updates did not fit in memory, so labels may be missing. Raise \"memory\".",
+            number(watch, "unread"));
+}
+
 static void print_cost(const json_t *cost, double uptime_seconds)
 {
     double cpu_seconds = number(cost, "cpu_seconds");
@@ -158,6 +176,7 @@ static void print_status(json_t *status)
     print_samples(json_object_get(status, "samples"));
     print_history(json_object_get(status, "history"));
     print_push(json_object_get(status, "push"));
+    print_kubernetes(json_object_get(status, "kubernetes"));
     print_cost(json_object_get(status, "cost"), number(status, "uptime_seconds"));
     print_tables(json_object_get(status, "tables"));
     print_files(json_object_get(status, "files"));

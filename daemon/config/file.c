@@ -171,6 +171,10 @@ static bool set_rule_entry(Reader *reader, const char *raw_key, const char *valu
     for (Fact fact = 0; fact < FACT_COUNT; fact++) {
         if (g_str_equal(key, FACT_NAMES[fact])) {
             list_assign(&rule->match.globs[fact], value);
+            for (char **glob = rule->match.globs[fact]; fact_has_keys(fact) && glob && *glob;
+                 glob++)
+                if (!pair_check(*glob, error))
+                    return false;
             return true;
         }
         g_ptr_array_add(known, (char *)FACT_NAMES[fact]);

@@ -35,11 +35,11 @@ static const char *const SCOPES[] = {SCOPE_PROCESS, SCOPE_THREAD, NULL};
 #define RANGE(low, high) .min = (low), .max = (high)
 
 // clang-format off
-#define SELECTOR(name, fact, what)                                                                  \
+#define SELECTOR(name, fact, what, ...)                                                            \
     {"targets", "include-" name, AS(LIST, targets.include.globs[fact]),                            \
-     .help = "Profile only " what " that match these globs", .live = true},                        \
+     .help = "Profile only " what " that match these globs", .live = true, __VA_ARGS__},           \
     {"targets", "exclude-" name, AS(LIST, targets.exclude.globs[fact]),                            \
-     .help = "Leave out " what " that match these globs", .live = true}
+     .help = "Leave out " what " that match these globs", .live = true, __VA_ARGS__}
 
 const Setting SETTINGS[] = {
     {"sampling", "frequency", AS(NUMBER, capture.frequency), "Samples a second on each CPU",
@@ -64,6 +64,8 @@ const Setting SETTINGS[] = {
     SELECTOR("executable", FACT_EXECUTABLE, "executables"),
     SELECTOR("namespace", FACT_NAMESPACE, "Kubernetes namespaces"),
     SELECTOR("container", FACT_CONTAINER, "containers"),
+    SELECTOR("pod-label", FACT_POD_LABEL, "pods with labels", .check = pair_check),
+    SELECTOR("pod-annotation", FACT_POD_ANNOTATION, "pods with annotations", .check = pair_check),
     SELECTOR("service", FACT_SERVICE, "default service names"),
     {"targets", "off-cpu-services", AS(LIST, targets.kind_services[KIND_OFF_CPU]),
      "With off-cpu, record waits only for services that match these globs", .live = true},
@@ -72,6 +74,16 @@ const Setting SETTINGS[] = {
      RANGE(1, 100000), .number = 256, .live = true},
     {"targets", "host-root", AS(PATH, host_root),
      "Where the host's / is seen, for the names of containers", .text = "/"},
+
+    {"kubernetes", "node-name", AS(TEXT, kubernetes.node),
+     "Watch the pods of this node, for their workloads, labels and annotations",
+     .check = api_check_node},
+    {"kubernetes", "api-url", AS(TEXT, kubernetes.url),
+     "The API server, if smolder does not run in a pod", .check = api_check_url},
+    {"kubernetes", "api-token-file", AS(SECRET, kubernetes.token_file), "The file with its token",
+     .text = SERVICE_ACCOUNT "/token"},
+    {"kubernetes", "api-ca-file", AS(SECRET, kubernetes.ca_file), "The authority of its certificate",
+     .text = SERVICE_ACCOUNT "/ca.crt"},
 
     {"push", "url", AS(TEXT, push.url), "The Pyroscope server; without one, nothing is pushed",
      .check = push_check_url, .placeholder = "URL", .live = true},

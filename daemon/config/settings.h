@@ -17,6 +17,7 @@ typedef struct {
     HistoryOptions history;
     PushOptions push;
     ControlOptions control;
+    ApiOptions kubernetes;
     const char *host_root;
     GPtrArray *files; /* the paths that were read, in order */
 } Config;

@@ -111,7 +111,15 @@ int listen_on_address(const char *text, GError **error)
     if (!parse_listen_address(text, &wanted, error))
         return -1;
 
+    /* [::] is every address, of IPv4 too: whatever net.ipv6.bindv6only says, and on a kernel that
+     * has no IPv6. Both families keep the port at one place, and write "any" as zeros. */
+    const struct sockaddr_in6 *six = (const void *)&wanted.address;
+    bool is_every = six->sin6_family == AF_INET6 && IN6_IS_ADDR_UNSPECIFIED(&six->sin6_addr);
     g_auto(Fd) fd = socket(wanted.address.ss_family, SOCKET_FLAGS, 0);
+    if (is_every && fd >= 0)
+        setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){0}, sizeof(int));
+    else if (is_every && errno == EAFNOSUPPORT)
+        fd = socket(wanted.address.ss_family = AF_INET, SOCKET_FLAGS, 0);
     if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
         bind(fd, (struct sockaddr *)&wanted.address, wanted.size) < 0 || listen(fd, BACKLOG) < 0) {
         fail_errno(error, "cannot listen on %s", text);

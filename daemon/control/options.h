@@ -13,6 +13,7 @@
 
 typedef struct {
     const char *cgroup;    /* the folder that the capture is limited to, or NULL */
+    const char *host_root; /* where the host's files are seen, or NULL */
     const char *spool_dir; /* where answers wait for their clients, in unnamed files; or NULL */
 
     const char *socket_path;
@@ -37,4 +38,5 @@ typedef struct {
     /* Held while a window moves from the capture to the history. A reader that holds it to peek at
      * the open window finds everything older in the history. */
     GMutex *window_lock;
+    PodWatch *pods; /* or NULL */
 } ControlSources;

@@ -61,6 +61,8 @@ static Profile *take_census(G_GNUC_UNUSED Request *request, void *context,
     capture_report_memory(sources->capture, &census.report);
     history_report_memory(sources->history, &census.report);
     pusher_report_memory(sources->pusher, &census.report);
+    if (sources->pods)
+        add_path(&census.report, "pods", pod_watch_stats(sources->pods).bytes);
     dl_iterate_phdr(add_library, &census.report);
 
     malloc_trim(0);

@@ -62,6 +62,17 @@ static void describe_push(json_t *section, PushStats stats)
     put_text(section, "last_error", stats.last_error);
 }
 
+static void describe_kubernetes(json_t *section, PodWatchStats stats)
+{
+    put_text(section, "node", stats.node);
+    put_text(section, "url", stats.url);
+    json_object_set_new(section, "watching", json_boolean(stats.is_watching));
+    put_count(section, "pods", stats.pods);
+    put_count(section, "failures", stats.failures);
+    put_count(section, "unread", stats.unread);
+    put_text(section, "last_error", stats.last_error);
+}
+
 static void describe_history(json_t *section, HistoryStats stats)
 {
     put_count(section, "windows", stats.windows);
@@ -171,6 +182,7 @@ json_t *status_collect(Backend *backend)
     describe_samples(add_section(status, "samples"), stats);
     describe_capture(add_section(status, "capture"), stats);
     describe_push(add_section(status, "push"), push);
+    describe_kubernetes(add_section(status, "kubernetes"), pod_watch_stats(sources->pods));
     describe_history(add_section(status, "history"), history_stats(sources->history));
     describe_cost(add_section(status, "cost"), stats);
     describe_tables(add_section(status, "tables"), stats->tables);

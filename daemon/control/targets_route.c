@@ -40,10 +40,10 @@ static GTree *count_programs(const Targets *targets, ProgramReader *reader, cons
 }
 
 static json_t *describe_target(Targets *targets, const char *cgroup, const RunningProgram *program,
-                               unsigned processes)
+                               unsigned processes, int64_t deadline_ns)
 {
-    g_autoptr(Target) target =
-        targets_resolve(targets, cgroup, program->executable, program->started_as.text);
+    g_autoptr(Target) target = targets_resolve(targets, cgroup, program->executable,
+                                               program->started_as.text, deadline_ns);
     json_t *labels = json_object();
     for (size_t i = 0; i < target->label_count; i++)
         json_object_set_new(labels, target->labels[i].key, json_text(target->labels[i].value));
@@ -57,6 +57,7 @@ static json_t *describe_target(Targets *targets, const char *cgroup, const Runni
 static void write_targets(FILE *out, Targets *targets, const char *mount, const char *top)
 {
     const char *separator = "";
+    int64_t deadline_ns = monotonic_ns() + CONTAINER_GRACE_NS;
     ProgramReader *reader = program_reader_new();
     g_autoptr(GPtrArray) waiting = g_ptr_array_new_with_free_func(g_free);
     g_ptr_array_add(waiting, g_strdup(top));
@@ -66,8 +67,9 @@ static void write_targets(FILE *out, Targets *targets, const char *mount, const 
 
         g_autoptr(GTree) counts = count_programs(targets, reader, folder);
         for (GTreeNode *node = g_tree_node_first(counts); node; node = g_tree_node_next(node)) {
-            json_auto_t *row = describe_target(targets, cgroup, g_tree_node_key(node),
-                                               GPOINTER_TO_UINT(g_tree_node_value(node)));
+            json_auto_t *row =
+                describe_target(targets, cgroup, g_tree_node_key(node),
+                                GPOINTER_TO_UINT(g_tree_node_value(node)), deadline_ns);
             fputs(separator, out);
             json_dumpf(row, out, JSON_COMPACT);
             separator = ",";
@@ -96,6 +98,10 @@ static bool answer_targets(Request *request, void *context, GError **error)
                        backend->options->cgroup ?: "/", mount);
 
     g_autofree char *top = g_build_filename("/", folder + strlen(mount), NULL);
+    /* A container's own mount has only its part of the tree. */
+    g_autofree char *hosts = g_build_filename(backend->options->host_root ?: "/", mount, NULL);
+    if (!backend->options->cgroup && g_file_test(hosts, G_FILE_TEST_IS_DIR))
+        mount = hosts;
     g_autoptr(Targets) targets = capture_targets(backend->sources.capture);
     fputs("{\"targets\":[", request->out);
     write_targets(request->out, targets, mount, top);

@@ -2,6 +2,7 @@
 
 #include <curl/curl.h>
 
+#include "base/secret_file.h"
 #include "symbolizer/authorities.h"
 
 #define MAX_REPLY_BYTES (64 * KIB)

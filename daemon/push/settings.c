@@ -4,39 +4,10 @@
 
 #include "base/error.h"
 #include "base/fd.h"
+#include "base/secret_file.h"
 
-#define MAX_SECRET_BYTES 16384
 #define MAX_TENANT_BYTES 150
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define ALPHANUMERIC G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS
-
-static bool has_control(const char *text)
-{
-    for (; *text; text++)
-        if (g_ascii_iscntrl(*text) && *text != '\t')
-            return true;
-    return false;
-}
-
-char *read_secret(const char *path, GError **error)
-{
-    g_autofree char *text = g_malloc0(MAX_SECRET_BYTES + 2);
-    g_auto(Fd) fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    ssize_t size = fd < 0 ? -1 : read(fd, text, MAX_SECRET_BYTES + 1);
-    if (size < 0) {
-        fail_errno(error, "cannot read the secret in %s", path);
-        return NULL;
-    }
-
-    bool fits = size <= MAX_SECRET_BYTES && strlen(text) == (size_t)size;
-    size_t mark = g_str_has_prefix(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
-    char *secret = g_strstrip(text + mark);
-    if (fits && *secret && !has_control(secret))
-        return g_strdup(secret);
-    fail_as(error, ERROR_USAGE, "%s must hold a secret: one line of text, of at most %d bytes",
-            path, MAX_SECRET_BYTES);
-    return NULL;
-}
 
 /* No message repeats the URL, because a mistyped one may hold a password. */
 bool push_check_url(const char *url, GError **error)
@@ -70,7 +41,7 @@ bool push_check_tenant(const char *tenant, GError **error)
 bool push_check_header(const char *header, GError **error)
 {
     size_t name_length = strspn(header, ALPHANUMERIC "-_.");
-    if (!name_length || header[name_length] != ':' || has_control(header))
+    if (!name_length || header[name_length] != ':' || breaks_header(header))
         return fail_as(error, ERROR_USAGE, "a header must be one line like \"Name: value\"");
     return true;
 }

@@ -59,6 +59,3 @@ typedef struct {
 Settings *settings_new(const PushOptions *options, GError **error);
 void settings_unref(Settings *settings);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Settings, settings_unref)
-
-/* The file's one line, without the byte order mark and the white space that editors add. */
-char *read_secret(const char *path, GError **error);

@@ -1,29 +1,40 @@
-/* Names the container that a cgroup belongs to, from the cgroup's path and the files that container
- * runtimes keep on the host. Talks to no runtime. Thread-safe. */
+/* Tells from a cgroup's path which containers and which pod a process is in. Thread-safe. */
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
+#include "targets/pod_watch.h"
+
+/* How long after a container is first seen its name and its pod are waited for. */
+#define CONTAINER_GRACE_NS (3 * NS_PER_S)
 
 typedef struct Containers Containers;
 
-/* Each is "" where it does not apply. A container of which no file tells is named by its short ID.
- * The sizes are above Kubernetes' limits; a longer name is cut. */
 typedef struct {
-    char name[256];
-    char namespace[64];
-    char pod[256];
-    char image[256];
-    char user_unit[32]; /* "user@1000.service" for one of that user's, named "user@1000/NAME" */
+    Record record;
+    Pod *pod; /* or NULL */
 } Container;
 
-/* `root` is where the host's files are seen, or NULL for "/". */
-Containers *containers_new(const char *root);
-const char *containers_root(const Containers *containers);
+typedef struct {
+    Container innermost; /* of those that have a name; if none has, named by its short ID */
+    Container outermost; /* all zero unless they are nested */
+    char user_unit[32];  /* "user@1000.service" for one of that user's, named "user@1000/NAME" */
+    bool opts_out;       /* by the wish of any pod around it */
+} Whereabouts;
+
+void whereabouts_clear(Whereabouts *where);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Whereabouts, whereabouts_clear)
+
+/* `root` is where the host's files are seen, or NULL for "/". `watch` may be NULL, and else must
+ * outlast every lookup. */
+Containers *containers_new(const char *root, PodWatch *watch);
 Containers *containers_ref(Containers *containers);
 void containers_unref(Containers *containers);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Containers, containers_unref)
 
-/* Whether the cgroup is a container's, or inside one. Of nested containers, the outermost counts.
- * Names outlive their container, until a few thousand newer ones have been looked up. */
-bool containers_find(Containers *containers, const char *cgroup, Container *container);
+const char *containers_root(const Containers *containers);
+bool containers_have_pods(const Containers *containers);
+
+/* Whether the cgroup is a container's, or inside one. `where` starts zeroed. Waits for what is
+ * still to be learned of a new one, until its grace is over or the monotonic deadline; with 0, not
+ * at all. */
+bool containers_find(Containers *containers, const char *cgroup, int64_t deadline_ns,
+                     Whereabouts *where);

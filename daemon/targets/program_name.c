@@ -3,6 +3,8 @@
 #include <glib.h>
 #include <string.h>
 
+#include "base/fd.h"
+#include "base/in_root.h"
 #include "bpf/start_name.h"
 
 #define ALTERNATIVES "/etc/alternatives"
@@ -45,8 +47,8 @@ static bool is_role_of(const char *root, const char *file, const char *name)
                                         "entrypoint", "main", "app",     NULL};
     if (g_strv_contains(roles, name))
         return true;
-    g_autofree char *link = g_build_filename(root, ALTERNATIVES, name, NULL);
-    g_autofree char *chosen = g_file_read_link(link, NULL);
+    g_auto(Fd) host = open_root(root);
+    g_autofree char *chosen = link_read_in_root(host, ALTERNATIVES, name);
     return chosen && *basename(chosen) && spells_out(file, basename(chosen));
 }
 

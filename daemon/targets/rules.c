@@ -11,12 +11,23 @@
 
 #define FILE_PREFIX "file:"
 #define MAX_FILE_BYTES (64 * KIB)
+#define MAX_KEY_LENGTH 317
 #define UTF8_BOM "\xef\xbb\xbf"
 
 const char *const FACT_NAMES[FACT_COUNT] = {
-    [FACT_CGROUP] = "cgroup",         [FACT_UNIT] = "unit",           [FACT_INSTANCE] = "instance",
-    [FACT_EXECUTABLE] = "executable", [FACT_NAMESPACE] = "namespace", [FACT_POD] = "pod",
-    [FACT_CONTAINER] = "container",   [FACT_IMAGE] = "image",         [FACT_SERVICE] = "service",
+    [FACT_CGROUP] = "cgroup",
+    [FACT_UNIT] = "unit",
+    [FACT_INSTANCE] = "instance",
+    [FACT_EXECUTABLE] = "executable",
+    [FACT_NAMESPACE] = "namespace",
+    [FACT_POD] = "pod",
+    [FACT_CONTAINER] = "container",
+    [FACT_IMAGE] = "image",
+    [FACT_SERVICE] = "service",
+    [FACT_WORKLOAD] = "workload",
+    [FACT_WORKLOAD_KIND] = "workload-kind",
+    [FACT_POD_LABEL] = "pod-label",
+    [FACT_POD_ANNOTATION] = "pod-annotation",
 };
 
 Selector selector_copy(const Selector *selector)
@@ -91,12 +102,66 @@ static bool fact_matches(Fact fact, const char *glob, const char *value)
     return glob_matches(glob, value, 0);
 }
 
+bool fact_has_keys(Fact fact)
+{
+    return fact == FACT_POD_LABEL || fact == FACT_POD_ANNOTATION;
+}
+
+/* Of the Kubernetes key that the text starts with, or 0. */
+static size_t key_length(const char *text)
+{
+    size_t length = strspn(text, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-_./");
+    return length <= MAX_KEY_LENGTH ? length : 0;
+}
+
+bool pair_check(const char *glob, GError **error)
+{
+    size_t length = key_length(glob);
+    return (length && glob[length] == '=' && glob[length + 1] && glob[length + 1] != '=') ||
+           fail_as(error, ERROR_USAGE,
+                   "\"%s\" is not KEY=GLOB. Write one like app=web or app=*, without spaces.",
+                   glob);
+}
+
+static bool have_one_key(const char *pair, const char *other)
+{
+    return strncmp(pair, other, key_length(pair) + 1) == 0;
+}
+
+/* With `alike`, only by the globs for its key. No key has a character that is special in a glob. */
+static bool selects_pair(char **globs, char **pairs, const char *alike)
+{
+    for (; globs && *globs; globs++)
+        for (char **pair = pairs; pair && *pair; pair++)
+            if ((!alike || have_one_key(alike, *globs)) && glob_matches(*globs, *pair, 0))
+                return true;
+    return false;
+}
+
 static bool selects(const Selector *selector, Fact fact, const Facts *facts)
 {
     for (char **glob = selector->globs[fact]; facts->of[fact] && glob && *glob; glob++)
         if (fact_matches(fact, *glob, facts->of[fact]))
             return true;
-    return false;
+    return selects_pair(selector->globs[fact], facts->pairs[fact], NULL);
+}
+
+static bool selects_wholly(const Selector *selector, Fact fact, const Facts *facts)
+{
+    for (char **glob = selector->globs[fact]; fact_has_keys(fact) && *glob; glob++)
+        if (!selects_pair(selector->globs[fact], facts->pairs[fact], *glob))
+            return false;
+    return selects(selector, fact, facts);
+}
+
+void selector_list_keys(const Selector *selector, GStrvBuilder *keys)
+{
+    for (Fact fact = 0; fact < FACT_COUNT; fact++) {
+        for (char **glob = selector->globs[fact]; fact_has_keys(fact) && glob && *glob; glob++) {
+            g_autofree char *key = g_strndup(*glob, key_length(*glob));
+            g_strv_builder_add(keys, key);
+        }
+    }
 }
 
 Fact selector_match_any(const Selector *selector, const Facts *facts)
@@ -110,7 +175,7 @@ Fact selector_match_any(const Selector *selector, const Facts *facts)
 bool selector_match_all(const Selector *selector, const Facts *facts)
 {
     for (Fact fact = 0; fact < FACT_COUNT; fact++)
-        if (selector->globs[fact] && !selects(selector, fact, facts))
+        if (selector->globs[fact] && !selects_wholly(selector, fact, facts))
             return false;
     return true;
 }
@@ -151,12 +216,17 @@ static char *public_first_line(const char *path)
     return *g_strchomp(line) ? g_strdup(line) : NULL;
 }
 
-static Fact fact_named(const char *name)
+/* The fact of "FACT" or "FACT:KEY", or FACT_COUNT. `key` is NULL for the first. */
+static Fact fact_named(const char *variable, const char **key)
 {
+    const char *colon = strchrnul(variable, ':');
+    g_autofree char *name = g_strdelimit(g_ascii_strdown(variable, colon - variable), "_", '-');
+    *key = *colon ? colon + 1 + strspn(colon + 1, " ") : NULL;
     Fact fact = 0;
-    while (fact < FACT_COUNT && g_ascii_strcasecmp(FACT_NAMES[fact], name) != 0)
+    while (fact < FACT_COUNT && !g_str_equal(FACT_NAMES[fact], name))
         fact++;
-    return fact;
+    bool is_whole = fact_has_keys(fact) ? *key && **key && !(*key)[key_length(*key)] : !*key;
+    return is_whole ? fact : FACT_COUNT;
 }
 
 /* Moves `at` past the next "{NAME}" and returns NAME, or NULL if there is none. The text before it
@@ -173,13 +243,14 @@ static char *next_variable(const char **at, GString *text)
 bool template_check(const char *template, GError **error)
 {
     g_autoptr(GString) text = g_string_new(NULL);
-    const char *at = template;
+    const char *at = template, *key;
     for (char *next; (next = next_variable(&at, text));) {
         g_autofree char *name = next;
-        if (fact_named(name) == FACT_COUNT && !g_str_has_prefix(name, FILE_PREFIX "/")) {
+        if (fact_named(name, &key) == FACT_COUNT && !g_str_has_prefix(name, FILE_PREFIX "/")) {
             g_autoptr(GString) known = g_string_new(NULL);
             for (Fact fact = 0; fact < FACT_COUNT; fact++)
-                g_string_append_printf(known, "{%s}, ", FACT_NAMES[fact]);
+                g_string_append_printf(known, "{%s%s}, ", FACT_NAMES[fact],
+                                       fact_has_keys(fact) ? ":KEY" : "");
             return fail_as(error, ERROR_USAGE, "{%s} is not a variable. Use %sor {file:/PATH}.",
                            name, known->str);
         }
@@ -187,12 +258,28 @@ bool template_check(const char *template, GError **error)
     return !*at || fail_as(error, ERROR_USAGE, "\"%s\" has a { without a }.", template);
 }
 
+void template_list_keys(const char *template, GStrvBuilder *keys)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (char *next; (next = next_variable(&template, text));) {
+        g_autofree char *name = next;
+        const char *key;
+        if (fact_has_keys(fact_named(name, &key)))
+            g_strv_builder_add(keys, key);
+    }
+}
+
 static char *variable_value(const char *name, const Facts *facts)
 {
     if (g_str_has_prefix(name, FILE_PREFIX))
         return public_first_line(name + strlen(FILE_PREFIX));
-    Fact fact = fact_named(name);
-    const char *value = fact < FACT_COUNT ? facts->of[fact] : NULL;
+    const char *key;
+    Fact fact = fact_named(name, &key);
+    const char *value = fact_has_keys(fact) ? g_environ_getenv(facts->pairs[fact], key)
+                        : fact < FACT_COUNT ? facts->of[fact]
+                                            : NULL;
+    if (value && !*value)
+        return NULL;
     return g_strdup(value && fact == FACT_EXECUTABLE ? basename(value) : value);
 }
 

@@ -14,6 +14,11 @@ typedef enum {
     FACT_POD,
     FACT_CONTAINER,
     FACT_IMAGE,
+    FACT_WORKLOAD,
+    FACT_WORKLOAD_KIND,
+    /* These two have keys. Their globs are "KEY=GLOB". */
+    FACT_POD_LABEL,
+    FACT_POD_ANNOTATION,
     FACT_SERVICE, /* the name that the process gets without any rule */
     FACT_COUNT,
 } Fact;
@@ -23,6 +28,7 @@ extern const char *const FACT_NAMES[FACT_COUNT];
 /* NULL where a fact does not apply. */
 typedef struct {
     const char *of[FACT_COUNT];
+    GStrv pairs[FACT_COUNT]; /* "KEY=VALUE", for the facts that have keys */
 } Facts;
 
 /* For each fact, a list of globs or NULL. A unit's glob may leave out ".service", and without a
@@ -37,11 +43,17 @@ void selector_clear(Selector *selector);
 bool selector_is_empty(const Selector *selector);
 /* The first fact that one of its globs matches, or FACT_COUNT. */
 Fact selector_match_any(const Selector *selector, const Facts *facts);
-/* Whether every fact that has globs matches one. */
+/* Whether every fact that has globs matches one; of a fact with keys, every key. */
 bool selector_match_all(const Selector *selector, const Facts *facts);
 
-/* A template is text with {FACT} or {file:PATH} in it. The latter is the first line of a file that
- * every user may read. */
+bool fact_has_keys(Fact fact);
+bool pair_check(const char *glob, GError **error);
+/* These add the keys that are asked about. */
+void selector_list_keys(const Selector *selector, GStrvBuilder *keys);
+void template_list_keys(const char *template, GStrvBuilder *keys);
+
+/* A template is text with {FACT}, {FACT:KEY} or {file:PATH} in it. The last is the first line of a
+ * file that every user may read. */
 bool template_check(const char *template, GError **error);
 /* NULL when a fact that it uses does not apply, or a file gives no text. */
 char *template_expand(const char *template, const Facts *facts);

@@ -15,7 +15,7 @@ struct Targets {
 /* The facts about one process, and the storage behind them. */
 typedef struct {
     Facts facts;
-    Container container;
+    Whereabouts where;
     char *outer_unit; /* the one that the system made */
     char *unit;       /* the same, or "OUTER/INNERMOST" */
     char *instance, *program, *service;
@@ -24,6 +24,7 @@ typedef struct {
 
 static void subject_clear(Subject *subject)
 {
+    whereabouts_clear(&subject->where);
     g_free(subject->outer_unit);
     g_free(subject->unit);
     g_free(subject->instance);
@@ -95,13 +96,17 @@ static char *unreserved(char *name, const char *source)
 
 static void name_by_default(Subject *subject, const char *executable)
 {
-    const Container *container = &subject->container;
+    const Record *container = &subject->where.innermost.record;
+    const Pod *pod = subject->where.innermost.pod;
     if (!executable) {
         subject->named_by = "kernel";
         subject->service = g_strdup(KERNEL_SERVICE);
         return;
     }
-    if (*container->namespace) {
+    if (pod && pod->service) {
+        subject->named_by = "annotation";
+        subject->service = g_strdup(pod->service);
+    } else if (*container->namespace) {
         subject->named_by = "pod";
         subject->service = g_strconcat(container->namespace, "/", container->name, NULL);
     } else if (*container->name) {
@@ -117,30 +122,40 @@ static void name_by_default(Subject *subject, const char *executable)
     subject->service = unreserved(subject->service, subject->named_by);
 }
 
+static void set_container_facts(Facts *facts, const Container *container)
+{
+    const Pod *pod = container->pod ?: &(Pod){0};
+    facts->of[FACT_NAMESPACE] = nonempty(container->record.namespace);
+    facts->of[FACT_POD] = nonempty(container->record.pod);
+    facts->of[FACT_CONTAINER] = nonempty(container->record.name);
+    facts->of[FACT_IMAGE] = nonempty(container->record.image);
+    facts->of[FACT_WORKLOAD] = pod->workload;
+    facts->of[FACT_WORKLOAD_KIND] = pod->workload_kind;
+    facts->pairs[FACT_POD_LABEL] = pod->labels;
+    facts->pairs[FACT_POD_ANNOTATION] = pod->annotations;
+}
+
 static void describe(Subject *subject, Containers *containers, const char *cgroup,
-                     const char *executable)
+                     const char *executable, int64_t deadline_ns)
 {
     /* The units inside a container are not the host's. */
-    if (executable && !containers_find(containers, cgroup, &subject->container))
+    if (executable && !containers_find(containers, cgroup, deadline_ns, &subject->where))
         find_units(subject, cgroup);
-    else if (*subject->container.user_unit)
-        find_units(subject, subject->container.user_unit);
+    else if (*subject->where.user_unit)
+        find_units(subject, subject->where.user_unit);
     const char *at = is_service(subject->outer_unit) ? strchr(subject->outer_unit, '@') : NULL;
     if (at)
         subject->instance = g_strndup(at + 1, strrchr(at, '.') - at - 1);
     name_by_default(subject, executable);
 
-    subject->facts = (Facts){{
-        [FACT_CGROUP] = cgroup,
-        [FACT_UNIT] = subject->unit,
-        [FACT_INSTANCE] = nonempty(subject->instance),
-        [FACT_EXECUTABLE] = nonempty(executable),
-        [FACT_NAMESPACE] = nonempty(subject->container.namespace),
-        [FACT_POD] = nonempty(subject->container.pod),
-        [FACT_CONTAINER] = nonempty(subject->container.name),
-        [FACT_IMAGE] = nonempty(subject->container.image),
-        [FACT_SERVICE] = subject->service,
-    }};
+    subject->facts = (Facts){.of = {
+                                 [FACT_CGROUP] = cgroup,
+                                 [FACT_UNIT] = subject->unit,
+                                 [FACT_INSTANCE] = nonempty(subject->instance),
+                                 [FACT_EXECUTABLE] = nonempty(executable),
+                                 [FACT_SERVICE] = subject->service,
+                             }};
+    set_container_facts(&subject->facts, &subject->where.innermost);
 }
 
 static char *label_value(const char *text)
@@ -200,16 +215,34 @@ static void add_default_labels(Target *target, const Facts *facts)
     add_label(target, "namespace", facts->of[FACT_NAMESPACE]);
     add_label(target, "pod", facts->of[FACT_POD]);
     add_label(target, "container", facts->of[FACT_CONTAINER]);
+    add_label(target, "workload", facts->of[FACT_WORKLOAD]);
+    add_label(target, "workload_kind", facts->of[FACT_WORKLOAD_KIND]);
+}
+
+/* What includes or excludes a container does so for those inside it. */
+static Fact match_at_any_depth(const Selector *selector, const Subject *subject)
+{
+    Fact fact = selector_match_any(selector, &subject->facts);
+    if (fact != FACT_COUNT || !*subject->where.outermost.record.name)
+        return fact;
+    g_auto(Subject) outer = {.where.innermost = subject->where.outermost};
+    pod_ref(outer.where.innermost.pod);
+    name_by_default(&outer, "");
+    outer.facts.of[FACT_SERVICE] = outer.service;
+    set_container_facts(&outer.facts, &outer.where.innermost);
+    return selector_match_any(selector, &outer.facts);
 }
 
 /* Why the process is left out, or NULL. */
-static char *exclusion(const TargetsOptions *options, const Facts *facts)
+static char *exclusion(const TargetsOptions *options, const Subject *subject)
 {
-    Fact fact = selector_match_any(&options->exclude, facts);
+    if (subject->where.opts_out)
+        return g_strdup(POD_SWITCH);
+    Fact fact = match_at_any_depth(&options->exclude, subject);
     if (fact != FACT_COUNT)
         return g_strconcat("exclude-", FACT_NAMES[fact], NULL);
     if (!selector_is_empty(&options->include) &&
-        selector_match_any(&options->include, facts) == FACT_COUNT)
+        match_at_any_depth(&options->include, subject) == FACT_COUNT)
         return g_strdup("not included");
     return NULL;
 }
@@ -256,17 +289,17 @@ char *targets_program_name(const Targets *targets, const char *executable, const
 }
 
 Target *targets_resolve(Targets *targets, const char *cgroup, const char *executable,
-                        const char *started_as)
+                        const char *started_as, int64_t deadline_ns)
 {
     const TargetsOptions *options = &targets->options;
     g_auto(Subject) subject = {0};
     subject.program = targets_program_name(targets, executable, started_as);
-    describe(&subject, options->containers, cgroup, executable);
+    describe(&subject, options->containers, cgroup, executable, deadline_ns);
     Target *target = name_and_label(options, &subject);
     target->process = g_steal_pointer(&subject.program);
     target->unit = executable ? unlabelled_unit(target, &subject) : NULL;
 
-    char *reason = exclusion(options, &subject.facts);
+    char *reason = exclusion(options, &subject);
     if (reason) {
         target->excluded = true;
         g_free(target->rule);
@@ -311,6 +344,11 @@ bool targets_are_selective(const Targets *targets)
            !selector_is_empty(&options->exclude);
 }
 
+bool targets_may_opt_out(const Targets *targets)
+{
+    return containers_have_pods(targets->options.containers);
+}
+
 /* A service's name can come from the executable. */
 bool targets_select_by_executable(const Targets *targets)
 {
@@ -318,6 +356,26 @@ bool targets_select_by_executable(const Targets *targets)
     return chooses_kinds(options) || options->include.globs[FACT_EXECUTABLE] ||
            options->include.globs[FACT_SERVICE] || options->exclude.globs[FACT_EXECUTABLE] ||
            options->exclude.globs[FACT_SERVICE];
+}
+
+static void list_label_keys(G_GNUC_UNUSED void *name, void *template, void *keys)
+{
+    template_list_keys(template, keys);
+}
+
+GStrv targets_options_keys(const TargetsOptions *options)
+{
+    g_autoptr(GStrvBuilder) keys = g_strv_builder_new();
+    selector_list_keys(&options->include, keys);
+    selector_list_keys(&options->exclude, keys);
+    g_hash_table_foreach(options->labels, list_label_keys, keys);
+    for (unsigned i = 0; i < options->rules->len; i++) {
+        const Rule *rule = options->rules->pdata[i];
+        selector_list_keys(&rule->match, keys);
+        template_list_keys(rule->name ?: "", keys);
+        g_hash_table_foreach(rule->labels, list_label_keys, keys);
+    }
+    return g_strv_builder_end(keys);
 }
 
 Targets *targets_new(const TargetsOptions *options)
@@ -329,7 +387,7 @@ Targets *targets_new(const TargetsOptions *options)
         .include = selector_copy(&options->include),
         .exclude = selector_copy(&options->exclude),
         .containers =
-            options->containers ? containers_ref(options->containers) : containers_new(NULL),
+            options->containers ? containers_ref(options->containers) : containers_new(NULL, NULL),
     };
     for (enum kind kind = 0; kind < KIND_COUNT; kind++)
         targets->options.kind_services[kind] = g_strdupv(options->kind_services[kind]);

@@ -20,6 +20,8 @@ typedef struct {
 } TargetsOptions;
 
 void targets_options_clear(TargetsOptions *options);
+/* The keys of the labels and annotations of pods that a configuration asks about. */
+GStrv targets_options_keys(const TargetsOptions *options);
 
 typedef struct {
     char *service;
@@ -40,9 +42,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Targets, targets_unref)
 
 /* `cgroup` is a path from the root of the naming_hierarchy(). `executable` is a path inside the
  * process's root, or NULL for kernel work, which is the service `kernel`. `started_as` is as in
- * program_name.h. What was learned of a cgroup is kept for a while after it is gone. */
+ * program_name.h. What was learned of a cgroup is kept for a while after it is gone. `deadline_ns`
+ * is as for containers_find. */
 Target *targets_resolve(Targets *targets, const char *cgroup, const char *executable,
-                        const char *started_as);
+                        const char *started_as, int64_t deadline_ns);
 /* That target's `process`. */
 char *targets_program_name(const Targets *targets, const char *executable, const char *started_as);
 /* For its labels: those that the rules give to the service `other`, which stands for many. */
@@ -53,3 +56,5 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Target, target_free)
 /* Whether `excluded` or `bars` can differ between processes, and whether by executable. */
 bool targets_are_selective(const Targets *targets);
 bool targets_select_by_executable(const Targets *targets);
+/* Whether a pod can be left out by its own wish, whatever the settings. */
+bool targets_may_opt_out(const Targets *targets);

@@ -24,9 +24,9 @@ int LLVMFuzzerTestOneInput(const char *data, size_t size)
     if (strstr(text, "file") || strpbrk(text, "\x8b\xbb"))
         return 0;
     const char *path = strrchr(text, '\n') ?: text;
-    config->targets.containers = containers_new("/nonexistent");
+    config->targets.containers = containers_new("/nonexistent", NULL);
     g_autoptr(Targets) targets = targets_new(&config->targets);
-    g_autoptr(Target) target = targets_resolve(targets, path, path, NULL);
+    g_autoptr(Target) target = targets_resolve(targets, path, path, NULL, 0);
     g_assert_true(*target->service && g_utf8_validate(target->service, -1, NULL));
     return 0;
 }

@@ -1,6 +1,7 @@
 /* The pusher's parts that need no server. The rest is in tests/e2e. */
 #include <glib/gstdio.h>
 
+#include "base/secret_file.h"
 #include "format/pprof.h"
 #include "push/answer.h"
 #include "push/places.h"

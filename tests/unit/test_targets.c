@@ -8,6 +8,7 @@
 #define ID                                                                                         \
     "0123456789ab"                                                                                 \
     "cdef0123456789abcdef0123456789abcdef0123456789abcdef"
+#define OUTER "fedcba9876543210fedcba9876543210fedcba9876543210fedcba9876543210"
 #define POD_SLICES "/kubepods.slice/kubepods-burstable.slice/kubepods-burstable-pod12_34.slice/"
 #define POD_ANSWER "shop/api container=api namespace=shop pod=api-7d9f-x2x (pod)"
 #define KUBELET_KEYS                                                                               \
@@ -43,7 +44,7 @@ static Targets *targets_from(const char *text)
     g_autoptr(GError) error = NULL;
     config_read_text(config, "x.conf", text, strlen(text), &error);
     g_assert_no_error(error);
-    config->targets.containers = containers_new(root);
+    config->targets.containers = containers_new(root, NULL);
     return targets_new(&config->targets);
 }
 
@@ -51,7 +52,7 @@ static Targets *targets_from(const char *text)
 static void assert_target(Targets *targets, const char *cgroup, const char *executable,
                           const char *expected)
 {
-    g_autoptr(Target) target = targets_resolve(targets, cgroup, executable, NULL);
+    g_autoptr(Target) target = targets_resolve(targets, cgroup, executable, NULL, INT64_MAX);
     g_autoptr(GString) text = g_string_new(target->excluded ? "excluded" : target->service);
     for (size_t i = 0; i < target->label_count && !target->excluded; i++)
         g_string_append_printf(text, " %s=%s", target->labels[i].key, target->labels[i].value);
@@ -93,7 +94,7 @@ static void test_units_that_are_no_labels(void)
     };
     g_autoptr(Targets) targets = targets_from("");
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
-        g_autoptr(Target) target = targets_resolve(targets, cases[i][0], "/x", NULL);
+        g_autoptr(Target) target = targets_resolve(targets, cases[i][0], "/x", NULL, 0);
         g_assert_cmpstr(target->unit, ==, cases[i][1]);
     }
 }
@@ -224,6 +225,89 @@ static void test_docker_data_root(void)
     discard("etc/docker/daemon.json");
 }
 
+static void link_to(const char *name, const char *target)
+{
+    g_autofree char *path = g_build_filename(root, name, NULL);
+    g_assert_no_errno(symlink(target, path));
+}
+
+static void move(const char *from, const char *to)
+{
+    g_autofree char *before = g_build_filename(root, from, NULL),
+                    *after = g_build_filename(root, to, NULL);
+    g_assert_no_errno(g_rename(before, after));
+}
+
+static void test_links_stay_inside_the_hosts_root(void)
+{
+    g_autoptr(Targets) targets = targets_from("");
+    put("etc/docker/daemon.json", "{'data-root': '/var/run/docker'}", 0644);
+    put("run/docker/containers/" ID "/config.v2.json", "{'Name': '/web'}", 0600);
+    put("mnt/logs/p_shop_api-" OUTER ".log", "", 0600);
+    put(KUBELET_LINK, "", 0600);
+    move("var/log/containers", "var/log/earlier");
+    link_to("var/run", "/run");
+    link_to("var/log/containers", "/../../mnt/logs");
+    assert_target(targets, "/docker/" ID, "/x", "web container=web (container)");
+    assert_target(targets, "/kubepods/" OUTER, "/x",
+                  "shop/api container=api namespace=shop pod=p (pod)");
+    discard("var/log/containers");
+    discard("etc/docker/daemon.json");
+}
+
+static void test_the_innermost_container_gives_the_name(void)
+{
+    const char *node = "/system.slice/docker-" OUTER ".scope";
+    const char *pod = "/system.slice/docker-" OUTER ".scope/kubelet.slice" POD_SLICES
+                      "cri-containerd-" ID ".scope";
+    g_autoptr(Targets) targets = targets_from("");
+    assert_target(targets, pod, "/x", "0123456789ab container=0123456789ab (container)");
+    put("var/lib/docker/containers/" OUTER "/config.v2.json", "{'Name': '/node'}", 0600);
+    assert_target(targets, pod, "/x", "node container=node (container)");
+    put(CONTAINERD_SPEC, "{'annotations': {" KUBELET_KEYS "}}", 0600);
+    assert_target(targets, pod, "/x", POD_ANSWER);
+    assert_target(targets, node, "/x", "node container=node (container)");
+    assert_target(targets, "/kubepods/" ID "/docker/" OUTER, "/x",
+                  "shop/node container=node namespace=shop pod=api-7d9f-x2x (pod)");
+
+    g_autoptr(Targets) without = targets_from("[targets]\nexclude-container = node");
+    g_autoptr(Targets) only = targets_from("[targets]\ninclude-service = node");
+    assert_target(without, pod, "/x", "excluded (exclude-container)");
+    assert_target(only, pod, "/x", POD_ANSWER);
+    discard(CONTAINERD_SPEC);
+    discard("var/lib/docker/containers/" OUTER "/config.v2.json");
+}
+
+static void test_rootless_containers(void)
+{
+    const char *cases[][3] = {
+        {"libpod-" ID ".scope/container",
+         "home/a/.local/share/containers/storage/overlay-containers/containers.json",
+         "[{'id': '" ID "', 'names': ['web']}]"},
+        {"libpod-" ID ".scope",
+         "home/a/.local/share/containers/storage/vfs-containers/volatile-containers.json",
+         "[{'id': '" ID "', 'names': ['web']}]"},
+        {"docker-" ID ".scope", "home/a/.local/share/docker/containers/" ID "/config.v2.json",
+         "{'Name': '/web'}"},
+    };
+    put("etc/passwd", "root:x:0:0::/root:/bin/sh\na:x:1:1::/home/a:/bin/sh\n", 0644);
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autofree char *cgroup = g_strconcat(USER, cases[i][0], NULL);
+        g_autofree char *path = g_build_filename(root, cases[i][1], NULL);
+        g_autoptr(Targets) of_root = targets_from(""), of_user = targets_from("");
+        put(cases[i][1], cases[i][2], 0600);
+        assert_target(
+            of_root, cgroup, "/x",
+            "user@1/0123456789ab container=user@1/0123456789ab unit=user@1.service (container)");
+        g_assert_no_errno(chown(path, 1, 1));
+        assert_target(of_user, cgroup, "/x",
+                      "user@1/web container=user@1/web unit=user@1.service (container)");
+        assert_target(of_user, "/docker/" ID, "/x",
+                      "0123456789ab container=0123456789ab (container)");
+        discard(cases[i][1]);
+    }
+}
+
 static void test_rules(void)
 {
     g_autoptr(Targets) targets =
@@ -288,8 +372,8 @@ static void test_off_cpu_services(void)
 {
     g_autoptr(Targets) targets =
         targets_from("[targets]\noff-cpu-services = db-*\n[rule r]\nunit = pg\nname = db-main");
-    g_autoptr(Target) chosen = targets_resolve(targets, "/pg.service", "/x", NULL);
-    g_autoptr(Target) other = targets_resolve(targets, "/web.service", "/x", NULL);
+    g_autoptr(Target) chosen = targets_resolve(targets, "/pg.service", "/x", NULL, 0);
+    g_autoptr(Target) other = targets_resolve(targets, "/web.service", "/x", NULL, 0);
     g_assert_true(targets_are_selective(targets));
     g_assert_false(chosen->bars[KIND_OFF_CPU]);
     g_assert_true(other->bars[KIND_OFF_CPU] && !other->excluded);
@@ -331,7 +415,7 @@ static void test_start_names(void)
     };
     g_autoptr(Targets) targets = targets_from("");
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
-        g_autoptr(Target) target = targets_resolve(targets, "/", cases[i][0], cases[i][1]);
+        g_autoptr(Target) target = targets_resolve(targets, "/", cases[i][0], cases[i][1], 0);
         g_assert_cmpstr(target->service, ==, cases[i][2]);
     }
 }
@@ -347,6 +431,9 @@ int main(int argc, char **argv)
     g_test_add_func("/targets/runtimes", test_runtimes);
     g_test_add_func("/targets/name-written-late", test_name_written_late);
     g_test_add_func("/targets/docker-data-root", test_docker_data_root);
+    g_test_add_func("/targets/links-stay-inside", test_links_stay_inside_the_hosts_root);
+    g_test_add_func("/targets/innermost", test_the_innermost_container_gives_the_name);
+    g_test_add_func("/targets/rootless", test_rootless_containers);
     g_test_add_func("/targets/rules", test_rules);
     g_test_add_func("/targets/label-from-file", test_label_from_file);
     g_test_add_func("/targets/selection", test_selection);

@@ -3,12 +3,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <linux/openat2.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "base/fd.h"
+#include "base/in_root.h"
 #include "base/units.h"
 
 #define MAX_THREADS 32
@@ -94,12 +94,6 @@ static bool accept_file(Opener *opener, int candidate, const OpenRequest *reques
     else if (result->error != EACCES && result->error != EPERM)
         result->error = error;
     return !error;
-}
-
-static int open_in_root(int root_fd, const char *path)
-{
-    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
-    return syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
 }
 
 /* A program that has moved all its segments has no mapping of its file. The size is compared first,

@@ -1,5 +1,7 @@
 #include "capture/intake/services.h"
 
+#include "base/units.h"
+
 #define MAX_QUESTIONS 4096
 #define UNKNOWN_EXECUTABLE "unknown"
 
@@ -11,6 +13,7 @@ struct Services {
     GMutex lock;
     GHashTable *questions; /* those in the worker's queue */
     Targets *targets;
+    _Atomic int64_t deadline_ns;
 };
 
 typedef struct {
@@ -37,7 +40,8 @@ void services_note_executable(Services *services, const struct path_message *mes
                          message->head.epoch);
 }
 
-static Target *resolve(Services *services, Targets *targets, uint64_t cgroup, uint64_t executable)
+static Target *resolve(Services *services, Targets *targets, uint64_t cgroup, uint64_t executable,
+                       int64_t deadline_ns)
 {
     g_autofree char *cgroup_path = dictionary_get(services->dictionary, cgroup);
     g_autoptr(GBytes) texts = dictionary_get_bytes(services->dictionary, executable);
@@ -45,7 +49,8 @@ static Target *resolve(Services *services, Targets *targets, uint64_t cgroup, ui
     const char *path = texts ? g_bytes_get_data(texts, &size) : UNKNOWN_EXECUTABLE;
     const char *started_as = strlen(path) + 1 < size ? path + strlen(path) + 1 : NULL;
     bool is_kernel = cgroup && executable == EXECUTABLE_KERNEL;
-    return targets_resolve(targets, cgroup_path ?: "/", is_kernel ? NULL : path, started_as);
+    return targets_resolve(targets, cgroup_path ?: "/", is_kernel ? NULL : path, started_as,
+                           deadline_ns);
 }
 
 static bool knows_path(Services *services, uint64_t id)
@@ -62,7 +67,7 @@ static uint32_t judge(Services *services, Targets *targets, const Question *ques
                             executable != EXECUTABLE_KERNEL && executable != EXECUTABLE_UNKNOWN;
     if (!knows_path(services, cgroup) || (needs_executable && !knows_path(services, executable)))
         return VERDICT_PENDING;
-    g_autoptr(Target) target = resolve(services, targets, cgroup, executable);
+    g_autoptr(Target) target = resolve(services, targets, cgroup, executable, 0);
     uint32_t verdict = target->excluded ? VERDICT_EXCLUDED : 0;
     for (enum kind kind = 0; kind < KIND_COUNT; kind++)
         verdict |= target->bars[kind] ? VERDICT_BARS(kind) : 0;
@@ -128,21 +133,30 @@ void services_free(Services *services)
     g_free(services);
 }
 
+static enum selection selection_for(const Targets *targets)
+{
+    if (targets_are_selective(targets))
+        return targets_select_by_executable(targets) ? SELECT_BY_EXECUTABLE : SELECT_BY_CGROUP;
+    return targets_may_opt_out(targets) ? SELECT_UNLESS_OPTED_OUT : SELECT_ALL;
+}
+
 void services_configure(Services *services, Targets *targets)
 {
     LOCK(services);
     g_autoptr(Targets) old = services->targets;
     services->targets = targets ? targets_ref(targets) : targets_new(&(TargetsOptions){0});
-    sampler_set_selection(services->sampler, !targets_are_selective(services->targets) ? SELECT_ALL
-                                             : targets_select_by_executable(services->targets)
-                                                 ? SELECT_BY_EXECUTABLE
-                                                 : SELECT_BY_CGROUP);
+    sampler_set_selection(services->sampler, selection_for(services->targets));
+}
+
+void services_begin_epoch(Services *services, int64_t ended_ns)
+{
+    services->deadline_ns = ended_ns + CONTAINER_GRACE_NS;
 }
 
 Target *services_resolve(Services *services, uint64_t cgroup, uint64_t executable)
 {
     g_autoptr(Targets) targets = services_targets(services);
-    Target *target = resolve(services, targets, cgroup, executable);
+    Target *target = resolve(services, targets, cgroup, executable, services->deadline_ns);
     /* What is counted for no cgroup at all has passed the rules already. */
     target->excluded &= cgroup != 0;
     return target;

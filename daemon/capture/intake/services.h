@@ -23,4 +23,7 @@ void services_notice_cgroup(Services *services, uint64_t cgroup);
 /* Tells the sampler, in the background, whether to profile what it asks about. */
 void services_judge(Services *services, const struct verdict_message *question);
 
+/* Before an epoch is named. All its lookups together wait for news of containers no longer than one
+ * grace from its end. */
+void services_begin_epoch(Services *services, int64_t ended_ns);
 Target *services_resolve(Services *services, uint64_t cgroup, uint64_t executable);

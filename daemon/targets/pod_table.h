@@ -1,0 +1,23 @@
+/* The pods of this node by UID, and those that have lately left it, whose samples may still wait
+ * for their names. Not thread-safe. */
+#pragma once
+
+#include "targets/pod.h"
+
+typedef struct PodTable PodTable;
+
+PodTable *pod_table_new(void);
+void pod_table_free(PodTable *table);
+
+/* Adds or replaces a pod, with a reference of its own. False if there is no room, and then an
+ * earlier state of the pod stays. */
+bool pod_table_put(PodTable *table, Pod *pod, bool is_deleted);
+/* With a reference, or NULL. */
+Pod *pod_table_find(PodTable *table, const char *uid);
+
+/* A pod that is not put between these two calls has left the node. */
+void pod_table_begin_census(PodTable *table);
+void pod_table_end_census(PodTable *table);
+
+unsigned pod_table_living(const PodTable *table);
+size_t pod_table_bytes(const PodTable *table);
