@@ -12,6 +12,7 @@
 /* The server sends a bookmark each minute. */
 #define LONGEST_SILENCE_S 90
 #define SHORTEST_WATCH_S 300
+#define LONGEST_WATCH_S 600
 #define MAX_LINE_BYTES (4 * MIB)
 #define UNLEASED_LINE_BYTES (64 * KIB)
 #define MAX_NODE_LENGTH 253
@@ -22,6 +23,7 @@ typedef struct {
     CURL *curl;
     long status;      /* 0 until the headers have come */
     int64_t heard_ns; /* when the server last sent anything, or the request began */
+    int silence_s;    /* how long it may be silent once it has accepted */
     GString *line;    /* or the start of a refusal */
     Lease line_lease;
     bool is_too_long;
@@ -108,14 +110,15 @@ static size_t on_body(char *data, G_GNUC_UNUSED size_t one, size_t size, void *c
 
 /* Version 0 is answered from the server's cache, so that many nodes' daemons cost etcd nothing.
  * They do not all come back at once, either. */
-static char *watch_url(const char *server, const char *node, const char *version)
+static char *watch_url(const char *server, const char *node, const char *version,
+                       bool wants_bookmarks)
 {
     g_autofree char *escaped = g_uri_escape_string(version ?: "0", NULL, false);
     return g_strdup_printf(
-        "%s%sapi/v1/pods?watch=true&allowWatchBookmarks=true"
+        "%s%sapi/v1/pods?watch=true&allowWatchBookmarks=%s"
         "&fieldSelector=spec.nodeName%%3D%s&resourceVersion=%s&timeoutSeconds=%d",
-        server, g_str_has_suffix(server, "/") ? "" : "/", node, escaped,
-        g_random_int_range(SHORTEST_WATCH_S, 2 * SHORTEST_WATCH_S));
+        server, g_str_has_suffix(server, "/") ? "" : "/", wants_bookmarks ? "true" : "false", node,
+        escaped, g_random_int_range(SHORTEST_WATCH_S, LONGEST_WATCH_S));
 }
 
 static void configure(Stream *stream, const char *url, const char *token, const char *ca_file)
@@ -147,12 +150,12 @@ static CURLcode transfer(Stream *stream, CURLM *multi)
         if (done)
             return done->data.result;
         int64_t left_ns = stream->heard_ns - monotonic_ns() +
-                          (stream->status == HTTP_OK ? LONGEST_SILENCE_S : PATIENCE_S) * NS_PER_S;
+                          (stream->status == HTTP_OK ? stream->silence_s : PATIENCE_S) * NS_PER_S;
         if (left_ns <= 0)
             return CURLE_OPERATION_TIMEDOUT;
         struct curl_waitfd wake = {listener->wake_fd, CURL_WAIT_POLLIN, 0};
         curl_multi_poll(multi, &wake, 1, (int)(left_ns / NS_PER_MS) + 1, NULL);
-        if (wake.revents && listener->must_end(listener->context))
+        if (wake.revents)
             return CURLE_OK;
     }
 }
@@ -186,15 +189,15 @@ static bool conclude(Stream *stream, CURLcode code, const char *detail, const ch
     if (code == CURLE_OPERATION_TIMEDOUT)
         return fail_as(error, stream->status ? ERROR_NOT_FOUND : ERROR_FAILED,
                        "the API server has not answered for %d s",
-                       stream->status ? LONGEST_SILENCE_S : PATIENCE_S);
+                       stream->status ? stream->silence_s : PATIENCE_S);
     return code == CURLE_OK ||
            fail(error, "%s the API server: %s", stream->status ? "lost" : "cannot reach",
                 *detail ? detail : curl_easy_strerror(code));
 }
 
 /* The token and the authority are read for each request, since both are rotated. */
-bool api_stream(const ApiOptions *options, const char *version, const ApiListener *listener,
-                GError **error)
+bool api_stream(const ApiOptions *options, const char *version, bool wants_bookmarks,
+                const ApiListener *listener, GError **error)
 {
     g_autofree char *server = api_url(options, error);
     g_autofree char *token = server ? read_secret(options->token_file, error) : NULL;
@@ -202,11 +205,16 @@ bool api_stream(const ApiOptions *options, const char *version, const ApiListene
         return false;
 
     CURLM *multi = curl_multi_init();
-    Stream stream = {listener, curl_easy_init(), .heard_ns = monotonic_ns(),
-                     .line = g_string_new(NULL), .line_lease.account = ACCOUNT_PATHS};
+    Stream stream = {listener,
+                     curl_easy_init(),
+                     .heard_ns = monotonic_ns(),
+                     .silence_s =
+                         wants_bookmarks ? LONGEST_SILENCE_S : LONGEST_WATCH_S + PATIENCE_S,
+                     .line = g_string_new(NULL),
+                     .line_lease.account = ACCOUNT_PATHS};
     if (!multi || !stream.curl)
         g_error("cannot initialise libcurl");
-    g_autofree char *url = watch_url(server, options->node, version);
+    g_autofree char *url = watch_url(server, options->node, version, wants_bookmarks);
     char detail[CURL_ERROR_SIZE] = "";
     configure(&stream, url, token, options->ca_file);
     curl_easy_setopt(stream.curl, CURLOPT_ERRORBUFFER, detail);

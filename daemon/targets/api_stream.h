@@ -21,14 +21,12 @@ typedef struct {
     void (*on_accepted)(void *context);
     /* `line` is NULL for one that was too long to hold. An error ends the request. */
     bool (*on_line)(const char *line, void *context, GError **error);
-    /* Asked when `wake_fd` can be read. */
-    bool (*must_end)(void *context);
-    int wake_fd;
+    int wake_fd; /* the request ends once this can be read */
     void *context;
 } ApiListener;
 
 /* Streams what has happened since that resourceVersion, or with NULL every pod and what happens
  * next. True once the server or the listener has ended it in good order. With ERROR_NOT_FOUND, the
  * server cannot go on from that version. */
-bool api_stream(const ApiOptions *options, const char *version, const ApiListener *listener,
-                GError **error);
+bool api_stream(const ApiOptions *options, const char *version, bool wants_bookmarks,
+                const ApiListener *listener, GError **error);

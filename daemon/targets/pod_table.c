@@ -9,7 +9,6 @@
 typedef struct {
     Pod *pod;
     GList *departed; /* its place in that queue, or NULL */
-    bool is_counted;
 } Entry;
 
 struct PodTable {
@@ -89,11 +88,10 @@ bool pod_table_put(PodTable *table, Pod *pod, bool is_deleted)
         entry->pod = pod_ref(pod);
         g_hash_table_insert(table->entries, pod->uid, entry);
     }
-    if (entry)
-        entry->is_counted = true;
     if (entry && is_deleted)
         depart(table, entry);
-    limit_departed(table);
+    if (is_deleted)
+        limit_departed(table);
     return has_room;
 }
 
@@ -103,26 +101,13 @@ Pod *pod_table_find(PodTable *table, const char *uid)
     return entry ? pod_ref(entry->pod) : NULL;
 }
 
-static void leave_uncounted(G_GNUC_UNUSED void *uid, void *entry, G_GNUC_UNUSED void *table)
+void pod_table_depart_all(PodTable *table)
 {
-    ((Entry *)entry)->is_counted = false;
-}
-
-void pod_table_begin_census(PodTable *table)
-{
-    g_hash_table_foreach(table->entries, leave_uncounted, NULL);
-}
-
-static void depart_if_uncounted(G_GNUC_UNUSED void *uid, void *entry, void *table)
-{
-    if (!((Entry *)entry)->is_counted)
-        depart(table, entry);
-}
-
-void pod_table_end_census(PodTable *table)
-{
-    g_hash_table_foreach(table->entries, depart_if_uncounted, table);
     limit_departed(table);
+    GHashTableIter entries;
+    g_hash_table_iter_init(&entries, table->entries);
+    for (void *entry; g_hash_table_iter_next(&entries, NULL, &entry);)
+        depart(table, entry);
 }
 
 unsigned pod_table_living(const PodTable *table)

@@ -15,9 +15,8 @@ bool pod_table_put(PodTable *table, Pod *pod, bool is_deleted);
 /* With a reference, or NULL. */
 Pod *pod_table_find(PodTable *table, const char *uid);
 
-/* A pod that is not put between these two calls has left the node. */
-void pod_table_begin_census(PodTable *table);
-void pod_table_end_census(PodTable *table);
+/* Until they are put again. */
+void pod_table_depart_all(PodTable *table);
 
 unsigned pod_table_living(const PodTable *table);
 size_t pod_table_bytes(const PodTable *table);

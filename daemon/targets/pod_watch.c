@@ -11,7 +11,7 @@
 
 #define SHORTEST_PAUSE_MS 250
 #define LONGEST_PAUSE_MS 16000
-/* A watch that ends sooner counts as a failure for the length of the next pause. */
+/* A watch that ends sooner has failed. */
 #define STEADY_NS NS_PER_S
 #define DOUBTFUL_SILENCE_NS (2 * NS_PER_S)
 #define PATIENCE_FOR_MEMORY_NS (2 * NS_PER_S)
@@ -25,7 +25,8 @@ struct PodWatch {
      * is a version to go on from only after the first event of another type. */
     char *version;
     int64_t accepted_ns; /* of this request, or 0 */
-    bool has_expired;    /* the version, which is no failure */
+    bool was_routine;    /* the error that has ended it */
+    bool spares_bookmarks;
 
     GMutex lock;
     PodTable *table;
@@ -43,6 +44,8 @@ static void on_accepted(void *context)
     LOCK(watch);
     watch->heard_ns = watch->accepted_ns = monotonic_ns();
     watch->stats.is_watching = true;
+    if (!watch->version)
+        pod_table_depart_all(watch->table);
     if (*watch->stats.last_error)
         g_message("the API server tells of pods again");
     *watch->stats.last_error = '\0';
@@ -58,8 +61,6 @@ static void take_event(PodWatch *watch, const char *type, const json_t *object)
     const char *version = json_text_at(json_object_get(object, "metadata"), "resourceVersion");
     if (!version || (!watch->version && g_str_equal(type, "ADDED")))
         return;
-    if (!watch->version)
-        pod_table_end_census(watch->table);
     g_free(watch->version);
     watch->version = g_strdup(version);
 }
@@ -86,18 +87,18 @@ static bool on_line(const char *line, void *context, GError **error)
         return true;
     }
 
-    /* The server keeps only minutes of history, and none from before its start. */
-    watch->has_expired =
-        watch->version && json_integer_value(json_object_get(object, "code")) == HTTP_GONE;
+    /* The server keeps only minutes of history, and none from before its start. And on an etcd
+     * older than 3.5.13, Kubernetes 1.34 refuses a watch from scratch that asks for bookmarks. */
+    watch->was_routine = watch->version
+                             ? json_integer_value(json_object_get(object, "code")) == HTTP_GONE
+                             : !watch->spares_bookmarks;
+    watch->spares_bookmarks ^= !watch->version;
     return fail_as(error, ERROR_NOT_FOUND, "the API server has ended the watch: %.300s",
                    json_text_at(object, "message") ?: "");
 }
 
-static bool must_end(void *context)
+static bool must_end(PodWatch *watch)
 {
-    PodWatch *watch = context;
-    eventfd_t wakes;
-    eventfd_read(watch->wake_fd, &wakes);
     LOCK(watch);
     return watch->is_stopping || watch->has_new_keys || watch->is_doubted;
 }
@@ -106,11 +107,11 @@ static bool must_end(void *context)
 static bool begin_request(PodWatch *watch)
 {
     LOCK(watch);
-    if (watch->has_new_keys)
+    eventfd_t wakes;
+    eventfd_read(watch->wake_fd, &wakes);
+    if (watch->has_new_keys || watch->is_doubted)
         g_clear_pointer(&watch->version, g_free);
-    if (!watch->version)
-        pod_table_begin_census(watch->table);
-    watch->has_new_keys = watch->is_doubted = watch->has_expired = false;
+    watch->has_new_keys = watch->is_doubted = watch->was_routine = false;
     watch->accepted_ns = 0;
     return !watch->is_stopping;
 }
@@ -121,9 +122,9 @@ static void end_request(PodWatch *watch, const GError *error)
         g_clear_pointer(&watch->version, g_free);
     LOCK(watch);
     watch->heard_ns = 0;
-    if (error && watch->has_expired)
+    if (error && watch->was_routine)
         g_message("reading the pods anew, since %s", error->message);
-    if (!error || watch->has_expired)
+    if (!error || watch->was_routine)
         return;
     PodWatchStats *stats = &watch->stats;
     if (!*stats->last_error)
@@ -136,18 +137,23 @@ static void end_request(PodWatch *watch, const GError *error)
 static void *run(void *data)
 {
     PodWatch *watch = data;
-    const ApiListener listener = {on_accepted, on_line, must_end, watch->wake_fd, watch};
+    const ApiListener listener = {on_accepted, on_line, watch->wake_fd, watch};
     for (int pause_ms = 0; begin_request(watch);) {
         g_autoptr(GError) error = NULL;
-        api_stream(watch->options, watch->version, &listener, &error);
+        api_stream(watch->options, watch->version, watch->version || !watch->spares_bookmarks,
+                   &listener, &error);
+        bool was_steady = watch->accepted_ns && monotonic_ns() - watch->accepted_ns > STEADY_NS;
+        bool was_cut_short = must_end(watch);
+        if (!error && !was_steady && !was_cut_short)
+            fail(&error, "the API server has closed the watch at once");
         end_request(watch, error);
 
-        bool was_steady = watch->accepted_ns && monotonic_ns() - watch->accepted_ns > STEADY_NS;
-        pause_ms = was_steady ? SHORTEST_PAUSE_MS
-                              : CLAMP(2 * pause_ms, SHORTEST_PAUSE_MS, LONGEST_PAUSE_MS);
-        if (!must_end(watch))
-            poll(&(struct pollfd){watch->wake_fd, POLLIN, 0}, 1,
-                 g_random_int_range(pause_ms / 2, pause_ms));
+        pause_ms = was_steady ? 0 : pause_ms;
+        if (!error || watch->was_routine || was_cut_short)
+            continue;
+        pause_ms = CLAMP(2 * pause_ms, SHORTEST_PAUSE_MS, LONGEST_PAUSE_MS);
+        poll(&(struct pollfd){watch->wake_fd, POLLIN, 0}, 1,
+             g_random_int_range(pause_ms / 2, pause_ms));
     }
     return NULL;
 }

@@ -138,9 +138,8 @@ static void test_departed_pods_stay_for_a_while(void)
     PodTable *table = pod_table_new();
     put(table, 1, false);
     put(table, 2, false);
-    pod_table_begin_census(table);
+    pod_table_depart_all(table);
     put(table, 1, false);
-    pod_table_end_census(table);
     g_assert_cmpuint(pod_table_living(table), ==, 1);
     g_assert_true(has(table, "2"));
 
