@@ -1,15 +1,11 @@
 #include "capture/files/table_loader.h"
 
+#include "capture/files/reload_budget.h"
 #include "capture/runtimes/runtimes.h"
 
 /* Rarely run programs are met for hours, and starting the child costs more than most tables. */
 #define IDLE_BEFORE_REST_NS (300 * NS_PER_S)
 #define LONG_SLEEP_NS (3600 * NS_PER_S)
-/* When the tables in use do not all fit, they would push each other out without end. So loading a
- * table again gets one part in RELOAD_SHARE of a CPU, and may run that far ahead. */
-#define RELOAD_SHARE 50
-#define RELOAD_CREDIT_NS (60 * NS_PER_S)
-#define RELOAD_OVERHEAD_NS NS_PER_MS /* beside the child's work */
 /* Enough for all but the largest files, which are tried again with all that a job can have. */
 #define FIRST_TRY_BYTES (4 * MIB)
 #define MEMORY_PATIENCE_NS (2 * NS_PER_S)
@@ -24,7 +20,7 @@ struct TableLoader {
     size_t symbolizer_bytes;
     GThread *thread;
     _Atomic bool stopping;
-    int64_t reloads_paid_until_ns;
+    ReloadBudget reloads;
 };
 
 /* On a busy host, naming one large file can take several turns. Samples wait for the table
@@ -122,15 +118,14 @@ static void serve(TableLoader *loader, uint32_t id)
         files_set_problem(loader->files, id, PROBLEM_PASSING, loan->problem ?: "cannot be read");
     } else if (!loan->was_evicted) {
         load(loader, loan);
-    } else if (loader->reloads_paid_until_ns > began + RELOAD_CREDIT_NS) {
+    } else if (!reload_is_affordable(&loader->reloads, loan->stamp.size, began)) {
         files_set_problem(loader->files, id, PROBLEM_PASSING,
                           "the unwind tables in use do not all fit: " POOL_ADVICE);
     } else {
         int64_t worked_before = symbolizer_stats(loader->symbolizer).cpu_ns;
         load(loader, loan);
         int64_t work_ns = MAX(symbolizer_stats(loader->symbolizer).cpu_ns - worked_before, 0);
-        loader->reloads_paid_until_ns = MAX(loader->reloads_paid_until_ns, began) +
-                                        (work_ns + RELOAD_OVERHEAD_NS) * RELOAD_SHARE;
+        reload_charge(&loader->reloads, loan->stamp.size, began, work_ns);
     }
     /* The pool may have grown into what is kept for the tables that cannot wait. */
     if (!memory_leased(ACCOUNT_WORK) && !memory_leased(ACCOUNT_NAMING))
