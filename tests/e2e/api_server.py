@@ -1,4 +1,4 @@
-"""A real kube-apiserver with its etcd, on loopback, that holds the chart's own account and rights."""
+"""A real kube-apiserver and etcd on loopback, with the chart's own account and rights."""
 import json
 import os
 import secrets
@@ -16,7 +16,8 @@ PROGRAMS = ROOT / "build/kubernetes/bin"
 CHART = ROOT / "deploy/helm/smolder"
 RBAC = "/apis/rbac.authorization.k8s.io/v1"
 PLACES = {"ServiceAccount": "/api/v1/namespaces/smolder/serviceaccounts",
-          "ClusterRole": f"{RBAC}/clusterroles", "ClusterRoleBinding": f"{RBAC}/clusterrolebindings"}
+          "ClusterRole": f"{RBAC}/clusterroles",
+          "ClusterRoleBinding": f"{RBAC}/clusterrolebindings"}
 
 
 def need_kubernetes():
@@ -102,7 +103,8 @@ class ApiServer:
                                                     timeout=60)
         kind = "merge-patch+json" if method == "PATCH" else "json"
         self.connections.kept.request(method, path, body and json.dumps(body), {
-            "Authorization": f"Bearer {token or self.admin}", "Content-Type": f"application/{kind}"})
+            "Authorization": f"Bearer {token or self.admin}",
+            "Content-Type": f"application/{kind}"})
         answer = self.connections.kept.getresponse()
         return answer.status, answer.read()
 

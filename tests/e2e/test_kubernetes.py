@@ -13,10 +13,12 @@ from api_server import ApiServer
 from harness import smolder, wait_for
 from kubelet import PODS, Node, owned_by
 from memory_meter import MIB, MemoryMeter
+from sanitizer import SANITIZED, reporting_to, reports
 
 FAST = ("-F", "199", "--interval", "300ms")
 HOSTS_OWN = {"__name__", "hostname", "profiler", "pyroscope_spy"}
-OF_WEB = {"labels": {"pod-template-hash": "7d9f"}, "ownerReferences": owned_by("ReplicaSet", "web-7d9f")}
+OF_WEB = {"labels": {"pod-template-hash": "7d9f"},
+          "ownerReferences": owned_by("ReplicaSet", "web-7d9f")}
 BARE_ID = r"[0-9a-f]{12}"
 
 
@@ -40,11 +42,11 @@ def token(api, tmp_path):
 @pytest.fixture
 def start(start_daemon, api, node, token, pyroscope):
     """It finds the server as it would in a pod."""
-    def start_on_node(*flags, **options):
+    def start_on_node(*flags, env=os.environ, **options):
         return start_daemon(
             *flags, "--url", pyroscope.url, "--node-name", node.name, "--host-root", node.root,
             "--api-token-file", token, "--api-ca-file", api.ca, **options,
-            env={**os.environ, "KUBERNETES_SERVICE_HOST": "127.0.0.1",
+            env={**env, "KUBERNETES_SERVICE_HOST": "127.0.0.1",
                  "KUBERNETES_SERVICE_PORT": str(api.port)})
 
     return start_on_node
@@ -122,12 +124,7 @@ def test_by_default_a_pod_has_its_workload_and_nothing_else_of_its_metadata(
         pod.name: [series] for pod, series in expected.items()}
     assert_all_are_pods(pyroscope)
     assert not any("private" in str(vars(each.pprof)) for each in pyroscope.stored())
-    assert not daemon_lost_first_samples(pyroscope)
-
-
-def daemon_lost_first_samples(pyroscope):
-    """As it would if they had to wait for the question whether their pod opts out."""
-    return any(stack == "[incomplete]" for stack in pyroscope.stacks())
+    assert "[incomplete]" not in pyroscope.stacks(), "first samples must not wait for a verdict"
 
 
 RULES = """
@@ -142,7 +139,9 @@ exclude-pod-annotation = vault=*
 """
 
 
-def test_rules_match_and_copy_labels_and_annotations_which_stay_text(node, start, pyroscope, build):
+def test_rules_match_and_copy_labels_and_annotations_which_stay_text(node, start, pyroscope, build,
+                                                                     tmp_path):
+    """Under ThreadSanitizer, since every thread that knows of pods has work here."""
     nasty = 'a"},x="1\n\x1b[2J<b>{pod}\\ é'
     front = node.pod("web", annotations={"note": nasty + "x" * 9000}, **{**OF_WEB, "labels": {
         **OF_WEB["labels"], "app.kubernetes.io/part-of": "shop", "tier": "frontend",
@@ -150,7 +149,7 @@ def test_rules_match_and_copy_labels_and_annotations_which_stay_text(node, start
     back = node.pod("back", labels={"app.kubernetes.io/part-of": "shop", "tier": "back"},
                     annotations={"pyroscope.io/service_name": nasty})
     vault = node.pod("vault", annotations={"vault": "yes"})
-    daemon = start(*FAST, config=RULES)
+    daemon = start(*FAST, config=RULES, program=SANITIZED / "smolder", **reporting_to(tmp_path))
     for pod in (vault, front, back):
         pod.start(build("chain.c"), 600)
 
@@ -165,9 +164,10 @@ def test_rules_match_and_copy_labels_and_annotations_which_stay_text(node, start
 
     daemon.reload(RULES + "[labels]\nteam = {pod-label:team}\n[push]\nendpoint = ingest\n")
     ingested = wait_for(lambda: [each for each in pyroscope.stored("front/web")
-                                 if {"team", "pyroscope_spy"} <= each.labels.keys()], "the new label")
+                                 if {"team", "pyroscope_spy"} <= each.labels.keys()], "the team")
     assert ingested[0].labels["team"] == "red" and "x" not in ingested[0].labels
     assert not series_of(pyroscope, vault)
+    assert daemon.stop() == 0 and not reports(tmp_path), reports(tmp_path)
 
 
 def test_a_pod_opts_out_and_in_again(api, node, start, pyroscope, build):
@@ -298,9 +298,10 @@ def test_a_server_that_hangs_costs_only_labels(api, node, start, pyroscope, work
 
 def test_check_tries_the_watch(api, token, cgroup, tmp_path):
     def check(url):
-        result = smolder("check", "-c", "/dev/null", "--json", "--state-dir", tmp_path, "--socket",
-                         tmp_path / "sock", "--cgroup", cgroup.path, "--node-name", "n", "--api-url",
-                         url, "--api-token-file", token, "--api-ca-file", api.ca, status=None)
+        result = smolder("check", "-c", "/dev/null", "--json", "--state-dir", tmp_path,
+                         "--socket", tmp_path / "sock", "--cgroup", cgroup.path,
+                         "--node-name", "n", "--api-url", url, "--api-token-file", token,
+                         "--api-ca-file", api.ca, status=None)
         return result.returncode, json.loads(result.stdout)["checks"][-1]["detail"]
 
     assert check(api.url) == (0, "the API server allows the watch")
@@ -319,7 +320,8 @@ def test_500_pods_of_which_10_are_replaced_each_second(node, start, pyroscope, b
         pod = node.pod(f"web-{number}", spec={"env": settings}, annotations=notes, **OF_WEB)
         return pod.start("sh", "-c", script).report()
 
-    daemon = start("-F", "499", "--max-series", "5000", config="[labels]\nnote = {pod-annotation:note-1}")
+    daemon = start("-F", "499", "--max-series", "5000",
+                   config="[labels]\nnote = {pod-annotation:note-1}")
     with MemoryMeter(daemon.process.pid) as meter:
         living = deque(map(add, range(500)))
         began = time.monotonic()
@@ -328,10 +330,10 @@ def test_500_pods_of_which_10_are_replaced_each_second(node, start, pyroscope, b
             living[0].end()
             living.popleft().delete()
             living.append(add(500 + turn))
-        last = watch(daemon)
+        rate, last = 10 * seconds / (time.monotonic() - began), watch(daemon)
         assert daemon.stop() == 0
 
-    print(f"peak {meter.peak / MIB:.1f} MiB, {10 * seconds / (time.monotonic() - began):.1f} a second")
+    print(f"peak {meter.peak / MIB:.1f} MiB, {rate:.1f} pods a second")
     assert meter.peak < 64 * MIB
     assert 499 <= last["pods"] <= 501 and last["unread"] == last["failures"] == 0
     series = [each.labels for each in pyroscope.stored() if each.service != "kernel"]

@@ -101,7 +101,7 @@ def test_a_daemon_has_the_pids_cgroups_and_units_that_its_node_sees(world, build
     unit = node.cgroup.child("kubelet.service")
     node.cgroup.start(*node.inside(unit, build("chain.c"), 600))
     try:
-        wait_for(lambda: node.daemon.dump("--service", "kubelet").matching("main;a;b;c"), "the unit")
+        wait_for(lambda: node.daemon.dump("--service", "kubelet").matching("main;a;b;c"), "samples")
         hosts_pid = (unit.path / "cgroup.procs").read_text().strip()
         pid = Path(f"/proc/{hosts_pid}/status").read_text().split("NSpid:")[1].split()[1]
         stacks = node.daemon.dump("-d", "300ms", "--service", "kubelet", "--by", "pid")

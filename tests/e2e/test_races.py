@@ -13,12 +13,11 @@ import pytest
 
 from box import Box
 from control_client import get, send
-from harness import C_LIBRARY, NO_DATA, ROOT, Stacks, run, wait_for
+from harness import NO_DATA, Stacks, run, wait_for
 from pyroscope import Refusal
+from sanitizer import SANITIZED, reporting_to, reports
 from test_soak import new_binaries
 
-SANITIZED = ROOT / "build/tsan"
-ADDR_NO_RANDOMIZE = 0x40000
 EXCUSES = f"{NO_DATA}|too many services"
 SECONDS = float(os.environ.get("RACE_SECONDS", 30))
 CONFIG = """
@@ -59,19 +58,6 @@ CLIENTS = [
     [("/v1/capture?duration=300ms&frequency=499", False),
      ("/v1/capture?duration=300ms&off-cpu", False)],
 ]
-
-
-def reporting_to(folder):
-    """Options for a sanitized process. GLib's slices pass memory between threads unseen, and with
-    io_sync any two threads that had used one descriptor would count as ordered. GCC 12's sanitizer
-    cannot start where the kernel randomizes 32 bits of an address."""
-    options = f"log_path={folder}/report io_sync=0 history_size=4 second_deadlock_stack=1"
-    return {"env": {**os.environ, "G_SLICE": "always-malloc", "TSAN_OPTIONS": options},
-            "preexec_fn": lambda: C_LIBRARY.personality(ADDR_NO_RANDOMIZE)}
-
-
-def reports(folder):
-    return "".join(path.read_text() for path in folder.glob("report.*"))
 
 
 @pytest.mark.parametrize("mistake, report", [

@@ -16,7 +16,8 @@ PARANOID = "sysctl kernel.perf_event_paranoid"
 def guest(tmp_path_factory):
     folder = tmp_path_factory.mktemp("guest")
     machine = replace(AMD64, qemu=(*AMD64.qemu, "-gdb", f"unix:{folder}/gdb,server,nowait"))
-    with Guest(machine, "6.1", folder, [AMD64.smolder], cpus=4) as booted:
+    with Guest(machine, "6.1", folder, [AMD64.smolder], cpus=4,
+               kernel_arguments="ipv6.disable=1") as booted:
         booted.run(f"mount -t tmpfs none {CGROUPS}; mkdir {CGROUPS}/unified")
         booted.debugger = folder / "gdb"
         yield booted
@@ -45,8 +46,13 @@ def daemon(guest):
     guest.run(f"mount -t cgroup2 none {CGROUPS}/unified; {PARANOID}=2")
     set_online(guest, 1, False)
     assert guest.run("cat /sys/devices/system/cpu/online") == "0,2-3\n"
-    with GuestDaemon(guest, NARROW) as started:
+    with GuestDaemon(guest, NARROW, flags="--listen [::]:9460") as started:
         yield started
+
+
+def test_the_listener_on_every_address_needs_no_ipv6(guest, daemon):
+    guest.run("[ ! -e /proc/net/if_inet6 ]")
+    assert "smolder_build_info" in guest.run("wget -qO- http://127.0.0.1:9460/metrics")
 
 
 def run_as_unit(guest, name, command):
