@@ -31,6 +31,13 @@ groups:
         annotations:
           summary: Profiles were {{ $labels.result }}. They are still in the host's history.
 
+      - alert: SmolderPodWatchFailing
+        expr: increase(smolder_kubernetes_failures_total[5m]) > 5
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: New pods have no labels, and cannot opt out. "smolder status" has the cause.
+
       - alert: SmolderHistoryUnwritable
         expr: smolder_history_unwritten_windows > 0
         for: 5m

@@ -12,6 +12,7 @@ tests:
       - {series: 'smolder_push_pending_profiles', values: 3x90}
       - {series: 'smolder_push_profiles_total{result="sent"}', values: 0+4x90}
       - {series: 'smolder_push_profiles_total{result="expired"}', values: 2x90}
+      - {series: 'smolder_kubernetes_failures_total', values: 3x90}
       - {series: 'smolder_history_unwritten_windows', values: 0x90}
       - {series: 'smolder_samples_taken_total', values: 0+3000x90}
       - {series: 'smolder_samples_total{stack="incomplete"}', values: 0+30x90}
@@ -33,6 +34,7 @@ tests:
       - {series: 'smolder_push_pending_profiles', values: 0+4x90}
       - {series: 'smolder_push_profiles_total{result="sent"}', values: 9x90}
       - {series: 'smolder_push_profiles_total{result="expired"}', values: 0+1x90}
+      - {series: 'smolder_kubernetes_failures_total', values: 0+3x90}
       - {series: 'smolder_history_unwritten_windows', values: 2x90}
       - {series: 'smolder_samples_taken_total', values: 0+3000x90}
       - {series: 'smolder_samples_total{stack="incomplete"}', values: 0+600x90}
@@ -45,4 +47,4 @@ tests:
     promql_expr_test:
       - expr: count(count by (alertname) (ALERTS{alertstate="firing"}))
         eval_time: 1h
-        exp_samples: [{value: 9}]
+        exp_samples: [{value: 10}]
