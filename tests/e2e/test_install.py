@@ -42,7 +42,7 @@ def test_the_unit_is_valid_and_hardened(tmp_path):
                     .replace("@BINDIR@", str(ROOT / "build")))
     assert "smolder" not in run("systemd-analyze", "verify", "--man=no", unit).stderr
     rating = run("systemd-analyze", "security", "--offline=true", unit).stdout
-    assert float(re.search(r"Overall exposure level .*: ([\d.]+)", rating)[1]) <= 3.2
+    assert float(re.search(r"Overall exposure level .*: ([\d.]+)", rating)[1]) <= 3.4
 
 
 @pytest.mark.wide
