@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
-#include <stdlib.h>
+#include <string.h>
 
 #include "base/error.h"
 #include "base/fd.h"
@@ -39,21 +39,31 @@ char *file_read(const char *path, size_t max_bytes, struct stat *info, GError **
     return g_string_free(text, !ok);
 }
 
-GStrv folder_list(const char *path, const char *glob, GError **error)
+static int compare_names(const void *left, const void *right)
 {
-    struct dirent **entries = NULL;
-    int count = scandir(path, &entries, NULL, alphasort);
-    if (count < 0 && errno != ENOENT) {
+    return strcoll(*(char *const *)left, *(char *const *)right);
+}
+
+GStrv folder_list_some(const char *path, const char *glob, unsigned most, GError **error)
+{
+    DIR *folder = opendir(path);
+    if (!folder && errno != ENOENT) {
         fail_errno(error, "cannot list %s", path);
         return NULL;
     }
 
-    g_autoptr(GStrvBuilder) names = g_strv_builder_new();
-    for (int i = 0; i < count; i++) {
-        if (fnmatch(glob, entries[i]->d_name, FNM_PERIOD) == 0)
-            g_strv_builder_add(names, entries[i]->d_name);
-        free(entries[i]);
-    }
-    free(entries);
-    return g_strv_builder_end(names);
+    GPtrArray *names = g_ptr_array_new();
+    for (const struct dirent *entry; folder && names->len < most && (entry = readdir(folder));)
+        if (fnmatch(glob, entry->d_name, FNM_PERIOD) == 0)
+            g_ptr_array_add(names, g_strdup(entry->d_name));
+    if (folder)
+        closedir(folder);
+    g_ptr_array_sort(names, compare_names);
+    g_ptr_array_add(names, NULL);
+    return (GStrv)g_ptr_array_free(names, false);
+}
+
+GStrv folder_list(const char *path, const char *glob, GError **error)
+{
+    return folder_list_some(path, glob, G_MAXUINT, error);
 }

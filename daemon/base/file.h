@@ -11,3 +11,5 @@ char *file_read(const char *path, size_t max_bytes, struct stat *info, GError **
 
 /* The names in a folder that match a glob, sorted. A missing folder has none. */
 GStrv folder_list(const char *path, const char *glob, GError **error);
+/* The same, of the first `most` that it meets. */
+GStrv folder_list_some(const char *path, const char *glob, unsigned most, GError **error);

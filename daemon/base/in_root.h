@@ -11,8 +11,15 @@ int open_root(const char *folder);
 /* An O_PATH descriptor, which does not act on a device; or -1. */
 int open_in_root(int root, const char *path);
 
-/* As file_read and folder_list, for callers that need no reason. */
-char *file_read_in_root(int root, const char *path, size_t max_bytes, struct stat *info);
+/* False where the kernel or a sandbox refuses that, and it finds nothing but in the daemon's root.
+ */
+bool can_open_in_roots(void);
+
+#define ANY_OWNER ((uid_t)-1)
+
+/* As file_read and folder_list_some, for callers that need no reason. Another's file is not opened.
+ */
+char *file_read_in_root(int root, const char *path, size_t max_bytes, uid_t owner);
 GStrv folder_list_in_root(int root, const char *path, const char *glob);
 
 bool has_folder_in_root(int root, const char *path);

@@ -1,3 +1,4 @@
+#include "base/in_root.h"
 #include "capture/capture_private.h"
 #include "targets/cgroups.h"
 
@@ -14,6 +15,10 @@ GPtrArray *capture_notes(Capture *capture)
         {sampler_lacked_task_room(capture->tables.sampler),
          "this kernel's tables of threads have been full, so some waits are counted as overflow, "
          "and a capture of chosen processes may miss their children. Raise \"memory\"."},
+        {!can_open_in_roots(),
+         "the system call openat2 is refused, so no separate debug file is found, and no name "
+         "under "
+         "host-root. Take RestrictSUIDSGID out of the unit, or allow the call."},
         {sampler_in_pid_namespace(capture->tables.sampler),
          "smolder runs in a PID namespace, and profiles only the processes in it. On a node of "
          "kind, k3d or minikube that is as it should be; elsewhere, use the host's namespace."},

@@ -118,7 +118,7 @@ static void check_server(Report *report, const Config *config)
 
 static void check_kubernetes(Report *report, const Config *config)
 {
-    g_autoptr(PodWatch) watch = pod_watch_new(&config->kubernetes);
+    g_autoptr(PodWatch) watch = pod_watch_new(&config->kubernetes, NULL);
     pod_watch_follow(watch, (char *[]){NULL});
     PodWatchStats stats;
     while (stats = pod_watch_stats(watch), !stats.is_watching && !stats.failures)

@@ -84,7 +84,9 @@ static bool start(Daemon *daemon, GError **error)
         !(daemon->history = history_open(&config->history, error)))
         return false;
 
-    daemon->pods = config->kubernetes.node ? pod_watch_new(&config->kubernetes) : NULL;
+    daemon->pods = config->kubernetes.node
+                       ? pod_watch_new(&config->kubernetes, config->history.state_dir)
+                       : NULL;
     daemon->containers = containers_new(config->host_root, daemon->pods);
     g_autoptr(Targets) targets = make_targets(daemon, config);
     CaptureOptions capture = config->capture;

@@ -107,7 +107,7 @@ static void print_kubernetes(const json_t *watch)
     if (json_is_true(json_object_get(watch, "watching")))
         print_line("Pods", "%.0f on the node %s, by %s", number(watch, "pods"), node, url);
     else
-        print_line("Pods", "new ones have only their names: %s",
+        print_line("Pods", "new ones have no labels, and cannot opt out: %s",
                    *last_error ? last_error : "the API server has not answered yet");
     if (number(watch, "unread") > 0)
         print_line(

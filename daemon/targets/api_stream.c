@@ -9,8 +9,6 @@
 #include "base/units.h"
 
 #define PATIENCE_S 10
-/* The server sends a bookmark each minute. */
-#define LONGEST_SILENCE_S 90
 #define SHORTEST_WATCH_S 300
 #define LONGEST_WATCH_S 600
 #define MAX_LINE_BYTES (4 * MIB)
@@ -21,10 +19,9 @@
 typedef struct {
     const ApiListener *listener;
     CURL *curl;
-    long status;      /* 0 until the headers have come */
-    int64_t heard_ns; /* when the server last sent anything, or the request began */
-    int silence_s;    /* how long it may be silent once it has accepted */
-    GString *line;    /* or the start of a refusal */
+    long status; /* 0 until the headers have come */
+    int64_t began_ns;
+    GString *line; /* or the start of a refusal */
     Lease line_lease;
     bool is_too_long;
     GError *error; /* the listener's */
@@ -104,7 +101,6 @@ static size_t on_body(char *data, G_GNUC_UNUSED size_t one, size_t size, void *c
         data = newline + 1;
     }
     extend_line(stream, data, end - data);
-    stream->heard_ns = monotonic_ns();
     return stream->status == HTTP_OK || stream->line->len < UNLEASED_LINE_BYTES ? size : 0;
 }
 
@@ -127,6 +123,8 @@ static void configure(Stream *stream, const char *url, const char *token, const 
     curl_easy_setopt(curl, CURLOPT_URL, url);
     curl_easy_setopt(curl, CURLOPT_USERAGENT, "smolder/" SMOLDER_VERSION);
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+    /* A quiet node's watch is silent, for not even bookmarks are promised. */
+    curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L);
     curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
     /* The environment's proxy is for the way out of the cluster. */
     curl_easy_setopt(curl, CURLOPT_PROXY, "");
@@ -149,8 +147,9 @@ static CURLcode transfer(Stream *stream, CURLM *multi)
         const CURLMsg *done = curl_multi_info_read(multi, &queued);
         if (done)
             return done->data.result;
-        int64_t left_ns = stream->heard_ns - monotonic_ns() +
-                          (stream->status == HTTP_OK ? stream->silence_s : PATIENCE_S) * NS_PER_S;
+        int64_t left_ns =
+            stream->began_ns - monotonic_ns() +
+            (PATIENCE_S + (stream->status == HTTP_OK ? LONGEST_WATCH_S : 0)) * NS_PER_S;
         if (left_ns <= 0)
             return CURLE_OPERATION_TIMEDOUT;
         struct curl_waitfd wake = {listener->wake_fd, CURL_WAIT_POLLIN, 0};
@@ -185,11 +184,8 @@ static bool conclude(Stream *stream, CURLcode code, const char *detail, const ch
     }
     if (stream->status && stream->status != HTTP_OK)
         return fail_refused(stream, token, error);
-    /* A watch from a version that the server has not reached is silent too. */
-    if (code == CURLE_OPERATION_TIMEDOUT)
-        return fail_as(error, stream->status ? ERROR_NOT_FOUND : ERROR_FAILED,
-                       "the API server has not answered for %d s",
-                       stream->status ? stream->silence_s : PATIENCE_S);
+    if (code == CURLE_OPERATION_TIMEDOUT && !stream->status)
+        return fail(error, "the API server has not answered for %d s", PATIENCE_S);
     return code == CURLE_OK ||
            fail(error, "%s the API server: %s", stream->status ? "lost" : "cannot reach",
                 *detail ? detail : curl_easy_strerror(code));
@@ -205,13 +201,8 @@ bool api_stream(const ApiOptions *options, const char *version, bool wants_bookm
         return false;
 
     CURLM *multi = curl_multi_init();
-    Stream stream = {listener,
-                     curl_easy_init(),
-                     .heard_ns = monotonic_ns(),
-                     .silence_s =
-                         wants_bookmarks ? LONGEST_SILENCE_S : LONGEST_WATCH_S + PATIENCE_S,
-                     .line = g_string_new(NULL),
-                     .line_lease.account = ACCOUNT_PATHS};
+    Stream stream = {listener, curl_easy_init(), .began_ns = monotonic_ns(),
+                     .line = g_string_new(NULL), .line_lease.account = ACCOUNT_PATHS};
     if (!multi || !stream.curl)
         g_error("cannot initialise libcurl");
     g_autofree char *url = watch_url(server, options->node, version, wants_bookmarks);

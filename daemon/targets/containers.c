@@ -92,11 +92,19 @@ static bool name_by_id(Descent *descent, const char *id, Container *container)
 {
     Whereabouts *where = descent->where;
     PodWatch *watch = descent->pod_uid ? descent->containers->watch : NULL;
-    container->pod = watch ? pod_watch_find(watch, descent->pod_uid) : NULL;
+    bool is_static = watch && !strchr(descent->pod_uid, '-');
+    container->pod = watch && !is_static ? pod_watch_find(watch, descent->pod_uid) : NULL;
     ContainerAnswer answer = container_names_find(
         descent->containers->names,
         &(ContainerQuestion){id, container->pod, *where->user_unit ? where->user_unit : NULL,
                              descent->outer_id});
+    g_autofree char *static_key =
+        is_static ? pod_static_key(answer.record.namespace, answer.record.pod) : NULL;
+    if (is_static)
+        container->pod = pod_watch_find(watch, static_key);
+    where->opts_out |=
+        container->pod ? container->pod->opts_out
+                       : watch && pod_watch_had_opted_out(watch, static_key ?: descent->pod_uid);
     bool is_named = *answer.record.name;
     bool lacks_pod = watch && !container->pod && !pod_watch_is_failing(watch);
     descent->lacks_pod |= lacks_pod;
@@ -130,11 +138,9 @@ static void enter(Descent *descent, Container *container, bool is_named)
 {
     Whereabouts *where = descent->where;
     Container *last = &where->innermost;
-    where->opts_out |= container->pod && container->pod->opts_out;
     if (*where->user_unit)
         make_users_own(where->user_unit, &container->record);
-    if (descent->depth++ == 1)
-        where->outermost = (Container){last->record, pod_ref(last->pod)};
+    bool is_nested = descent->depth++;
     g_clear_pointer(&descent->pod_uid, g_free);
     if (descent->is_named && !is_named)
         return;
@@ -144,7 +150,10 @@ static void enter(Descent *descent, Container *container, bool is_named)
         RECORD_SET(container->record.pod, last->record.pod);
         container->pod = container->pod ?: pod_ref(last->pod);
     }
-    pod_unref(last->pod);
+    if (is_nested) {
+        where->outer = where->outer ?: g_array_new(false, false, sizeof(Container));
+        g_array_append_val(where->outer, *last);
+    }
     *last = *container;
     descent->is_named = is_named;
 }
@@ -210,7 +219,9 @@ bool containers_find(Containers *containers, const char *cgroup, int64_t deadlin
 void whereabouts_clear(Whereabouts *where)
 {
     pod_unref(where->innermost.pod);
-    pod_unref(where->outermost.pod);
+    for (guint i = 0; where->outer && i < where->outer->len; i++)
+        pod_unref(g_array_index(where->outer, Container, i).pod);
+    g_clear_pointer(&where->outer, g_array_unref);
     *where = (Whereabouts){0};
 }
 

@@ -15,7 +15,7 @@ typedef struct {
 
 typedef struct {
     Container innermost; /* of those that have a name; if none has, named by its short ID */
-    Container outermost; /* all zero unless they are nested */
+    GArray *outer;       /* a Container for each around that one, or NULL */
     char user_unit[32];  /* "user@1000.service" for one of that user's, named "user@1000/NAME" */
     bool opts_out;       /* by the wish of any pod around it */
 } Whereabouts;

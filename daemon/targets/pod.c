@@ -6,7 +6,6 @@
 
 #define MAX_TEXT_BYTES 1024
 #define BYTES_PER_TEXT 32 /* its pointer, and what malloc adds */
-#define STATIC_UID_LENGTH 32
 /* In minutes since 1970: Kubernetes has named a CronJob's jobs by those since April 2021. */
 #define FIRST_CRON_MINUTE 26900000
 #define MINUTES_PER_DAY 1440
@@ -121,12 +120,17 @@ static bool says_no(const json_t *pairs)
     return g_strv_contains(words, g_strstrip(value));
 }
 
-/* The API has only a copy of a static pod, under another UID. No other pod's has that form, so no
- * annotation can claim one of those. */
-static const char *find_uid(const json_t *metadata, const json_t *annotations)
+char *pod_static_key(const char *namespace, const char *name)
 {
-    const char *original = json_text_at(annotations, "kubernetes.io/config.mirror") ?: "";
-    return strlen(original) == STATIC_UID_LENGTH ? original : json_text_at(metadata, "uid");
+    return g_strconcat(namespace, "/", name, NULL);
+}
+
+static char *find_key(Pod *pod, const json_t *metadata, const json_t *annotations)
+{
+    bool is_mirror =
+        json_text_at(annotations, "kubernetes.io/config.mirror") && pod->namespace && pod->name;
+    g_autofree char *key = is_mirror ? pod_static_key(pod->namespace, pod->name) : NULL;
+    return keep(pod, key ?: json_text_at(metadata, "uid"));
 }
 
 Pod *pod_new(const json_t *object, char *const *keys)
@@ -136,16 +140,16 @@ Pod *pod_new(const json_t *object, char *const *keys)
     const json_t *annotations = json_object_get(metadata, "annotations");
     g_autoptr(Pod) pod = g_atomic_rc_box_new0(Pod);
     pod->bytes = sizeof(Pod) + 4 * BYTES_PER_TEXT;
-    pod->uid = keep(pod, find_uid(metadata, annotations));
     pod->namespace = keep(pod, json_text_at(metadata, "namespace"));
     pod->name = keep(pod, json_text_at(metadata, "name"));
+    pod->key = find_key(pod, metadata, annotations);
     find_workload(pod, metadata);
     pod->service = find_service(pod, annotations);
     pod->opts_out = says_no(labels) || says_no(annotations);
     pod->labels = keep_pairs(pod, labels, keys);
     pod->annotations = keep_pairs(pod, annotations, keys);
     pod->containers = keep_containers(pod, json_object_get(object, "status"));
-    return pod->uid && pod->namespace && pod->name ? g_steal_pointer(&pod) : NULL;
+    return pod->key && pod->namespace && pod->name ? g_steal_pointer(&pod) : NULL;
 }
 
 Pod *pod_ref(Pod *pod)
@@ -156,7 +160,7 @@ Pod *pod_ref(Pod *pod)
 static void pod_clear(void *data)
 {
     Pod *pod = data;
-    g_free(pod->uid);
+    g_free(pod->key);
     g_free(pod->namespace);
     g_free(pod->name);
     g_free(pod->workload);

@@ -11,7 +11,7 @@
 #define POD_SWITCH "smolder/profile"
 
 typedef struct {
-    char *uid; /* as in its cgroup's name, but always with "-" */
+    char *key; /* its UID, or pod_static_key() */
     char *namespace, *name;
     char *workload, *workload_kind; /* "api" and "Deployment", or NULL */
     char *service;                  /* the name that it asks for, or NULL */
@@ -20,6 +20,10 @@ typedef struct {
     GStrv containers;          /* an ID, a name and an image for each, in turn */
     size_t bytes;
 } Pod;
+
+/* A static pod's cgroup has another UID than its copy in the API. An annotation links the two, but
+ * any pod could carry that, so it goes by its name. */
+char *pod_static_key(const char *namespace, const char *name);
 
 /* From the API's object. NULL if that is no pod. */
 Pod *pod_new(const json_t *object, char *const *keys);

@@ -1,9 +1,11 @@
 #include "targets/pod_table.h"
 
 #include "base/lease.h"
+#include "base/units.h"
 
 /* An epoch ends early before it has met this many cgroups. */
 #define MAX_DEPARTED 2048
+#define MAX_DEPARTED_BYTES (2 * MIB)
 #define BYTES_PER_ENTRY 112
 
 typedef struct {
@@ -12,8 +14,9 @@ typedef struct {
 } Entry;
 
 struct PodTable {
-    GHashTable *entries; /* by their pod's UID */
+    GHashTable *entries; /* by their pod's key */
     GQueue departed;     /* the oldest first */
+    size_t departed_bytes;
     Lease lease;
 };
 
@@ -27,8 +30,7 @@ PodTable *pod_table_new(void)
 {
     PodTable *table = g_new(PodTable, 1);
     *table = (PodTable){g_hash_table_new_full(g_str_hash, g_str_equal, NULL, entry_free),
-                        G_QUEUE_INIT,
-                        {ACCOUNT_PATHS, 0}};
+                        G_QUEUE_INIT, .lease.account = ACCOUNT_PATHS};
     return table;
 }
 
@@ -47,10 +49,12 @@ static size_t price(const Pod *pod)
 
 static void forget(PodTable *table, Entry *entry)
 {
-    if (entry->departed)
+    if (entry->departed) {
         g_queue_delete_link(&table->departed, entry->departed);
+        table->departed_bytes -= price(entry->pod);
+    }
     lease_resize(&table->lease, table->lease.bytes - price(entry->pod));
-    g_hash_table_remove(table->entries, entry->pod->uid);
+    g_hash_table_remove(table->entries, entry->pod->key);
 }
 
 static void depart(PodTable *table, Entry *entry)
@@ -59,11 +63,12 @@ static void depart(PodTable *table, Entry *entry)
         return;
     g_queue_push_tail(&table->departed, entry);
     entry->departed = table->departed.tail;
+    table->departed_bytes += price(entry->pod);
 }
 
 static void limit_departed(PodTable *table)
 {
-    while (table->departed.length > MAX_DEPARTED)
+    while (table->departed.length > MAX_DEPARTED || table->departed_bytes > MAX_DEPARTED_BYTES)
         forget(table, g_queue_peek_head(&table->departed));
 }
 
@@ -80,13 +85,13 @@ static bool afford(PodTable *table, size_t bytes)
 bool pod_table_put(PodTable *table, Pod *pod, bool is_deleted)
 {
     bool has_room = afford(table, price(pod));
-    Entry *entry = g_hash_table_lookup(table->entries, pod->uid);
+    Entry *entry = g_hash_table_lookup(table->entries, pod->key);
     if (has_room) {
         if (entry)
             forget(table, entry);
         entry = g_new0(Entry, 1);
         entry->pod = pod_ref(pod);
-        g_hash_table_insert(table->entries, pod->uid, entry);
+        g_hash_table_insert(table->entries, pod->key, entry);
     }
     if (entry && is_deleted)
         depart(table, entry);
@@ -95,9 +100,9 @@ bool pod_table_put(PodTable *table, Pod *pod, bool is_deleted)
     return has_room;
 }
 
-Pod *pod_table_find(PodTable *table, const char *uid)
+Pod *pod_table_find(PodTable *table, const char *key)
 {
-    const Entry *entry = g_hash_table_lookup(table->entries, uid);
+    const Entry *entry = g_hash_table_lookup(table->entries, key);
     return entry ? pod_ref(entry->pod) : NULL;
 }
 

@@ -1,4 +1,4 @@
-/* The pods of this node by UID, and those that have lately left it, whose samples may still wait
+/* The pods of this node by key, and those that have lately left it, whose samples may still wait
  * for their names. Not thread-safe. */
 #pragma once
 
@@ -13,7 +13,7 @@ void pod_table_free(PodTable *table);
  * earlier state of the pod stays. */
 bool pod_table_put(PodTable *table, Pod *pod, bool is_deleted);
 /* With a reference, or NULL. */
-Pod *pod_table_find(PodTable *table, const char *uid);
+Pod *pod_table_find(PodTable *table, const char *key);
 
 /* Until they are put again. */
 void pod_table_depart_all(PodTable *table);

@@ -7,6 +7,7 @@
 #include "base/fd.h"
 #include "base/json.h"
 #include "base/units.h"
+#include "targets/opt_outs.h"
 #include "targets/pod_table.h"
 
 #define SHORTEST_PAUSE_MS 250
@@ -19,6 +20,7 @@
 
 struct PodWatch {
     const ApiOptions *options;
+    OptOuts *opt_outs;
     GThread *thread;
     int wake_fd;
     /* The thread's own. A watch from scratch begins with every pod, in no order, as ADDED; so there
@@ -27,6 +29,7 @@ struct PodWatch {
     int64_t accepted_ns; /* of this request, or 0 */
     bool was_routine;    /* the error that has ended it */
     bool spares_bookmarks;
+    bool has_warned;
 
     GMutex lock;
     PodTable *table;
@@ -46,17 +49,28 @@ static void on_accepted(void *context)
     watch->stats.is_watching = true;
     if (!watch->version)
         pod_table_depart_all(watch->table);
-    if (*watch->stats.last_error)
-        g_message("the API server tells of pods again");
     *watch->stats.last_error = '\0';
+}
+
+/* Returns the pod, if it is one. */
+static Pod *put_pod(PodWatch *watch, const json_t *object, bool is_deleted)
+{
+    LOCK(watch);
+    watch->heard_ns = monotonic_ns();
+    Pod *pod = pod_new(object, (GStrv)watch->keys->pdata);
+    watch->stats.unread += pod && !pod_table_put(watch->table, pod, is_deleted);
+    return pod;
 }
 
 static void take_event(PodWatch *watch, const char *type, const json_t *object)
 {
-    LOCK(watch);
-    watch->heard_ns = monotonic_ns();
-    g_autoptr(Pod) pod = pod_new(object, (GStrv)watch->keys->pdata);
-    watch->stats.unread += pod && !pod_table_put(watch->table, pod, g_str_equal(type, "DELETED"));
+    bool is_deleted = g_str_equal(type, "DELETED");
+    g_autoptr(Pod) pod = put_pod(watch, object, is_deleted);
+    if (pod)
+        opt_outs_set(watch->opt_outs, pod->key, pod->opts_out && !is_deleted);
+    if (watch->has_warned)
+        g_message("the API server tells of pods again");
+    watch->has_warned = false;
 
     const char *version = json_text_at(json_object_get(object, "metadata"), "resourceVersion");
     if (!version || (!watch->version && g_str_equal(type, "ADDED")))
@@ -127,8 +141,9 @@ static void end_request(PodWatch *watch, const GError *error)
     if (!error || watch->was_routine)
         return;
     PodWatchStats *stats = &watch->stats;
-    if (!*stats->last_error)
+    if (!watch->has_warned)
         g_warning("new pods have no labels from Kubernetes: %s", error->message);
+    watch->has_warned = true;
     g_strlcpy(stats->last_error, error->message, sizeof(stats->last_error));
     stats->is_watching = false;
     stats->failures++;
@@ -158,10 +173,11 @@ static void *run(void *data)
     return NULL;
 }
 
-PodWatch *pod_watch_new(const ApiOptions *options)
+PodWatch *pod_watch_new(const ApiOptions *options, const char *state_dir)
 {
     PodWatch *watch = g_new0(PodWatch, 1);
     watch->options = options;
+    watch->opt_outs = opt_outs_open(state_dir);
     watch->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     watch->table = pod_table_new();
     watch->keys = g_ptr_array_new_with_free_func(g_free);
@@ -189,6 +205,7 @@ void pod_watch_free(PodWatch *watch)
         g_thread_join(watch->thread);
     close(watch->wake_fd);
     pod_table_free(watch->table);
+    opt_outs_free(watch->opt_outs);
     g_ptr_array_unref(watch->keys);
     g_free(watch->version);
     g_free(watch);
@@ -208,10 +225,15 @@ void pod_watch_follow(PodWatch *watch, char *const *keys)
     watch->thread = watch->thread ?: g_thread_new("pods", run, watch);
 }
 
-Pod *pod_watch_find(PodWatch *watch, const char *uid)
+Pod *pod_watch_find(PodWatch *watch, const char *key)
 {
     LOCK(watch);
-    return pod_table_find(watch->table, uid);
+    return pod_table_find(watch->table, key);
+}
+
+bool pod_watch_had_opted_out(PodWatch *watch, const char *key)
+{
+    return opt_outs_include(watch->opt_outs, key);
 }
 
 bool pod_watch_is_failing(PodWatch *watch)

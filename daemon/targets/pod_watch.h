@@ -20,8 +20,9 @@ typedef struct {
     char last_error[512]; /* "" once the server accepts a watch */
 } PodWatchStats;
 
-/* `options` must outlast it. It is idle until the first pod_watch_follow. */
-PodWatch *pod_watch_new(const ApiOptions *options);
+/* `options` must outlast it, and `state_dir` may be NULL. It is idle until the first
+ * pod_watch_follow. */
+PodWatch *pod_watch_new(const ApiOptions *options, const char *state_dir);
 void pod_watch_free(PodWatch *watch);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PodWatch, pod_watch_free)
 
@@ -30,7 +31,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(PodWatch, pod_watch_free)
 void pod_watch_follow(PodWatch *watch, char *const *keys);
 
 /* With a reference, or NULL. */
-Pod *pod_watch_find(PodWatch *watch, const char *uid);
+Pod *pod_watch_find(PodWatch *watch, const char *key);
+/* For a pod that is not found: what this daemon or an earlier one last heard. */
+bool pod_watch_had_opted_out(PodWatch *watch, const char *key);
 /* Whether news of a pod is not worth waiting for. */
 bool pod_watch_is_failing(PodWatch *watch);
 /* A pod runs of which there is no news. If the connection has been silent, a new one will show

@@ -52,9 +52,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Reader, reader_clear)
 static char *read_text_at(const Reader *reader, char *taken_path)
 {
     g_autofree char *path = taken_path;
-    struct stat info;
-    g_autofree char *text = file_read_in_root(reader->root, path, reader->max_bytes, &info);
-    return text && (!reader->home || info.st_uid == reader->user) ? g_steal_pointer(&text) : NULL;
+    return file_read_in_root(reader->root, path, reader->max_bytes,
+                             reader->home ? reader->user : ANY_OWNER);
 }
 
 static json_t *take_json(Reader *reader, char *taken_text)
@@ -210,7 +209,7 @@ bool records_find(int root, const char *id, Record *record)
 /* The host's own list comes first, since in a container the C library has another. */
 static char *home_of(int root, uid_t user)
 {
-    g_autofree char *text = file_read_in_root(root, "etc/passwd", MAX_BYTES, NULL);
+    g_autofree char *text = file_read_in_root(root, "etc/passwd", MAX_BYTES, ANY_OWNER);
     FILE *list = text ? fmemopen(text, strlen(text), "r") : NULL;
     struct passwd entry, *found = NULL;
     char room[4096];

@@ -223,14 +223,16 @@ static void add_default_labels(Target *target, const Facts *facts)
 static Fact match_at_any_depth(const Selector *selector, const Subject *subject)
 {
     Fact fact = selector_match_any(selector, &subject->facts);
-    if (fact != FACT_COUNT || !*subject->where.outermost.record.name)
-        return fact;
-    g_auto(Subject) outer = {.where.innermost = subject->where.outermost};
-    pod_ref(outer.where.innermost.pod);
-    name_by_default(&outer, "");
-    outer.facts.of[FACT_SERVICE] = outer.service;
-    set_container_facts(&outer.facts, &outer.where.innermost);
-    return selector_match_any(selector, &outer.facts);
+    const GArray *around = subject->where.outer;
+    for (guint i = 0; fact == FACT_COUNT && around && i < around->len; i++) {
+        g_auto(Subject) outer = {.where.innermost = g_array_index(around, Container, i)};
+        pod_ref(outer.where.innermost.pod);
+        name_by_default(&outer, "");
+        outer.facts.of[FACT_SERVICE] = outer.service;
+        set_container_facts(&outer.facts, &outer.where.innermost);
+        fact = selector_match_any(selector, &outer.facts);
+    }
+    return fact;
 }
 
 /* Why the process is left out, or NULL. */

@@ -31,6 +31,7 @@ typedef struct {
     size_t label_count;
     char *rule; /* what gave the name, for `smolder targets` */
     bool excluded;
+    bool hides_stacks;     /* it may be a pod that has opted out */
     bool bars[KIND_COUNT]; /* the kinds that are for other services, where they are on */
 } Target;
 

@@ -44,7 +44,7 @@ class ApiServer:
 
     def __enter__(self):
         try:
-            # With it, as after a restart, this old etcd makes the server refuse some watches.
+            # So it takes the watches that it would on a current etcd.
             self.start("--feature-gates=WatchList=false")
             for name in ("smolder", "shop"):
                 self.ask("POST", "/api/v1/namespaces", {"metadata": {"name": name}})

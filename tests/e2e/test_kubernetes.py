@@ -4,7 +4,7 @@ import os
 import re
 import signal
 import time
-from collections import deque
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 
 import pytest
@@ -110,14 +110,18 @@ def test_by_default_a_pod_has_its_workload_and_nothing_else_of_its_metadata(
     for name, service in [("checkout", "checkout"), ("kernel", "annotation/kernel")]:
         pod = node.pod(name, annotations={"pyroscope.io/service_name": name})
         expected[pod] = labels(service=service)
+    mirror = {"kubernetes.io/config.mirror": "5e" * 16}
+    static = node.pod("static", annotations={**mirror, "pyroscope.io/service_name": "etcd"})
+    static.uid, expected[static] = "5e" * 16, labels(service="etcd")
+    node.pod("thief", annotations={**mirror, "smolder/profile": "false"})
     Node(cgroup.child("elsewhere"), node.root, api).pod("far")
 
     for pod in expected:
         pod.start(*work).report()
     wait_for(lambda: all(series_of(pyroscope, pod) for pod in expected), "every pod")
     assert watch(daemon) == {"node": node.name, "url": api.url, "watching": True, "unread": 0,
-                             "pods": len(expected), "failures": 0, "last_error": None}
-    assert f"8 on the node {node.name}" in smolder("status", "--socket", daemon.socket).stdout
+                             "pods": len(expected) + 1, "failures": 0, "last_error": None}
+    assert f"10 on the node {node.name}" in smolder("status", "--socket", daemon.socket).stdout
     assert daemon.stop() == 0
 
     assert {pod.name: series_of(pyroscope, pod) for pod in expected} == {
@@ -170,7 +174,8 @@ def test_rules_match_and_copy_labels_and_annotations_which_stay_text(node, start
     assert daemon.stop() == 0 and not reports(tmp_path), reports(tmp_path)
 
 
-def test_a_pod_opts_out_and_in_again(api, node, start, pyroscope, build):
+def test_a_pod_opts_out_also_across_a_restart_and_in_again(api, node, token, start, pyroscope,
+                                                           build):
     daemon = start(*FAST)
     secret = build("chain.c", "-Dc=not_to_be_seen")
     shy = node.pod("shy", annotations={"smolder/profile": "false"}).start(secret, 600)
@@ -178,11 +183,20 @@ def test_a_pod_opts_out_and_in_again(api, node, start, pyroscope, build):
     willing = node.pod("willing", annotations={"smolder/profile": "true"})
     pushed(pyroscope, willing.start(build("chain.c"), 600))
     assert not daemon.dump("-d", "300ms").matching("not_to_be_seen")
+    assert daemon.stop() == 0
+
+    right = token.read_text()
+    token.write_text("expired-token")
+    daemon = start(*FAST)
+    wait_for_cause(daemon, "does not accept the token")
+    assert daemon.dump("-d", "300ms").matching("main;a;b;c")
     assert not daemon.dump().matching("not_to_be_seen")
     assert not any("not_to_be_seen" in stack for stack in pyroscope.stacks())
     rows = json.loads(smolder("targets", "--socket", daemon.socket, "--json").stdout)["targets"]
     assert sorted(row["rule"] for row in rows if row["excluded"]) == ["smolder/profile"] * 2
 
+    token.write_text(right)
+    daemon.reload("")
     api.ask("PATCH", f"{PODS}/{shy.name}", {"metadata": {"annotations": {"smolder/profile": None}}})
     assert pushed(pyroscope, shy) == [labels()]
 
@@ -234,36 +248,6 @@ def assert_costs_only_labels(node, pyroscope, work, name):
     pod = node.pod(name, name, in_api=False).start(*work)
     assert pushed(pyroscope, pod) == [labels(name)]
     assert any(stack.endswith("main;a;b;c") for stack in pyroscope.stacks(f"shop/{name}"))
-
-
-def test_the_watch_survives_a_restart_410_gone_and_a_rotated_token(
-        api, node, token, start, pyroscope, work):
-    old_token, revoke = api.revocable_token()
-    new_token = token.read_text()
-    token.write_text(old_token)
-    daemon = start(*FAST)
-    known, leaving = node.pod("known", **OF_WEB).report(), node.pod("leaving").report()
-    wait_for(lambda: watch(daemon)["pods"] == 2, "both pods")
-    revoke()
-    token.write_text(new_token)
-
-    api.stop()
-    try:
-        wait_for_cause(daemon, "cannot reach the API server")
-        assert pushed(pyroscope, known.start(*work)) == [WEB]
-        assert_costs_only_labels(node, pyroscope, work, "meanwhile")
-    finally:
-        with frozen(daemon.process):
-            api.start()
-            leaving.delete()
-            late = node.pod("late", **OF_WEB)
-    assert api.request("GET", PODS, token=old_token)[0] == 401
-
-    wait_for(lambda: "too old resource version" in daemon.log(), "410 Gone")
-    assert pushed(pyroscope, late.start(*work).report()) == [WEB]
-    late.report().delete()
-    wait_for(lambda: watch(daemon)["pods"] == 1, "the pods that have left to be gone")
-    assert watch(daemon)["watching"] and not watch(daemon)["last_error"]
 
 
 def test_a_server_that_refuses_costs_only_labels(api, node, token, start, pyroscope, work):
@@ -320,22 +304,62 @@ def test_500_pods_of_which_10_are_replaced_each_second(node, start, pyroscope, b
         pod = node.pod(f"web-{number}", spec={"env": settings}, annotations=notes, **OF_WEB)
         return pod.start("sh", "-c", script).report()
 
+    def replace(old, number):
+        old.result().end()
+        old.result().delete()
+        return add(number)
+
     daemon = start("-F", "499", "--max-series", "5000",
                    config="[labels]\nnote = {pod-annotation:note-1}")
-    with MemoryMeter(daemon.process.pid) as meter:
-        living = deque(map(add, range(500)))
+    with MemoryMeter(daemon.process.pid) as meter, ThreadPoolExecutor(4) as kubelet:
+        pods = [kubelet.submit(add, number) for number in range(500)]
+        wait(pods)
         began = time.monotonic()
         for turn in range(10 * seconds):
             time.sleep(max(0, began + turn / 10 - time.monotonic()))
-            living[0].end()
-            living.popleft().delete()
-            living.append(add(500 + turn))
-        rate, last = 10 * seconds / (time.monotonic() - began), watch(daemon)
+            pods.append(kubelet.submit(replace, pods[turn], 500 + turn))
+        assert all(pod.result() for pod in pods)
+        rate = 10 * seconds / (time.monotonic() - began)
+        wait_for(lambda: watch(daemon)["pods"] == 500, "news of the last pod")
+        last = watch(daemon)
         assert daemon.stop() == 0
 
     print(f"peak {meter.peak / MIB:.1f} MiB, {rate:.1f} pods a second")
     assert meter.peak < 64 * MIB
-    assert 499 <= last["pods"] <= 501 and last["unread"] == last["failures"] == 0
+    assert last["unread"] == last["failures"] == 0
     series = [each.labels for each in pyroscope.stored() if each.service != "kernel"]
     assert all(WEB.items() <= each.items() and each["note"] for each in series)
     assert len({each["pod"] for each in series}) > 0.9 * (500 + 10 * seconds)
+
+
+def test_the_watch_survives_a_restart_410_gone_and_a_rotated_token(
+        api, node, token, start, pyroscope, work):
+    """It comes last, since the server comes back with its defaults, which on this old etcd refuse
+    a first watch that asks for bookmarks."""
+    old_token, revoke = api.revocable_token()
+    new_token = token.read_text()
+    token.write_text(old_token)
+    daemon = start(*FAST)
+    known, leaving = node.pod("known", **OF_WEB).report(), node.pod("leaving").report()
+    wait_for(lambda: watch(daemon)["pods"] == 2, "both pods")
+    revoke()
+    token.write_text(new_token)
+
+    api.stop()
+    try:
+        wait_for_cause(daemon, "cannot reach the API server")
+        assert pushed(pyroscope, known.start(*work)) == [WEB]
+        assert_costs_only_labels(node, pyroscope, work, "meanwhile")
+    finally:
+        with frozen(daemon.process):
+            api.start()
+            leaving.delete()
+            late = node.pod("late", **OF_WEB)
+    assert api.request("GET", PODS, token=old_token)[0] == 401
+
+    wait_for(lambda: "too old resource version" in daemon.log(), "410 Gone")
+    assert pushed(pyroscope, late.start(*work).report()) == [WEB]
+    assert "RequestWatchProgress" in daemon.log()
+    late.report().delete()
+    wait_for(lambda: watch(daemon)["pods"] == 1, "the pods that have left to be gone")
+    assert watch(daemon)["watching"] and not watch(daemon)["last_error"]

@@ -44,17 +44,11 @@ static void test_workloads(void)
     }
 }
 
-static void test_only_a_static_pods_uid_can_be_claimed(void)
+static void test_a_mirror_pod_stands_only_for_the_static_pod_of_its_name(void)
 {
-    g_autoptr(Pod) mirror = pod_with(
-        "1", "'annotations': {'kubernetes.io/config.mirror': '0123456789abcdef0123456789abcdef'}",
-        NULL);
-    g_autoptr(Pod) thief = pod_with(
-        "1",
-        "'annotations': {'kubernetes.io/config.mirror': '01234567-89ab-cdef-0123-456789abcdef'}",
-        NULL);
-    g_assert_cmpstr(mirror->uid, ==, "0123456789abcdef0123456789abcdef");
-    g_assert_cmpstr(thief->uid, ==, "1");
+    g_autoptr(Pod) mirror =
+        pod_with("1", "'annotations': {'kubernetes.io/config.mirror': '2'}", NULL);
+    g_assert_cmpstr(mirror->key, ==, "n/p");
 }
 
 static Config *read_rule(const char *lines, GError **error)
@@ -187,7 +181,7 @@ int main(int argc, char **argv)
     g_test_init(&argc, &argv, NULL);
     g_assert_true(memory_set_limit(LIMIT, 0, NULL));
     g_test_add_func("/pods/workloads", test_workloads);
-    g_test_add_func("/pods/static", test_only_a_static_pods_uid_can_be_claimed);
+    g_test_add_func("/pods/static", test_a_mirror_pod_stands_only_for_the_static_pod_of_its_name);
     g_test_add_func("/pods/rules", test_rules_read_labels_and_annotations);
     g_test_add_func("/pods/mistyped", test_mistyped_rules_are_refused);
     g_test_add_func("/pods/departed", test_departed_pods_stay_for_a_while);

@@ -2,6 +2,8 @@
 #include <glib/gstdio.h>
 #include <string.h>
 
+#include "base/fd.h"
+#include "base/in_root.h"
 #include "config/config.h"
 #include "config/file.h"
 
@@ -255,6 +257,19 @@ static void test_links_stay_inside_the_hosts_root(void)
     discard("etc/docker/daemon.json");
 }
 
+static void test_a_foreign_folder_is_listed_only_in_part(void)
+{
+    for (int i = 0; i < 200; i++) {
+        g_autofree char *name = g_strdup_printf("crowded/%d", i);
+        put(name, "", 0600);
+    }
+    g_auto(Fd) fd = open_root(root);
+    g_auto(GStrv) some = folder_list_in_root(fd, "crowded", "*");
+    g_auto(GStrv) one = folder_list_in_root(fd, "crowded", "199");
+    g_assert_cmpuint(g_strv_length(some), ==, 64);
+    g_assert_cmpstr(one[0], ==, "199");
+}
+
 static void test_the_innermost_container_gives_the_name(void)
 {
     const char *node = "/system.slice/docker-" OUTER ".scope";
@@ -274,6 +289,8 @@ static void test_the_innermost_container_gives_the_name(void)
     g_autoptr(Targets) only = targets_from("[targets]\ninclude-service = node");
     assert_target(without, pod, "/x", "excluded (exclude-container)");
     assert_target(only, pod, "/x", POD_ANSWER);
+    assert_target(without, "/runc-a.scope/runc-node.scope/runc-b.scope", "/x",
+                  "excluded (exclude-container)");
     discard(CONTAINERD_SPEC);
     discard("var/lib/docker/containers/" OUTER "/config.v2.json");
 }
@@ -432,6 +449,7 @@ int main(int argc, char **argv)
     g_test_add_func("/targets/name-written-late", test_name_written_late);
     g_test_add_func("/targets/docker-data-root", test_docker_data_root);
     g_test_add_func("/targets/links-stay-inside", test_links_stay_inside_the_hosts_root);
+    g_test_add_func("/targets/crowded-folder", test_a_foreign_folder_is_listed_only_in_part);
     g_test_add_func("/targets/innermost", test_the_innermost_container_gives_the_name);
     g_test_add_func("/targets/rootless", test_rootless_containers);
     g_test_add_func("/targets/rules", test_rules);

@@ -44,10 +44,29 @@ static void test_no_verdict_on_an_unknown_path(void)
     dictionary_free(paths);
 }
 
+static void test_no_stack_of_what_may_have_opted_out(void)
+{
+    ApiOptions api = {.node = "n"};
+    g_autoptr(PodWatch) watch = pod_watch_new(&api, NULL);
+    g_autoptr(Containers) containers = containers_new("/nonexistent", watch);
+    g_autoptr(Targets) targets = targets_new(&(TargetsOptions){.containers = containers});
+    Dictionary *paths = dictionary_new(ACCOUNT_PATHS, KIB);
+    Services *services = services_new(NULL, paths);
+    services_configure(services, targets);
+
+    g_autoptr(Target) unknown = services_resolve(services, CGROUP, EXECUTABLE);
+    dictionary_put(paths, CGROUP, "/web.service", 0);
+    g_autoptr(Target) known = services_resolve(services, CGROUP, EXECUTABLE);
+    g_assert_true(unknown->hides_stacks && !known->hides_stacks);
+    services_free(services);
+    dictionary_free(paths);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     answers = g_async_queue_new();
     g_test_add_func("/verdicts/unknown-path", test_no_verdict_on_an_unknown_path);
+    g_test_add_func("/verdicts/may-have-opted-out", test_no_stack_of_what_may_have_opted_out);
     return g_test_run();
 }

@@ -157,7 +157,9 @@ Target *services_resolve(Services *services, uint64_t cgroup, uint64_t executabl
 {
     g_autoptr(Targets) targets = services_targets(services);
     Target *target = resolve(services, targets, cgroup, executable, services->deadline_ns);
-    /* What is counted for no cgroup at all has passed the rules already. */
+    target->hides_stacks = targets_may_opt_out(targets) && !knows_path(services, cgroup);
+    /* What is counted for no cgroup at all has no stack, and has passed any verdict that there was.
+     */
     target->excluded &= cgroup != 0;
     return target;
 }

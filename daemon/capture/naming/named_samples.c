@@ -89,7 +89,7 @@ static void build_path(SampleNamer *namer, const Owner *owner, const struct coun
     const Stack *kernel = find_stack(namer, key->kernel_stack);
     const Stack *worse = kernel->ending > user->ending ? kernel : user;
     g_array_set_size(namer->path, 0);
-    if (worse->ending == ENDING_OVERFLOW) {
+    if (worse->ending == ENDING_OVERFLOW || owner->target->hides_stacks) {
         append_marker(namer, MARKER_OVERFLOW);
         return;
     }

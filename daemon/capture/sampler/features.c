@@ -104,8 +104,8 @@ bool features_allow_new_dialect(uint32_t features)
     return (features & NEW_DIALECT_FEATURES) == NEW_DIALECT_FEATURES;
 }
 
-/* Before Linux 5.11, maps and programs count as locked memory. */
-static bool lift_locked_limit(GError **error)
+/* Copies of stacks count as locked memory, and before Linux 5.11 so do maps and programs. */
+static bool lift_locked_limit(bool counts_maps, GError **error)
 {
     struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
     if (setrlimit(RLIMIT_MEMLOCK, &limit) < 0) {
@@ -113,7 +113,7 @@ static bool lift_locked_limit(GError **error)
         limit.rlim_cur = limit.rlim_max;
         setrlimit(RLIMIT_MEMLOCK, &limit);
     }
-    return limit.rlim_cur >= LEAST_LOCKED_BYTES ||
+    return !counts_maps || limit.rlim_cur >= LEAST_LOCKED_BYTES ||
            fail(error,
                 "this kernel counts BPF maps as locked memory, of which too little is allowed. "
                 "Lift that limit, with \"ulimit -l unlimited\" or LimitMEMLOCK=infinity.");
@@ -124,7 +124,7 @@ static bool check_essentials(const struct btf *types, GError **error)
     if (!has_function(types, "bpf_prog_test_run_raw_tp"))
         return fail_as(error, ERROR_KERNEL,
                        "this kernel is too old: the sampler needs the BPF of Linux 5.10 or later.");
-    return !has_function(types, "bpf_map_charge_init") || lift_locked_limit(error);
+    return lift_locked_limit(has_function(types, "bpf_map_charge_init"), error);
 }
 
 typedef struct btf Btf;

@@ -46,7 +46,7 @@ void drop_start_capabilities(void)
     uint64_t narrower = CAPABILITY(BPF) | CAPABILITY(PERFMON) | CAPABILITY(CHECKPOINT_RESTORE);
     if ((held & narrower) == narrower)
         held &= ~CAPABILITY(SYS_ADMIN);
-    keep_capabilities(held & ~CAPABILITY(SYSLOG));
+    keep_capabilities(held & ~(CAPABILITY(SYSLOG) | CAPABILITY(SYS_RESOURCE)));
 }
 
 static int open_event(const PerfEvents *events, Message request, int file)
