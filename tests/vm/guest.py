@@ -63,7 +63,7 @@ def make_disk(machine, version, folder, more):
 
 class Guest:
     def __init__(self, machine, version, folder, files=(), cpus=2, systemd=False,
-                 kernel_arguments=""):
+                 kernel_arguments="", megabytes=1024):
         self.console = folder / "console.log"
         self.disk = make_disk(machine, version, folder, files)
         ours, theirs = socket.socketpair()
@@ -73,8 +73,8 @@ class Guest:
                      f"panic=-1 mitigations=off cryptomgr.notests no_timer_check "
                      f"PORT={machine.port} {kernel_arguments}")
         self.process = subprocess.Popen([str(word) for word in (
-            *machine.qemu, "-accel", "tcg", "-m", 1024, "-smp", cpus, "-nodefaults", "-nic", "none",
-            "-display", "none", "-no-reboot", "-serial", f"file:{self.console}",
+            *machine.qemu, "-accel", "tcg", "-m", megabytes, "-smp", cpus, "-nodefaults",
+            "-nic", "none", "-display", "none", "-no-reboot", "-serial", f"file:{self.console}",
             "-chardev", f"socket,id=port,fd={theirs.fileno()}",
             "-kernel", next(machine.system.glob(f"**/boot/vmlinuz-{version}.*")),
             "-append", arguments + (" SYSTEMD=1 systemd.mask=getty.target" if systemd else ""),
