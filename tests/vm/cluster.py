@@ -79,7 +79,10 @@ class Cluster:
 
 
 def total(profiles):
-    return sum((Stacks(profile.stacks) for profile in profiles), Stacks())
+    stacks = Stacks()
+    for profile in profiles:
+        stacks.update(profile.stacks)
+    return stacks
 
 
 def make_keys(folder):
