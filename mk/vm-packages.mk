@@ -7,7 +7,7 @@ DIST_DISKS  := $(BUILD)/vm/bullseye.ext4 $(BUILD)/vm/trixie.ext4
 .PHONY: test-dist $(DIST_GUESTS)
 test-dist: deb
 	@scripts/setup.sh build cross package dist vm
-	@$(SUBMAKE) vm-programs $(DIST_DISKS) dist-arm64 $(VM)/bullseye-arm64.ext4
+	@$(SUBMAKE) vm-programs $(VM)/amd64.ext4 $(DIST_DISKS) dist-arm64 $(VM)/bullseye-arm64.ext4
 	@$(MAKE) --no-print-directory --keep-going --output-sync -j$(VM_JOBS) $(DIST_GUESTS)
 
 vm-programs: dist-amd64 $(BUILD)/vm/bullseye.ext4

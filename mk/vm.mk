@@ -2,34 +2,34 @@
 # Each guest is a target of its own, so that they run side by side.
 
 VM := $(BUILD)/vm
-# The slowest first.
-KERNEL_GUESTS := guest-6.1-arm64 guest-5.10-amd64
-VM_GUESTS := guest-debian11 $(KERNEL_GUESTS) guest-hosts
+KERNEL_GUESTS := guest-6.1-arm64
+VM_GUESTS := guest-debian11 $(KERNEL_GUESTS)
 # Only in `make test-kernels`.
-MORE_KERNEL_GUESTS := guest-5.10-arm64 guest-6.1-amd64 guest-6.12-amd64 guest-like-5.15-amd64 \
-                      guest-like-5.15-arm64 guest-like-rhel-8 guest-like-early-rhel-9
-MORE_HOST_GUESTS := guest-old-hosts guest-isolation
+MORE_KERNEL_GUESTS := guest-5.10-arm64 guest-5.10-amd64 guest-6.1-amd64 guest-6.12-amd64 \
+                      guest-like-5.15-amd64 guest-like-5.15-arm64 guest-like-rhel-8 \
+                      guest-like-early-rhel-9
+HOST_GUESTS := guest-hosts guest-old-hosts guest-isolation
 KERNEL_TESTS := -m 'not wide'
 # A guest keeps more than one processor busy.
 VM_JOBS ?= $(shell echo $$(( $(JOBS) < 4 ? 2 : $(JOBS) / 2 )))
 VM_PYTEST = $(AS_ROOT) $(PYTHON) -B -m pytest $(PYTEST_FLAGS)
 
-.PHONY: test-vm test-kernels vm-programs $(VM_GUESTS) $(MORE_KERNEL_GUESTS) $(MORE_HOST_GUESTS)
+.PHONY: test-vm test-kernels vm-programs $(VM_GUESTS) $(MORE_KERNEL_GUESTS) $(HOST_GUESTS)
 test-vm:
 	@scripts/setup.sh build cross package dist vm
-	@$(SUBMAKE) vm-programs
+	@$(SUBMAKE) vm-programs $(MORE_DISKS)
 	@$(MAKE) --no-print-directory --keep-going --output-sync -j$(VM_JOBS) $(VM_GUESTS)
 
 test-kernels: $(VM)/arm64-old.ok
-	@$(MAKE) --no-print-directory test-vm KERNEL_TESTS= \
-	    VM_GUESTS='$(MORE_KERNEL_GUESTS) $(KERNEL_GUESTS) $(MORE_HOST_GUESTS)'
+	@$(MAKE) --no-print-directory test-vm KERNEL_TESTS= MORE_DISKS=$(VM)/amd64.ext4 \
+	    VM_GUESTS='$(MORE_KERNEL_GUESTS) $(KERNEL_GUESTS) $(HOST_GUESTS)'
 
-vm-programs: $(VM)/amd64.ext4 $(VM)/kernels.ok $(VM)/arm64.ext4 arm64-program
+vm-programs: $(VM)/kernels.ok $(VM)/arm64.ext4 arm64-program
 
 $(KERNEL_GUESTS) $(MORE_KERNEL_GUESTS): guest-%:
 	$(VM_PYTEST) tests/vm/test_kernels.py -k $* $(KERNEL_TESTS)
 
-guest-hosts $(MORE_HOST_GUESTS): guest-%:
+$(HOST_GUESTS): guest-%:
 	$(VM_PYTEST) tests/vm/test_$(subst -,_,$*).py
 
 $(VM)/kernels.ok:

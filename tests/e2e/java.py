@@ -11,7 +11,7 @@ from pathlib import Path
 from harness import WORKLOADS, Stacks, run, smolder
 from runtime_tests import ALL_RUNTIMES, installed, threads_and_frames
 
-VERSIONS = ("8 11 debian 17 21 22 23 24 25" if ALL_RUNTIMES else "8 debian 25").split()
+VERSIONS = ("8 11 debian 17 21 22 23 24 25" if ALL_RUNTIMES else "debian 25").split()
 SOURCES = WORKLOADS / "shop"
 DEBIAN = Path(shutil.which("javac")).resolve().parents[1]
 HZ = 4999

@@ -6,8 +6,7 @@ from harness import WORKLOADS
 from runtime_tests import ALL_RUNTIMES, installed
 
 # "system" is whatever the package nodejs has installed.
-VERSIONS = (["18", "20", "system", "22", "24", "25", "26"] if ALL_RUNTIMES
-            else ["system", "22", "26"])
+VERSIONS = ["18", "20", "system", "22", "24", "25", "26"] if ALL_RUNTIMES else ["system", "26"]
 SCRIPTS = WORKLOADS / "node"
 SCRIPT_MODULE = "[javascript]"
 

@@ -52,6 +52,7 @@ def test_without_python_the_rest_works(tmp_path, both_runtimes):
     assert not stacks.matching("<module>")
 
 
+@pytest.mark.wide
 def test_without_perf_maps_the_rest_works(tmp_path, both_runtimes):
     stacks, said = record_without("perf_map", tmp_path, *both_runtimes)
     assert "the walker for generated code" in said
@@ -60,6 +61,7 @@ def test_without_perf_maps_the_rest_works(tmp_path, both_runtimes):
     assert "is [incomplete] in" in said and "could not find or step out of" in said
 
 
+@pytest.mark.wide
 def test_without_one_interpreter_another_works(tmp_path):
     """Its work lasts 0.15 s by the clock, of which it may get little."""
     stacks, said = record_without("php", tmp_path, "-F", 1999, "--", "perl",
@@ -68,6 +70,7 @@ def test_without_one_interpreter_another_works(tmp_path):
     assert stacks.matching("^_start;.*;main::dive;main::work").total() > 20
 
 
+@pytest.mark.wide
 def test_another_kind_loads_without_the_runtime_too(tmp_path, build):
     stacks, _ = record_without("python", tmp_path, "--off-cpu", "--", build("waits.c"), "long", 0.2)
     assert stacks.matching("^_start;.*;nap;").total() > 0.15e9
