@@ -131,6 +131,8 @@ spec:
                 - CHECKPOINT_RESTORE
                 - DAC_READ_SEARCH
                 - SYSLOG
+                # In place of the unit's LimitMEMLOCK, which a pod cannot set.
+                - SYS_RESOURCE
                 - SYS_ADMIN
             seccompProfile:
               type: RuntimeDefault

@@ -97,7 +97,8 @@ def test_without_values_it_watches_its_node_and_pushes_nothing(default, tmp_path
 def test_the_pod_has_the_units_capabilities_and_of_the_node_only_its_state(default):
     unit, = (ROOT / "systemd").glob("smolder.service*")
     lines = " ".join(re.findall(r"^AmbientCapabilities=(?:.*\\\n)*.*", unit.read_text(), re.M))
-    assert set(default.security["capabilities"]["add"]) == set(re.findall(r"CAP_(\w+)", lines))
+    assert set(default.security["capabilities"]["add"]) == {*re.findall(r"CAP_(\w+)", lines),
+                                                            "SYS_RESOURCE"}
     assert default.security["capabilities"]["drop"] == ["ALL"]
     assert "privileged" not in default.security
     assert [volume["hostPath"]["path"] for volume in default.pod["volumes"]

@@ -66,7 +66,7 @@ def test_the_pod_is_confined_and_the_others_are_too(cluster):
     assert "cri-containerd.apparmor.d (enforce)" in process("chain")
     daemon = process("smolder")
     assert "Seccomp:\t2\n" in daemon and "NoNewPrivs:\t1\n" in daemon
-    assert int(re.search(r"CapBnd:\t(\w+)", daemon)[1], 16).bit_count() == 7
+    assert int(re.search(r"CapBnd:\t(\w+)", daemon)[1], 16).bit_count() == 8
     assert cluster.run("kubectl auth can-i list pods --as system:serviceaccount:smolder:smolder",
                        status=1) == "no\n"
 

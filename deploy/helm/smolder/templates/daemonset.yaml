@@ -73,6 +73,8 @@ spec:
                 - CHECKPOINT_RESTORE
                 - DAC_READ_SEARCH
                 - SYSLOG
+                # In place of the unit's LimitMEMLOCK, which a pod cannot set.
+                - SYS_RESOURCE
                 {{- if .Values.sysAdmin }}
                 - SYS_ADMIN
                 {{- end }}
