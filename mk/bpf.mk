@@ -1,7 +1,8 @@
 # The sampler's two BPF objects, and the headers that carry them into the program.
 
 BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu17 -O2 -g -ffreestanding -iquote . -DTARGET_$(ARCH) \
-             -idirafter /usr/include/$(shell uname -m)-linux-gnu -Wall -Wextra
+             -idirafter /usr/include/$(shell uname -m)-linux-gnu -Wall -Wextra \
+             -ffile-prefix-map=$(CURDIR)=.
 SKELETONS := $(GEN)/sampler.skel.h $(GEN)/sampler_old.skel.h $(GEN)/dialects.ok
 
 $(GEN)/sampler_old.bpf.o: BPF_FLAGS += -DOLD_DIALECT
