@@ -1,5 +1,6 @@
-"""A test that is marked `alone` runs while no other does."""
+"""How the tests are run. One that is marked `alone` runs while no other does."""
 import fcntl
+import signal
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,13 @@ import pytest
 import toolchain  # noqa: F401
 
 TESTS = Path(__file__).parent
+
+
+def pytest_configure(config):
+    """A shell's background job ignores Ctrl-C, and the programs under test would inherit that.
+    Workers inherit the cure, and could not apply it: they need not run in a main thread."""
+    if not hasattr(config, "workerinput"):
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -15,8 +15,6 @@ from pyroscope import Pyroscope
 
 # The tests' servers are on loopback, whatever proxy the host has.
 os.environ["no_proxy"] = "127.0.0.1,localhost"
-# A shell's background job ignores Ctrl-C, and the programs under test would inherit that.
-signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
