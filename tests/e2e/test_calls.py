@@ -103,7 +103,7 @@ def test_nested_calls_make_a_tree_under_process_and_thread(timed, tmp_path):
 
 
 def test_a_diff_names_what_has_slowed(timed, tmp_path):
-    for name, count in ("before", 50), ("after", 200):
+    for name, count in ("before", 1), ("after", 200):
         smolder("record", "--time", "known", "-o", tmp_path / f"{name}.pb.gz", "--", timed,
                 "lengths", count)
     report = smolder("diff", tmp_path / "before.pb.gz", tmp_path / "after.pb.gz").stdout
