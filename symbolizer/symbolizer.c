@@ -117,7 +117,9 @@ static const GError *known_trouble(Call *call, Job job)
     if (!trouble)
         return NULL;
     const GError *error = trouble->errors[job];
-    if (g_error_matches(error, SYMBOLIZER_ERROR, SYMBOLIZER_ERROR_TOO_BIG) &&
+    /* A lack of memory may show as a crash. */
+    if (error &&
+        (error->code == SYMBOLIZER_ERROR_TOO_BIG || error->code == SYMBOLIZER_ERROR_CRASHED) &&
         is_more_room(trouble->rooms[job], call->symbolizer->child_bytes))
         return NULL;
     /* DWARF that was too much once always will be, and symbols are there to fall back on. */

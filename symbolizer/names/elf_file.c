@@ -67,7 +67,8 @@ static bool parse(ElfFile *file, GError **error)
         /* Decompressing a section rewrites its header. */
         size_t start, end;
         find_header_pages(file, &start, &end);
-        mprotect(file->bytes + start, end - start, PROT_READ | PROT_WRITE);
+        if (mprotect(file->bytes + start, end - start, PROT_READ | PROT_WRITE) < 0)
+            g_error("no memory for the section headers");
     }
     const void *build_id = NULL;
     ssize_t length = dwelf_elf_gnu_build_id(elf, &build_id);

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <link.h>
 #include <malloc.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -39,6 +40,20 @@ static void on_log(G_GNUC_UNUSED const char *domain, GLogLevelFlags level,
 {
     if (level & G_LOG_LEVEL_ERROR)
         die(SYMBOLIZER_ERROR_TOO_BIG, TOO_BIG_TEXT);
+}
+
+/* libdw crashes on some allocations that fail. A signal without a handler would put a line in the
+ * kernel's log. In the sandbox, abort() ends in one of these two as well. */
+static void crash_quietly(void)
+{
+    static const int FAULTS[] = {SIGSEGV, SIGTRAP};
+    for (size_t i = 0; i < G_N_ELEMENTS(FAULTS); i++) {
+        sigset_t set;
+        sigemptyset(&set);
+        sigaddset(&set, FAULTS[i]);
+        signal(FAULTS[i], _exit);
+        sigprocmask(SIG_UNBLOCK, &set, NULL);
+    }
 }
 
 /* An answer from the cache leaves nothing to give back to the system. */
@@ -165,6 +180,7 @@ void symbolizer_enter_if_child(int argc, char **argv)
     /* Left alone, the threshold grows, and large blocks then fragment the heap. */
     mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD);
     g_log_set_default_handler(on_log, NULL);
+    crash_quietly();
 
     WireMessage first = {0};
     receive(&first);

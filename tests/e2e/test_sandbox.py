@@ -71,6 +71,13 @@ def test_death_between_calls_costs_no_file_its_names(symbolizer, program):
     assert symbolizer.ask("stats")["restarts"] == 1
 
 
+def test_a_fault_has_a_handler_and_so_stays_out_of_the_kernels_log(symbolizer):
+    child = symbolizer.child()
+    os.kill(child, signal.SIGSEGV)
+    wait_for(lambda: state_of(child) == "Z", "the child's end")
+    assert os.WIFEXITED(int(Path(f"/proc/{child}/stat").read_text().split()[-1]))
+
+
 def test_hang_sets_the_file_aside(build, program):
     with Symbolizer("--timeout-ms=1500") as symbolizer:
         symbolizer.ask("rows", program)

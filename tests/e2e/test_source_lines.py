@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import WORKLOADS, run
+from harness import SMOLDER, WORKLOADS, run
 from symbolize import (LIBC, Symbolizer, addr2line, address_of, debug_path_of, functions_of,
                        offset_of, offsets_of, seeded_addresses)
 
@@ -225,6 +225,20 @@ def test_dwarf_that_finds_no_room_gives_way_to_symbols_until_there_is():
         assert first_line(symbolizer.ask("names", LIBC, malloc)) == ("malloc", False)
         symbolizer.ask("room", 32 << 20)
         assert first_line(symbolizer.ask("names", LIBC, malloc)) == ("malloc", True)
+
+
+def test_whichever_allocation_fails_the_lines_come_once_there_is_room():
+    """libdw reports some such failures, asserts on others, and crashes after a few."""
+    offsets = offsets_of(SMOLDER, seeded_addresses(SMOLDER, 200))
+    with Symbolizer() as symbolizer:
+        whole = symbolizer.ask("names", SMOLDER, *offsets)
+    assert not whole["advice"]
+    for room in range(0, 1 << 20, 32 << 10):
+        with Symbolizer() as symbolizer:
+            symbolizer.ask("room", room)
+            symbolizer.ask("names", SMOLDER, *offsets)
+            symbolizer.ask("room", 32 << 20)
+            assert symbolizer.ask("names", SMOLDER, *offsets)["answers"] == whole["answers"], room
 
 
 def test_go_code_keeps_its_own_names_once_its_c_has_been_read_twice(tmp_path):
