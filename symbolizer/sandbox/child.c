@@ -46,14 +46,8 @@ static void on_log(G_GNUC_UNUSED const char *domain, GLogLevelFlags level,
  * kernel's log. In the sandbox, abort() ends in one of these two as well. */
 static void crash_quietly(void)
 {
-    static const int FAULTS[] = {SIGSEGV, SIGTRAP};
-    for (size_t i = 0; i < G_N_ELEMENTS(FAULTS); i++) {
-        sigset_t set;
-        sigemptyset(&set);
-        sigaddset(&set, FAULTS[i]);
-        signal(FAULTS[i], _exit);
-        sigprocmask(SIG_UNBLOCK, &set, NULL);
-    }
+    signal(SIGSEGV, _exit);
+    signal(SIGTRAP, _exit);
 }
 
 /* An answer from the cache leaves nothing to give back to the system. */

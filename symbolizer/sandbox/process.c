@@ -39,6 +39,8 @@ static int spawn(int socket, pid_t *pid)
     sigset_t blocked;
     sigfillset(&blocked);
     sigdelset(&blocked, SIGPROF);
+    sigdelset(&blocked, SIGSEGV);
+    sigdelset(&blocked, SIGTRAP);
     posix_spawnattr_t attributes;
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigmask(&attributes, &blocked);
