@@ -109,6 +109,7 @@ def test_stripped_libpython(version, build, tmp_path):
     assert_chains(stacks, is_qualified(version))
 
 
+@pytest.mark.alone  # Until zlib's table is loaded, its stacks end at the generated code.
 @pytest.mark.parametrize("version, option", [
     ("3.14", "PYTHON_JIT=1"), ("3.12", "PYTHONPERFSUPPORT=1"), ("3.14", "PYTHONPERFSUPPORT=1")])
 def test_generated_code_between_frames(version, option):
