@@ -12,12 +12,12 @@ SCRIPT = """def add_up():
     for i in range(3_000_000):
         total += i * i % 7
     return total
-def join():
+def spell():
     for i in range(300_000):
         "%d and %r" % (i, [i, 1.5])
 for _ in range(3):
     add_up()
-    join()
+    spell()
 """
 
 
@@ -72,7 +72,7 @@ def test_an_interpreters_unnamed_code_counts_as_the_script_above_it(python):
     expected = {}
     for line in view(python, "--format", "folded", "--by", "none").splitlines():
         stack, samples = line.rsplit(" ", 1)
-        script = re.fullmatch(r".*;(add_up|join);(?:.*;)?python3[\d.]*\+0x\w+|.*;(add_up|join)",
+        script = re.fullmatch(r".*;(add_up|spell);(?:.*;)?python3[\d.]*\+0x\w+|.*;(add_up|spell)",
                               stack)
         if script:
             name = script[1] or script[2]
@@ -81,8 +81,8 @@ def test_an_interpreters_unnamed_code_counts_as_the_script_above_it(python):
     flags = python, "--type", "samples", "--max-nodes", 9999, "--by", "none"
     charged, listed = ({row["function"]: row for row in report(*flags, *more)["rows"]}
                        for more in ([], ["--show-internals"]))
-    assert {name: charged[name]["self"] for name in ("add_up", "join")} == expected
-    assert listed["join"]["self"] < expected["join"] / 2
+    assert {name: charged[name]["self"] for name in ("add_up", "spell")} == expected
+    assert listed["spell"]["self"] < expected["spell"] / 2
     assert sum(row["self"] for row in charged.values()) == report(*flags)["total"]
     assert all(row["total"] == listed[name]["total"] for name, row in charged.items()
                if "+0x" not in name)
@@ -95,7 +95,7 @@ def test_lines_of_a_script(python):
     hottest = {}
     for row in report(python, "--lines")["rows"]:
         hottest.setdefault(row["function"], (row.get("file"), row.get("line")))
-    assert (hottest["add_up"], hottest["join"]) == ((path, 4), (path, 8))
+    assert (hottest["add_up"], hottest["spell"]) == ((path, 4), (path, 8))
     assert f"  add_up ({path}:4)\n" in view(python, "--lines")
     stacks = view(python, "--lines", "--format", "folded")
     assert f"<module> ({path}:10);add_up ({path}:4)" in stacks
