@@ -3,6 +3,6 @@
 .PHONY: bench
 bench:
 	@scripts/setup.sh build test bench
-	@$(SUBMAKE) all $(patsubst %.c,$(BUILD)/%,$(wildcard tests/bench/*.c)) \
+	@$(SUBMAKE) all rubies $(patsubst %.c,$(BUILD)/%,$(wildcard tests/bench/*.c)) \
 	    $(BUILD)/tests/tools/replay_history
 	$(AS_ROOT) $(PYTHON) -B tests/bench/bench.py $(BENCH_FLAGS)

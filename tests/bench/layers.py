@@ -2,6 +2,7 @@
 
 Each returns a command. The JIT compilers have their defaults, and inline what they like."""
 from harness import run
+from runtime_tests import installed
 
 DEPTH = 60
 FIRST, LAST = "layer01", f"layer{DEPTH}"
@@ -83,7 +84,8 @@ def php(folder):
 
 
 def ruby(folder):
-    return "ruby", script(
+    """The OpenTelemetry profiler does not walk Debian's."""
+    return installed("rubies", "4.0") / "bin/ruby", script(
         folder / "service.rb", "def THIS(x) = NEXT(x + 1) + 1",
         "def THIS(x) = (i = 0; x += (i += 1) while i < 20000; x)", "NEXT(1) while true")
 

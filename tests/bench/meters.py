@@ -1,22 +1,42 @@
 """What a group of processes costs, as the kernel counts it."""
 import ctypes
+import json
+import os
 import platform
 import re
 import statistics
 import struct
+import subprocess
 from pathlib import Path
 
 MIB = 1 << 20
 SYS_BPF = {"x86_64": 321, "aarch64": 280}
-BPF_ENABLE_STATS = 32
+BPF_PROG_LOAD, BPF_RAW_TRACEPOINT_OPEN, BPF_ENABLE_STATS = 5, 17, 32
+BPF_PROG_TYPE_RAW_TRACEPOINT = 17
+RETURN_ZERO = bytes.fromhex("b700000000000000 9500000000000000")
+
+
+def bpf(command, layout, *values):
+    attributes = struct.pack(layout, *values)
+    fd = ctypes.CDLL(None).syscall(SYS_BPF[platform.machine()], command, attributes,
+                                   len(attributes))
+    assert fd >= 0, "BPF needs root"
+    return fd
 
 
 def enable_bpf_stats():
     """The kernel times every BPF program for as long as the returned descriptor is open."""
-    fd = ctypes.CDLL(None).syscall(SYS_BPF[platform.machine()], BPF_ENABLE_STATS,
-                                   struct.pack("I", 0), 4)
-    assert fd >= 0, "BPF statistics need root"
-    return fd
+    return bpf(BPF_ENABLE_STATS, "I", 0)
+
+
+def attach_empty_hook(tracepoint):
+    """A program that only returns runs there, for as long as the returned descriptor is open."""
+    buffers = [ctypes.create_string_buffer(each) for each in (RETURN_ZERO, b"MIT", tracepoint)]
+    code, licence, name = map(ctypes.addressof, buffers)
+    program = bpf(BPF_PROG_LOAD, "IIQQ", BPF_PROG_TYPE_RAW_TRACEPOINT, 2, code, licence)
+    link = bpf(BPF_RAW_TRACEPOINT_OPEN, "QI", name, program)
+    os.close(program)
+    return link
 
 
 def pids(cgroup):
@@ -57,6 +77,12 @@ def anonymous_mib(cgroup):
 
 def maps_mib(cgroup):
     return bpf_total(cgroup, "map", "memlock") / MIB
+
+
+def all_maps():
+    """The bytes of each BPF map by its id, with those that only another map holds."""
+    listing = subprocess.run(["bpftool", "--json", "map"], stdout=subprocess.PIPE, check=True)
+    return {each["id"]: each["bytes_memlock"] for each in json.loads(listing.stdout)}
 
 
 def proportional_mib(cgroup):

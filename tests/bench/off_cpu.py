@@ -7,13 +7,16 @@ import math
 import os
 import statistics
 import time
+from collections import defaultdict
+from contextlib import contextmanager
+from itertools import pairwise
 
 import meters
 from harness import WORKLOADS, free_port, run, wait_for
 from peers import arena
 from profilers import Smolder
 
-SETTLE_S, SLICE_S, ROUNDS = 0.1, 0.25, 12
+SETTLE_S, STEP_S, STEPS, ROUNDS = 0.02, 0.005, 12, 32
 ENDLESS = 10**9
 
 
@@ -47,37 +50,67 @@ CASES = {
 }
 
 
-def microseconds_a_write(daemon, pid, off_cpu):
+@contextmanager
+def off_cpu_time(daemon):
+    daemon.reload("[sampling]\noff-cpu = yes\n")
+    yield
+    daemon.reload("[sampling]\noff-cpu = no\n")
+
+
+@contextmanager
+def empty_hook(_):
+    link = meters.attach_empty_hook(b"sched_switch")
+    yield
+    os.close(link)
+
+
+HOOKS = {"Off-CPU time": off_cpu_time, "A hook that only returns": empty_hook}
+
+
+def microseconds_a_write(pid):
     """redis writes once for each request, and the ping-pong once for each pass."""
-    daemon.reload(f"[sampling]\noff-cpu = {'yes' if off_cpu else 'no'}\n")
     time.sleep(SETTLE_S)
     marks = []
-    for pause in (0, SLICE_S):
-        time.sleep(pause)
+    for _ in range(STEPS + 1):
         marks.append((time.monotonic(), meters.field(meters.read(f"/proc/{pid}/io"), "syscw")))
-    (began, before), (ended, after) = marks
-    return 1e6 * (ended - began) / (after - before)
+        time.sleep(STEP_S)
+    return 1e6 / statistics.median((after - before) / (ended - began)
+                                   for (began, before), (ended, after) in pairwise(marks))
 
 
 def measure(start, rounds):
-    """Each round is off, on, on, off, so that a steady drift cancels."""
+    """For each hook, pairs of the time without and with it. The former is the mean of the slices
+    before and after, so that a steady drift cancels."""
+    pairs = defaultdict(list)
     with arena() as (folder, own, watched):
         smolder = Smolder(folder, own, watched, 49)
         pid = start(folder, watched)
-        microseconds_a_write(smolder.daemon, pid, True)
-        slices = [[microseconds_a_write(smolder.daemon, pid, off_cpu)
-                   for off_cpu in (False, True, True, False)] for _ in range(rounds)]
+        with off_cpu_time(smolder.daemon):
+            time.sleep(1)
+        without = microseconds_a_write(pid)
+        for _ in range(rounds):
+            for name, hook in HOOKS.items():
+                with hook(smolder.daemon):
+                    with_it = microseconds_a_write(pid)
+                before, without = without, microseconds_a_write(pid)
+                pairs[name].append(((before + without) / 2, with_it))
         smolder.finish()
-    return [((a + d) / 2, (b + c) / 2) for a, b, c, d in slices]
+    return pairs
+
+
+def median_and_interval(values):
+    """The true median lies between these ranks 95 times in 100, whatever the distribution."""
+    values = sorted(values)
+    middle = len(values) // 2
+    reach = min(math.ceil(math.sqrt(len(values))), middle - 1)
+    return (f"{statistics.median(values):.1f} "
+            f"({values[middle - reach - 1]:.1f} to {values[middle + reach]:.1f})")
 
 
 def slowdown(options):
-    rows = []
-    for name, start in CASES.items():
-        pairs = measure(start, ROUNDS * options.repeat)
-        percents = [100 * (with_it / without - 1) for without, with_it in pairs]
-        error = statistics.stdev(percents) / math.sqrt(len(percents))
-        rows.append([name, *(f"{statistics.median(times):.2f}" for times in zip(*pairs)),
-                     f"{statistics.mean(percents):.1f} ±{2 * error:.1f}"])
-    meters.print_table("Off-CPU time", ["workload", "µs a request or pass, without", "with",
-                                        "mean slowdown % ± two standard errors"], rows)
+    rows = [[case, hook, *(f"{statistics.median(times):.2f}" for times in zip(*pairs)),
+             median_and_interval(100 * (with_it / without - 1) for without, with_it in pairs)]
+            for case, start in CASES.items()
+            for hook, pairs in measure(start, ROUNDS * options.repeat).items()]
+    meters.print_table("Off-CPU time", ["workload", "hook", "µs a request or pass, without", "with",
+                                        "median slowdown %, and its 95% interval"], rows)

@@ -24,8 +24,8 @@ def fields(data):
     message, at = defaultdict(list), 0
     while at < len(data):
         tag, at = varint(data, at)
-        value, at = varint(data, at)
-        if tag & 7 == 2 and 0 <= value <= len(data) - at:
+        value, at = (8, at) if tag & 7 == 1 else varint(data, at)
+        if tag & 7 in (1, 2) and 0 <= value <= len(data) - at:
             value, at = data[at:at + value], at + value
         elif tag & 7:
             raise Malformed(f"bad field {tag >> 3}")
