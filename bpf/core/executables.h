@@ -119,16 +119,20 @@ INLINE void recall_start_name(struct scratch *s, struct task_struct *task)
     struct start_note *start = start_note(task, true);
     if (start && !walks_sleepers)
         learn_start_name(s, task, start);
-    if (start && start->image == image_number(task))
+    if (start && start->image == image_number(task)) {
         s->start.name = start->name;
-    else
+    } else {
         __builtin_memset(&s->start.name, 0, sizeof(s->start.name));
+        forget_process(s);
+    }
 }
 
 /* The id goes with the names, so hard links to one file are different executables. */
 INLINE __u64 announce_executable(struct scratch *s, struct task_struct *task, struct file *file)
 {
     recall_start_name(s, task);
+    /* Or the compiler keeps the name on the stack. */
+    __asm__ volatile("" ::: "memory");
     __u64 id = hash_add(hash_add(hash_seed, READ(file, f_path.dentry, d_name.hash)),
                         READ(file, f_inode, i_ino));
 #pragma unroll

@@ -165,21 +165,14 @@ INLINE void note_runtime(struct scratch *s, const struct mapping *mapping)
 /* Sets s->code to the code around the address, if there is any. */
 GLOBAL(find_code, __u64, address)
 {
-    struct recent_process *process = recent_process(s);
-    __u64 seen = process->mappings_seen;
-#pragma unroll
-    for (__u64 i = 0; i < RECENT_MAPPINGS; i++) {
-        if (i < seen && mapping_holds(&process->mappings[i], address)) {
-            s->code = process->mappings[i];
-            note_runtime(s, &s->code);
-            return true;
-        }
+    if (!recall_mapping(s, address)) {
+        if (!find_region(s, address))
+            return false;
+        begin_mapping(s);
+        identify_region(s, address);
+        keep_mapping(s);
     }
-
-    if (!find_region(s, address))
-        return false;
-    identify_region(s, address);
-    s->code = process->mappings[process->mappings_seen++ % RECENT_MAPPINGS] = s->region.found;
+    s->code = recent_mapping(s)->mapping;
     note_runtime(s, &s->code);
     return true;
 }

@@ -14,7 +14,8 @@ const volatile __u64 keys_before_waking = 0; /* on one CPU */
 const volatile __u32 max_depth = 0;
 const volatile __u32 sent_mask = 0;
 const volatile __u64 watched_cgroup_id = 0; /* or 0 */
-const volatile __u32 runtimes_on = 0; /* a bit for each enum runtime that this kernel accepts */
+const volatile __u32 runtimes_on = 0;    /* a bit for each enum runtime that this kernel accepts */
+const volatile bool takes_shortcuts = 0; /* caches, and the sampling of waits; off only in tests */
 
 /* Changed by the daemon while the sampler runs. */
 volatile __u64 generation = 0;
@@ -33,7 +34,6 @@ __u32 met_cgroups[MET_CGROUPS] = {0}; /* hashes of their ids */
 
 #define RECENT_PROCESSES 8
 #define RECENT_MAPPINGS 8
-#define RECENT_RULES 256
 #define RECENT_UNMOVED 32
 #define SCANNED_RANGES 32
 #define GOROUTINE_WORDS 5
@@ -44,18 +44,37 @@ struct sighting {
     __u64 learned; /* a word that its walker keeps in the process's note, or 0 */
 };
 
+struct recent_mapping {
+    struct mapping mapping;
+    __u32 version;     /* of the process's mappings, when this one was last seen to hold */
+    __u64 area, stamp; /* the kernel's structure and its area_stamp(), or 0 */
+};
+
 /* What the last samples of a process on this CPU have learned. See recent.h. */
 struct recent_process {
     __u64 token;
     __u64 cgroup, executable; /* announced in this epoch, or 0 */
     __u64 mappings_seen;
-    struct mapping mappings[RECENT_MAPPINGS];
+    struct recent_mapping mappings[RECENT_MAPPINGS];
 };
 
-/* A file's id stands for its contents, so this never goes stale. */
-struct recent_rule {
-    __u64 frame;
+union rule_words {
     struct unwind_rule rule;
+    __u64 words[2];
+};
+
+#define NEARBY_BLOCKS 16
+#define NEARBY_BLOCK_BYTES 512
+#define NEARBY_HINTS 128
+#define MAX_NEARBY_BYTES 256
+
+/* See nearby.h. */
+struct nearby {
+    __u64 loads;
+    __u64 addresses[NEARBY_BLOCKS]; /* each plus 1, or 0 */
+    __u8 hints[NEARBY_HINTS];       /* where a block may be, by a hash of its address */
+    __u8 blocks[NEARBY_BLOCKS][NEARBY_BLOCK_BYTES];
+    __u8 overrun[MAX_NEARBY_BYTES];
 };
 
 /* See native/stack_places.h. */
@@ -106,8 +125,11 @@ struct scratch {
     __u32 has_recalled;   /* the process's note has been added to the sightings */
     __u64 image;          /* tells this process, since its last execve, from all others */
     struct sighting sightings[RUNTIME_COUNT];
-    __u64 process;       /* the index of the task's in `processes` */
+    __u64 process; /* the index of the task's in `processes` */
+    __u32 mapping; /* and of one in that */
+    __u32 mappings_version;
     struct mapping code; /* around the frame in hand */
+    union rule_words rule;
     struct recent_process processes[RECENT_PROCESSES];
 
     struct region region;
@@ -121,7 +143,7 @@ struct scratch {
     struct stack_message user;
     __u64 user_frames[MAX_USER_FRAMES];
 
-    struct recent_rule rules[RECENT_RULES];
+    struct nearby nearby;
 
     struct stack_copy copy;
     __u64 lookups;

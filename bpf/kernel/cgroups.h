@@ -34,12 +34,15 @@ INLINE struct cgroup *cgroup_of(struct task_struct *task)
     return cgroup_in(BPF_CORE_READ(task, cgroups));
 }
 
-INLINE __u64 cgroup_id_of(struct task_struct *task)
+INLINE __u64 unified_cgroup_id_of(struct task_struct *task)
 {
-    if (cgroup_hierarchy)
-        return BPF_CORE_READ(cgroup_of(task), kn, id);
     struct cgroup *cgroup = READ(task, cgroups, dfl_cgrp);
     return READ(cgroup, kn, id);
+}
+
+INLINE __u64 cgroup_id_of(struct task_struct *task)
+{
+    return cgroup_hierarchy ? BPF_CORE_READ(cgroup_of(task), kn, id) : unified_cgroup_id_of(task);
 }
 
 /* The ancestor at a level, where the root's is 0. Before Linux 6.1 it takes a climb, and one that

@@ -120,6 +120,12 @@ WITH_POINTERS int search_red_black_tree(struct region *r, __u64 address)
     return false;
 }
 
+INLINE bool copy_area(struct region *r, __u64 area)
+{
+    __u64 size = MIN(bpf_core_type_size(struct vm_area_struct), sizeof(r->copy));
+    return area && !bpf_probe_read_kernel(r->copy, size, (void *)area);
+}
+
 /* Sets r->found to the mapping, or the gap, around the address, and r->file to the kernel's
  * file. Returns whether it is code. */
 INLINE bool read_region(struct region *r, __u64 address)
@@ -134,9 +140,8 @@ INLINE bool read_region(struct region *r, __u64 address)
 
     /* No lock is held, so believe only a mapping that is this process's and holds the address. */
     struct vm_area_struct *vma = (void *)r->copy;
-    __u64 size = MIN(bpf_core_type_size(struct vm_area_struct), sizeof(r->copy));
-    if (!r->node || bpf_probe_read_kernel(vma, size, (void *)r->node) ||
-        (__u64)vma->vm_mm != r->mm || address < vma->vm_start || address >= vma->vm_end)
+    if (!copy_area(r, r->node) || (__u64)vma->vm_mm != r->mm || address < vma->vm_start ||
+        address >= vma->vm_end)
         return false;
 
     r->found.start = vma->vm_start;
@@ -158,4 +163,18 @@ INLINE bool read_mappings_version(struct mm_struct *mm, __u32 *version)
     else
         return false;
     return true;
+}
+
+/* Of the mapping that is in r->copy. Whatever changes or removes a mapping first writes the count
+ * of its process's changes into it. So the stamp stays the same only while the mapping does, unless
+ * the change that has written there last is still under way: then it is 0. */
+INLINE __u64 area_stamp(const struct region *r, __u32 mappings_version)
+{
+    const struct vm_area_struct *vma = (void *)r->copy;
+    if (!bpf_core_field_exists(vma->vm_lock_seq) ||
+        (__s32)(mappings_version - vma->vm_lock_seq) <= 0)
+        return 0;
+    __u64 stamp = hash_add(hash_add((__u64)vma->vm_mm, vma->vm_lock_seq), vma->vm_flags);
+    stamp = hash_add(hash_add(stamp, vma->vm_start), vma->vm_end);
+    return hash_add(hash_add(stamp, (__u64)vma->vm_file), vma->vm_pgoff);
 }

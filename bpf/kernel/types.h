@@ -141,6 +141,7 @@ struct vm_area_struct {
     struct mm_struct *vm_mm;
     unsigned long vm_flags, vm_pgoff;
     struct file *vm_file;
+    unsigned int vm_lock_seq;
 };
 
 struct page {

@@ -8,6 +8,8 @@
  * The period in the view cannot carry the stream: some kernels report a multiple of it. */
 INLINE __u64 stream_of(const struct saved_registers *tick)
 {
+    if (!streams[STREAM_BURST].period_ns)
+        return STREAM_CONTINUOUS;
     return BPF_CORE_READ((struct bpf_perf_event_data_kern *)tick, event, attr.config1) %
            STREAM_COUNT;
 }

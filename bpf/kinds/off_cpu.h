@@ -43,6 +43,7 @@ struct wait {
     bool has_key;
     bool is_draft; /* its user stack may be better if taken again, once more files are read */
     __u32 verdict;
+    __u64 watched_in;
     struct count_key key;
 };
 
@@ -214,18 +215,23 @@ INLINE void count_lost_wait(bool continuous, bool burst)
 
 INLINE void begin_wait(void *context, struct task_struct *task, enum wait_cause cause, __u64 now)
 {
-    if (!current_is_watched())
-        return;
     __u32 continuous = streams[STREAM_CONTINUOUS].spells[KIND_OFF_CPU],
           burst = streams[STREAM_BURST].spells[KIND_OFF_CPU];
     if (burst && !is_marked(task, streams[STREAM_BURST].mark))
         burst = 0;
     if (!continuous && !burst)
         return;
-    struct wait *wait = task_entry(&off_cpu_waits, task, true);
-    if (!wait) {
-        count_lost_wait(continuous, burst);
-        return;
+    /* To ask whether a task is watched takes calls, and only its cgroup can change the answer. */
+    struct wait *wait = task_entry(&off_cpu_waits, task, false);
+    __u64 cgroup = watched_cgroup_id ? unified_cgroup_id_of(task) : 1;
+    if (!wait || wait->watched_in != cgroup) {
+        if (!current_is_watched())
+            return;
+        if (!(wait = task_entry(&off_cpu_waits, task, true))) {
+            count_lost_wait(continuous, burst);
+            return;
+        }
+        wait->watched_in = cgroup;
     }
 
     end_unseen_wait(wait, task, now);
@@ -233,7 +239,7 @@ INLINE void begin_wait(void *context, struct task_struct *task, enum wait_cause 
     follow_wait(wait, STREAM_BURST, burst, now);
     wait->cause = cause;
     wait->has_key = false;
-    wait->weight = choose_weight(wait, task, now);
+    wait->weight = takes_shortcuts ? choose_weight(wait, task, now) : 1;
     struct scratch *s = wait->weight ? scratch_begin(SCRATCH_SAMPLE) : 0;
     if (s)
         take_waiter_stacks(context, s, wait, task);
@@ -284,17 +290,18 @@ INLINE void resume_wait(void *context)
 SEC("tp_btf/sched_switch")
 int off_cpu_switch(__u64 *arguments)
 {
-    bool preempted = (__u8)arguments[0];
-    struct task_struct *previous = (void *)arguments[1], *next = (void *)arguments[2];
-    __u32 state = state_at_switch(arguments);
+    struct task_struct *next = (void *)arguments[2];
     __u64 now = bpf_ktime_get_ns();
+    if (next->pid)
+        end_wait(next, now);
 
+    bool preempted = (__u8)arguments[0];
+    struct task_struct *previous = (void *)arguments[1];
+    __u32 state = state_at_switch(arguments);
     if (state & TASK_DEAD)
         end_last_wait(previous, now);
     else if (previous->pid)
         begin_wait(arguments, previous, preempted || !state ? WAIT_FOR_CPU : WAIT_BLOCKED, now);
-    if (next->pid)
-        end_wait(next, now);
     return 0;
 }
 

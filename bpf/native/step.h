@@ -38,38 +38,53 @@ INLINE const __u32 *unwind_pool(struct scratch *s, __u32 index)
 
 #include "bpf/native/coroutine.h"
 
-INLINE struct recent_rule *recent_rule(struct scratch *s, __u64 frame)
+/* The rules at return addresses. A file's id stands for its contents, so none goes stale. All CPUs
+ * write here without a lock, so `proof` covers the rule as well as the key. */
+struct known_rule {
+    __u64 proof;
+    union rule_words rule;
+};
+
+#define KNOWN_RULES 4096
+static struct known_rule known_rules[KNOWN_RULES] = {0};
+
+/* The calls of one function have their rules side by side. */
+INLINE volatile struct known_rule *known_rule(__u64 frame)
 {
-    return &s->rules[(frame * 0x9e3779b97f4a7c15ULL >> 40) % RECENT_RULES];
+    return &known_rules[((hash_add(0, frame >> 9) >> 32) + (frame >> 2)) % KNOWN_RULES];
 }
 
+INLINE __u64 rule_proof(const struct scratch *s, __u32 table, __u64 frame)
+{
+    return hash_add(hash_add(hash_add(frame, table), s->rule.words[0]), s->rule.words[1]);
+}
+
+/* Into s->rule. */
 GLOBAL(load_rule, __u32, table, __u64, frame)
 {
     const struct unwind_rule *rule = unwind_find_rule(s, table, frame);
-    struct recent_rule *recent = recent_rule(s, frame);
-    recent->frame = frame;
-    if (rule)
-        recent->rule = *rule;
-    else
-        recent->rule = (struct unwind_rule){.kind = UNWIND_NONE};
+    s->rule.rule = rule ? *rule : (struct unwind_rule){.kind = UNWIND_NONE};
+    *known_rule(frame) = (struct known_rule){rule_proof(s, table, frame), s->rule};
     return 0;
 }
 
 /* From a frame in a file that has a table. */
 INLINE enum unwind_result step_native_code(struct scratch *s, __u32 table, __u64 frame)
 {
-    struct recent_rule *recent = recent_rule(s, frame);
-    if (recent->frame != frame)
+    volatile struct known_rule *known = known_rule(frame);
+    s->rule.words[0] = known->rule.words[0];
+    s->rule.words[1] = known->rule.words[1];
+    if (!takes_shortcuts || known->proof != rule_proof(s, table, frame))
         load_rule(s, table, frame);
+    const struct unwind_rule *rule = &s->rule.rule;
 #ifdef TARGET_aarch64
     /* Every function that calls points FP at where it has saved that register. */
     __u64 fp;
-    if (s->has_lost_sp && recent->rule.cfa_reg == ARCH_REG_SP &&
-        unwind_fetch(s, &s->cursor.fp, &fp))
-        s->cursor.sp = fp - recent->rule.fp_offset - recent->rule.cfa_offset;
+    if (s->has_lost_sp && rule->cfa_reg == ARCH_REG_SP && unwind_fetch(s, &s->cursor.fp, &fp))
+        s->cursor.sp = fp - rule->fp_offset - rule->cfa_offset;
     s->has_lost_sp = false;
 #endif
-    return unwind_step(s, &s->cursor, &recent->rule);
+    return unwind_step(s, &s->cursor, rule);
 }
 
 GLOBAL(find_own_stack)

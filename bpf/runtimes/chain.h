@@ -28,8 +28,9 @@ struct chain {
 
     /* The frame in hand. */
     __u32 line, detail, is_entry;
-    __u64 file; /* the object whose name the text begins with */
-    struct text_mark after_file;
+    __u64 file;       /* the object whose name the text begins with */
+    __u64 text_class; /* and the one that follows */
+    struct text_mark after_file, after_class;
     struct object_start object;
     __u64 found; /* for a global function, which can return only an int */
 
@@ -39,7 +40,7 @@ struct chain {
             __u64 placeholder, generator; /* while the chain passes through `yield from` */
         };
         struct {
-            __u64 end;
+            __u64 end, label;
             __u64 owner, owner_name; /* of the last method */
             __u32 is_singleton;
             __u64 class, names; /* in which a variable is looked for */
@@ -48,7 +49,7 @@ struct chain {
             __u32 path_name; /* the symbol __classpath__ */
         };
         struct {
-            __u64 outer_stack, contexts, statement, body;
+            __u64 outer_stack, contexts, statement, body, name;
             __u64 statement_function; /* what a statement runs */
             __u32 stack_depth;        /* where the frames of this stack begin */
             __u32 has_inner_file, is_between_calls;
@@ -110,7 +111,7 @@ GLOBAL(begin_chain, __u32, runtime)
 GLOBAL(load_object, __u64, address, __u32, last_field)
 {
     struct chain *c = chain(s);
-    return c && read_user(&c->object, (__u8)last_field + 8, address);
+    return c && read_nearby(s, &c->object, (__u8)last_field + 8, address);
 }
 
 #define LOADED(type, offset) FIELD(type, &c->object, offset)
@@ -122,6 +123,7 @@ INLINE bool begin_file(struct chain *c, struct code_text *text, __u64 file)
     bool is_new = file != c->file;
     text->end = is_new ? empty_text() : c->after_file;
     c->after_file = text->end;
+    c->text_class = is_new ? 1 : c->text_class;
     c->file = file;
     return is_new && file;
 }
@@ -129,6 +131,25 @@ INLINE bool begin_file(struct chain *c, struct code_text *text, __u64 file)
 INLINE void end_file(struct chain *c, const struct code_text *text)
 {
     c->after_file = text->end;
+}
+
+/* The same for the class, or 0, which must come next in every text that has a function. */
+INLINE bool begin_class(struct chain *c, struct code_text *text, __u64 class)
+{
+    bool is_new = class != c->text_class || !takes_shortcuts;
+    if (is_new)
+        c->after_class = text->end;
+    text->end = c->after_class;
+    c->text_class = class;
+    return is_new && class;
+}
+
+/* Returns `is_read`. */
+INLINE bool end_class(struct chain *c, const struct code_text *text, bool is_read)
+{
+    c->after_class = text->end;
+    c->text_class = is_read ? c->text_class : 1;
+    return is_read;
 }
 
 /* Adds the frame in hand, as its text names it or else as `textless`. Returns whether it had room.

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "bpf/core/messages.h"
-#include "bpf/core/user_memory.h"
+#include "bpf/core/nearby.h"
 #include "bpf/native/step.h"
 #include "bpf/runtimes/code_text_shared.h"
 #include "bpf/runtimes/process_note.h"
@@ -46,7 +46,7 @@ GLOBAL(add_text, __u64, address, __u64, bytes, __u32, form)
     if (at > CODE_TEXT_BYTES || bytes > TEXT_PIECE_BYTES)
         return false;
     __u64 *words = (void *)text->pieces + at;
-    if (!read_user(words + 1, bytes, address))
+    if (!read_nearby(s, words + 1, bytes, address))
         return false;
     __builtin_memset((__u8 *)(words + 1) + bytes, 0, HASHED_AT_ONCE);
 

@@ -26,9 +26,12 @@ INLINE __u64 scope_key(const struct scratch *s, const struct hotspot_scratch *h,
                     place);
 }
 
-INLINE struct known_scope *known_scope(__u64 key)
+/* A tick finds the caches cold, so the scopes of one blob stand side by side. No two are nearer
+ * than four bytes. */
+INLINE struct known_scope *known_scope(const struct scratch *s, const struct hotspot_scratch *h,
+                                       __u64 place)
 {
-    __u32 index = (key >> 32) % KNOWN_SCOPES;
+    __u32 index = ((scope_key(s, h, place >= h->blob) >> 32) + place / 4) % KNOWN_SCOPES;
     return bpf_map_lookup_elem(&known_scopes, &index);
 }
 
@@ -38,8 +41,8 @@ GLOBAL(recall_scope, __u64, place, int, is_innermost)
 {
     TAKE_SCRATCH(h);
     __u64 key = scope_key(s, h, place);
-    const volatile __u64 *known = (void *)known_scope(key);
-    if (!known)
+    const volatile __u64 *known = (void *)known_scope(s, h, place);
+    if (!known || !takes_shortcuts)
         return false;
     __u64 frame = known[0], rest = known[1];
     if (known[2] != hash_add(hash_add(key, frame), rest))
@@ -55,7 +58,7 @@ GLOBAL(keep_scope, __u64, place)
 {
     TAKE_SCRATCH(h);
     __u64 key = scope_key(s, h, place);
-    struct known_scope *known = known_scope(key);
+    struct known_scope *known = known_scope(s, h, place);
     if (known && !has_missed())
         *known =
             (struct known_scope){h->scope, hash_add(hash_add(key, h->scope.frame), h->scope.rest)};
@@ -159,7 +162,7 @@ GLOBAL(read_scope, __u32, offset)
     h->found = HEADER(__u64, h, NMETHOD_METHOD);
     h->bci = h->locals = h->scope.caller = 0;
     __u64 at = BLOB_PART(h, NMETHOD_SCOPES, debug_base(h)) + offset;
-    if (!offset || !read_stream(h, at, at + SCOPE_BYTES))
+    if (!offset || !read_stream(s, h, at, at + SCOPE_BYTES))
         return !offset;
 
     /* Callers are written first, which also rules out a circle. */

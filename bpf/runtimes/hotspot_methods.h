@@ -37,19 +37,19 @@ INLINE __s32 take_signed5(struct hotspot_scratch *h)
 }
 
 /* Reads the stream from an address, and not past its end, which may be that of a mapping. */
-INLINE bool read_stream(struct hotspot_scratch *h, __u64 at, __u64 end)
+INLINE bool read_stream(struct scratch *s, struct hotspot_scratch *h, __u64 at, __u64 end)
 {
     __u64 bytes = MIN(end - at, METADATA_BYTES);
     h->taken = 0;
     OPAQUE(bytes);
-    return at < end && bytes <= METADATA_BYTES && read_user(h->bytes, bytes, at);
+    return at < end && bytes <= METADATA_BYTES && read_nearby(s, h->bytes, bytes, at);
 }
 
 /* The entries are steps in the bytecodes and the lines, in any order. The line that is wanted is
  * that of the nearest entry before it. Returns whether the search has ended. */
-INLINE bool search_some_lines(struct hotspot_scratch *h)
+INLINE bool search_some_lines(struct scratch *s, struct hotspot_scratch *h)
 {
-    if (!read_stream(h, h->at, h->end))
+    if (!read_stream(s, h, h->at, h->end))
         return true;
     for (int i = 0; i < LINES_AT_ONCE; i++) {
         __u8 entry = h->bytes[h->taken++ % METADATA_BYTES];
@@ -74,14 +74,14 @@ INLINE bool search_some_lines(struct hotspot_scratch *h)
 }
 
 LOOP_WITH(search_lines, MAX_LINE_TURNS, hotspot_scratch(s),
-          !HOTSPOT_IS_ON || search_some_lines(with))
+          !HOTSPOT_IS_ON || search_some_lines(s, with))
 
 /* Puts the method in hand. Returns false if it cannot be one. */
 GLOBAL(read_method, __u64, method)
 {
     TAKE_SCRATCH(h);
-    h->body = read_user_word(method + FACT(h, METHOD_BODY));
-    return read_user(h->metadata, FACT(h, BODY_SIZE) % METADATA_BYTES, h->body);
+    h->body = nearby_word(s, method + FACT(h, METHOD_BODY));
+    return read_nearby(s, h->metadata, FACT(h, BODY_SIZE) % METADATA_BYTES, h->body);
 }
 
 INLINE __u64 bytecodes(const struct hotspot_scratch *h)
@@ -92,14 +92,14 @@ INLINE __u64 bytecodes(const struct hotspot_scratch *h)
 INLINE bool add_symbol(struct scratch *s, struct hotspot_scratch *h, __u64 symbol,
                        enum text_role role)
 {
-    __u16 bytes = read_user_u16(symbol + FACT(h, SYMBOL_LENGTH));
+    __u16 bytes = nearby_u16(s, symbol + FACT(h, SYMBOL_LENGTH));
     return bytes &&
            add_text(s, symbol + FACT(h, SYMBOL_BYTES), bytes, TEXT_FORM(role, TEXT_JAVA_UTF_8));
 }
 
-INLINE __u64 pool_symbol(struct hotspot_scratch *h, __u64 pool, __u64 index)
+INLINE __u64 pool_symbol(struct scratch *s, struct hotspot_scratch *h, __u64 pool, __u64 index)
 {
-    return read_user_word(pool + FACT(h, POOL_SIZE) + 8 * index) & ~1;
+    return nearby_word(s, pool + FACT(h, POOL_SIZE) + 8 * index) & ~1;
 }
 
 INLINE bool add_class(struct scratch *s, struct hotspot_scratch *h, struct code_text *text,
@@ -111,12 +111,12 @@ INLINE bool add_class(struct scratch *s, struct hotspot_scratch *h, struct code_
     }
     h->pool = 1;
     text->end = empty_text();
-    __u64 class = read_user_word(pool + FACT(h, POOL_CLASS));
-    __u16 file = read_user_u16((h->jvm.version < 17 ? class : pool) + FACT(h, SOURCE_FILE));
+    __u64 class = nearby_word(s, pool + FACT(h, POOL_CLASS));
+    __u16 file = nearby_u16(s, (h->jvm.version < 17 ? class : pool) + FACT(h, SOURCE_FILE));
     /* A method that the JVM has made up borrows a class, and has a pool of its own. */
-    bool is_in_pool = file && file < read_user_u32(pool + FACT(h, POOL_LENGTH));
+    bool is_in_pool = file && file < (__u32)nearby_word(s, pool + FACT(h, POOL_LENGTH));
     if (!add_symbol(s, h, read_user_word(class + FACT(h, CLASS_NAME)), TEXT_CLASS) ||
-        (is_in_pool && !add_symbol(s, h, pool_symbol(h, pool, file), TEXT_FILE)))
+        (is_in_pool && !add_symbol(s, h, pool_symbol(s, h, pool, file), TEXT_FILE)))
         return false;
     h->pool = pool;
     h->class_text = text->end;
@@ -131,7 +131,7 @@ GLOBAL(name_method, __u32, bci)
     __u64 pool = METADATA(__u64, h, BODY_POOL);
     h->scope.frame = HOTSPOT_UNREADABLE_METHOD;
     if (!text || !add_class(s, h, text, pool) ||
-        !add_symbol(s, h, pool_symbol(h, pool, METADATA(__u16, h, BODY_NAME)), TEXT_FUNCTION))
+        !add_symbol(s, h, pool_symbol(s, h, pool, METADATA(__u16, h, BODY_NAME)), TEXT_FUNCTION))
         return false;
 
     h->found = h->found_bci = h->bci = h->line = 0;

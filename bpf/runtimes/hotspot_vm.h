@@ -103,6 +103,13 @@ INLINE __u16 read_user_u16(__u64 address)
     return value;
 }
 
+INLINE __u16 nearby_u16(struct scratch *s, __u64 address)
+{
+    __u16 value;
+    READ_NEARBY(s, &value, address);
+    return value;
+}
+
 INLINE __u32 read_user_u32(__u64 address)
 {
     __u32 value;

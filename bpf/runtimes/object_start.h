@@ -7,6 +7,6 @@
 
 struct object_start {
     __u8 bytes[OBJECT_START_BYTES + 8];
-};
+} __attribute__((aligned(8)));
 
 #define FIELD(type, object, offset) (*(type *)&(object)->bytes[(__u8)(offset)])

@@ -79,10 +79,7 @@ INLINE bool perl_take_call(struct scratch *s, struct chain *c, __u64 statement)
     perl_read_statement(s, statement);
     c->line = c->is_between_calls ? 0 : c->line;
     c->is_between_calls = false;
-    bool is_named = perl_add_sub(s, sub);
-    if (is_named)
-        perl_add_package(s, c->found);
-    return add_chain_frame(s, is_named ? 0 : CHAIN_UNREADABLE(RUNTIME_PERL));
+    return add_chain_frame(s, perl_add_sub(s, c, sub) ? 0 : CHAIN_UNREADABLE(RUNTIME_PERL));
 }
 
 /* Takes the context at c->next, and returns whether there are more. */

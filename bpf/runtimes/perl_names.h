@@ -24,18 +24,19 @@
 GLOBAL(perl_load_body, __u64, value, __u32, types, __u32, last_field)
 {
     struct chain *c = PERL_IS_ON ? chain(s) : 0;
-    if (!c || !read_user(&c->object, 24, value) || !(types >> LOADED(__u8, PERL_TYPE_AT) % 32 & 1))
+    if (!c || !read_nearby(s, &c->object, 24, value) ||
+        !(types >> LOADED(__u8, PERL_TYPE_AT) % 32 & 1))
         return false;
     c->found = LOADED(__u64, c->perl.hash_buckets);
     c->body = LOADED(__u64, 0);
-    return read_user(&c->object, (__u8)last_field + 8, c->body);
+    return read_nearby(s, &c->object, (__u8)last_field + 8, c->body);
 }
 
 INLINE bool perl_add_name(struct scratch *s, __u64 name, enum text_role role)
 {
-    __u32 length = read_user_word(name) >> 8 * PERL_NAME_LENGTH_AT;
+    __u32 length = nearby_word(s, name) >> 8 * PERL_NAME_LENGTH_AT;
     __u8 flags;
-    return length && read_user(&flags, 1, name + PERL_NAME_DATA_AT + length + 1) &&
+    return length && READ_NEARBY(s, &flags, name + PERL_NAME_DATA_AT + length + 1) &&
            add_text(s, name + PERL_NAME_DATA_AT, length,
                     TEXT_FORM(role, flags & PERL_NAME_IS_UTF_8 ? TEXT_UTF_8 : TEXT_LATIN_1));
 }
@@ -87,9 +88,8 @@ GLOBAL(perl_add_package, __u64, package)
     return name && perl_add_name(s, name, TEXT_CLASS);
 }
 
-/* Adds a sub's name, and finds its package. A lexical one, and most outside of main, have no glob.
- */
-GLOBAL(perl_add_sub, __u64, sub)
+/* Sets c->name, and finds the package. A lexical sub, and most outside of main, have no glob. */
+GLOBAL(perl_read_sub, __u64, sub)
 {
     struct chain *c = PERL_IS_ON ? chain(s) : 0;
     if (!c || !perl_load_body(s, sub, 1 << PERL_SUB | 1 << PERL_FORMAT, c->perl.sub_flags))
@@ -107,5 +107,22 @@ GLOBAL(perl_add_sub, __u64, sub)
         package = LOADED(__u64, at->glob_package);
     }
     c->found = package;
-    return perl_add_name(s, name, TEXT_FUNCTION);
+    c->name = name;
+    return true;
+}
+
+GLOBAL(perl_add_sub_name)
+{
+    struct chain *c = PERL_IS_ON ? chain(s) : 0;
+    return c && perl_add_name(s, c->name, TEXT_FUNCTION);
+}
+
+INLINE bool perl_add_sub(struct scratch *s, struct chain *c, __u64 sub)
+{
+    struct code_text *text = code_text(s);
+    if (!text || !perl_read_sub(s, sub))
+        return false;
+    if (begin_class(c, text, c->found))
+        end_class(c, text, perl_add_package(s, c->found));
+    return perl_add_sub_name(s);
 }

@@ -51,7 +51,7 @@ GLOBAL(php_find_line, __u64, instruction)
     c->detail = LOADED(__u32, c->php.function_line);
     c->line = is_innermost ? c->detail : 0;
     if (php_has_instruction(c, instruction))
-        read_user(&c->line, sizeof(c->line), instruction + c->php.instruction_line);
+        READ_NEARBY(s, &c->line, instruction + c->php.instruction_line);
     return 0;
 }
 
@@ -67,7 +67,9 @@ INLINE bool php_name_function(struct scratch *s, struct chain *c, __u64 file)
     /* A file that a method includes has that method's class. */
     if (!name)
         return text->end.bytes;
-    return (!class || php_add_string(s, read_user_word(class + c->php.class_name), TEXT_CLASS)) &&
+    return (!begin_class(c, text, class) ||
+            end_class(c, text,
+                      php_add_string(s, nearby_word(s, class + c->php.class_name), TEXT_CLASS))) &&
            php_add_string(s, name, TEXT_FUNCTION);
 }
 

@@ -21,12 +21,12 @@ TASK_TABLE(python_threads, __u64);
 
 /* Reads the state at p->thread. If it is this thread's, and runs code, sets p->frame. A state that
  * has not started yet carries the id of the thread that made it. */
-WITH_POINTERS int is_own_thread(struct python_scratch *p)
+WITH_POINTERS int is_own_thread(struct scratch *s, struct python_scratch *p)
 {
-    if (!PYTHON_IS_ON || !p)
+    if (!PYTHON_IS_ON || !s || !p)
         return false;
     const struct python_layout *at = &p->layout;
-    if (!read_object(p, p->thread,
+    if (!read_object(s, p, p->thread,
                      later(later(at->thread_next, at->thread_id), at->thread_frame)) ||
         p->self - FIELD(__u64, &p->object, at->thread_id) >= MAX_PTHREAD_BYTES)
         return false;
@@ -37,12 +37,12 @@ WITH_POINTERS int is_own_thread(struct python_scratch *p)
 }
 
 /* Returns whether the search has ended. */
-INLINE bool search_step(struct python_scratch *p, __u32 index)
+INLINE bool search_step(struct scratch *s, struct python_scratch *p, __u32 index)
 {
     const struct python_layout *at = &p->layout;
     p->steps = index;
     if (p->thread) {
-        if (is_own_thread(p))
+        if (is_own_thread(s, p))
             return true;
         p->thread = FIELD(__u64, &p->object, at->thread_next);
         return false;
@@ -55,7 +55,7 @@ INLINE bool search_step(struct python_scratch *p, __u32 index)
 }
 
 LOOP_WITH(search_threads, MAX_THREAD_STEPS, runtime_scratch(s),
-          !PYTHON_IS_ON || search_step(with, index))
+          !PYTHON_IS_ON || search_step(s, with, index))
 
 /* The thread-local pointer to a thread's state is NULL while it has released the GIL, so the
  * interpreters' lists are searched. Sets p->frame, to 0 if the thread runs no Python code. */
@@ -64,7 +64,7 @@ INLINE void find_thread(struct scratch *s, struct python_scratch *p, __u64 runti
     p->frame = 0;
     __u64 *known = walked_thread_entry(&python_threads, false);
     p->thread = known ? *known : 0;
-    if (p->thread && is_own_thread(p))
+    if (p->thread && is_own_thread(s, p))
         return;
 
     p->thread = 0;
@@ -101,7 +101,7 @@ WITH_POINTERS int place_in_code(struct python_scratch *p, __u64 code)
 INLINE bool take_python_frame(struct scratch *s, struct python_scratch *p)
 {
     const struct python_layout *at = &p->layout;
-    if (!read_object(p, p->frame,
+    if (!read_object(s, p, p->frame,
                      later(later(at->frame_previous, at->frame_code),
                            later(at->frame_instruction, at->frame_owner))))
         return break_chain(s);

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "bpf/core/messages.h"
+#include "bpf/core/nearby.h"
 #include "bpf/runtimes/object_start.h"
 #include "bpf/runtimes/process_note.h"
 #include "bpf/runtimes/python_shared.h"
@@ -42,9 +43,9 @@ struct python_scratch {
 };
 
 /* Reads no further than it must, since the object may end where its mapping does. */
-INLINE bool read_object(struct python_scratch *p, __u64 address, __u8 last_field)
+INLINE bool read_object(struct scratch *s, struct python_scratch *p, __u64 address, __u8 last_field)
 {
-    return read_user(&p->object, last_field + 8, address);
+    return read_nearby(s, &p->object, last_field + 8, address);
 }
 
 /* The verifier would otherwise follow both outcomes of every comparison, in every combination. */
@@ -56,13 +57,14 @@ INLINE __u8 later(__u8 a, __u8 b)
 }
 
 /* A span that cannot be read becomes empty. */
-WITH_POINTERS int hash_span(struct python_scratch *p, struct python_span *span, __u64 limit)
+WITH_POINTERS int hash_span(struct scratch *s, struct python_scratch *p, struct python_span *span,
+                            __u64 limit)
 {
-    if (!PYTHON_IS_ON || !p || !span)
+    if (!PYTHON_IS_ON || !s || !p || !span)
         return 0;
     __u64 bytes = MIN(span->bytes, limit);
     OPAQUE(bytes);
-    if (bytes > PYTHON_TEXT_BYTES || !read_user(p->data, bytes, span->address))
+    if (bytes > PYTHON_TEXT_BYTES || !read_nearby(s, p->data, bytes, span->address))
         bytes = span->bytes = 0;
     __builtin_memset(p->data + bytes, 0, 32);
 
@@ -78,13 +80,14 @@ WITH_POINTERS int hash_span(struct python_scratch *p, struct python_span *span, 
 }
 
 /* Returns false if it is the last frame's string, as a file's name often is. */
-WITH_POINTERS int locate_string(struct python_scratch *p, struct python_span *span)
+WITH_POINTERS int locate_string(struct scratch *s, struct python_scratch *p,
+                                struct python_span *span)
 {
-    if (!PYTHON_IS_ON || !p || !span || span->object == span->located)
+    if (!PYTHON_IS_ON || !s || !p || !span || span->object == span->located)
         return false;
     __u64 object = span->located = span->object;
     const struct python_layout *at = &p->layout;
-    bool is_read = read_object(p, object, later(at->string_length, at->string_state));
+    bool is_read = read_object(s, p, object, later(at->string_length, at->string_state));
     __u8 state = FIELD(__u16, &p->object, at->string_state) >> at->string_state_shift;
     __u64 length = FIELD(__u64, &p->object, at->string_length);
 
@@ -134,14 +137,14 @@ INLINE bool is_code_type(struct python_scratch *p, __u64 type)
 }
 
 /* Returns whether it is a code object, having noted where its parts are. */
-WITH_POINTERS int read_code(struct python_scratch *p, __u64 object)
+WITH_POINTERS int read_code(struct scratch *s, struct python_scratch *p, __u64 object)
 {
-    if (!PYTHON_IS_ON || !p)
+    if (!PYTHON_IS_ON || !s || !p)
         return false;
     const struct python_layout *at = &p->layout;
     __u8 last =
         later(later(at->code_name, at->code_file), later(at->code_first_line, at->code_line_table));
-    if (!read_object(p, object, last) ||
+    if (!read_object(s, p, object, last) ||
         !is_code_type(p, FIELD(__u64, &p->object, at->object_type)))
         return false;
 
@@ -149,7 +152,7 @@ WITH_POINTERS int read_code(struct python_scratch *p, __u64 object)
     p->file.object = FIELD(__u64, &p->object, at->code_file);
     p->first_line = FIELD(__s32, &p->object, at->code_first_line);
     __u64 table = FIELD(__u64, &p->object, at->code_line_table);
-    __u64 size = read_user_word(table + at->bytes_size);
+    __u64 size = nearby_word(s, table + at->bytes_size);
     p->line_table.address = table + at->bytes_data;
     p->line_table.bytes = MIN(size, PYTHON_LINE_TABLE_BYTES);
     return true;
@@ -162,13 +165,13 @@ WITH_POINTERS int identify_code(struct scratch *s, struct python_scratch *p, __u
         return 0;
     p->code_object = object;
     p->code_id = PYTHON_UNREADABLE_CODE;
-    if (!read_code(p, object))
+    if (!read_code(s, p, object))
         return 0;
-    hash_span(p, &p->line_table, HASHED_LINE_TABLE_BYTES);
-    if (locate_string(p, &p->name))
-        hash_span(p, &p->name, PYTHON_TEXT_BYTES);
-    if (locate_string(p, &p->file))
-        hash_span(p, &p->file, PYTHON_TEXT_BYTES);
+    hash_span(s, p, &p->line_table, HASHED_LINE_TABLE_BYTES);
+    if (locate_string(s, p, &p->name))
+        hash_span(s, p, &p->name, PYTHON_TEXT_BYTES);
+    if (locate_string(s, p, &p->file))
+        hash_span(s, p, &p->file, PYTHON_TEXT_BYTES);
 
     __u64 hash = hash_add(hash_add(p->name.hash, p->first_line), p->file.hash);
     hash = hash_add(hash_add(hash, p->layout.minor), p->line_table.hash);

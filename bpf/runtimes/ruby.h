@@ -22,9 +22,9 @@ struct ruby_scope {
     __u64 method, outer, flags;
 };
 
-INLINE bool ruby_read_scope(struct ruby_scope *scope, __u64 address)
+INLINE bool ruby_read_scope(struct scratch *s, struct ruby_scope *scope, __u64 address)
 {
-    return read_user(scope, sizeof(*scope), address - (sizeof(*scope) - 8));
+    return READ_NEARBY(s, scope, address - (sizeof(*scope) - 8));
 }
 
 /* Finds the method that a scope is in, and returns whether there is one. */
@@ -35,12 +35,12 @@ GLOBAL(ruby_find_method, __u64, address)
         return false;
     struct ruby_scope scope;
     for (int i = 0; i < RUBY_MAX_NESTED_BLOCKS; i++) {
-        if (!ruby_read_scope(&scope, address) || scope.flags & RUBY_IS_METHOD_SCOPE)
+        if (!ruby_read_scope(s, &scope, address) || scope.flags & RUBY_IS_METHOD_SCOPE)
             break;
         address = scope.outer & ~RUBY_SCOPE_TAG_BITS;
     }
     c->found = scope.flags & RUBY_IS_METHOD_SCOPE ? scope.method : 0;
-    __u64 type = c->found ? RUBY_INTERNAL_TYPE(read_user_word(c->found)) : 0;
+    __u64 type = c->found ? RUBY_INTERNAL_TYPE(nearby_word(s, c->found)) : 0;
     if (type == RUBY_SPECIAL_VARIABLES) {
         c->found = read_user_word(c->found + c->ruby.specials_method);
         type = c->found ? RUBY_INTERNAL_TYPE(read_user_word(c->found)) : 0;
@@ -58,10 +58,10 @@ INLINE __u64 count_bits(__u64 word)
 /* How many entries of a line table begin at or before a position. The index has that number for the
  * first 54 positions, nine to a word. Then it has a bit for each, in blocks of 512 with the count
  * so far and with a count of 9 bits for each word but the first. */
-INLINE __u64 ruby_rank(__u64 index, __u64 position)
+INLINE __u64 ruby_rank(struct scratch *s, __u64 index, __u64 position)
 {
     if (position < 54)
-        return read_user_word(index + position / 9 * 8) >> position % 9 * 7 & 0x7f;
+        return nearby_word(s, index + position / 9 * 8) >> position % 9 * 7 & 0x7f;
     position -= 54;
     __u64 block = index + 48 + position / 512 * 80, word = position % 512 / 64;
     __u64 rank = (__u32)read_user_word(block);
@@ -81,10 +81,9 @@ GLOBAL(ruby_find_line, __u64, instruction)
     if (position > LOADED(__u32, at->body_length))
         return 0;
     __u64 rank =
-        entries > 1 ? ruby_rank(LOADED(__u64, at->body_line_index), position - !!position) : 1;
+        entries > 1 ? ruby_rank(s, LOADED(__u64, at->body_line_index), position - !!position) : 1;
     if (rank - 1 < entries)
-        read_user(&c->line, sizeof(c->line),
-                  LOADED(__u64, at->body_lines) + (rank - 1) * at->line_bytes);
+        READ_NEARBY(s, &c->line, LOADED(__u64, at->body_lines) + (rank - 1) * at->line_bytes);
     return 0;
 }
 
@@ -114,8 +113,7 @@ GLOBAL(ruby_read_c_method, __u64, method)
     struct code_text *text = code_text(s);
     if (!c || !text || !method)
         return false;
-    text->end = empty_text();
-    c->file = 1;
+    begin_file(c, text, 0);
     __u64 definition = read_user_word(method + c->ruby.method_definition);
     return ruby_find_name(s, c,
                           ruby_serial(c, read_user_word(definition + c->ruby.definition_name)));
@@ -131,7 +129,7 @@ GLOBAL(ruby_take_frame)
     if (!load_object(s, c->next, at->frame_scope))
         return break_chain(s);
     c->next += at->frame_bytes;
-    __u64 flags = read_user_word(LOADED(__u64, at->frame_scope));
+    __u64 flags = nearby_word(s, LOADED(__u64, at->frame_scope));
     __u64 kind = RUBY_FRAME_KIND(flags);
     /* An extension's Init function runs under a file's frame without an instruction. */
     if (kind == RUBY_C_BLOCK || kind == RUBY_DUMMY || (kind == RUBY_C_METHOD && !at->symbols) ||
@@ -141,17 +139,17 @@ GLOBAL(ruby_take_frame)
     c->is_entry = flags & RUBY_IS_ENTRY;
     c->line = c->detail = 0;
     __u64 method = ruby_find_method(s, LOADED(__u64, at->frame_scope)) ? c->found : 0;
-    bool is_named =
-        (kind == RUBY_C_METHOD ? ruby_read_c_method(s, method)
-                               : ruby_read_code(s, LOADED(__u64, at->frame_code),
-                                                LOADED(__u64, at->frame_instruction))) &&
-        ruby_add_string(s, c, c->found, TEXT_FUNCTION);
+    bool is_named = (kind == RUBY_C_METHOD ? ruby_read_c_method(s, method)
+                                           : ruby_read_code(s, LOADED(__u64, at->frame_code),
+                                                            LOADED(__u64, at->frame_instruction)));
+    c->label = c->found;
     c->line = c->handler_line ?: c->line;
     c->handler_line = kind == RUBY_HANDLER ? c->line : 0;
     if (kind == RUBY_HANDLER && !c->is_entry)
         return true;
-    if (is_named && method)
+    if (is_named)
         ruby_add_class(s, c, method);
+    is_named = is_named && ruby_add_string(s, c, c->label, TEXT_FUNCTION);
     return add_chain_frame(s, is_named ? 0 : CHAIN_UNREADABLE(RUNTIME_RUBY));
 }
 

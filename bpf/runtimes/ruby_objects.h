@@ -39,7 +39,7 @@
 GLOBAL(ruby_locate_string, __u64, string)
 {
     struct chain *c = RUBY_IS_ON ? chain(s) : 0;
-    if (!c || !read_user(&c->object, c->ruby.string_pointer + 8, string))
+    if (!c || !read_nearby(s, &c->object, c->ruby.string_pointer + 8, string))
         return 0;
     const struct ruby_layout *at = &c->ruby;
     __u64 flags = LOADED(__u64, 0), length = LOADED(__u64, at->string_length);
@@ -155,16 +155,18 @@ GLOBAL(ruby_name_owner)
     return 0;
 }
 
-/* Many frames are of the class of the one before. */
+/* That of the method, which may be 0. Many frames are of the class of the one before. */
 INLINE void ruby_add_class(struct scratch *s, struct chain *c, __u64 method)
 {
-    __u64 last = c->owner;
-    c->owner = read_user_word(method + c->ruby.method_class);
-    if (c->owner != last)
+    struct code_text *text = code_text(s);
+    __u64 owner = method ? nearby_word(s, method + c->ruby.method_class) : 0;
+    if (method && owner != c->owner) {
+        c->owner = owner;
         ruby_name_owner(s);
-    c->detail = c->is_singleton;
-    if (c->owner_name)
-        ruby_add_string(s, c, c->owner_name, TEXT_CLASS);
+    }
+    c->detail = method && c->is_singleton;
+    if (text && begin_class(c, text, method ? c->owner_name : 0))
+        end_class(c, text, ruby_add_string(s, c, c->owner_name, TEXT_CLASS));
 }
 
 /* Returns whether the search ends. */

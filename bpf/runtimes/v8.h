@@ -64,7 +64,8 @@ GLOBAL(v8_read_frame)
         v8->frame_type = context / 2;
         return V8_TYPED;
     }
-    v8->outer = v8_is_pointer(function) ? v8_field(function, v8->layout.function_shared) : 0;
+    v8->outer =
+        v8_is_pointer(function) ? nearby_word(s, function - 1 + v8->layout.function_shared) : 0;
     return v8_load_function(s, v8->outer) ? V8_SCRIPTED : V8_OTHER;
 }
 

@@ -146,14 +146,14 @@ GLOBAL(v8_find_inlining, __u64, address)
 }
 
 /* Returns the index of the next inlined function among the literals, or -1 for the outer one. */
-INLINE __s64 v8_take_inlining(struct v8_scratch *v8)
+INLINE __s64 v8_take_inlining(struct scratch *s, struct v8_scratch *v8)
 {
     if (v8->inlining & V8_LIST)
         return v8_take_listed(v8);
     struct v8_inlining record;
     __u64 index = v8->inlining - 1;
-    bool is_read = read_user(&record, sizeof(record),
-                             v8->inlinings - 1 + V8_ARRAY_DATA + index * sizeof(record));
+    bool is_read =
+        READ_NEARBY(s, &record, v8->inlinings - 1 + V8_ARRAY_DATA + index * sizeof(record));
     /* A caller is listed before its callees, so the chain ends. */
     __u64 caller = v8_inlining_of(record.position);
     v8->inlining = caller <= index ? caller : 0;
@@ -161,18 +161,18 @@ INLINE __s64 v8_take_inlining(struct v8_scratch *v8)
 }
 
 /* Takes the later of two inlinings to its caller, and returns whether they have met. */
-INLINE bool v8_climb_inlining(struct v8_scratch *v8)
+INLINE bool v8_climb_inlining(struct scratch *s, struct v8_scratch *v8)
 {
     __u64 one = v8->inlining, other = v8->candidate;
     if (one == other)
         return true;
     v8->inlining = MAX(one, other);
     v8->candidate = MIN(one, other);
-    v8_take_inlining(v8);
+    v8_take_inlining(s, v8);
     return false;
 }
 
-LOOP_WITH(v8_climb_inlinings, V8_MAX_CLIMBS, v8_scratch(s), !V8_IS_ON || v8_climb_inlining(with))
+LOOP_WITH(v8_climb_inlinings, V8_MAX_CLIMBS, v8_scratch(s), !V8_IS_ON || v8_climb_inlining(s, with))
 
 /* The moves with which two branches join have no position, and pass for the end of the branch
  * before them, which may not have been taken. So a leaf has only the inlinings that the next entry
@@ -241,6 +241,7 @@ GLOBAL(v8_load_inlined)
     struct v8_scratch *v8 = v8_if_on(s);
     if (!v8)
         return false;
-    __s64 literal = v8_take_inlining(v8);
-    return literal >= -1 && v8_load_function(s, literal < 0 ? v8->outer : v8_literal(v8, literal));
+    __s64 literal = v8_take_inlining(s, v8);
+    return literal >= -1 &&
+           v8_load_function(s, literal < 0 ? v8->outer : v8_literal(s, v8, literal));
 }

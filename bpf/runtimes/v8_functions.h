@@ -55,7 +55,7 @@ GLOBAL(v8_load_function, __u64, shared)
         return true;
     v8->shared = v8->frame = 0;
     struct v8_shared_tail tail;
-    if (!read_user(&tail, sizeof(tail), shared - 1 + v8->layout.shared_script) ||
+    if (!READ_NEARBY(s, &tail, shared - 1 + v8->layout.shared_script) ||
         !v8_is_pointer(tail.script) || !v8_load_script(v8, tail.script))
         return false;
     v8->shared = shared;

@@ -100,9 +100,9 @@ INLINE __u64 v8_array_length(__u64 array)
 }
 
 /* One of the optimised code in hand, which holds them weakly. */
-INLINE __u64 v8_literal(const struct v8_scratch *v8, __u64 index)
+INLINE __u64 v8_literal(struct scratch *s, const struct v8_scratch *v8, __u64 index)
 {
-    return v8_element(v8->literals, index) & ~V8_WEAK_BIT;
+    return nearby_word(s, v8->literals - 1 + V8_ARRAY_DATA + 8 * index) & ~V8_WEAK_BIT;
 }
 
 /* While the collector runs, an object that it has moved has the new address in place of its map,

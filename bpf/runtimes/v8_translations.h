@@ -113,12 +113,12 @@ GLOBAL(v8_read_opcode, __u64, address)
 }
 
 /* The outermost frame is the code's own function, and starts the list. */
-INLINE bool v8_list_frame(struct v8_scratch *v8, __u64 literal)
+INLINE bool v8_list_frame(struct scratch *s, struct v8_scratch *v8, __u64 literal)
 {
     __u64 list = v8->candidate & ~V8_LIST;
     if (!v8->candidate) {
         v8->candidate = V8_LIST;
-        return v8_literal(v8, literal) == v8->outer;
+        return v8_literal(s, v8, literal) == v8->outer;
     }
     v8->candidate = V8_LIST | list << V8_LISTED_BITS | (literal + 1);
     return literal < V8_LISTED_MASK && !(list >> V8_LISTED_BITS * (V8_MAX_LISTED - 1));
@@ -143,7 +143,7 @@ INLINE bool v8_translate_opcode(struct scratch *s, struct v8_scratch *v8)
         opcode = v8->opcode;
         function = v8->operands[1];
     }
-    if (opcode <= V8_LAST_INTERPRETED_FRAME && !v8_list_frame(v8, function / 2))
+    if (opcode <= V8_LAST_INTERPRETED_FRAME && !v8_list_frame(s, v8, function / 2))
         return true;
     return opcode <= V8_LAST_SCRIPT_FRAME && !--v8->frames_left;
 }

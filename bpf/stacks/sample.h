@@ -6,6 +6,8 @@
 #include "bpf/runtimes/search.h"
 #include "bpf/stacks/walk.h"
 
+#define PREFETCHED_FRAMES 96
+
 /* In execve the saved registers belong to the old image until the new one has been laid out. */
 INLINE bool has_user_stack(struct task_struct *task)
 {
@@ -26,6 +28,24 @@ INLINE bool begin_user_stack(struct scratch *s, struct task_struct *task)
     s->has_generated_code = s->runtimes_met = 0;
     bpf_probe_read_kernel(&s->saved, sizeof(s->saved), task_registers(task));
     return true;
+}
+
+/* A stack shares most of its frames with the last one. Loads that nothing waits for miss the caches
+ * all at once, where the walk's would do so one after another. */
+GLOBAL(prefetch_last_stack)
+{
+#pragma nounroll
+    for (__u64 i = 0; i < PREFETCHED_FRAMES && i < s->user.depth; i++) {
+        __u64 frame = s->user_frames[i];
+        volatile __u64 *word = 0;
+        if (FRAME_TAG(frame) == TAG_FILE)
+            word = &known_rule(frame)->proof;
+        else if (!(STEP_RUNTIMES >> FRAME_TAG(frame) & 1))
+            word = sent_place(sent_token(s, FRAME_CODE(frame)), 0);
+        if (word)
+            (void)*word;
+    }
+    return 0;
 }
 
 INLINE void walk_with_runtimes(struct scratch *s)
@@ -55,6 +75,8 @@ INLINE void take_user_stack(struct scratch *s)
     if (!begin_user_stack(s, task))
         return;
     forget_failed_reads();
+    forget_nearby(s);
+    prefetch_last_stack(s);
     walk_with_runtimes(s);
     /* The new image is laid out a moment before it gets its registers. */
     if (s->user.ending == ENDING_UNKNOWN_CODE && !s->user.depth &&

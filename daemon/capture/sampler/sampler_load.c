@@ -94,6 +94,7 @@ static void configure(struct sampler_bpf *bpf, const Sampler *sampler)
 {
     const Budget *budget = &sampler->budget;
     bpf->rodata->features = sampler->features;
+    bpf->rodata->takes_shortcuts = !g_getenv("SMOLDER_REFERENCE");
     bpf->rodata->cgroup_hierarchy = sampler->hierarchy;
     bpf->rodata->hash_seed = (uint64_t)g_random_int() << 32 | g_random_int();
     bpf->rodata->ring_bytes = budget->ring;
