@@ -1,7 +1,7 @@
 /* bench_replay STATE_DIR URL WINDOWS TAIL_PERCENT LIBC PROGRAM...: feeds the windows of a made-up
  * host of 192 busy CPUs through the daemon's stages from the drain on, as fast as they go. Prints a
- * line of JSON for each window, for tests/bench/replay.py. Making up the samples, which is the
- * sampler's work, counts against the stages. */
+ * line of JSON for each window, for tests/bench/replay.py. Making up the samples and putting
+ * their counts in the kernel's maps is the sampler's work, which is timed apart. */
 #include <inttypes.h>
 #include <malloc.h>
 #include <stdio.h>
@@ -31,7 +31,7 @@ enum {
 static History *history;
 static Pusher *pusher;
 
-/* Returns the number of distinct stacks. */
+/* Returns the number of stacks that it has kept. */
 static size_t store_window(Replay *replay, int64_t start_ns)
 {
     g_autoptr(Profile) window = builder_take(replay->builder, monotonic_ns());
@@ -68,16 +68,20 @@ static void run(Replay *replay, unsigned windows)
     int64_t start_ns = (realtime_ns() / WINDOW_NS - windows) / 4 * 4 * WINDOW_NS;
     for (unsigned i = 0; i < windows; i++) {
         double own = cpu_seconds(0), children = children_seconds(replay);
-        replay->epochs = 0;
+        replay->epochs = replay->sampler_ns = 0;
+        table_clear(&replay->distinct);
         replay_samples(replay, CPUS * HZ * WINDOW_SECONDS);
         size_t stacks = store_window(replay, start_ns + i * WINDOW_NS);
         history_maintain(history);
         pusher_flush(pusher, PUSH_TIMEOUT_NS);
         malloc_trim(0);
-        printf("{\"own\": %f, \"children\": %f, \"stacks\": %zu, \"epochs\": %u, \"limit\": %zu, "
-               "\"samples\": %" PRIu64 ", \"complete\": %" PRIu64 "}\n",
-               cpu_seconds(0) - own, children_seconds(replay) - children, stacks, replay->epochs,
-               replay->tables.budget.memory, replay->host.samples, replay->ledger.complete);
+        double sampler = (double)replay->sampler_ns / NS_PER_S;
+        printf("{\"own\": %f, \"children\": %f, \"sampler\": %f, \"distinct\": %u, \"kept\": %zu, "
+               "\"epochs\": %u, \"limit\": %zu, \"samples\": %" PRIu64 ", \"complete\": %" PRIu64
+               "}\n",
+               cpu_seconds(0) - own - sampler, children_seconds(replay) - children, sampler,
+               replay->distinct.count, stacks, replay->epochs, replay->tables.budget.memory,
+               replay->host.samples, replay->ledger.complete);
         fflush(stdout);
     }
 }
@@ -86,6 +90,8 @@ static bool start(Replay *replay, char **argv, GError **error)
 {
     if (!start_stages(replay, CPUS, error))
         return false;
+    replay->waits_at_swaps = true;
+    replay->distinct = table_make(sizeof(uint64_t), sizeof(uint64_t));
     replay->builder =
         builder_new(STREAM_CONTINUOUS, window_max_read_bytes(), cpu_stream(NS_PER_S / HZ));
     replay->host =

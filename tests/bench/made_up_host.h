@@ -14,7 +14,9 @@
 
 #define PROCESSES 5000
 #define SERVICES 200
+#ifndef IMAGES
 #define IMAGES 40
+#endif
 #define THREAD_NAMES 4 /* of a service */
 #define HOT_STACKS 8   /* likewise */
 
@@ -46,6 +48,7 @@ typedef struct {
 
     /* The sampler's maps. */
     uint64_t *sent;
+    GByteArray *ring;   /* each message after its size */
     GHashTable *counts; /* a struct count_key, with its struct count after it */
 } Host;
 
@@ -89,7 +92,18 @@ static void send_message(Host *host, struct message *message, enum message_type 
 {
     message->type = type;
     message->epoch = host->router->open->epoch;
-    router_take_message(message, size, host->router);
+    g_byte_array_append(host->ring, (const guint8 *)&size, sizeof(size));
+    g_byte_array_append(host->ring, (const guint8 *)message, size);
+}
+
+static void read_ring(Host *host)
+{
+    for (size_t at = 0; at < host->ring->len;) {
+        const size_t *size = (const void *)(host->ring->data + at);
+        router_take_message((const void *)(size + 1), *size, host->router);
+        at += sizeof(*size) + *size;
+    }
+    g_byte_array_set_size(host->ring, 0);
 }
 
 /* Whether `id` is new in this epoch. As in the sampler, one that is pushed out is sent again. */
@@ -129,6 +143,7 @@ static void report_files(Host *host)
         const Code *code = code_of(host, i / 2, i % 2);
         send_path(host, MESSAGE_FILE, file_id(i / 2, i % 2), code->path, code);
     }
+    read_ring(host);
 }
 
 typedef struct {
@@ -237,15 +252,4 @@ static guint hash_counted(const void *data)
 static gboolean same_counted(const void *a, const void *b)
 {
     return memcmp(a, b, sizeof(struct count_key)) == 0;
-}
-
-static void drain_counts(Host *host, CountHandler take, RawEpoch *owner)
-{
-    GHashTableIter iter;
-    g_hash_table_iter_init(&iter, host->counts);
-    for (Counted *counted; g_hash_table_iter_next(&iter, (void **)&counted, NULL);) {
-        owner->taken[host->stream] += counted->count.samples;
-        take(&counted->key, &counted->count, host->router);
-    }
-    g_hash_table_remove_all(host->counts);
 }

@@ -1,5 +1,8 @@
 """What 192 busy CPUs and 5,000 processes cost from the drain to the push. Needs root.
 
+The counts are drained from the kernel's maps. Making up the samples and filling the maps stands
+for the sampler's work, so it has a column of its own and is in no other.
+
     make all build/tests/bench/bench_replay && /usr/bin/python3 tests/bench/replay.py [WINDOWS]
 """
 import json
@@ -61,8 +64,10 @@ def measure(tail_percent: int, count: int) -> list:
     last = windows[-1]
     assert last["samples"] == last["complete"] == stored.total() == server.samples, (
         last, stored.total(), server.samples)
-    return [round(statistics.median(window["stacks"] for window in windows)),
-            f"{first:.1f}", f"{statistics.mean(warm):.1f}",
+    return [*(round(statistics.median(window[key] for window in windows))
+              for key in ("distinct", "kept")),
+            round(first, 1), round(statistics.mean(warm), 2),
+            round(100 * statistics.mean(window["sampler"] for window in windows) / WINDOW, 1),
             f"{anonymous + maps:.0f} of {last['limit'] // meters.MIB}",
             f"{server.bytes / count / meters.MIB:.1f}", last["samples"], stored.total(),
             server.samples, last["samples"] - last["complete"]]
@@ -70,11 +75,13 @@ def measure(tail_percent: int, count: int) -> list:
 
 def main() -> None:
     count = int(sys.argv[1]) if len(sys.argv) > 1 else 9
+    few, many = rows = [measure(percent, count) for percent in TAIL_PERCENTS]
     meters.print_table(
         f"A replay of 192 CPUs, 5,000 processes and 200 services, for {count} windows",
-        ["distinct stacks a window", "% of one core, first window", "later, mean", "peak memory MB",
-         "pushed MB a window", "samples in", "stored", "pushed", "overflow"],
-        [measure(percent, count) for percent in TAIL_PERCENTS])
+        ["distinct stacks a window", "kept", "% of one core, first window", "later, mean",
+         "making up samples", "peak memory MB", "pushed MB a window", "samples in", "stored",
+         "pushed", "overflow"], rows)
+    print(f"\n{many[0] / few[0]:.1f} times the stacks cost {many[3] / few[3]:.1f} times as much.")
 
 
 main()
