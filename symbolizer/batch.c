@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#define FIRST_CAPACITY 256
+
 /* The layout is Head, answers, lines, strings. A string is named by its offset. */
 typedef struct {
     uint32_t line_count;
@@ -24,18 +26,29 @@ typedef struct {
     uint32_t start_line : 31, is_wrapper : 1;
 } FlatLine;
 
+typedef struct {
+    const char *text;
+    uint32_t offset;
+} Written;
+
 struct BatchWriter {
     GByteArray *answers; /* after room for the Head */
     GByteArray *lines;
     GByteArray *strings;
-    GHashTable *offsets;
+    /* Strings by their addresses, with open addressing. At most half are in use. */
+    Written *written;
+    size_t written_count, written_capacity;
 };
 
 BatchWriter *batch_writer_new(void)
 {
     BatchWriter *writer = g_new(BatchWriter, 1);
-    *writer = (BatchWriter){g_byte_array_new(), g_byte_array_new(), g_byte_array_new(),
-                            g_hash_table_new(NULL, NULL)};
+    *writer = (BatchWriter){g_byte_array_new(),
+                            g_byte_array_new(),
+                            g_byte_array_new(),
+                            g_new0(Written, FIRST_CAPACITY),
+                            0,
+                            FIRST_CAPACITY};
     g_byte_array_set_size(writer->answers, sizeof(Head));
     return writer;
 }
@@ -47,20 +60,43 @@ void batch_writer_free(BatchWriter *writer)
     g_byte_array_unref(writer->answers);
     g_byte_array_unref(writer->lines);
     g_byte_array_unref(writer->strings);
-    g_hash_table_unref(writer->offsets);
+    g_free(writer->written);
     g_free(writer);
+}
+
+static Written *find_written(const BatchWriter *writer, const char *text)
+{
+    for (size_t i = (uintptr_t)text * 0x9e3779b97f4a7c15ULL >> 32;; i++) {
+        Written *place = &writer->written[i & (writer->written_capacity - 1)];
+        if (!place->text || place->text == text)
+            return place;
+    }
+}
+
+static void grow_written(BatchWriter *writer)
+{
+    g_autofree Written *old = writer->written;
+    size_t old_capacity = writer->written_capacity;
+    writer->written_capacity *= 2;
+    writer->written = g_new0(Written, writer->written_capacity);
+    for (size_t i = 0; i < old_capacity; i++)
+        if (old[i].text)
+            *find_written(writer, old[i].text) = old[i];
 }
 
 static uint32_t write_string(BatchWriter *writer, const char *text)
 {
-    void *known;
-    if (g_hash_table_lookup_extended(writer->offsets, text, NULL, &known))
-        return GPOINTER_TO_UINT(known);
+    Written *place = find_written(writer, text);
+    if (place->text)
+        return place->offset;
 
     uint32_t offset = writer->strings->len;
-    g_byte_array_append(writer->strings, (const guint8 *)text, strnlen(text, BATCH_MAX_STRING));
-    g_byte_array_append(writer->strings, (const guint8 *)"", 1);
-    g_hash_table_insert(writer->offsets, (void *)text, GUINT_TO_POINTER(offset));
+    size_t length = strnlen(text, BATCH_MAX_STRING);
+    g_byte_array_append(writer->strings, (const guint8 *)text, length + 1)->data[offset + length] =
+        0;
+    *place = (Written){text, offset};
+    if (++writer->written_count > writer->written_capacity / 2)
+        grow_written(writer);
     return offset;
 }
 
@@ -108,6 +144,20 @@ typedef struct {
     size_t size;
 } Strings;
 
+/* Whether it is all printable ASCII, as nearly every name is. Looks at eight bytes at a time. */
+static bool is_plain(const char *text, size_t length)
+{
+    const uint64_t each = UINT64_MAX / 0xff;
+    uint64_t marks = 0, word;
+    for (; length >= sizeof word; text += sizeof word, length -= sizeof word) {
+        memcpy(&word, text, sizeof word);
+        marks |= word | (word - ' ' * each) | (word + each);
+    }
+    for (; length > 0; text++, length--)
+        marks |= (uint8_t)(*text | (*text - ' ') | (*text + 1));
+    return !(marks & 0x80 * each);
+}
+
 static bool repair_strings(Strings strings)
 {
     if (strings.size == 0 || strings.bytes[strings.size - 1] != '\0')
@@ -116,7 +166,8 @@ static bool repair_strings(Strings strings)
         length = strlen(strings.bytes + at);
         if (length > BATCH_MAX_STRING)
             return false;
-        batch_repair_text(strings.bytes + at);
+        if (!is_plain(strings.bytes + at, length))
+            batch_repair_text(strings.bytes + at);
     }
     return true;
 }

@@ -104,9 +104,14 @@ void symbolizer_rest(Symbolizer *symbolizer)
     process_stop(&symbolizer->child);
 }
 
+int symbolizer_pid(Symbolizer *symbolizer)
+{
+    return g_atomic_int_get(&symbolizer->child.pid);
+}
+
 SymbolizerStats symbolizer_stats(Symbolizer *symbolizer)
 {
-    int pid = g_atomic_int_get(&symbolizer->child.pid);
+    int pid = symbolizer_pid(symbolizer);
     return (SymbolizerStats){pid, g_atomic_int_get(&symbolizer->restarts),
                              pid ? process_cpu_us(pid) * 1000 : 0};
 }

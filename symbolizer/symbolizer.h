@@ -105,8 +105,9 @@ typedef struct {
     uint64_t restarts;
     int64_t cpu_ns; /* of this child */
 } SymbolizerStats;
-/* Any thread may call this. */
+/* Any thread may call these. */
 SymbolizerStats symbolizer_stats(Symbolizer *symbolizer);
+int symbolizer_pid(Symbolizer *symbolizer);
 
 /* A program that uses a Symbolizer calls this first in main(): in the child it never returns. */
 void symbolizer_enter_if_child(int argc, char **argv);

@@ -1,5 +1,8 @@
 #include "base/own_cost.h"
 
+#include <fcntl.h>
+#include <stdbool.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -37,12 +40,20 @@ static size_t anonymous_bytes(GStrv pages)
     return (field(pages, STATM_RESIDENT) - field(pages, STATM_SHARED)) * sysconf(_SC_PAGESIZE);
 }
 
-ProcessMemory process_memory(int pid)
+int process_memory_open(int pid)
 {
-    g_autofree char *name = g_strdup_printf("%d", pid);
-    g_auto(GStrv) pages = read_fields(name, "statm");
-    return (ProcessMemory){anonymous_bytes(pages),
-                           field(pages, STATM_DATA) * sysconf(_SC_PAGESIZE)};
+    g_autofree char *path = g_strdup_printf("/proc/%d/statm", pid);
+    return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+ProcessMemory process_memory_read(int fd)
+{
+    char text[256] = "", *rest = text;
+    size_t bytes[STATM_DATA + 1] = {0}, page_bytes = sysconf(_SC_PAGESIZE);
+    bool is_read = pread(fd, text, sizeof(text) - 1, 0) > 0;
+    for (size_t i = 0; is_read && i < G_N_ELEMENTS(bytes); i++)
+        bytes[i] = strtoull(rest, &rest, 10) * page_bytes;
+    return (ProcessMemory){bytes[STATM_RESIDENT] - bytes[STATM_SHARED], bytes[STATM_DATA]};
 }
 
 ProcessCost process_cost(const char *pid_or_self)

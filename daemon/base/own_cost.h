@@ -18,4 +18,7 @@ typedef struct {
     size_t data_bytes; /* the private memory that it has mapped for writing, touched or not */
 } ProcessMemory;
 
-ProcessMemory process_memory(int pid);
+/* A descriptor from which it can be read again and again, or -1. */
+int process_memory_open(int pid);
+/* Zeros once the process has gone. */
+ProcessMemory process_memory_read(int fd);

@@ -10,7 +10,7 @@
 #include "symbolizer/unwind/debug_section.h"
 
 #define MAX_BUILD_ID_BYTES 64
-#define RELEASE_BYTES ((size_t)2 << 20)
+#define RELEASE_BYTES ((size_t)8 << 20)
 
 static bool refuse(GError **error, const char *reason)
 {

@@ -22,7 +22,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(ElfFile, elf_file_free)
 
 /* Gives back the pages read so far. Pointers into the file stay valid. */
 void elf_file_release_pages(ElfFile *file);
-/* Does that whenever the bytes noted add up to a megabyte or two. */
+/* Does that whenever the bytes noted add up to 8 MiB. A smaller file keeps its pages. */
 void elf_file_note_read(ElfFile *file, size_t bytes);
 /* What reading one byte counts as: the kernel maps this much around it. */
 #define ELF_FILE_TOUCH 65536

@@ -1,5 +1,6 @@
 #include "symbolizer/names/known_names.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "symbolizer/bisect.h"
@@ -180,10 +181,22 @@ void known_names_add_unnamed(KnownNames *known, uint64_t low, uint64_t high, uin
     g_array_append_val(known->spans, span);
 }
 
+/* Sorts the new spans, which are mostly few, and merges them in from the end. */
 void known_names_commit(KnownNames *known)
 {
-    if (known->sorted_count < known->spans->len)
-        g_array_sort(known->spans, compare_addresses);
+    Span *spans = (Span *)known->spans->data;
+    size_t old = known->sorted_count, added = known->spans->len - old;
+    if (!added)
+        return;
+    qsort(spans + old, added, sizeof(Span), compare_addresses);
+    g_autofree Span *fresh = g_memdup2(spans + old, added * sizeof(Span));
+    while (added > 0) {
+        size_t before = COUNT_WHILE(i, old, spans[i].low <= fresh[added - 1].low);
+        memmove(spans + before + added, spans + before, (old - before) * sizeof(Span));
+        old = before;
+        added--;
+        spans[old + added] = fresh[added];
+    }
     known->sorted_count = known->spans->len;
 }
 

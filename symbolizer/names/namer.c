@@ -63,6 +63,7 @@ struct Namer {
     GQueue by_age; /* most recently used first */
     CacheBytes bytes, max_bytes;
     size_t missing_bytes;
+    bool has_left_holes;
 };
 
 static void file_free(void *data)
@@ -104,6 +105,7 @@ static void set_bytes(Namer *namer, File *file, CacheBytes bytes)
 
 static void forget(Namer *namer, File *file)
 {
+    namer->has_left_holes = true;
     set_bytes(namer, file, (CacheBytes){0});
     g_queue_unlink(&namer->by_age, &file->link);
     g_hash_table_remove(namer->files, &file->id);
@@ -232,6 +234,7 @@ static void recount(Namer *namer, File *file)
 
 static void start_afresh(Namer *namer, File *file)
 {
+    namer->has_left_holes = true;
     known_names_free(file->known);
     file->known = known_names_new(namer->setup.full_names);
     file->findings.line_bytes = 0;
@@ -329,8 +332,8 @@ static void learn(Namer *namer, File *file, ElfFile *subject, const NamesRequest
             to_keep ? known_names_bytes(known) + room_for_lines(namer) : namer->max_bytes.lines / 3,
         .limits.whole_only = to_keep,
     };
-    resolve(subject, (const uint64_t *)addresses->data, addresses->len, &options, &file->findings,
-            known);
+    namer->has_left_holes |= resolve(subject, (const uint64_t *)addresses->data, addresses->len,
+                                     &options, &file->findings, known);
 }
 
 static GBytes *write_answers(const File *file, const KnownNames *passing,
@@ -360,11 +363,13 @@ GBytes *namer_answer(Namer *namer, const NamesRequest *request, size_t missing_b
                      GError **error)
 {
     namer->missing_bytes = missing_bytes;
+    namer->has_left_holes = false;
     g_autoptr(ElfFile) subject = NULL;
     File *file = g_hash_table_lookup(namer->files, &request->file_id);
     if (!file || file->version != request->version || is_stale(namer, file)) {
         if (!open_subject(namer, &subject, error))
             return NULL;
+        namer->has_left_holes = file && is_stale(namer, file);
         file = (file ? renew(namer, file, request, subject) : NULL)
                    ?: remember(namer, request, subject);
     }
@@ -383,4 +388,9 @@ GBytes *namer_answer(Namer *namer, const NamesRequest *request, size_t missing_b
     recount(namer, file);
     keep_within_limits(namer, file, request->lines);
     return batch;
+}
+
+bool namer_has_left_holes(const Namer *namer)
+{
+    return namer->has_left_holes;
 }

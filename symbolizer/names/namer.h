@@ -16,3 +16,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Namer, namer_free)
  * are SYMBOLIZER_ERROR. */
 GBytes *namer_answer(Namer *namer, const NamesRequest *request, size_t missing_bytes,
                      GError **error);
+/* Whether the last answer has freed much of the heap. One from the cache or from symbol tables
+ * alone has not, and the next needs the little that it has. */
+bool namer_has_left_holes(const Namer *namer);

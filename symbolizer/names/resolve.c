@@ -10,6 +10,7 @@
 /* A function is learnt whole, since its other addresses will be sampled too; a huge one in blocks.
  */
 #define BLOCK_BYTES UINT64_C(16384)
+#define SEVERAL_FUNCTIONS 6
 
 typedef struct {
     const ResolveOptions *options;
@@ -217,9 +218,26 @@ static Lack read_dwarf(Job *job, ElfFile *file, const DwarfLimits *limits)
     return LACK_NONE;
 }
 
+static size_t count_functions(const GArray *queries)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < queries->len; i++)
+        count += i == 0 || query_at(queries, i)->start != query_at(queries, i - 1)->start;
+    return count;
+}
+
 /* Nearly every window has an address in a function never sampled before, and for a file like libc
- * each reading of the DWARF costs as much as all the rest of a window. So a file that is read for
- * the second time is learnt whole, if that leaves a third of the room. */
+ * each reading of the DWARF costs more than all the rest of a window. So a file that is read for
+ * the second time is learnt whole. An installed one, which has a debug file, is sure to be read
+ * again if several of its functions have been sampled, so then the first reading tries too. */
+static bool is_time_to_learn_all(const Job *job, const ElfFile *dwarf, size_t functions)
+{
+    unsigned readings = job->findings->dwarf_readings;
+    return readings == 2 ||
+           (readings == 1 && dwarf == job->debug && functions >= SEVERAL_FUNCTIONS);
+}
+
+/* Only if that leaves a third of the room. */
 static void add_other_functions(Job *job, ElfFile *file)
 {
     DwarfLimits limits = job->options->limits;
@@ -262,7 +280,7 @@ static ElfFile *add_lines(Job *job)
     return lack ? NULL : file;
 }
 
-void resolve(ElfFile *subject, const uint64_t *addresses, size_t count,
+bool resolve(ElfFile *subject, const uint64_t *addresses, size_t count,
              const ResolveOptions *options, Findings *findings, KnownNames *known)
 {
     g_auto(Job) job = {options, findings, known, subject,
@@ -276,14 +294,18 @@ void resolve(ElfFile *subject, const uint64_t *addresses, size_t count,
     /* Each step takes the addresses that it can answer for. */
     bool is_go = add_go_code(&job);
     if (job.queries->len == 0)
-        return;
+        return false;
+    unsigned earlier_readings = findings->dwarf_readings;
     open_companions(&job, is_go);
     add_stubs(&job);
     find_symbols(&job, (SymbolQuery *)job.queries->data, job.queries->len);
     add_unnamed(&job);
+    size_t functions = count_functions(job.queries);
     ElfFile *dwarf = add_lines(&job);
     add_symbols(&job);
     /* Not Go's functions, which would then have other names than its own table gives them. */
-    if (dwarf && !is_go && options->lines == LINES_TO_KEEP && findings->dwarf_readings == 2)
+    if (dwarf && !is_go && options->lines == LINES_TO_KEEP &&
+        is_time_to_learn_all(&job, dwarf, functions))
         add_other_functions(&job, dwarf);
+    return job.mini || findings->dwarf_readings > earlier_readings;
 }

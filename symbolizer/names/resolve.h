@@ -21,6 +21,7 @@ typedef struct {
     size_t line_bytes; /* what they have added to `known` */
 } Findings;
 
-/* Afterwards `known` covers all of `addresses`, which are sorted and new to it. */
-void resolve(ElfFile *subject, const uint64_t *addresses, size_t count,
+/* Afterwards `known` covers all of `addresses`, which are sorted and new to it. Returns whether
+ * it has read DWARF or unpacked symbols, which takes megabytes for a moment. */
+bool resolve(ElfFile *subject, const uint64_t *addresses, size_t count,
              const ResolveOptions *options, Findings *findings, KnownNames *known);

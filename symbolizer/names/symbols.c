@@ -6,6 +6,7 @@
 
 /* Only a hostile file stacks many symbols on many addresses, which would take quadratic time. */
 #define MAX_OFFERS (64 * 1024 * 1024)
+#define INDEX_PARTS 2048
 
 static bool finish_table(Elf_Data *symbols, const Elf_Data *strings, SymbolTable *table)
 {
@@ -130,15 +131,44 @@ static void spread_edges(SymbolQuery *queries, size_t count)
     }
 }
 
+/* Narrows the search among the queries, which each symbol needs, mostly to none at all. */
+typedef struct {
+    uint64_t lowest;
+    unsigned shift;
+    uint32_t firsts[INDEX_PARTS + 2]; /* the first query in or after each part of the addresses */
+} QueryIndex;
+
+static size_t part_of(const QueryIndex *index, uint64_t address)
+{
+    return MIN((MAX(address, index->lowest) - index->lowest) >> index->shift, INDEX_PARTS);
+}
+
+static void index_queries(QueryIndex *index, const SymbolQuery *queries, size_t count)
+{
+    index->lowest = queries[0].address;
+    index->shift = g_bit_storage((queries[count - 1].address - index->lowest) / INDEX_PARTS);
+    for (size_t part = 0, next = 0; part < G_N_ELEMENTS(index->firsts); part++) {
+        while (next < count && part_of(index, queries[next].address) < part)
+            next++;
+        index->firsts[part] = next;
+    }
+}
+
+static size_t queries_before(const QueryIndex *index, const SymbolQuery *queries, uint64_t address)
+{
+    const uint32_t *first = &index->firsts[part_of(index, address)];
+    return *first + COUNT_WHILE(i, first[1] - *first, queries[*first + i].address < address);
+}
+
 /* Returns the number of queries that the symbol covers. */
-static size_t offer_symbol(const SymbolTable *table, const GElf_Sym *symbol, SymbolQuery *queries,
-                           size_t count)
+static size_t offer_symbol(const SymbolTable *table, const GElf_Sym *symbol,
+                           const QueryIndex *index, SymbolQuery *queries, size_t count)
 {
     uint64_t start = symbol->st_value, end = start + MAX(symbol->st_size, 1);
     if (end < start)
         return 0;
 
-    size_t first = COUNT_WHILE(i, count, queries[i].address < start), next = first;
+    size_t first = queries_before(index, queries, start), next = first;
     for (; next < count && queries[next].address < end; next++) {
         SymbolQuery offer = queries[next];
         if (offer.settled)
@@ -157,18 +187,35 @@ static size_t offer_symbol(const SymbolTable *table, const GElf_Sym *symbol, Sym
     return next - first;
 }
 
+/* gelf_getsym takes as long as all the rest that is done for most symbols. */
+static bool read_symbol(const ElfFile *file, const SymbolTable *table, size_t index,
+                        GElf_Sym *symbol)
+{
+    const Elf_Data *data = table->symbols;
+    if (file->image.header.e_ident[EI_CLASS] != ELFCLASS64 || data->d_type != ELF_T_SYM)
+        return gelf_getsym(table->symbols, (int)index, symbol);
+    if (index >= data->d_size / sizeof *symbol)
+        return false;
+    memcpy(symbol, (const char *)data->d_buf + index * sizeof *symbol, sizeof *symbol);
+    return true;
+}
+
 void symbols_find(ElfFile *file, unsigned type, SymbolQuery *queries, size_t count)
 {
     SymbolTable table;
-    if (!symbol_table_open(file, type, &table))
+    if (!count || !symbol_table_open(file, type, &table))
         return;
+    QueryIndex index;
+    index_queries(&index, queries, count);
 
     size_t offers = 0;
     GElf_Sym symbol;
-    for (size_t i = 1; offers < MAX_OFFERS && gelf_getsym(table.symbols, i, &symbol); i++) {
-        size_t covered = is_code(&symbol, type) ? offer_symbol(&table, &symbol, queries, count) : 0;
+    for (size_t i = 1; offers < MAX_OFFERS && read_symbol(file, &table, i, &symbol); i++) {
+        size_t covered =
+            is_code(&symbol, type) ? offer_symbol(&table, &symbol, &index, queries, count) : 0;
         offers += covered;
-        elf_file_note_read(file, covered ? ELF_FILE_TOUCH : sizeof symbol);
+        if (covered || i % (ELF_FILE_TOUCH / sizeof symbol) == 0)
+            elf_file_note_read(file, ELF_FILE_TOUCH);
     }
     spread_edges(queries, count);
     for (size_t i = 0; i < count; i++)

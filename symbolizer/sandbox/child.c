@@ -1,11 +1,10 @@
 /* The child's side: it enters the sandbox, then answers requests until the socket closes. */
 #include <errno.h>
-#include <link.h>
 #include <malloc.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/time.h>
 #include <unistd.h>
@@ -16,11 +15,13 @@
 #include "symbolizer/probes/sites.h"
 #include "symbolizer/runtimes/detect.h"
 #include "symbolizer/sandbox/confine.h"
+#include "symbolizer/sandbox/libraries.h"
 #include "symbolizer/sandbox/wire.h"
 #include "symbolizer/symbolizer.h"
 #include "symbolizer/unwind/rows.h"
 
 #define MMAP_THRESHOLD (128 * 1024)
+#define IDLE_MS 250
 
 static void receive(WireMessage *message)
 {
@@ -50,8 +51,22 @@ static void crash_quietly(void)
     signal(SIGTRAP, _exit);
 }
 
-/* An answer from the cache leaves nothing to give back to the system. */
+/* Since the last trim. An answer from the cache leaves nothing to give back to the system. */
 static bool has_read_a_file;
+
+static void trim_heap(void)
+{
+    malloc_trim(0);
+    has_read_a_file = false;
+}
+
+/* A window's requests follow each other closely, and each uses the pages that the last has freed.
+ */
+static void trim_heap_if_idle(void)
+{
+    if (has_read_a_file && poll(&(struct pollfd){WIRE_CHILD_SOCKET, POLLIN, 0}, 1, IDLE_MS) == 0)
+        trim_heap();
+}
 
 static int ask_parent(Place place, const char *name)
 {
@@ -63,20 +78,6 @@ static int ask_parent(Place place, const char *name)
         return answer.detail ? -(int)answer.detail : -EMFILE;
     answer.has_fd = false;
     return answer.fd;
-}
-
-/* The loader touched the code of libraries that only the daemon uses. What we do use comes back. */
-static int release_code(struct dl_phdr_info *object, G_GNUC_UNUSED size_t size,
-                        G_GNUC_UNUSED void *context)
-{
-    uintptr_t page_mask = getpagesize() - 1;
-    for (const ElfW(Phdr) *segment = object->dlpi_phdr;
-         segment < object->dlpi_phdr + object->dlpi_phnum; segment++) {
-        uintptr_t start = (object->dlpi_addr + segment->p_vaddr) & ~page_mask;
-        if (segment->p_type == PT_LOAD && !(segment->p_flags & PF_W))
-            madvise((void *)start, segment->p_memsz, MADV_DONTNEED);
-    }
-    return 0;
 }
 
 static GBytes *summarize(ElfFile *file)
@@ -137,7 +138,6 @@ static void serve_request(Namer *namer, const ChildSetup *setup)
     g_auto(WireMessage) request = {0};
     receive(&request);
 
-    has_read_a_file = false;
     size_t missing_bytes = (size_t)request.detail * 1024;
     sandbox_withhold(missing_bytes);
     set_alarm(2 * setup->timeout_ns / 1000 / G_USEC_PER_SEC + 5);
@@ -151,8 +151,8 @@ static void serve_request(Namer *namer, const ChildSetup *setup)
     set_alarm(0);
     sandbox_withhold(0);
     /* Before the answer, upon which the parent gives the memory to others. */
-    if (has_read_a_file)
-        malloc_trim(0);
+    if (request.type != WIRE_NAMES || namer_has_left_holes(namer))
+        trim_heap();
 
     if (!result) {
         wire_send_text(WIRE_CHILD_SOCKET, WIRE_FAILURE, error->code, error->message);
@@ -182,9 +182,11 @@ void symbolizer_enter_if_child(int argc, char **argv)
     GError *error = NULL;
     if (!sandbox_enter(WIRE_CHILD_SOCKET, setup->memory_bytes, &error))
         die(error->code, error->message);
-    dl_iterate_phdr(release_code, NULL);
+    libraries_release();
 
     Namer *namer = namer_new(setup, ask_parent);
-    for (;;)
+    for (;;) {
         serve_request(namer, setup);
+        trim_heap_if_idle();
+    }
 }

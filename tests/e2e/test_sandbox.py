@@ -1,6 +1,8 @@
 """The symbolizer's child: confinement, limits, and files that are broken or never answer."""
+import mmap
 import os
 import random
+import re
 import shutil
 import signal
 import time
@@ -38,6 +40,16 @@ def test_child_holds_nothing(symbolizer, program):
         "/dev/null"] * 3 + ["socket"]
     assert str(program) not in (proc / "maps").read_text()
     assert b"PYTEST_CURRENT_TEST" not in (proc / "environ").read_bytes()
+
+
+def test_child_gives_back_the_libraries_of_the_network(symbolizer, program):
+    """All but the pages of their dynamic sections, which lazy binding reads."""
+    symbolizer.ask("rows", program)
+    mappings = re.findall(r"^\w+-\w+ .*/(lib(?:curl|crypto|gnutls))\.so.*\n(?:.*\n)*?"
+                          r"Anonymous: +(\d+) kB",
+                          Path(f"/proc/{symbolizer.child()}/smaps").read_text(), re.M)
+    libraries = {name for name, _ in mappings}
+    assert sum(int(kib) for _, kib in mappings) * 1024 <= 2 * mmap.PAGESIZE * len(libraries)
 
 
 def test_ambient_capabilities_stay_with_the_parent(program):

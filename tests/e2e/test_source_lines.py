@@ -121,6 +121,20 @@ def test_a_daemon_reads_a_small_file_only_twice(tmp_path):
         assert shapes(daemon, libc, rest) == shapes(recording, LIBC, rest)
 
 
+@pytest.mark.parametrize("first, is_learnt", [(2, False), (20, True)])
+def test_a_busy_library_is_read_only_once(tmp_path, first, is_learnt):
+    """One that is only passed through does not take the memory."""
+    libc = shutil.copy(LIBC, tmp_path)
+    offsets = offsets_of(LIBC, seeded_addresses(debug_path_of(LIBC), 500))
+    with Symbolizer() as recording, Symbolizer("--recurring", "--memory-mb=28") as daemon:
+        daemon.ask("names", libc, *offsets[::len(offsets) // first])
+        os.truncate(libc, 0)
+        if is_learnt:
+            assert shapes(daemon, libc, offsets) == shapes(recording, LIBC, offsets)
+        else:
+            assert "error" in daemon.ask("names", libc, *offsets)
+
+
 def test_functions_keep_their_shape_when_lines_fill_the_cache(tmp_path):
     copies = [shutil.copy(LIBC, tmp_path / f"libc{number}") for number in range(5)]
     offsets = offsets_of(LIBC, seeded_addresses(debug_path_of(LIBC), 2000))

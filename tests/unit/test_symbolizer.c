@@ -151,6 +151,21 @@ static void test_each_word_of_a_table_is_checked(void)
     }
 }
 
+static void test_any_byte_is_repaired_in_any_place(void)
+{
+    for (unsigned byte = 1; byte <= UINT8_MAX; byte++) {
+        for (size_t place = 0; place < strlen("eleven byte"); place++) {
+            char name[] = "eleven byte";
+            name[place] = (char)byte;
+            g_autoptr(GBytes) flat = batch_of(name);
+            g_autoptr(SymbolBatch) batch =
+                batch_read(g_bytes_get_data(flat, NULL), g_bytes_get_size(flat), 1);
+            name[place] = (char)(g_ascii_isprint(byte) ? byte : '?');
+            g_assert_cmpstr(batch->answers->lines->function, ==, name);
+        }
+    }
+}
+
 int main(int argc, char **argv)
 {
     if (g_str_equal(argv[0], WIRE_CHILD_NAME))
@@ -159,5 +174,6 @@ int main(int argc, char **argv)
     g_test_add_func("/symbolizer/acts", test_acts);
     g_test_add_func("/symbolizer/false-table", test_false_table_is_refused);
     g_test_add_func("/symbolizer/table-words", test_each_word_of_a_table_is_checked);
+    g_test_add_func("/symbolizer/any-byte", test_any_byte_is_repaired_in_any_place);
     return g_test_run();
 }

@@ -1,5 +1,6 @@
 #include "capture/naming/symbol_reader.h"
 
+#include "base/fd.h"
 #include "base/lease.h"
 #include "base/own_cost.h"
 #include "base/units.h"
@@ -21,10 +22,19 @@ struct SymbolReader {
     Lease cache;
     size_t heap_bytes; /* the child's, with the holes that it could fill without asking */
     int64_t used_ns;
+    int memory_fd; /* tells the memory of `memory_pid`; or -1 */
+    int memory_pid;
 };
+
+static void close_memory_fd(SymbolReader *reader)
+{
+    g_auto(Fd) fd = g_steal_fd(&reader->memory_fd);
+    reader->memory_pid = 0;
+}
 
 static void end_child(SymbolReader *reader)
 {
+    close_memory_fd(reader);
     symbolizer_rest(reader->symbolizer);
     lease_end(&reader->cache);
     reader->heap_bytes = 0;
@@ -47,6 +57,7 @@ SymbolReader *symbol_reader_new(Files *files, const SymbolizerOptions *options)
 {
     SymbolReader *reader = g_new0(SymbolReader, 1);
     reader->files = files;
+    reader->memory_fd = -1;
     reader->max_bytes = options->memory_bytes;
     reader->timeouts = g_hash_table_new(NULL, NULL);
     reader->symbolizer = symbolizer_new(options);
@@ -60,6 +71,7 @@ void symbol_reader_free(SymbolReader *reader)
     if (!reader)
         return;
     memory_set_trimmer(ACCOUNT_SYMBOLS, NULL, NULL);
+    close_memory_fd(reader);
     symbolizer_free(reader->symbolizer);
     lease_end(&reader->cache);
     g_hash_table_unref(reader->timeouts);
@@ -89,9 +101,24 @@ static bool await_room(SymbolReader *reader, Lease *job, GError **error)
     return true;
 }
 
+/* This follows every answer, so the file stays open. */
+static ProcessMemory child_memory(SymbolReader *reader)
+{
+    int pid = symbolizer_pid(reader->symbolizer);
+    ProcessMemory memory = {0};
+    if (pid == reader->memory_pid)
+        memory = process_memory_read(reader->memory_fd);
+    if (memory.data_bytes)
+        return memory;
+    close_memory_fd(reader);
+    reader->memory_fd = process_memory_open(pid);
+    reader->memory_pid = pid;
+    return process_memory_read(reader->memory_fd);
+}
+
 static void keep_cache(SymbolReader *reader, Lease *job)
 {
-    ProcessMemory child = process_memory(symbolizer_stats(reader->symbolizer).pid);
+    ProcessMemory child = child_memory(reader);
     size_t cached = child.anonymous_bytes - MIN(child.anonymous_bytes, SYMBOLIZER_IDLE_BYTES);
     lease_hand_over(job, &reader->cache, cached);
     reader->heap_bytes = child.data_bytes - MIN(child.data_bytes, SYMBOLIZER_IDLE_BYTES);
