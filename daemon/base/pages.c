@@ -5,6 +5,10 @@
 #include <malloc.h>
 #include <sys/mman.h>
 
+/* What the top of the heap may keep until the next malloc_trim. With less, each step of a window's
+ * work would give back the pages that the next one needs. */
+#define SPARE_HEAP_BYTES (512 * 1024)
+
 static void *map_pages(void *at, size_t bytes)
 {
     void *pages = mmap(at, bytes, PROT_READ | PROT_WRITE,
@@ -45,5 +49,6 @@ size_t pages_heap_bytes(void)
 void pages_back_large_blocks(void)
 {
     mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK_BYTES);
+    mallopt(M_TRIM_THRESHOLD, SPARE_HEAP_BYTES);
     mallopt(M_ARENA_MAX, 1);
 }

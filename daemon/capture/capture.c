@@ -88,8 +88,6 @@ static void end_epoch_early(void *context)
 static void close_files(void *context)
 {
     drain_close_unused_files(((Capture *)context)->drain);
-    /* The last window has been stored and pushed by now. */
-    malloc_trim(0);
 }
 
 static void note_crowded(void *context)

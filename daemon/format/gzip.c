@@ -1,6 +1,7 @@
 #include "format/gzip.h"
 
 #include <libdeflate.h>
+#include <stdatomic.h>
 #include <string.h>
 
 #include "base/error.h"
@@ -9,21 +10,38 @@
 /* A file that was cut short states any size at all. Few profiles unpack to more than this. */
 #define TRUSTED_RATIO 16
 
+typedef struct libdeflate_compressor Deflater;
 typedef struct libdeflate_decompressor Inflater;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Inflater, libdeflate_free_decompressor)
 
+/* Each window and each profile that is pushed needs one of the fastest level. The page faults of a
+ * new one take longer than compressing a small profile, so one is kept. It has 200 KiB. */
+static Deflater *_Atomic spare_deflater;
+
+static Deflater *take_deflater(int level)
+{
+    Deflater *spare = level == GZIP_FASTEST ? atomic_exchange(&spare_deflater, NULL) : NULL;
+    Deflater *deflater = spare ?: libdeflate_alloc_compressor(level);
+    if (!deflater)
+        g_error("cannot start libdeflate");
+    return deflater;
+}
+
+static void return_deflater(Deflater *deflater, int level)
+{
+    libdeflate_free_compressor(level == GZIP_FASTEST ? atomic_exchange(&spare_deflater, deflater)
+                                                     : deflater);
+}
+
 GBytes *gzip_compress(GBytes *plain, int level)
 {
-    struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(level);
-    if (!compressor)
-        g_error("cannot start libdeflate");
-
+    Deflater *compressor = take_deflater(level);
     size_t size;
     const void *data = g_bytes_get_data(plain, &size);
     size_t room = libdeflate_gzip_compress_bound(compressor, size);
     void *packed = g_malloc(room);
     size = libdeflate_gzip_compress(compressor, data, size, packed, room);
-    libdeflate_free_compressor(compressor);
+    return_deflater(compressor, level);
     return g_bytes_new_take(g_realloc(packed, size), size);
 }
 

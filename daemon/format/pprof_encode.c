@@ -5,10 +5,12 @@
 #include <stddef.h>
 
 #include "format/gzip.h"
+#include "format/location_list.h"
 #include "format/pprof_writer.h"
 #include "profile/profile_private.h"
 
 #define FILE_GZIP_LEVEL 6
+#define STRINGS_AHEAD 8
 
 typedef struct {
     uint32_t module, build_id;
@@ -21,24 +23,47 @@ typedef struct {
     FunctionFacts facts;
 } FunctionRecord;
 
+/* Numbers for the profile's strings or frames. One that is not above `base` is from an earlier
+ * pprof, so nothing needs clearing in between. */
 typedef struct {
+    uint32_t *numbers;
+    uint32_t base;
+} Numbering;
+
+typedef struct PprofEncoder {
     const Profile *profile;
-    size_t column_count;
     bool keeps_short_names;
+    Numbering string_numbers;
+    Numbering frame_locations; /* the location that a frame is by itself */
+
+    /* Of one pprof. */
+    size_t column_count;
     Writer out;
-    GPtrArray *strings;       /* in the order of their numbers */
-    uint32_t *string_numbers; /* for each of the profile's StringIds, or 0 */
-    StringTable other_texts;  /* those that the profile does not hold, repaired */
+    GPtrArray *strings;      /* in the order of their numbers */
+    StringTable other_texts; /* those that the profile does not hold, repaired */
     GHashTable *text_numbers;
     Table mappings, functions;
-    /* For each FrameId: the location that the frame is by itself, or 0 until met. */
-    uint32_t *frame_locations;
     Trie chains; /* a frame and those inlined into it; data is the location's id */
     uint32_t location_count;
-    GArray *location_ids;
     Writer service_labels, lines;
     const Service *unannounced; /* whose first sample is still to come */
+
+    /* What was written last, which the next often shares. */
+    LocationList locations;
+    Writer scopes, scope_labels; /* an array of Label, and its fields */
 } Encoder;
+
+/* 0 if it has none yet. */
+static uint32_t number_of(const Numbering *numbering, uint32_t id)
+{
+    return MAX(numbering->numbers[id], numbering->base) - numbering->base;
+}
+
+static uint32_t set_number(Numbering *numbering, uint32_t id, uint32_t number)
+{
+    numbering->numbers[id] = numbering->base + number;
+    return number;
+}
 
 static uint32_t add_string(Encoder *encoder, const char *text)
 {
@@ -48,10 +73,11 @@ static uint32_t add_string(Encoder *encoder, const char *text)
 
 static uint32_t string_number(Encoder *encoder, StringId id)
 {
-    if (id && !encoder->string_numbers[id])
-        encoder->string_numbers[id] =
-            add_string(encoder, string_table_at(&encoder->profile->strings, id));
-    return encoder->string_numbers[id];
+    uint32_t number = number_of(&encoder->string_numbers, id);
+    if (number || !id)
+        return number;
+    const char *text = string_table_at(&encoder->profile->strings, id);
+    return set_number(&encoder->string_numbers, id, add_string(encoder, text));
 }
 
 /* For labels and the heading. The text must last until the encoding is finished. */
@@ -126,15 +152,16 @@ static uint32_t chain_location(Encoder *encoder, const FrameId *frames, size_t c
     return *id;
 }
 
-/* Takes the innermost location off the first `*depth` frames. */
-static uint32_t pop_location(Encoder *encoder, const FrameId *frames, size_t *depth)
+static uint32_t pop_location(void *context, const FrameId *frames, size_t *depth)
 {
+    Encoder *encoder = context;
     size_t end = (*depth)--;
-    uint32_t *id = &encoder->frame_locations[frames[*depth]];
-    if (!*id && !frame_record(encoder->profile, frames[*depth])->inlined)
-        *id = write_location(encoder, frames + *depth, 1);
-    if (*id)
-        return *id;
+    uint32_t id = number_of(&encoder->frame_locations, frames[*depth]);
+    if (id)
+        return id;
+    if (!frame_record(encoder->profile, frames[*depth])->inlined)
+        return set_number(&encoder->frame_locations, frames[*depth],
+                          write_location(encoder, frames + *depth, 1));
     while (*depth > 0 && frame_record(encoder->profile, frames[*depth])->inlined)
         --*depth;
     return chain_location(encoder, frames + *depth, end - *depth);
@@ -174,21 +201,34 @@ static void write_uncertainties(Writer *out, const Service *service)
     write_list(out, SAMPLE_COARSEST_GRAIN, coarsest, count);
 }
 
+/* A profile holds each string once, so labels compare by their pointers. */
+static void update_scopes(Encoder *encoder, const Sample *sample)
+{
+    Writer *last = &encoder->scopes;
+    size_t size = sample->scope_count * sizeof(Label);
+    if (size == last->size && (!size || memcmp(last->data, sample->scopes, size) == 0))
+        return;
+    last->size = encoder->scope_labels.size = 0;
+    put_bytes(last, sample->scopes, size);
+    for (size_t i = 0; i < sample->scope_count; i++)
+        write_label(encoder, &encoder->scope_labels, sample->scopes[i], false);
+}
+
 static void write_sample(const Sample *sample, void *context)
 {
     Encoder *encoder = context;
-    uint64_t *ids = (uint64_t *)g_array_set_size(encoder->location_ids, sample->frame_count)->data;
-    size_t count = 0;
-    for (size_t depth = sample->frame_count; depth > 0;)
-        ids[count++] = pop_location(encoder, sample->frames, &depth);
+    size_t size;
+    const uint8_t *ids =
+        location_list_update(&encoder->locations, sample, pop_location, encoder, &size);
+    update_scopes(encoder, sample);
 
     Writer *out = &encoder->out;
     size_t start = field_begin(out, PROFILE_SAMPLE);
-    write_list(out, SAMPLE_LOCATION_ID, ids, count);
+    if (size)
+        put_field(out, SAMPLE_LOCATION_ID, ids, size);
     write_list(out, SAMPLE_VALUE, (const uint64_t *)sample->values, encoder->column_count);
     put_bytes(out, encoder->service_labels.data, encoder->service_labels.size);
-    for (size_t i = 0; i < sample->scope_count; i++)
-        write_label(encoder, out, sample->scopes[i], false);
+    put_bytes(out, encoder->scope_labels.data, encoder->scope_labels.size);
     if (encoder->unannounced)
         write_uncertainties(out, g_steal_pointer(&encoder->unannounced));
     field_end(out, start);
@@ -313,72 +353,96 @@ static void write_strings(Encoder *encoder)
 {
     for (guint i = 0; i < encoder->strings->len; i++) {
         const char *text = encoder->strings->pdata[i];
-        size_t start = field_begin(&encoder->out, PROFILE_STRING_TABLE);
-        put_bytes(&encoder->out, text, strlen(text));
-        field_end(&encoder->out, start);
+        if (i + STRINGS_AHEAD < encoder->strings->len)
+            __builtin_prefetch(encoder->strings->pdata[i + STRINGS_AHEAD]);
+        put_field(&encoder->out, PROFILE_STRING_TABLE, text, strlen(text));
     }
 }
 
-static Encoder start_encoding(const Profile *profile)
+PprofEncoder *pprof_encoder_new(const Profile *frames)
 {
-    Encoder encoder = {
-        .profile = profile,
+    Encoder *encoder = g_new(Encoder, 1);
+    *encoder = (Encoder){
+        .profile = frames,
+        .keeps_short_names = true, /* the server shows `name` */
+        .string_numbers = {g_new0(uint32_t, string_table_count(&frames->strings))},
+        .frame_locations = {g_new0(uint32_t, profile_frame_count(frames))},
+    };
+    return encoder;
+}
+
+void pprof_encoder_free(PprofEncoder *encoder)
+{
+    if (!encoder)
+        return;
+    g_free(encoder->string_numbers.numbers);
+    g_free(encoder->frame_locations.numbers);
+    g_free(encoder);
+}
+
+static void begin(Encoder *encoder, const Profile *heading, const char *const *comments)
+{
+    *encoder = (Encoder){
+        encoder->profile,
+        encoder->keeps_short_names,
+        encoder->string_numbers,
+        encoder->frame_locations,
         .strings = g_ptr_array_new(),
-        .string_numbers = g_new0(uint32_t, string_table_count(&profile->strings)),
         .other_texts = string_table_make(),
         .text_numbers = g_hash_table_new(g_str_hash, g_str_equal),
         .mappings = table_make(offsetof(MappingRecord, last_address), sizeof(MappingRecord)),
         .functions = table_make(sizeof(FunctionRecord), sizeof(FunctionRecord)),
-        .frame_locations = g_new0(uint32_t, profile_frame_count(profile)),
         .chains = trie_make(),
-        .location_ids = g_array_new(false, false, sizeof(uint64_t)),
     };
-    add_string(&encoder, "");
-    return encoder;
+    add_string(encoder, "");
+    write_heading(encoder, heading, comments);
 }
 
-static GBytes *finish_encoding(Encoder *encoder)
+void pprof_encoder_begin(PprofEncoder *encoder, const Profile *heading)
+{
+    begin(encoder, heading, NULL);
+}
+
+void pprof_encoder_add(PprofEncoder *encoder, const Sample *sample)
+{
+    write_sample(sample, encoder);
+}
+
+GBytes *pprof_encoder_end(PprofEncoder *encoder)
 {
     write_mappings(encoder);
     write_functions(encoder);
-    write_strings(encoder);
-
-    g_ptr_array_unref(encoder->strings);
-    g_free(encoder->string_numbers);
-    string_table_clear(&encoder->other_texts);
-    g_hash_table_unref(encoder->text_numbers);
+    /* The strings take the room of these. */
     table_clear(&encoder->mappings);
     table_clear(&encoder->functions);
-    g_free(encoder->frame_locations);
     trie_clear(&encoder->chains);
-    g_array_unref(encoder->location_ids);
+    write_strings(encoder);
+
+    encoder->string_numbers.base += encoder->strings->len;
+    encoder->frame_locations.base += encoder->location_count;
+    g_ptr_array_unref(encoder->strings);
+    string_table_clear(&encoder->other_texts);
+    g_hash_table_unref(encoder->text_numbers);
+    location_list_clear(&encoder->locations);
     g_free(encoder->service_labels.data);
     g_free(encoder->lines.data);
+    g_free(encoder->scopes.data);
+    g_free(encoder->scope_labels.data);
     return g_bytes_new_take(encoder->out.data, encoder->out.size);
 }
 
 GBytes *pprof_encode(const Profile *profile, const char *const *comments)
 {
-    Encoder encoder = start_encoding(profile);
-    write_heading(&encoder, profile, comments);
+    g_autoptr(PprofEncoder) encoder = pprof_encoder_new(profile);
+    encoder->keeps_short_names = false;
+    begin(encoder, profile, comments);
     for (ServiceId service = 0; service < profile_service_count(profile); service++)
-        write_service(&encoder, service);
-    return finish_encoding(&encoder);
+        write_service(encoder, service);
+    return pprof_encoder_end(encoder);
 }
 
 GBytes *pprof_encode_file(const Profile *profile)
 {
     g_autoptr(GBytes) plain = pprof_encode(profile, NULL);
     return gzip_compress(plain, FILE_GZIP_LEVEL);
-}
-
-GBytes *pprof_encode_samples(const Profile *heading, const Profile *frames,
-                             const Sample *const *samples, size_t count)
-{
-    Encoder encoder = start_encoding(frames);
-    encoder.keeps_short_names = true; /* the server shows `name` */
-    write_heading(&encoder, heading, NULL);
-    for (size_t i = 0; i < count; i++)
-        write_sample(samples[i], &encoder);
-    return finish_encoding(&encoder);
 }

@@ -50,6 +50,13 @@ static inline void put_number(Writer *writer, unsigned field, uint64_t number)
     put_varint(writer, number);
 }
 
+static inline void put_field(Writer *writer, unsigned field, const void *bytes, size_t size)
+{
+    put_tag(writer, field, PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED);
+    put_varint(writer, size);
+    put_bytes(writer, bytes, size);
+}
+
 /* Begins a message, a string or a packed list. Returns what field_end needs. */
 static inline size_t field_begin(Writer *writer, unsigned field)
 {

@@ -9,6 +9,11 @@
 #define VARINT_BITS 7
 #define VARINT_MORE 0x80
 
+static inline size_t varint_size(uint64_t number)
+{
+    return 1 + (63 - __builtin_clzll(number | 1)) / VARINT_BITS;
+}
+
 /* Returns the number of bytes written. */
 static inline size_t varint_write(uint64_t number, uint8_t *out)
 {

@@ -36,7 +36,7 @@ G_STATIC_ASSERT(sizeof(Head) == WINDOW_HEAD_BYTES);
 #define SUBFIELD_ID "Sm"
 
 /* Most fresh windows are merged away within the hour. Levels past 6 gain 2% in thrice the time. */
-#define FRESH_GZIP_LEVEL 1
+#define FRESH_GZIP_LEVEL GZIP_FASTEST
 #define KEPT_GZIP_LEVEL 6
 
 #define MIN_SUMMARIZED_BYTES (64 * KIB)

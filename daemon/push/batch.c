@@ -30,6 +30,7 @@ Batch *batch_new(Profile *window, const Receipts *receipts, GHashTable *last_fai
 {
     Batch *batch = g_new(Batch, 1);
     *batch = (Batch){.window = window,
+                     .encoder = pprof_encoder_new(window),
                      .series = series_list(window, &receipts->rest),
                      .parts = g_array_new(false, false, sizeof(Part))};
     g_array_sort_with_data(batch->series, latest_failure_first, last_failures);
@@ -44,6 +45,7 @@ void batch_free(Batch *batch)
         return;
     g_array_unref(batch->parts);
     g_array_unref(batch->series);
+    pprof_encoder_free(batch->encoder);
     profile_free(batch->window);
     g_free(batch);
 }

@@ -11,6 +11,7 @@ typedef struct {
 
 typedef struct {
     Profile *window;
+    PprofEncoder *encoder;
     GArray *series; /* Series */
     GArray *parts;  /* Part: those that remain; the next is the last */
 } Batch;

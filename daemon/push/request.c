@@ -9,7 +9,6 @@
 #define PUSH_PATH "/push.v1.PusherService/Push"
 #define INGEST_PATH "/ingest"
 #define MAX_VALUE_BYTES 2048
-#define GZIP_LEVEL 1
 
 static int compare_keys(const void *left, const void *right, G_GNUC_UNUSED void *context)
 {
@@ -126,7 +125,7 @@ static Request *assemble(const PushOptions *options, const char *ingest_query, G
 Request *request_new(const PushOptions *options, const Series *series, unsigned part, GBytes *pprof)
 {
     g_autoptr(GTree) labels = series_labels(options, series);
-    g_autoptr(GBytes) packed = gzip_compress(pprof, GZIP_LEVEL);
+    g_autoptr(GBytes) packed = gzip_compress(pprof, GZIP_FASTEST);
     if (options->endpoint == ENDPOINT_PUSH)
         return assemble(options, NULL, push_body(labels, series->kind, packed));
 

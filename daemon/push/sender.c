@@ -1,5 +1,7 @@
 #include "push/sender.h"
 
+#include <malloc.h>
+
 #include "format/quantity.h"
 #include "history/outbox.h"
 #include "history/stored.h"
@@ -102,7 +104,10 @@ Sender *sender_new(Settings *settings, History *history, const atomic_bool *canc
 
 static void end_batch(Sender *sender)
 {
-    g_clear_pointer(&sender->batch, batch_free);
+    if (sender->batch) {
+        g_clear_pointer(&sender->batch, batch_free);
+        malloc_trim(0);
+    }
     sender->current = NULL;
     lease_end(&sender->work);
 }
@@ -322,8 +327,8 @@ static void fill_volley(Sender *sender, Volley *volley)
     while (sender->batch->parts->len && volley->parts->len < max_parts &&
            volley->bytes <= enough_bytes) {
         Part part = batch_take(sender->batch);
-        g_autoptr(GBytes) pprof =
-            part_encode(part.series, part.number, options->keep_scopes, options->max_samples);
+        g_autoptr(GBytes) pprof = part_encode(sender->batch->encoder, part.series, part.number,
+                                              options->keep_scopes, options->max_samples);
         if (!pprof || g_bytes_get_size(pprof) > options->max_profile_bytes) {
             split(sender, &part, "it cannot be split to fit the limits that are set");
             continue;

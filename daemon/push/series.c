@@ -1,7 +1,6 @@
 #include "push/series.h"
 
 #include "base/units.h"
-#include "format/pprof.h"
 #include "profile/profile_private.h"
 
 /* 64-bit FNV-1a. Keys outlive the daemon, so this is part of the format. */
@@ -152,58 +151,52 @@ int64_t part_time_ns(const ProfileInfo *window, unsigned part)
     return window->start_ns + (part - WHOLE_SERIES) * NS_PER_MS;
 }
 
-/* One allocation: the frames follow the scopes. */
+/* Stacks that differ only in their service, or in a stripped scope, become one sample. Like the
+ * sampler, this tells stacks apart by a hash of 64 bits. */
 typedef struct {
-    Sample sample;
+    uint64_t hash;
     int64_t value;
-    Label scopes[];
-} Stack;
+} Sum;
 
+/* The first visit of a part adds up its samples, and the second writes each where it came first. */
 typedef struct {
     const Series *series;
     const char *const *keep_scopes;
     Range range;
     size_t position;
-    GPtrArray *stacks;
-    GHashTable *known; /* the same stacks */
+    GArray *scopes;
+    Table sums;
+    bool *is_first;        /* for each stack of the range */
+    PprofEncoder *encoder; /* NULL in the first visit */
+    uint32_t written;
 } Gathering;
 
-static guint hash_stack(const void *data)
+static Sample strip_scopes(Gathering *gathering, const Sample *sample)
 {
-    const Sample *sample = data;
-    return hash_labels(
-        hash_bytes((const char *)sample->frames, sample->frame_count * sizeof(FrameId)),
-        sample->scopes, sample->scope_count);
+    Sample stripped = {.frames = sample->frames, .frame_count = sample->frame_count};
+    if (!gathering->keep_scopes)
+        return stripped;
+    Label *kept = (Label *)g_array_set_size(gathering->scopes, sample->scope_count)->data;
+    for (size_t i = 0; i < sample->scope_count; i++)
+        if (g_strv_contains(gathering->keep_scopes, sample->scopes[i].key))
+            kept[stripped.scope_count++] = sample->scopes[i];
+    stripped.scopes = kept;
+    return stripped;
 }
 
-/* A profile holds each string once, so labels compare by their pointers. */
-static gboolean same_stack(const void *left, const void *right)
+/* Returns whether it is the first of its sum. A profile holds each string once, so labels count by
+ * their pointers. */
+static bool add_to_sum(Table *sums, const Sample *sample, int64_t value)
 {
-    const Sample *a = left, *b = right;
-    return a->scope_count == b->scope_count && a->frame_count == b->frame_count &&
-           memcmp(a->scopes, b->scopes, a->scope_count * sizeof(Label)) == 0 &&
-           memcmp(a->frames, b->frames, a->frame_count * sizeof(FrameId)) == 0;
+    uint64_t hash =
+        hash_bytes((const char *)sample->frames, sample->frame_count * sizeof(FrameId)) +
+        3 * hash_bytes((const char *)sample->scopes, sample->scope_count * sizeof(Label));
+    Sum *sum = table_at(sums, table_intern(sums, &hash));
+    bool is_first = !sum->value;
+    sum->value = value_sum(sum->value, value);
+    return is_first;
 }
 
-static Stack *copy_stack(const Sample *sample, int64_t value, const char *const *keep_scopes)
-{
-    size_t frame_bytes = sample->frame_count * sizeof(FrameId), kept = 0;
-    Stack *stack = g_malloc(sizeof(Stack) + sample->scope_count * sizeof(Label) + frame_bytes);
-    for (size_t i = 0; keep_scopes && i < sample->scope_count; i++)
-        if (g_strv_contains(keep_scopes, sample->scopes[i].key))
-            stack->scopes[kept++] = sample->scopes[i];
-    stack->value = value;
-    stack->sample = (Sample){
-        .scopes = stack->scopes,
-        .scope_count = kept,
-        .frames = memcpy(stack->scopes + kept, sample->frames, frame_bytes),
-        .frame_count = sample->frame_count,
-        .values = &stack->value,
-    };
-    return stack;
-}
-
-/* Stacks that differ only in their service, or in a stripped scope, become one. */
 static void gather_stack(const Sample *sample, void *context)
 {
     Gathering *gathering = context;
@@ -214,26 +207,48 @@ static void gather_stack(const Sample *sample, void *context)
     if (position < gathering->range.begin || position >= gathering->range.end)
         return;
 
-    g_autofree Stack *stack = copy_stack(sample, value, gathering->keep_scopes);
-    Stack *same = g_hash_table_lookup(gathering->known, stack);
-    if (same) {
-        same->value = value_sum(same->value, value);
-        return;
+    bool *is_first = &gathering->is_first[position - gathering->range.begin];
+    Sample stripped = strip_scopes(gathering, sample);
+    if (!gathering->encoder) {
+        *is_first = add_to_sum(&gathering->sums, &stripped, value);
+    } else if (*is_first) {
+        stripped.values = &((Sum *)table_at(&gathering->sums, gathering->written++))->value;
+        pprof_encoder_add(gathering->encoder, &stripped);
     }
-    g_hash_table_add(gathering->known, stack);
-    g_ptr_array_add(gathering->stacks, g_steal_pointer(&stack));
 }
 
-GBytes *part_encode(const Series *series, unsigned part, const char *const *keep_scopes,
-                    size_t max_samples)
+static void visit_part(Gathering *gathering)
 {
-    g_autoptr(GPtrArray) stacks = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GHashTable) known = g_hash_table_new(hash_stack, same_stack);
-    Gathering gathering = {series, keep_scopes, part_range(series, part), 0, stacks, known};
+    const Series *series = gathering->series;
+    gathering->position = 0;
     for (guint i = 0; i < series->services->len; i++)
         profile_visit(series->window, g_array_index(series->services, ServiceId, i), gather_stack,
-                      &gathering);
-    if (stacks->len > max_samples)
+                      gathering);
+}
+
+static void gathering_clear(Gathering *gathering)
+{
+    g_array_unref(gathering->scopes);
+    table_clear(&gathering->sums);
+    g_free(gathering->is_first);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Gathering, gathering_clear)
+
+GBytes *part_encode(PprofEncoder *encoder, const Series *series, unsigned part,
+                    const char *const *keep_scopes, size_t max_samples)
+{
+    Range range = part_range(series, part);
+    g_auto(Gathering) gathering = {
+        series,
+        keep_scopes,
+        range,
+        .scopes = g_array_new(false, false, sizeof(Label)),
+        .sums = table_make(offsetof(Sum, value), sizeof(Sum)),
+        .is_first = g_new(bool, range.end - range.begin),
+    };
+    table_reserve(&gathering.sums, range.end - range.begin);
+    visit_part(&gathering);
+    if (gathering.sums.count > max_samples)
         return NULL;
 
     g_autoptr(Profile) heading =
@@ -242,6 +257,8 @@ GBytes *part_encode(const Series *series, unsigned part, const char *const *keep
     *profile_info(heading) = (ProfileInfo){.start_ns = part_time_ns(whole, part),
                                            .duration_ns = whole->duration_ns,
                                            .period_ns = whole->period_ns};
-    return pprof_encode_samples(heading, series->window, (const Sample *const *)stacks->pdata,
-                                stacks->len);
+    pprof_encoder_begin(encoder, heading);
+    gathering.encoder = encoder;
+    visit_part(&gathering);
+    return pprof_encoder_end(encoder);
 }

@@ -6,7 +6,7 @@
  * from disk gives the bytes that the fresh one gave. */
 #pragma once
 
-#include "profile/profile.h"
+#include "format/pprof.h"
 
 #define WHOLE_SERIES 1U
 #define MAX_PART 1023U
@@ -50,6 +50,7 @@ GArray *series_list(const Profile *window, const Rest *rest);
 bool part_can_split(const Series *series, unsigned part);
 /* Each part has a millisecond of its own, or the server would keep only one of them. */
 int64_t part_time_ns(const ProfileInfo *window, unsigned part);
-/* pprof, not compressed; NULL if that would take more than `max_samples` samples. */
-GBytes *part_encode(const Series *series, unsigned part, const char *const *keep_scopes,
-                    size_t max_samples);
+/* pprof, not compressed; NULL if that would take more than `max_samples` samples. The encoder
+ * is one for the series' window. */
+GBytes *part_encode(PprofEncoder *encoder, const Series *series, unsigned part,
+                    const char *const *keep_scopes, size_t max_samples);

@@ -17,7 +17,8 @@ static void add_value(const Sample *sample, void *total)
 
 static int64_t part_total(const Series *whole, unsigned part)
 {
-    g_autoptr(GBytes) bytes = part_encode(whole, part, NULL, SIZE_MAX);
+    g_autoptr(PprofEncoder) encoder = pprof_encoder_new(whole->window);
+    g_autoptr(GBytes) bytes = part_encode(encoder, whole, part, NULL, SIZE_MAX);
     g_autoptr(Profile) profile = pprof_decode(bytes, NULL, NULL);
     int64_t total = 0;
     profile_visit(profile, 0, add_value, &total);
@@ -79,12 +80,15 @@ static void test_same_bytes_from_disk(void)
     const Rest rest = {.marks = "onon"};
     g_autoptr(GArray) before = series_list(fresh, &rest), after = series_list(reread, &rest);
     g_assert_cmpuint(after->len, ==, 6);
+    /* What one encoder has written before must leave no trace. */
+    g_autoptr(PprofEncoder) used = pprof_encoder_new(fresh);
     for (guint i = 0; i < after->len; i++) {
         const Series *a = &g_array_index(before, Series, i), *b = &g_array_index(after, Series, i);
         g_assert_cmpuint(a->key, ==, b->key);
         for (unsigned part = WHOLE_SERIES; part < 8; part++) {
-            g_autoptr(GBytes) first = part_encode(a, part, scopes, SIZE_MAX);
-            g_autoptr(GBytes) again = part_encode(b, part, scopes, SIZE_MAX);
+            g_autoptr(PprofEncoder) unused = pprof_encoder_new(reread);
+            g_autoptr(GBytes) first = part_encode(used, a, part, scopes, SIZE_MAX);
+            g_autoptr(GBytes) again = part_encode(unused, b, part, scopes, SIZE_MAX);
             g_assert_true(g_bytes_equal(first, again));
         }
     }
