@@ -36,7 +36,9 @@ size_t profile_match_column(Profile *into, const Column *column)
     return profile_add_column(into, column);
 }
 
-static void merge_service(Mover *mover, ServiceId source, const size_t *columns)
+/* `nodes` has the target's number for each of the source's. */
+static void merge_service(Mover *mover, ServiceId source, const size_t *columns,
+                          const uint32_t *nodes)
 {
     Profile *into = mover->into;
     const Profile *from = mover->from;
@@ -48,7 +50,7 @@ static void merge_service(Mover *mover, ServiceId source, const size_t *columns)
     const GArray *stacks = service_at(from, source)->stacks;
     for (size_t position = 0; position < stacks->len; position++) {
         uint32_t stack = g_array_index(stacks, uint32_t, position);
-        uint32_t node = mover->nodes[stack_node(from, stack)];
+        uint32_t node = nodes[stack_node(from, stack)];
         for (size_t i = 0; i < from->columns->len; i++)
             values[columns[i]] = *stack_value(from, i, stack);
         profile_add_at(into, service, node, stack_listed(from, stack), values);
@@ -63,16 +65,14 @@ static void merge(Mover *mover)
     for (size_t i = 0; i < from->columns->len; i++)
         columns[i] = profile_match_column(mover->into, profile_column(from, i));
 
+    g_autofree uint32_t *nodes = g_new0(uint32_t, from->tree.count);
     for (uint32_t i = 1; i < from->tree.count; i++) {
         const TrieNode *node = &from->tree.nodes[i];
-        uint32_t parent = mover->nodes[node->parent];
-        if (!node->parent)
-            mover_service(mover, node->key);
-        else
-            mover->nodes[i] = mover_child(mover, parent, node->key);
+        nodes[i] = node->parent ? mover_child(mover, nodes[node->parent], node->key)
+                                : service_at(mover->into, mover_service(mover, node->key))->root;
     }
     for (ServiceId service = 0; service < from->services->len; service++)
-        merge_service(mover, service, columns);
+        merge_service(mover, service, columns, nodes);
 }
 
 void profile_merge(Profile *into, const Profile *from)

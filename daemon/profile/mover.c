@@ -7,8 +7,8 @@ Mover mover_make(Profile *into, const Profile *from)
         .from = from,
         .strings = g_new0(StringId, string_table_count(&from->strings)),
         .frames = g_new0(FrameId, from->frames.count + 1),
-        .nodes = g_new0(uint32_t, from->tree.count),
-        .path = g_array_new(false, false, sizeof(uint32_t)),
+        .path = g_new(MovedNode, 1),
+        .capacity = 1,
     };
 }
 
@@ -16,8 +16,7 @@ void mover_clear(Mover *mover)
 {
     g_free(mover->strings);
     g_free(mover->frames);
-    g_free(mover->nodes);
-    g_array_unref(mover->path);
+    g_free(mover->path);
 }
 
 static StringId move_string(Mover *mover, StringId id)
@@ -55,19 +54,41 @@ ServiceId mover_service(Mover *mover, ServiceId service)
     const Service *source = service_at(mover->from, service);
     ServiceId moved =
         profile_intern_service(mover->into, source->name, source->labels, source->label_count);
-    mover->nodes[source->root] = service_at(mover->into, moved)->root;
+    mover->path[0] = (MovedNode){source->root, service_at(mover->into, moved)->root};
+    mover->depth = 1;
     return moved;
+}
+
+/* A parent is numbered before its children, so the higher of two nodes is no ancestor of the other.
+ * Leaves the path at the last node that leads to `node`, and returns how many more do. */
+static size_t back_up(Mover *mover, uint32_t node)
+{
+    const TrieNode *nodes = mover->from->tree.nodes;
+    size_t missing = 0;
+    for (uint32_t last; (last = mover->path[mover->depth - 1].from) != node;) {
+        if (last > node) {
+            mover->depth--;
+        } else {
+            node = nodes[node].parent;
+            missing++;
+        }
+    }
+    return missing;
 }
 
 uint32_t mover_node(Mover *mover, uint32_t node)
 {
     const TrieNode *nodes = mover->from->tree.nodes;
-    for (uint32_t above = node; !mover->nodes[above]; above = nodes[above].parent)
-        g_array_append_val(mover->path, above);
-    for (size_t i = mover->path->len; i-- > 0;) {
-        uint32_t next = g_array_index(mover->path, uint32_t, i);
-        mover->nodes[next] = mover_child(mover, mover->nodes[nodes[next].parent], nodes[next].key);
+    size_t missing = back_up(mover, node), first = mover->depth;
+    mover->depth += missing;
+    if (mover->depth > mover->capacity) {
+        mover->capacity = 2 * mover->depth;
+        mover->path = g_renew(MovedNode, mover->path, mover->capacity);
     }
-    g_array_set_size(mover->path, 0);
-    return mover->nodes[node];
+    MovedNode *path = mover->path;
+    for (size_t i = mover->depth; i-- > first; node = nodes[node].parent)
+        path[i].from = node;
+    for (size_t i = first; i < mover->depth; i++)
+        path[i].into = mover_child(mover, path[i - 1].into, nodes[path[i].from].key);
+    return path[mover->depth - 1].into;
 }

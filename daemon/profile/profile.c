@@ -85,24 +85,6 @@ const ProfileInfo *profile_read_info(const Profile *profile)
     return &profile->info;
 }
 
-FrameId profile_intern_frame(Profile *profile, const Frame *frame)
-{
-    FrameRecord record = {
-        .address = frame->address,
-        .line = frame->line,
-        .start_line = frame->start_line,
-        .kind = frame->kind,
-        .inlined = frame->inlined,
-        .unnamed = frame->unnamed,
-    };
-    record.function = string_table_intern(&profile->strings, frame->function);
-    record.system_name = string_table_intern(&profile->strings, frame->system_name);
-    record.file = string_table_intern(&profile->strings, frame->file);
-    record.module = string_table_intern(&profile->strings, frame->module);
-    record.build_id = string_table_intern(&profile->strings, frame->build_id);
-    return table_intern(&profile->frames, &record);
-}
-
 FrameId profile_intern_label(Profile *profile, StringId key, StringId value)
 {
     FrameRecord record = {.function = value, .file = key, .kind = FRAME_SCOPE, .is_label = true};
@@ -377,7 +359,8 @@ size_t profile_stack_count(const Profile *profile, ServiceId service, size_t col
 typedef struct {
     FrameId *ids;
     size_t capacity;
-    GArray *scopes;
+    GArray *scopes; /* only grows */
+    size_t scope_count;
 } Path;
 
 /* Fills the path from its end, and returns the depth. Parents mostly stand right before their
@@ -407,9 +390,12 @@ static size_t read_ids(const TrieNode *nodes, uint32_t node, Path *path)
 
 static void read_label(const Profile *profile, FrameId id, Path *path)
 {
-    Frame frame = profile_frame(profile, id);
-    Label label = {frame.file, frame.function};
-    g_array_append_val(path->scopes, label);
+    const FrameRecord *record = frame_record(profile, id);
+    if (path->scope_count == path->scopes->len)
+        g_array_set_size(path->scopes, path->scope_count + 1);
+    g_array_index(path->scopes, Label, path->scope_count++) =
+        (Label){string_table_at(&profile->strings, record->file),
+                string_table_at(&profile->strings, record->function)};
 }
 
 static void read_path(const Profile *profile, uint32_t node, Path *path, Sample *sample)
@@ -417,13 +403,13 @@ static void read_path(const Profile *profile, uint32_t node, Path *path, Sample 
     size_t depth = read_ids(profile->tree.nodes, node, path);
     const FrameId *ids = path->ids + path->capacity - depth;
     size_t scopes = 0;
-    g_array_set_size(path->scopes, 0);
+    path->scope_count = 0;
     for (; scopes < depth && frame_record(profile, ids[scopes])->is_label; scopes++)
         read_label(profile, ids[scopes], path);
     if (scopes < depth && frame_record(profile, ids[depth - 1])->is_label)
         read_label(profile, ids[--depth], path);
     sample->scopes = (const Label *)path->scopes->data;
-    sample->scope_count = path->scopes->len;
+    sample->scope_count = path->scope_count;
     sample->frames = ids + scopes;
     sample->frame_count = depth - scopes;
 }
@@ -447,7 +433,7 @@ static inline __attribute__((always_inline)) void fetch_ahead(const Profile *pro
 
 void profile_visit(const Profile *profile, ServiceId service, SampleVisitor visit, void *context)
 {
-    Path path = {g_new(FrameId, 1), 1, g_array_new(false, false, sizeof(Label))};
+    Path path = {g_new(FrameId, 1), 1, g_array_new(false, false, sizeof(Label)), 0};
     g_autofree int64_t *values = g_new(int64_t, profile->columns->len);
     const GArray *stacks = service_at(profile, service)->stacks;
     for (size_t i = 0; i < stacks->len; i++) {

@@ -134,6 +134,11 @@ const ProfileInfo *profile_read_info(const Profile *profile);
 
 /* Equal frames get equal ids. */
 FrameId profile_intern_frame(Profile *profile, const Frame *frame);
+/* Faster than one by one, above all if neighbours share strings by their pointers. Takes at most
+ * FRAMES_AT_ONCE, and fewer if their texts are long, so that the profile grows in small steps.
+ * Returns how many it has taken. */
+#define FRAMES_AT_ONCE 16
+size_t profile_intern_frames(Profile *profile, const Frame *frames, size_t count, FrameId *ids);
 /* A service is a name and a set of labels (unit, pod, ...): one series on the server. */
 ServiceId profile_intern_service(Profile *profile, const char *name, const Label *labels,
                                  size_t label_count);

@@ -49,12 +49,26 @@ static StringId find(const StringTable *table, Text *text)
     return 0;
 }
 
+/* Several times as fast as validating UTF-8. */
+static bool is_ascii(const Text *text)
+{
+    uint64_t bits = 0, word;
+    size_t at = 0;
+    for (; at + sizeof(word) <= text->length; at += sizeof(word)) {
+        memcpy(&word, text->bytes + at, sizeof(word));
+        bits |= word;
+    }
+    for (; at < text->length; at++)
+        bits |= (uint8_t)text->bytes[at];
+    return !(bits & 0x8080808080808080);
+}
+
 static StringId intern(StringTable *table, Text text)
 {
     StringId id = text.length ? find(table, &text) : 0;
     if (id || !text.length)
         return id;
-    if (g_utf8_validate_len(text.bytes, text.length, NULL))
+    if (is_ascii(&text) || g_utf8_validate_len(text.bytes, text.length, NULL))
         return add(table, text.hash, text.bytes, text.length);
     g_autofree char *repaired = text_escape_invalid(text.bytes, text.length);
     return string_table_intern(table, repaired);

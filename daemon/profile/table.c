@@ -57,6 +57,15 @@ static inline uint64_t hash_key(const char *key, size_t key_bytes)
     return hash;
 }
 
+/* Keys are a few words, for which a call of memcmp takes longer than the comparison. */
+static inline bool same_key(const char *a, const char *b, size_t key_bytes)
+{
+    uint64_t difference = 0;
+    for (size_t at = 0; at < key_bytes; at += sizeof(uint64_t))
+        difference |= word_at(a + at) ^ word_at(b + at);
+    return !difference;
+}
+
 /* The slot that holds the key, or else the empty one where it belongs. A slot's bits above the
  * record's number hold more of the hash, which spares most visits to other keys' records. */
 static inline uint32_t *find_slot(const Table *table, const void *key, uint32_t *tag)
@@ -67,7 +76,7 @@ static inline uint32_t *find_slot(const Table *table, const void *key, uint32_t 
     for (uint32_t at = hash & mask;; at = (at + 1) & mask) {
         uint32_t slot = table->slots[at];
         if (!slot || ((slot & ~mask) == *tag &&
-                      memcmp(table_at(table, (slot & mask) - 1), key, table->key_bytes) == 0))
+                      same_key(table_at(table, (slot & mask) - 1), key, table->key_bytes)))
             return &table->slots[at];
     }
 }
@@ -110,7 +119,8 @@ uint32_t table_intern(Table *table, const void *key)
     if (!*slot) {
         char *record = table_at(table, table->count);
         memcpy(record, key, table->key_bytes);
-        memset(record + table->key_bytes, 0, table->record_bytes - table->key_bytes);
+        if (table->record_bytes > table->key_bytes)
+            memset(record + table->key_bytes, 0, table->record_bytes - table->key_bytes);
         *slot = tag | ++table->count;
     }
     return (*slot ^ tag) - 1;

@@ -1,6 +1,7 @@
 /* Finds the most stacks that fit, by trying draws on paper, and then makes the copy. */
 #include "profile/thin.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -138,49 +139,61 @@ static Draw draw_service(const Thinner *thinner, ServiceId service, size_t first
 typedef struct {
     const Profile *profile;
     Footprint footprint;
-    bool *has_node, *has_stack, *has_frame, *has_string;
+    bool *has_node, *has_frame, *has_string;
 } Plan;
-
-static void plan_string(Plan *plan, StringId id)
-{
-    if (plan->has_string[id])
-        return;
-    plan->has_string[id] = true;
-    plan->footprint.strings++;
-    plan->footprint.text_bytes += text_cost(strlen(string_table_at(&plan->profile->strings, id)));
-}
 
 static void plan_text(Plan *plan, const char *text)
 {
-    plan_string(plan, string_table_find(&plan->profile->strings, text));
-}
-
-static void plan_frame(Plan *plan, FrameId id)
-{
-    if (plan->has_frame[id])
-        return;
-    plan->has_frame[id] = true;
-    plan->footprint.frames++;
-    const FrameRecord *frame = frame_record(plan->profile, id);
-    StringId strings[] = {frame->function, frame->system_name, frame->file, frame->module,
-                          frame->build_id};
-    for (size_t i = 0; i < G_N_ELEMENTS(strings); i++)
-        plan_string(plan, strings[i]);
+    plan->has_string[string_table_find(&plan->profile->strings, text)] = true;
 }
 
 static void plan_stack(Plan *plan, uint32_t stack)
 {
-    if (plan->has_stack[stack])
+    uint32_t node = stack_node(plan->profile, stack);
+    if (plan->has_node[node])
         return;
-    plan->has_stack[stack] = true;
+    plan->has_node[node] = true;
     plan->footprint.stacks++;
     plan->footprint.listed += stack_listed(plan->profile, stack);
+}
+
+/* These three complete a plan that has its stacks. Each goes straight through an array, which is
+ * several times as fast as following the links from each stack. */
+static void plan_nodes(Plan *plan)
+{
     const TrieNode *nodes = plan->profile->tree.nodes;
-    for (uint32_t node = stack_node(plan->profile, stack);
-         nodes[node].parent && !plan->has_node[node]; node = nodes[node].parent) {
-        plan->has_node[node] = true;
-        plan->footprint.nodes++;
-        plan_frame(plan, nodes[node].key);
+    bool *has_node = plan->has_node, *has_frame = plan->has_frame;
+    size_t count = 0;
+    for (uint32_t i = plan->profile->tree.count - 1; i > 0; i--) {
+        if (!has_node[i] || !nodes[i].parent)
+            continue;
+        has_node[nodes[i].parent] = has_frame[nodes[i].key] = true;
+        count++;
+    }
+    plan->footprint.nodes += count;
+}
+
+static void plan_frames(Plan *plan)
+{
+    bool *has = plan->has_string;
+    for (FrameId id = 0; id < plan->profile->frames.count; id++) {
+        if (!plan->has_frame[id])
+            continue;
+        const FrameRecord *frame = frame_record(plan->profile, id);
+        has[frame->function] = has[frame->system_name] = has[frame->file] = true;
+        has[frame->module] = has[frame->build_id] = true;
+        plan->footprint.frames++;
+    }
+}
+
+static void plan_strings(Plan *plan)
+{
+    const StringTable *strings = &plan->profile->strings;
+    for (StringId id = 0; id < string_table_count(strings); id++) {
+        if (!plan->has_string[id])
+            continue;
+        plan->footprint.strings++;
+        plan->footprint.text_bytes += text_cost(strlen(string_table_at(strings, id)));
     }
 }
 
@@ -206,7 +219,7 @@ static void plan_total(Plan *plan, const Service *service, uint32_t stack, bool 
     plan->footprint.nodes += 1 + has_marker;
     plan->footprint.listed += bare_listing(service, has_marker);
     if (has_marker)
-        plan_frame(plan, root_frame(plan->profile, stack));
+        plan->has_frame[root_frame(plan->profile, stack)] = true;
 }
 
 static void plan_service(Plan *plan, const Thinner *thinner, ServiceId id, size_t share)
@@ -229,20 +242,24 @@ static void plan_service(Plan *plan, const Thinner *thinner, ServiceId id, size_
     }
 }
 
-static size_t planned_size(const Thinner *thinner, size_t allowance)
+static size_t count_marks(const Profile *profile)
+{
+    return profile->tree.count + profile->frames.count + string_table_count(&profile->strings);
+}
+
+static size_t planned_size(const Thinner *thinner, size_t allowance, bool *marks)
 {
     const Profile *profile = thinner->profile;
     Footprint all = profile_footprint(profile);
-    g_autofree bool *marks = g_new0(bool, all.nodes + all.stacks + all.frames + all.strings);
+    memset(marks, false, count_marks(profile));
     Plan plan = {
         .profile = profile,
         .footprint = {all.columns, all.services, all.service_labels, .nodes = 1 + all.services},
         .has_node = marks,
-        .has_stack = marks + all.nodes,
-        .has_frame = marks + all.nodes + all.stacks,
-        .has_string = marks + all.nodes + all.stacks + all.frames,
+        .has_frame = marks + all.nodes,
+        .has_string = marks + all.nodes + all.frames,
     };
-    plan_string(&plan, 0);
+    plan.has_string[0] = true;
     if (allowance < all.services) {
         plan.footprint.frames++;
         plan.footprint.strings++;
@@ -254,23 +271,51 @@ static size_t planned_size(const Thinner *thinner, size_t allowance)
     }
     for (ServiceId service = 0; service < all.services; service++)
         plan_service(&plan, thinner, service, share_of(thinner, allowance, service));
+    plan_nodes(&plan);
+    plan_frames(&plan);
+    plan_strings(&plan);
     return thinner->size_of(&plan.footprint);
 }
 
+/* An allowance that has been tried, and by how much its size misses the aim. */
+typedef struct {
+    size_t allowance;
+    double miss;
+} Trial;
+
+/* A trial takes a pass over the profile, and the size grows smoothly with the allowance. So this
+ * interpolates between one that fits and one that does not, by the Illinois method: an end that
+ * stays twice pulls the next guess towards itself. */
 static size_t find_allowance(const Thinner *thinner, size_t max_size)
 {
     const Profile *profile = thinner->profile;
-    size_t fits = 0, too_many = 0;
+    size_t all = 0;
     for (ServiceId service = 0; service < profile->services->len; service++)
-        too_many = MAX(too_many, service_at(profile, service)->stacks->len);
-    too_many *= profile->services->len;
-    if (planned_size(thinner, too_many) <= max_size)
-        return too_many;
-    while (too_many - fits > MAX(1, fits / PRECISION)) {
-        size_t middle = fits ? fits + (too_many - fits) / 2 : MAX(1, too_many / 4);
-        *(planned_size(thinner, middle) <= max_size ? &fits : &too_many) = middle;
+        all = MAX(all, service_at(profile, service)->stacks->len);
+    all *= profile->services->len;
+    g_autofree bool *marks = g_new(bool, count_marks(profile));
+    size_t size = planned_size(thinner, all, marks);
+    if (size <= max_size)
+        return all;
+
+    double empty = (double)thinner->size_of(&(Footprint){0});
+    double margin = MAX((double)max_size - empty, 0) / PRECISION / 4;
+    double aim = (double)max_size - margin;
+    Trial fits = {0, MAX(aim - empty, 1)}, too_many = {all, (double)size - aim}, *last = NULL;
+    while (too_many.allowance - fits.allowance > MAX(1, fits.allowance / PRECISION)) {
+        size_t gap = too_many.allowance - fits.allowance;
+        size_t step = (size_t)((double)gap * fits.miss / (fits.miss + too_many.miss));
+        size_t guess = fits.allowance + CLAMP(step, 1, gap - 1);
+        size = planned_size(thinner, guess, marks);
+        if (size <= max_size && (double)size >= aim - margin)
+            return guess;
+        Trial *moved = size <= max_size ? &fits : &too_many;
+        if (moved == last)
+            (moved == &fits ? &too_many : &fits)->miss /= 2;
+        *moved = (Trial){guess, fabs((double)size - aim)};
+        last = moved;
     }
-    return fits;
+    return fits.allowance;
 }
 
 typedef struct {
@@ -326,8 +371,10 @@ static void copy_service(const Thinner *thinner, Mover *mover, ServiceId service
     }
 }
 
-Profile *profile_thinned_by(const Profile *profile, FootprintSize size_of, size_t max_size)
+Profile *profile_thinned_mapping(const Profile *profile, FootprintSize size_of, size_t max_size,
+                                 FrameId **new_ids)
 {
+    *new_ids = NULL;
     Footprint whole = profile_footprint(profile);
     if (size_of(&whole) <= max_size || !profile->stack_nodes->len || !profile->columns->len)
         return profile_copy(profile);
@@ -339,7 +386,14 @@ Profile *profile_thinned_by(const Profile *profile, FootprintSize size_of, size_
     g_auto(Mover) mover = mover_make(thinned, profile);
     for (ServiceId service = 0; service < profile->services->len; service++)
         copy_service(&thinner, &mover, service, share_of(&thinner, allowance, service));
+    *new_ids = g_steal_pointer(&mover.frames);
     return thinned;
+}
+
+Profile *profile_thinned_by(const Profile *profile, FootprintSize size_of, size_t max_size)
+{
+    g_autofree FrameId *new_ids = NULL;
+    return profile_thinned_mapping(profile, size_of, max_size, &new_ids);
 }
 
 Profile *profile_thinned_to(const Profile *profile, size_t work_bytes)
@@ -347,9 +401,13 @@ Profile *profile_thinned_to(const Profile *profile, size_t work_bytes)
     return profile_thinned_by(profile, footprint_work_bytes, work_bytes);
 }
 
-Profile *profile_thinned(const Profile *profile, double keep)
+size_t profile_share_of_work(const Profile *profile, double keep)
 {
     double scalable = (double)(profile_work_bytes(profile) - PROFILE_LEAST_WORK_BYTES);
-    return profile_thinned_to(profile,
-                              PROFILE_LEAST_WORK_BYTES + (size_t)(scalable * CLAMP(keep, 0, 1)));
+    return PROFILE_LEAST_WORK_BYTES + (size_t)(scalable * CLAMP(keep, 0, 1));
+}
+
+Profile *profile_thinned(const Profile *profile, double keep)
+{
+    return profile_thinned_to(profile, profile_share_of_work(profile, keep));
 }

@@ -23,3 +23,9 @@ typedef size_t (*FootprintSize)(const Footprint *footprint);
 Profile *profile_thinned_by(const Profile *profile, FootprintSize size_of, size_t max_size);
 /* The same, to `keep` (0 to 1) of the work bytes beyond PROFILE_LEAST_WORK_BYTES. */
 Profile *profile_thinned(const Profile *profile, double keep);
+/* The work bytes that profile_thinned keeps. */
+size_t profile_share_of_work(const Profile *profile, double keep);
+/* As profile_thinned_by. `new_ids` gets an array to free, which has for each FrameId the copy's
+ * plus one, or 0 if the copy lacks the frame; or NULL if nothing had to be thinned. */
+Profile *profile_thinned_mapping(const Profile *profile, FootprintSize size_of, size_t max_size,
+                                 FrameId **new_ids);

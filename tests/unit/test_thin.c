@@ -189,6 +189,32 @@ static void test_grain_travels(void)
     g_assert_cmpfloat(profile_variance(whole, COLUMN_SAMPLES), ==, 0);
 }
 
+static void test_uses_its_room_and_maps_frames(void)
+{
+    for (uint32_t seed = 0; seed < 6; seed++) {
+        g_autoptr(Profile) whole = random_profile((Shape){1 + 3 * seed, 3000, 4, 12, false}, seed);
+        size_t max_bytes = profile_share_of_work(whole, 0.2 + 0.1 * seed);
+        g_autofree FrameId *new_ids = NULL;
+        g_autoptr(Profile) thinned =
+            profile_thinned_mapping(whole, footprint_work_bytes, max_bytes, &new_ids);
+        g_assert_cmpuint(profile_work_bytes(thinned), <=, max_bytes);
+        g_assert_cmpuint(max_bytes - profile_work_bytes(thinned), <,
+                         (max_bytes - PROFILE_LEAST_WORK_BYTES) / 16);
+
+        size_t moved = 0;
+        for (FrameId id = 0; id < profile_frame_count(whole); id++) {
+            if (!new_ids[id])
+                continue;
+            Frame before = profile_frame(whole, id),
+                  after = profile_frame(thinned, new_ids[id] - 1);
+            g_assert_cmpstr(before.function, ==, after.function);
+            g_assert_cmpuint(before.address, ==, after.address);
+            moved++;
+        }
+        g_assert_cmpuint(moved, ==, profile_frame_count(thinned));
+    }
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -197,5 +223,6 @@ int main(int argc, char **argv)
     g_test_add_func("/thin/unbiased-within-the-error", test_unbiased_within_the_error);
     g_test_add_func("/thin/like-threads", test_like_threads);
     g_test_add_func("/thin/grain-travels", test_grain_travels);
+    g_test_add_func("/thin/room-and-frame-ids", test_uses_its_room_and_maps_frames);
     return g_test_run();
 }

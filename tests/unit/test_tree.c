@@ -6,7 +6,9 @@
 #include "base/units.h"
 #include "format/gzip.h"
 #include "format/input.h"
+#include "format/location_list.h"
 #include "format/pprof.h"
+#include "format/varint.h"
 #include "profile/call_tree.h"
 #include "report/function_index.h"
 #include "report/view_private.h"
@@ -397,6 +399,67 @@ static void test_pprof_follows_the_schema(void)
     pprof__profile__free_unpacked(read, NULL);
 }
 
+/* An odd frame is inlined into the one before it. Ids take one to five bytes. */
+static uint32_t pop_made_up_location(void *context G_GNUC_UNUSED, const FrameId *frames,
+                                     size_t *depth)
+{
+    uint32_t id = 0;
+    do
+        id = id * 2654435761U + frames[--*depth] + 1;
+    while (*depth > 0 && frames[*depth] % 2);
+    return id;
+}
+
+static void test_location_lists_owe_nothing_to_earlier_ones(void)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    LocationList list = {0};
+    FrameId frames[600];
+    for (int32_t i = 0, depth = 0; i < 3000; i++) {
+        int32_t shared = g_rand_int_range(random, 0, depth + 1);
+        depth = g_rand_int_range(random, shared, MAX(shared, i / 5) + 1);
+        for (int32_t at = shared; at < depth; at++)
+            frames[at] = g_rand_int_range(random, 0, 4);
+
+        uint8_t expected[G_N_ELEMENTS(frames) * VARINT_MAX_BYTES];
+        size_t expected_size = 0, size;
+        for (size_t left = depth; left > 0;)
+            expected_size +=
+                varint_write(pop_made_up_location(NULL, frames, &left), expected + expected_size);
+        const uint8_t *bytes =
+            location_list_update(&list, &(Sample){.frames = frames, .frame_count = depth},
+                                 pop_made_up_location, NULL, &size);
+        g_assert_cmpmem(bytes, size, expected, expected_size);
+    }
+    location_list_clear(&list);
+}
+
+static void test_frames_get_the_same_ids_together(void)
+{
+    g_autofree char *long_name = g_strnfill(3000, 'x');
+    const char *texts[] = {NULL, "", "a", "b", "é", "1234567\xff", "12345678\xff", long_name};
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    Frame frames[500];
+    for (Frame *frame = frames; frame < frames + G_N_ELEMENTS(frames); frame++) {
+        const char *chosen[5];
+        for (size_t i = 0; i < G_N_ELEMENTS(chosen); i++)
+            chosen[i] = texts[g_rand_int_range(random, 0, G_N_ELEMENTS(texts))];
+        *frame =
+            (Frame){chosen[0], chosen[1], chosen[2], chosen[3], chosen[4], .line = frame - frames};
+    }
+
+    g_autoptr(Profile) profile = profile_new(NULL, 0);
+    for (size_t done = 0, taken; done < G_N_ELEMENTS(frames); done += taken) {
+        FrameId ids[FRAMES_AT_ONCE];
+        taken = profile_intern_frames(profile, frames + done, G_N_ELEMENTS(frames) - done, ids);
+        g_assert_cmpuint(taken, >, 0);
+        for (size_t i = 0; i < taken; i++) {
+            g_assert_cmpuint(ids[i], ==, profile_intern_frame(profile, &frames[done + i]));
+            g_assert_true(g_utf8_validate(profile_frame(profile, ids[i]).function, -1, NULL));
+        }
+    }
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -409,5 +472,7 @@ int main(int argc, char **argv)
     g_test_add_data_func("/tree/bare-formats", check_bare_formats, for_each_case);
     g_test_add_data_func("/tree/pruned-tree", check_pruned_tree, for_each_case);
     g_test_add_data_func("/tree/index", check_index, for_each_case);
+    g_test_add_func("/tree/location-lists", test_location_lists_owe_nothing_to_earlier_ones);
+    g_test_add_func("/tree/frames-together", test_frames_get_the_same_ids_together);
     return g_test_run();
 }
