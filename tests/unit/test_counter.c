@@ -11,6 +11,11 @@ typedef struct {
     uint64_t number, padding;
 } Key;
 
+static unsigned rank_key(const void *key)
+{
+    return ((const Key *)key)->number * 1365 % COUNTER_RANKS;
+}
+
 static void add_to_model(const void *key, Tally tally, void *model)
 {
     tally_add((Tally *)model + ((const Key *)key)->number, tally);
@@ -44,7 +49,7 @@ static void test_is_exact_at_every_size(void)
         g_autoptr(GRand) random = g_rand_new_with_seed(seed);
         size_t bytes = (size_t)256 << seed;
         g_autoptr(Counter) counter =
-            counter_new(&(CounterOptions){sizeof(Key), bytes, SIZE_MAX, g_get_tmp_dir()});
+            counter_new(&(CounterOptions){sizeof(Key), bytes, SIZE_MAX, g_get_tmp_dir(), rank_key});
         for (int round = 0; round < 3; round++) {
             g_autofree Tally *model = g_new0(Tally, KEYS);
             g_assert_cmpuint(add_randomly(counter, random, model, 20000), ==, 0);
@@ -64,7 +69,7 @@ static void test_refuses_without_losing(const void *spill_dir)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     g_autoptr(Counter) counter =
-        counter_new(&(CounterOptions){sizeof(Key), 4096, 20000, spill_dir});
+        counter_new(&(CounterOptions){sizeof(Key), 4096, 20000, spill_dir, rank_key});
     g_autofree Tally *model = g_new0(Tally, KEYS);
     g_assert_cmpuint(add_randomly(counter, random, model, 20000), >, 0);
     assert_equals_model(counter, model);
@@ -73,7 +78,8 @@ static void test_refuses_without_losing(const void *spill_dir)
 
 static void test_keeps_a_hot_key_in_memory(void)
 {
-    g_autoptr(Counter) counter = counter_new(&(CounterOptions){sizeof(Key), 1, 0, "/nonexistent"});
+    g_autoptr(Counter) counter =
+        counter_new(&(CounterOptions){sizeof(Key), 1, 0, "/nonexistent", rank_key});
     g_assert_true(counter_add(counter, &(Key){0, 0}, (Tally){100, 0, 0}, NULL));
     for (Key key = {1, 0}; counter_add(counter, &key, (Tally){1, 0, 0}, NULL);)
         key.number++;
@@ -116,7 +122,7 @@ static void test_never_waits_for_the_disk(void)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(2);
     g_autoptr(Counter) counter =
-        counter_new(&(CounterOptions){sizeof(Key), 4096, 1 << 30, g_get_tmp_dir()});
+        counter_new(&(CounterOptions){sizeof(Key), 4096, 1 << 30, g_get_tmp_dir(), rank_key});
     g_autofree Tally *model = g_new0(Tally, KEYS);
     alarm(60);
     stick_disk(true);
@@ -128,6 +134,23 @@ static void test_never_waits_for_the_disk(void)
     alarm(0);
 }
 
+static void assert_rank_rises(const void *key, Tally tally G_GNUC_UNUSED, void *last)
+{
+    g_assert_cmpuint(rank_key(key), >=, *(unsigned *)last);
+    *(unsigned *)last = rank_key(key);
+}
+
+static void test_visits_by_rank(void)
+{
+    g_autoptr(Counter) counter =
+        counter_new(&(CounterOptions){sizeof(Key), 1 << 24, 0, "/nonexistent", rank_key});
+    for (uint64_t number = 0; number < 2 * (uint64_t)COUNTER_RANKS; number++)
+        g_assert_true(counter_add(counter, &(Key){number, 0}, (Tally){1, 1, 1}, NULL));
+    unsigned last = 0;
+    g_assert_true(counter_visit(counter, assert_rank_rises, &last, NULL));
+    g_assert_cmpuint(last, ==, COUNTER_RANKS - 1);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -136,5 +159,6 @@ int main(int argc, char **argv)
     g_test_add_data_func("/counter/no-folder", "/nonexistent", test_refuses_without_losing);
     g_test_add_func("/counter/stuck-disk", test_never_waits_for_the_disk);
     g_test_add_func("/counter/hot-key", test_keeps_a_hot_key_in_memory);
+    g_test_add_func("/counter/by-rank", test_visits_by_rank);
     return g_test_run();
 }

@@ -8,6 +8,7 @@
 
 #define WAYS 8
 #define BUFFER_ENTRIES 128
+#define ENTRIES_AHEAD 4
 
 typedef struct {
     Tally tally;
@@ -26,6 +27,7 @@ struct Counter {
     size_t set_count;
     char *entries;
     size_t entry_count;
+    unsigned (*rank)(const void *key);
 
     char *spill_dir;
     Spill *spill; /* or NULL */
@@ -59,6 +61,7 @@ Counter *counter_new(const CounterOptions *options)
     counter->set_count = MAX(1, options->max_bytes / (sizeof(Set) + WAYS * counter->entry_bytes));
     counter->sets = g_new0(Set, counter->set_count);
     counter->entries = pages_reserve(table_bytes(counter));
+    counter->rank = options->rank;
     counter->spill_dir = g_strdup(options->spill_dir);
     counter->max_spill_bytes = options->max_spill_bytes;
     counter->buffer = g_malloc_n(BUFFER_ENTRIES, counter->entry_bytes);
@@ -154,9 +157,33 @@ static void visit_array(const Counter *counter, char *array, size_t count, Count
         visit(entry_at(counter, array, i)->key, entry_at(counter, array, i)->tally, context);
 }
 
+static void visit_by_rank(const Counter *counter, CounterVisitor visit, void *context)
+{
+    size_t count = counter->entry_count;
+    uint32_t starts[COUNTER_RANKS + 1] = {0};
+    g_autofree uint16_t *ranks = g_new(uint16_t, count);
+    for (size_t i = 0; i < count; i++) {
+        ranks[i] = counter->rank ? counter->rank(entry_at(counter, counter->entries, i)->key) : 0;
+        starts[ranks[i] + 1]++;
+    }
+    for (size_t rank = 1; rank < COUNTER_RANKS; rank++)
+        starts[rank] += starts[rank - 1];
+    g_autofree uint32_t *order = g_new0(uint32_t, count + ENTRIES_AHEAD);
+    for (size_t i = 0; i < count; i++)
+        order[starts[ranks[i]]++] = i;
+
+    for (size_t i = 0; i < count; i++) {
+        const char *ahead = (char *)entry_at(counter, counter->entries, order[i + ENTRIES_AHEAD]);
+        __builtin_prefetch(ahead);
+        __builtin_prefetch(ahead + counter->entry_bytes - 1);
+        const Entry *entry = entry_at(counter, counter->entries, order[i]);
+        visit(entry->key, entry->tally, context);
+    }
+}
+
 bool counter_visit(Counter *counter, CounterVisitor visit, void *context, GError **error)
 {
-    visit_array(counter, counter->entries, counter->entry_count, visit, context);
+    visit_by_rank(counter, visit, context);
     visit_array(counter, counter->buffer, counter->buffered, visit, context);
 
     size_t bytes = BUFFER_ENTRIES * counter->entry_bytes;

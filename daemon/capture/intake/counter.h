@@ -15,11 +15,15 @@ typedef struct {
 
 void tally_add(Tally *tally, Tally more);
 
+#define COUNTER_RANKS 4096
+
 typedef struct {
     size_t key_bytes; /* a multiple of 8; keys are compared as bytes */
     size_t max_bytes;
     size_t max_spill_bytes;
     const char *spill_dir; /* the file has no name there, and is made when first needed */
+    /* Below COUNTER_RANKS. What has not been spilled is visited in this order. May be NULL. */
+    unsigned (*rank)(const void *key);
 } CounterOptions;
 
 Counter *counter_new(const CounterOptions *options);

@@ -1,11 +1,12 @@
 #include "capture/intake/raw_epoch.h"
 
 #define MAX_OVERFLOW_KEYS 1024
+#define QUEUED_COUNTS 4
 
 typedef struct {
     struct count_key key;
     Tally tally;
-} Overflow;
+} Count;
 
 static guint hash_overflow(const void *data)
 {
@@ -18,12 +19,29 @@ static gboolean same_overflow(const void *a, const void *b)
     return memcmp(a, b, sizeof(struct count_key)) == 0;
 }
 
+static unsigned top_bits(uint64_t word, unsigned bits)
+{
+    return word * 0x9e3779b97f4a7c15ULL >> (64 - bits);
+}
+
+/* By program, then by service and thread, so that naming finds the frames and the part of the tree
+ * that it needs next in the CPU's cache. */
+static unsigned rank_count(const void *data)
+{
+    G_STATIC_ASSERT(COUNTER_RANKS == 1 << 12);
+    const struct count_key *key = data;
+    uint64_t name[2];
+    memcpy(name, key->thread_name, sizeof(name));
+    return top_bits(key->executable, 6) << 6 | top_bits(key->cgroup, 3) << 3 |
+           top_bits(name[0] ^ name[1], 3);
+}
+
 RawEpoch *raw_epoch_new(const Budget *budget, const char *spill_dir)
 {
     RawEpoch *raw = g_new0(RawEpoch, 1);
     raw->stacks = stack_store_new(budget->store);
-    raw->counts = counter_new(
-        &(CounterOptions){sizeof(struct count_key), budget->counter, budget->spill, spill_dir});
+    raw->counts = counter_new(&(CounterOptions){sizeof(struct count_key), budget->counter,
+                                                budget->spill, spill_dir, rank_count});
     raw->overflow = g_hash_table_new_full(hash_overflow, same_overflow, g_free, NULL);
     raw->epoch_stacks = budget->epoch_stacks;
     raw->spill_limit = budget->spill;
@@ -42,9 +60,9 @@ void raw_epoch_free(RawEpoch *raw)
 
 static void count_overflow(RawEpoch *raw, const struct count_key *full_key, Tally tally)
 {
-    Overflow fresh = {.key = {full_key->cgroup, full_key->executable, .user_stack = STACK_OVERFLOW,
-                              .stream = full_key->stream, .kind = full_key->kind}};
-    Overflow *entry = g_hash_table_lookup(raw->overflow, &fresh);
+    Count fresh = {.key = {full_key->cgroup, full_key->executable, .user_stack = STACK_OVERFLOW,
+                           .stream = full_key->stream, .kind = full_key->kind}};
+    Count *entry = g_hash_table_lookup(raw->overflow, &fresh);
     if (!entry && g_hash_table_size(raw->overflow) < MAX_OVERFLOW_KEYS)
         g_hash_table_add(raw->overflow, entry = g_memdup2(&fresh, sizeof(fresh)));
     if (entry)
@@ -85,8 +103,18 @@ typedef struct {
     enum stream stream;
     CountVisitor visit;
     void *context;
+    const StackStore *stacks;
     Tally unseen[KIND_COUNT];
+    /* A count waits here while first the places of its stacks are fetched, and then the stacks. */
+    Count queue[QUEUED_COUNTS];
+    size_t queued, visited;
 } Visit;
+
+static void visit_oldest(Visit *visit)
+{
+    const Count *count = &visit->queue[visit->visited++ % QUEUED_COUNTS];
+    visit->visit(&count->key, count->tally, visit->context);
+}
 
 static void visit_count(const void *data, Tally tally, void *context)
 {
@@ -96,23 +124,32 @@ static void visit_count(const void *data, Tally tally, void *context)
         return;
     visit->unseen[key->kind].samples -= tally.samples;
     visit->unseen[key->kind].weight -= tally.weight;
-    visit->visit(key, tally, visit->context);
+    stack_store_fetch_place(visit->stacks, key->user_stack);
+    stack_store_fetch_place(visit->stacks, key->kernel_stack);
+    const Count *midway = &visit->queue[(visit->queued + QUEUED_COUNTS / 2) % QUEUED_COUNTS];
+    stack_store_fetch(visit->stacks, midway->key.user_stack);
+    stack_store_fetch(visit->stacks, midway->key.kernel_stack);
+    if (visit->queued - visit->visited == QUEUED_COUNTS)
+        visit_oldest(visit);
+    visit->queue[visit->queued++ % QUEUED_COUNTS] = (Count){*key, tally};
 }
 
 static void visit_overflow(void *data, void *unused G_GNUC_UNUSED, void *visit)
 {
-    const Overflow *entry = data;
+    const Count *entry = data;
     visit_count(&entry->key, entry->tally, visit);
 }
 
 void raw_epoch_visit(RawEpoch *raw, enum stream stream, CountVisitor visitor, void *context)
 {
-    Visit visit = {stream, visitor, .context = context};
+    Visit visit = {stream, visitor, context, .stacks = raw->stacks};
     memcpy(visit.unseen, raw->totals[stream], sizeof(visit.unseen));
     g_autoptr(GError) error = NULL;
     if (!counter_visit(raw->counts, visit_count, &visit, &error))
         g_warning("%s. Its samples are counted under [overflow].", error->message);
     g_hash_table_foreach(raw->overflow, visit_overflow, &visit);
+    while (visit.visited < visit.queued)
+        visit_oldest(&visit);
 
     for (int kind = 0; kind < KIND_COUNT; kind++) {
         struct count_key key = {.user_stack = STACK_OVERFLOW, .stream = stream, .kind = kind};

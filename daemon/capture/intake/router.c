@@ -3,17 +3,25 @@
 #include "capture/intake/pager.h"
 #include "capture/kinds/kinds.h"
 
+#define KEPT_BITS 6
+
 /* Keeps what it takes to name a stack that has just been stored. */
 static void keep_sources(Router *router, const RawEpoch *raw, const uint64_t *frames,
                          uint32_t depth)
 {
     if (depth && FRAME_TAG(frames[0]) < TAG_KERNEL_NAME)
         files_use(router->tables->files, frames, depth, raw->epoch);
-    for (uint32_t i = 0; i < depth; i++)
-        if (FRAME_TAG(frames[i]) == TAG_KERNEL_NAME)
-            dictionary_touch(router->tables->dictionary, frames[i], raw->epoch);
-        else if (runtime_of_frame(frames[i]))
-            runtimes_keep_frame(router->tables->runtimes, frames[i], raw->epoch);
+    /* A deep stack is mostly a recursion, which has the same frames again and again. */
+    uint64_t kept[1 << KEPT_BITS] = {0};
+    for (const uint64_t *frame = frames; frame < frames + depth; frame++) {
+        if (FRAME_TAG(*frame) == TAG_KERNEL_NAME) {
+            dictionary_touch(router->tables->dictionary, *frame, raw->epoch);
+        } else if (runtime_of_frame(*frame)) {
+            uint64_t *place = &kept[*frame * 0x9e3779b97f4a7c15ULL >> (64 - KEPT_BITS)];
+            if (*place != *frame)
+                runtimes_keep_frame(router->tables->runtimes, *place = *frame, raw->epoch);
+        }
+    }
 }
 
 static void store_shared(Router *router, RawEpoch *raw, uint64_t id, enum ending ending,

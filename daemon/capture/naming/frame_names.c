@@ -1,7 +1,6 @@
 #include "capture/naming/frame_names.h"
 
-#include <inttypes.h>
-
+#include "base/units.h"
 #include "capture/naming/culprit.h"
 #include "capture/naming/splice.h"
 #include "profile/table.h"
@@ -10,6 +9,7 @@
 #define KERNEL_MODULE "[kernel]"
 /* For a wanted frame, in the symbolizer's answer and the lists. */
 #define WANTED_FRAME_BYTES 128
+#define STORED_TOGETHER 32
 /* A held stack that must end gets one more. */
 #define MAX_STORED_FRAMES (MAX_USER_FRAMES + 1)
 
@@ -39,6 +39,8 @@ struct FrameNames {
     bool (*has_room)(void *context);
     void *context;
     bool is_full;
+    Frame waiting[FRAMES_AT_ONCE]; /* whose ids come next in `ids` */
+    size_t waiting_count;
 };
 
 static guint hash_frame(const void *frame)
@@ -135,21 +137,111 @@ static Culprit *find_culprit(FrameNames *names, uint64_t group)
     return culprit;
 }
 
+/* Returns whether it has them all. */
+static bool move_ids(GArray *into, const FrameId *ids, size_t count, const FrameId *new_ids)
+{
+    for (size_t i = 0; i < count; i++)
+        if (!new_ids[ids[i]])
+            return false;
+    for (size_t i = 0; i < count; i++)
+        g_array_append_vals(into, &(FrameId){new_ids[ids[i]] - 1}, 1);
+    return true;
+}
+
+static void move_culprit(FrameNames *into, FrameNames *from, uint64_t group)
+{
+    Culprit *culprit;
+    if (!g_hash_table_steal_extended(from->culprits, GSIZE_TO_POINTER(group), NULL,
+                                     (void **)&culprit))
+        return;
+    memset(culprit->markers, 0, sizeof(culprit->markers));
+    g_hash_table_insert(into->culprits, GSIZE_TO_POINTER(group), culprit);
+}
+
+FrameNames *frame_names_moved(FrameNames *names, const FrameId *new_ids)
+{
+    FrameNames *moved = frame_names_new(names->sources);
+    moved->runtimes = names->runtimes;
+    moved->stacks_appended = names->stacks_appended;
+    const Culprit *last = NULL;
+    for (uint32_t id = 0; id < names->entries.count; id++) {
+        Entry entry = *(Entry *)table_at(&names->entries, id);
+        if (!entry.is_final ||
+            !move_ids(moved->ids, &g_array_index(names->ids, FrameId, entry.first), entry.count,
+                      new_ids))
+            continue;
+        entry.first = moved->ids->len - entry.count;
+        *(Entry *)table_at(&moved->entries, table_intern(&moved->entries, &entry.frame)) = entry;
+        if (entry.culprit && entry.culprit != last)
+            move_culprit(moved, names, group_of(entry.frame));
+        last = entry.culprit;
+    }
+    return moved;
+}
+
+static void intern_waiting(FrameNames *names)
+{
+    FrameId ids[FRAMES_AT_ONCE];
+    for (size_t done = 0, taken; done < names->waiting_count && !names->is_full; done += taken) {
+        taken = profile_intern_frames(names->profile, names->waiting + done,
+                                      names->waiting_count - done, ids);
+        g_array_append_vals(names->ids, ids, taken);
+        names->is_full = !names->has_room(names->context);
+    }
+    names->waiting_count = 0;
+}
+
+/* The frame's strings must last until the next intern_waiting. */
 static void add_frame(FrameNames *names, Entry *entry, Frame frame)
 {
     if (names->is_full)
         return;
     if (!entry->count++)
-        entry->first = names->ids->len;
+        entry->first = names->ids->len + names->waiting_count;
     entry->unnamed = frame.unnamed;
-    FrameId id = profile_intern_frame(names->profile, &frame);
-    g_array_append_val(names->ids, id);
-    names->is_full = !names->has_room(names->context);
+    names->waiting[names->waiting_count++] = frame;
+    if (names->waiting_count == FRAMES_AT_ONCE)
+        intern_waiting(names);
+}
+
+/* The names "module+0xOFFSET" of one file. Each lasts as long as all do. */
+typedef struct {
+    GString *text; /* the last */
+    size_t prefix_length;
+    GStringChunk *all;
+    const char *last;
+    uint64_t last_offset;
+} PlaceNames;
+
+static PlaceNames place_names_make(const char *path)
+{
+    g_autofree char *module = g_path_get_basename(path);
+    GString *text = g_string_append(g_string_new(module), "+0x");
+    return (PlaceNames){text, text->len, .all = g_string_chunk_new(KIB)};
+}
+
+static void place_names_clear(PlaceNames *places)
+{
+    g_string_free(places->text, true);
+    g_string_chunk_free(places->all);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(PlaceNames, place_names_clear)
+
+static const char *place_name(PlaceNames *places, uint64_t offset)
+{
+    if (places->last && places->last_offset == offset)
+        return places->last;
+    g_string_truncate(places->text, places->prefix_length);
+    for (int digit = (int)(g_bit_storage(offset) - 1) / 4; digit >= 0; digit--)
+        g_string_append_c(places->text, "0123456789abcdef"[offset >> 4 * digit & 0xf]);
+    places->last_offset = offset;
+    return places->last = g_string_chunk_insert(places->all, places->text->str);
 }
 
 /* A wrapper of Go's is a frame only where its own code runs. Go's own profiles leave wrappers out,
  * and its compiler finds the target of a call through an interface only in one that does. */
-static void add_answer(FrameNames *names, Entry *entry, Frame frame, const SymbolAnswer *answer)
+static void add_answer(FrameNames *names, Entry *entry, Frame frame, const SymbolAnswer *answer,
+                       PlaceNames *places)
 {
     frame.address = answer->address;
     for (uint32_t i = 0; i < answer->line_count; i++) {
@@ -168,9 +260,7 @@ static void add_answer(FrameNames *names, Entry *entry, Frame frame, const Symbo
     if (answer->line_count)
         return;
 
-    g_autofree char *module = g_path_get_basename(frame.module);
-    g_autofree char *function = g_strdup_printf("%s+0x%" PRIx64, module, answer->entry);
-    frame.function = function;
+    frame.function = place_name(places, answer->entry);
     frame.unnamed = true;
     add_frame(names, entry, frame);
 }
@@ -193,6 +283,7 @@ static void name_file_frames(FrameNames *names, Entry *entries, size_t count)
     const Runtime *runtime = RUNTIMES[loan->runtime.runtime];
 
     Frame frame = {.module = loan->file.path, .build_id = batch ? batch->build_id : NULL};
+    g_auto(PlaceNames) places = place_names_make(loan->file.path);
     for (size_t i = 0; i < count; i++) {
         uint32_t offset = entries[i].frame;
         entries[i].culprit = culprit;
@@ -200,8 +291,9 @@ static void name_file_frames(FrameNames *names, Entry *entries, size_t count)
         entries[i].role =
             runtime && runtime->is_chain ? splice_native_role(&loan->runtime, offset) : ROLE_NATIVE;
         add_answer(names, &entries[i], frame,
-                   batch ? &batch->answers[i] : &(SymbolAnswer){offset, offset, NULL, 0});
+                   batch ? &batch->answers[i] : &(SymbolAnswer){offset, offset, NULL, 0}, &places);
     }
+    intern_waiting(names);
 }
 
 typedef struct {
@@ -215,6 +307,7 @@ static void take_runtime_frame(FrameSink *sink, size_t index, Frame frame)
 {
     RuntimeGroup *group = (RuntimeGroup *)sink;
     add_frame(group->names, &group->entries[index], frame);
+    intern_waiting(group->names);
 }
 
 /* Groups that blame the same share a culprit, since each function of a program is a group. */
@@ -263,6 +356,7 @@ static void name_kernel_frames(FrameNames *names, Entry *entries, size_t count)
         add_frame(names, &entries[i],
                   kernel_frame(functions[i], KERNEL_MODULE, text ? addresses[i] - text : 0));
     }
+    intern_waiting(names);
 }
 
 static void name_loadable_frames(FrameNames *names, Entry *entries, size_t count)
@@ -275,6 +369,7 @@ static void name_loadable_frames(FrameNames *names, Entry *entries, size_t count
             *module++ = '\0';
         add_frame(names, &entries[i],
                   kernel_frame(kernel_function(text ?: ""), module ?: KERNEL_MODULE, 0));
+        intern_waiting(names);
     }
 }
 
@@ -291,8 +386,13 @@ static void name_group(FrameNames *names, const uint64_t *frames, size_t count)
         name_loadable_frames(names, entries, count);
     else
         name_runtime_frames(names, frames, entries, count);
-    for (size_t i = 0; i < count; i++)
-        *find_entry(names, frames[i]) = entries[i];
+    for (size_t first = 0; first < count; first += STORED_TOGETHER) {
+        Entry *places[STORED_TOGETHER];
+        size_t some = MIN(count - first, STORED_TOGETHER);
+        table_find_all(&names->entries, frames + first, some, (void **)places);
+        for (size_t i = 0; i < some; i++)
+            *places[i] = entries[first + i];
+    }
 }
 
 bool frame_names_resolve(FrameNames *names, Profile *profile, bool (*has_room)(void *context),

@@ -20,12 +20,17 @@ FrameNames *frame_names_new(const NameSources *sources);
 void frame_names_free(FrameNames *names);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FrameNames, frame_names_free)
 
+/* Between passes: the names for a copy of the profile, with ids as profile_thinned_mapping gives
+ * them. Those whose frames the copy lacks are left out. Afterwards `names` can only be freed. */
+FrameNames *frame_names_moved(FrameNames *names, const FrameId *new_ids);
+
 /* In a pass, first every stack is wanted, then all are resolved, then each can be appended. Later
  * passes, which must be for the same profile, ask only about what is new. */
 void frame_names_want(FrameNames *names, const Stack *stack);
 /* The frames that this pass wants so far. */
 size_t frame_names_wanted(const FrameNames *names);
-/* Asks `has_room` after each frame. Once that says no it returns false, and `names` is of no use.
+/* Asks `has_room` after every few frames. Once that says no it returns false, and `names` is of no
+ * use.
  */
 bool frame_names_resolve(FrameNames *names, Profile *profile, bool (*has_room)(void *context),
                          void *context);

@@ -5,14 +5,17 @@
 
 #include "base/units.h"
 #include "capture/naming/named_samples.h"
+#include "profile/order.h"
 #include "profile/thin.h"
 
-/* Room is checked after each frame and sample, so this much is kept for the next one. */
+/* Room is checked after each sample and every few frames, so this much is kept for the next. */
 #define SLACK_BYTES (256 * KIB)
 /* A guess, for how many frames to ask about at once. */
 #define BYTES_PER_NEW_FRAME 256
 /* Thinning leaves this part of the room in use. */
 #define THINNED_SHARE 0.5
+/* With the names that outlast it, at most this part. */
+#define NAMES_KEPT_SHARE 0.625
 /* It comes before a run that would have less than the rest of this. */
 #define TIGHT_SHARE 0.94
 /* A capture pays in advance for a thinned copy of one part in this. */
@@ -74,7 +77,6 @@ static void replace_profile(ProfileBuilder *builder, Profile *next)
     profile_lease(builder->profile)->bytes = 0;
     profile_free(builder->profile);
     builder->profile = next;
-    g_clear_pointer(&builder->names, frame_names_free);
 }
 
 void builder_configure(ProfileBuilder *builder, struct stream_settings settings)
@@ -147,26 +149,39 @@ static double fullness(const ProfileBuilder *builder)
 }
 
 /* Never waits, since no epoch can end meanwhile: while jobs hold the memory, it keeps less. */
-static Profile *thin_capture(const Profile *profile, double keep)
+static Profile *thin_capture(const Profile *profile, double keep, FrameId **new_ids)
 {
     Footprint footprint = profile_footprint(profile);
     size_t held = footprint_held_bytes(&footprint), paid = held / PAID_COPY_SHARE;
     size_t wanted = MAX((size_t)((double)held * MIN(keep, 1)), paid) - paid;
     g_auto(Lease) work = {ACCOUNT_WORK, 0};
     lease_take(&work, wanted);
-    return profile_thinned_by(profile, footprint_held_bytes, paid + work.bytes);
+    return profile_thinned_mapping(profile, footprint_held_bytes, paid + work.bytes, new_ids);
 }
 
-/* Frees the names, and frames that no stack uses; and stacks only if that is not enough. Every id
- * changes. Returns whether there is room again. */
+static Profile *thin_window(const Profile *profile, double keep, FrameId **new_ids)
+{
+    return profile_thinned_mapping(profile, footprint_work_bytes,
+                                   profile_share_of_work(profile, keep), new_ids);
+}
+
+/* Frees frames that no stack uses, and stacks only if that is not enough. Every id changes. The
+ * names of the frames that stay are kept, unless room is still short, since the next stacks have
+ * mostly the same. Returns whether there is room again. */
 static bool make_room(ProfileBuilder *builder)
 {
-    g_clear_pointer(&builder->names, frame_names_free);
+    g_autoptr(FrameNames) names = g_steal_pointer(&builder->names);
     double keep = THINNED_SHARE / fullness(builder);
+    g_autofree FrameId *new_ids = NULL;
     replace_profile(builder, builder->stream == STREAM_CONTINUOUS
-                                 ? profile_thinned(builder->profile, keep)
-                                 : thin_capture(builder->profile, keep));
+                                 ? thin_window(builder->profile, keep, &new_ids)
+                                 : thin_capture(builder->profile, keep, &new_ids));
     task_labels_keep(&builder->tasks, builder->profile);
+    builder->names = names && new_ids ? frame_names_moved(names, new_ids) : NULL;
+    g_clear_pointer(&names, frame_names_free);
+    g_clear_pointer(&new_ids, g_free);
+    if (fullness(builder) > NAMES_KEPT_SHARE)
+        g_clear_pointer(&builder->names, frame_names_free);
     malloc_trim(0);
     return has_room(builder);
 }
@@ -262,6 +277,8 @@ static bool name_run(Run *run)
     if (is_named)
         visit_run(run, add_sample);
     frame_names_end_pass(builder->names);
+    if (!is_named)
+        g_clear_pointer(&builder->names, frame_names_free);
     runtimes_end_pass(run->sources->tables->runtimes);
     run->namer = NULL;
     return is_named;
@@ -331,6 +348,7 @@ Profile *builder_take(ProfileBuilder *builder, int64_t end_ns)
 {
     Profile *profile = stamp(builder, builder->profile, end_ns);
     g_clear_pointer(&builder->names, frame_names_free);
+    profile_sort_stacks(profile);
     begin_profile(builder, end_ns);
     return profile;
 }

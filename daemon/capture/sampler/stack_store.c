@@ -6,6 +6,8 @@
 #include "base/pages.h"
 
 #define FIRST_SLOT_COUNT 256
+#define FETCHED_WORDS 32
+#define WORDS_IN_A_CACHE_LINE 8
 /* The ending of an entry whose one frame is the id of the stack that it stands for. */
 #define ALIAS (ENDING_OVERFLOW + 1)
 
@@ -26,9 +28,14 @@ static size_t stack_words(uint32_t depth)
     return sizeof(Stack) / 8 + depth;
 }
 
+static size_t first_slot(const StackStore *store, uint64_t id)
+{
+    return id * 0x9e3779b97f4a7c15ULL >> 32 & (store->slot_count - 1);
+}
+
 static uint32_t *find_slot(const StackStore *store, uint64_t id)
 {
-    for (size_t i = id * 0x9e3779b97f4a7c15ULL >> 32;; i++) {
+    for (size_t i = first_slot(store, id);; i++) {
         uint32_t *slot = &store->slots[i & (store->slot_count - 1)];
         if (!*slot || store->arena[*slot - 1] == id)
             return slot;
@@ -74,21 +81,24 @@ void stack_store_free(StackStore *store)
 bool stack_store_add(StackStore *store, uint64_t id, enum ending ending, const uint64_t *frames,
                      uint32_t depth)
 {
-    if (*find_slot(store, id))
+    uint32_t *slot = find_slot(store, id);
+    if (*slot)
         return false;
     size_t slot_count = store->slot_count << (store->stack_count >= store->slot_count / 2);
     size_t words = store->used_words + stack_words(depth);
     size_t bytes = words * 8 + slot_count * sizeof(*store->slots);
     if (bytes > store->max_bytes || !lease_resize(&store->lease, bytes))
         return false;
-    if (slot_count != store->slot_count)
+    if (slot_count != store->slot_count) {
         index_stacks(store, slot_count);
+        slot = find_slot(store, id);
+    }
 
     Stack *stack = (Stack *)(store->arena + store->used_words);
     *stack = (Stack){id, ending, depth};
     if (depth)
         memcpy(stack->frames, frames, depth * sizeof(*frames));
-    *find_slot(store, id) = store->used_words + 1;
+    *slot = store->used_words + 1;
     store->used_words = words;
     store->stack_count++;
     return true;
@@ -116,6 +126,19 @@ const Stack *stack_store_find(const StackStore *store, uint64_t id)
 {
     const Stack *entry = find_entry(store, id);
     return entry->ending == ALIAS ? find_entry(store, entry->frames[0]) : entry;
+}
+
+void stack_store_fetch_place(const StackStore *store, uint64_t id)
+{
+    __builtin_prefetch(&store->slots[first_slot(store, id)]);
+}
+
+void stack_store_fetch(const StackStore *store, uint64_t id)
+{
+    size_t first = first_slot(store, id);
+    for (size_t i = first; i < MIN(first + 2, store->slot_count) && store->slots[i]; i++)
+        for (size_t word = 0; word < FETCHED_WORDS; word += WORDS_IN_A_CACHE_LINE)
+            __builtin_prefetch(store->arena + store->slots[i] - 1 + word);
 }
 
 size_t stack_store_bytes(const StackStore *store)

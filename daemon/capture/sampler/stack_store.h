@@ -33,6 +33,10 @@ bool stack_store_add_shared(StackStore *store, uint64_t id, enum ending ending,
  * is until the store is cleared. */
 const Stack *stack_store_find(const StackStore *store, uint64_t id);
 
+/* These two, in this order and a while ahead, spare stack_store_find its cache misses. */
+void stack_store_fetch_place(const StackStore *store, uint64_t id);
+void stack_store_fetch(const StackStore *store, uint64_t id);
+
 size_t stack_store_bytes(const StackStore *store);
 /* How large it could grow just now. */
 size_t stack_store_capacity(const StackStore *store);
