@@ -63,7 +63,8 @@ static void learn(KernelNames *names, const struct kernel_code *codes, size_t co
     for (size_t i = 0; i < count; i++) {
         uint64_t address = codes[i].address, offset = answers[i].offset, size = answers[i].size;
         const char *name = kernel_function(answers[i].text);
-        if (find_function(names, address))
+        /* A question that has failed is asked again in the next window. */
+        if (!*answers[i].text || find_function(names, address))
             continue;
         Function function = {address, address + 1, NULL};
         if (offset < size)
