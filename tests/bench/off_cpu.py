@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from itertools import pairwise
 
 import meters
+from defaults import WINDOW
 from harness import WORKLOADS, free_port, run, wait_for
 from peers import arena
 from profilers import Smolder
@@ -80,13 +81,17 @@ def microseconds_a_write(pid):
 
 def measure(start, rounds):
     """For each hook, pairs of the time without and with it. The former is the mean of the slices
-    before and after, so that a steady drift cancels."""
+    before and after, so that a steady drift cancels. No slice holds the end of a window, so the
+    daemon's share of a core over a whole one comes second."""
     pairs = defaultdict(list)
     with arena() as (folder, own, watched):
         smolder = Smolder(folder, own, watched, 49)
         pid = start(folder, watched)
         with off_cpu_time(smolder.daemon):
-            time.sleep(1)
+            time.sleep(WINDOW)
+            used = -meters.cpu_seconds(own)
+            time.sleep(WINDOW)
+            used += meters.cpu_seconds(own)
         without = microseconds_a_write(pid)
         for _ in range(rounds):
             for name, hook in HOOKS.items():
@@ -95,7 +100,7 @@ def measure(start, rounds):
                 before, without = without, microseconds_a_write(pid)
                 pairs[name].append(((before + without) / 2, with_it))
         smolder.finish()
-    return pairs
+    return pairs, used / WINDOW
 
 
 def median_and_interval(values):
@@ -108,9 +113,13 @@ def median_and_interval(values):
 
 
 def slowdown(options):
-    rows = [[case, hook, *(f"{statistics.median(times):.2f}" for times in zip(*pairs)),
-             median_and_interval(100 * (with_it / without - 1) for without, with_it in pairs)]
-            for case, start in CASES.items()
-            for hook, pairs in measure(start, ROUNDS * options.repeat).items()]
+    rows = []
+    for case, start in CASES.items():
+        by_hook, share = measure(start, ROUNDS * options.repeat)
+        rows += [[case, hook, *(f"{statistics.median(times):.2f}" for times in zip(*pairs)),
+                  median_and_interval(100 * (with_it / without - 1) for without, with_it in pairs),
+                  f"{100 * share:.2f}" if HOOKS[hook] is off_cpu_time else "-"]
+                 for hook, pairs in by_hook.items()]
     meters.print_table("Off-CPU time", ["workload", "hook", "µs a request or pass, without", "with",
-                                        "median slowdown %, and its 95% interval"], rows)
+                                        "median slowdown %, and its 95% interval",
+                                        "the daemon, % of a core"], rows)

@@ -4,6 +4,7 @@ import shlex
 import statistics
 import subprocess
 import sys
+import threading
 import time
 from collections import defaultdict
 from contextlib import closing
@@ -16,16 +17,17 @@ from harness import Cgroup
 from peers import arena, start_script
 from profilers import Smolder
 
-UNNAMED = re.compile(r"\+0x|^\[(anon|unknown|java|javascript|php|ruby|perl|python)\]")
+UNNAMED = re.compile(r"\+0x|^\[(anon|unknown|overflow|java|javascript|php|ruby|perl|python)\]")
 LONGEST_REPORT_PAUSE = 7
-COLUMNS = ("BPF µs/sample", "user µs/sample", "together", "memory MB", "counted %", "own names %",
-           "whole %", "frames named %")
+METER_PAUSE = 0.1
+COLUMNS = ("BPF µs/sample", "user µs/sample", "together", "ms before", "memory MB", "peak",
+           "counted %", "own names %", "whole %", "frames named %")
 TOGETHER, MEMORY = map(COLUMNS.index, ("together", "memory MB"))
 
 
 def watch(own, watched, windows, earlier_maps):
-    """The first four of COLUMNS, once the first window is over. A sample is a tick of the load's
-    CPU time, whether or not the profiler has counted it."""
+    """The costs among COLUMNS once the first window is over, and all of the profiler's CPU time
+    before that. A sample is a tick of the load's CPU time, whether or not it was counted."""
     def costs():
         return meters.bpf_seconds(own), meters.cpu_seconds(own), meters.cpu_seconds(watched)
 
@@ -33,12 +35,13 @@ def watch(own, watched, windows, earlier_maps):
     before, anonymous, end = costs(), [], time.monotonic() + windows * WINDOW
     while (left := end - time.monotonic()) > 0:
         anonymous.append(meters.anonymous_mib(own))
-        time.sleep(min(left, 1))
+        time.sleep(min(left, METER_PAUSE))
     bpf, user, profiled = (after - earlier for after, earlier in zip(costs(), before))
     maps = sum(size for id, size in meters.all_maps().items() if id not in earlier_maps)
     (watched.path / "cgroup.kill").write_text("1")
     return [*(1e6 * cost / (HZ * profiled) for cost in (bpf, user, bpf + user)),
-            statistics.median(anonymous) + maps / meters.MIB]
+            1000 * sum(before[:2]),
+            *(of(anonymous) + maps / meters.MIB for of in (statistics.mean, max))]
 
 
 def shares(watched, *counts):
@@ -97,6 +100,7 @@ def with_opentelemetry(make_load, options):
                              script, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
                              stderr=subprocess.STDOUT, text=True)
         wait_until_sampling(profiler.stdout)
+        threading.Thread(target=profiler.stdout.read, daemon=True).start()
         print("\n" * len(load.scripts), file=profiler.stdin, flush=True)
         costs = watch(own, watched, options.windows, earlier_maps)
         time.sleep(LONGEST_REPORT_PAUSE)

@@ -1,8 +1,9 @@
 """The sampler's caches change no stack.
 
-Two daemons take stacks at the same context switches. The reference has no caches, and leaves out no
-switch. The programs share one CPU, so each is preempted at any instruction, and nothing moves
-between the two hooks."""
+Two daemons take stacks at the same context switches. The reference keeps no mappings, rules,
+blocks of memory or Java scopes, and leaves out no switch. The programs share one CPU, so each is
+preempted at any instruction, and nothing moves between the two hooks. A thread has the name of the
+job that it runs, so an earlier job's stack would be a new one."""
 import os
 import shlex
 import subprocess
@@ -43,7 +44,7 @@ def start_all(cgroup, commands):
 
 
 def waits(daemon):
-    return daemon.dump("--type", "waits", "--lines", "--by", "service", "--since", "1h")
+    return daemon.dump("--type", "waits", "--lines", "--by", "service,thread", "--since", "1h")
 
 
 def test_stacks_are_the_same_without_caches(start_daemon, cgroup, build, tmp_path):
@@ -66,6 +67,6 @@ def test_stacks_are_the_same_without_caches(start_daemon, cgroup, build, tmp_pat
     finally:
         reference.stop()
     # A long wait that was not among the sampled has only its kernel stack.
-    stacks = waits(daemon).matching(r"^(?!first-|[^;]*;\[incomplete\];[^;]*_\[k\])")
-    assert len(stacks) > 300
+    stacks = waits(daemon).matching(r"^(?!first-|[^;]*;[^;]*;\[incomplete\];[^;]*_\[k\])")
+    assert {stack.split(";")[0] for stack in stacks} >= set(commands)
     assert set(stacks) - set(expected) == set()
