@@ -241,8 +241,13 @@ INLINE void begin_wait(void *context, struct task_struct *task, enum wait_cause 
     wait->has_key = false;
     wait->weight = takes_shortcuts ? choose_weight(wait, task, now) : 1;
     struct scratch *s = wait->weight ? scratch_begin(SCRATCH_SAMPLE) : 0;
-    if (s)
+    if (s) {
         take_waiter_stacks(context, s, wait, task);
+        /* That has taken longer than many a wait, and the others that this one stands for have not
+         * paid it. */
+        now = bpf_ktime_get_ns();
+        wait->counted_ns[STREAM_CONTINUOUS] = wait->counted_ns[STREAM_BURST] = now;
+    }
     wait->ran_ns = READ(task, se.sum_exec_runtime);
     wait->began_ns = now;
 }

@@ -3,6 +3,7 @@ import os
 import re
 import shutil
 import signal
+import statistics
 import subprocess
 
 import pytest
@@ -52,6 +53,18 @@ def test_the_time_of_sampled_waits_has_no_bias(build):
     measured = [int(ns) for ns in re.findall(r"rest (\d+)", stacks.result.stdout)]
     assert len(measured) == 8
     assert stacks.matching(";rest;").total() == pytest.approx(sum(measured), rel=0.2)
+
+
+@pytest.mark.alone
+def test_taking_a_waits_stack_is_no_part_of_that_wait(build):
+    """It takes several times as long as these waits. On one CPU, one of two threads always waits.
+    A sampled wait that something else prolongs counts a thousand times, hence the median."""
+    def ratio():
+        stacks = record("taskset", "-c", min(os.sched_getaffinity(0)), build("waits.c"), "pipe",
+                        100_000, flags=["--off-cpu"])
+        return stacks.total() / waited(stacks.result.stdout)["pipe"]
+
+    assert statistics.median(ratio() for _ in range(5)) == pytest.approx(1, rel=0.3)
 
 
 def test_every_long_wait_is_counted_once(build):
