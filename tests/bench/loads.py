@@ -39,7 +39,7 @@ def mixed(folder):
 
 
 def deep_stack(service):
-    return lambda folder: Load([shlex.join(map(str, service(folder)))], layers.FIRST)
+    return lambda folder: Load([shlex.join(map(str, service(folder)))], r"layer\d\d")
 
 
 ALL = {"redis": redis, "g++": gxx, "python": python, "mixed": mixed,
