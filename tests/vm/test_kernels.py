@@ -14,6 +14,7 @@ from bpf_room import assert_room, with_broken_runtime
 from guest import AMD64, ARM64, BUILD, TIMEOUT, Guest
 from guest_daemon import GuestDaemon
 from harness import WORKLOADS, Stacks, run, wait_for
+from pprof_reader import fields
 from timed_calls import ODD_WAYS, Calls
 
 OF_5_10 = ("loops,exchange,task-storage,task-registers,snprintf,symbol-lookup,switch-state,"
@@ -228,7 +229,8 @@ def test_a_file_on_overlayfs_has_the_path_that_its_process_sees(guest):
         mount -t overlay -o lowerdir=/tmp/lower:/tmp/other none /opt/app""")
     smolder(guest, "record -F 99 -o /tmp/overlay.pb.gz -- /opt/app/bin/chain 0.5")
     profile = base64.b64decode(guest.run("zcat /tmp/overlay.pb.gz | base64"))
-    assert set(re.findall(rb"[a-z/]*/chain", profile)) == {b"/opt/app/bin/chain"}
+    texts = b"\n".join(fields(profile)[6])
+    assert set(re.findall(rb"[a-z/]*/chain", texts)) == {b"/opt/app/bin/chain"}
 
 
 def test_each_program_is_within_its_budget(guest, daemon, capsys):
