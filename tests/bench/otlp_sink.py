@@ -20,7 +20,8 @@ TIMESTAMP_BYTES = 8
 
 def within(messages, *path):
     for number in path:
-        messages = [value for message in messages for value in fields(message)[number]]
+        messages = [value for message in messages
+                    for value in fields(message, has_fixed_words=True)[number]]
     return messages
 
 

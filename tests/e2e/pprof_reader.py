@@ -19,13 +19,14 @@ def varint(data, at):
     raise Malformed("a number is cut short")
 
 
-def fields(data):
-    """A protobuf message as lists of values, by field number."""
+def fields(data, has_fixed_words=False):
+    """A protobuf message as lists of values, by field number. pprof has no fixed-width fields."""
     message, at = defaultdict(list), 0
     while at < len(data):
         tag, at = varint(data, at)
-        value, at = (8, at) if tag & 7 == 1 else varint(data, at)
-        if tag & 7 in (1, 2) and 0 <= value <= len(data) - at:
+        is_fixed = has_fixed_words and tag & 7 == 1
+        value, at = (8, at) if is_fixed else varint(data, at)
+        if (is_fixed or tag & 7 == 2) and 0 <= value <= len(data) - at:
             value, at = data[at:at + value], at + value
         elif tag & 7:
             raise Malformed(f"bad field {tag >> 3}")
